@@ -16,7 +16,7 @@ from benchledger.spec.table_schema import Schemas
 if TYPE_CHECKING:
     from benchledger.spec.config import Config
 
-FORMAT = 2
+FORMAT = 3
 """Of every record of the ledger. A loaded record keeps the number that it was written with."""
 
 
