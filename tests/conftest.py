@@ -12,7 +12,7 @@ from tests.support.showcase import built, showcase, varied  # noqa: F401
 END_TO_END = (
     *("browser/", "pipeline/", "released/", "docs/test_transcripts.py"),
     *("runner/test_artifacts.py", "runner/test_cluster.py", "scale/test_processes.py"),
-    "trials/readers/test_fuzzing.py",
+    "reading/test_fuzzing.py",
 )
 
 

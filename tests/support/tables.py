@@ -5,8 +5,8 @@ import io
 import pytest
 
 from benchledger.core.errors import InputError
+from benchledger.reading import read
 from benchledger.trials.columns import LINE
-from benchledger.trials.readers import read
 from benchledger.trials.table import to_trials
 
 GO_OUTPUT = "goos: linux\ngoarch: amd64\npkg: café\nBenchmarkA-2 \t 100\t 5.5 ns/op\t 0 B/op\n"

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from benchledger.core.errors import InputError
+from benchledger.reading import read
 from benchledger.trials.cells import find_column, numbers
 from benchledger.trials.columns import LINE, trial_dtypes
-from benchledger.trials.readers import read
 from benchledger.trials.table import to_trials
 from tests.support.tables import parquet, refusal, sheet_from, trials_from, workbook
 

@@ -27,9 +27,9 @@ from benchledger.ledger.records import HashedFile
 from benchledger.ledger.round import Run
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
+from benchledger.reading import read
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, LINE
-from benchledger.trials.readers import read
 from benchledger.trials.sheet import Sheet
 
 Trial = tuple[int, str, int]

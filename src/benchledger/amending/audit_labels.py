@@ -26,10 +26,10 @@ from benchledger.core.scrub import scrub_reason
 from benchledger.ledger.records import Label, Labelling
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
+from benchledger.reading import read_table
 from benchledger.spec.metric import Metric
 from benchledger.trials import cells, numerals, spellings
 from benchledger.trials.columns import ITEM, REPEAT
-from benchledger.trials.readers import read_table
 from benchledger.trials.sheet import Sheet
 
 _ARM, _RUN = "arm", "run"

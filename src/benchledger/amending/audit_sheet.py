@@ -22,11 +22,11 @@ from benchledger.core.numbers import counted, plain
 from benchledger.core.text import printable, some_of, spreadsheet_text
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
+from benchledger.reading import read
 from benchledger.spec.metric import Metric
 from benchledger.stats.audit import MIN_LABELLED
 from benchledger.trials import cells
 from benchledger.trials.columns import ERROR, ITEM, STATUS
-from benchledger.trials.readers import read
 
 ID, LABEL = "id", "label"
 ROW_ID = re.compile(r"of(\d{1,9})-[0-9a-f]{12}")

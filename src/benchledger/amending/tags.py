@@ -15,10 +15,10 @@ from benchledger.ledger.records import AddedTag
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.plan import each_dataset
+from benchledger.reading import read_table
 from benchledger.spec.fields import column_problem
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, LINE
-from benchledger.trials.readers import read_table
 from benchledger.trials.sheet import Sheet
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from benchledger.importer.options import Options
+    from benchledger.reading.options import Options
     from benchledger.report.outcome import Outcome
 
 Names = str | Sequence[str]
@@ -46,8 +46,8 @@ def compare(
     given = {name: value for name, value in locals().items() if name != "inputs"}
 
     from benchledger.importer.draft import compared_round
-    from benchledger.importer.inputs import named_inputs
-    from benchledger.importer.options import Options
+    from benchledger.reading.inputs import named_inputs
+    from benchledger.reading.options import Options
     from benchledger.report.outcome import outcome_of
 
     options, named = Options.of(**given), list(named_inputs(inputs))
@@ -61,7 +61,7 @@ def compare(
 def _too_wide_a_margin(outcome: "Outcome", options: "Options") -> list[str]:
     """`--margin 0.05`, meant as a twentieth, is in seconds, and passes a short time's doubling."""
     from benchledger.core import numbers
-    from benchledger.importer.options import EVERY
+    from benchledger.reading.options import EVERY
 
     for result in outcome.results:
         given = options.margin.get(result.metric, options.margin.get(EVERY))

@@ -204,8 +204,8 @@ class Project:
         from benchledger.history.looks import spend_look
         from benchledger.history.round_inputs import refuse_rounds
         from benchledger.importer.duplicates import already_recorded, lacking_models
-        from benchledger.importer.options import Options
         from benchledger.importer.recording import prepare, record
+        from benchledger.reading.options import Options
         from benchledger.report.metrics_files import refresh_metrics
         from benchledger.report.stored_outcome import new_outcome, stored_outcome
 

@@ -14,14 +14,15 @@ from benchledger.core.hashing import hash_bytes
 from benchledger.core.text import some_of
 from benchledger.datasets.errata import corrected_rows, read_errata
 from benchledger.datasets.hashing import verified_hash
+from benchledger.reading import read_table
+from benchledger.reading.plain.records import frame_of
 from benchledger.shell.process import Capture, run_command
 from benchledger.spec.config import Config, Dataset
 from benchledger.spec.experiment import DATASET_TAG, Experiment, suite_prefix
 from benchledger.stats.weighted import MIN_GROUP_SIZE
 from benchledger.trials import cells, limits
 from benchledger.trials.columns import ITEM, ITEM_HASH, LINE
-from benchledger.trials.readers import Source, read_table
-from benchledger.trials.readers.plain.records import frame_of
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 _HASH_DIGITS = 16

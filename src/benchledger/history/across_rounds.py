@@ -19,7 +19,6 @@ from benchledger.history.series import (
     why_incomparable,
 )
 from benchledger.history.since import Since
-from benchledger.importer.options import EVERY, Options
 from benchledger.importer.requirement import required_claims
 from benchledger.ledger.records import Analysis
 from benchledger.ledger.round import Round, Run, under_plan
@@ -28,6 +27,7 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.identity import in_words, that_matter
 from benchledger.plans.schedule import PlannedRun
+from benchledger.reading.options import EVERY, Options
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Metric
 from benchledger.spec.state import movements

@@ -9,12 +9,12 @@ from pathlib import Path
 from benchledger.core.errors import CheckError, InputError, Problem, suggest
 from benchledger.core.result import main_result
 from benchledger.history.across_rounds import RoundArm
-from benchledger.importer.inputs import named_inputs
 from benchledger.ledger.format import RESTORE, read_record
 from benchledger.ledger.records import Seal
 from benchledger.ledger.store import AMENDMENTS, Ledger, rounds_matching
 from benchledger.ledger.stored import ITEMS, PLAN, ROUNDS, SEAL, StoredRound
 from benchledger.ledger.workspace import Workspace
+from benchledger.reading.inputs import named_inputs
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.loading import find_root
 

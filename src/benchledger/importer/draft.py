@@ -9,24 +9,6 @@ from benchledger.core.clock import now
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.reading import InputReading
 from benchledger.core.result import UNKNOWN_MODEL
-from benchledger.importer import column_names, copies, failures, scales
-from benchledger.importer.arms import (
-    check_order,
-    pooling_hints,
-    reading_hints,
-    settle_arms,
-    split_by_column,
-    split_by_file,
-)
-from benchledger.importer.columns import reading_of, with_meanings
-from benchledger.importer.constants import with_constant_columns
-from benchledger.importer.inputs import ArmSheet, read_inputs
-from benchledger.importer.items import with_items
-from benchledger.importer.layouts import with_one_row_a_trial
-from benchledger.importer.metric_settings import describe_metrics
-from benchledger.importer.metrics import choose_metrics, require_column
-from benchledger.importer.mispairing import require_one_spelling, with_questions
-from benchledger.importer.options import Options
 from benchledger.importer.requirement import required_claims
 from benchledger.importer.runs import group_runs, records_of, schedule_of, with_models, with_varied
 from benchledger.ledger.records import RunRecord
@@ -34,6 +16,24 @@ from benchledger.ledger.round import Round, declared_trials, revealed_items, to_
 from benchledger.ledger.tables import all_in_ledger_order
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
+from benchledger.reading import column_names, copies, failures, scales
+from benchledger.reading.arms import (
+    check_order,
+    pooling_hints,
+    reading_hints,
+    settle_arms,
+    split_by_column,
+    split_by_file,
+)
+from benchledger.reading.columns import reading_of, with_meanings
+from benchledger.reading.constants import with_constant_columns
+from benchledger.reading.inputs import ArmSheet, read_inputs
+from benchledger.reading.items import with_items
+from benchledger.reading.layouts import with_one_row_a_trial
+from benchledger.reading.metric_settings import describe_metrics
+from benchledger.reading.metrics import choose_metrics, require_column
+from benchledger.reading.mispairing import require_one_spelling, with_questions
+from benchledger.reading.options import Options
 from benchledger.spec.experiment import Arm, Average, Experiment
 from benchledger.spec.fields import column_problem
 from benchledger.spec.metric import Metric

@@ -19,7 +19,6 @@ from benchledger.core.scrub import public_json, scrub_reason
 from benchledger.core.text import some_of
 from benchledger.datasets.items import load_items, refuse_shared
 from benchledger.importer.draft import DraftRound, draft_round
-from benchledger.importer.options import Options
 from benchledger.ledger.round import Round, revealed_items
 from benchledger.ledger.schema_check import results_problems, run_problems
 from benchledger.ledger.stored import StoredRound
@@ -27,6 +26,7 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.ledger.writer import RoundWriter
 from benchledger.plans.freeze import freeze
 from benchledger.plans.plan import Plan
+from benchledger.reading.options import Options
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.editing import with_experiment
 from benchledger.spec.experiment import StateProbe

@@ -7,8 +7,8 @@ from benchledger.analysis.caveats.variables import is_unexplained
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result, result_id
 from benchledger.core.rule_ids import RuleId
-from benchledger.importer import column_names
-from benchledger.importer.options import Options
+from benchledger.reading import column_names
+from benchledger.reading.options import Options
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Claim
 

@@ -15,12 +15,12 @@ from benchledger.core.hashing import hash_file
 from benchledger.core.result import UNKNOWN_MODEL
 from benchledger.core.scrub import scrub_reason
 from benchledger.core.text import some_of
-from benchledger.importer import copies
-from benchledger.importer.arms import safe_arm
-from benchledger.importer.inputs import ArmSheet
-from benchledger.importer.options import EVERY, Options
 from benchledger.ledger.records import HashedFile, RunRecord
 from benchledger.plans.schedule import PlannedRun
+from benchledger.reading import copies
+from benchledger.reading.arms import safe_arm
+from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.options import EVERY, Options
 from benchledger.spec.experiment import Experiment
 from benchledger.trials.columns import ITEM, MODEL, REPEAT
 from benchledger.trials.conditions import differences

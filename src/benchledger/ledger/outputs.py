@@ -13,10 +13,10 @@ from benchledger.datasets.items import Naming
 from benchledger.ledger.artifacts import AbsentArtifactsError, files_under, verified_folder
 from benchledger.ledger.records import OutputRecord, RunRecord
 from benchledger.ledger.workspace import Workspace
+from benchledger.reading import read
 from benchledger.spec.experiment import Experiment
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM
-from benchledger.trials.readers import read
 from benchledger.trials.sheet import Sheet
 from benchledger.trials.table import WORKLOAD
 

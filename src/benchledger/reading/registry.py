@@ -1,0 +1,215 @@
+"""Finds the reader for a file or folder: plug-ins, then harnesses, then plain tables."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib import import_module
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from benchledger.core.errors import BenchError, InputError, Problem
+from benchledger.core.files import read_bytes
+from benchledger.core.text import some_of
+from benchledger.reading import harnesses
+from benchledger.reading.plain import (
+    delimited,
+    frames,
+    json_document,
+    json_lines,
+    markdown,
+    xlsx,
+)
+from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError
+from benchledger.trials.readers import Reader, Source
+from benchledger.trials.sheet import Sheet
+
+_PLAIN = (
+    frames.PARQUET,
+    xlsx.READER,
+    json_lines.READER,
+    json_document.READER,
+    markdown.READER,
+    delimited.READER,
+)
+_HOLD_SEVERAL_TABLES = (xlsx.READER, json_document.READER, markdown.READER)
+_TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
+_FORMATS = (
+    "Save it as CSV, TSV, JSON or JSON Lines in UTF-8, or as Parquet or xlsx, with one row for "
+    "each trial."
+)
+_DEEPEST_FOLDER = 4
+_PLUGIN_GROUP = "benchledger.readers"
+
+
+def read(path: Path, *, own_arms: bool = False, rows: str | None = None) -> list[Sheet]:
+    """The runs in a file or folder.
+
+    `own_arms`: it was given alone and may supply its own arms. `rows` names one of a file's tables.
+    """
+    source, plugins = Source(path, table=rows), _plugin_readers()
+    if reader := _choose(source, plugins, plain=not source.is_folder):
+        return _read_with(reader, source, own_arms)
+    if source.is_folder:
+        return _Folder(source, plugins, own_arms).sheets()
+    raise InputError(Problem("is not in a format that benchledger reads", source.origin), _FORMATS)
+
+
+def _choose(source: Source, plugins: Sequence[Reader], *, plain: bool) -> Reader | None:
+    """Whoever names a table wants it as it stands, also where the file is a harness's."""
+    if plain and source.table and (reader := _reader_for(source, _PLAIN)) in _HOLD_SEVERAL_TABLES:
+        return reader
+    is_text = not (source.is_folder or source.opens_as_json or source.data.startswith(b"PK"))
+    names = harnesses.OF_TEXT if is_text else (*harnesses.OF_JSON, *harnesses.OF_TEXT)
+    special = (import_module(f"{harnesses.__name__}.{name}").READER for name in names)
+    return _reader_for(source, chain(plugins, special, _PLAIN if plain else ()))
+
+
+def _reader_for(source: Source, readers: Iterable[Reader]) -> Reader | None:
+    for reader in readers:
+        with _as_input_error(reader, source):
+            if reader.recognises(source):
+                return reader
+    return None
+
+
+def _read_with(reader: Reader, source: Source, own_arms: bool) -> list[Sheet]:
+    with _as_input_error(reader, source):
+        sheets = reader.read(source, own_arms)
+    if not sheets:
+        raise InputError(Problem("has no rows of results", source.origin), EXPORT_SAMPLES)
+    if source.table and reader not in _HOLD_SEVERAL_TABLES:
+        return _with_note(sheets, f"{source.origin} has one table, so --rows does not apply to it.")
+    return sheets
+
+
+def _with_note(sheets: list[Sheet], note: str) -> list[Sheet]:
+    return [replace(sheets[0], notes=(*sheets[0].notes, note)), *sheets[1:]]
+
+
+@contextmanager
+def _as_input_error(reader: Reader, source: Source) -> Iterator[None]:
+    """Malformed content can trip a reader, or the library under it, in any way at all."""
+    try:
+        yield
+    except BenchError:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        detail = f"no field {error}" if isinstance(error, KeyError) else str(error)
+        summary = detail.strip().partition("\n")[0][:200] or type(error).__name__
+        cause = f"cannot be read as {reader.name}: {summary}"
+        remedy = "Check that it is complete and unedited, or export it again."
+        raise InputError(Problem(cause, source.origin), remedy) from error
+
+
+class _Folder:
+    """A folder that is no harness's own: what lies in it, or else in the folders inside it."""
+
+    def __init__(self, source: Source, plugins: Sequence[Reader], own_arms: bool) -> None:
+        self.source, self.plugins, self.own_arms = source, plugins, own_arms
+        self.used: set[Path] = set()
+        self.summaries: list[NoRowsError] = []
+
+    def sheets(self) -> list[Sheet]:
+        top, origin = self.source.path, self.source.origin
+        sheets = self._search(top, _DEEPEST_FOLDER)
+        ignored = some_of(path.name for path in _listed(top) if path not in self.used)
+        if not sheets and self.summaries:
+            raise self.summaries[0]
+        if not sheets:
+            cause = "holds no result files" + (f", only {ignored}" if ignored else "")
+            raise InputError(Problem(cause, origin), EXPORT_SAMPLES)
+        if self.own_arms:
+            sheets = _with_folders_as_arms(sheets, top)
+        note = f"{origin}: left out what holds no table of results: {ignored}."
+        return _with_note(sheets, note) if ignored else sheets
+
+    def _search(self, folder: Path, depth: int) -> list[Sheet]:
+        paths = _listed(folder)
+        sheets = [sheet for path in paths for sheet in self._entry(path)]
+        if sheets or not depth:
+            return sheets  # Beside results, other folders hold logs and transcripts.
+        inner = (path for path in paths if path.is_dir() and not _is_link_within(path, folder))
+        return [sheet for path in inner for sheet in self._search(path, depth - 1)]
+
+    def _entry(self, path: Path) -> list[Sheet]:
+        """Logs can pass for CSV, so inside a folder a plain table must also be named like one."""
+        source = Source(path, table=self.source.table)
+        if path in self.used or not (source.is_folder or path.is_file()):
+            return []
+        if source.is_folder and _is_link_within(path, path.parent):
+            return []
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        is_table = suffix in _TABLE_SUFFIXES and not source.is_folder
+        reader = _choose(source, self.plugins, plain=is_table)
+        if reader is None and is_table:
+            cause = "is not the table that its name says"
+            raise InputError(Problem(cause, source.origin), _FORMATS)
+        try:
+            sheets = _read_with(reader, source, self.own_arms) if reader else []
+        except NoRowsError as error:
+            # Settings and summaries lie beside results, but an empty table is a run gone wrong.
+            if reader not in _PLAIN:
+                self.summaries.append(error)
+            elif suffix != ".json":
+                raise
+            return []
+        files = {file for sheet in sheets for file in sheet.files}
+        self.used.update(part for file in files for part in (file, *file.parents))
+        return sheets
+
+
+def _listed(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    except OSError as error:
+        cause = f"cannot be listed: {error.strerror}"
+        raise InputError(Problem(cause, str(folder)), "Check its permissions.") from error
+
+
+def _is_link_within(path: Path, folder: Path) -> bool:
+    """A link such as `latest`, whose target is read under its own name."""
+    return path.is_symlink() and path.resolve().is_relative_to(folder.resolve())
+
+
+def _with_folders_as_arms(sheets: list[Sheet], top: Path) -> list[Sheet]:
+    """In `ARM/RUN/results.json`, the outer folders are the arms."""
+    places = [sheet.files[0].relative_to(top).parts if sheet.files else () for sheet in sheets]
+    if min(map(len, places)) < 3 or any(sheet.arm for sheet in sheets):
+        return sheets
+    if len({place[0] for place in places}) == 1:
+        return sheets
+    return [replace(sheet, arm=place[0]) for place, sheet in zip(places, sheets, strict=True)]
+
+
+def _plugin_readers() -> list[Reader]:
+    """Those that other packages register as entry points."""
+    if not _any_registered():
+        return []
+    from importlib.metadata import entry_points
+
+    readers = []
+    for entry in sorted(entry_points(group=_PLUGIN_GROUP), key=lambda entry: entry.name):
+        plugin = f"The reader plug-in {entry.name!r} ({entry.value})"
+        remedy = "Upgrade or uninstall the package that provides it."
+        try:
+            reader = entry.load()
+        except Exception as error:
+            raise InputError(f"{plugin} failed to load: {error!r}", remedy) from error
+        if not isinstance(reader, Reader):
+            raise InputError(f"{plugin} is not a benchledger.trials.readers.Reader.", remedy)
+        readers.append(reader)
+    return readers
+
+
+def _any_registered() -> bool:
+    """A text search, which costs a fraction of what `importlib.metadata` does."""
+    for folder in filter(os.path.isdir, (entry or "." for entry in sys.path)):
+        for name in (name for name in os.listdir(folder) if name.endswith("-info")):  # noqa: PTH208
+            with suppress(OSError):
+                if _PLUGIN_GROUP.encode() in read_bytes(f"{folder}/{name}/entry_points.txt"):
+                    return True
+    return False

@@ -1,0 +1,144 @@
+"""The interface for readers of result files: `Source` is what they get, `Reader` what they are."""
+
+import gzip
+import io
+import re
+import shlex
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from json import JSONDecodeError, JSONDecoder
+from pathlib import Path
+from typing import Any
+
+from benchledger.core.errors import InputError, Problem
+from benchledger.core.files import decode
+from benchledger.core.text import some_of
+from benchledger.trials import limits
+from benchledger.trials.sheet import Sheet
+
+HEAD_BYTES = 64 * 1024
+_GZIP = b"\x1f\x8b"
+_OPENS_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[\[\]{"]|[-\d.]+\s*[,\]]))')
+_NOT_BLANK = re.compile(r"\S")
+
+
+class Source:
+    """Each view of the content is worked out when first asked for, and once.
+
+    A folder has no content: `data` and `head` are empty, and `json` is None.
+    """
+
+    def __init__(self, path: Path, origin: str | None = None, table: str | None = None) -> None:
+        self.path = path
+        self.table = table
+        """Which of the file's tables is wanted, as `--rows` names it."""
+        self.origin = str(path) if origin is None else origin
+        self.is_folder = path.is_dir()
+
+    @cached_property
+    def data(self) -> bytes:
+        """The bytes, unpacked if the file is gzipped."""
+        if self.is_folder:
+            return b""
+        data = limits.read_file(self.path, self.origin)
+        if not data.startswith(_GZIP):
+            return data
+        try:
+            return limits.read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), self.origin)
+        except (OSError, EOFError, zlib.error) as error:
+            cause = f"is a damaged or unfinished gzip file ({error})"
+            raise InputError(Problem(cause, self.origin), "Copy or pack it again.") from error
+
+    @cached_property
+    def head(self) -> str:
+        """The first 64 KiB as text, for detection. Never fails on binary content."""
+        return self.text[:HEAD_BYTES]
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.data)[0].lstrip("\ufeff")
+
+    @cached_property
+    def utf8(self) -> bytes:
+        """The text as UTF-8 without a byte-order mark, for polars. Usually not a copy."""
+        is_ascii = self.text.isascii() and len(self.text) == len(self.data)
+        return self.data if is_ascii else self.text.encode()
+
+    @cached_property
+    def opens_as_json(self) -> bool:
+        """The content starts like a JSON document or JSON Lines, sound or not."""
+        return _OPENS_JSON.match(self.head) is not None
+
+    @cached_property
+    def first_json(self) -> Any:
+        """The first value: the whole of a document, or the first row of JSON Lines. Else None."""
+        return self._first_value[0]
+
+    @cached_property
+    def json(self) -> Any:
+        """The parsed document; None for anything else, JSON Lines and broken JSON included."""
+        value, is_everything = self._first_value
+        return value if is_everything else None
+
+    @cached_property
+    def json_lines(self) -> list[tuple[int, Any]]:
+        """(line number, value) for each line that is not blank. Detect with `first_json`."""
+        return list(self.each_json_line())
+
+    def each_json_line(self) -> Iterator[tuple[int, Any]]:
+        """The same, without holding them all."""
+        lines, decoder = io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8"), JSONDecoder()
+        for number, line in enumerate(lines, 1):
+            if not line.isspace():
+                yield number, parse_json(line, decoder, self.origin, number)
+
+    @cached_property
+    def _first_value(self) -> tuple[Any, bool]:
+        if not self.opens_as_json:
+            return None, False
+        start = len(self.head) - len(self.head.lstrip())
+        try:
+            value, end = JSONDecoder().raw_decode(self.text, start)
+        except RecursionError:
+            raise limits.too_deep(self.origin) from None
+        except ValueError:
+            return None, False
+        return value, _NOT_BLANK.search(self.text, end) is None
+
+
+def parse_json(text: str, decoder: JSONDecoder, origin: str, line: int | None = None) -> Any:
+    """One JSON value, or an error that says where it breaks."""
+    try:
+        return decoder.decode(text)
+    except RecursionError:
+        raise limits.too_deep(origin, line) from None
+    except JSONDecodeError as error:
+        cause = f"is not valid JSON: {error.msg.removesuffix(' at')} at character {error.colno}"
+        remedy = "Correct it there; if the file is cut short, run what wrote it again."
+        raise InputError(Problem(cause, origin, line or error.lineno), remedy) from error
+    except ValueError as error:
+        raise InputError(Problem(str(error), origin, line), "Correct the file.") from error
+
+
+def several_tables(source: Source, sizes: Mapping[str, int]) -> InputError:
+    """`sizes` has the number of rows in each table, by the name that `--rows` takes."""
+    listed = some_of(map(repr, sorted(sizes, key=sizes.__getitem__, reverse=True)), 12)
+    cause = f"has different tables under {listed}"
+    if source.table is not None:
+        cause = f"has no table {source.table!r}, only {listed}"
+    longest = shlex.quote(max(sizes, key=sizes.__getitem__))
+    remedy = f"Choose the one with a row for each trial, as in `--rows {longest}`."
+    return InputError(Problem(cause, source.origin), remedy)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One format. Harness modules and plug-ins each export one."""
+
+    name: str
+    recognises: Callable[[Source], bool]
+    """Decides from content, cheaply. It is asked about every file and folder."""
+    read: Callable[[Source, bool], list[Sheet]]
+    """The second argument, `own_arms`: the file was given alone and may supply its own arms."""
