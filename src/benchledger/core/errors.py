@@ -1,8 +1,9 @@
 """What benchledger raises. The command line prints the message and exits with `exit_status`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from difflib import get_close_matches
+from typing import Any
 
 _MOST_PROBLEMS_SHOWN = 50
 
@@ -15,6 +16,8 @@ class Problem:
     file: str | None = None
     line: int | None = None
     column: str | None = None
+    code: str | None = None
+    """Set where one error can list problems of several kinds."""
 
     def __str__(self) -> str:
         line = None if self.line is None else f"line {self.line}"
@@ -24,16 +27,39 @@ class Problem:
 
 
 class BenchError(Exception):
-    """The measurement (`problems`), then what to do about it (`remedy`)."""
+    """What is wrong (`problems`) and what to do about it (`remedy`), in words for people.
+
+    Programs decide by `code` and `fields`, since the words may change in any release.
+    """
 
     exit_status = 1
+    code = "failed"
 
-    def __init__(self, problems: str | Problem | Sequence[Problem], remedy: str = "") -> None:
+    def __init__(
+        self,
+        problems: str | Problem | Sequence[Problem],
+        remedy: str = "",
+        *,
+        code: str | None = None,
+        **fields: object,
+    ) -> None:
         if isinstance(problems, str):
             problems = Problem(problems)
         self.problems = (problems,) if isinstance(problems, Problem) else tuple(problems)
         self.remedy = remedy
+        self.code = code or self.code
+        self.fields = fields
         super().__init__(self.problems, remedy)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What a command prints for this error under `--json`."""
+        return {
+            "code": self.code,
+            "fields": self.fields,
+            "message": str(self),
+            "problems": [asdict(problem) for problem in self.problems],
+            "remedy": self.remedy,
+        }
 
     def __str__(self) -> str:
         lines = [str(problem) for problem in self.problems[:_MOST_PROBLEMS_SHOWN]]
@@ -46,14 +72,19 @@ class InputError(BenchError):
     """A file, an option or a declaration cannot be used as it is."""
 
     exit_status = 2
+    code = "invalid-input"
 
 
 class CheckError(BenchError):
     """A pin, a seal, a schema or a budget does not hold."""
 
+    code = "check-failed"
+
 
 class RunError(BenchError):
     """A command from `bench.yaml` failed, or its round could not go on."""
+
+    code = "run-failed"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

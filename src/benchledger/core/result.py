@@ -1,7 +1,7 @@
 """One computed difference or level. Every renderer shows this object and nothing else."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -18,15 +18,31 @@ LEADING: tuple[Standing, ...] = ("claim", "overall")
 """What a round set out to measure, unlike the slices that it explores."""
 
 UNKNOWN_MODEL = "unknown"
+UNCODED = "uncoded"
+"""The code of a caveat or note from ledger format 1 or 2, which stored only its sentence."""
 ON_THIS_WORKLOAD = "Only on this workload."
 
 
 class Caveat(Record):
-    """A limit of one result. `severity` is what the rule makes of it when the result is cited."""
+    """A limit on how far one result can be trusted. `core/notices.py` says how to make one."""
 
     rule: RuleId
     message: str
+    """The sentence for people. Its wording may change in any release."""
     severity: Severity = "note"
+    """What the gate does with a finding that cites the result."""
+    code: str = UNCODED
+    fields: dict[str, Any] = {}
+    """The values that the sentence was made from. Each code has its own."""
+    public: bool = False
+    """It is known to quote no item, and no text from a trial or a run."""
+
+    def __hash__(self) -> int:
+        return hash((self.code, self.message))
+
+    def at(self, severity: Severity) -> "Caveat":
+        """The same caveat with another severity."""
+        return self.model_copy(update={"severity": severity})
 
 
 WITHOUT_ERRATA = "Without the errata it is"

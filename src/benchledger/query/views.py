@@ -197,7 +197,7 @@ VIEWS = {
         | _columns(DOUBLE="baseline_value arm_value delta low high p p_adjusted noise_floor")
         | _columns(VARCHAR="noise_floor_basis scale unit summary method verdict expect")
         | _columns(DOUBLE="margin", BOOLEAN="held", VARCHAR="fingerprint model judge qualifier")
-        | {"caveats": "STRUCT(rule VARCHAR, severity VARCHAR, message VARCHAR)[]"}
+        | {"caveats": "STRUCT(rule VARCHAR, severity VARCHAR, code VARCHAR, message VARCHAR)[]"}
         | STATUS_COLUMNS,
         _results,
     ),

@@ -152,4 +152,4 @@ def _in_general(caveat: Caveat) -> Caveat:
     message = f"The rule {caveat.rule} has {said}. {_LEFT_OUT}"
     if caveat.severity != "note":
         message += f" {RULES[caveat.rule].summary}"
-    return caveat.model_copy(update={"message": message})
+    return caveat.model_copy(update={"message": message, "fields": {}})

@@ -1,0 +1,131 @@
+"""Declares the kinds of caveat and note: each has a code, typed fields and one sentence.
+
+A kind is declared beside the code that finds it, as a function from its fields to its sentence:
+
+    @caveat(RuleId.SKIPS, "block")
+    def all_skipped(arm: str) -> str:
+        return f"Every trial of {arm} was skipped."
+
+`all_skipped("new")` then gives a `Caveat` with the code `all-skipped` and the fields
+`{"arm": "new"}`. Programs decide by the code and the fields. Only people read the sentence.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from inspect import signature
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from pydantic_core import CoreSchema, core_schema, to_jsonable_python
+
+from benchledger.core.record import Record
+from benchledger.core.result import UNCODED, Caveat, Severity
+from benchledger.core.rule_ids import RuleId
+
+Fields = ParamSpec("Fields")
+Made = TypeVar("Made")
+
+
+class Note(str):
+    """A sentence for the user about what was assumed, left out or done, with its code and fields.
+
+    It is a string so that it can be printed and joined like one.
+    """
+
+    code: str
+    fields: Mapping[str, Any]
+
+    def __new__(
+        cls, message: str, code: str = UNCODED, fields: Mapping[str, Any] | None = None
+    ) -> "Note":
+        made = super().__new__(cls, message)
+        made.code, made.fields = code, fields or {}
+        return made
+
+    @classmethod
+    def of(cls, given: str | Mapping[str, Any]) -> "Note":
+        """Accept a note, its dictionary, or the bare sentence of an older record or a plug-in."""
+        if isinstance(given, Note):
+            return given
+        return cls(given) if isinstance(given, str) else cls(**given)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"code": self.code, "fields": dict(self.fields), "message": str(self)}
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(
+            cls.of,
+            core_schema.union_schema([core_schema.is_instance_schema(cls), _STORED_NOTE]),
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                lambda note: cls.of(note).to_dict()
+            ),
+        )
+
+
+_STORED_NOTE = core_schema.union_schema(
+    [
+        core_schema.str_schema(),
+        core_schema.typed_dict_schema(
+            {
+                "code": core_schema.typed_dict_field(core_schema.str_schema()),
+                "fields": core_schema.typed_dict_field(core_schema.dict_schema()),
+                "message": core_schema.typed_dict_field(core_schema.str_schema()),
+            }
+        ),
+    ]
+)
+
+
+class Kind(Generic[Fields, Made]):
+    """One kind of caveat or note. Call it with its fields to make one."""
+
+    def __init__(self, sentence: Callable[Fields, str], make: Callable[..., Made]) -> None:
+        self.code = sentence.__name__.strip("_").replace("_", "-")
+        self._sentence, self._make = sentence, make
+        self._signature = signature(sentence)
+
+    def __call__(self, *args: Fields.args, **kwargs: Fields.kwargs) -> Made:
+        given = self._signature.bind(*args, **kwargs)
+        given.apply_defaults()
+        fields = to_jsonable_python(given.arguments, inf_nan_mode="null", fallback=_plain)
+        return self._make(message=self._sentence(*args, **kwargs), code=self.code, fields=fields)
+
+
+def note(sentence: Callable[Fields, str]) -> Kind[Fields, Note]:
+    """Declare a kind of note. The function's name is its code."""
+    return Kind(sentence, Note)
+
+
+def caveat(
+    rule: RuleId, severity: Severity = "note", *, public: bool = False
+) -> Callable[[Callable[Fields, str]], Kind[Fields, Caveat]]:
+    """Declare a kind of caveat. The function's name is its code.
+
+    Give `public=True` only if every field is a number, a round's id or a name that `bench.yaml`
+    declares. Item ids, tag values and text from trials or runs are not public.
+    """
+
+    def make(**said: Any) -> Caveat:
+        return Caveat(rule=rule, severity=severity, public=public, **said)
+
+    return lambda sentence: Kind(sentence, make)
+
+
+class Some(Record):
+    """The first few of a list that may be long, as a field. It prints as `a, b and 12 more`."""
+
+    first: tuple[str, ...]
+    count: int
+
+    def __str__(self) -> str:
+        rest = self.count - len(self.first)
+        return ", ".join(self.first) + (f" and {rest:,} more" if rest else "")
+
+
+def some(names: Iterable[str], most: int = 5) -> Some:
+    listed = tuple(names)
+    return Some(first=listed[:most], count=len(listed))
+
+
+def _plain(value: Any) -> object:
+    """Convert a numpy number to Python's own. Any other type has no place in a field."""
+    return value.item()
