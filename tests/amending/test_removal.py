@@ -2,6 +2,7 @@ import shutil
 import subprocess
 
 from benchledger.ledger.tampering import tamperings
+from benchledger.plans.plan import FORMAT
 from tests.support.projects import abandon, record
 from tests.support.records import edit_quietly, raise_a_score
 
@@ -62,6 +63,7 @@ def test_a_removal_needs_rounds_that_are_known_and_not_removed_yet(study):
 def test_damaged_rounds_stop_no_removal(study):
     other = study.stored(record(study, "confirm"))
     raise_a_score(other)
-    edit_quietly(study.stored(study.first).folder / "plan.json", '"format": 2', '"format": 9')
+    plan = study.stored(study.first).folder / "plan.json"
+    edit_quietly(plan, f'"format": {FORMAT}', '"format": 9')
     remove(study, study.first)
     assert [look.round for look in removal(study).looks] == [study.first]

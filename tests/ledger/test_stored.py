@@ -4,6 +4,7 @@ import pytest
 
 from benchledger.core.errors import CheckError, InputError
 from benchledger.ledger.stored import StoredRound
+from benchledger.plans.plan import FORMAT
 from tests.support.records import begin, edit_quietly, raise_a_score, sealed_round
 
 
@@ -56,7 +57,7 @@ def test_an_interrupted_round_says_so(tmp_path):
 @pytest.mark.parametrize("newer", ['"format": 99', '"format": 99, "unheard_of": true'])
 def test_a_newer_format_asks_for_an_upgrade(stored, newer):
     plan = stored.folder / "plan.json"
-    plan.write_text(plan.read_text().replace('"format": 2', newer))
+    plan.write_text(plan.read_text().replace(f'"format": {FORMAT}', newer))
     with pytest.raises(InputError, match=r"(?s)plan\.json: is in ledger format 99.*Upgrade"):
         stored.load()
 

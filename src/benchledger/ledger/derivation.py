@@ -75,8 +75,8 @@ def derivation_problems(ledger: Ledger, stored: StoredRound, derived: Round) -> 
 def _forbidden_changes(ledger: Ledger, source: Plan, plan: Plan) -> str:
     is_pool = plan.derived_by == "pooling"
     fixed = [Role.MEASUREMENT] + [Role.GRADING] * (plan.derived_by != "regrading")
-    # Format 1 has no hashes of scrubbed text, and siblings may differ in how often they ran.
-    same: dict[str, Any] = {"scrubbed": plan.scrubbed} if source.format == 1 else {}
+    same: dict[str, Any] = {} if source.hashes_scrubbed_text else {"scrubbed": plan.scrubbed}
+    # The sources of a pool may differ in how often they ran.
     found = [
         change
         for change in changes(source.model_copy(update=same), plan)

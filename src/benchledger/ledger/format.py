@@ -1,4 +1,4 @@
-"""The ledger's format: records to bytes and back, and older formats upgraded as they load."""
+"""Encodes and reads the ledger's records, and upgrades those of older formats as they load."""
 
 import json
 from collections.abc import Callable
@@ -9,8 +9,13 @@ from pydantic import ValidationError
 
 from benchledger.core.errors import CheckError, InputError, Problem
 from benchledger.core.files import read_bytes
+from benchledger.core.hashing import hash_json
 from benchledger.core.record import Record
+from benchledger.plans.freeze import set_key, stated_keys
+from benchledger.plans.identity import differences
 from benchledger.plans.plan import FORMAT, Plan
+from benchledger.plans.scrubbing import scrubbed, scrubbed_hashes
+from benchledger.spec.experiment import Experiment
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
@@ -18,7 +23,7 @@ RESTORE = "Restore it from git (`git log -- FILE` shows its history)."
 
 
 def encode(record: Record) -> bytes:
-    """One top-level key a line, and one line for each member of a list, so that diffs read."""
+    """Write a record as JSON, with one line for each key or list member to keep diffs readable."""
     fields = record.model_dump(mode="json")
     if isinstance(record, Plan):
         # A release with one more optional key must write the same plan for those who ignore it.
@@ -28,7 +33,7 @@ def encode(record: Record) -> bytes:
 
 
 def read_record(kind: type[AnyRecord], path: Path | str, name: str) -> AnyRecord:
-    """`name` is the file's path from the project's root, for messages."""
+    """Read and validate a record. `name` is its path from the project's root, for messages."""
     try:
         data = read_bytes(path)
     except OSError as error:
@@ -47,10 +52,10 @@ def read_record(kind: type[AnyRecord], path: Path | str, name: str) -> AnyRecord
 
 
 def _upgraded(kind: type[Record], data: bytes) -> bytes:
-    """In today's shape, in memory only: sealed bytes are never written again."""
+    """Convert an older record to today's shape. Sealed bytes on disk are never rewritten."""
     steps = _UPGRADES.get(kind, {})
     written = _declared_format(data) if steps else None
-    if not isinstance(written, int) or written >= FORMAT:
+    if not isinstance(written, int) or written >= max(steps):
         return data
     fields = json.loads(data)
     for since, step in steps.items():
@@ -59,15 +64,54 @@ def _upgraded(kind: type[Record], data: bytes) -> bytes:
     return json.dumps(fields).encode()
 
 
-def _import_knows_no_code(plan: dict[str, Any]) -> None:
+def _plan_from_format_1(plan: dict[str, Any]) -> None:
+    plan |= {"keeps_outputs": False, "hashes_scrubbed_text": False}
     if plan.get("origin") == "import":
+        # Release 0.1 recorded the working tree as an import's code, and called the experiment up
+        # to date. It must stay so, because upgrading never starts a benchmark.
         plan |= {"code_at_import": plan.pop("code", {}), "commit": None}
+        plan |= {"records_declared": False, "stands_for_a_run": True}
 
 
 _UPGRADES: dict[type[Record], dict[int, Callable[[dict[str, Any]], None]]] = {
-    Plan: {2: _import_knows_no_code}
+    Plan: {2: _plan_from_format_1}
 }
-"""By the format that needs them. A new optional field needs none."""
+"""Each step runs on records older than its format number.
+
+A step sets explicit fields, so that no other module needs to look at a record's format.
+"""
+
+
+def with_recovered_hashes(old: Plan, today: Experiment) -> Plan:
+    """Fill in the hashes of scrubbed text that a plan of format 1 lacks, where they can be known.
+
+    Format 1 kept one hash of the whole unscrubbed plan. If today's secret text reproduces that
+    hash, the text has not changed.
+    """
+    if old.hashes_scrubbed_text or old.origin != "run":
+        return old
+    if not (hidden := list(differences(stated_keys(today), stated_keys(scrubbed(today))))):
+        return old
+    fields = stated_keys(old.declaration)
+    former = {name: was for was, name in today.renames_since(old.declaration).items()}
+    for key, text, _ in hidden:
+        key = ("arms", former.get(key[1], key[1]), *key[2:]) if key[0] == "arms" else key
+        if key[0] != "arms" or key[1] in fields["arms"]:
+            set_key(fields, key, text)
+    experiment = Experiment.model_validate(fields)
+    whole = {
+        "declaration": {
+            k: v for k, v in fields.items() if k not in ("question", "qualifier", "manual")
+        },
+        "order": [list(experiment.arms), list(experiment.metrics)],
+        "dataset": old.dataset and [old.dataset.sha256, old.dataset.selection],
+        "code": old.code.digest,
+        "instrument": old.instrument.digest,
+        "calibration": old.calibration,
+    }
+    if hash_json(whole) != old.key:
+        return old
+    return old.model_copy(update={"scrubbed": scrubbed_hashes(experiment)})
 
 
 def _declared_format(data: bytes) -> object:

@@ -253,7 +253,7 @@ class Ledger:
     def changes(self, old: StoredRound, new: StoredRound) -> list[Change]:
         """How two rounds differ, by their plans and by what only their runs revealed."""
         plans = [_as_measured(stored) for stored in (old, new)]
-        if any(plan.format == 1 for plan in plans):  # It kept no hash of scrubbed text.
+        if not all(plan.hashes_scrubbed_text for plan in plans):
             plans = [plan.model_copy(update={"scrubbed": {}}) for plan in plans]
         return self.plan_changes(*plans)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from benchledger.core.errors import InputError, suggest
 from benchledger.ledger.cache import Cache, recalled_yaml
+from benchledger.ledger.format import with_recovered_hashes
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import ROUNDS, StoredRound
 from benchledger.plans.checkout import Answer, Checkout
@@ -64,11 +65,15 @@ class Workspace(Checkout):
         return then.taking([Role.WORDS], today.with_arms_named_as(then))
 
     def then_and_today(self, stored: StoredRound) -> tuple[Plan, Plan]:
-        """The round's plan, and the one that would stand in its place today."""
-        return self.recently(
-            ("then and today", stored.id),
-            lambda: then_and_today(self, stored.plan, self.declared_name(stored), stored.item_ids),
-        )
+        """Return the round's plan, and the plan that would stand in its place today."""
+
+        def compute() -> tuple[Plan, Plan]:
+            then, name = stored.plan, self.declared_name(stored)
+            if name:
+                then = with_recovered_hashes(then, self.config.experiments[name])
+            return then_and_today(self, then, name, stored.item_ids)
+
+        return self.recently(("then and today", stored.id), compute)
 
     def changes_since(self, stored: StoredRound, item_set: str | None = None) -> list[Change]:
         """What differs today, and bears on results. `item_set` is today's, if it has been read."""

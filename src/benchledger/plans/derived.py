@@ -10,8 +10,8 @@ from benchledger.spec.roles import Role
 
 
 def can_regrade(then: Plan, today: Plan) -> bool:
-    """Imports and format 1 kept no answers."""
-    return bool(today.declaration.grade) and then.origin == "run" and then.format > 1
+    """Whether there is a `grade` today, and the round stored answers for it to read."""
+    return bool(today.declaration.grade) and then.origin == "run" and then.keeps_outputs
 
 
 def derived_plan(then: Plan, today: Plan, roles: Collection[Role]) -> Plan:
@@ -24,6 +24,8 @@ def derived_plan(then: Plan, today: Plan, roles: Collection[Role]) -> Plan:
         update={
             "format": FORMAT,
             "key": "",
+            "hashes_scrubbed_text": True,
+            "records_declared": True,
             "declaration": _for_its_arms(plan.declaration, today.declaration, taken),
             "declared": today.declared and declared.taking(taken, today.declared),
             "scrubbed": {role: hashes for role, hashes in scrubbed.items() if hashes},

@@ -9,9 +9,8 @@ from pydantic import Field, RootModel
 from benchledger.core.clock import now
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import read_text
-from benchledger.core.hashing import hash_json, short
 from benchledger.core.result import UNKNOWN_MODEL
-from benchledger.core.scrub import scrub, scrub_json, scrub_reason
+from benchledger.core.scrub import scrub_reason
 from benchledger.core.version import VERSION
 from benchledger.plans.checkout import Checkout
 from benchledger.plans.errata import planned_errata
@@ -20,10 +19,10 @@ from benchledger.plans.identity import Key, differences
 from benchledger.plans.plan import FileSet, Plan, Revision, as_one, each_dataset, planned_dataset
 from benchledger.plans.revisions import revision_of
 from benchledger.plans.schedule import PlannedRun, schedule
+from benchledger.plans.scrubbing import scrubbed, scrubbed_hashes
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.loading import parse_config
-from benchledger.spec.roles import Role
 from benchledger.spec.yaml_file import parse_yaml, validate
 
 if TYPE_CHECKING:
@@ -82,7 +81,7 @@ def freeze(
     else:
         # An import adds an undeclared experiment to bench.yaml, less the claims of `--require`.
         added = experiment.model_copy(update={"claims": {}})
-        declared = _scrubbed(checkout.config.experiments.get(name, added))
+        declared = scrubbed(checkout.config.experiments.get(name, added))
         found["declared"] = None if declared == plan.declaration else declared
     return plan.model_copy(update=found)
 
@@ -108,12 +107,11 @@ def then_and_today(
         experiment = checkout.config.experiment(name)
         if old.origin == "import":
             as_imported = _as_imported(old, experiment)
-            found = {"scrubbed": {}, "schedule": old.schedule, "declared": _scrubbed(experiment)}
+            found = {"scrubbed": {}, "schedule": old.schedule, "declared": scrubbed(experiment)}
             today = _plan(checkout, name, as_imported, "import").model_copy(update=found)
         else:
             today = _plan(checkout, name, experiment, "run")
             today = today.model_copy(update={"revisions": _revisions(checkout, experiment, old)})
-            old = _with_scrubbed_hashes(old, experiment) if old.format == 1 else old
         today = today.model_copy(
             update={"errata": planned_errata(checkout, today.declaration, item_ids)}
         )
@@ -151,13 +149,12 @@ def _plan(
         if declared.calibration:
             with suppress(InputError):  # `require_files` reports it before a round begins.
                 calibration[metric] = _factors(checkout, declared.calibration)
-    public = _scrubbed(experiment)
     return Plan(
         experiment=name,
         origin=origin,
         created=created,
-        declaration=public,
-        scrubbed=_scrubbed_hashes(experiment, public) if origin == "run" else {},
+        declaration=scrubbed(experiment),
+        scrubbed=scrubbed_hashes(experiment) if origin == "run" else {},
         schedule=schedule(experiment, seed=created.isoformat()),
         dataset=planned_dataset(checkout.config, experiment),
         code=code if origin == "run" else FileSet(),
@@ -206,9 +203,9 @@ def _committed_claims(checkout: Checkout, name: str) -> tuple[str, ...]:
 def _as_imported(old: Plan, today: Experiment) -> Experiment:
     """Today's edits to bench.yaml, on top of what an import's files and options added to it."""
     old = old.with_arms_renamed(today.renames_since(old.declaration))
-    stated, merged = _stated(_scrubbed(today)), _stated(old.declaration)
-    if old.format == 1:
-        # It did not record what bench.yaml said, so only what that states today can differ.
+    stated, merged = stated_keys(scrubbed(today)), stated_keys(old.declaration)
+    if not old.records_declared:
+        # A key that bench.yaml lacks today may have come from the files, so it is no edit.
         unknown = {"model": UNKNOWN_MODEL} if today.model == UNKNOWN_MODEL else {}
         edits = [
             (key, now)
@@ -216,11 +213,11 @@ def _as_imported(old: Plan, today: Experiment) -> Experiment:
             if now is not None or (len(key) == 1 and key[0] in ("contract", "dataset", "split"))
         ]
     else:
-        then = _stated(old.declared or old.declaration)
+        then = stated_keys(old.declared or old.declaration)
         edits = [(key, now) for key, _, now in differences(then, stated)]
     for key, value in edits:
         if key[0] != "order":  # The files showed it.
-            _put(merged, key, value)
+            set_key(merged, key, value)
     for part in ("arms", "metrics"):
         members = merged[part]
         merged[part] = {name: members[name] for name in stated[part] | members if name in members}
@@ -231,61 +228,16 @@ def _as_imported(old: Plan, today: Experiment) -> Experiment:
     return today
 
 
-def _stated(experiment: Experiment) -> dict[str, Any]:
+def stated_keys(experiment: Experiment) -> dict[str, Any]:
+    """Return the keys that differ from their defaults, as JSON."""
     return experiment.model_dump(mode="json", exclude_defaults=True)
 
 
-def _put(fields: dict[str, Any], key: Key, value: Any) -> None:
+def set_key(fields: dict[str, Any], key: Key, value: Any) -> None:
+    """Set a nested key of `fields`, or remove it if `value` is None."""
     for part in key[:-1]:
         fields = fields.setdefault(part, {})
     if value is None:
         fields.pop(key[-1], None)
     else:
         fields[key[-1]] = value
-
-
-def _scrubbed(experiment: Experiment) -> Experiment:
-    fields = experiment.model_dump(mode="json")
-    fields["arms"] = {name: scrub_json(arm) for name, arm in fields["arms"].items()}
-    for key in ("command", "grade", "model", "judge"):
-        if fields.get(key):
-            fields[key] = scrub(fields[key])
-    if experiment.probe and experiment.probe.command:
-        fields["state"]["command"] = scrub(experiment.probe.command)
-    return Experiment.model_validate(fields)
-
-
-def _scrubbed_hashes(experiment: Experiment, public: Experiment) -> dict[Role, dict[str, str]]:
-    hashes = {}
-    for role in (Role.MEASUREMENT, Role.GRADING) if public != experiment else ():
-        hidden = differences(experiment.keys_of(role), public.keys_of(role))
-        if by_key := {".".join(key): short(hash_json(text)) for key, text, _ in hidden}:
-            hashes[role] = by_key
-    return hashes
-
-
-def _with_scrubbed_hashes(old: Plan, today: Experiment) -> Plan:
-    """Format 1 hashed the whole plan, so its scrubbed text is known only by matching today's."""
-    public = _stated(_scrubbed(today))
-    if not (hidden := list(differences(_stated(today), public))):
-        return old
-    fields = _stated(old.declaration)
-    former = {name: was for was, name in today.renames_since(old.declaration).items()}
-    for key, text, _ in hidden:
-        key = ("arms", former.get(key[1], key[1]), *key[2:]) if key[0] == "arms" else key
-        if key[0] != "arms" or key[1] in fields["arms"]:
-            _put(fields, key, text)
-    experiment = Experiment.model_validate(fields)
-    whole = {
-        "declaration": {
-            k: v for k, v in fields.items() if k not in ("question", "qualifier", "manual")
-        },
-        "order": [list(experiment.arms), list(experiment.metrics)],
-        "dataset": old.dataset and [old.dataset.sha256, old.dataset.selection],
-        "code": old.code.digest,
-        "instrument": old.instrument.digest,
-        "calibration": old.calibration,
-    }
-    if hash_json(whole) != old.key:
-        return old
-    return old.model_copy(update={"scrubbed": _scrubbed_hashes(experiment, _scrubbed(experiment))})

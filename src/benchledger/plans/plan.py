@@ -83,7 +83,7 @@ class Plan(Record):
     origin: Literal["run", "import", "compare"]
     created: datetime
     key: str = ""
-    """Format 1's one hash of the whole plan, taken before its text was scrubbed."""
+    """Format 1 only: one hash of the whole plan, taken before its text was scrubbed."""
     declaration: Experiment
     scrubbed: dict[Role, dict[str, str]] = {}
     """By key: a hash of the text that scrubbing changed, so that an edit to it still shows."""
@@ -119,7 +119,17 @@ class Plan(Record):
     post_hoc: tuple[str, ...] = ()
     """What differs from the plan that was measured: `claims.NAME`, `metrics.NAME`, `errata`."""
     errata: tuple[Erratum, ...] = ()
-    """Those of the dataset's that touch the round's items."""
+    """The dataset's errata that touch the round's items."""
+
+    # Only `ledger/format.py` changes these defaults, as it loads an older record.
+    keeps_outputs: bool = True
+    """False if the runs' output files were not stored, so the round cannot be regraded."""
+    hashes_scrubbed_text: bool = True
+    """False if `scrubbed` is empty only because those hashes were not recorded."""
+    records_declared: bool = True
+    """False if an import did not record what `bench.yaml` said, so `declared` is unknown."""
+    stands_for_a_run: bool = False
+    """True if this import makes the experiment up to date, although it has a command."""
 
     @property
     def made(self) -> str:

@@ -133,8 +133,7 @@ def _since_the_last_round(workspace: Workspace, name: str) -> NeededWork:
         stop = last.run_record(then.schedule[0]).stop
         if stop and stop.reason != "end":
             return NeededWork("run", f"{last.id} stopped early, and `stop` is now taken out", last)
-    # Format 1 took an import for up to date, and an upgrade must not start a benchmark.
-    if then.origin == "import" and then.format > 1 and today.declaration.is_runnable:
+    if then.origin == "import" and not then.stands_for_a_run and today.declaration.is_runnable:
         return NeededWork(
             "run", f"{last.id} was imported, so the code that made it is unknown", last
         )
@@ -157,7 +156,7 @@ def _since_the_last_round(workspace: Workspace, name: str) -> NeededWork:
 
 
 def _can_give(plan: Plan, metrics: list[str]) -> bool:
-    kept_outputs = plan.origin == "run" and plan.format > 1
+    kept_outputs = plan.origin == "run" and plan.keeps_outputs
     return kept_outputs or all(name in plan.declaration.metrics for name in metrics)
 
 
