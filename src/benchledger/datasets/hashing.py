@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchledger.core import lfs
 from benchledger.core.errors import CheckError, InputError, Problem
 from benchledger.core.hashing import hash_bytes, hash_file
+from benchledger.shell import lfs
 from benchledger.spec.config import Dataset
 
 _LITTER = frozenset((".DS_Store", "Thumbs.db", "__pycache__", ".git"))

@@ -26,9 +26,6 @@ from benchledger.trials.columns import ITEM, MODEL, REPEAT
 from benchledger.trials.conditions import differences
 from benchledger.trials.sheet import merged_facts
 
-# hyperfine also holds several arms in one file, but runs them one after another.
-_RUN_ARMS_TOGETHER = ("harbor", "promptfoo")
-
 
 @dataclass
 class RunSheets:
@@ -96,7 +93,7 @@ def schedule_of(
     """Runs share a block only where one execution is known to have made every arm's."""
     executions = [
         tuple(sheet.files or sheet.argument for sheet in group.sheets)
-        if declared_together or group.sheets[0].format in _RUN_ARMS_TOGETHER
+        if declared_together or group.sheets[0].ran_together
         else index
         for index, group in enumerate(groups)
     ]

@@ -18,12 +18,11 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.plan import each_dataset
 from benchledger.spec.experiment import Experiment
-from benchledger.trials.columns import ITEM, ITEM_HASH, LINE, REPEAT
+from benchledger.trials.columns import ITEM, ITEM_HASH, LINE, QUESTION_FIELDS, REPEAT
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 from benchledger.trials.table import number_repeats
 
-_QUESTION_FIELDS = ("question", "input", "prompt", "query", "problem", "problem_statement", "task")
 _KEY_FIELDS = ("key", "answer", "answers", "target", "expected", "gold", "reference", "label")
 _ANSWER_FIELDS = ("answer", "prediction", "response", "output", "completion", "generation")
 _MOST_BYTES_OF_A_FILE = 100_000
@@ -149,7 +148,7 @@ def stored_questions(workspace: Workspace, stored: StoredRound) -> dict[str, Sto
 
 def question_among(fields: dict[str, Any]) -> StoredQuestion:
     """Where there is no dataset: from the fields of a result's row that are named for them."""
-    names = (_named(fields, each) for each in (_QUESTION_FIELDS, _KEY_FIELDS))
+    names = (_named(fields, each) for each in (QUESTION_FIELDS, _KEY_FIELDS))
     question, key = (name and value_text(fields[name]) for name in names)
     return StoredQuestion(fields, question, key)
 
@@ -157,7 +156,7 @@ def question_among(fields: dict[str, Any]) -> StoredQuestion:
 def _question(row: dict[str, Any], known: set[str]) -> StoredQuestion:
     key = _named(row, _KEY_FIELDS)
     rest = {name: value for name, value in row.items() if name not in known and name != key}
-    return StoredQuestion(row, _text(rest, _QUESTION_FIELDS), key and value_text(row[key]))
+    return StoredQuestion(row, _text(rest, QUESTION_FIELDS), key and value_text(row[key]))
 
 
 def _named(fields: Collection[str], names: Sequence[str]) -> str | None:

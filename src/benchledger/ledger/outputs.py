@@ -115,8 +115,7 @@ def _holds_trials(sheet: Sheet) -> bool:
 def _with_items(sheet: Sheet, experiment: Experiment, id_field: str | None) -> Sheet:
     found = (cells.find_column(sheet, name) for name in (ITEM, id_field) if name)
     column = next(filter(None, found), None)
-    # hyperfine names a workload by its command, which is the very thing that differs by arm.
-    is_one_command = sheet.format == "hyperfine" and sheet.rows[ITEM].n_unique() == 1
+    is_one_command = sheet.arms_by and sheet.rows[ITEM].n_unique() == 1
     if not id_field and (is_one_command or (not column and experiment.unit == "trial")):
         return replace(sheet, rows=sheet.rows.with_columns(pl.lit(WORKLOAD).alias(ITEM)))
     if column in (None, ITEM):

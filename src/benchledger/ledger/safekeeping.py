@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from benchledger.core import lfs
 from benchledger.core.errors import CheckError, Problem
 from benchledger.core.files import TEMPORARY_SUFFIX
 from benchledger.core.text import some_of
 from benchledger.ledger.store import AMENDMENTS
 from benchledger.ledger.stored import ROUNDS, StoredRound
 from benchledger.ledger.workspace import Workspace
+from benchledger.shell import lfs
 from benchledger.shell.dvc import is_temporary_copy
 from benchledger.shell.git import GitError
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchledger.core import lfs
 from benchledger.core.files import read_bytes
 from benchledger.core.hashing import hash_bytes, hash_file
 from benchledger.ledger.store import AMENDMENTS
 from benchledger.ledger.stored import ROUNDS, SEAL
 from benchledger.ledger.workspace import Workspace
+from benchledger.shell import lfs
 from benchledger.shell.git import FileChange, Repository
 from benchledger.spec.config import CONFIG_NAME
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from benchledger.core import lfs
 from benchledger.core.errors import CheckError
 from benchledger.core.hashing import hash_bytes, hash_file, hash_json, short
 from benchledger.core.text import some_of
 from benchledger.plans.checkout import Checkout
 from benchledger.plans.plan import FileSet
+from benchledger.shell import lfs
 from benchledger.shell.git import Repository, TreeEntry
 
 INITIALISE = "Run `git submodule update --init --recursive`; in CI, set `submodules: recursive`."

@@ -14,7 +14,7 @@ from benchledger.core.hashing import hash_bytes
 from benchledger.core.scrub import scrub
 from benchledger.core.text import some_of
 from benchledger.reading.column_names import is_label, word_set, words
-from benchledger.reading.inputs import ArmSheet, names_from_paths, supplies_arms
+from benchledger.reading.inputs import ArmSheet, names_from_paths
 from benchledger.reading.options import Options
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.fields import name_problem
@@ -47,7 +47,7 @@ def split_by_column(
     return [
         each
         for sheet in sheets
-        for each in ([sheet] if supplies_arms(sheet, options) else _split(sheet, column))
+        for each in ([sheet] if sheet.arms_by == column else _split(sheet, column))
     ]
 
 
@@ -103,8 +103,9 @@ def reading_hints(sheets: Sequence[ArmSheet]) -> Iterator[str]:
         return
     if len({sheet.arm for sheet in sheets}) < len(sheets):
         return
-    if all(s.format == "hyperfine" and s.rows[ITEM].n_unique() > 1 for s in sheets):
-        yield "Files are compared, not commands. To compare the commands, give --arm command."
+    if all(s.arms_by and s.rows[ITEM].n_unique() > 1 for s in sheets):
+        kind = sheets[0].arms_by
+        yield f"Files are compared, not {kind}s. To compare the {kind}s, give --arm {kind}."
     elif len({sheet.argument for sheet in sheets}) > 2:
         yield "Each file is an arm. For runs of one arm, name it: old=FILE new=FILE old=FILE."
 

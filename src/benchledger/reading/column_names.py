@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import Literal
 
-from benchledger.reading.units import SIZE, TIME, known_unit
+from benchledger.core.units import SIZE, TIME, known_unit
 from benchledger.trials.table import REPEAT_COLUMNS
 
 Direction = Literal["higher", "lower"]

@@ -8,6 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from benchledger.core.reading import ColumnReading, InputReading
+from benchledger.core.units import SIZE, TIME, parse_unit
 from benchledger.reading import column_names
 from benchledger.reading.column_names import (
     Kind,
@@ -16,7 +17,6 @@ from benchledger.reading.column_names import (
 )
 from benchledger.reading.inputs import ArmSheet, Use
 from benchledger.reading.options import Options
-from benchledger.reading.units import SIZE, TIME, parse_unit
 from benchledger.spec.experiment import Experiment
 from benchledger.trials import cells, spellings
 from benchledger.trials.columns import CACHED, ITEM, ITEM_HASH, MODEL, REASON, STATUS

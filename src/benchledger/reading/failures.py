@@ -8,12 +8,12 @@ import polars as pl
 
 from benchledger.core.errors import InputError
 from benchledger.core.numbers import counted
+from benchledger.core.units import known_unit
 from benchledger.reading import column_names
 from benchledger.reading.column_names import JUDGES, Kind, folded, word_set, words
 from benchledger.reading.columns import holds_numbers, meaning_in
 from benchledger.reading.inputs import ArmSheet
 from benchledger.reading.options import EVERY, Options
-from benchledger.reading.units import known_unit
 from benchledger.spec.metric import Metric
 from benchledger.trials import cells, numerals, spellings
 from benchledger.trials.columns import OK, REASON, STATUS

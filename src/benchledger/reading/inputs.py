@@ -12,6 +12,7 @@ import polars as pl
 
 from benchledger.core.errors import InputError
 from benchledger.core.reading import ColumnRole
+from benchledger.core.units import is_time_symbol
 from benchledger.reading import read, read_memory
 from benchledger.reading.column_names import (
     Meaning,
@@ -20,11 +21,9 @@ from benchledger.reading.column_names import (
 )
 from benchledger.reading.copies import have_same_content
 from benchledger.reading.options import Options
-from benchledger.reading.units import is_time_symbol
 from benchledger.trials.columns import ITEM, LINE
 from benchledger.trials.sheet import Sheet
 
-_HYPERFINE_ARMS = "command"
 _SUFFIXES = re.compile(
     r"(?:\.(?:csv|tsv|jsonl?|ndjson|parquet|xlsx|eval|txt|log|out|md))?(?:\.gz)?$", re.I
 )
@@ -153,7 +152,9 @@ def _arm_and_path(text: str) -> tuple[str | None, Path]:
 
 
 def _read(path: Path, alone: bool, options: Options) -> Sequence[Sheet]:
-    sheets = read(path, own_arms=alone or options.arm == _HYPERFINE_ARMS, rows=options.rows)
+    sheets = read(path, own_arms=alone, rows=options.rows)
+    if options.arm and not alone and sheets[0].arms_by == options.arm:
+        return read(path, own_arms=True)
     if alone and not options.arm and sheets[0].workloads and len({s.origin for s in sheets}) > 1:
         return read(path)  # The folder's files are the arms, so their commands are items.
     return sheets
@@ -171,11 +172,6 @@ def _without_copies(sheets: Sequence[Sheet]) -> list[Sheet]:
         else:
             kept[index if first else key] = sheet
     return list(kept.values())
-
-
-def supplies_arms(sheet: Sheet, options: Options) -> bool:
-    """`--arm command` has already been followed, by hyperfine's reader."""
-    return sheet.format == "hyperfine" and options.arm == _HYPERFINE_ARMS
 
 
 def _with_safe_headers(sheet: ArmSheet, declared: Collection[str]) -> ArmSheet:

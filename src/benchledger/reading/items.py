@@ -43,8 +43,8 @@ def with_items(
 
 
 def _time_one_command_each(sheets: Sequence[ArmSheet]) -> bool:
-    """hyperfine names a workload by its command, which may be the very thing that differs."""
-    if any(sheet.format != "hyperfine" for sheet in sheets):
+    """Whether each arm times a single command, which is then what differs between them."""
+    if not all(sheet.arms_by for sheet in sheets):
         return False
     commands = {(sheet.arm, item) for sheet in sheets for item in sheet.rows[ITEM].unique()}
     arms, items = ({pair[side] for pair in commands} for side in (0, 1))

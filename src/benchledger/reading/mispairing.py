@@ -18,18 +18,15 @@ from benchledger.reading.columns import holds_numbers
 from benchledger.reading.inputs import ArmSheet
 from benchledger.reading.options import Options
 from benchledger.trials import cells
-from benchledger.trials.columns import ITEM, ITEM_HASH, LINE
+from benchledger.trials.columns import ITEM, ITEM_HASH, LINE, QUESTION_FIELDS
 from benchledger.trials.sheet import Sheet
 
-_QUESTIONS = (
-    *("question", "question_text", "user_question", "q", "user_input", "user_query", "query"),
-    *("query_text", "problem", "problem_statement", "task_description", "claim"),
-)
 _KEYS = (
     *("gold", "gold_answer", "golden_answer", "expected", "expected_answer", "expected_output"),
     *("ground_truth", "reference", "reference_answer", "correct_answer", "target"),
 )
-_PROMPTS = ("prompt", "input", "instruction", "text")
+_PROMPTS = ("prompt", "input", "instruction", "text", "task")
+_QUESTIONS = tuple(name for name in QUESTION_FIELDS if name not in _PROMPTS)
 _PROBES = 50
 # Chinese and Japanese have no spaces, so there each character stands for a word.
 _WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"

@@ -11,6 +11,7 @@ import polars as pl
 from benchledger.core import numbers
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.text import some_of
+from benchledger.core.units import SIZE, TIME, known_unit, parse_unit
 from benchledger.reading import column_names
 from benchledger.reading.arms import safe_arm
 from benchledger.reading.column_names import (
@@ -25,7 +26,6 @@ from benchledger.reading.column_names import (
 from benchledger.reading.columns import holds_numbers, meaning_in
 from benchledger.reading.inputs import ArmSheet
 from benchledger.reading.options import Options
-from benchledger.reading.units import SIZE, TIME, known_unit, parse_unit
 from benchledger.spec.metric import Metric
 from benchledger.trials import cells, numerals
 from benchledger.trials.columns import ITEM

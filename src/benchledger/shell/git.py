@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
 
-from benchledger.core import lfs
 from benchledger.core.errors import CheckError, InputError
+from benchledger.shell import lfs
 
 _GIT = ("git", "--literal-pathspecs", "--no-replace-objects", "--no-optional-locks")
 _SUBMODULE_MODE = "160000"

@@ -20,6 +20,13 @@ SKIPPED = "skipped"
 ITEM_HASH = "item_hash"
 MODEL = "model"
 
+QUESTION_FIELDS = (
+    *("question", "question_text", "user_question", "q", "user_input", "user_query"),
+    *("input", "prompt", "query", "query_text", "problem", "problem_statement"),
+    *("task_description", "task", "claim", "instruction", "text"),
+)
+"""The usual names of the field that holds an item's question, the likeliest first."""
+
 LINE = "__line__"
 """Where a row stands in its file, for messages. Never recorded."""
 

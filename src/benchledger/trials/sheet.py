@@ -45,6 +45,13 @@ class Sheet:
     tags: tuple[str, ...] = ()
     workloads: bool = False
     """Each item is a fixed workload whose rows are repeated samples, as in a timing tool."""
+    arms_by: str | None = None
+    """What the format calls its items, if they may as well be arms, as timed commands may.
+
+    `--arm` with this word makes them the arms, and a sheet's only item may differ between arms.
+    """
+    ran_together: bool = False
+    """One execution made all the arms of this file, so none of them ran before another."""
     decimal_mark: Literal[",", "."] | None = None
     """What the file as a whole shows, for a column whose own cells leave 1,234 in doubt."""
     facts: HarnessFacts = field(default_factory=HarnessFacts)

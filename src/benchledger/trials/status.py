@@ -7,6 +7,7 @@ import polars as pl
 
 from benchledger.core.errors import Problem
 from benchledger.core.scrub import scrub_reason
+from benchledger.core.units import NANOSECONDS
 from benchledger.trials import cells, numerals, spellings
 from benchledger.trials.columns import ERROR, OK, REASON, SKIPPED, STATUS
 from benchledger.trials.sheet import Sheet
@@ -19,7 +20,7 @@ _STATUSES = {
 }
 NO_ERROR = (*spellings.UNMEASURED, "false", "no", "0", "0.0", "ok")
 _ERROR_COLUMNS = ("error", "error.message", "error_message", "exception")
-_TIME = r"^±? ?[\d.,]+ ?[nuµμm]?s$"
+_TIME = rf"^±? ?[\d.,]+ ?(?:{'|'.join(NANOSECONDS)})$"
 _NO_REASON = pl.lit(None, pl.String).alias(REASON)
 _SAMPLE = 100
 _UNKNOWN = "is not a status: write ok, error or skipped, or rename the column"

@@ -15,7 +15,6 @@ from benchledger.trials.sheet import MetricHint, Sheet
 MEASURE = "measure"
 """The tag that says what a workload measures, in a file whose workloads differ in that."""
 
-NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9, "min": 6e10}
 TIME_IN_NS = MetricHint("lower", unit="ns")
 TIME_IN_S = MetricHint("lower", unit="s")
 MEMORY = MetricHint("lower", unit="B")

@@ -8,6 +8,7 @@ from pydantic import ConfigDict
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.numbers import counted
+from benchledger.core.units import NANOSECONDS
 from benchledger.reading.harnesses._names import (
     column_names,
     numbered,
@@ -33,7 +34,6 @@ from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "google-benchmark"
 _TIMES = dict.fromkeys(("real_time", "cpu_time"), MetricHint("lower", unit="ns"))
-_NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 _RATES = ("bytes_per_second", "items_per_second")
 _NOT_COUNTERS = ("iterations", "threads")
 # The clock's rate is a reading, and a container's host name is new every time.
@@ -153,7 +153,7 @@ def _row(run: _Run, item: str, counters: dict[str, str]) -> Row:
         return Row(item, {}, columns.SKIPPED, run.skip_message or "skipped", run.repetition_index)
     values = {counters[name]: value for name, value in run.counters.items()}
     for name, time in (("real_time", run.real_time), ("cpu_time", run.cpu_time)):
-        values[name] = None if time is None else time * _NANOSECONDS[run.time_unit]
+        values[name] = None if time is None else time * NANOSECONDS[run.time_unit]
     return Row(item, values, repeat=run.repetition_index)
 
 

@@ -310,6 +310,7 @@ def _sheet(
         _rows.frame(rows, metrics, source.origin, _TAGS),
         files=job.files,
         arm=arm,
+        ran_together=True,
         metrics=metrics,
         tags=_TAGS,
         facts=_facts(job, trials, tuple(_headlines(job, trials, rewards))),

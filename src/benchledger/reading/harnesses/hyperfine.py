@@ -110,6 +110,7 @@ def _sheet(source: Source, commands: dict[str, _Command], arm: str | None) -> Sh
         arm=arm,
         metrics=_METRICS,
         workloads=True,
+        arms_by="command",
         facts=HarnessFacts(name=NAME, settings=recorded(ran), headlines=headlines),
         notes=(f"Left out the times of {counted(failed, 'failed run')}.",) if failed else (),
     )

@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import Field
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.units import NANOSECONDS
 from benchledger.reading.harnesses._names import column_names, public_version
 from benchledger.reading.harnesses._rows import empty_sheet
 from benchledger.reading.harnesses._shapes import Shape, finite, has_keys, parse_each
 from benchledger.reading.harnesses._workloads import (
-    NANOSECONDS,
     TIME_IN_NS,
     Workload,
     with_parameters,
@@ -25,7 +25,6 @@ from benchledger.trials.sheet import MetricHint, Sheet
 NAME = "jmh"
 _METRICS = {"time": TIME_IN_NS, "throughput": MetricHint("higher", unit="ops/s")}
 _EXPORT = "Run JMH with `-rf json`, and without `-Djmh.json.rawData=false`."
-_UNITS = NANOSECONDS | {"sec": 1e9, "hr": 3.6e12, "day": 8.64e13}  # kotlinx-benchmark has `sec`.
 
 
 class _Metric(Shape):
@@ -92,11 +91,11 @@ def _profiled(result: _Result) -> dict[str, float | None]:
 
 
 def _workload(name: str, result: _Result, profiled: dict[str, str], origin: str) -> Workload:
-    above, _, below = result.primary.unit.replace("µ", "u").partition("/")
-    if above in _UNITS:
-        metric, factor = "time", _UNITS[above]
-    elif above == "ops" and below in _UNITS:
-        metric, factor = "throughput", _UNITS["s"] / _UNITS[below]
+    above, _, below = result.primary.unit.partition("/")
+    if above in NANOSECONDS:
+        metric, factor = "time", NANOSECONDS[above]
+    elif above == "ops" and below in NANOSECONDS:
+        metric, factor = "throughput", NANOSECONDS["s"] / NANOSECONDS[below]
     else:
         cause = f"{name} is in {result.primary.unit!r}, which is neither a time nor a rate"
         raise InputError(Problem(cause, origin), "Give the file as JMH wrote it.")

@@ -332,6 +332,7 @@ def _sheet(
         _rows.frame(rows, metrics, source.origin),
         files=(source.path,),
         arm=arm,
+        ran_together=True,
         metrics=metrics,
         facts=_facts([result for _, result in own], evaluation, export),
     )

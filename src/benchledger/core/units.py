@@ -13,6 +13,7 @@ _KNOWN: dict[str, tuple[str, Fraction | int, str]] = {
     "s": (TIME, 1, "sec secs second seconds"),
     "min": (TIME, 60, "mins minute minutes"),
     "h": (TIME, 3600, "hr hrs hour hours"),
+    "day": (TIME, 86400, "days"),
     "B": (SIZE, 1, "byte bytes"),
     **{f"{prefix}B": (SIZE, 1000**power, "") for power, prefix in enumerate("kMGT", 1)},
     **{f"{prefix}iB": (SIZE, 1024**power, "") for power, prefix in enumerate("KMGT", 1)},
@@ -24,10 +25,18 @@ _SYMBOLS = {
 }
 
 
+NANOSECONDS = {
+    spelling: float(_KNOWN[symbol][1] * 10**9)
+    for spelling, symbol in _SYMBOLS.items()
+    if _KNOWN[symbol][0] == TIME
+}
+"""Every spelling of a unit of time, with its length in nanoseconds."""
+
+
 @dataclass(frozen=True)
 class Unit:
     symbol: str
-    """Of the part before any `/`."""
+    """The usual symbol for the part before any `/`."""
     measures: str
     """TIME, SIZE, or the thing that is counted."""
     per: str | None
@@ -35,18 +44,18 @@ class Unit:
     """In seconds, bytes or single things."""
 
     def factor_to(self, other: "Unit") -> Fraction | None:
-        """None where the two measure different things."""
+        """What to multiply by to convert to `other`, or None if it measures something else."""
         is_alike = (self.measures, self.per) == (other.measures, other.per)
         return self.size / other.size if is_alike else None
 
 
 def known_unit(word: str) -> Unit | None:
-    """A time or a size."""
+    """The unit of time or size that a word spells, if any."""
     return parse_unit(word) if word.lower() in _SYMBOLS else None
 
 
 def is_time_symbol(text: str | None) -> bool:
-    """`ms` or `ns/op`. In capitals, `S` and `MS` are as likely anything else."""
+    """Whether the text is a unit of time in lower case, such as `ms` or `ns/op`."""
     return (
         text is not None and len(text) < 20 and text.islower() and parse_unit(text).measures == TIME
     )
