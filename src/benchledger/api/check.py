@@ -1,7 +1,6 @@
 """`Project.check`, from its refusals to its answer."""
 
 import time
-from contextlib import closing
 
 from benchledger.analysis.analyse import analyse
 from benchledger.analysis.regressions import (
@@ -17,6 +16,7 @@ from benchledger.core.errors import CheckError, InputError
 from benchledger.core.result import Result, slice_label
 from benchledger.core.text import some_of
 from benchledger.history.looks import holdout_touched
+from benchledger.ledger.round import Round
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.plan import Revision
 from benchledger.plans.revisions import revision_of
@@ -56,13 +56,14 @@ def check_against(
     revision = revision_of(workspace, against, experiment.code)
     claims = no_worse_claims(experiment, checked, margin)
     began = time.monotonic()
-    rounds = measure_against(working, against, revision, claims, stages, jobs, progress)
-    with closing(rounds):
-        for round_ in rounds:
-            results = analyse(round_).results
-            checks = checks_of(round_, results)
-            if not may_settle(checks) or time.monotonic() - began > PATIENCE:
-                break
+    analysed: list[tuple[Round, tuple[Result, ...]]] = []
+
+    def is_enough(so_far: Round) -> bool:
+        analysed.append((so_far, analyse(so_far).results))
+        return not may_settle(checks_of(*analysed[-1])) or time.monotonic() - began > PATIENCE
+
+    measure_against(working, against, revision, claims, stages, is_enough, jobs, progress)
+    round_, results = analysed[-1]
     notes = [*map(_missed, (result for result in results if result.misses_contract))]
     if revision.code.digest == working.plan.code.digest:
         notes.append(f"Both sides have the same `code` ({some_of(experiment.code)}).")
@@ -79,7 +80,7 @@ def check_against(
         against=against,
         commit=revision.commit,
         runs=len(round_.runs_of(AFTER)),
-        checks=checks,
+        checks=checks_of(round_, results),
         notes=tuple(notes),
     )
 

@@ -114,7 +114,10 @@ def to_run(
 ) -> Run:
     """Moves what belongs to the run, not to a trial, into its record. An item's own tags win."""
     models = {scrub_reason(model) for model in trials[MODEL].drop_nulls().unique()}
-    found = {"resolved_models": tuple(sorted(models)), "changed_items": _changed(trials, hashes)}
+    found = {
+        "resolved_models": tuple(sorted({*record.resolved_models, *models})),
+        "changed_items": record.changed_items | _changed(trials, hashes),
+    }
     if items is not None:
         trials = _with_item_tags(trials, items, experiment.kept_tags)
     columns = list(trial_dtypes(experiment.metrics, experiment.kept_tags))

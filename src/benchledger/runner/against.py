@@ -5,18 +5,19 @@ apart. Their runs are then taken as the two arms of one round.
 """
 
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from benchledger.analysis.methods.measure import CHECK_OF_STAGE
 from benchledger.analysis.regressions import AFTER, BEFORE, is_free_timing
 from benchledger.core.errors import InputError, RunError, suggest
-from benchledger.ledger.round import Round, Turns, revealed_items, to_runs
-from benchledger.plans.plan import Revision
+from benchledger.ledger.round import Round, Turns
+from benchledger.plans.plan import Plan, Revision
 from benchledger.plans.schedule import PlannedRun, schedule
 from benchledger.runner.conductor import Conductor, conducting
-from benchledger.runner.executions import blocks_of
+from benchledger.runner.course import Course
+from benchledger.runner.executions import Wanted
 from benchledger.runner.meter import BudgetError, Meter
 from benchledger.runner.preparation import Prepared
 from benchledger.runner.progress import Progress
@@ -80,79 +81,77 @@ def measure_against(
     revision: Revision,
     claims: dict[str, Claim],
     stages: Sequence[int],
+    is_enough: Callable[[Round], bool],
     jobs: int,
     progress: Progress,
-) -> Generator[Round, None, None]:
-    """The round so far, after each stage. `working` is prepared from `one_side`, for the last."""
+) -> None:
+    """Run both sides stage by stage, until `is_enough` accepts the round so far.
+
+    `working` is prepared from `one_side`, with the runs of the last stage.
+    """
     arm, names = working.experiment.control, {BEFORE: ref, AFTER: "working tree"}
     sides = {BEFORE: _at_revision(working, ref, revision), AFTER: working}
-    datasets = working.items.by_dataset().values() if working.items else ()
-    blocks = blocks_of(working.plan, datasets, working.experiment.shards)
-    planned = len(sides) * sum(each.size for block in blocks for each in block.executions)
     side = BEFORE
     meter = Meter(
-        working.experiment,
-        planned,
-        lambda doing, *counts: progress(f"{names[side]}, {doing}", *counts),
+        working.experiment, lambda doing, *counts: progress(f"{names[side]}, {doing}", *counts)
     )
-    finished = []
+    conductors: dict[str, Conductor] = {}
+
+    def buy(wanted: Wanted) -> Iterator[FinishedRun]:
+        nonlocal side
+        for planned in wanted.runs:
+            side = planned.arm
+            own = tuple(run for run in working.plan.schedule if run.block == planned.block)
+            with _blaming(names[side]):
+                runs = {run.record.arm: run for run in conductors[side].buy(Wanted(own))}
+            place = {"arm": side, "position": planned.position}
+            yield replace(runs[arm], record=runs[arm].record.model_copy(update=place))
+
+    def in_stages(course: Course) -> Iterator[Wanted]:
+        for stage, runs_each in enumerate(stages):
+            yield course.adding(_turns(runs_each)[len(course.runs) :])
+            turns = Turns(stage if len(stages) > 1 else None)
+            if is_enough(replace(course.round, turns=turns)):
+                return
+
     with ExitStack() as stack:
-        conductors: dict[str, Conductor] = {}
         for name, prepared in sides.items():
             scratch = stack.enter_context(temporary_folder())
             conductors[name] = stack.enter_context(
                 conducting(prepared, scratch, jobs, None, progress, meter=meter, in_copies=True)
             )
-        for side, index in _turns(len(blocks)):
-            conductor = conductors[side]
-            try:
-                runs = conductor.conduct(conductor.blocks[index], lambda _: None)
-            except BudgetError as error:
-                remedy = "A check keeps no answers. Raise `budget` to cover all, and start again."
-                raise BudgetError(error.problems, remedy) from error
-            except RunError as error:
-                first, *rest = error.problems
-                first = replace(first, cause=f"With the code of {names[side]}: {first.cause}")
-                raise RunError([first, *rest], error.remedy) from error
-            finished += [(side, index, run) for run in runs if run.record.arm == arm]
-            runs_each, is_uneven = divmod(len(finished), len(sides))
-            if runs_each in stages and not is_uneven:
-                turns = Turns(stages.index(runs_each) if len(stages) > 1 else None)
-                yield _as_one_round(working, claims, finished, turns)
+            conductors[name].blocks(Wanted(working.plan.schedule))  # For the progress bar's total.
+        Course(replace(working, plan=_with_sides_as_arms(working, claims)), buy).follow(in_stages)
 
 
-def _as_one_round(
-    working: Prepared,
-    claims: dict[str, Claim],
-    finished: Sequence[tuple[str, int, FinishedRun]],
-    turns: Turns,
-) -> Round:
-    arm, sides = working.experiment.control, (BEFORE, AFTER)
-    order = tuple(
-        PlannedRun(position=position, arm=name, repeats=(index,), block=index)
-        for position, (name, index, _) in enumerate(finished, 1)
-    )
-    declared = working.plan.declaration
+@contextmanager
+def _blaming(side: str) -> Iterator[None]:
+    """Say in an error which side failed, and that a check cannot be resumed."""
+    try:
+        yield
+    except BudgetError as error:
+        remedy = "A check keeps no answers. Raise `budget` to cover all, and start again."
+        raise BudgetError(error.problems, remedy) from error
+    except RunError as error:
+        first, *rest = error.problems
+        first = replace(first, cause=f"With the code of {side}: {first.cause}")
+        raise RunError([first, *rest], error.remedy) from error
+
+
+def _with_sides_as_arms(working: Prepared, claims: dict[str, Claim]) -> Plan:
+    """Make the plan of the round that compares the two sides. It has no runs yet."""
+    arm, sides, declared = working.experiment.control, (BEFORE, AFTER), working.plan.declaration
     as_arm = declared.arms[arm].model_copy(update={"role": None})
     arms = {"arms": dict.fromkeys(sides, as_arm), "baseline": BEFORE, "order": "interleaved"}
-    repeats = len(finished) // len(sides)
-    experiment = declared.model_copy(update={**arms, "claims": claims, "repeats": repeats})
+    experiment = declared.model_copy(update={**arms, "claims": claims})
     calibration = {
         metric: dict.fromkeys(sides, factors[arm])
         for metric, factors in working.plan.calibration.items()
         if arm in factors
     }
-    plan = working.plan.model_copy(
-        update={"declaration": experiment, "schedule": order, "calibration": calibration}
+    return working.plan.model_copy(
+        update={"declaration": experiment, "schedule": (), "calibration": calibration}
     )
-    tables = [
-        (run.record.model_copy(update={"arm": place.arm, "position": place.position}), run.trials)
-        for place, (_, _, run) in zip(order, finished, strict=True)
-    ]
-    items = (
-        working.items.table if working.items else revealed_items(experiment, [t for _, t in tables])
-    )
-    return Round(plan, items, to_runs(experiment, items, tables), turns)
 
 
 def _at_revision(working: Prepared, ref: str, revision: Revision) -> Prepared:
@@ -165,8 +164,14 @@ def _at_revision(working: Prepared, ref: str, revision: Revision) -> Prepared:
     )
 
 
-def _turns(runs: int) -> Iterator[tuple[str, int]]:
-    """Each side goes first every other time, so that a steady drift favours neither."""
-    for index in range(runs):
-        for side in (AFTER, BEFORE) if index % 2 else (BEFORE, AFTER):
-            yield side, index
+def _turns(runs_each: int) -> list[PlannedRun]:
+    """Put each side first every other time, so that a steady drift favours neither."""
+    order = [
+        (side, index)
+        for index in range(runs_each)
+        for side in ((AFTER, BEFORE) if index % 2 else (BEFORE, AFTER))
+    ]
+    return [
+        PlannedRun(position=position, arm=side, repeats=(index,), block=index)
+        for position, (side, index) in enumerate(order, 1)
+    ]

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
-from benchledger.analysis.stopping import fifths_of, stop_after
 from benchledger.core.errors import InputError
 from benchledger.ledger.outputs import Output
 from benchledger.ledger.records import RunRecord, ShardRecord
-from benchledger.ledger.round import Round, revealed_items, to_runs
 from benchledger.ledger.spending import Spending, total
 from benchledger.plans.schedule import PlannedRun
-from benchledger.runner.executions import Batch, Block, Execution, blocks_of, in_fifths, runs_in
+from benchledger.runner.executions import Batch, Block, Execution, Wanted, blocks_of, runs_in
 from benchledger.runner.executors import (
     OUT,
     Command,
@@ -56,14 +53,7 @@ class Conductor:
         """`places` has each arm's. A `meter` is given where several rounds share one budget."""
         self.prepared = prepared
         self.scratch = Scratch(prepared, scratch)
-        datasets = prepared.items.by_dataset().values() if prepared.items else ()
-        self.blocks = blocks_of(prepared.plan, datasets, prepared.experiment.shards)
-        # A resumed round goes on as it began, whatever `stop` says today.
-        if prepared.plan.declaration.stop:
-            fifths = fifths_of(list(prepared.lines))
-            self.blocks = [in_fifths(prepared.plan, fifths, prepared.experiment.shards)]
-        planned = sum(execution.size for block in self.blocks for execution in block.executions)
-        self.meter = meter or Meter(prepared.experiment, planned, progress)
+        self.meter = meter or Meter(prepared.experiment, progress)
         self._experiment = prepared.experiment
         self._executor = executor
         self._places = places
@@ -73,6 +63,24 @@ class Conductor:
         self.grader = Grader(prepared, scratch, jobs, self._frozen, self.meter)
         self.notes = self.grader.notes
 
+    def blocks(self, wanted: Wanted) -> list[Block]:
+        """Lay the wanted answers out as executions, and add them to the progress bar's total."""
+        prepared = self.prepared
+        datasets = list(prepared.items.by_dataset().values()) if prepared.items else []
+        if wanted.items is not None:
+            datasets = [[i for i in wanted.items if i in own] for own in map(set, datasets)]
+        plan = prepared.plan.model_copy(update={"schedule": wanted.runs})
+        blocks = blocks_of(plan, datasets, self._experiment.shards)
+        for block in blocks:
+            size = sum(execution.size for execution in block.executions)
+            self.meter.expect((self.scratch.folder, block.runs), size)
+        return blocks
+
+    def buy(self, wanted: Wanted) -> Iterator[FinishedRun]:
+        """Execute whichever of the wanted answers are missing."""
+        for block in self.blocks(wanted):
+            yield from self.conduct(block, is_final=wanted.is_final)
+
     def recover(self, block: Block) -> list[RunRecord]:
         """Takes in what an interrupted round left of the block. Gives the runs that had begun."""
         for note in dict.fromkeys(self.scratch.recover(block)):
@@ -81,28 +89,16 @@ class Conductor:
         self._recount(block.executions)
         return [log.record for run in block.runs if (log := self.scratch.run_log(run))]
 
-    def conduct(self, block: Block, ready: Ready = lambda _: None) -> list[FinishedRun]:
-        runs = self._until_settled(block, ready) if block.checks else self._whole(block, ready)
-        self.scratch.forget(block)
-        self.notes += [note for run in runs for note in run.notes]
-        return runs
-
-    def _whole(self, block: Block, ready: Ready) -> list[FinishedRun]:
+    def conduct(
+        self, block: Block, ready: Ready = lambda _: None, *, is_final: bool = True
+    ) -> list[FinishedRun]:
         for turn in block.turns:
             self._take(turn, ready)
-        return [self._finished(block, run) for run in block.runs]
-
-    def _until_settled(self, block: Block, ready: Ready) -> list[FinishedRun]:
-        """A resumed round makes every check again, each on the items that were due by then."""
-        due: set[str] = set()
-        for check, fifth in enumerate(block.checks, 1):
-            for turn in fifth.turns:
-                self._take(turn, ready)
-            due.update(item for execution in fifth.executions for item in execution.items or ())
-            runs = [self._finished(block, run, due) for run in block.runs]
-            if stop := stop_after(round_of(self.prepared, runs), check):
-                break
-        return [replace(run, record=run.record.model_copy(update={"stop": stop})) for run in runs]
+        runs = [self._finished(block, run) for run in block.runs]
+        if is_final:
+            self.scratch.forget(block)
+            self.notes += [note for run in runs for note in run.notes]
+        return runs
 
     def _say(self, runs: Sequence[PlannedRun], doing: str) -> None:
         planned, arms = len(self.prepared.plan.schedule), ", ".join(run.arm for run in runs)
@@ -260,9 +256,11 @@ class Conductor:
         items = answered.log.items
         self.meter.count(answered.out, 1 if items is None else len(items), spent)
 
-    def _finished(self, block: Block, run: PlannedRun, due: set[str] | None = None) -> FinishedRun:
-        answered = self.scratch.answered(next(e.runs for e in block.executions if run in e.runs))
-        if due is not None:
+    def _finished(self, block: Block, run: PlannedRun) -> FinishedRun:
+        own = [execution for execution in block.executions if run in execution.runs]
+        answered = self.scratch.answered(own[0].runs)
+        # A resumed round may hold answers to items that are not due yet.
+        if due := {item for execution in own for item in execution.items or ()}:
             answered = [each for each in answered if not due.isdisjoint(each.log.items or ())]
         log = self.scratch.run_log(run)
         assert log is not None  # Each of its turns has saved one.
@@ -272,14 +270,6 @@ class Conductor:
             self._say([run], "grading")
             outputs = self.grader.grade(record, outputs)
         return finish_run(self._experiment, _with_executions(record, answered), outputs)
-
-
-def round_of(prepared: Prepared, runs: Sequence[FinishedRun]) -> Round:
-    """In memory only."""
-    experiment, tables = prepared.experiment, [run.trials for run in runs]
-    items = prepared.items.table if prepared.items else revealed_items(experiment, tables)
-    pairs = [(run.record, run.trials) for run in runs]
-    return Round(prepared.plan, items, to_runs(experiment, items, pairs))
 
 
 def _with_executions(record: RunRecord, answered: Sequence[Answered]) -> RunRecord:

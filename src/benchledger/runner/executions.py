@@ -13,6 +13,17 @@ from benchledger.plans.schedule import PlannedRun
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """The answers that some runs should have."""
+
+    runs: tuple[PlannedRun, ...]
+    items: Sequence[str] | None = None
+    """None stands for all of the round's items."""
+    is_final: bool = True
+    """No more items will be asked of these runs."""
+
+
+@dataclass(frozen=True)
 class Execution:
     """One start of the command. It serves one run, or a whole block when arms run together."""
 
@@ -43,8 +54,6 @@ class Block:
     runs: tuple[PlannedRun, ...]
     turns: list[list[Batch]]
     """Each turn has its own set-up, and a reading of the state before and after it."""
-    checks: tuple["Block", ...] = ()
-    """With `stop: early`: the same turns in fifths, after each of which the round may end."""
 
     @property
     def executions(self) -> list[Execution]:
@@ -64,15 +73,6 @@ def blocks_of(plan: Plan, datasets: Iterable[Sequence[str]], most_shards: int) -
     if order == "interleaved" and len(shards) > 1:
         return [_shard_by_shard(plan, runs, shards) for runs in _by_block(plan.schedule)]
     return [_in_one_turn((run,), shards) for run in plan.schedule]
-
-
-def in_fifths(plan: Plan, fifths: Iterable[Sequence[str]], most_shards: int) -> Block:
-    """The whole round as one block: every run attempts a fifth before any goes on."""
-    checks = tuple(
-        Block(plan.schedule, [t for b in blocks_of(plan, [fifth], most_shards) for t in b.turns])
-        for fifth in fifths
-    )
-    return Block(plan.schedule, [turn for check in checks for turn in check.turns], checks)
 
 
 def runs_in(turn: Sequence[Batch]) -> list[PlannedRun]:

@@ -205,7 +205,8 @@ def regrading(
 ) -> Iterator[Grader]:
     """Seal the derived round inside the block. If that fails, the next try finds its grades."""
     folder = prepared.root / ARTIFACTS / f".regrading-{source.id.replace('/', '-')}"
-    meter = Meter(prepared.experiment, len(source.plan.schedule), progress)
+    meter = Meter(prepared.experiment, progress)
+    meter.expect(source.id, len(source.plan.schedule))
     with scratch_at(folder, prepared.plan.experiment) as scratch:
         yield Grader(prepared, scratch, jobs, prepared.frozen_files(code=False), meter)
 

@@ -15,10 +15,9 @@ class BudgetError(CheckError):
 
 
 class Meter:
-    def __init__(self, experiment: Experiment, planned: int, progress: Progress) -> None:
-        """`planned` is the sum of the executions' sizes."""
+    def __init__(self, experiment: Experiment, progress: Progress) -> None:
         self._experiment = experiment
-        self._planned = planned
+        self._expected: dict[Hashable, int] = {}
         self._progress = progress
         self._doing = ""
         self._said: tuple[str, int] | None = None
@@ -26,6 +25,14 @@ class Meter:
         self._done = 0
         self._spent: Spending = {}
         self._followed: dict[Path, tuple[Tail, int, bool]] = {}
+
+    def expect(self, what: Hashable, items: int) -> None:
+        """Add work to the progress bar's total. Work that was expected already counts once."""
+        self._expected[what] = max(items, self._expected.get(what, 0))
+
+    @property
+    def _planned(self) -> int:
+        return sum(self._expected.values())
 
     def count(self, what: Hashable, items: int, spent: Spending) -> None:
         """Work that has ended. Counting the same again corrects the earlier figures."""

@@ -15,10 +15,12 @@ from benchledger.ledger.round import first_hashes, revealed_items, to_run
 from benchledger.ledger.spending import is_over, round_spending, run_spending, spending_text, total
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.writer import RoundWriter
+from benchledger.plans.schedule import PlannedRun
 from benchledger.runner.conductor import Conductor
-from benchledger.runner.executions import Block
+from benchledger.runner.course import WHOLE_ROUND, Course
+from benchledger.runner.executions import Block, Wanted
 from benchledger.runner.resumption import require_same_system, require_whole_block
-from benchledger.runner.runs import FinishedRun, keep_outputs
+from benchledger.runner.runs import FinishedRun, as_finished, keep_outputs
 from benchledger.trials.columns import ITEM, ITEM_HASH
 
 _HASHES = "item-hashes.csv"
@@ -34,6 +36,8 @@ class Recorder:
         self._prepared = conductor.prepared
         self._writer = RoundWriter(resumed) if resumed else None
         self._earlier = resumed.run_records() if resumed else []
+        self._recorded = {record.position for record in self._earlier}
+        self._recovered: set[PlannedRun] = set()
         self._just_resumed = resumed is not None
         self._has_gone_on = False
         self._hash_file = conductor.scratch.folder / _HASHES
@@ -41,14 +45,13 @@ class Recorder:
 
     def record(self) -> tuple[StoredRound, list[str]]:
         """The sealed round, and notes for the user."""
-        recorded = {record.position for record in self._earlier}
+        course = Course(self._prepared, self._buy, self._add)
+        course.stop = next((record.stop for record in self._earlier), None)
         try:
-            for block in self._blocks_left(recorded):
-                runs = self._conductor.conduct(block, self._ready)
-                for run in (run for run in runs if run.record.position not in recorded):
-                    self._add(run)
-                # What it must match is settled only once something was executed again.
-                self._just_resumed &= not self._has_gone_on
+            # All of it comes first, since the budget counts whatever has been paid for.
+            for block in self._conductor.blocks(Wanted(course.plan.schedule)):
+                self._recover(block)
+            course.follow(*WHOLE_ROUND)
             return self._seal()
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
@@ -57,19 +60,33 @@ class Recorder:
             error.remedy = f"{error.remedy}\n{self._standing()}".strip()
             raise
 
-    def _blocks_left(self, recorded: set[int]) -> list[Block]:
-        """All are recovered first, since the budget counts whatever has been paid for."""
-        conductor, left = self._conductor, []
-        for block in conductor.blocks:
-            if all(run.position in recorded for run in block.runs):
-                spent = total(run_spending(self._begun().stored, run) for run in block.runs)
-                conductor.meter.count(block.runs, sum(e.size for e in block.executions), spent)
+    def _buy(self, wanted: Wanted) -> Iterator[FinishedRun]:
+        """Take the runs that were recorded before an interruption, and execute the others."""
+        for block in self._conductor.blocks(wanted):
+            self._recover(block)
+            if self._is_recorded(block):
+                experiment, stored = self._prepared.experiment, self._begun().stored
+                yield from (as_finished(experiment, stored.run(run)) for run in block.runs)
             else:
-                begun = conductor.recover(block)
-                require_whole_block(block, recorded, [record.position for record in begun])
-                self._earlier += begun
-                left.append(block)
-        return left
+                yield from self._conductor.conduct(block, self._ready, is_final=wanted.is_final)
+                # What it must match is settled only once something was executed again.
+                self._just_resumed &= not (self._has_gone_on and wanted.is_final)
+
+    def _is_recorded(self, block: Block) -> bool:
+        return all(run.position in self._recorded for run in block.runs)
+
+    def _recover(self, block: Block) -> None:
+        """Count what an earlier process paid for the block, and take in its answers."""
+        if self._recovered.issuperset(block.runs):
+            return
+        self._recovered.update(block.runs)
+        if self._is_recorded(block):
+            spent = total(run_spending(self._begun().stored, run) for run in block.runs)
+            self._conductor.meter.count(block.runs, sum(e.size for e in block.executions), spent)
+        else:
+            begun = self._conductor.recover(block)
+            require_whole_block(block, self._recorded, [record.position for record in begun])
+            self._earlier += begun
 
     def _ready(self, records: Sequence[RunRecord]) -> None:
         if self._just_resumed:
@@ -88,6 +105,8 @@ class Recorder:
         return self._writer
 
     def _add(self, run: FinishedRun) -> None:
+        if run.record.position in self._recorded:
+            return
         prepared, writer = self._prepared, self._begun()
         self._hashes = first_hashes([self._hashes, run.trials])
         if len(self._hashes):  # A resumed round compares its later runs with these too.

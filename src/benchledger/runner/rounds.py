@@ -13,7 +13,8 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.ledger.writer import RoundWriter
 from benchledger.plans.identity import in_words
-from benchledger.runner.conductor import conducting, round_of
+from benchledger.runner.conductor import conducting
+from benchledger.runner.course import WHOLE_ROUND, Course
 from benchledger.runner.preparation import Prepared, prepare
 from benchledger.runner.progress import Progress
 from benchledger.runner.recording import Recorder
@@ -99,5 +100,6 @@ def _measure(prepared: Prepared, jobs: int, scheduler: str | None, progress: Pro
         scratch_for(prepared.root, prepared.plan) as scratch,
         conducting(prepared, scratch, jobs, scheduler, progress) as conductor,
     ):
-        runs = [run for block in conductor.blocks for run in conductor.conduct(block)]
-    return round_of(prepared, runs)
+        course = Course(prepared, conductor.buy)
+        course.follow(*WHOLE_ROUND)
+    return course.round

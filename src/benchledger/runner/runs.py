@@ -13,7 +13,7 @@ from benchledger.core.text import some_of
 from benchledger.ledger.artifacts import files_under, keep_artifacts
 from benchledger.ledger.outputs import Output
 from benchledger.ledger.records import ArtifactFolder, OutputRecord, RunRecord
-from benchledger.ledger.round import declared_trials, no_trials
+from benchledger.ledger.round import Run, declared_trials, no_trials
 from benchledger.ledger.spending import Spending, total
 from benchledger.plans.plan import Plan
 from benchledger.spec.experiment import Experiment
@@ -59,6 +59,12 @@ def finish_run(experiment: Experiment, record: RunRecord, outputs: Sequence[Outp
     found["outputs"] = tuple(output.record for output in outputs)
     notes = [note for output in written for note in _notes(experiment, record.arm, output)]
     return FinishedRun(record.model_copy(update=found), trials, outputs, notes)
+
+
+def as_finished(experiment: Experiment, run: Run) -> FinishedRun:
+    """Give a run from the ledger the shape of one that has just ended."""
+    trials = pl.concat([no_trials(experiment), run.trials], how="diagonal")
+    return FinishedRun(run.record, trials, [], [])
 
 
 def _noted(output: Output, **fields: object) -> Output:

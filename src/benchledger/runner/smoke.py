@@ -13,6 +13,7 @@ from benchledger.datasets.items import Items, load_items
 from benchledger.ledger.spending import Spending, is_over, spending_text, total
 from benchledger.plans.schedule import PlannedRun, shuffled
 from benchledger.runner.conductor import conducting
+from benchledger.runner.executions import Wanted
 from benchledger.runner.preparation import Prepared
 from benchledger.runner.progress import Progress
 from benchledger.runner.runs import FinishedRun
@@ -62,7 +63,7 @@ def smoke_test(
         scratch_for(small.root, small.plan) as scratch,
         conducting(small, scratch, jobs, scheduler, progress) as conductor,
     ):
-        runs = [run for block in conductor.blocks for run in conductor.conduct(block)]
+        runs = list(conductor.buy(Wanted(small.plan.schedule)))
     experiment, tried = prepared.experiment, list(small.lines)
     arms = tuple(_arm(experiment, run, tried) for run in runs)
     passes = total({run.arm: len(run.repeats)} for run in prepared.plan.schedule)

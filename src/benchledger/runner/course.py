@@ -1,0 +1,85 @@
+"""The one loop that adds runs to a round, and the policies that say which answers it needs next.
+
+A policy is a generator. It yields what it wants, and when it is resumed the course holds those
+answers, so it can look at them before it asks for more.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from benchledger.analysis.stopping import fifths_of, stop_after
+from benchledger.ledger.records import Stop
+from benchledger.ledger.round import Round, revealed_items, to_runs
+from benchledger.plans.schedule import PlannedRun
+from benchledger.runner.executions import Wanted
+from benchledger.runner.preparation import Prepared
+from benchledger.runner.runs import FinishedRun
+
+Buy = Callable[[Wanted], Iterable[FinishedRun]]
+"""Gets whichever of the wanted answers are missing, and gives each run as soon as it has them."""
+Policy = Callable[["Course"], Iterator[Wanted]]
+
+
+class Course:
+    """The runs of one round so far."""
+
+    def __init__(
+        self, prepared: Prepared, buy: Buy, keep: Callable[[FinishedRun], None] = lambda _: None
+    ) -> None:
+        """`keep` is given each run once no policy will add items to it."""
+        self.plan = prepared.plan
+        self.stop: Stop | None = None
+        self.runs: dict[int, FinishedRun] = {}
+        """By position."""
+        self._prepared = prepared
+        self._buy = buy
+        self._keep = keep
+
+    def follow(self, *policies: Policy) -> None:
+        """Buy what each policy asks for, one policy after another."""
+        for wanted in (wanted for policy in policies for wanted in policy(self)):
+            for run in self._buy(wanted):
+                run = replace(run, record=run.record.model_copy(update={"stop": self.stop}))
+                if wanted.is_final:
+                    self._keep(run)
+                self.runs[run.record.position] = replace(run, outputs=[])
+
+    def adding(self, runs: Sequence[PlannedRun]) -> Wanted:
+        """Put more runs at the end of the schedule, and ask for their answers."""
+        self.plan = self.plan.model_copy(update={"schedule": (*self.plan.schedule, *runs)})
+        return Wanted(tuple(runs), self.needed_items)
+
+    @property
+    def fifths(self) -> list[list[str]]:
+        """The items that are due by each check of `stop: early`."""
+        return list(accumulate(fifths_of(list(self._prepared.lines))))
+
+    @property
+    def needed_items(self) -> list[str] | None:
+        """The items up to the point where the round stopped early. None stands for all."""
+        return self.fifths[self.stop.check - 1] if self.stop else None
+
+    @property
+    def round(self) -> Round:
+        """The round so far, in memory."""
+        experiment, dataset = self.plan.declaration, self._prepared.items
+        runs = [(run.record, run.trials) for _, run in sorted(self.runs.items())]
+        items = dataset.table if dataset else revealed_items(experiment, [t for _, t in runs])
+        return Round(self.plan, items, to_runs(experiment, items, runs))
+
+
+def until_settled(course: Course) -> Iterator[Wanted]:
+    """With `stop: early`, give every run a fifth of the items at a time until a check ends it."""
+    for check, items in enumerate(course.fifths if course.plan.declaration.stop else (), 1):
+        if course.stop is None:
+            yield Wanted(course.plan.schedule, items, is_final=False)
+            course.stop = stop_after(course.round, check)
+
+
+def as_planned(course: Course) -> Iterator[Wanted]:
+    """Finish every run of the schedule."""
+    yield Wanted(course.plan.schedule, course.needed_items)
+
+
+WHOLE_ROUND: tuple[Policy, ...] = (until_settled, as_planned)
