@@ -11,3 +11,11 @@ def release(request):
 @pytest.fixture
 def old(release, tmp_path):
     return checkout(release, tmp_path / "project")
+
+
+@pytest.fixture
+def upgraded(old):
+    """The project after the changelog's one general upgrade step, which must touch no record."""
+    old.bench("sync")
+    assert old.git("status", "--porcelain", "ledger") == ""
+    return old

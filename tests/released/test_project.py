@@ -44,7 +44,7 @@ def test_every_value_of_every_result_is_the_same_to_the_last_digit(release, old)
             assert without_additions(now.get(then["id"]), then) == then, name
 
 
-def test_no_outcome_of_the_gate_gets_worse(release, old):
+def test_no_outcome_of_the_gate_gets_worse(release, old, upgraded):
     def worst(outcomes):
         return max(SEVERITY[outcome] for outcome in outcomes)
 
@@ -60,7 +60,7 @@ def test_no_outcome_of_the_gate_gets_worse(release, old):
     old.bench("sync", "--check")
 
 
-def test_dvc_repro_reruns_nothing_and_builds_a_site_with_every_address(release, old):
+def test_dvc_repro_reruns_nothing_and_builds_a_site_with_every_address(release, old, upgraded):
     dvc(old.root, "repro")
     assert frozen.calls(old) == []
     assert changed_records(old) == []

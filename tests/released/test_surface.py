@@ -12,8 +12,8 @@ from tests.released.surface import PARTS
 
 
 @pytest.mark.parametrize("part", PARTS)
-def test_nothing_public_is_removed_or_changed(release, old, part):
-    assert missing(recorded(release, "surface")[part], PARTS[part](old)) == {}
+def test_nothing_public_is_removed_or_changed(release, upgraded, part):
+    assert missing(recorded(release, "surface")[part], PARTS[part](upgraded)) == {}
 
 
 def test_the_manuals_reader_still_works_through_its_entry_point(release, repo):

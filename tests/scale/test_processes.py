@@ -78,15 +78,3 @@ def test_every_digit_is_the_same_on_any_number_of_threads(tmp_path):
     )
     assert {result["metric"] for result in json.loads(one)["results"]} == {"score", "latency_ms"}
     assert one == several
-
-
-def test_verify_finds_the_same_on_one_core_and_on_all(lab):
-    lab.declare()
-    rounds = [lab.honest_run() for _ in range(3)]
-    lab.repo.edit(f"ledger/rounds/{rounds[1]}/02-new/trials.csv", "q059", "q060")
-    in_shares = "import benchledger.gate.verification as v; v._SHARE = 1\n" + LISTING_MODULES
-    command = [sys.executable, "-c", in_shares, "verify", "--json"]
-    done = subprocess.run(command, cwd=lab.repo.root, capture_output=True, text=True)
-    assert json.loads(done.stdout) == lab.repo.json("verify", status=1)
-    if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:
-        assert "polars" not in done.stderr.split()  # Only the workers loaded it.

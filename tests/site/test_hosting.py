@@ -91,10 +91,9 @@ def test_a_teams_files_are_never_deleted(repo, name):
     assert repo.read(name) == "Ours, and in no commit.\n"
 
 
-@pytest.mark.parametrize("sign", ["assets/bench/site.css", ".benchledger"])
-def test_the_site_of_the_first_release_or_of_a_killed_build_is_replaced(repo, sign):
+def test_the_site_of_a_killed_build_is_replaced(repo):
     repo.write("bench.yaml", "experiments: {}\n")
-    repo.write(f"public/{sign}", "")
+    repo.write("public/.benchledger", "")
     stale = repo.write("public/findings/old.html", "Old\n")
     repo.bench("site")
     assert not stale.exists()

@@ -1,8 +1,6 @@
 """Tail areas and our root finder, against `scipy.stats` and `scipy.optimize`."""
 
 import math
-import subprocess
-import sys
 
 import pytest
 from scipy import optimize, stats
@@ -20,18 +18,6 @@ def test_the_t_tails_are_scipys_from_the_centre_to_far_out(degrees):
     assert [t_p(t, degrees) for t in ts] == pytest.approx(expected, rel=1e-8, abs=1e-300)
     assert t_p(math.inf, degrees) == 0
     assert t_critical(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-8)
-
-
-def test_a_tail_loads_little_of_scipy_and_leaves_the_rest_to_be_imported():
-    script = """
-import sys
-from benchledger.stats.distributions import t_critical
-ours = t_critical(7)
-assert "scipy.special" not in sys.modules
-import scipy.special
-assert ours == scipy.special.stdtrit(7, 0.975) and scipy.special.logsumexp([0]) == 0
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize(("n", "q"), [(1, 0.5), (6, 0.5), (72, 0.95), (100_000, 0.99)])

@@ -388,10 +388,9 @@ class Project:
 
     def publish_gate(self, name: str | None = None) -> "GateReport":
         """The checklist of a finding, an experiment or a round; by default, of all published."""
-        workspace = self._workspace()
-        workspace.ledger.begin_checking_seals()
         from benchledger.gate.apply import check_everything, check_named
 
+        workspace = self._workspace()
         return check_everything(workspace) if name is None else check_named(workspace, name)
 
     def verify(self) -> "Verification":

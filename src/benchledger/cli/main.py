@@ -1,8 +1,6 @@
 """The `bench` command."""
 
-import atexit
 import errno
-import gc
 from itertools import chain
 from typing import Any
 
@@ -108,10 +106,6 @@ def main() -> None:
 
     Start with `bench compare old.csv new.csv`, which needs no project.
     """
-    # Searching the libraries' own objects for garbage, while they load and again on the way out,
-    # is a fifth of a short command's time.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
 
 
 for _command in chain(*_COMMANDS_BY_TASK.values()):

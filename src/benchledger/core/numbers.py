@@ -4,9 +4,6 @@ A result's figures have as many decimals as give its interval's width two digits
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 
 from benchledger.core.result import Counts, Result, Threshold, slice_label
 
@@ -15,17 +12,6 @@ UNMEASURED = "unmeasured"
 _PERCENT_UNITS = ("%", "percent")
 _BESIDE_A_RIVAL = {"improved": "ahead", "regressed": "behind"}
 _MOST_DIGITS = 9
-_as_first_released = ContextVar("as_first_released", default=False)
-
-
-@contextmanager
-def as_first_released() -> Iterator[None]:
-    """Four digits whatever the interval, to recognise the numbers that that release bound."""
-    token = _as_first_released.set(True)
-    try:
-        yield
-    finally:
-        _as_first_released.reset(token)
 
 
 def plain(number: float, *, signed: bool = False, digits: int = 4) -> str:
@@ -71,7 +57,7 @@ def change(result: Result, number: float | None, *, signed: bool = True) -> str:
         return UNMEASURED
     if result.scale == "relative":
         return _bare_change(result, number, signed=signed)
-    if signed or _whole(result) or _as_first_released.get():
+    if signed or _whole(result):
         return _gap(result, number, signed=signed)
     is_round = math.isclose(number, float(f"{number:.4g}"), rel_tol=1e-9)
     return _with_unit(plain(number, digits=4 if is_round else 2), result)
@@ -161,8 +147,6 @@ def threshold(result: Result, line: Threshold) -> str:
 
 def declared(result: Result, number: float) -> str:
     """A value of the result's metric that somebody chose, such as a limit. It is not rounded."""
-    if _as_first_released.get():
-        return level(result, number)
     if whole := _whole(result):
         bare = plain(100 * number / whole, digits=_MOST_DIGITS)
         return f"{bare}%" if "." in bare else f"{bare}.0%"
@@ -249,7 +233,7 @@ def _whole(result: Result) -> int | None:
     """What 100% is, for a metric that is written as a percentage."""
     if is_share(result):
         return 1
-    return 100 if result.unit in _PERCENT_UNITS and not _as_first_released.get() else None
+    return 100 if result.unit in _PERCENT_UNITS else None
 
 
 def _in_own_unit(result: Result, number: float, *, signed: bool) -> str:
@@ -259,8 +243,7 @@ def _in_own_unit(result: Result, number: float, *, signed: bool) -> str:
         decimals = _clear_of_thresholds(result, number, decimals, 100 / whole)
         return percent(number / whole, signed=signed, decimals=decimals)
     if width is None:
-        is_exact = result.method == "exact" or _as_first_released.get()
-        decimals = _decimals_for(number, 4 if is_exact else 3) if number else 0
+        decimals = _decimals_for(number, 4 if result.method == "exact" else 3) if number else 0
         text = _fixed(number, _clear_of_thresholds(result, number, decimals), signed)
         return text.rstrip("0").rstrip(".") if "." in text else text
     decimals = _decimals_for(width, 2)
@@ -274,7 +257,7 @@ def _in_own_unit(result: Result, number: float, *, signed: bool) -> str:
 def _width(result: Result) -> float | None:
     """None without an interval, or where its limits differ only by rounding errors."""
     low, high = result.low, result.high
-    if low is None or high is None or _as_first_released.get():
+    if low is None or high is None:
         return None
     return None if math.isclose(low, high, rel_tol=10**-_MOST_DIGITS) else high - low
 
@@ -294,7 +277,7 @@ def _percent_decimals(width: float | None) -> int:
 
 def _clear_of_thresholds(result: Result, number: float, decimals: int, factor: float = 1) -> int:
     """More decimals where a level would be rounded onto, or past, a line of its contract."""
-    if number != result.arm_value or _as_first_released.get():
+    if number != result.arm_value:
         return decimals
     bounds = [n for line in result.thresholds for n in (line.min, line.max) if n is not None]
     for bound in (n for n in bounds if not math.isclose(n, number, rel_tol=10**-_MOST_DIGITS)):

@@ -37,61 +37,27 @@ class Binding:
     error: BenchError | None = None
     withheld: str | None = None
     """Why a word is wanted in the place of the number."""
-    is_in_earlier_style: bool = False
-    """It shows today's results, as the first release wrote them."""
     figure: Figure | None = None
 
     @property
-    def differs(self) -> bool:
-        return _gist(self.shown) != _gist(self.wanted)
-
-    @property
     def is_stale(self) -> bool:
-        return self.differs and not self.is_in_earlier_style
+        return _gist(self.shown) != _gist(self.wanted)
 
 
 def bindings_in(
-    library: Library, file: ListedFile, is_blocked: IsBlocked = lambda slug: False
-) -> list[Binding]:
-    bindings = bindings_of(library, file, _result_today, is_blocked)
-    if not any(binding.differs for binding in bindings):
-        return bindings
-    with numbers.as_first_released():
-        earlier = bindings_of(library, file, _result_in_recorded_words, is_blocked, since_format=2)
-    return [
-        replace(binding, is_in_earlier_style=not (then.differs or then.error))
-        for binding, then in zip(bindings, earlier, strict=True)
-    ]
-
-
-def _result_today(cited: Cited) -> Result:
-    return cited.result
-
-
-def _result_in_recorded_words(cited: Cited) -> Result:
-    """Caveats quote numbers too. The recorded ones will do unless a rule has more to say today."""
-    today = cited.result
-    recorded = next((r for r in cited.stored.recorded.results if r.id == today.id), today)
-    objections = {(c.rule, c.severity) for c in today.caveats if c.severity != "note"}
-    if objections <= {(caveat.rule, caveat.severity) for caveat in recorded.caveats}:
-        return today.model_copy(update={"caveats": recorded.caveats})
-    return today
-
-
-def bindings_of(
     library: Library,
     file: ListedFile,
-    result_of: ResultOf,
-    is_blocked: IsBlocked,
-    since_format: int = 1,
+    is_blocked: IsBlocked = lambda slug: False,
+    result_of: ResultOf = lambda cited: cited.result,
 ) -> list[Binding]:
-    """A value with no field takes its qualifier along, unless the file shows that already.
+    """Work out what each marker in a file should show.
 
-    An overruled figure takes its verdict along, if its round is of `since_format` or later.
+    A value is followed by its qualifier, unless the file shows that already. A figure whose verdict
+    overrules it is followed by that verdict.
     """
     markers = find_markers(file.text, file.name)
     bindings = [_bind(library, file, marker, result_of, is_blocked) for marker in markers]
-    bindings = _with_verdicts(file.text, bindings, since_format)
+    bindings = _with_verdicts(file.text, bindings)
     for position, binding in enumerate(bindings):
         for target, qualifier in binding.qualifiers:
             is_whole = target == f"{binding.marker.target}.qualifier"
@@ -101,14 +67,13 @@ def bindings_of(
     return bindings
 
 
-def _with_verdicts(text: str, bindings: list[Binding], since_format: int) -> list[Binding]:
+def _with_verdicts(text: str, bindings: list[Binding]) -> list[Binding]:
     tabled = {binding.marker.slug for binding in bindings if binding.marker.lookup is None}
     pieces: list[str | Figure] = []
     end = 0
     for binding in bindings:
         figure, marker = binding.figure, binding.marker
-        may_owe = figure and figure.cited and figure.cited.stored.plan.format >= since_format
-        is_untold = may_owe and marker.slug not in tabled
+        is_untold = figure and figure.cited and marker.slug not in tabled
         pieces += [text[end : marker.start], figure if figure and is_untold else ""]
         end = marker.end
     figures = with_verdicts([*pieces, text[end:]])[1::2]
@@ -123,7 +88,7 @@ def _with_verdicts(text: str, bindings: list[Binding], since_format: int) -> lis
 def rewritten(text: str, bindings: list[Binding]) -> str:
     pieces, end = [], 0
     for binding in bindings:
-        if binding.differs:
+        if binding.is_stale:
             pieces += [text[end : binding.marker.start], binding.wanted]
             end = binding.marker.end
     return "".join([*pieces, text[end:]])

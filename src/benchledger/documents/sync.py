@@ -70,11 +70,7 @@ def sync(
             problems += error.problems
     bound = [(file.name, binding) for file, bindings in files.items() for binding in bindings]
     problems += [_problem(name, binding) for name, binding in bound if binding.error]
-    stale = [
-        (name, binding)
-        for name, binding in bound
-        if (binding.is_stale if check else binding.differs)
-    ]
+    stale = [(name, binding) for name, binding in bound if binding.is_stale]
     warnings = [
         _reminder(file.name, *need)
         for file, bindings in files.items()

@@ -3,8 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from benchledger.analysis.method_versions import (
@@ -14,7 +12,6 @@ from benchledger.analysis.method_versions import (
 )
 from benchledger.analysis.stored import analysis_of_rows
 from benchledger.core.errors import BenchError, CheckError, Problem
-from benchledger.core.parallel import in_parallel
 from benchledger.core.record import Record
 from benchledger.datasets.hashing import is_present, verified_hash
 from benchledger.ledger.artifacts import artifact_problems
@@ -29,9 +26,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from benchledger.ledger.round import Round
-
-_SHARE = 64
-"""Rounds that one process takes at a time."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +54,13 @@ def verify(workspace: Workspace) -> Verification:
     sealed = [stored for stored in ledger.rounds.values() if stored.is_sealed]
     # By experiment, since like rounds are validated together.
     whole = sorted(stored.id for stored in sealed if not stored.seal_problems)
-    examined = in_parallel(partial(_examined, workspace.root), whole, _SHARE)
     problems: list[object] = [*_amendment_problems(workspace), *_dataset_problems(workspace)]
     notes = [*_blind_spots(workspace)]
     for stored in sealed:
         problems += stored.seal_problems or _artifact_problems(workspace, stored)
     results = 0
-    for found in examined:
+    # Each round is opened anew, so that its records are freed once it has been examined.
+    for found in examine(ledger, (StoredRound(workspace.root, name) for name in whole)):
         problems += found.problems
         notes += [f"{found.round}: {text}." for text in found.revised]
         results += found.results
@@ -77,11 +71,6 @@ def verify(workspace: Workspace) -> Verification:
         problems=tuple(map(str, problems)),
         notes=tuple(notes),
     )
-
-
-def _examined(root: Path, names: Sequence[str]) -> list[Soundness]:
-    ledger = Workspace(root, cached=False).ledger
-    return list(examine(ledger, (StoredRound(root, name) for name in names)))
 
 
 def _amendment_problems(workspace: Workspace) -> Iterator[object]:

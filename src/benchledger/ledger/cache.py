@@ -36,10 +36,6 @@ class Cache:
             write_atomically(Path(path), _checksum(name, answer) + b"\n" + answer, durable=False)
         return answer
 
-    def holds(self, kind: str, key: object) -> bool:
-        """Whether there is an entry. Only `recall` finds out that one is damaged."""
-        return self._folder is not None and (self._folder / kind / _name(kind, key)).is_file()
-
 
 def _name(kind: str, key: object) -> str:
     return hash_json([kind, key, _code_version()])

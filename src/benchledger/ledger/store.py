@@ -2,15 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from benchledger.core.clock import stamp
 from benchledger.core.errors import CheckError, InputError, Problem, suggest
 from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_bytes, hash_file
-from benchledger.core.parallel import in_parallel
 from benchledger.ledger.format import encode, read_record
 from benchledger.ledger.records import AddedTag, Amendment, Labelling
 from benchledger.ledger.stored import PLAN, ROUNDS, StoredRound
@@ -21,7 +20,6 @@ from benchledger.plans.schedule import PlannedRun
 AMENDMENTS = "ledger/amendments"
 
 _CREATED = re.compile(rb'"created":\s*"([\dT:.-]+)')
-_SEALS_A_SHARE = 125
 
 
 class Ledger:
@@ -31,7 +29,6 @@ class Ledger:
         """`renames` gives today's name of each experiment that had another."""
         self.root = root
         self._renames = renames
-        self._seal_checks: Iterator[list[Problem]] | None = None
 
     def name_today(self, experiment: str) -> str:
         return self._renames().get(experiment, experiment)
@@ -53,24 +50,12 @@ class Ledger:
             for stored in (sorted(together, key=_exact_start) if together[1:] else together)
         }
 
-    def begin_checking_seals(self) -> Iterator[list[Problem]]:
-        """Other cores hash a large ledger while this one goes on."""
-        if self._seal_checks is None:
-            self._seal_checks = self._checking(self.rounds.values())
-        return self._seal_checks
-
-    def check_seals(self, rounds: Sequence[StoredRound]) -> None:
-        """Settles the `seal_problems` of many rounds on all cores."""
-        _settle(rounds, self._checking(rounds))
-
-    def _checking(self, rounds: Iterable[StoredRound]) -> Iterator[list[Problem]]:
-        names = [stored.id for stored in rounds]
-        return in_parallel(partial(_seal_problems, self.root), names, _SEALS_A_SHARE)
+    def begin_checking_seals(self) -> None:
+        self.unsound_rounds  # noqa: B018
 
     @cached_property
     def unsound_rounds(self) -> list[StoredRound]:
-        """Those that differ from their seals, or have none."""
-        _settle(self.rounds.values(), self.begin_checking_seals())
+        """The rounds that differ from their seals, or have no seal."""
         return [stored for stored in self.rounds.values() if stored.seal_problems]
 
     def rounds_of(self, experiment: str) -> list[StoredRound]:
@@ -287,27 +272,13 @@ def started(round_id: str) -> str:
     return round_id.rpartition("/")[2].partition("-")[0]
 
 
-def _seal_problems(root: Path, names: Sequence[str]) -> list[list[Problem]]:
-    return [StoredRound(root, name).seal_problems for name in names]
-
-
-def _settle(rounds: Iterable[StoredRound], checks: Iterable[list[Problem]]) -> None:
-    for stored, problems in zip(rounds, checks, strict=True):
-        stored.seal_problems = problems
-
-
 def _folders(parent: Path) -> list[str]:
     """Folders with something in them: git leaves empty ones behind, and does not keep them."""
     if not parent.is_dir():
         return []
     with os.scandir(parent) as entries:
         folders = [entry for entry in entries if entry.is_dir() and entry.name[0] != "."]
-    return sorted(entry.name for entry in folders if _is_filled(entry.path))
-
-
-def _is_filled(folder: str) -> bool:
-    # Asking after one file takes a third of the time that listing them does.
-    return os.access(f"{folder}/{PLAN}", os.F_OK) or bool(os.listdir(folder))  # noqa: PTH208
+    return sorted(entry.name for entry in folders if any(Path(entry).iterdir()))
 
 
 def _exact_start(stored: StoredRound) -> tuple[bytes, bool, str]:

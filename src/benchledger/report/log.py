@@ -59,7 +59,6 @@ def history(workspace: Workspace, experiment: str | None) -> History:
 
     if not rounds:
         return History(rounds=[], steps=[])
-    workspace.ledger.check_seals(rounds)
     files = [(r.id, r.seal_hash or r.plan_hash, [*map(str, r.seal_problems)]) for r in rounds]
     key = [
         experiment,

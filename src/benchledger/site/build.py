@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchledger.ledger.workspace import Workspace
-from benchledger.site.head_start import head_start
+from benchledger.site.generate import Generator
 from benchledger.site.hosting import folders
 from benchledger.site.hosting.mkdocs_build import GeneratedPages, run_mkdocs
 from benchledger.site.hosting.settings import Settings
@@ -28,14 +28,11 @@ class BuiltSite:
 def publish(workspace: Workspace) -> BuiltSite:
     root = workspace.root
     folders.refuse_foreign_folders(root)
-    with head_start(workspace):
-        return build(workspace, root / folders.GENERATED, root / folders.PUBLIC, preview=False)
+    return build(workspace, root / folders.GENERATED, root / folders.PUBLIC, preview=False)
 
 
 def build(workspace: Workspace, generated: Path, target: Path, *, preview: bool) -> BuiltSite:
     """`target` changes only once the new site is whole."""
-    from benchledger.site.generate import Generator  # It loads polars, after which none can fork.
-
     settings, scratch = Settings(workspace.root), workspace.root / "build"
     home = "findings.html" if folders.has_own_home(workspace.root) else "index.html"
     site = Site(workspace, settings.name, settings.description, settings.url, home, preview)

@@ -4,7 +4,6 @@ import math
 from functools import lru_cache
 
 from benchledger.stats.estimate import ALPHA, Bounds, Estimate, Z
-from benchledger.stats.special_functions import special_functions
 
 UNBOUNDED = (-math.inf, math.inf)
 
@@ -17,21 +16,27 @@ def t_p(t: float, degrees: float) -> float:
     """The two-sided p. Infinite degrees of freedom give the normal's."""
     if math.isinf(degrees):
         return normal_p(t)
-    return 2 * float(special_functions().stdtr(degrees, -abs(t)))
+    from scipy.special import stdtr
+
+    return 2 * float(stdtr(degrees, -abs(t)))
 
 
 @lru_cache(maxsize=1024)
 def t_critical(degrees: float) -> float:
     if math.isinf(degrees):
         return Z
-    return float(special_functions().stdtrit(degrees, 1 - ALPHA / 2))
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 1 - ALPHA / 2))
 
 
 def at_most(k: int, n: int, q: float) -> float:
     """P(B <= k) for B ~ Binomial(n, q)."""
     if not 0 <= k < n:
         return float(k >= n)
-    return float(special_functions().betainc(n - k, k + 1, 1 - q))
+    from scipy.special import betainc
+
+    return float(betainc(n - k, k + 1, 1 - q))
 
 
 def at_least(k: int, n: int, q: float) -> float:

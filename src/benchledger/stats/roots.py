@@ -1,4 +1,8 @@
-"""Brent's root finder. Importing scipy's takes longer than a whole comparison."""
+"""Brent's root finder.
+
+scipy's `brentq` stops at slightly different points, which would change the last digits of
+recorded intervals.
+"""
 
 import math
 from collections.abc import Callable

@@ -17,8 +17,6 @@ _FOREIGN = "holds files that `bench site` did not write, and would delete"
 _IGNORE_FILE = ".gitignore"
 _IGNORE_ALL = b"# `bench site` writes this folder anew. Keep your own files out of it.\n*\n"
 _BUILT_NOTE = ".benchledger"
-_SIGNS_OF_A_BUILD = (_BUILT_NOTE, "assets/bench/site.css")
-"""The first release wrote only the second."""
 _LEFT_ALONE = (".git", ".gitkeep", ".gitignore", ".DS_Store", _BUILT_NOTE)
 
 
@@ -39,7 +37,7 @@ def refuse_foreign_folders(root: Path) -> None:
             Problem(_FOREIGN, GENERATED),
             "Move them to another folder.",
         )
-    if not public.exists() or any((public / sign).is_file() for sign in _SIGNS_OF_A_BUILD):
+    if not public.exists() or (public / _BUILT_NOTE).is_file():
         return
     if not public.is_dir():
         raise InputError(Problem("is a file, where the site belongs", PUBLIC), "Rename it.")
@@ -47,7 +45,8 @@ def refuse_foreign_folders(root: Path) -> None:
         raise InputError(
             Problem(f"{_FOREIGN}: {some_of(names)}", PUBLIC),
             f"Move them to {PAGES}/, whose files are published with the site, or keep the "
-            "benchmarks in a subfolder with its own bench.yaml.",
+            "benchmarks in a subfolder with its own bench.yaml. If it is an old build of this "
+            "site, delete it.",
         )
 
 

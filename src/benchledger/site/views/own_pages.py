@@ -8,7 +8,7 @@ from mkdocs.structure.pages import Page
 
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result
-from benchledger.documents.bindings import Binding, bindings_of, rewritten
+from benchledger.documents.bindings import Binding, bindings_in, rewritten
 from benchledger.documents.library import Cited
 from benchledger.documents.markers import ListedFile
 from benchledger.site.hosting.folders import PAGES
@@ -50,7 +50,7 @@ def _with_todays_numbers(site: Site, name: str, markdown: str) -> str:
 
     try:
         file = ListedFile(name, markdown)
-        bindings = bindings_of(site.library, file, published, lambda _: False)
+        bindings = bindings_in(site.library, file, result_of=published)
     except InputError as error:
         site.warnings.append(f"Withheld: {name}, where {error.problems[0].cause}")
         return "This page is withheld: its bound numbers cannot be checked."
