@@ -62,9 +62,9 @@ class Paid:
         self.keys |= keys
         self.lab.declare(**self.keys)
 
-    def errata(self, text):
+    def errata(self, text, **keys):
         self.repo.write("errata.csv", text)
-        self.lab.config["datasets"]["questions"]["errata"] = "errata.csv"
+        self.lab.config["datasets"]["questions"] |= {"errata": "errata.csv", **keys}
         self.lab.save()
 
     def publish(self):
@@ -307,12 +307,34 @@ def test_a_corrected_field_needs_what_it_bears_on(paid):
     header = "item;reason;kind;key;question\n"
     paid.errata(header + "q001;Misfiled;a;;\n")
     assert by_id(paid.repro("reanalysis"))["correct/new[kind=a]"]["n_items"] == 31
-    paid.errata(header + "q059;The key was wrong;;no;\n")
+    paid.errata(header + "q059; The key was wrong; ; no ; Is 59 small?\n")
+    assert "`inputs: [" in paid.repo.bench("run", "trial", "--if-stale", status=2).stderr
+    paid.errata(paid.repo.read("errata.csv"), inputs=["question"])
     assert "`bench regrade" in paid.lab.gate().says("current") and paid.lab.gate().passed
     assert by_id(paid.repro("regrading"))["gain"]["arm_value"] == pytest.approx(41 / 60)
     assert paid.paid["answer"] == ONE_ROUND
     paid.errata(header + "q059;A typo;;no;Is 59 tiny?\n")
     assert paid.status["needs"] == "run" and "what the system sees" in paid.status["because"]
+    paid.errata(header + "q059;Another question;;Yes.;Is 59 tiny?\n")
+    assert "both the input and the key" in paid.repo.bench("regrade", "trial", status=2).stderr
+
+
+@pytest.mark.parametrize("dataset", [{}, {"items": "cat questions.jsonl"}])
+def test_blank_and_quoted_cells_correct_nothing_even_in_a_clone_without_the_data(paid, dataset):
+    paid.errata("item,reason\n", **dataset)
+    paid.publish()
+    paid.errata("item, reason, question, key\nq025, Ambiguous, Is 25 small? ,\t\n")
+    assert by_id(paid.repo.json("run", "trial", "--if-stale"))["gain"]["n_items"] == 59
+    (paid.repo.root / "questions.jsonl").unlink()
+    assert paid.status["needs"] == "nothing"
+    assert paid.paid == {"answer": ONE_ROUND, "grade": ONE_ROUND}
+
+
+def test_a_recorded_correction_keeps_its_role_without_inputs(paid):
+    paid.errata("item,reason,key\nq059,Wrong key,no\n", inputs=["question"])
+    paid.publish()
+    paid.errata(paid.repo.read("errata.csv"), inputs=[])
+    assert paid.status["needs"] == "nothing"
 
 
 @pytest.mark.parametrize(
@@ -322,6 +344,7 @@ def test_a_corrected_field_needs_what_it_bears_on(paid):
         ("item,reason,kye\nq001,Wrong,no\n", "no field 'kye'. Did you mean 'key'?"),
         ("item,reason\nq001,Wrong\nq002,\n", "line 3: has no reason"),
         ("item,reason\nq001,Wrong\nq001,Again\n", "is already on line 2"),
+        ("item,reason,key\nq001,Ambiguous,\nq002,Checked,Yes\n", "line 3: `key` already has"),
     ],
 )
 def test_a_slip_in_the_errata_is_refused_with_its_line(paid, text, cause):

@@ -120,7 +120,9 @@ def _deriving(root: Path) -> Iterator[Workspace]:
     """One derivation at a time, so that the second of two alike finds the first."""
     require_lasting_folder(root)
     with locked(root / "build" / "deriving.lock"):
-        yield Workspace(root)
+        workspace = Workspace(root)
+        workspace.may_execute = True
+        yield workspace
 
 
 def _afterwards(workspace: Workspace) -> Workspace:

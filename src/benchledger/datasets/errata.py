@@ -1,78 +1,92 @@
-"""A dataset's errata: items to leave out and fields to correct, with the pin unchanged."""
+"""Reads a dataset's errata, which exclude items or correct their fields without changing the pin."""
 
 import json
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.files import read_text
+from benchledger.datasets.rows import DatasetRows, read_rows
 from benchledger.spec.config import Dataset
 from benchledger.spec.fields import as_text
 
 _FORM = "Give each erratum an `item` and a `reason`, and fill in only the fields to correct."
-_USUAL_INPUTS = re.compile(
-    "question|prompt|input|query|instruction|task|problem|context|passage|document|message"
-    "|choice|option|history|session|request|^text$|^q$",
-    re.I,
-)
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 class Correction(NamedTuple):
-    """One row of the file. With no `fields`, the item is left out."""
+    """One row of the errata file. If it changes no field, the item is excluded."""
 
     item: str
     reason: str
     fields: dict[str, Any]
+    """The cells that are filled in, apart from the item and the reason."""
     line: int
+    unchanged: Sequence[str] = ()
+    """The fields whose cell only repeats the dataset's value. `checked` fills this in."""
+
+    @property
+    def changed(self) -> list[str]:
+        return [field for field in self.fields if field not in self.unchanged]
 
 
 def read_errata(root: Path, dataset: Dataset) -> list[Correction]:
-    from benchledger.datasets.items import read_rows  # It loads polars.
-
+    """Read the errata file, without looking at the dataset."""
     if (file := dataset.errata) is None or _has_no_rows(root / file, file):
         return []
+    is_json = file.lower().endswith(_JSON_SUFFIXES)  # Spaces inside JSON's quotes are deliberate.
     found: dict[str, Correction] = {}
     problems = []
     for line, row in read_rows(root, "errata", Dataset(path=file)):
-        cells = {key.strip(): value for key, value in row.items() if value not in (None, "")}
+        cells = {
+            key.strip(): value if is_json else _trimmed(value)
+            for key, value in row.items()
+            if _trimmed(value) not in (None, "")
+        }
         item, reason = _take(cells, "item", dataset.item), _take(cells, "reason")
         if not (item and reason):
             problems.append(Problem(f"has no {'reason' if item else 'item'}", file, line))
         elif (first := found.setdefault(item, Correction(item, reason, cells, line))).line != line:
             problems.append(Problem(f"{item!r} is already on line {first.line}", file, line))
     if problems:
-        raise InputError(problems, _FORM)
+        raise InputError(problems, _FORM, code="erratum-incomplete")
     return list(found.values())
 
 
-def is_input(dataset: Dataset, field: str) -> bool:
-    """Whether the system under test sees the field, and not only its grader."""
-    top = field.partition(".")[0]
-    return top in dataset.inputs if dataset.inputs else bool(_USUAL_INPUTS.search(top))
+def checked(data: DatasetRows, errata: Sequence[Correction]) -> list[Correction]:
+    """Mark the cells that repeat the dataset's value. Refuse an unknown item or field."""
+    rows = dict(zip(data.ids, data.rows, strict=True))
+    fields = {key for row in data.rows for key in row}
+    if problems := [
+        Problem(cause, data.dataset.errata, erratum.line)
+        for erratum in errata
+        for cause in _unknown_names(erratum, rows, fields)
+    ]:
+        raise InputError(problems, _FORM, code="erratum-unknown-name")
+    errata = [each._replace(unchanged=list(_unchanged(rows[each.item], each))) for each in errata]
+    _refuse_unclear(data.dataset, [erratum for erratum in errata if not erratum.changed])
+    return errata
 
 
-def corrected_rows(
-    dataset: Dataset, errata: Iterable[Correction], rows: Mapping[str, dict[str, Any]]
-) -> dict[str, dict[str, Any]]:
-    """By item, those of the dataset's `rows` that change. A slip in a name is refused."""
-    corrected, problems = {}, []
-    fields = {key for row in rows.values() for key in row}
-    for erratum in errata:
-        if causes := list(_slips(erratum, rows, fields)):
-            problems += [Problem(cause, dataset.errata, erratum.line) for cause in causes]
-        elif erratum.fields:
-            row = corrected[erratum.item] = json.loads(json.dumps(rows[erratum.item], default=str))
-            for field, value in erratum.fields.items():
-                _correct(row, field, value)
-    if problems:
-        raise InputError(problems, _FORM)
+def corrected_rows(data: DatasetRows, errata: Sequence[Correction]) -> dict[str, dict[str, Any]]:
+    """The rows that the errata change, by item, with the corrections applied."""
+    if not errata:
+        return {}
+    rows, corrected = dict(zip(data.ids, data.rows, strict=True)), {}
+    for erratum in checked(data, errata):
+        if erratum.changed:
+            row = corrected[erratum.item] = _as_json(rows[erratum.item])
+            for field in erratum.changed:
+                holder, key = _locate(row, field)
+                holder[key] = _typed_like(holder.get(key), erratum.fields[field])
     return corrected
 
 
-def _slips(erratum: Correction, ids: Collection[str], fields: Collection[str]) -> Iterator[str]:
+def _unknown_names(
+    erratum: Correction, ids: Collection[str], fields: Collection[str]
+) -> Iterator[str]:
     if erratum.item not in ids:
         yield f"the dataset has no item {erratum.item!r}. {suggest(erratum.item, ids)}"
     for field in erratum.fields:
@@ -80,30 +94,68 @@ def _slips(erratum: Correction, ids: Collection[str], fields: Collection[str]) -
             yield f"the dataset has no field {field!r}. {suggest(field, fields)}"
 
 
-def _correct(row: dict[str, Any], field: str, value: Any) -> None:
-    """A table's cell is text, so it takes the type of what it replaces."""
+def _refuse_unclear(dataset: Dataset, excluded: Sequence[Correction]) -> None:
+    """Refuse a row that restates a key, if other rows exclude their item by leaving it blank.
+
+    Its author may have meant to confirm the key, and to keep the item.
+    """
+    always = set.intersection(*(set(each.fields) for each in excluded)) if excluded else set()
+    if problems := [
+        Problem(f"`{field}` already has that value, so this row corrects nothing", file, each.line)
+        for each in excluded
+        for field in each.fields
+        if field not in always and not dataset.shows(field) and (file := dataset.errata)
+    ]:
+        remedy = "Empty the cell to exclude the item, or delete the row to keep the item as it is."
+        raise InputError(problems, remedy, code="erratum-unclear")
+
+
+def _unchanged(row: dict[str, Any], erratum: Correction) -> Iterator[str]:
+    row = _as_json(row)
+    for field, value in erratum.fields.items():
+        holder, key = _locate(row, field)
+        old = holder.get(key)
+        if _typed_like(old, value) in (old, _trimmed(old)):
+            yield field
+
+
+def _locate(row: dict[str, Any], field: str) -> tuple[dict[str, Any], str]:
+    """Follow a dotted name such as `meta.key` to the object that holds it, and its key there."""
     top, _, rest = field.partition(".")
     if rest and field not in row and isinstance(row.get(top), dict):
-        return _correct(row[top], rest, value)
-    old = row.get(field)
-    if isinstance(value, str) and old is not None and not isinstance(old, str):
-        text, value = value, [value] if isinstance(old, list) else value
-        with suppress(ValueError):
-            typed = json.loads(text.lower() if isinstance(old, bool) else text)
-            value = value if isinstance(old, list) and not isinstance(typed, list) else typed
-    row[field] = value
-    return None
+        return _locate(row[top], rest)
+    return row, field
+
+
+def _typed_like(old: Any, value: Any) -> Any:
+    """Convert a table's cell, which is text, to the type of the value that it replaces."""
+    if not isinstance(value, str) or old is None or isinstance(old, str):
+        return value
+    typed = value
+    with suppress(ValueError):
+        typed = json.loads(value.lower() if isinstance(old, bool) else value)
+    return [value] if isinstance(old, list) and not isinstance(typed, list) else typed
+
+
+def _as_json(row: dict[str, Any]) -> dict[str, Any]:
+    """Copy a row as the command will see it, with dates and the like as text."""
+    return dict(json.loads(json.dumps(row, default=str)))
+
+
+def _trimmed(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
 
 
 def _take(cells: dict[str, Any], *names: str) -> str:
+    """Remove the cells with these names, in any letter case, and return the first as text."""
     spelled = {key.casefold(): key for key in cells}
     values = [cells.pop(key) for name in names if (key := spelled.pop(name.casefold(), None))]
     return str(as_text(values[0])).strip() if values else ""
 
 
 def _has_no_rows(path: Path, name: str) -> bool:
-    """A file that holds only its header is how a team begins."""
-    if path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".json", ".jsonl"):
+    """Whether the file is empty or holds only its header, as a new errata file does."""
+    if path.is_file() and path.suffix.lower() not in (".csv", ".tsv", *_JSON_SUFFIXES):
         return False
     lines = read_text(path, name).strip().splitlines()
     return lines in ([], ["[]"]) or (len(lines) == 1 and "{" not in lines[0])

@@ -14,6 +14,7 @@ from benchledger.core.hashing import hash_bytes
 from benchledger.core.text import some_of
 from benchledger.datasets.errata import corrected_rows, read_errata
 from benchledger.datasets.hashing import verified_hash
+from benchledger.datasets.rows import DatasetRows
 from benchledger.reading import read_table
 from benchledger.reading.plain.records import frame_of
 from benchledger.shell.process import Capture, run_command
@@ -26,10 +27,6 @@ from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 _HASH_DIGITS = 16
-
-Rows = list[tuple[int, dict[str, Any]]]
-"""Each row with its line, or its place in a file that has no lines."""
-
 
 class Naming(NamedTuple):
     """How the rows that a command writes for one dataset name its items."""
@@ -50,9 +47,9 @@ class Items:
     total: int
     """Items in the whole dataset."""
     hashes: Mapping[str, str]
-    """Of the data that was read, by dataset."""
+    """The hash of each dataset that was read."""
     namings: Mapping[str, Naming]
-    """By dataset."""
+    """How each dataset's items are named."""
     holdouts: tuple[str, ...]
     """The dataset's holdout splits that hold any of these items."""
     held_out: frozenset[str] = frozenset()
@@ -60,7 +57,7 @@ class Items:
 
     @property
     def prefixes(self) -> dict[str, str]:
-        """By dataset. None unless the datasets of a suite use the same ids."""
+        """Each dataset's id prefix. Empty unless the datasets of a suite use the same ids."""
         return {name: naming.prefix for name, naming in self.namings.items() if naming.prefix}
 
     def by_dataset(self) -> dict[str, list[str]]:
@@ -73,7 +70,11 @@ class Items:
 def load_items(
     root: Path, config: Config, experiment: Experiment, *, execute: bool
 ) -> Items | None:
-    """None without a dataset, and when only a command could list it but `execute` is false."""
+    """Load the items that an experiment plans.
+
+    Return None if it has no dataset, or if listing the items needs a command and `execute` is
+    false.
+    """
     declared = [config.dataset(name) for name in experiment.datasets]
     if not declared or (not execute and any(d.items or (root / d.path).is_dir() for d in declared)):
         return None
@@ -81,7 +82,7 @@ def load_items(
     members = {name: items for name, (items, _) in loaded.items()}
     if not experiment.is_suite:
         return members[experiment.datasets[0]]
-    # Over whole datasets, so that an item has one name in every split.
+    # Whole datasets are compared, so that an item has the same name in every split.
     is_ambiguous = pl.concat([ids for _, ids in loaded.values()]).is_duplicated().any()
     return _suite(members, is_ambiguous=is_ambiguous)
 
@@ -116,7 +117,7 @@ def refuse_shared(suite: Items) -> None:
 
 
 def require_groups(items: Items, experiment: Experiment) -> None:
-    """Refuses, before anything is paid for, the items of an average that could not be taken."""
+    """Refuse an average whose groups are too small or unweighted, before anything is paid for."""
     table, average = items.table, experiment.average
     if experiment.is_suite:
         refuse_shared(items)
@@ -134,171 +135,30 @@ def require_groups(items: Items, experiment: Experiment) -> None:
 
 
 def _load(root: Path, config: Config, experiment: Experiment, name: str) -> tuple[Items, pl.Series]:
-    """One dataset's items, and the ids of all its rows."""
+    """Load one dataset's items. Also return the ids of all its rows, in every split."""
     dataset = config.dataset(name)
     sha256 = verified_hash(root, name, dataset)
-    rows = read_rows(root, name, dataset)
-    where, tags = config.split_of(experiment, name).where, experiment.kept_tags
-    filters = [field for split in dataset.splits.values() for field in split.where]
-    sheet = _fields(rows, [dataset.item, *filters, *tags], origin_of(name, dataset))
-    known = list(dict.fromkeys(key for _, row in rows[:100] for key in row))
-    ids = _ids(sheet, _required(sheet, dataset.item, known))
-    chosen = _matching(sheet, where, known)
-    corrected = {}
-    if errata := read_errata(root, dataset):
-        by_id = {item: row for item, (_, row) in zip(ids, rows, strict=True)}
-        corrected = corrected_rows(dataset, errata, by_id)
-    # An item keeps the hash of its pinned row, so that it is still the same item.
-    own = zip(ids.gather(chosen), chosen, strict=True)
-    lines = [json.dumps(corrected.get(item, rows[index][1]), default=str) for item, index in own]
+    data = DatasetRows(root, name, dataset, experiment.kept_tags)
+    chosen = data.select(config.split_of(experiment, name).where)
+    ids = data.ids.gather(chosen)
+    corrected = corrected_rows(data, read_errata(root, dataset))
     table = pl.DataFrame(
         {
-            ITEM: ids.gather(chosen),
-            ITEM_HASH: [_row_hash(rows[index][1]) for index in chosen],
-            **{tag: _tag(sheet, cells.find_column(sheet, tag)).gather(chosen) for tag in tags},
+            ITEM: ids,
+            # An item keeps the hash of its pinned row, so errata do not make it another item.
+            ITEM_HASH: [_row_hash(data.rows[index]) for index in chosen],
+            **{tag: data.tag(tag).gather(chosen) for tag in experiment.kept_tags},
         }
     )
-    held = {key: _matches(sheet, own.where) for key, own in dataset.splits.items() if own.holdout}
+    rows = (corrected.get(item, data.rows[index]) for item, index in zip(ids, chosen, strict=True))
+    lines = [json.dumps(row, default=str) for row in rows]
+    held = {key: data.matches(split.where) for key, split in dataset.splits.items() if split.holdout}
     holdouts = tuple(key for key, matches in held.items() if matches.gather(chosen).any())
-    held_out = frozenset(item for matches in held.values() for item in ids.filter(matches))
+    held_out = frozenset(item for matches in held.values() for item in data.ids.filter(matches))
     naming = {name: Naming(name, dataset.item)}
-    return Items(table, lines, len(rows), {name: sha256}, naming, holdouts, held_out), ids
-
-
-def check_errata(root: Path, name: str, dataset: Dataset) -> None:
-    """A misspelt id would otherwise touch no round, and pass in silence."""
-    if errata := read_errata(root, dataset):
-        rows = read_rows(root, name, dataset)
-        sheet = _fields(rows, [dataset.item], origin_of(name, dataset))
-        ids = _ids(sheet, _required(sheet, dataset.item, list(rows[0][1])))
-        corrected_rows(dataset, errata, {i: row for i, (_, row) in zip(ids, rows, strict=True)})
-
-
-def _fields(rows: Rows, names: Sequence[str], origin: str) -> Sheet:
-    """Only the named fields, as text by the same rules as a trial's, so that the two meet."""
-    wanted = {_letters(part) for name in names for part in (name, name.partition(".")[0])}
-    keys = [key for key in {k for _, row in rows for k in row} if _letters(key) in wanted]
-    narrow = [{key: row.get(key) for key in keys} for _, row in rows]
-    return Sheet(origin, "jsonl", frame_of(narrow, [line for line, _ in rows], origin))
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).casefold()
-
-
-def _required(sheet: Sheet, name: str, known: Sequence[str]) -> str:
-    if column := cells.find_column(sheet, name):
-        return column
-    raise InputError(
-        Problem(f"has no field {name!r}", sheet.origin),
-        f"{suggest(name, known)} Correct the dataset's `item` or `where` in bench.yaml.",
-    )
-
-
-def _ids(sheet: Sheet, column: str) -> pl.Series:
-    ids = cells.texts(sheet, column)
-
-    def repeated(index: int) -> str:
-        return f"is already on line {sheet.rows[LINE][ids.index_of(ids[index]) or 0]}"
-
-    problems = cells.problems_where(sheet, column, ids.is_null(), lambda _: "names no item")
-    again = ids.is_not_null() & ~ids.is_first_distinct()
-    if problems := problems + cells.problems_where(sheet, column, again, repeated):
-        raise InputError(problems, "Each row needs an id of its own, in the field `item` names.")
-    return ids
-
-
-def _matching(sheet: Sheet, where: Mapping[str, Sequence[str]], known: Sequence[str]) -> list[int]:
-    if chosen := _matches(sheet, where).arg_true().to_list():
-        return chosen
-    present = {name: _tag(sheet, _required(sheet, name, known)).drop_nulls() for name in where}
-    found = "; ".join(
-        f"{name} should be {' or '.join(where[name])}, and is {some_of(values.unique().sort())}"
-        for name, values in present.items()
-    )
-    problem = Problem(f"has no row of the split: {found}", sheet.origin)
-    raise InputError(problem, "Correct the split's `where` in bench.yaml.")
-
-
-def _matches(sheet: Sheet, where: Mapping[str, Sequence[str]]) -> pl.Series:
-    matches = pl.repeat(True, sheet.rows.height, eager=True)
-    for name, wanted in where.items():
-        matches &= _tag(sheet, cells.find_column(sheet, name)).is_in(list(wanted)).fill_null(False)
-    return matches
-
-
-def _tag(sheet: Sheet, column: str | None) -> pl.Series:
-    if column is None:
-        return pl.repeat(None, sheet.rows.height, dtype=pl.String, eager=True)
-    return cells.as_tag(cells.texts(sheet, column))
+    return Items(table, lines, len(data.rows), {name: sha256}, naming, holdouts, held_out), data.ids
 
 
 def _row_hash(row: object) -> str:
     text = json.dumps(row, sort_keys=True, separators=(",", ":"), default=str)
     return hash_bytes(text.encode())[:_HASH_DIGITS]
-
-
-_ONE_TABLE = "Give one table with a row for each item, or print its rows with `items: COMMAND`."
-_GIVE_A_COMMAND = "Give the dataset `items: COMMAND`, which prints one JSON object for each item."
-
-
-def origin_of(name: str, dataset: Dataset) -> str:
-    return f"the output of datasets.{name}.items" if dataset.items else dataset.path
-
-
-def read_rows(root: Path, name: str, dataset: Dataset) -> Rows:
-    source = Source(root / dataset.path, origin_of(name, dataset))
-    if dataset.items:
-        source.data = _printed(root, name, dataset.items)
-        rows = source.json_lines
-    elif source.is_folder:
-        raise InputError(Problem("is a folder, which has no rows", dataset.path), _GIVE_A_COMMAND)
-    else:
-        rows = _file_rows(source)
-    if not rows:
-        raise InputError(Problem("has no rows", source.origin))
-    if bad := [line for line, row in rows if not isinstance(row, dict)]:
-        raise InputError(Problem("is not a JSON object", source.origin, bad[0]), _GIVE_A_COMMAND)
-    return rows
-
-
-def _printed(root: Path, name: str, command: str) -> bytes:
-    finished = run_command(command, root, stdout=Capture(limits.MAX_UNPACKED_BYTES))
-    if finished.status != 0:
-        raise finished.failure(f"datasets.{name}.items", f"Correct the command: {command}")
-    if finished.stdout.dropped:
-        raise InputError(
-            f"datasets.{name}.items printed more than {limits.MAX_UNPACKED_BYTES:,} bytes.",
-            "Print ids and tags only, and let the benchmark read the rest from the dataset.",
-        )
-    return finished.stdout.data
-
-
-def _file_rows(source: Source) -> Rows:
-    if source.data.startswith(b"PAR1"):
-        return list(enumerate(_parquet(source).iter_rows(named=True), 1))
-    if not source.opens_as_json:
-        return _table_rows(source)
-    if isinstance(source.json, list):
-        return list(enumerate(source.json, 1))
-    if source.json is None or not {".jsonl", ".ndjson"}.isdisjoint(source.path.suffixes):
-        return source.json_lines
-    lists = [value for value in source.json.values() if value and isinstance(value, list)]
-    tables = [rows for rows in lists if isinstance(rows[0], dict)]
-    if len(tables) != 1:
-        cause = f"holds {len(tables)} lists of objects, where one would be the rows"
-        raise InputError(Problem(cause, source.origin), _GIVE_A_COMMAND)
-    return list(enumerate(tables[0], 1))
-
-
-def _parquet(source: Source) -> pl.DataFrame:
-    try:
-        return pl.read_parquet(source.data)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = f"cannot be read as Parquet: {error}"
-        raise InputError(Problem(cause, source.origin), _GIVE_A_COMMAND) from error
-
-
-def _table_rows(source: Source) -> Rows:
-    sheet = read_table(source.path, _ONE_TABLE)
-    return [(row.pop(LINE), row) for row in sheet.rows.iter_rows(named=True)]

@@ -55,9 +55,11 @@ def pin_datasets(
     pins = [_pin(root, config, each, accept, is_needed) for each in names]
     for pin in pins:
         if pin.outcome != "absent" and (dataset := config.datasets[pin.dataset]).errata:
-            from benchledger.datasets.items import check_errata  # It loads polars.
+            from benchledger.datasets.errata import checked, read_errata  # These load polars.
+            from benchledger.datasets.rows import DatasetRows
 
-            check_errata(root, pin.dataset, dataset)
+            if errata := read_errata(root, dataset):
+                checked(DatasetRows(root, pin.dataset, dataset), errata)
     changed = [pin for pin in pins if pin.outcome in ("pinned", "repinned")]
     write_pins(root, {pin.dataset: pin.sha256 for pin in changed if pin.sha256})
     return pins

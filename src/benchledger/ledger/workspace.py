@@ -1,11 +1,12 @@
 """One project as it stands now: its declaration, ledger, repository and cache."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from benchledger.core.errors import InputError, suggest
+from benchledger.core.errors import CheckError, InputError, suggest
 from benchledger.ledger.cache import Cache, recalled_yaml
 from benchledger.ledger.format import with_recovered_hashes
 from benchledger.ledger.store import Ledger
@@ -45,6 +46,11 @@ class Workspace(Checkout):
 
     def recall(self, kind: str, key: object, compute: Callable[[], bytes]) -> bytes:
         return self.cache.recall(kind, key, compute)
+
+    def recorded_plans(self, experiment: str) -> Iterator[Plan]:
+        for stored in self.ledger.rounds_of(experiment):
+            with suppress(CheckError):  # The gate reports a plan that cannot be read.
+                yield stored.plan
 
     def declared_name(self, stored: StoredRound) -> str | None:
         """What bench.yaml calls the round's experiment today, if it still declares it."""

@@ -1,6 +1,6 @@
 """A project's files as they stand now: `bench.yaml`, and the git repository around it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,6 +10,7 @@ from benchledger.spec.loading import load_config
 from benchledger.spec.yaml_file import YamlFile, parse_yaml
 
 if TYPE_CHECKING:
+    from benchledger.plans.plan import Plan
     from benchledger.shell.git import Repository
 
 Answer = TypeVar("Answer")
@@ -20,6 +21,8 @@ class Checkout:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.may_execute = False
+        """Whether this command may fetch a dataset or run its `items` command to check errata."""
         self._answers: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, compute: Callable[[], Answer]) -> Answer:
@@ -39,6 +42,10 @@ class Checkout:
     def recall(self, kind: str, key: object, compute: Callable[[], bytes]) -> bytes:
         """A workspace answers from its cache."""
         return compute()
+
+    def recorded_plans(self, experiment: str) -> Iterator["Plan"]:
+        """The plans of the experiment's rounds, oldest first. Only a workspace has any."""
+        return iter(())
 
     @cached_property
     def git(self) -> "Repository | None":

@@ -1,67 +1,148 @@
-"""The errata that touch a round, as its plan keeps them: with no corrected answer in the open."""
+"""Puts the errata that touch a round into its plan, with hashes in place of corrected values."""
 
 import json
 from collections.abc import Callable, Collection
 from functools import cache
+from typing import TYPE_CHECKING
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.hashing import hash_file, hash_json, short
 from benchledger.core.scrub import scrub_reason
-from benchledger.datasets.errata import Correction, is_input, read_errata
-from benchledger.datasets.hashing import is_present
+from benchledger.datasets.hashing import hash_dataset, is_present
+from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.plans.checkout import Checkout
-from benchledger.plans.plan import Erratum
+from benchledger.plans.plan import Erratum, Plan, each_dataset
 from benchledger.spec.config import Dataset
 from benchledger.spec.experiment import Experiment, suite_prefix
 from benchledger.spec.fields import as_text
 from benchledger.spec.roles import Role
 
+if TYPE_CHECKING:
+    from benchledger.datasets.errata import Correction
+
+_Recorded = dict[tuple[str, str], Role | None]
+"""For each field and hash in earlier plans: what it corrected, or None if it changed nothing."""
+
 
 def planned_errata(
-    checkout: Checkout, experiment: Experiment, item_ids: Callable[[], Collection[str]]
+    checkout: Checkout, name: str, experiment: Experiment, item_ids: Callable[[], Collection[str]]
 ) -> tuple[Erratum, ...]:
+    """The errata of the experiment's datasets that name any of these items."""
     planned = []
     ids = cache(item_ids)
-    for name in experiment.datasets:
-        if (dataset := checkout.config.datasets.get(name)) is None:
+    for key in experiment.datasets:
+        if (dataset := checkout.config.datasets.get(key)) is None:
             continue
-        for each in errata_of(checkout, dataset):
-            own = suite_prefix(name) + each.item if experiment.is_suite else each.item
+        errata = errata_of(checkout, key)
+        has_cells = any(each.fields for each in errata)
+        recorded = _recorded(checkout, name, dataset) if has_cells else {}
+        for each in errata:
+            own = suite_prefix(key) + each.item if experiment.is_suite else each.item
             if item := next((item for item in (own, each.item) if item in ids()), None):
-                planned.append(_planned(each._replace(item=item), dataset, experiment))
+                planned.append(_planned(each._replace(item=item), dataset, experiment, recorded))
     return tuple(sorted(planned, key=lambda erratum: erratum.item))
 
 
-def errata_of(checkout: Checkout, dataset: Dataset) -> list[Correction]:
-    """Through the cache, since reading a table loads polars. Where the dataset is at hand, a slip
-    in an id or a field is refused."""
+def with_new_input_and_key(then: Plan, today: Plan) -> list[str]:
+    """The items whose key is now that of an input which the round's answers never saw."""
+    old = {erratum.item: erratum.corrected for erratum in then.errata}
+    return [
+        erratum.item
+        for erratum in today.errata
+        if not erratum.leaves_out
+        and all(
+            erratum.corrected.get(role) != old.get(erratum.item, {}).get(role)
+            for role in (Role.MEASUREMENT, Role.GRADING)
+        )
+    ]
+
+
+def errata_of(checkout: Checkout, name: str) -> list["Correction"]:
+    """Read a dataset's errata, and check them against its rows if those can be read."""
+    dataset = checkout.config.datasets[name]
     if dataset.errata is None:
         return []
-    if not (path := checkout.root / dataset.errata).is_file():
-        raise InputError(Problem("is absent", dataset.errata), "Correct `errata` in bench.yaml.")
+    if not (checkout.root / dataset.errata).is_file():
+        problem = Problem("is absent", dataset.errata)
+        raise InputError(problem, "Correct `errata` in bench.yaml.", code="errata-absent")
+    return checkout.once(("errata", name), lambda: _read(checkout, name, dataset.errata or ""))
+
+
+def _read(checkout: Checkout, name: str, file: str) -> list["Correction"]:
+    from benchledger.datasets.errata import Correction, checked, read_errata  # These load polars.
+    from benchledger.datasets.rows import DatasetRows
+
+    root, dataset = checkout.root, checkout.config.datasets[name]
+    errata, data = read_errata(root, dataset), root / dataset.path
+    if checkout.may_execute and any(each.fields for each in errata):
+        fetch_if_pinned(root, checkout.config, name)
+    can_read = is_present(data) and (checkout.may_execute if dataset.items else data.is_file())
+    if not (errata and can_read):
+        return errata
 
     def compute() -> bytes:
-        if can_check:
-            from benchledger.datasets.items import check_errata
+        return json.dumps(checked(DatasetRows(root, name, dataset), errata), default=str).encode()
 
-            check_errata(checkout.root, dataset.path, dataset)
-        return json.dumps(read_errata(checkout.root, dataset), default=str).encode()
-
-    data = checkout.root / dataset.path
-    can_check = not dataset.items and data.is_file() and is_present(data)
-    key = [dataset.errata, dataset.item, hash_file(path), can_check and [dataset.sha256]]
+    key = [dataset.model_dump(mode="json"), hash_file(root / file), hash_dataset(data)]
     return [Correction(*row) for row in json.loads(checkout.recall("errata", key, compute))]
 
 
-def _planned(correction: Correction, dataset: Dataset, experiment: Experiment) -> Erratum:
+def _recorded(checkout: Checkout, experiment: str, dataset: Dataset) -> _Recorded:
+    """Collect what earlier rounds made of each cell, so that a clone without the data agrees."""
+
+    def collect() -> _Recorded:
+        return {
+            cell: role
+            for plan in checkout.recorded_plans(experiment)
+            if any(each.sha256 == dataset.sha256 for each in each_dataset(plan.dataset))
+            for erratum in plan.errata
+            for role, hashes in [(None, erratum.unchanged), *erratum.corrected.items()]
+            for cell in hashes.items()
+        }
+
+    return checkout.once(("recorded errata", experiment, dataset.sha256), collect)
+
+
+def _planned(
+    correction: "Correction", dataset: Dataset, experiment: Experiment, recorded: _Recorded
+) -> Erratum:
     tags: dict[str, str] = {}
+    unchanged: dict[str, str] = {}
     corrected: dict[Role, dict[str, str]] = {}
     for field, value in sorted(correction.fields.items()):
-        is_tag = field in experiment.kept_tags
-        if is_tag:
+        digest = short(hash_json([correction.item, value]))
+        earlier = recorded.get((field, digest))
+        if not earlier and (field in correction.unchanged or (field, digest) in recorded):
+            unchanged[field] = digest
+            continue
+        if field in experiment.kept_tags:
             tags[field] = scrub_reason(str(as_text(value)))
-        if not is_tag or field in dataset.inputs:
-            role = Role.MEASUREMENT if is_input(dataset, field) else Role.GRADING
-            corrected.setdefault(role, {})[field] = short(hash_json([correction.item, value]))
-    reason = scrub_reason(correction.reason)
-    return Erratum(item=correction.item, reason=reason, tags=tags, corrected=corrected)
+        if dataset.shows(field):
+            role = Role.MEASUREMENT
+        elif field in tags:
+            continue
+        elif dataset.inputs:
+            role = Role.GRADING
+        elif earlier or not experiment.grade:  # Without `grade`, any correction needs a new run.
+            role = earlier or Role.MEASUREMENT
+        else:
+            raise _ask_for_inputs(dataset, field, correction.line)
+        corrected.setdefault(role, {})[field] = digest
+    return Erratum(
+        item=correction.item,
+        reason=scrub_reason(correction.reason),
+        tags=tags,
+        corrected=corrected,
+        unchanged=unchanged,
+    )
+
+
+def _ask_for_inputs(dataset: Dataset, field: str, line: int) -> InputError:
+    cause = f"corrects `{field}`, and bench.yaml does not say whether the system reads that field"
+    return InputError(
+        Problem(cause, dataset.errata, line),
+        "List all the fields that `command` reads under the dataset, as `inputs: [FIELD, ...]`. "
+        "Correcting one of those needs a new run. Correcting any other only needs regrading.",
+        code="inputs-needed",
+        field=field,
+    )

@@ -65,7 +65,7 @@ def freeze(
         "dataset": plan.dataset and plan.dataset.model_copy(update={"total_items": total_items}),
         "item_set": None if items is None else item_set_hash(items),
         "errata": planned_errata(
-            checkout, experiment, lambda: set(() if items is None else items["item"])
+            checkout, name, experiment, lambda: set(() if items is None else items["item"])
         ),
         "schemas": project_schemas(checkout.root),
         "look_reason": look_reason and scrub_reason(look_reason),
@@ -113,7 +113,7 @@ def then_and_today(
             today = _plan(checkout, name, experiment, "run")
             today = today.model_copy(update={"revisions": _revisions(checkout, experiment, old)})
         today = today.model_copy(
-            update={"errata": planned_errata(checkout, today.declaration, item_ids)}
+            update={"errata": planned_errata(checkout, name, today.declaration, item_ids)}
         )
     # Dropping `code` or `instrument` does not stop the recorded files from being watched.
     code = _files(checkout, experiment.working_code or old.code_of_its_day.paths)

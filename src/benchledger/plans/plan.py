@@ -66,6 +66,8 @@ class Erratum(Record):
     """The corrected fields that the experiment keeps as tags, with their values."""
     corrected: dict[Role, dict[str, str]] = {}
     """The other corrected fields, each with a hash of its value, by what they bear on."""
+    unchanged: dict[str, str] = {}
+    """The fields whose cell only repeated the dataset's value, each with a hash of that value."""
 
     @property
     def leaves_out(self) -> bool:

@@ -21,6 +21,7 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.ledger.writer import new_round_id, write_whole_round
 from benchledger.plans.derived import can_regrade, derived_plan, hindsight, pooled_schedule
+from benchledger.plans.errata import with_new_input_and_key
 from benchledger.plans.freeze import require_files
 from benchledger.plans.identity import in_words
 from benchledger.plans.plan import Derivation, Plan
@@ -287,6 +288,13 @@ def _require_gradable(workspace: Workspace, source: StoredRound, then: Plan, tod
     if other := _other_items(workspace, source):
         remedy = f"Restore the dataset and put the corrections in its `errata`, or use {run}."
         raise InputError(f"{source.id} answered other items: {other}.", remedy)
+    if unanswered := with_new_input_and_key(then, today):
+        raise InputError(
+            f"The errata change both the input and the key of {some_of(unanswered)}, so the "
+            f"answers in {source.id} cannot be graded against the new key.",
+            f"Use {run}, or empty those rows' cells to exclude the items.",
+            code="errata-change-input",
+        )
     for amendment in workspace.ledger.amendments_of("withdrawal"):
         withdrawn = amendment.instrument
         if withdrawn and workspace.ledger.same_instrument(withdrawn, today.instrument.digest):

@@ -37,14 +37,21 @@ class Dataset(Record):
     errata: RelativePath | None = None
     """A table of `item` and `reason`. Other columns correct fields; with none, it is left out."""
     inputs: Texts = ()
-    """The fields that the system sees, whose correction needs a new run: by default those with
-    a name such as `question`, `prompt` or `context`."""
+    """The fields that the system sees. Correcting one in the errata needs a new run, and
+    correcting any other needs only regrading."""
     source: Text | None = None
     """Who made the data. Shown on the site."""
     licence: Text | None = None
     """Its licence. Shown on the site."""
     private: bool = False
     """Keeps item ids off the site."""
+
+    def shows(self, field: str) -> bool:
+        """Whether `inputs` names this field, an object that holds it, or a part of it."""
+        return any(
+            f"{field}.".startswith(f"{name}.") or name.startswith(f"{field}.")
+            for name in self.inputs
+        )
 
     def split(self, name: str | None) -> Split:
         """With no name, all the rows."""

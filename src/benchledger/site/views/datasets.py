@@ -73,7 +73,7 @@ def dataset_views(site: Site) -> list[DatasetView]:
         splits = _splits(site, name, declared, list(plans))
         if (declared or list(plans)[-1]).private:
             facts["Private"] = _privacy(site, name, entries, size)
-        errata = _errata(site, declared) if declared else []
+        errata = _errata(site, name) if declared else []
         if errata and declared and declared.private:
             facts["Errata"], errata = f"For {counted(len(errata), 'item')}.", []
         experiments = sorted(users.union(*plans.values()))
@@ -115,13 +115,13 @@ def _facts(
     return {name: value for name, value in found.items() if value}
 
 
-def _errata(site: Site, declared: Dataset) -> list[ErratumLine]:
+def _errata(site: Site, name: str) -> list[ErratumLine]:
     try:
-        corrections = errata_of(site.workspace, declared)
+        corrections = errata_of(site.workspace, name)
     except BenchError as error:
         site.warnings.append(f"Left out: {error.problems[0]}")
         return []
-    return [ErratumLine.of(each.item, each.reason, each.fields) for each in corrections]
+    return [ErratumLine.of(each.item, each.reason, each.changed) for each in corrections]
 
 
 def _privacy(site: Site, name: str, entries: list[Entry], size: int | None) -> str:
