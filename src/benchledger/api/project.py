@@ -109,6 +109,7 @@ class Project:
         from benchledger.runner.staleness import need_of, reason_not_to_start
 
         workspace = self._workspace()
+        workspace.may_execute = True
         need = need_of(workspace, experiment) if if_stale else None
         if need and (idle := reason_not_to_start(workspace, experiment, need)):
             return idle

@@ -1,4 +1,4 @@
-"""Reads a dataset's errata, which exclude items or correct their fields without changing the pin."""
+"""Reads a dataset's errata, which exclude or correct items without changing the pin."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence

@@ -1,32 +1,26 @@
 """The items that an experiment plans: its dataset's rows, verified and narrowed to its split."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
-from benchledger.core.errors import InputError, Problem, suggest
+from benchledger.core.errors import InputError
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.text import some_of
 from benchledger.datasets.errata import corrected_rows, read_errata
 from benchledger.datasets.hashing import verified_hash
 from benchledger.datasets.rows import DatasetRows
-from benchledger.reading import read_table
-from benchledger.reading.plain.records import frame_of
-from benchledger.shell.process import Capture, run_command
-from benchledger.spec.config import Config, Dataset
+from benchledger.spec.config import Config
 from benchledger.spec.experiment import DATASET_TAG, Experiment, suite_prefix
 from benchledger.stats.weighted import MIN_GROUP_SIZE
-from benchledger.trials import cells, limits
-from benchledger.trials.columns import ITEM, ITEM_HASH, LINE
-from benchledger.trials.readers import Source
-from benchledger.trials.sheet import Sheet
+from benchledger.trials.columns import ITEM, ITEM_HASH
 
 _HASH_DIGITS = 16
+
 
 class Naming(NamedTuple):
     """How the rows that a command writes for one dataset name its items."""
@@ -152,7 +146,9 @@ def _load(root: Path, config: Config, experiment: Experiment, name: str) -> tupl
     )
     rows = (corrected.get(item, data.rows[index]) for item, index in zip(ids, chosen, strict=True))
     lines = [json.dumps(row, default=str) for row in rows]
-    held = {key: data.matches(split.where) for key, split in dataset.splits.items() if split.holdout}
+    held = {
+        key: data.matches(split.where) for key, split in dataset.splits.items() if split.holdout
+    }
     holdouts = tuple(key for key, matches in held.items() if matches.gather(chosen).any())
     held_out = frozenset(item for matches in held.values() for item in data.ids.filter(matches))
     naming = {name: Naming(name, dataset.item)}

@@ -9,14 +9,14 @@ import polars as pl
 
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.text import some_of
+from benchledger.reading import read_table
+from benchledger.reading.plain.records import frame_of
 from benchledger.shell.process import Capture, run_command
 from benchledger.spec.config import Dataset
 from benchledger.trials import cells, limits
 from benchledger.trials.columns import LINE
-from benchledger.trials.sheet import Sheet
-from benchledger.reading import read_table
-from benchledger.reading.plain.records import frame_of
 from benchledger.trials.readers import Source
+from benchledger.trials.sheet import Sheet
 
 Rows = list[tuple[int, dict[str, Any]]]
 """Each row with its line number, or with its position if the file has no lines."""
