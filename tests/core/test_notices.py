@@ -9,7 +9,7 @@ from benchledger.core.result import UNCODED, Caveat
 from benchledger.core.rule_ids import RuleId
 
 
-@caveat(RuleId.SKIPS, "warn")
+@caveat(RuleId.SKIPS, "warn", private=["items"])
 def _items_skipped(arm: str, items: Some, share: float = 0.5) -> str:
     return f"{arm} skipped {items}."
 
@@ -29,6 +29,13 @@ def test_a_caveat_has_the_code_and_fields_that_its_sentence_was_made_from():
     assert made.message == "new skipped a, b and 1 more."
     assert made.fields == {"arm": "new", "items": {"first": ["a", "b"], "count": 3}, "share": 0.5}
     assert {made, Caveat.model_validate_json(made.model_dump_json())} == {made}
+
+
+def test_the_redacted_version_of_a_caveat_has_no_trace_of_its_private_fields():
+    made = _items_skipped("new", some(["secret"])).at("block")
+    assert (made.public, made.redacted.public, made.redacted.severity) == (False, True, "block")
+    assert "secret" not in made.redacted.model_dump_json()
+    assert made.redacted.fields["items"]["count"] == 1
 
 
 def test_a_caveat_of_an_older_format_opens_and_is_not_public():

@@ -22,6 +22,7 @@ from benchledger.analysis.questions import Question, lead_questions, questions
 from benchledger.analysis.ranks import rank_arms
 from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.analysis.unused_keys import unused_keys
+from benchledger.core.notices import caveat
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import AddedTag, Analysis, RunScore
@@ -119,11 +120,9 @@ def _draft(rows: QuestionRows, measured_on: str) -> DraftResult:
     if not question.is_level:
         draft.supported, draft.caveats = gaps.test(criteria.supported(measure), criteria)
         if declared and margin is None and measure.estimate:
-            message = f"The margin of {declared:g} cannot be put as a ratio: write it with `%`."
-            draft.add(RuleId.VERDICT, "warn", message)
+            draft.caveats.append(margin_needs_percent(declared))
         if criteria.supported(measure) != criteria.supported(replace(measure, mean_gap=None)):
-            message = "The typical trial is within the margin, but the arms' means are not."
-            draft.add(RuleId.VERDICT, "note", message)
+            draft.caveats.append(means_outside_margin())
     is_loss = bool(draft.numbers.delta) and not criteria.is_gain(draft.numbers.delta or 0.0)
     claims_no_loss = draft.numbers.expect == "no-worse"
     draft.alternatives += gaps.alternatives(against_arm=claims_no_loss or not is_loss)
@@ -131,10 +130,20 @@ def _draft(rows: QuestionRows, measured_on: str) -> DraftResult:
     return draft
 
 
+@caveat(RuleId.VERDICT, "warn", public=True)
+def margin_needs_percent(margin: float | str) -> str:
+    return f"The margin of {margin:g} cannot be put as a ratio: write it with `%`."
+
+
+@caveat(RuleId.VERDICT, public=True)
+def means_outside_margin() -> str:
+    return "The typical trial is within the margin, but the arms' means are not."
+
+
 def _add_round_caveats(aligned: AlignedRound, drafts: Sequence[DraftResult]) -> None:
     @cache
     def about(arms: tuple[str, ...]) -> tuple[bool, list[Caveat]]:
-        caveats = [caveat for find in _ABOUT_THE_ARMS for caveat in find(aligned, arms)]
+        caveats = [found for find in _ABOUT_THE_ARMS for found in find(aligned, arms)]
         invalid = stillness.has_moved(aligned, arms) or variables.is_confounded(aligned, arms)
         return invalid, caveats
 
@@ -144,7 +153,7 @@ def _add_round_caveats(aligned: AlignedRound, drafts: Sequence[DraftResult]) -> 
         draft.is_invalid, caveats = about(question.arms)
         draft.caveats = [*caveats, *draft.caveats]
         if draft.rows.metric.guard is None or draft.rows.metric.direction:
-            draft.caveats += [caveat for arm, caveat in guards if arm in question.arms]
+            draft.caveats += [found for arm, found in guards if arm in question.arms]
             draft.caveats += [constant[question.metric]] if question.metric in constant else []
 
 

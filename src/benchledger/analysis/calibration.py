@@ -8,6 +8,7 @@ from benchledger.analysis.drafts import DraftResult
 from benchledger.analysis.gaps import alternative
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows, RoundRows
+from benchledger.core.notices import caveat
 from benchledger.core.numbers import plain
 from benchledger.core.result import Result
 from benchledger.core.rule_ids import RuleId
@@ -40,30 +41,24 @@ class Calibration:
         factors = self._factors.get(question.metric, {})
         if lacking := [arm for arm in question.arms if arm not in factors]:
             if draft.rows.metric.estimated:
-                names = " or ".join(lacking)
-                message = (
-                    f"{question.metric} is an estimate, with no calibration factor for {names}."
-                )
-                draft.add(RuleId.CALIBRATED, "block", message)
+                draft.caveats.append(uncalibrated(question.metric, lacking))
             return
-        listed = ", ".join(f"{arm} ×{plain(factors[arm])}" for arm in factors)
         is_replaced = question.metric in self._replaced
         other = QuestionRows(self._round_rows, question, None if is_replaced else factors).measured
         name = "raw" if is_replaced else "calibrated"
         draft.alternatives += alternative(name, other, question.is_level)
         if is_replaced:
-            message = f"Calibrated ({listed}): the factors change a sign or the arms' order."
-            draft.add(RuleId.CALIBRATED, "note", message)
+            draft.caveats.append(calibrated(factors))
             return
-        draft.add(RuleId.CALIBRATED, "note", f"An estimate. Calibration factors: {listed}.")
+        draft.caveats.append(estimated(factors))
         if question.is_level:
             return
         raw, true = (draft.criteria.supported(measure) for measure in (draft.measure, other))
         claim = question.claim
         if verdict_of(raw) != verdict_of(true):
-            draft.add(RuleId.CALIBRATED, "warn", f"Calibrated, the result is {verdict_of(true)}.")
+            draft.caveats.append(calibration_changes_verdict(verdict_of(true)))
         elif claim and holds(claim.expect, raw) and not holds(claim.expect, true):
-            draft.add(RuleId.CALIBRATED, "warn", f"Calibrated, the result is not {claim.expect}.")
+            draft.caveats.append(calibration_fails_claim(claim.expect))
 
     def _changes_an_order(self, metric: str, questions: list[Question]) -> bool:
         def values(question: Question) -> list[float]:
@@ -82,3 +77,32 @@ class Calibration:
             if here == there
         ]
         return any((raw > 0, raw < 0) != (true > 0, true < 0) for raw, true in moves)
+
+
+def _listed(factors: Mapping[str, float]) -> str:
+    return ", ".join(f"{arm} ×{plain(factor)}" for arm, factor in factors.items())
+
+
+@caveat(RuleId.CALIBRATED, "block", public=True)
+def uncalibrated(metric: str, arms: list[str]) -> str:
+    return f"{metric} is an estimate, with no calibration factor for {' or '.join(arms)}."
+
+
+@caveat(RuleId.CALIBRATED, public=True)
+def calibrated(factors: Mapping[str, float]) -> str:
+    return f"Calibrated ({_listed(factors)}): the factors change a sign or the arms' order."
+
+
+@caveat(RuleId.CALIBRATED, public=True)
+def estimated(factors: Mapping[str, float]) -> str:
+    return f"An estimate. Calibration factors: {_listed(factors)}."
+
+
+@caveat(RuleId.CALIBRATED, "warn", public=True)
+def calibration_changes_verdict(verdict: str) -> str:
+    return f"Calibrated, the result is {verdict}."
+
+
+@caveat(RuleId.CALIBRATED, "warn", public=True)
+def calibration_fails_claim(expect: str) -> str:
+    return f"Calibrated, the result is not {expect}."

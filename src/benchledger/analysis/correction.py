@@ -10,6 +10,7 @@ from benchledger.analysis.conclusions import CHANGES, Conclusion
 from benchledger.analysis.drafts import DraftResult
 from benchledger.analysis.method_versions import has_guardrails
 from benchledger.core import numbers
+from benchledger.core.notices import caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.plans.plan import Plan
 from benchledger.stats.estimate import ALPHA
@@ -60,16 +61,31 @@ def _test(
     p = known if own == ps[index] else holm([*ps[:index], own, *ps[index + 1 :]])[index]
     if p < ALPHA:
         return
-    holms = f"one of {len(ps)} {noun}: Holm's correction gives p {numbers.p_value(p)}"
     if conclusion == "regressed" != draft.numbers.expect:
         draft.is_uncorrected = True
-        message = (
-            f"{draft.question.metric} regressed in {draft.question.arm}, uncorrected "
-            f"(p {numbers.p_value(own)}). It could be chance as {holms}."
-        )
-        draft.add(RuleId.VERDICT, "warn", message)
+        metric, arm = draft.question.metric, draft.question.arm
+        draft.caveats.append(uncorrected_harm(metric, arm, own, p, len(ps), noun))
         return
     draft.supported.remove(conclusion)
     if conclusion in (*CHANGES, "equivalent", draft.numbers.expect):
-        alone = f"Alone it would be {conclusion} (p {numbers.p_value(own)})"
-        draft.add(RuleId.VERDICT, "note", f"{alone}, but not as {holms}.")
+        draft.caveats.append(lost_to_correction(conclusion, own, p, len(ps), noun))
+
+
+@caveat(RuleId.VERDICT, "warn", public=True)
+def uncorrected_harm(
+    metric: str, arm: str, p: float, p_adjusted: float, tests: int, of: str
+) -> str:
+    return (
+        f"{metric} regressed in {arm}, uncorrected (p {numbers.p_value(p)}). "
+        f"It could be chance as {_one_of(tests, of, p_adjusted)}."
+    )
+
+
+@caveat(RuleId.VERDICT, public=True)
+def lost_to_correction(conclusion: str, p: float, p_adjusted: float, tests: int, of: str) -> str:
+    alone = f"Alone it would be {conclusion} (p {numbers.p_value(p)})"
+    return f"{alone}, but not as {_one_of(tests, of, p_adjusted)}."
+
+
+def _one_of(tests: int, noun: str, p_adjusted: float) -> str:
+    return f"one of {tests} {noun}: Holm's correction gives p {numbers.p_value(p_adjusted)}"

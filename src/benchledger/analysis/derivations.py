@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from benchledger.core import numbers
+from benchledger.core.notices import caveat
+from benchledger.core.record import Record
 from benchledger.core.result import Caveat, Result, claim_name, plain_id
 from benchledger.core.rule_ids import RuleId
 from benchledger.plans.plan import Plan
@@ -20,29 +22,39 @@ class OtherAnalysis(NamedTuple):
     is_withdrawn: bool
 
 
+class _Told(Record):
+    """What a result says of one other analysis. A verdict or value is given only if it differs."""
+
+    made: str
+    withdrawn: bool
+    verdict: str | None = None
+    value: float | None = None
+    written: str | None = None
+    """The value with its interval, as that round writes it."""
+
+
 def with_hindsight(plan: Plan, result: Result) -> Result:
-    said = list(_hindsight(plan, result))
-    caveats = (Caveat(rule=rule, message=message) for rule, message in said)
-    return _qualified(result, list(caveats), " ".join(message for _, message in said))
+    caveats = list(_hindsight(plan, result))
+    return _qualified(result, caveats, " ".join(each.message for each in caveats))
 
 
 def with_other_analyses(
     results: Sequence[Result], others: Sequence[OtherAnalysis]
 ) -> Iterator[Result]:
-    """So that analysing again until the verdict suits cannot be done out of sight."""
+    """List the other analyses on each result, so that nobody can quietly pick the best one."""
     indexed = [
         {plain_id(with_arms_renamed(r, other.arms)): r for r in reversed(other.results)}
         for other in others
     ]
     for result in results:
         theirs = [index.get(plain_id(result)) for index in indexed]
-        told = "; ".join(_told(result, *pair) for pair in zip(others, theirs, strict=True))
-        caveat = Caveat(rule=RuleId.SIBLINGS, message=f"The same answers are also in {told}.")
+        told = [_told(result, *pair) for pair in zip(others, theirs, strict=True)]
+        listed = other_analyses([other.round for other in others], told)
         verdicts = {other.verdict for other in theirs if other} - {result.verdict, None}
         dissent = (
             f"Another analysis of these answers found it {' or '.join(sorted(map(str, verdicts)))}."
         )
-        yield _qualified(result, [caveat], dissent if verdicts else "")
+        yield _qualified(result, [listed], dissent if verdicts else "")
 
 
 def with_arms_renamed(result: Result, names: Mapping[str, str]) -> Result:
@@ -51,15 +63,15 @@ def with_arms_renamed(result: Result, names: Mapping[str, str]) -> Result:
     return result.model_copy(update={key: names.get(arm or "", arm) for key, arm in arms.items()})
 
 
-def _hindsight(plan: Plan, result: Result) -> Iterator[tuple[RuleId, str]]:
+def _hindsight(plan: Plan, result: Result) -> Iterator[Caveat]:
     if sources := max(run.source for run in plan.schedule):
-        yield RuleId.SIBLINGS, f"Pooled from {sources + 1} rounds."
+        yield pooled(sources + 1)
     if result.standing == "claim" and f"claims.{claim_name(result)}" in plan.post_hoc:
-        yield RuleId.PREREGISTERED, "The claim was made or changed post hoc."
+        yield post_hoc_claim()
     elif result.margin is not None and f"metrics.{result.metric}" in plan.post_hoc:
-        yield RuleId.PREREGISTERED, "The margin was set post hoc."
+        yield post_hoc_margin()
     if "errata" in plan.post_hoc:
-        yield RuleId.PREREGISTERED, "With errata that were written post hoc."
+        yield post_hoc_errata()
 
 
 def _qualified(result: Result, caveats: Sequence[Caveat], qualifier: str) -> Result:
@@ -67,10 +79,41 @@ def _qualified(result: Result, caveats: Sequence[Caveat], qualifier: str) -> Res
     return result.model_copy(update={"caveats": (*result.caveats, *caveats), "qualifier": whole})
 
 
-def _told(ours: Result, other: OtherAnalysis, theirs: Result | None) -> str:
-    facts = [other.plan.made, *["withdrawn"] * other.is_withdrawn]
+def _told(ours: Result, other: OtherAnalysis, theirs: Result | None) -> _Told:
+    told = _Told(made=other.plan.made, withdrawn=other.is_withdrawn)
     if theirs and theirs.verdict != ours.verdict:
-        facts.append(theirs.verdict or "sound")
+        told = told.model_copy(update={"verdict": theirs.verdict or "sound"})
     if theirs and numbers.value(theirs) != numbers.value(ours) and not other.is_withdrawn:
-        facts.append(numbers.value_with_interval(theirs))
-    return f"{other.round} ({', '.join(facts)})"
+        written = numbers.value_with_interval(theirs)
+        told = told.model_copy(update={"value": theirs.value, "written": written})
+    return told
+
+
+@caveat(RuleId.SIBLINGS, public=True)
+def other_analyses(rounds: list[str], analyses: list[_Told]) -> str:
+    def details(told: _Told) -> str:
+        withdrawn = "withdrawn" if told.withdrawn else None
+        return ", ".join(filter(None, (told.made, withdrawn, told.verdict, told.written)))
+
+    listed = (f"{name} ({details(told)})" for name, told in zip(rounds, analyses, strict=True))
+    return f"The same answers are also in {'; '.join(listed)}."
+
+
+@caveat(RuleId.SIBLINGS, public=True)
+def pooled(sources: int) -> str:
+    return f"Pooled from {sources} rounds."
+
+
+@caveat(RuleId.PREREGISTERED, public=True)
+def post_hoc_claim() -> str:
+    return "The claim was made or changed post hoc."
+
+
+@caveat(RuleId.PREREGISTERED, public=True)
+def post_hoc_margin() -> str:
+    return "The margin was set post hoc."
+
+
+@caveat(RuleId.PREREGISTERED, public=True)
+def post_hoc_errata() -> str:
+    return "With errata that were written post hoc."

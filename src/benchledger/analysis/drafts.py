@@ -11,9 +11,9 @@ from benchledger.analysis.methods.workloads import EXACT
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows
 from benchledger.core import numbers
+from benchledger.core.notices import caveat
 from benchledger.core.numbers import counted
 from benchledger.core.result import (
-    ON_THIS_WORKLOAD,
     UNKNOWN_MODEL,
     Alternative,
     Caveat,
@@ -57,11 +57,14 @@ class DraftResult:
         self.caveats.append(Caveat(rule=rule, message=message, severity=severity))
 
 
-def few_groups(draft: DraftResult) -> str | None:
-    """`these 2 conversations`."""
+def few_groups(draft: DraftResult) -> tuple[str, int] | None:
+    """Return the cluster tag and its number of groups, if those are too few to generalise from."""
     cluster, n = draft.rows.round_rows.aligned.experiment.cluster, draft.measure.n_groups
-    if cluster is None or n is None or n >= MIN_CLUSTERS:
-        return None
+    return None if cluster is None or n is None or n >= MIN_CLUSTERS else (cluster, n)
+
+
+def these_groups(cluster: str, n: int) -> str:
+    """Write `these 2 conversations`."""
     return f"this one {cluster}" if n == 1 else f"these {counted(n, cluster.removesuffix('s'))}"
 
 
@@ -160,19 +163,38 @@ def _thresholds(draft: DraftResult) -> Iterator[Threshold]:
             min=line.min, max=line.max, target=line.target, applicable=applicable, held=held
         )
         result = result.model_copy(update={"thresholds": (threshold,)})  # So as not to round to it.
-        wanted = numbers.threshold(result, threshold)
-        stated = f"{numbers.subject(result)} is {numbers.value(result)}"
-        if held is False and line.target:
-            draft.add(RuleId.CONTRACT, "note", f"{stated}, short of its target of {wanted}.")
-        elif held is False:
-            draft.add(RuleId.CONTRACT, "block", f"{stated}, and must be {wanted}.")
-        for other in draft.alternatives if held and not line.target else ():
-            if other.name in _DOUBTS and not line.admits(other.value):
-                message = (
-                    f"{stated}, but {numbers.level(result, other.value)} {_DOUBTS[other.name]}."
-                )
-                draft.add(RuleId.CONTRACT, "warn", f"{message} It must be {wanted}.")
+        found = []
+        if held is False:
+            found.append((target_missed if line.target else contract_missed)(result, threshold))
+        elif held and not line.target:
+            found += [
+                contract_in_doubt(result, threshold, other)
+                for other in draft.alternatives
+                if other.name in _DOUBTS and not line.admits(other.value)
+            ]
+        # These sentences name the result's slice, whose tag values may be private.
+        draft.caveats += [each.model_copy(update={"public": not result.slice}) for each in found]
         yield threshold
+
+
+def _stated(result: Result) -> str:
+    return f"{numbers.subject(result)} is {numbers.value(result)}"
+
+
+@caveat(RuleId.CONTRACT)
+def target_missed(result: Result, line: Threshold) -> str:
+    return f"{_stated(result)}, short of its target of {numbers.threshold(result, line)}."
+
+
+@caveat(RuleId.CONTRACT, "block")
+def contract_missed(result: Result, line: Threshold) -> str:
+    return f"{_stated(result)}, and must be {numbers.threshold(result, line)}."
+
+
+@caveat(RuleId.CONTRACT, "warn")
+def contract_in_doubt(result: Result, line: Threshold, other: Alternative) -> str:
+    doubt = f"{numbers.level(result, other.value)} {_DOUBTS[other.name]}"
+    return f"{_stated(result)}, but {doubt}. It must be {numbers.threshold(result, line)}."
 
 
 def _qualifiers(draft: DraftResult) -> Iterator[str]:
@@ -185,11 +207,11 @@ def _qualifiers(draft: DraftResult) -> Iterator[str]:
         bias = "; early wins overstate, as do early losses" if stop.reason == "settled" else ""
         yield f"Stopped early, after {aligned.size:,} of {aligned.planned_items:,} items{bias}."
     if few := few_groups(draft):
-        yield f"Only on {few}."
+        yield f"Only on {these_groups(*few)}."
     if skipped := _of_skips(draft):
         yield skipped
     if aligned.workloads:
-        yield ON_THIS_WORKLOAD
+        yield "Only on this workload."
     if draft.question.standing == "post-hoc":
         yield "The slice was chosen post hoc."
     tags = draft.rows.round_rows.tags

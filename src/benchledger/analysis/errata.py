@@ -8,7 +8,8 @@ from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.rows import RoundRows
 from benchledger.core import numbers
 from benchledger.core.errors import InputError
-from benchledger.core.result import WITHOUT_ERRATA, Alternative, Caveat, Result
+from benchledger.core.notices import caveat
+from benchledger.core.result import Alternative, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import AddedTag
 from benchledger.ledger.round import Round, Run
@@ -42,25 +43,37 @@ def beside_the_uncorrected(
 
 def _beside(plan: Plan, result: Result, uncorrected: Mapping[str, Result]) -> Result:
     left_out = sum(erratum.leaves_out for erratum in plan.errata)
-    deeds = [f"leave out {numbers.counted(left_out, 'item')}"] * bool(left_out)
-    if corrected := len(plan.errata) - left_out:
-        deeds.append(f"correct {numbers.counted(corrected, 'item')}")
-    when = ", written post hoc," if "errata" in plan.post_hoc else ""
-    message, alternatives = f"Errata{when} {' and '.join(deeds)}.", result.alternatives
+    caveats = (
+        *result.caveats,
+        errata(left_out, len(plan.errata) - left_out, "errata" in plan.post_hoc),
+    )
+    alternatives = result.alternatives
     other = uncorrected.get(result.id)
     if (
         other
         and other.value is not None
         and (other.value, other.n_items) != (result.value, result.n_items)
     ):
-        verdict = f", {other.verdict}" if other.verdict != result.verdict else ""
-        message += f" {WITHOUT_ERRATA} {numbers.value_with_interval(other)}{verdict}."
+        verdict = other.verdict if other.verdict != result.verdict else None
+        caveats = (*caveats, without_errata(other, other.value, verdict))
         without = Alternative(
             name="without-errata", value=other.value, low=other.low, high=other.high
         )
         alternatives = (*alternatives, without)
-    caveats = (*result.caveats, Caveat(rule=RuleId.DENOMINATOR, message=message))
     return result.model_copy(update={"caveats": caveats, "alternatives": alternatives})
+
+
+@caveat(RuleId.DENOMINATOR, public=True)
+def errata(left_out: int, corrected: int, post_hoc: bool) -> str:
+    counts = {"leave out": left_out, "correct": corrected}
+    deeds = (f"{deed} {numbers.counted(n, 'item')}" for deed, n in counts.items() if n)
+    return f"Errata{', written post hoc,' if post_hoc else ''} {' and '.join(deeds)}."
+
+
+@caveat(RuleId.DENOMINATOR, public=True)
+def without_errata(uncorrected: Result, value: float, other_verdict: str | None) -> str:
+    verdict = f", {other_verdict}" if other_verdict else ""
+    return f"Without the errata it is {numbers.value_with_interval(uncorrected)}{verdict}."
 
 
 def _corrected(table: pl.DataFrame, errata: Sequence[Erratum]) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection
 
 from benchledger.core import numbers
-from benchledger.core.result import ON_THIS_WORKLOAD, Result
+from benchledger.core.result import Result
 from benchledger.ledger.records import Analysis
 from benchledger.plans.plan import Plan
 
@@ -31,7 +31,11 @@ def _uncorrected_harms(old: Result | None, new: Result | None) -> Collection[str
 def _slices_of_workloads(old: Result | None, new: Result | None) -> Collection[str]:
     """`slices` used to be ignored where the items are workloads."""
     is_added = old is None and new is not None and new.standing == "exploratory"
-    return ("id",) if is_added and new and ON_THIS_WORKLOAD in (new.qualifier or "") else ()
+    return ("id",) if is_added and new and _is_of_a_workload(new) else ()
+
+
+def _is_of_a_workload(result: Result) -> bool:
+    return result.n_trials is not None or "item" in (result.slice or {})
 
 
 def _uneven_skips(old: Result | None, new: Result | None) -> Collection[str]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from benchledger.analysis.derivations import OtherAnalysis, with_other_analyses
 from benchledger.analysis.method_versions import Disagreements, disagreements
 from benchledger.core.errors import CheckError
-from benchledger.core.result import ASSUMED_DIRECTION, Result, Wording
+from benchledger.core.result import Result, Wording
 from benchledger.ledger.format import RESTORE
 from benchledger.ledger.records import AddedTag, Analysis
 from benchledger.ledger.stored import StoredRound
@@ -121,7 +121,7 @@ def _with_declared_directions(
     def declared(result: Result) -> Result:
         if not result.direction_assumed or metrics[result.metric].assumed:
             return result
-        caveats = tuple(caveat for caveat in result.caveats if caveat != ASSUMED_DIRECTION)
+        caveats = tuple(c for c in result.caveats if c.code != "assumed-direction")
         return result.model_copy(update={"direction_assumed": False, "caveats": caveats})
 
     return analysis.model_copy(update={"results": tuple(map(declared, analysis.results))})

@@ -8,20 +8,25 @@ A kind is declared beside the code that finds it, as a function from its fields 
 
 `all_skipped("new")` then gives a `Caveat` with the code `all-skipped` and the fields
 `{"arm": "new"}`. Programs decide by the code and the fields. Only people read the sentence.
+
+An argument that is a `Result` is not kept as a field. It is the result that the caveat is about,
+passed so that the sentence can write numbers in its unit.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from inspect import signature
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from pydantic_core import CoreSchema, core_schema, to_jsonable_python
 
 from benchledger.core.record import Record
-from benchledger.core.result import UNCODED, Caveat, Severity
+from benchledger.core.result import UNCODED, Caveat, Result, Severity
 from benchledger.core.rule_ids import RuleId
 
 Fields = ParamSpec("Fields")
 Made = TypeVar("Made")
+_Given = dict[str, Any]
 
 
 class Note(str):
@@ -78,34 +83,45 @@ _STORED_NOTE = core_schema.union_schema(
 class Kind(Generic[Fields, Made]):
     """One kind of caveat or note. Call it with its fields to make one."""
 
-    def __init__(self, sentence: Callable[Fields, str], make: Callable[..., Made]) -> None:
+    def __init__(
+        self, sentence: Callable[Fields, str], make: "Callable[[Kind[..., Any], _Given], Made]"
+    ) -> None:
         self.code = sentence.__name__.strip("_").replace("_", "-")
-        self._sentence, self._make = sentence, make
-        self._signature = signature(sentence)
+        self._sentence: Callable[..., str] = sentence
+        self._signature, self._make = signature(sentence), make
 
     def __call__(self, *args: Fields.args, **kwargs: Fields.kwargs) -> Made:
         given = self._signature.bind(*args, **kwargs)
         given.apply_defaults()
-        fields = to_jsonable_python(given.arguments, inf_nan_mode="null", fallback=_plain)
-        return self._make(message=self._sentence(*args, **kwargs), code=self.code, fields=fields)
+        return self._make(self, given.arguments)
+
+    def parts(self, given: _Given) -> dict[str, Any]:
+        kept = {name: value for name, value in given.items() if not isinstance(value, Result)}
+        fields = to_jsonable_python(kept, inf_nan_mode="null", fallback=_plain)
+        return {"message": self._sentence(**given), "code": self.code, "fields": fields}
 
 
 def note(sentence: Callable[Fields, str]) -> Kind[Fields, Note]:
     """Declare a kind of note. The function's name is its code."""
-    return Kind(sentence, Note)
+    return Kind(sentence, lambda kind, given: Note(**kind.parts(given)))
 
 
 def caveat(
-    rule: RuleId, severity: Severity = "note", *, public: bool = False
+    rule: RuleId, severity: Severity = "note", *, public: bool = False, private: Sequence[str] = ()
 ) -> Callable[[Callable[Fields, str]], Kind[Fields, Caveat]]:
     """Declare a kind of caveat. The function's name is its code.
 
     Give `public=True` only if every field is a number, a round's id or a name that `bench.yaml`
-    declares. Item ids, tag values and text from trials or runs are not public.
+    declares. Item ids, tag values and text from trials or runs are not public. If only some fields
+    are of that sort, list those in `private`. The caveat then also has a `redacted` version, for
+    which each of them is None, or a `Some` that only counts.
     """
 
-    def make(**said: Any) -> Caveat:
-        return Caveat(rule=rule, severity=severity, public=public, **said)
+    def make(kind: Kind[..., Any], given: _Given) -> Caveat:
+        made = partial(Caveat, rule=rule, severity=severity)
+        blanks = {name: _blank(given[name]) for name in private}
+        redacted = made(public=True, **kind.parts(given | blanks)) if blanks else None
+        return made(public=public, redacted=redacted, **kind.parts(given))
 
     return lambda sentence: Kind(sentence, make)
 
@@ -117,6 +133,8 @@ class Some(Record):
     count: int
 
     def __str__(self) -> str:
+        if self.count and not self.first:
+            return "not shown"
         rest = self.count - len(self.first)
         return ", ".join(self.first) + (f" and {rest:,} more" if rest else "")
 
@@ -124,6 +142,10 @@ class Some(Record):
 def some(names: Iterable[str], most: int = 5) -> Some:
     listed = tuple(names)
     return Some(first=listed[:most], count=len(listed))
+
+
+def _blank(value: object) -> Some | None:
+    return Some(first=(), count=value.count) if isinstance(value, Some) else None
 
 
 def _plain(value: Any) -> object:

@@ -16,7 +16,6 @@ FEWEST_ARMS = 3
 _MOST_NAMED = 5
 _ID = "ranking/"
 
-SEVERAL_CHANGES = "so the result belongs to no one of them."
 """How the caveat ends on arms that differ in several settings. A ranking credits no setting."""
 
 HOW_TO_READ = (
@@ -243,7 +242,7 @@ def _ranking(own: list[Result], of_cost: list[Result], cost: str | None) -> Rank
 
 
 def _without_cause(difference: Result) -> Result:
-    caveats = tuple(c for c in difference.caveats if not c.message.endswith(SEVERAL_CHANGES))
+    caveats = tuple(c for c in difference.caveats if c.code != "several-changes")
     return difference.model_copy(update={"caveats": caveats})
 
 

@@ -20,7 +20,6 @@ LEADING: tuple[Standing, ...] = ("claim", "overall")
 UNKNOWN_MODEL = "unknown"
 UNCODED = "uncoded"
 """The code of a caveat or note from ledger format 1 or 2, which stored only its sentence."""
-ON_THIS_WORKLOAD = "Only on this workload."
 
 
 class Caveat(Record):
@@ -36,24 +35,16 @@ class Caveat(Record):
     """The values that the sentence was made from. Each code has its own."""
     public: bool = False
     """It is known to quote no item, and no text from a trial or a run."""
+    redacted: "Caveat | None" = None
+    """A public version, without the fields that may be private. Only some kinds have one."""
 
     def __hash__(self) -> int:
         return hash((self.code, self.message))
 
     def at(self, severity: Severity) -> "Caveat":
         """The same caveat with another severity."""
-        return self.model_copy(update={"severity": severity})
-
-
-WITHOUT_ERRATA = "Without the errata it is"
-"""How the second sentence of a caveat on errata begins."""
-
-ASSUMED_DIRECTION = Caveat(
-    rule=RuleId.VERDICT,
-    message="That higher is better is only assumed. Give --higher-is-better or --lower-is-better; "
-    "in bench.yaml, check `better` and delete `assumed`.",
-    severity="warn",
-)
+        redacted = self.redacted and self.redacted.at(severity)
+        return self.model_copy(update={"severity": severity, "redacted": redacted})
 
 
 class Counts(Record):

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from benchledger.core.record import Record
+from benchledger.core.result import Caveat
 
 CheckOutcome = Literal["pass", "warn", "block", "waived", "not-applicable"]
 SubjectKind = Literal["finding", "round", "decision", "file", "ledger"]
@@ -27,6 +28,10 @@ class Check(Record):
     """False for a document that is published under a banner, whatever its checks say."""
     file: str | None = None
     line: int | None = None
+    caveat: Caveat | None = None
+    """The caveat that the check reports, if any, with its code and fields."""
+    public: bool = False
+    """The message and the remedy are known to quote no item, and no text from a trial or a run."""
 
     @property
     def blocks(self) -> bool:

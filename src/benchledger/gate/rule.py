@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from benchledger.core.errors import BenchError
 from benchledger.core.ranking import Ranking
-from benchledger.core.result import Result
+from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
@@ -86,6 +86,8 @@ class Remark:
     line: int | None = None
     waivable: bool | None = None
     """Where this case differs from the rule's."""
+    caveat: Caveat | None = None
+    """The caveat that this remark repeats, if any."""
 
 
 Remarks = Iterable[Remark]
@@ -144,7 +146,7 @@ def from_caveats(rule: RuleId, assurance: Assurance) -> Callable[[Case], Remarks
 def objections(cited: CitedResult, rule: RuleId) -> Remarks:
     for caveat in cited.result.caveats:
         if caveat.rule == rule and caveat.severity != "note":
-            yield Remark(caveat.severity, caveat.message)
+            yield Remark(caveat.severity, caveat.message, caveat=caveat)
 
 
 def notes(cited: CitedResult, rule: RuleId) -> str:

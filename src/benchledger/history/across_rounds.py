@@ -9,7 +9,8 @@ from benchledger.analysis.fingerprint import readings
 from benchledger.analysis.stopping import stopped
 from benchledger.analysis.stored import refusing_malformed
 from benchledger.core.errors import CheckError, InputError, suggest
-from benchledger.core.result import Caveat, Result
+from benchledger.core.notices import caveat
+from benchledger.core.result import Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
 from benchledger.history.series import (
@@ -35,12 +36,14 @@ from benchledger.trials.columns import ITEM
 
 _OPTIONS = ("metric", "baseline", "slice", "cluster", "margin", "errors", "require")
 """The others say how to read a file, which a round's plan has settled."""
-_OTHER_ROUNDS = Caveat(
-    rule=RuleId.SAME_ROUND,
-    message="The arms ran in different rounds, so whatever else changed between those counts as "
-    "a difference. It cannot be published.",
-    severity="block",
-)
+
+
+@caveat(RuleId.SAME_ROUND, "block", public=True)
+def different_rounds() -> str:
+    return (
+        "The arms ran in different rounds, so whatever else changed between those counts as "
+        "a difference. It cannot be published."
+    )
 
 
 @dataclass(frozen=True)
@@ -233,8 +236,8 @@ def _analysis(round_: Round, sides: Sequence[RoundArm]) -> Analysis:
     def marked(result: Result) -> Result:
         if len({side.stored.id for side in sides if side.name in result.arms}) < 2:
             return result
-        others = (caveat for caveat in result.caveats if caveat.rule != RuleId.ORDER_CONTROL)
-        return result.model_copy(update={"caveats": (_OTHER_ROUNDS, *others)})
+        others = (found for found in result.caveats if found.rule != RuleId.ORDER_CONTROL)
+        return result.model_copy(update={"caveats": (different_rounds(), *others)})
 
     with refusing_malformed(side.stored for side in sides):
         analysis = analyse(round_)

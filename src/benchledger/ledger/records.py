@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from benchledger.core.notices import Note
 from benchledger.core.record import Record
 from benchledger.core.result import Result
 from benchledger.plans.plan import FORMAT, PlannedDataset
@@ -152,7 +153,7 @@ class Analysis(Record):
     item_set: str
     run_scores: tuple[RunScore, ...]
     results: tuple[Result, ...]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     """Declared keys that could not do what they ask for."""
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from benchledger.core.result import WITHOUT_ERRATA, Caveat, Result
+from benchledger.analysis.derivations import other_analyses
+from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.report.layout import Line, Section, height
 
@@ -66,14 +67,13 @@ def fitting(
 
 
 def _footnotes_of(result: Result) -> Iterator[Caveat]:
-    """All results share what the errata do. Each has its own figure without them."""
+    """Leave out the figure without the errata if another analysis of the answers has it too."""
+    analyses = (c.fields["analyses"] for c in result.caveats if c.code == other_analyses.code)
+    shown = {told["value"] for listed in analyses for told in listed}
     for caveat in result.caveats:
-        shared, start, own = caveat.message.partition(WITHOUT_ERRATA)
-        # The round that this one was derived from is often that very figure.
-        is_said = any(f"{own.rstrip('.')})" in other.message for other in result.caveats)
-        yield caveat.model_copy(update={"message": shared.rstrip()})
-        if own and not is_said:
-            yield caveat.model_copy(update={"message": start + own})
+        is_repeat = caveat.code == "without-errata" and caveat.fields["value"] in shown
+        if not is_repeat or caveat.fields["other_verdict"]:
+            yield caveat
 
 
 def _kind(caveat: Caveat) -> tuple[RuleId, str]:

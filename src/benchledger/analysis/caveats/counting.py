@@ -1,6 +1,7 @@
-"""Is every planned trial accounted for?"""
+"""Caveats on planned trials that are missing, skipped, errored or empty."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -8,19 +9,21 @@ import polars as pl
 from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.rows import QuestionRows
 from benchledger.core import numbers
+from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
-from benchledger.core.result import Caveat, Severity
+from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import some_of
 from benchledger.stats.estimate import ALPHA, Floats
 from benchledger.stats.paired import score_difference
 from benchledger.stats.sample import differences
 from benchledger.stats.unpaired import newcombe
 from benchledger.trials.columns import REASON
 
+_Scoring = Literal["excluded", "worst", "kept"]
+
 
 def absence_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
-    """Rows that a whole arm lacks or should not have, which no slice of it escapes."""
+    """Find rows that an arm lacks or should not have. These affect every slice of the arm."""
     for arm in arms:
         runs = aligned.runs_of(arm)
         irregular = [run for run in runs if not run.is_regular]
@@ -28,71 +31,57 @@ def absence_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Cave
         for run in irregular:
             absent += (run.planned_per_item - run.rows_per_item) * ~aligned.excused
         if irregular and absent.any():
-            trials, names = counted(int(absent.sum()), "planned trial"), aligned.names(absent > 0)
-            yield _denominator(f"{arm} has no row for {trials}: {some_of(names)}.")
+            yield missing_rows(arm, int(absent.sum()), some(aligned.names(absent > 0)))
         if unplanned := sorted({item for run in runs for item in run.unplanned.to_list()}):
-            items = counted(len(unplanned), "item")
-            yield _denominator(f"{arm} has rows for {items} not in the plan: {some_of(unplanned)}.")
+            yield unplanned_rows(arm, some(unplanned))
         for run in runs:
             facts, rows = run.record.harness, run.item.size + len(run.unplanned)
-            which = f"run {run.record.position} ({arm})"
-            if facts.planned_trials not in (None, rows):
-                planned = f"{facts.name or 'The harness'} planned {facts.planned_trials:,} trials"
-                yield _denominator(f"{planned} for {which}, which has {counted(rows, 'row')}.")
+            harness, position = facts.name or "The harness", run.record.position
+            if facts.planned_trials is not None and facts.planned_trials != rows:
+                yield other_total_planned(arm, position, harness, facts.planned_trials, rows)
             if facts.complete is False:
-                yield _denominator(f"{facts.name or 'The harness'} says that {which} did not end.")
+                yield run_unfinished(arm, position, harness)
             if run.is_regular or aligned.workloads or absent.any():
                 continue
             present = run.rows_per_item[run.rows_per_item > 0]
             if present.size and np.ptp(present):
-                cover = f"{counted(run.item.size, 'row')} of {arm} cover {present.size:,} items"
-                yield _denominator(f"{cover}: an item's repeats are averaged first.", "note")
+                yield uneven_repeats(arm, run.item.size, present.size)
 
 
 def skip_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
     for arm in arms:
         runs = aligned.runs_of(arm)
         for record in aligned.skipped_runs(arm):
-            message = f"Run {record.position} ({arm}) was skipped"
-            message += f": {record.reason}" if record.reason else ", with no reason."
-            yield _caveat(RuleId.SKIPS, message, "warn" if runs and record.reason else "block")
+            made = run_skipped(arm, record.position, record.reason)
+            yield made.at("warn") if runs and record.reason else made
         skipped = [(run, run.trials[REASON].filter(run.skipped)) for run in runs if run.has_skips]
         if silent := sum(reasons.null_count() for _, reasons in skipped):
-            message = f"{arm} skipped {counted(silent, 'trial')} with no reason."
-            yield _caveat(RuleId.SKIPS, message, "block")
+            yield skipped_without_reason(arm, silent)
         elif runs and all(run.skipped.all() for run in runs):
-            yield _caveat(RuleId.SKIPS, f"Every trial of {arm} was skipped.", "block")
+            yield all_skipped(arm)
         elif own := sum(int((r.skipped & ~aligned.excused[r.item]).sum()) for r, _ in skipped):
-            reasons = _reasons([reasons for _, reasons in skipped])
-            message = f"{arm} skipped {counted(own, 'trial')} that another run attempted{reasons}."
-            yield _caveat(RuleId.SKIPS, message, "warn")
+            yield skipped_by_one_run(arm, own, _commonest([reasons for _, reasons in skipped]))
     if aligned.excused.any():
         first = aligned.runs[0]
-        reasons = _reasons([first.trials[REASON].filter(aligned.excused[first.item])])
-        names = aligned.names(aligned.excused)
-        share = f"{len(names):,} of {counted(aligned.size, 'item')}"
-        message = f"Every arm skipped {share}, left out of the denominator"
-        severity: Severity = "warn" if aligned.is_much_skipped else "note"
-        yield _caveat(RuleId.SKIPS, f"{message}: {some_of(names)}{reasons}.", severity)
+        reason = _commonest([first.trials[REASON].filter(aligned.excused[first.item])])
+        made = skipped_by_all(some(aligned.names(aligned.excused)), aligned.size, reason)
+        yield made.at("warn") if aligned.is_much_skipped else made
 
 
 def gap_caveats(rows: QuestionRows) -> Iterator[Caveat]:
-    """Errors and empty values among one result's own trials."""
+    """Find errors and empty values among one result's own trials."""
     aligned, metric = rows.round_rows.aligned, rows.question.metric
     for arm, counts in rows.counts.items():
         parts = [part for part in rows.parts if part.arm == arm]
         if empty := sum(part.empty for part in parts):
-            yield _denominator(f"{arm} has no value of {metric} in {counted(empty, 'trial')}.")
+            yield empty_values(arm, metric, empty)
         if counts.errored:
             runs = aligned.runs_of(arm)
-            reasons = _reasons([run.trials[REASON].filter(run.errored) for run in runs])
-            share = f"{numbers.percent(counts.errored / counts.planned)}%"
-            fate = "are left out" if rows.filling.errors is None else "take the worst score"
+            reason = _commonest([run.trials[REASON].filter(run.errored) for run in runs])
+            scoring: _Scoring = "excluded" if rows.filling.errors is None else "worst"
             if not any(part.blank_errors for part in parts):
-                fate = "keep the scores that they got"
-            errored = f"{counts.errored:,} of {counted(counts.planned, 'trial')} of {arm} errored"
-            message = f"{errored} ({share}){reasons}. In {metric} they {fate}."
-            yield _caveat(RuleId.ERRORS, message, "note")
+                scoring = "kept"
+            yield errored_trials(arm, metric, counts.errored, counts.planned, scoring, reason)
     if len(rows.counts) > 1:
         yield from _lopsided_errors(rows)
 
@@ -105,13 +94,11 @@ def _lopsided_errors(rows: QuestionRows) -> Iterator[Caveat]:
     is_unpaired = rows.round_rows.aligned.workloads
     p = newcombe(*first, *second).p if is_unpaired else _p_of_errors_by_item(rows)
     if p is not None and p < ALPHA:
-        shares = " against ".join(f"{n:,} of {of:,} in {arm}" for arm, (n, of) in tried.items())
-        message = f"The arms error at different rates: {shares} (p {numbers.p_value(p)})."
-        yield _caveat(RuleId.ERRORS, message, "block")
+        yield uneven_errors(tried, p)
 
 
 def _p_of_errors_by_item(rows: QuestionRows) -> float | None:
-    """An item that errors in all of its repeats is one piece of evidence, not several."""
+    """Test the error rates by item, so that an item's repeats count as one observation."""
 
     def shares(arm: str) -> Floats:
         parts = [part for part in rows.parts if part.arm == arm]
@@ -124,15 +111,92 @@ def _p_of_errors_by_item(rows: QuestionRows) -> float | None:
     return score_difference(paired, 1.0).p if paired.size else None
 
 
-def _reasons(columns: list[pl.Series]) -> str:
+def _commonest(columns: list[pl.Series]) -> str | None:
     tally = pl.concat(columns).drop_nulls().value_counts(name="n")
-    commonest = tally.sort("n", REASON, descending=[True, False])[REASON]
-    return f"; commonest reason: {commonest[0].rstrip('.')}" if len(commonest) else ""
+    reasons = tally.sort("n", REASON, descending=[True, False])[REASON]
+    return reasons[0] if len(reasons) else None
 
 
-def _denominator(message: str, severity: Severity = "block") -> Caveat:
-    return _caveat(RuleId.DENOMINATOR, message, severity)
+def _because(reason: str | None) -> str:
+    return "" if reason is None else f"; commonest reason: {reason.rstrip('.')}"
 
 
-def _caveat(rule: RuleId, message: str, severity: Severity) -> Caveat:
-    return Caveat(rule=rule, message=message, severity=severity)
+@caveat(RuleId.DENOMINATOR, "block", private=["items"])
+def missing_rows(arm: str, trials: int, items: Some) -> str:
+    return f"{arm} has no row for {counted(trials, 'planned trial')}: {items}."
+
+
+@caveat(RuleId.DENOMINATOR, "block", private=["items"])
+def unplanned_rows(arm: str, items: Some) -> str:
+    return f"{arm} has rows for {counted(items.count, 'item')} not in the plan: {items}."
+
+
+@caveat(RuleId.DENOMINATOR, "block")
+def other_total_planned(arm: str, run: int, harness: str, planned: int, rows: int) -> str:
+    has = counted(rows, "row")
+    return f"{harness} planned {planned:,} trials for run {run} ({arm}), which has {has}."
+
+
+@caveat(RuleId.DENOMINATOR, "block")
+def run_unfinished(arm: str, run: int, harness: str) -> str:
+    return f"{harness} says that run {run} ({arm}) did not end."
+
+
+@caveat(RuleId.DENOMINATOR, public=True)
+def uneven_repeats(arm: str, rows: int, items: int) -> str:
+    cover = f"{counted(rows, 'row')} of {arm} cover {items:,} items"
+    return f"{cover}: an item's repeats are averaged first."
+
+
+@caveat(RuleId.DENOMINATOR, "block", public=True)
+def empty_values(arm: str, metric: str, trials: int) -> str:
+    return f"{arm} has no value of {metric} in {counted(trials, 'trial')}."
+
+
+@caveat(RuleId.SKIPS, "block")
+def run_skipped(arm: str, run: int, reason: str | None) -> str:
+    return f"Run {run} ({arm}) was skipped" + (f": {reason}" if reason else ", with no reason.")
+
+
+@caveat(RuleId.SKIPS, "block", public=True)
+def skipped_without_reason(arm: str, trials: int) -> str:
+    return f"{arm} skipped {counted(trials, 'trial')} with no reason."
+
+
+@caveat(RuleId.SKIPS, "block", public=True)
+def all_skipped(arm: str) -> str:
+    return f"Every trial of {arm} was skipped."
+
+
+@caveat(RuleId.SKIPS, "warn", private=["reason"])
+def skipped_by_one_run(arm: str, trials: int, reason: str | None) -> str:
+    return f"{arm} skipped {counted(trials, 'trial')} that another run attempted{_because(reason)}."
+
+
+@caveat(RuleId.SKIPS, private=["items", "reason"])
+def skipped_by_all(items: Some, total: int, reason: str | None) -> str:
+    share = f"{items.count:,} of {counted(total, 'item')}"
+    return f"Every arm skipped {share}, left out of the denominator: {items}{_because(reason)}."
+
+
+@caveat(RuleId.ERRORS, private=["reason"])
+def errored_trials(
+    arm: str, metric: str, errored: int, planned: int, scoring: _Scoring, reason: str | None
+) -> str:
+    fate = {
+        "excluded": "are left out",
+        "worst": "take the worst score",
+        "kept": "keep the scores that they got",
+    }[scoring]
+    return (
+        f"{errored:,} of {counted(planned, 'trial')} of {arm} errored "
+        f"({numbers.percent(errored / planned)}%){_because(reason)}. In {metric} they {fate}."
+    )
+
+
+@caveat(RuleId.ERRORS, "block", public=True)
+def uneven_errors(errored_of_tried: dict[str, tuple[int, int]], p: float) -> str:
+    shares = (f"{n:,} of {of:,} in {arm}" for arm, (n, of) in errored_of_tried.items())
+    return (
+        f"The arms error at different rates: {' against '.join(shares)} (p {numbers.p_value(p)})."
+    )

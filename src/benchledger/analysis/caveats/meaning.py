@@ -1,4 +1,4 @@
-"""What one result's number does and does not mean."""
+"""Caveats on how to read one result: its noise floor, its interval and its sample."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,11 @@ import numpy as np
 
 from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.conclusions import CHANGES, excludes_zero
-from benchledger.analysis.drafts import DraftResult, few_groups
+from benchledger.analysis.drafts import DraftResult, few_groups, these_groups
 from benchledger.core import numbers
+from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
-from benchledger.core.result import ASSUMED_DIRECTION, Caveat
+from benchledger.core.result import Caveat, Counts, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import natural_order, some_of
 from benchledger.spec.experiment import DATASET_TAG
@@ -26,36 +27,25 @@ def note_measurement(draft: DraftResult) -> None:
     measure, result = draft.measure, draft.numbers
     draft.caveats += measure.caveats
     if measure.estimate is None:
-        if not any(caveat.severity == "block" for caveat in measure.caveats):
-            draft.add(RuleId.UNMEASURED, "block", _why_unmeasured(draft))
+        if not any(found.severity == "block" for found in measure.caveats):
+            draft.caveats.append(_why_unmeasured(draft))
         return
     is_large_enough = draft.criteria.is_large_enough(measure)
     if measure.noise.floor is None:
-        whose = "A level's own" if draft.question.is_level else "The"
-        needs = f"a second run of {'its' if draft.question.is_level else 'an'} arm"
-        message = f"{whose} noise floor is unmeasured without {needs}"
         needs_runs = measure.in_logs or measure.estimate.method == "hodges-lehmann"
-        message += "." if needs_runs else ", or repeats."
-        draft.add(RuleId.NOISE_FLOOR, "block", message)
+        draft.caveats.append(floor_unmeasured(draft.question.is_level, needs_runs))
     elif not draft.question.is_level and excludes_zero(measure) and not is_large_enough:
-        message = f"The change lies inside the noise floor of {numbers.floor(result)}."
-        draft.add(RuleId.NOISE_FLOOR, "note", message)
+        draft.caveats.append(inside_floor(result))
     if measure.noise.run_variance > 0 and not draft.supported.isdisjoint(CHANGES):
-        message = "Whole runs differ by more than their items explain: more runs would be safer."
-        draft.add(RuleId.NOISE_FLOOR, "note", message)
+        draft.caveats.append(runs_vary())
     if result.direction_assumed and not draft.question.is_level:
-        draft.caveats.append(ASSUMED_DIRECTION)
+        draft.caveats.append(assumed_direction())
     if measure.doubt:
         draft.add(RuleId.VERDICT, "note", measure.doubt)
     if measure.estimate.low is None and not draft.question.is_level:
-        message = "There is no interval: the sample is too small, or does not vary."
-        draft.add(RuleId.VERDICT, "note", message)
+        draft.caveats.append(no_interval())
     elif draft.rows.metric.is_timing and _has_no_width(measure.estimate):
-        message = (
-            "The interval has no width because the times tie. Real times vary, so it is no "
-            "measure of precision: check that they were not rounded, or the clock too coarse."
-        )
-        draft.add(RuleId.VERDICT, "note", message)
+        draft.caveats.append(times_tie())
 
 
 def _has_no_width(estimate: Estimate) -> bool:
@@ -63,27 +53,25 @@ def _has_no_width(estimate: Estimate) -> bool:
 
 
 def note_stop(draft: DraftResult) -> None:
-    """What `stop: early` means for a result. It also keeps futility from passing for sameness."""
+    """Add the caveat for `stop: early`. A stop for futility never counts as equivalence."""
     aligned, question = draft.rows.round_rows.aligned, draft.question
     if (stop := aligned.round.stop) is None or question.is_level:
         return
-    message = f"Intervals reach {CRITICAL_Z[stop.check - 1]:.2f} standard errors, not 1.96"
-    message += ", to allow for `stop: early`."
-    if stop.reason != "end":
-        message += f" {counted(aligned.planned_items - aligned.size, 'item')} were not needed."
-    if stop.reason == "futile" and question.claim and question.claim.expect in CHANGES:
+    is_futile = bool(
+        stop.reason == "futile" and question.claim and question.claim.expect in CHANGES
+    )
+    if is_futile:
         draft.supported.discard("equivalent")
-        message = f"The other items were unlikely to show a change; one may exist. {message}"
-    draft.add(RuleId.VERDICT, "note", message)
+    unneeded = None if stop.reason == "end" else aligned.planned_items - aligned.size
+    draft.caveats.append(early_stopping(CRITICAL_Z[stop.check - 1], unneeded, is_futile))
 
 
 def note_sample(draft: DraftResult) -> None:
-    """What kind of sample this is: few clusters, pooled tags, a slice chosen late."""
+    """Add caveats on the sample: few clusters, pooled tags, or a slice that was chosen late."""
     question, rows = draft.question, draft.rows
     tags, experiment = rows.round_rows.tags, rows.round_rows.aligned.experiment
     if few := few_groups(draft):
-        message = f"With fewer than {MIN_CLUSTERS} groups, the result holds only on {few}."
-        draft.add(RuleId.CLUSTERS, "warn", message)
+        draft.caveats.append(few_clusters(*few))
     if (groups := rows.round_rows.groups) is not None and draft.measure.estimate:
         items = np.concatenate([rows.round_rows.scope(where).items for where in rows.wheres])
         is_loose = groups[items] < 0
@@ -91,28 +79,25 @@ def note_sample(draft: DraftResult) -> None:
             datasets = tags.codes(DATASET_TAG)
             is_loose &= np.isin(datasets[items], datasets[groups > 0]) | (groups < 0).all()
         if loose := int(is_loose.sum()):
-            message = f"No {experiment.cluster} is known for {counted(loose, 'item')}"
-            draft.add(RuleId.CLUSTERS, "warn", f"{message}, so each is a group of its own.")
+            draft.caveats.append(cluster_unknown(experiment.cluster, loose))
     for tag in experiment.never_pool:
         scopes = (rows.round_rows.scope(where) for where in rows.wheres)
         seen = {v for scope in scopes for v in tags.values_in(tag, scope, question.arms)}
         values = sorted(seen, key=natural_order)
         if len(values) > 1:
-            draft.add(RuleId.NO_POOLING, "block", f"It spans {tag}: {some_of(values)}.")
+            draft.caveats.append(tag_pooled(tag, some(values)))
         elif not values and draft.measure.estimate:
-            draft.add(RuleId.NO_POOLING, "warn", f"No trial says which {tag} it has.")
+            draft.caveats.append(tag_unknown(tag))
     for tag in dict.fromkeys(tag for where in rows.wheres for tag in where):
         if tags.is_outcome(tag):
-            message = f"Not causal: {tag} depends on how the trials went."
-            draft.add(RuleId.CONFOUNDED, "note", message)
+            draft.caveats.append(not_causal(tag))
     average, is_slice = experiment.average, bool(question.where or question.between)
     if average and is_slice and not rows.metric.is_timing and average.over not in rows.wheres[0]:
-        message = f"A slice is the mean of its items, and not the average over {average.over}."
-        draft.add(RuleId.VERDICT, "note", message)
+        draft.caveats.append(slice_not_averaged(average.over))
     if question.standing == "post-hoc":
-        draft.add(RuleId.PREREGISTERED, "note", "Post hoc: a tag was added after the round.")
+        draft.caveats.append(post_hoc_tag())
     elif question.standing == "exploratory":
-        draft.add(RuleId.PREREGISTERED, "note", "Exploratory: no claim named it.")
+        draft.caveats.append(exploratory())
     if question.between and draft.measure.estimate and draft.supported.intersection(CHANGES):
         draft.caveats.append(rows.confounding(draft.measure.estimate.value, partial(_gap, draft)))
 
@@ -138,20 +123,11 @@ def note_headlines(draft: DraftResult) -> None:
                 cause = (facts.name or "The harness", headline.how)
                 differing.setdefault(cause, []).append((headline.value, ours))
         for (harness, how), pairs in differing.items():
-            theirs, own = (
-                some_of(numbers.level(draft.numbers, n) for n in side)
-                for side in zip(*pairs, strict=True)
-            )
-            draft.add(
-                RuleId.DENOMINATOR,
-                "note",
-                f"{harness} reports {question.metric} {theirs} for {arm}, "
-                f"where this is {own}, because it {how}.",
-            )
+            draft.caveats.append(harness_reports_otherwise(draft.numbers, arm, harness, how, pairs))
 
 
 def guard_caveats(drafts: Sequence[DraftResult]) -> Iterator[tuple[str, Caveat]]:
-    """Each arm whose guard is past its limit, or unknown."""
+    """Yield each arm whose guard metric is past its limit or unmeasured, with its caveat."""
     for draft in drafts:
         guard, question = draft.rows.metric.guard, draft.question
         is_whole = question.is_level and question.standing == "overall"
@@ -159,13 +135,12 @@ def guard_caveats(drafts: Sequence[DraftResult]) -> Iterator[tuple[str, Caveat]]
             continue
         value = draft.numbers.arm_value
         if value is None or not guard.admits(value):
-            limits = (("at least", guard.min), ("at most", guard.max))
-            wanted = (f"{w} {numbers.level(draft.numbers, n)}" for w, n in limits if n is not None)
-            message = (
-                f"The guard {question.metric} is {numbers.level(draft.numbers, value)} for "
-                f"{question.arm}, and must be {' and '.join(wanted)}."
+            yield (
+                question.arm,
+                guard_failed(
+                    draft.numbers, question.metric, question.arm, value, guard.min, guard.max
+                ),
             )
-            yield question.arm, Caveat(rule=RuleId.GUARD, message=message, severity="block")
 
 
 def constant_metrics(aligned: AlignedRound) -> Iterator[tuple[str, Caveat]]:
@@ -175,15 +150,153 @@ def constant_metrics(aligned: AlignedRound) -> Iterator[tuple[str, Caveat]]:
         ]
         values = np.concatenate([np.empty(0), *seen])
         if values.size > 1 and not np.ptp(values) and all(part.size for part in seen):
-            message = f"{metric} is {numbers.plain(values[0])} in every trial of every arm."
-            yield metric, Caveat(rule=RuleId.UNMEASURED, message=message, severity="warn")
+            yield metric, constant_metric(metric, float(values[0]))
 
 
-def _why_unmeasured(draft: DraftResult) -> str:
+def _why_unmeasured(draft: DraftResult) -> Caveat:
     metric, counts = draft.question.metric, draft.rows.counts
     if not any(tally.planned for tally in counts.values()):
-        return f"No planned item has the tags that this value of {metric} asks for."
+        return empty_slice(metric)
     if lacking := {arm: tally for arm, tally in counts.items() if not tally.scored}:
-        told = (f"{arm} ({numbers.counts(tally)})" for arm, tally in lacking.items())
-        return f"No trial measured {metric} for {' or '.join(told)}."
+        return never_measured(metric, lacking)
+    return no_paired_items(metric)
+
+
+@caveat(RuleId.UNMEASURED, "block", public=True)
+def empty_slice(metric: str) -> str:
+    return f"No planned item has the tags that this value of {metric} asks for."
+
+
+@caveat(RuleId.UNMEASURED, "block", public=True)
+def never_measured(metric: str, counts: dict[str, Counts]) -> str:
+    told = (f"{arm} ({numbers.counts(tally)})" for arm, tally in counts.items())
+    return f"No trial measured {metric} for {' or '.join(told)}."
+
+
+@caveat(RuleId.UNMEASURED, "block", public=True)
+def no_paired_items(metric: str) -> str:
     return f"No item has a value of {metric} on both sides."
+
+
+@caveat(RuleId.UNMEASURED, "warn")
+def constant_metric(metric: str, value: float) -> str:
+    return f"{metric} is {numbers.plain(value)} in every trial of every arm."
+
+
+@caveat(RuleId.NOISE_FLOOR, "block", public=True)
+def floor_unmeasured(is_level: bool, needs_runs: bool) -> str:
+    whose, which = ("A level's own", "its") if is_level else ("The", "an")
+    needs = f"a second run of {which} arm{'' if needs_runs else ', or repeats'}"
+    return f"{whose} noise floor is unmeasured without {needs}."
+
+
+@caveat(RuleId.NOISE_FLOOR, public=True)
+def inside_floor(result: Result) -> str:
+    return f"The change lies inside the noise floor of {numbers.floor(result)}."
+
+
+@caveat(RuleId.NOISE_FLOOR, public=True)
+def runs_vary() -> str:
+    return "Whole runs differ by more than their items explain: more runs would be safer."
+
+
+@caveat(RuleId.VERDICT, "warn", public=True)
+def assumed_direction() -> str:
+    return (
+        "That higher is better is only assumed. Give --higher-is-better or --lower-is-better; "
+        "in bench.yaml, check `better` and delete `assumed`."
+    )
+
+
+@caveat(RuleId.VERDICT, public=True)
+def no_interval() -> str:
+    return "There is no interval: the sample is too small, or does not vary."
+
+
+@caveat(RuleId.VERDICT, public=True)
+def times_tie() -> str:
+    return (
+        "The interval has no width because the times tie. Real times vary, so it is no "
+        "measure of precision: check that they were not rounded, or the clock too coarse."
+    )
+
+
+@caveat(RuleId.VERDICT, public=True)
+def early_stopping(critical_z: float, unneeded_items: int | None, is_futile: bool) -> str:
+    said = (
+        f"Intervals reach {critical_z:.2f} standard errors, not 1.96, to allow for `stop: early`."
+    )
+    if unneeded_items is not None:
+        said += f" {counted(unneeded_items, 'item')} were not needed."
+    if is_futile:
+        return f"The other items were unlikely to show a change; one may exist. {said}"
+    return said
+
+
+@caveat(RuleId.VERDICT, public=True)
+def slice_not_averaged(over: str) -> str:
+    return f"A slice is the mean of its items, and not the average over {over}."
+
+
+@caveat(RuleId.CLUSTERS, "warn", public=True)
+def few_clusters(cluster: str, groups: int) -> str:
+    these = these_groups(cluster, groups)
+    return f"With fewer than {MIN_CLUSTERS} groups, the result holds only on {these}."
+
+
+@caveat(RuleId.CLUSTERS, "warn", public=True)
+def cluster_unknown(cluster: str | None, items: int) -> str:
+    return f"No {cluster} is known for {counted(items, 'item')}, so each is a group of its own."
+
+
+@caveat(RuleId.NO_POOLING, "block", private=["values"])
+def tag_pooled(tag: str, values: Some) -> str:
+    return f"It spans {tag}: {values}."
+
+
+@caveat(RuleId.NO_POOLING, "warn", public=True)
+def tag_unknown(tag: str) -> str:
+    return f"No trial says which {tag} it has."
+
+
+@caveat(RuleId.CONFOUNDED, public=True)
+def not_causal(tag: str) -> str:
+    return f"Not causal: {tag} depends on how the trials went."
+
+
+@caveat(RuleId.PREREGISTERED, public=True)
+def post_hoc_tag() -> str:
+    return "Post hoc: a tag was added after the round."
+
+
+@caveat(RuleId.PREREGISTERED, public=True)
+def exploratory() -> str:
+    return "Exploratory: no claim named it."
+
+
+@caveat(RuleId.DENOMINATOR)
+def harness_reports_otherwise(
+    result: Result, arm: str, harness: str, why: str, theirs_and_ours: list[tuple[float, float]]
+) -> str:
+    theirs, ours = (
+        some_of(numbers.level(result, n) for n in side)
+        for side in zip(*theirs_and_ours, strict=True)
+    )
+    return (
+        f"{harness} reports {result.metric} {theirs} for {arm}, "
+        f"where this is {ours}, because it {why}."
+    )
+
+
+@caveat(RuleId.GUARD, "block")
+def guard_failed(
+    result: Result,
+    metric: str,
+    arm: str,
+    value: float | None,
+    least: float | None,
+    most: float | None,
+) -> str:
+    limits = (("at least", least), ("at most", most))
+    wanted = " and ".join(f"{w} {numbers.level(result, n)}" for w, n in limits if n is not None)
+    return f"The guard {metric} is {numbers.level(result, value)} for {arm}, and must be {wanted}."

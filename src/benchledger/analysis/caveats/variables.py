@@ -1,13 +1,13 @@
-"""Do the compared runs differ in anything but what the plan varies?"""
+"""Caveats on compared runs that differ in something other than what the plan varies."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from shlex import quote
 
 from benchledger.analysis.aligned import AlignedRound
+from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
-from benchledger.core.ranking import SEVERAL_CHANGES
-from benchledger.core.result import UNKNOWN_MODEL, Caveat, Severity
+from benchledger.core.result import UNKNOWN_MODEL, Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
 from benchledger.ledger.records import RunRecord
@@ -17,7 +17,9 @@ from benchledger.trials.facts import HarnessFacts
 
 Trait = Callable[[RunRecord], object]
 _Differences = dict[str, list[str | None]]
-"""By name, the value in each run."""
+"""For each setting that differs, its value in each run."""
+_Seen = dict[str, str]
+"""For each value of one setting, the first run that had it."""
 
 _SHARED: dict[str, Trait] = {
     "judge": lambda run: run.harness.judge or run.judge,
@@ -30,7 +32,6 @@ _MODEL: tuple[Trait, ...] = (
 )
 _SYSTEM: tuple[Trait, ...] = (lambda run: run.version, lambda run: run.harness.system)
 _MOST_SPELT_OUT = 4
-_UNEXPLAINED = "The files also differ"
 _OF_SCORING = re.compile(r"unit|mode|timer|judge|grade|rubric|scor", re.I)
 
 
@@ -39,8 +40,7 @@ def variable_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Cav
     for name, trait in _SHARED.items():
         yield from _differing(name, runs, trait)
     if changed := sorted({item for run in runs for item in run.changed_items}):
-        message = f"The content of {counted(len(changed), 'item')} differs between runs"
-        yield _caveat(f"{message}: {some_of(changed)}.")
+        yield items_differ(some(changed))
     for together in _by_source(aligned, arms):
         yield from _recorded_caveats(aligned, arms, together)
     yield from _model_caveats(aligned, arms, runs)
@@ -49,34 +49,33 @@ def variable_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Cav
             yield from _differing("version of the system", _of(arm, runs), trait)
     if len(arms) > 1:
         yield from _param_caveats(aligned, *arms)
-    if aligned.plan.origin != "run":
-        yield from _differing("harness", runs, _harness, RuleId.SAME_ROUND)
+    harnesses = _seen(runs, [_harness(run) for run in runs])
+    if aligned.plan.origin != "run" and len(harnesses) > 1:
+        yield harness_differs(harnesses)
 
 
 def reference_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
     for arm in arms:
         if aligned.experiment.arms[arm].role == "reference":
             is_control = len(arms) > 1 and arm == arms[0]
-            use = ", and is used as the control" if is_control else ": a ceiling, not a candidate"
-            message = f"{arm} is a reference arm{use}."
-            yield _caveat(message, "block" if is_control else "note", RuleId.COMPARATORS)
+            yield reference_as_control(arm) if is_control else reference_arm(arm)
 
 
 def is_confounded(aligned: AlignedRound, arms: Sequence[str]) -> bool:
-    """The files themselves say that the runs cannot be compared, or taken together."""
+    """Return whether the files themselves show that the runs cannot be compared or pooled."""
     return any(
         _conditions(aligned, runs) or any(_systems(aligned, _of(arm, runs)) for arm in arms)
         for runs in _by_source(aligned, arms)
     )
 
 
-def is_unexplained(caveat: Caveat) -> bool:
-    """The files differ in something that may be the system, or may be a judge."""
-    return caveat.rule == RuleId.ONE_VARIABLE and caveat.message.startswith(_UNEXPLAINED)
+def is_unexplained(found: Caveat) -> bool:
+    """Return whether it reports a difference that may be in the system or in a judge."""
+    return found.code == files_differ.code
 
 
 def _by_source(aligned: AlignedRound, arms: Sequence[str]) -> list[list[RunRecord]]:
-    """A pool takes its differences within each of its rounds, which may have had other machines."""
+    """Group the runs by their round. Pooled rounds may differ, for example in their machines."""
     runs = aligned.runs_of(*arms)
     sources = dict.fromkeys(run.source for run in runs)
     return [[run.record for run in runs if run.source == source] for source in sources]
@@ -91,37 +90,32 @@ def _recorded_caveats(
 ) -> Iterator[Caveat]:
     conditions = _conditions(aligned, runs)
     if found := {k: v for k, v in conditions.items() if not _names_the_judge(runs, v)}:
-        flags = " ".join(f"--vary {quote(name)}" for name in found)
         can_vary = (
             aligned.plan.origin != "run" and len(arms) > 1 and _may_be_the_question(aligned, found)
         )
-        remedy = f" If that is what you compare, give `{flags}`." if can_vary else ""
-        yield _caveat(f"The conditions differ: {_spelt_out(found, runs)}.{remedy}")
+        yield conditions_differ(_seen_for_each(found, runs), can_vary)
     if found := _unplanned(aligned, runs, _differences(runs, lambda facts: facts.unexplained)):
-        flags = " ".join(f"--vary {quote(name)}" for name in list(found)[:_MOST_SPELT_OUT])
-        remedy = f"If that is what you compare, give `{flags}`."
-        yield _caveat(f"{_UNEXPLAINED}: {_spelt_out(found, runs)}. {remedy}", "warn")
+        yield files_differ(_seen_for_each(found, runs))
     recorded = _differences(runs, lambda facts: facts.conditions)
     if varied := {name: values for name, values in recorded.items() if name not in conditions}:
-        yield _caveat(f"A condition is what is compared: {_spelt_out(varied, runs)}.", "note")
+        yield condition_is_compared(_seen_for_each(varied, runs))
     prompting = _unplanned(aligned, runs, _differences(runs, lambda facts: facts.prompting))
     if len(arms) > 1 and prompting.keys() - conditions.keys():
-        yield _caveat(f"The model was asked differently: {_spelt_out(prompting, runs)}.", "note")
+        yield prompts_differ(_seen_for_each(prompting, runs))
     for arm in arms:
         own = _of(arm, runs)
         if found := _systems(aligned, own):
-            cause = f"The runs of {arm} are of different systems, so they are not reruns"
-            yield _caveat(f"{cause}: {_spelt_out(found, own)}. Give each an arm of its own.")
+            yield not_reruns(arm, _seen_for_each(found, own))
 
 
 def _may_be_the_question(aligned: AlignedRound, found: _Differences) -> bool:
-    """Timings may compare two builds or machines. Other scoring or units make no comparison."""
+    """Timings may compare two builds or machines, but never two ways of scoring or two units."""
     is_few = len(found) <= _MOST_SPELT_OUT
     return aligned.workloads and is_few and not any(_OF_SCORING.search(name) for name in found)
 
 
 def _conditions(aligned: AlignedRound, runs: Sequence[RunRecord]) -> _Differences:
-    """Prompting is a condition where models are compared, and else may be what is compared."""
+    """Find the conditions that differ. The prompt counts as one only if the models differ too."""
     found = _differences(runs, lambda facts: facts.conditions)
     if len({run.harness.model for run in runs}) > 1:
         found |= _differences(runs, lambda facts: facts.prompting)
@@ -138,14 +132,14 @@ def _systems(aligned: AlignedRound, own: Sequence[RunRecord]) -> _Differences:
 def _differences(
     runs: Sequence[RunRecord], part: Callable[[HarnessFacts], Recorded]
 ) -> _Differences:
-    """A release of a harness adds keys, so between releases a key that is not set is unknown."""
+    """Find the settings that differ. Across versions of a harness, an absent key is unknown."""
     unknown = {None, NOT_SET} if len({_harness(run) for run in runs} - {None}) > 1 else {None}
     found = differences([part(run.harness) for run in runs])
     return {name: values for name, values in found.items() if len(set(values) - unknown) > 1}
 
 
 def _names_the_judge(runs: Sequence[RunRecord], values: Sequence[str | None]) -> bool:
-    """A different judge has a caveat of its own."""
+    """Return whether the values only repeat the judges' names, which have their own caveat."""
     judges = [run.harness.judge or "" for run in runs]
     return len(set(judges) - {""}) > 1 and all(
         value in (None, NOT_SET, *judge.split(", "))
@@ -162,7 +156,7 @@ def _unplanned(
 def _is_planned(
     experiment: Experiment, name: str, runs: Sequence[RunRecord], values: Sequence[str | None]
 ) -> bool:
-    """A condition is the variable itself where it follows a param of that name, or those values."""
+    """Return whether the condition is one of the arms' params, by its name or by its values."""
     known = {(run.arm, value) for run, value in zip(runs, values, strict=True) if value is not None}
     params = {arm: experiment.arms[arm].params for arm, _ in known}
     if len(known) > len(params):
@@ -175,29 +169,20 @@ def _is_planned(
     return False
 
 
-def _spelt_out(found: _Differences, runs: Sequence[RunRecord]) -> str:
-    names = list(found)
-    spelt = [f"{name} is {_seen_in(runs, found[name])}" for name in names[:_MOST_SPELT_OUT]]
-    if rest := names[_MOST_SPELT_OUT:]:
-        spelt.append(f"also {some_of(rest)}")
-    return "; ".join(spelt)
-
-
 def _model_caveats(
     aligned: AlignedRound, arms: Sequence[str], runs: list[RunRecord]
 ) -> Iterator[Caveat]:
-    """Runs that the plan gives one model must have had one model."""
+    """Check that runs which the plan gives the same model really had the same model."""
     groups: dict[str, list[RunRecord]] = {}
     for run in runs:
         planned = aligned.experiment.model_of(run.arm)
         groups.setdefault(run.arm if planned == UNKNOWN_MODEL else planned, []).append(run)
     for group in groups.values():
-        found = (caveat for trait in _MODEL for caveat in _differing("model", group, trait))
+        found = (each for trait in _MODEL for each in _differing("model", group, trait))
         if first := next(found, None):
             yield first
         elif mixed := next((run for run in group if len(run.resolved_models) > 1), None):
-            models = some_of(mixed.resolved_models)
-            yield _caveat(f"Run {mixed.position} ({mixed.arm}) used several models: {models}.")
+            yield several_models(mixed.arm, mixed.position, some(mixed.resolved_models))
 
 
 def _param_caveats(aligned: AlignedRound, baseline: str, arm: str) -> Iterator[Caveat]:
@@ -209,34 +194,107 @@ def _param_caveats(aligned: AlignedRound, baseline: str, arm: str) -> Iterator[C
     if models[0] != models[1] and models[1] not in (new.get(key) for key in changed):
         changed.append("the model")
     if len(changed) > 1:
-        message = f"{arm} differs from {baseline} in {some_of(changed)}"
-        yield _caveat(f"{message}, {SEVERAL_CHANGES}", "warn")
+        yield several_changes(arm, baseline, changed)
 
 
-def _differing(
-    name: str, runs: Sequence[RunRecord], trait: Trait, rule: RuleId = RuleId.ONE_VARIABLE
-) -> Iterator[Caveat]:
-    values = [trait(run) for run in runs]
-    if len(set(values) - {None}) > 1:
-        yield _caveat(f"The {name} differs: {_seen_in(runs, values)}.", rule=rule)
+def _differing(name: str, runs: Sequence[RunRecord], trait: Trait) -> Iterator[Caveat]:
+    if len(seen := _seen(runs, [trait(run) for run in runs])) > 1:
+        yield setting_differs(name, seen)
 
 
-def _seen_in(runs: Sequence[RunRecord], values: Sequence[object]) -> str:
-    """Each known value, with the first run that had it."""
-    first_with: dict[object, RunRecord] = {}
+def _seen(runs: Sequence[RunRecord], values: Sequence[object]) -> _Seen:
+    seen: _Seen = {}
     for run, value in zip(runs, values, strict=True):
         if value is not None:
-            first_with.setdefault(value, run)
-    return some_of(
-        f"{value} in run {run.position} ({run.arm})" for value, run in first_with.items()
-    )
+            seen.setdefault(str(value), f"run {run.position} ({run.arm})")
+    return seen
+
+
+def _seen_for_each(found: _Differences, runs: Sequence[RunRecord]) -> dict[str, _Seen]:
+    return {name: _seen(runs, values) for name, values in found.items()}
 
 
 def _harness(run: RunRecord) -> str | None:
     return run.harness.version and f"{run.harness.name} {run.harness.version}"
 
 
-def _caveat(
-    message: str, severity: Severity = "block", rule: RuleId = RuleId.ONE_VARIABLE
-) -> Caveat:
-    return Caveat(rule=rule, message=message, severity=severity)
+def _values(seen: _Seen) -> str:
+    return some_of(f"{value} in {run}" for value, run in seen.items())
+
+
+def _spelt_out(settings: dict[str, _Seen]) -> str:
+    names = list(settings)
+    spelt = [f"{name} is {_values(settings[name])}" for name in names[:_MOST_SPELT_OUT]]
+    if rest := names[_MOST_SPELT_OUT:]:
+        spelt.append(f"also {some_of(rest)}")
+    return "; ".join(spelt)
+
+
+def _how_to_vary(settings: dict[str, _Seen]) -> str:
+    flags = " ".join(f"--vary {quote(name)}" for name in list(settings)[:_MOST_SPELT_OUT])
+    return f" If that is what you compare, give `{flags}`."
+
+
+@caveat(RuleId.ONE_VARIABLE, "block", private=["items"])
+def items_differ(items: Some) -> str:
+    return f"The content of {counted(items.count, 'item')} differs between runs: {items}."
+
+
+@caveat(RuleId.ONE_VARIABLE, "block")
+def setting_differs(setting: str, values: _Seen) -> str:
+    return f"The {setting} differs: {_values(values)}."
+
+
+@caveat(RuleId.SAME_ROUND, "block")
+def harness_differs(values: _Seen) -> str:
+    return f"The harness differs: {_values(values)}."
+
+
+@caveat(RuleId.ONE_VARIABLE, "block")
+def conditions_differ(settings: dict[str, _Seen], can_vary: bool) -> str:
+    remedy = _how_to_vary(settings) if can_vary else ""
+    return f"The conditions differ: {_spelt_out(settings)}.{remedy}"
+
+
+@caveat(RuleId.ONE_VARIABLE, "warn")
+def files_differ(settings: dict[str, _Seen]) -> str:
+    return f"The files also differ: {_spelt_out(settings)}.{_how_to_vary(settings)}"
+
+
+@caveat(RuleId.ONE_VARIABLE)
+def condition_is_compared(settings: dict[str, _Seen]) -> str:
+    return f"A condition is what is compared: {_spelt_out(settings)}."
+
+
+@caveat(RuleId.ONE_VARIABLE)
+def prompts_differ(settings: dict[str, _Seen]) -> str:
+    return f"The model was asked differently: {_spelt_out(settings)}."
+
+
+@caveat(RuleId.ONE_VARIABLE, "block")
+def not_reruns(arm: str, settings: dict[str, _Seen]) -> str:
+    cause = f"The runs of {arm} are of different systems, so they are not reruns"
+    return f"{cause}: {_spelt_out(settings)}. Give each an arm of its own."
+
+
+@caveat(RuleId.ONE_VARIABLE, "block")
+def several_models(arm: str, run: int, models: Some) -> str:
+    return f"Run {run} ({arm}) used several models: {models}."
+
+
+@caveat(RuleId.ONE_VARIABLE, "warn", public=True)
+def several_changes(arm: str, baseline: str, settings: list[str]) -> str:
+    return (
+        f"{arm} differs from {baseline} in {len(settings)} settings ({some_of(settings)}), "
+        "so the result cannot say which one caused it."
+    )
+
+
+@caveat(RuleId.COMPARATORS, public=True)
+def reference_arm(arm: str) -> str:
+    return f"{arm} is a reference arm: a ceiling, not a candidate."
+
+
+@caveat(RuleId.COMPARATORS, "block", public=True)
+def reference_as_control(arm: str) -> str:
+    return f"{arm} is a reference arm, and is used as the control."

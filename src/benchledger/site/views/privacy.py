@@ -16,7 +16,6 @@ from benchledger.gate.rulebook import RULES
 from benchledger.history.privacy import HIDDEN, PrivateItems, item_ids
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
-from benchledger.site.views.results import is_of_errata
 
 _ITEM = "item"
 _LONGEST_LABEL = 40
@@ -146,8 +145,8 @@ def _if_declared(names: str, is_declared: Callable[[str], bool]) -> str:
 
 
 def _in_general(caveat: Caveat) -> Caveat:
-    if quotes_no_item(caveat.rule, caveat.message) or is_of_errata(caveat):
-        return caveat
+    if caveat.public or caveat.redacted:
+        return caveat.redacted or caveat
     said = "a note" if caveat.severity == "note" else "an objection"
     message = f"The rule {caveat.rule} has {said}. {_LEFT_OUT}"
     if caveat.severity != "note":

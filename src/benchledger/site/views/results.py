@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from benchledger.core import numbers
 from benchledger.core.ranking import is_headline
 from benchledger.core.result import Alternative, Caveat, Result, Threshold, plain_id, slice_label
-from benchledger.core.rule_ids import RuleId
 from benchledger.plans.plan import AS_MEASURED
 from benchledger.report.audit import correction
 from benchledger.site import addresses
@@ -305,7 +304,7 @@ class ResultTable:
 
 def is_of_errata(caveat: Caveat) -> bool:
     """It counts the errata, and gives the result without them."""
-    return caveat.rule == RuleId.DENOMINATOR and caveat.message.startswith(("Errata ", "Errata,"))
+    return caveat.code in ("errata", "without-errata")
 
 
 def _goal_of_claim(result: Result) -> Goal:
