@@ -114,6 +114,7 @@ def test_a_round_that_comes_back_changed_blocks(study):
     raise_a_score(stored)
     seal_again(stored)
     study.commit()
+    study.git("config", "i18n.logOutputEncoding", "UTF-16")  # No setting may hide it.
     assert study.check("sealed", "tuned")[0] == "block"
 
 

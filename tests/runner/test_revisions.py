@@ -262,6 +262,52 @@ def test_a_revision_in_lfs_is_checked_from_a_linked_working_tree(branch, tmp_pat
     assert found["results"][0]["baseline_value"] == 0.75
 
 
+def _partial_clone(branch, tmp_path, monkeypatch):
+    branch.git("config", "uploadpack.allowFilter", "true")
+    branch.git("clone", "--depth=2", "--filter=blob:none", branch.root.as_uri(), tmp_path / "clone")
+    shutil.copy(branch.root / "questions.jsonl", tmp_path / "clone")
+    return Repo(tmp_path / "clone")
+
+
+def _another_users(branch, tmp_path, monkeypatch):
+    if os.geteuid():
+        pytest.skip("Only root can give a folder to another user.")
+    subprocess.run(["chown", "-R", "1234", branch.root], check=True)
+    (tmp_path / "gitconfig").write_text(f'[safe]\ndirectory = "{branch.root}"\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    return branch
+
+
+def _in_a_hook(branch, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_DIR", str(branch.root / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(branch.root / ".git/index"))
+    return branch
+
+
+def _with_sha256_ids(branch, tmp_path, monkeypatch):
+    shutil.rmtree(branch.root / ".git")
+    branch.git("init", "--object-format=sha256")
+    for skill in ("30", "10"):
+        branch.write("system/skill", skill)
+        branch.commit()
+    branch.git("tag", "v1", "HEAD^")
+    return branch
+
+
+@pytest.mark.parametrize("kind", [_partial_clone, _another_users, _in_a_hook, _with_sha256_ids])
+def test_a_check_works_in_any_kind_of_checkout(branch, tmp_path, monkeypatch, kind):
+    branch.git("tag", "v1")
+    branch.write("system/skill", "10")
+    branch.write("harness.sh", f'git describe --tags >> "$LOG.versions"\n{HARNESS}')
+    branch.commit()
+    checkout = kind(branch, tmp_path, monkeypatch)
+    index = (checkout.root / ".git/index").read_bytes()
+    found = checkout.json("check", "quiz", "--against", "HEAD^", status=1)
+    assert found["results"][0]["delta"] == -0.5
+    assert (tmp_path / "log.versions").read_text().split()[0] == "v1"
+    assert (checkout.root / ".git/index").read_bytes() == index
+
+
 def test_code_that_dvc_tracks_is_the_revisions_own(branch):
     branch.write("data/skill", "30")
     branch.write("harness.sh", HARNESS.replace("system/skill", "data/skill"))

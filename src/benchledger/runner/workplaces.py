@@ -18,7 +18,7 @@ from benchledger.plans.file_sets import INITIALISE, CommittedSets, working_files
 from benchledger.plans.plan import Revision
 from benchledger.runner.preparation import Prepared
 from benchledger.shell.dvc import run_dvc
-from benchledger.shell.git import REPOSITORY_VARIABLES, Repository, TreeEntry, run_git
+from benchledger.shell.git import Repository, TreeEntry, hook_variables
 from benchledger.shell.process import temporary_folder
 
 _IN_A_COPY = (
@@ -77,8 +77,9 @@ def _copy_for(prepared: Prepared, arm: str, top: Path) -> Workplace:
     _refuse_paths_into_the_project(prepared, arm)
     revision = prepared.plan.revisions[ref] if ref else None
     root = top / repository.project_folder
-    _start_repository(repository, top, revision.commit if revision else repository.head)
-    root.mkdir(parents=True, exist_ok=True)
+    root.mkdir(parents=True)
+    # A build that asks git for its version must be told the revision's.
+    repository.lend_history(top, revision.commit if revision else repository.head)
 
     datasets = [dataset.path for dataset in prepared.workspace.config.datasets.values()]
     today, committed = _sources(prepared, repository, revision)
@@ -108,15 +109,6 @@ def _refuse_paths_into_the_project(prepared: Prepared, arm: str) -> None:
                 "for every revision.",
                 f"Write it as {path}: commands start in the project's root.",
             )
-
-
-def _start_repository(repository: Repository, top: Path, commit: str | None) -> None:
-    """So that a build which asks git for its version is told the revision's."""
-    options = ("--quiet", "--shared", "--no-checkout", "--template=")
-    run_git(top.parent, "clone", *options, "--", str(repository.top), str(top))
-    if commit and Repository(top).commit_named(commit):
-        run_git(top, "update-ref", "--no-deref", "HEAD", commit)
-        run_git(top, "read-tree", commit)
 
 
 def _sources(
@@ -249,10 +241,8 @@ def _variables(prepared: Prepared, root: Path, top: Path) -> dict[str, str]:
         "PYTHONPATH": [*dict.fromkeys(map(str, packages)), *search_path("PYTHONPATH")],
         "BENCH_PROJECT": [str(prepared.root)],
     }
-    own = {"GIT_DIR": top / ".git", "GIT_COMMON_DIR": top / ".git", "GIT_WORK_TREE": top}
-    own["GIT_INDEX_FILE"] = top / ".git" / "index"
-    variables |= {name: [str(own[name])] for name in REPOSITORY_VARIABLES if name in os.environ}
-    return {name: os.pathsep.join(entries) for name, entries in variables.items() if entries}
+    joined = {name: os.pathsep.join(entries) for name, entries in variables.items() if entries}
+    return joined | hook_variables(top)
 
 
 def _import_roots(path: Path) -> Iterator[Path]:

@@ -16,7 +16,7 @@ from benchledger.core.errors import InputError
 from benchledger.core.files import TEMPORARY_SUFFIX
 from benchledger.core.hashing import hash_bytes
 from benchledger.scaffold.changes import Changes
-from benchledger.shell.git import Repository, run_git
+from benchledger.shell.git import Repository
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.json_schema import SCHEMA_NAME, schema_text
 from benchledger.spec.loading import load_config
@@ -124,7 +124,7 @@ def lay_out(root: Path, *, with_example: bool, say: Callable[[str], None]) -> No
 
     if repository is None:
         root.mkdir(parents=True, exist_ok=True)
-        run_git(root, "init", "--initial-branch=main")
+        Repository.create(root)
         say("created  a git repository")
     for line in list(changes.write()) or ["Everything is in place already."]:
         say(line)

@@ -1,25 +1,30 @@
-"""The git repository around a project. Paths are relative to the project's root."""
+"""Reads the git repository around a project, through GitPython.
+
+Paths are relative to the project's root. Listings and history come from git's own commands, since
+GitPython's tree and commit objects need SHA-1 ids and are slow on a ledger of many files.
+"""
 
 import os
 import posixpath
 import shlex
-import shutil
-import subprocess
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from benchledger.core.errors import CheckError, InputError
 from benchledger.shell import lfs
 
-_GIT = ("git", "--literal-pathspecs", "--no-replace-objects", "--no-optional-locks")
+if TYPE_CHECKING:
+    import git
+
+_SHA1_LENGTH = 40
 _SUBMODULE_MODE = "160000"
 _SET_UP = "The fault is in git or in this clone, and says nothing about the ledger."
 
-REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
-"""Git sets these for its hooks. They would aim a call in any other repository at that one."""
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 
 
 class GitError(CheckError):
@@ -63,15 +68,40 @@ class Move(NamedTuple):
 class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.top = Path(os.fsdecode(self.run("rev-parse", "--show-toplevel").rstrip(b"\r\n")))
+        self._git = _commands_in(root)
+        self.top = Path(self._line("rev-parse", "--show-toplevel"))
         """The repository's own root, which is above the project's when that is a subfolder."""
         self._submodules: dict[Path, Repository | None] = {}
 
     @classmethod
     def around(cls, root: Path) -> Self | None:
-        """None where there is no repository. GitError where git cannot be asked about it."""
-        marks = (folder / ".git" for folder in (root.absolute(), *root.absolute().parents))
-        return cls(root) if any(m.is_file() or (m / "HEAD").is_file() for m in marks) else None
+        """Open the repository that holds `root`, or return None if there is none."""
+        return cls(root) if _top_above(root) else None
+
+    @classmethod
+    def create(cls, top: Path, *options: str) -> Self:
+        """Run `git init` in an existing folder."""
+        with _explaining_failure("init", top):
+            _commands_in(top, is_new=True).init("--quiet", "--initial-branch=main", *options)
+        return cls(top)
+
+    def lend_history(self, top: Path, commit: str | None) -> None:
+        """Make the folder `top` a repository that borrows this one's objects and tags.
+
+        `git clone --shared` would do the same, but it fails in a partial clone, and in a checkout
+        that belongs to another user.
+        """
+        hashing = self._line("rev-parse", "--show-object-format")
+        copy = Repository.create(top, "--template=", f"--object-format={hashing}")
+        objects = os.fsencode(self.shared_folder.absolute() / "objects")
+        (top / ".git/objects/info/alternates").write_bytes(objects + b"\n")
+        if self.is_shallow:
+            (top / ".git/shallow").write_bytes((self.shared_folder / "shallow").read_bytes())
+        tags = self.run("for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags")
+        copy.run("update-ref", "--stdin", given=tags)
+        if commit and copy.commit_named(commit):
+            copy.run("update-ref", "--no-deref", "HEAD", commit)
+            copy.run("read-tree", commit)
 
     @cached_property
     def project_folder(self) -> str:
@@ -85,7 +115,7 @@ class Repository:
 
     @cached_property
     def is_shallow(self) -> bool:
-        return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
+        return self._line("rev-parse", "--is-shallow-repository") == "true"
 
     def left_out_of_checkout(self, paths: Sequence[str]) -> list[str]:
         """Tracked files that a sparse checkout does not have."""
@@ -134,22 +164,22 @@ class Repository:
 
     def ignoring_rule(self, path: str) -> str:
         """The rule that ignores a path, and where it is written."""
-        # This command refuses `--literal-pathspecs`.
-        options = ("--no-literal-pathspecs", "check-ignore", "--verbose", "-z", "--stdin")
-        source, line, pattern, _ = _fields(self.run(*options, given=os.fsencode(f"./{path}")))
+        command = ("check-ignore", "--verbose", "-z", "--stdin")  # It refuses literal pathspecs.
+        found = self.run(*command, given=os.fsencode(f"./{path}"), magic=True)
+        source, line, pattern, _ = _fields(found)
         return f"`{pattern}` in {source}, line {line}"
 
     def files_in_lfs(self, folder: str) -> list[str]:
         """Tracked files that a rule gives to Git LFS."""
         pattern = f":(attr:filter=lfs){folder}"
-        return _fields(self.run("--no-literal-pathspecs", "ls-files", "-z", "--", pattern))
+        return _fields(self.run("ls-files", "-z", "--", pattern, magic=True))
 
     def files_matching(self, pattern: str, outside: Iterable[str]) -> list[str]:
         """Text files that are not ignored, and have a line that matches, in any case."""
         options = ("-z", "-lIiE", "--untracked", "--no-recurse-submodules", "--no-full-name")
         left_out = (f":(exclude,literal){path}" for path in outside)
         search = ("grep", "--no-color", *options, "-e", pattern, "--", ".", *left_out)
-        return _fields(self._attempt("--no-literal-pathspecs", *search))
+        return _fields(self._attempt(*search, magic=True))
 
     @cached_property
     def submodule_commits(self) -> dict[str, str]:
@@ -197,21 +227,17 @@ class Repository:
         return [posixpath.dirname(p) or "." for p in paths if posixpath.basename(p) == name]
 
     def blobs(self, object_ids: Sequence[str]) -> Iterator[bytes]:
-        """Their contents in order, one in memory at a time."""
-        pipe = subprocess.PIPE
-        command = [*_GIT, "cat-file", "--batch"]
-        with subprocess.Popen(
-            command, cwd=self.root, env=_environment(), stdin=pipe, stdout=pipe
-        ) as process:
-            assert process.stdin
-            assert process.stdout
-            for object_id in object_ids:
-                process.stdin.write(f"{object_id}\n".encode())
-                process.stdin.flush()
-                header = process.stdout.readline().split()
-                if len(header) != 3:
-                    raise GitError(f"git cannot read the object {object_id}.", _SET_UP)
-                yield process.stdout.read(int(header[2]) + 1)[:-1]
+        """Yield the content of each blob, holding one in memory at a time."""
+        for object_id in object_ids:
+            if len(object_id) != _SHA1_LENGTH:  # GitPython's object reader takes only SHA-1 ids.
+                yield self.run("cat-file", "blob", object_id)
+                continue
+            try:
+                yield self._git.get_object_data(object_id)[-1]
+            except (ValueError, BrokenPipeError):
+                self._git.clear_cache()
+                problem = f"git cannot read the object {object_id}."
+                raise GitError(problem, _SET_UP, code="git-object-unreadable") from None
 
     def lfs_object(self, sha256: str) -> Path:
         """Where Git LFS keeps this content once it has fetched it."""
@@ -233,7 +259,7 @@ class Repository:
     @cached_property
     def shared_folder(self) -> Path:
         """The `.git` folder that all the repository's working trees share."""
-        return self.root / os.fsdecode(self.run("rev-parse", "--git-common-dir").rstrip(b"\r\n"))
+        return self.root / self._line("rev-parse", "--git-common-dir")
 
     def file_at(self, commit: str, path: str) -> bytes | None:
         return self._attempt("show", f"{commit}:./{path}") or None
@@ -286,41 +312,97 @@ class Repository:
             elif words := field.split():
                 yield commit, words, [next(fields) for _ in range(1 + words[-1].startswith("R"))]
 
-    def run(self, *arguments: str, given: bytes = b"") -> bytes:
-        return run_git(self.root, *arguments, given=given)
+    def run(self, command: str, *arguments: str, given: bytes = b"", magic: bool = False) -> bytes:
+        """Return what a git command prints.
 
-    def _attempt(self, *arguments: str) -> bytes:
+        `given` is its input. Paths are literal, unless `magic` allows git's pathspec syntax.
+        """
+        call = getattr(self._git(no_literal_pathspecs=magic), command)
+        with tempfile.TemporaryFile() as stdin, _explaining_failure(command, self.root):
+            stdin.write(given)
+            stdin.seek(0)
+            raw = {"stdout_as_string": False, "strip_newline_in_stdout": False}
+            printed: bytes = call(*arguments, istream=stdin, **raw)
+        return printed
+
+    def _line(self, *arguments: str) -> str:
+        return os.fsdecode(self.run(*arguments).rstrip(b"\r\n"))
+
+    def _attempt(self, *arguments: str, magic: bool = False) -> bytes:
+        """Like `run`, but a command that fails counts as printing nothing."""
         try:
-            return self.run(*arguments)
+            return self.run(*arguments, magic=magic)
         except GitError:
             return b""
 
 
-def run_git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
-    """What git prints. `given` is its input."""
-    if shutil.which("git") is None:
-        raise GitError(
-            "git is not on the PATH, and the ledger's history is kept in it.",
-            "Install git, or add it to the PATH.",
-        )
-    done = subprocess.run(
-        [*_GIT, *arguments], cwd=folder, env=_environment(), input=given, capture_output=True
+def hook_variables(top: Path) -> dict[str, str]:
+    """Return git's location variables for the repository at `top`, if any of them is set.
+
+    Git sets them for its hooks. Inherited unchanged, they would direct commands in a submodule or
+    a temporary copy to the repository that runs the hook.
+    """
+    from git import Repo
+
+    if not any(name in os.environ for name in _HOOK_VARIABLES):
+        return {}
+    own = top / ".git"
+    if own.is_file():  # A submodule or a linked working tree.
+        own = Path(Repo(top, expand_vars=False).git_dir)
+    link = own / "commondir"
+    shared = own / link.read_text().strip() if link.is_file() else own
+    return dict(zip(_HOOK_VARIABLES, map(str, (own, top, shared, own / "index")), strict=True))
+
+
+def _top_above(root: Path) -> Path | None:
+    folders = (root.absolute(), *root.absolute().parents)
+    return next((f for f in folders if (f / ".git").is_file() or (f / ".git/HEAD").is_file()), None)
+
+
+def _commands_in(folder: Path, *, is_new: bool = False) -> "git.Git":
+    try:
+        from git import Git
+    except ImportError:  # GitPython looks for the program as it is imported.
+        raise _git_is_absent() from None
+    commands = Git(folder)
+    commands.set_persistent_git_options(
+        literal_pathspecs=True,
+        no_replace_objects=True,
+        no_optional_locks=True,
+        c="i18n.logOutputEncoding=UTF-8",
     )
-    if done.returncode == 0:
-        return done.stdout
-    said = done.stderr.decode(errors="replace").strip()
-    if "safe.directory" in said:
-        top = next((f for f in (folder, *folder.parents) if (f / ".git").exists()), folder)
+    top = None if is_new else _top_above(folder)
+    commands.update_environment(**hook_variables(top or folder.absolute()))
+    return commands
+
+
+def _git_is_absent() -> GitError:
+    return GitError(
+        "git is not on the PATH, and the ledger's history is kept in it.",
+        "Install git, or add it to the PATH.",
+        code="git-absent",
+    )
+
+
+@contextmanager
+def _explaining_failure(command: str, folder: Path) -> Iterator[None]:
+    """Turn GitPython's exceptions into a GitError with a remedy."""
+    from git import GitCommandError, GitCommandNotFound
+
+    try:
+        yield
+    except GitCommandNotFound:
+        raise _git_is_absent() from None
+    except GitCommandError as error:
+        said = error.stderr.strip().removeprefix("stderr: '").removesuffix("'")
+        if "safe.directory" not in said:
+            raise GitError(f"git {command} failed: {said}", _SET_UP, code="git-failed") from None
+        top = _top_above(folder) or folder
         raise GitError(
             f"git refuses to read {top}, which belongs to another user.",
             f"If you trust it: git config --global --add safe.directory {shlex.quote(str(top))}",
-        )
-    command = next(argument for argument in arguments if not argument.startswith("-"))
-    raise GitError(f"git {command} failed: {said}", _SET_UP)
-
-
-def _environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+            code="git-unsafe-directory",
+        ) from None
 
 
 def _folders_above(path: str) -> list[str]:
