@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from benchledger.analysis.analyse import analyse
@@ -58,12 +56,15 @@ def test_guardrails_neither_weaken_a_primary_claim_nor_each_other():
     assert all(results[rail].held and results[rail].p_adjusted > 0.01 for rail in rails)
 
 
-def test_a_plan_of_the_first_format_keeps_the_family_that_it_froze():
+def test_only_a_smaller_family_excuses_a_claim_that_now_holds():
     claimed = claims("improved", "x") | claims("no-worse", "y", margin=0.04)
-    runs = ("a", shares(x=50, y=50)), ("b", shares(x=60, y=50))
-    round_ = round_of(*runs, metrics=dict.fromkeys("xy", SHARE), claims=claimed)
-    first = analyse(replace(round_, plan=round_.plan.model_copy(update={"format": 1}))).results[0]
-    assert first.p_adjusted == 2 * first.p
+    runs = ("a", shares(x=50, y=50)), ("b", shares(x=55, y=50))
+    today = results_of(*runs, metrics=dict.fromkeys("xy", SHARE), claims=claimed)["x"]
+    edited = today.model_copy(update={"verdict": "inconclusive", "held": False})
+    in_one_family = edited.model_copy(update={"p_adjusted": 2 * today.p})
+    assert today.held and is_change_of_methods(1, in_one_family, today)
+    assert not is_change_of_methods(1, edited, today)
+    assert not is_change_of_methods(3, in_one_family, today)
 
 
 def test_a_guardrail_is_no_way_to_an_uncorrected_gain():

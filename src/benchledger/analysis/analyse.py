@@ -72,7 +72,7 @@ def _of_its_rows(
 
     drafts = [draft_of(question) for question in asked]
     drafts += map(draft_of, lead_questions(aligned.experiment, [a.numbers for a in drafts]))
-    correct(drafts, round_.plan)
+    correct(drafts)
     _add_round_caveats(aligned, drafts)
     check_drift(drafts, aligned.experiment.control)
     for draft in drafts:

@@ -8,23 +8,20 @@ from collections.abc import Sequence
 
 from benchledger.analysis.conclusions import CHANGES, Conclusion
 from benchledger.analysis.drafts import DraftResult
-from benchledger.analysis.method_versions import has_guardrails
 from benchledger.core import numbers
 from benchledger.core.notices import caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.plans.plan import Plan
 from benchledger.stats.estimate import ALPHA
 from benchledger.stats.holm import holm
 
 _GUARDED: tuple[Conclusion, ...] = ("no-worse", "regressed")
 
 
-def correct(drafts: Sequence[DraftResult], plan: Plan) -> None:
+def correct(drafts: Sequence[DraftResult]) -> None:
     primary: list[DraftResult] = []
     guardrails: list[DraftResult] = []
     for draft in (draft for draft in drafts if draft.question.claim):
-        is_guardrail = draft.numbers.expect == "no-worse" and has_guardrails(plan)
-        (guardrails if is_guardrail else primary).append(draft)
+        (guardrails if draft.numbers.expect == "no-worse" else primary).append(draft)
     unclaimed = [d for d in drafts if d.question.standing == "overall" and d.numbers.p is not None]
     for family, noun in ((primary, "claims"), (unclaimed, "comparisons")):
         tested = [_p_as_claimed(draft) for draft in family]

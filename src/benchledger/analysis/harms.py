@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from benchledger.analysis.method_versions import has_guardrails
 from benchledger.core.ranking import is_headline
 from benchledger.core.result import Result
 from benchledger.plans.plan import Plan
 
 
-def failed_guardrails(
-    plan: Plan, results: Sequence[Result], cited: Sequence[Result]
-) -> list[Result]:
+def failed_guardrails(results: Sequence[Result], cited: Sequence[Result]) -> list[Result]:
     """Guardrails go uncorrected only because a success needs every one of them to hold."""
     firsts = {r.arm for r in cited if is_headline(r) and r.rank and r.rank.worst == 1}
-    others = _beside_successes(results, cited, firsts) if has_guardrails(plan) else []
+    others = _beside_successes(results, cited, firsts)
     return [result for result in others if result.expect == "no-worse" and not result.held]
 
 
@@ -28,7 +25,6 @@ def undeclared_harms(
         result
         for result in _beside_successes(results, cited)
         if result.standing == "overall" and result.verdict == "regressed"
-        if result.uncorrected or has_guardrails(plan)
         if not (result.metric in limited or result.has_rival or _is_within_margin(result))
     ]
 

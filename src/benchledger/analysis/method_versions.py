@@ -6,18 +6,12 @@ from collections.abc import Callable, Collection
 from benchledger.core import numbers
 from benchledger.core.result import Result
 from benchledger.ledger.records import Analysis
-from benchledger.plans.plan import Plan
 
 Excuse = Callable[[Result | None, Result | None], Collection[str]]
 """Given a result as recorded and as it is today: the fields that a change of methods explains.
 
 Where one side is absent, `id` explains that.
 """
-
-
-def has_guardrails(plan: Plan) -> bool:
-    """In format 1, `no-worse` was corrected with the other claims, and a plan keeps its family."""
-    return plan.format > 1
 
 
 def _uncorrected_harms(old: Result | None, new: Result | None) -> Collection[str]:
@@ -47,8 +41,24 @@ def _uneven_skips(old: Result | None, new: Result | None) -> Collection[str]:
     return ("verdict", "held") if is_unbounded and has_skips and not new.held else ()
 
 
+def _gains_of_guardrails(old: Result | None, new: Result | None) -> Collection[str]:
+    """A gain that a `no-worse` claim did not predict is now corrected like any comparison."""
+    if old is None or new is None or new.expect != "no-worse":
+        return ()
+    was_shown = old.verdict in ("improved", "equivalent")
+    return ("verdict",) if was_shown and new.verdict in ("equivalent", "inconclusive") else ()
+
+
+def _uncorrected_guardrails(old: Result | None, new: Result | None) -> Collection[str]:
+    """Plans of release 0.1 kept `no-worse` claims in Holm's family, which is now smaller."""
+    if old is None or new is None or None in (new.expect, old.p_adjusted, new.p_adjusted):
+        return ()
+    return () if _same(old, new, "p_adjusted") else ("verdict", "held")
+
+
 CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
-    2: (_uncorrected_harms, _slices_of_workloads, _uneven_skips)
+    2: (_uncorrected_harms, _slices_of_workloads, _uneven_skips, _gains_of_guardrails),
+    3: (_uncorrected_guardrails,),
 }
 """By the version that brought them. Keep each narrow: `bench verify` checks all the rest."""
 

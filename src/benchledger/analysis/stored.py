@@ -80,18 +80,8 @@ def analysis_of_rows(
         with refusing_malformed([stored]):
             return analyse(round_, tags).model_dump_json().encode()
 
-    recalled = workspace.cache.recall("analysis", _key_of_rows(stored, tags), compute)
-    return Analysis.model_validate_json(recalled)
-
-
-def is_analysed(workspace: Workspace, stored: StoredRound) -> bool:
-    """Whether the cache has the results of the rows that its seal names."""
-    tags = workspace.ledger.added_tags(stored.id)
-    return workspace.cache.holds("analysis", _key_of_rows(stored, tags))
-
-
-def _key_of_rows(stored: StoredRound, tags: Sequence[AddedTag]) -> object:
-    return [stored.content_hash, [tag.model_dump(mode="json") for tag in tags]]
+    key = [stored.content_hash, [tag.model_dump(mode="json") for tag in tags]]
+    return Analysis.model_validate_json(workspace.cache.recall("analysis", key, compute))
 
 
 def under_todays_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:

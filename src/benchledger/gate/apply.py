@@ -1,7 +1,6 @@
 """Applies every rule to a subject, with the team's strictness and the finding's waivers."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,8 +16,7 @@ from benchledger.documents.records import DECISIONS, FINDINGS, Finding
 from benchledger.gate.check import LEDGER, Check, CheckOutcome, GateReport, SubjectKind
 from benchledger.gate.rule import Case, CitedResult, GatePass, Remark, Remarks, Rule
 from benchledger.gate.rulebook import rules_of
-from benchledger.gate.rules.sound_record import SEALED
-from benchledger.ledger.safekeeping import all_ignored_records, require_readable_clone
+from benchledger.ledger.safekeeping import require_readable_clone
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 
@@ -45,10 +43,12 @@ class _Subject:
 
 def check_everything(workspace: Workspace, library: Library | None = None) -> GateReport:
     """All that the site would publish, and the files with bound numbers."""
+    _require_readable(workspace)
     gate = GatePass(workspace, library or Library(workspace))
     library = gate.library
     checks = [check for path in library.unreadable for check in _unreadable(library, path)]
-    checks += _of_published(gate)
+    for finding in library.published:
+        checks += _of_finding(finding_case(gate, finding))
     for decision in library.decisions.values():
         is_accepted = library.status_of(decision) == "accepted"
         subject = _Subject("decision", decision.slug, decision.path, is_accepted)
@@ -68,25 +68,6 @@ def check_everything(workspace: Workspace, library: Library | None = None) -> Ga
     )
     objections = tuple(check for check in checks if check.outcome in ("warn", "block"))
     return GateReport(passed=False, checks=objections, message=message)
-
-
-def _of_published(gate: GatePass) -> Iterator[Check]:
-    """`sealed` is applied last: meanwhile other cores hash the ledger, and git walks it."""
-    workspace, judged = gate.workspace, []
-    workspace.ledger.begin_checking_seals()  # It cannot fork once there is a thread.
-    try:
-        with ThreadPoolExecutor(1) as beside:
-            # Should this fail, the rule asks again and reports why.
-            beside.submit(all_ignored_records, workspace)
-            for finding in gate.library.published:
-                case = finding_case(gate, finding)
-                others = list(_of_finding(case, lambda rule: rule is not SEALED))
-                judged.append((replace(case, evidence=()), others))  # Seals are of whole rounds.
-    finally:
-        _require_readable(workspace)
-    for case, others in judged:
-        yield from _of_finding(case, lambda rule: rule is SEALED)
-        yield from others
 
 
 def check_named(workspace: Workspace, name: str) -> GateReport:
@@ -128,7 +109,7 @@ def _report(checks: list[Check]) -> GateReport:
     return GateReport(passed=not any(check.blocks for check in checks), checks=tuple(checks))
 
 
-def _of_finding(case: Case, wanted: Callable[[Rule], bool] = lambda _: True) -> Iterator[Check]:
+def _of_finding(case: Case) -> Iterator[Check]:
     gate, finding = case.gate, case.finding
     assert finding is not None
     # A draft is judged only when it is asked for, and then as the current finding it would be.
@@ -136,7 +117,7 @@ def _of_finding(case: Case, wanted: Callable[[Rule], bool] = lambda _: True) -> 
     subject = _Subject(
         "finding", finding.slug, finding.path, enforced, finding.waive, _has_slices(case)
     )
-    return _apply(gate, subject, lambda rule: rule.on_evidence if wanted(rule) else None, case)
+    return _apply(gate, subject, lambda rule: rule.on_evidence, case)
 
 
 def _of_namesake(gate: GatePass, finding: Finding, experiment: str) -> Iterator[Check]:

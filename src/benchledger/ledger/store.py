@@ -50,9 +50,6 @@ class Ledger:
             for stored in (sorted(together, key=_exact_start) if together[1:] else together)
         }
 
-    def begin_checking_seals(self) -> None:
-        self.unsound_rounds  # noqa: B018
-
     @cached_property
     def unsound_rounds(self) -> list[StoredRound]:
         """The rounds that differ from their seals, or have no seal."""

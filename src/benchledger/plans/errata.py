@@ -9,7 +9,6 @@ from benchledger.core.errors import InputError, Problem
 from benchledger.core.hashing import hash_file, hash_json, short
 from benchledger.core.scrub import scrub_reason
 from benchledger.datasets.hashing import hash_dataset, is_present
-from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.plans.checkout import Checkout
 from benchledger.plans.plan import Erratum, Plan, each_dataset
 from benchledger.spec.config import Dataset
@@ -70,6 +69,7 @@ def errata_of(checkout: Checkout, name: str) -> list["Correction"]:
 
 def _read(checkout: Checkout, name: str, file: str) -> list["Correction"]:
     from benchledger.datasets.errata import Correction, checked, read_errata  # These load polars.
+    from benchledger.datasets.pins import fetch_if_pinned
     from benchledger.datasets.rows import DatasetRows
 
     root, dataset = checkout.root, checkout.config.datasets[name]

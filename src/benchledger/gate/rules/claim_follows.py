@@ -111,7 +111,7 @@ def _check_verdict(case: Case) -> Remarks:
 def _left_unsaid(case: Case, stored: StoredRound) -> Remarks:
     results = analysis_of(case.workspace, stored).results
     cited = [each.result for each in case.evidence_from(stored) if not each.is_implied]
-    for result in failed_guardrails(stored.plan, results, cited):
+    for result in failed_guardrails(results, cited):
         message = f"The guardrail {result.id} did not hold: {numbers.value_with_interval(result)}."
         remedy = "Cite it too, as what was found. `bench power` says what would settle it."
         yield Remark("block", message, remedy)
