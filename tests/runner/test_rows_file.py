@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchledger.datasets.items import Naming
 from benchledger.runner.rows_file import Tail
 
 
@@ -15,6 +16,6 @@ from benchledger.runner.rows_file import Tail
 )
 def test_columns_are_found_in_any_spelling(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    tail = Tail(tmp_path, "question_id", ["cost_usd"])
+    tail = Tail(tmp_path, Naming(field="question_id"), ["cost_usd"])
     tail.read()
     assert (tail.items, tail.spent) == ({"a", "b"}, {"cost_usd": 3})

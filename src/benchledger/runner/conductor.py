@@ -212,8 +212,8 @@ class Conductor:
 
     def _begin(self, execution: Execution) -> Path:
         folder = self.scratch.begin(execution)
-        id_field = self.prepared.naming(execution.items).field
-        tail = Tail(folder / OUT, id_field, self._experiment.spending_metrics)
+        naming = self.prepared.naming(execution.items)
+        tail = Tail(folder / OUT, naming, self._experiment.spending_metrics)
         self.meter.follow(folder / OUT, tail, execution.size)
         return folder
 

@@ -1,4 +1,4 @@
-"""Starts commands and waits for them, on this machine or through another `Executor`."""
+"""Starts commands and functions and waits for them, here or through another `Executor`."""
 
 import json
 from collections.abc import Callable, Generator, Sequence
@@ -6,15 +6,20 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from textwrap import indent
 from threading import Event
-from typing import Protocol
+from typing import Any, Protocol
 
 from benchledger.core.clock import now
 from benchledger.core.errors import InputError, Problem, RunError
 from benchledger.datasets.items import Naming
+from benchledger.ledger.outputs import TRIAL_FILES
 from benchledger.ledger.records import Environment
+from benchledger.runner.functions.caller import Called, Caller, Fault
+from benchledger.runner.functions.calls import Calls
+from benchledger.runner.meter import BudgetError
 from benchledger.runner.system import environment
-from benchledger.shell.process import Finished, StoppedError, run_command
+from benchledger.shell.process import Capture, Finished, StoppedError, run_command
 from benchledger.spec.experiment import Experiment
 
 OUT = "out"
@@ -30,6 +35,8 @@ class Command:
     timeout: float | None
     workplace: Path | None = None
     """The folder to start it in, where that is not the project's root."""
+    calls: Calls | None = None
+    """The calls to make instead, where `text` names a function."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,8 @@ class Exit:
     environment: Environment
     attempts: int = 1
     remote: bool = False
+    fault: Fault | None = None
+    """Why a function's calls could not go on."""
 
 
 def dataset_variable(naming: Naming) -> dict[str, str]:
@@ -69,6 +78,9 @@ def execute(command: Command, root: Path, folder: Path, watch: Callable[[], None
 
 
 def failure(what: str, ended: Exit, experiment: Experiment, folder: Path, root: Path) -> RunError:
+    if fault := ended.fault:
+        quoted = indent(fault.output.rstrip(), "  | ", lambda _: True)
+        return RunError(f"{what} {fault.cause}.\n{quoted}".rstrip(), fault.remedy, code=fault.code)
     if ended.process.status is None:
         advice = f"Raise `timeout` if {experiment.timeout:g} s is too short."
     else:
@@ -105,24 +117,49 @@ class LocalExecutor:
     width: int
 
     def run(self, commands: Sequence[tuple[Command, Path]], watch: Callable[[], None]) -> Exits:
-        """A command starts only once the caller has accepted the one whose place it takes."""
-        stop = Event()
-
-        def unless_stopped() -> None:
-            if stop.is_set():
-                raise StoppedError
-
-        waiting = list(enumerate(commands))[::-1]
-        running: dict[Future[Exit], int] = {}
+        """Each function's process lives until all of these commands have ended."""
+        limits = (command.calls.experiment.concurrency for command, _ in commands if command.calls)
+        caller, stop, is_finished = Caller(max(limits, default=1)), Event(), False
         with ThreadPoolExecutor(self.width) as pool:
+
+            def unless_stopped() -> None:
+                if stop.is_set():
+                    raise StoppedError
+
+            def start(command: Command, folder: Path) -> Future[Any]:
+                if command.calls is None:
+                    return pool.submit(execute, command, self.root, folder, unless_stopped)
+                (folder / OUT).mkdir()
+                place, file = command.workplace or self.root, folder / OUT / TRIAL_FILES[0]
+                return caller.start(command.calls, place, command.variables, file)
+
+            # A command starts only once the one whose place it takes has been accepted. Functions
+            # that overlap all start at once, and wait for their turn under the caller's limit.
+            overlap = all(command.calls and command.calls.overlaps for command, _ in commands)
+            width = len(commands) if overlap else self.width
+            waiting = list(enumerate(commands))[::-1]
+            running: dict[Future[Exit | Called], int] = {}
             try:
                 while waiting or running:
-                    while waiting and len(running) < self.width:
+                    while waiting and len(running) < width:
                         index, (command, folder) = waiting.pop()
-                        future = pool.submit(execute, command, self.root, folder, unless_stopped)
-                        running[future] = index
+                        running[start(command, folder)] = index
                     for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
-                        yield running.pop(future), future.result()
-                    watch()
+                        yield running.pop(future), _as_exit(future.result())
+                    with caller.checking_budget():
+                        watch()
+                is_finished = True
+            except (BudgetError, GeneratorExit):
+                stop.set()
+                caller.drain()
+                raise
             finally:
                 stop.set()
+                caller.close(is_finished=is_finished)
+
+
+def _as_exit(ended: Exit | Called) -> Exit:
+    if isinstance(ended, Exit):
+        return ended
+    process = Finished(None if ended.fault else 0, Capture(), Capture())
+    return Exit(process, ended.started, now(), environment(), fault=ended.fault)

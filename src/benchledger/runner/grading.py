@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchledger.core.errors import InputError, RunError
@@ -14,7 +15,7 @@ from benchledger.core.hashing import hash_file, hash_json, short
 from benchledger.ledger.artifacts import ARTIFACTS, files_under
 from benchledger.ledger.outputs import Output, read_sheets, rows_by_item, stored_outputs
 from benchledger.ledger.records import RunRecord
-from benchledger.ledger.spending import total
+from benchledger.ledger.spending import paid, total
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.runner.executors import (
@@ -27,19 +28,34 @@ from benchledger.runner.executors import (
     unusable,
 )
 from benchledger.runner.frozen_files import ChangedFilesError, FrozenFiles
+from benchledger.runner.functions.calls import (
+    ENOUGH_FAILURES,
+    Call,
+    Calls,
+    answers_in,
+    score_columns,
+)
 from benchledger.runner.meter import Meter
 from benchledger.runner.preparation import Prepared
 from benchledger.runner.progress import Progress, silent
 from benchledger.runner.rows_file import Tail, drop_torn_row, is_rows_file, narrowed
-from benchledger.runner.runs import FinishedRun, finish_run, spending_of, trials_of
+from benchledger.runner.runs import (
+    FinishedRun,
+    copyable_amounts,
+    finish_run,
+    spending_of,
+    trials_of,
+)
 from benchledger.runner.scratch import fresh_folder, scratch_at
 from benchledger.spec.experiment import Experiment
+from benchledger.spec.functions import Function, function_in
+from benchledger.trials.columns import ITEM, REPEAT
 
 _IN = "in"
 _FINISHED = "finished"
 _DISCARDED = "discarded"
 # They are inherited where `bench` is itself started by a benchmark, or by one who tried it by hand.
-_BLINDFOLD = "unset BENCH_ARM BENCH_PARAMS BENCH_REPEAT\n"
+_NO_ARM = dict.fromkeys(("BENCH_ARM", "BENCH_PARAMS", "BENCH_REPEAT"), "")
 
 
 class Grader:
@@ -120,12 +136,15 @@ class Grader:
         graded = replace(output, grades=(*output.grades, (out, sheets)))
         trials_of(self._experiment, graded)
         before, after = (spending_of(self._experiment, each) for each in (output, graded))
-        self.meter.count(out, 0, total([after, {name: -n for name, n in before.items()}]))
+        cost = paid(total([after, {name: -n for name, n in before.items()}]))
+        self.meter.count(out, 0, cost)
+        self.meter.grading_costs.update(cost)
         return graded
 
     def _execute(
         self, run: RunRecord, outputs: list[Output], waiting: Sequence[tuple[int, Path]]
     ) -> None:
+        self.meter.require_budget(self.meter.grading_costs)
         commands = [self._command(outputs[index], home) for index, home in waiting]
 
         def watch() -> None:
@@ -146,19 +165,44 @@ class Grader:
     def _command(self, output: Output, home: Path) -> tuple[Command, Path]:
         folder = fresh_folder(home, f"{len(list(home.glob('*/'))):04}")
         items = self._items(output)
-        self._copy(output, items, folder / _IN)
-        # A column that the answers have too may only be copied, which is known at the end.
-        paid = spending_of(self._experiment, replace(output, grades=()))
-        metrics = [name for name in self._experiment.spending_metrics if name not in paid]
-        tail = Tail(folder / OUT, output.naming.field, metrics)
+        function = function_in(self._experiment.grade)
+        if function is None:
+            self._copy(output, items, folder / _IN)
+        copied = copyable_amounts(self._experiment, output)
+        tail = Tail(folder / OUT, output.naming, self._experiment.spending_metrics, copied)
         self.meter.follow(folder / OUT, tail, len(items), grading=True)
+        variables = dataset_variable(output.naming)
+        if function:
+            calls = self._calls(function, output, items)
+            return Command(str(function), variables | _NO_ARM, "", None, calls=calls), folder
         command = Command(
-            text=f"{_BLINDFOLD}{self._experiment.grade}",
-            variables={"BENCH_IN": str(folder / _IN), **dataset_variable(output.naming)},
+            text=f"unset {' '.join(_NO_ARM)}\n{self._experiment.grade}",
+            variables={"BENCH_IN": str(folder / _IN), **variables},
             items=self._lines(items),
             timeout=self._experiment.timeout,
         )
         return command, folder
+
+    def _calls(self, function: Function, output: Output, items: Sequence[str]) -> Calls:
+        """Plan a call for each answer to these items. A trial that failed has none to grade."""
+        experiment, lines, wanted = self._experiment, self._prepared.lines, set(items)
+        calls = [
+            Call(
+                {ITEM: item.removeprefix(output.naming.prefix), REPEAT: repeat},
+                lines.get(item) if answer else None,
+                answer,
+            )
+            for (item, repeat), answer in answers_in(experiment, output).items()
+            if item in wanted
+        ]
+        return Calls(
+            function,
+            calls,
+            partial(score_columns, next(iter(experiment.metrics))),
+            experiment,
+            first_failures=min(ENOUGH_FAILURES, len(lines)),
+            allowance=self.meter.left,
+        )
 
     def _copy(self, output: Output, items: Sequence[str], target: Path) -> None:
         """So that `grade` can spoil no answer, and sees neither the arm's name nor other arms."""

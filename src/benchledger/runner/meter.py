@@ -1,6 +1,6 @@
 """Counts a round's items and spending as rows are written: for the progress bar and `budget`."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable
 from pathlib import Path
 
 from benchledger.core.errors import CheckError
@@ -25,6 +25,8 @@ class Meter:
         self._done = 0
         self._spent: Spending = {}
         self._followed: dict[Path, tuple[Tail, int, bool]] = {}
+        self.grading_costs: set[str] = set()
+        """The metrics that the grader is known to spend. A free grader goes on past the budget."""
 
     def expect(self, what: Hashable, items: int) -> None:
         """Add work to the progress bar's total. Work that was expected already counts once."""
@@ -54,25 +56,32 @@ class Meter:
     def spent(self) -> Spending:
         return total([self._spent, *(tail.spent for tail, _, _ in self._followed.values())])
 
+    @property
+    def left(self) -> Spending:
+        """What is left of each budget."""
+        spent = self.spent
+        return {name: limit - spent.get(name, 0) for name, limit in self._experiment.budget.items()}
+
     def say(self, doing: str) -> None:
         self._doing = doing
         self._report()
 
     def watch(self) -> None:
         """Ends the commands, by raising, when the budget is spent and they have more to do."""
-        for tail, _, _ in self._followed.values():
+        for tail, _, grading in self._followed.values():
             tail.read()
+            self.grading_costs.update(tail.spent if grading else ())
         self._report()
         for tail, items, grading in self._followed.values():
             # With repeats of its own, a command is not done when every item has a row.
             if not (len(tail.items) == items and tail.rows <= items * self._rows_for_an_item):
-                self.require_budget(tail.spent if grading else None)
+                self.require_budget(self.grading_costs if grading else None)
 
     @property
     def _rows_for_an_item(self) -> int:
         return len(self._experiment.arms) if self._experiment.order == "together" else 1
 
-    def require_budget(self, metrics: Mapping[str, float] | None = None) -> None:
+    def require_budget(self, metrics: Collection[str] | None = None) -> None:
         """`metrics`, where it is known, holds the only ones that going on would add to."""
         spent = self.spent
         reached = {

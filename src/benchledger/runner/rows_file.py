@@ -7,6 +7,7 @@ import csv
 import io
 import json
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,9 @@ from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, LINE
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
+
+Amounts = Counter[tuple[str, str, float]]
+"""How many rows give each metric, item and amount."""
 
 
 def rows_file(out: Path) -> Path | None:
@@ -83,6 +87,14 @@ def narrowed(
     return b"".join((_without(arm, line) if arm else line) + b"\n" for line in kept)
 
 
+def rows_of(sheet: Sheet) -> list[dict[str, Any]]:
+    """Return the sheet's rows as they were written: JSON keeps its types and its nesting."""
+    if sheet.format != "jsonl":
+        return sheet.rows.drop(LINE).to_dicts()
+    lines = Source(sheet.files[0]).utf8.splitlines()
+    return [json.loads(lines[number - 1]) for number in sheet.rows[LINE]]
+
+
 def _without(field: str, line: bytes) -> bytes:
     return json.dumps({k: v for k, v in json.loads(line).items() if k != field}).encode()
 
@@ -90,13 +102,18 @@ def _without(field: str, line: bytes) -> bytes:
 class Tail:
     """Counts rows as they are written. The exact sums follow when the command has ended."""
 
-    def __init__(self, out: Path, id_field: str | None, metrics: Collection[str]) -> None:
+    def __init__(
+        self, out: Path, naming: Naming, metrics: Collection[str], copied: Amounts | None = None
+    ) -> None:
+        """`copied` holds the amounts of a grader's input, which its rows may only repeat."""
         self.rows = 0
         self.items: set[str] = set()
         self.spent: Spending = {}
         self._out = out
-        self._id_field = cells.fold(id_field or ITEM)
-        self._metrics = {cells.fold(name): name for name in metrics}
+        self._id_field = cells.fold(naming.field or ITEM)
+        self._prefix = naming.prefix
+        self._metrics = metrics
+        self._copied = Counter(copied)
         self._path: Path | None = None
         self._offset = 0
         self._header: list[str] | None = None
@@ -127,12 +144,24 @@ class Tail:
     def _count(self, row: dict[str, Any]) -> None:
         self.rows += 1
         folded = {cells.fold(str(column)): value for column, value in _flat(row)}
-        self.items.add(str(row.get(ITEM, folded.get(ITEM, folded.get(self._id_field)))))
-        for column, value in folded.items():
-            if metric := self._metrics.get(column):
-                with suppress(TypeError, ValueError, OverflowError):
-                    if math.isfinite(amount := float(value)):
-                        self.spent[metric] = self.spent.get(metric, 0) + amount
+        item = str(row.get(ITEM, folded.get(ITEM, folded.get(self._id_field))))
+        self.items.add(item)
+        for metric, amount in amounts_in(row, self._metrics).items():
+            if self._copied[key := (metric, self._prefix + item, amount)]:
+                self._copied[key] -= 1
+            else:
+                self.spent[metric] = self.spent.get(metric, 0) + amount
+
+
+def amounts_in(row: dict[str, Any], metrics: Collection[str]) -> Spending:
+    """Return what the row says was spent. A cell that is zero or no number is left out."""
+    names, amounts = {cells.fold(name): name for name in metrics}, {}
+    for column, value in _flat(row):
+        if metric := names.get(cells.fold(column)):
+            with suppress(TypeError, ValueError, OverflowError):
+                if math.isfinite(amount := float(value)) and amount:
+                    amounts[metric] = amount
+    return amounts
 
 
 def _flat(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -16,7 +17,9 @@ from benchledger.ledger.records import ArtifactFolder, OutputRecord, RunRecord
 from benchledger.ledger.round import Run, declared_trials, no_trials
 from benchledger.ledger.spending import Spending, total
 from benchledger.plans.plan import Plan
+from benchledger.runner.rows_file import Amounts
 from benchledger.spec.experiment import Experiment
+from benchledger.spec.functions import function_in
 from benchledger.trials import cells
 from benchledger.trials.columns import ERROR, ITEM, MODEL, OK, REASON, REPEAT, SKIPPED, STATUS
 from benchledger.trials.conditions import without_paths
@@ -201,31 +204,35 @@ def _joined(
 
 def spending_of(experiment: Experiment, output: Output) -> Spending:
     """On the answers and on grading them."""
-    own = {metric: _amounts(output.sheets, metric) for metric in experiment.spending_metrics}
+    own = _amounts(output.sheets, experiment)
     return total([_sums(own), _on_grading(experiment, output)])
 
 
+def copyable_amounts(experiment: Experiment, output: Output) -> Amounts:
+    """Return the costs in the answers' rows, which a grading command may copy into its own.
+
+    A function is given only the answer, so every cost that it reports is its own.
+    """
+    return Counter() if function_in(experiment.grade) else _amounts(output.sheets, experiment)
+
+
 def _on_grading(experiment: Experiment, output: Output) -> Spending:
-    """What `grade` only copied from its input does not count."""
-    grades, metrics = output.grade_sheets, experiment.spending_metrics if output.grades else ()
-    return _sums({m: _amounts(grades, m) - _amounts(output.sheets, m) for m in metrics})
+    if not output.grades:
+        return {}
+    return _sums(_amounts(output.grade_sheets, experiment) - copyable_amounts(experiment, output))
 
 
-def _sums(amounts: dict[str, Counter[tuple[str, float]]]) -> Spending:
-    return {
-        metric: sum(amount * n for (_, amount), n in own.items())
-        for metric, own in amounts.items()
-        if own
-    }
+def _sums(amounts: Amounts) -> Spending:
+    return total({metric: amount * n} for (metric, _, amount), n in amounts.items())
 
 
-def _amounts(sheets: Sequence[Sheet], metric: str) -> Counter[tuple[str, float]]:
-    found: Counter[tuple[str, float]] = Counter()
-    for sheet in sheets:
+def _amounts(sheets: Sequence[Sheet], experiment: Experiment) -> Amounts:
+    found: Amounts = Counter()
+    for metric, sheet in product(experiment.spending_metrics, sheets):
         column = cells.find_column(sheet, metric)
         if column and (values := cells.numbers(sheet, column)) is not None:
             rows = pl.DataFrame([cells.texts(sheet, ITEM), values.fill_nan(None)])
-            found.update(rows.drop_nulls().iter_rows())
+            found.update((metric, *row) for row in rows.drop_nulls().iter_rows())
     return found
 
 

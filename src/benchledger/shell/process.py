@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,10 +45,10 @@ class Capture:
         gap = f"\n[{self.dropped:,} bytes left out]\n".encode() if self.dropped else b""
         return b"".join((self._head, gap, self._tail))
 
-    def last_lines(self) -> list[str]:
+    def last_lines(self, most: int = _LINES_QUOTED) -> list[str]:
         text = self.data[-_KEPT_AT_EACH_END:].decode(errors="replace")
         lines = [line.rstrip() for line in text.splitlines() if line.strip()]
-        return [line[:_LONGEST_LINE] for line in lines[-_LINES_QUOTED:]]
+        return [line[:_LONGEST_LINE] for line in lines[-most:]]
 
 
 # The group's leader waits on a pipe that only we hold, so the kernel itself tells it of our death.
@@ -97,10 +97,12 @@ def run_command(
     stdout: Capture | None = None,
     watch: Callable[[], None] = lambda: None,
     keeper: ExitStack | None = None,
+    inherit: Sequence[int] = (),
 ) -> Finished:
     """`watch` is called many times a second, and ends the command by raising.
 
-    What the command leaves running is ended at once, or else when `keeper` closes.
+    What the command leaves running is ended at once, or else when `keeper` closes. `inherit` lists
+    the file descriptors to pass on.
     """
     require_posix()
     outputs = stdout or Capture(), Capture()
@@ -114,6 +116,7 @@ def run_command(
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            pass_fds=inherit,
             process_group=watchdog.pid,
         )
         pipes = dict(zip(filter(None, (process.stdout, process.stderr)), outputs, strict=True))

@@ -1,0 +1,179 @@
+"""The program that imports a user's function and calls it: `worker.py SOCKET FILE NAME THREADS`.
+
+It uses only the standard library, so that the function's process holds nothing of benchledger.
+Each request is a line of JSON, `[NUMBER, ARGUMENTS, KEYWORDS]`, and each reply `[NUMBER, FIELDS]`,
+with the fields of `process.Reply`. Reply 0 says that the import has succeeded.
+"""
+
+import asyncio
+import dataclasses
+import enum
+import faulthandler
+import importlib.util
+import inspect
+import json
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from threading import Lock, Thread
+from typing import Any
+
+# The base classes of time-outs and lost connections in the standard library, httpx, requests,
+# aiohttp, and the clients of OpenAI and Anthropic. They are named, since none may be installed.
+_PASSING_FAULTS = frozenset(
+    (
+        *("TimeoutError", "ConnectionError", "IncompleteRead"),
+        *("TimeoutException", "NetworkError", "RemoteProtocolError"),
+        *("Timeout", "ChunkedEncodingError"),
+        *("ClientConnectionError", "ClientPayloadError"),
+        "APIConnectionError",
+    )
+)
+_PASSING_STATUSES = frozenset((408, 429, *range(500, 600)))
+_MOST_CAUSES = 20
+
+
+def load(file: Path, name: str) -> Callable[..., Any]:
+    """Import the file under its dotted name, so that relative imports work inside a package."""
+    top = file.parent
+    while (top / "__init__.py").is_file():
+        top = top.parent
+    sys.path[:0] = map(str, dict.fromkeys([top, Path.cwd()]))
+    sys.path.append(str(file.parent))
+    dotted = ".".join(file.relative_to(top).with_suffix("").parts)
+    spec = importlib.util.spec_from_file_location(dotted, file)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(dotted, module)
+    spec.loader.exec_module(module)
+    function: Callable[..., Any] = getattr(module, name)
+    return function
+
+
+def plain(value: Any) -> Any:
+    """Convert what `json` cannot: pydantic models, dataclasses, enums, sets and numpy's types."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"the function returned a {type(value).__name__}, which JSON cannot hold")
+
+
+def users_traceback(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    ours = [n for n, frame in enumerate(report.stack, 1) if frame.filename == __file__]
+    frames = report.stack[max(ours, default=0) :]
+    report.stack[:] = [frame for frame in frames if not frame.filename.startswith("<frozen")]
+    return "".join(report.format())
+
+
+def failure(error: BaseException) -> dict[str, Any]:
+    """Describe an exception, and say whether trying again may help."""
+    reply: dict[str, Any] = {
+        "reason": f"{type(error).__name__}: {error}".removesuffix(": "),
+        "traceback": users_traceback(error),
+    }
+    for cause in causes(error):
+        response = getattr(cause, "response", None)
+        if status := http_status(cause, response):
+            headers = getattr(cause, "headers", None) or getattr(response, "headers", None)
+            return reply | {"is_passing": status in _PASSING_STATUSES, "wait": retry_after(headers)}
+        if any(kind.__name__ in _PASSING_FAULTS for kind in type(cause).__mro__):
+            return reply | {"is_passing": True}
+    return reply
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Yield the exception and those that led to it, since frameworks wrap a client's errors."""
+    for _ in range(_MOST_CAUSES):
+        if error is None:
+            return
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def http_status(*holders: Any) -> int | None:
+    found = (getattr(h, key, None) for h in holders for key in ("status_code", "status", "code"))
+    return next(
+        (status for status in found if isinstance(status, int) and 400 <= status < 600), None
+    )
+
+
+def retry_after(headers: Any) -> float:
+    """Return the seconds that the header `Retry-After` asks for, as a number or as a date."""
+    with suppress(AttributeError, TypeError, ValueError):
+        text = str({key.lower(): value for key, value in headers.items()}.get("retry-after"))
+        if text.strip().replace(".", "", 1).isdigit():
+            return float(text)
+        return parsedate_to_datetime(text).timestamp() - time.time()
+    return 0
+
+
+async def awaited(result: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    """Return the exception instead of raising it, since `SystemExit` would end the loop."""
+    try:
+        return await result, None
+    except BaseException as error:
+        return None, error
+
+
+def serve(connection: socket.socket, function: Callable[..., Any], threads: int) -> None:
+    # Asynchronous clients are bound to the loop that first uses them, so all calls share one.
+    loop, sending = asyncio.new_event_loop(), Lock()
+    Thread(target=loop.run_forever, daemon=True).start()
+
+    def call(request: bytes) -> None:
+        number, arguments, keywords = json.loads(request)
+        try:
+            started = time.perf_counter()
+            value = function(*arguments, **keywords)
+            if inspect.isawaitable(value):
+                value, error = asyncio.run_coroutine_threadsafe(awaited(value), loop).result()
+                if error:
+                    raise error
+            seconds = time.perf_counter() - started
+            reply = json.dumps([number, {"value": value, "seconds": seconds}], default=plain)
+        except BaseException as error:
+            reply = json.dumps([number, failure(error)])
+        with sending:
+            connection.sendall(f"{reply}\n".encode())
+
+    connection.sendall(b"[0, {}]\n")
+    with ThreadPoolExecutor(threads) as pool:
+        for request in connection.makefile("rb"):
+            if threads == 1:
+                call(request)  # Some objects, such as SQLite's, work only in the importing thread.
+            else:
+                pool.submit(call, request)
+
+
+def main() -> None:
+    descriptor, file, name, threads = sys.argv[1:]
+    sys.argv = [file]
+    faulthandler.enable()
+    connection = socket.socket(fileno=int(descriptor))
+    connection.set_inheritable(False)
+    try:
+        function = load(Path(file).absolute(), name)
+    except Exception as error:
+        sys.exit(users_traceback(error))
+    serve(connection, function, int(threads))
+
+
+if __name__ == "__main__":
+    main()
