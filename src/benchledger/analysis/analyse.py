@@ -10,6 +10,7 @@ from benchledger.analysis.calibration import Calibration
 from benchledger.analysis.caveats import counting, freshness, meaning, stillness, variables
 from benchledger.analysis.caveats.stillness import check_drift
 from benchledger.analysis.conclusions import Criteria, margin_of
+from benchledger.analysis.confirming import replayed
 from benchledger.analysis.correction import correct
 from benchledger.analysis.derivations import with_hindsight
 from benchledger.analysis.drafts import DraftResult, bare_result, finished
@@ -84,6 +85,8 @@ def _of_its_rows(
         calibration.explain(draft)
     rank_arms(drafts, aligned.experiment)
     results = tuple(map(finished, _measured_workloads_first(drafts)))
+    if round_.plan.confirms:
+        results = replayed(round_, results, lambda r: _of_its_rows(r, added_tags, item_set).results)
     return Analysis(
         methods=METHODS,
         fingerprint=measured_on,

@@ -12,7 +12,7 @@ from benchledger.history.siblings import siblings_of
 from benchledger.ledger.safekeeping import require_lasting_folder
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
-from benchledger.plans.forewarnings import forewarnings, refusals
+from benchledger.plans.forewarnings import confirming_notice, forewarnings, refusals
 from benchledger.report.metrics_files import refresh_metrics
 from benchledger.report.outcome import Outcome
 from benchledger.report.status import need_text, status_of
@@ -65,6 +65,8 @@ def run(
         warnings.append("This starts afresh. `--resume` keeps the unsealed round's answers.")
     for warning in warnings:
         (options.warn or unheard.append)(warning)
+    if not resume and (notice := confirming_notice(prepared.plan)):
+        options.say(notice)
     items = prepared.items.table if prepared.items else None
     if options.confirm and not resume and any(refusals(prepared.plan)):
         holdout = holdout_touched(workspace, prepared.plan.dataset, items)

@@ -125,6 +125,8 @@ class RunRecord(Record):
     spent_on_grading: dict[str, float] = {}
     """What its grades cost when they were given."""
     stop: Stop | None = None
+    step: int = 0
+    """For a run that was added to confirm a result: the step that added it, from 1."""
     shards: tuple[ShardRecord, ...] = ()
     resumed: bool = False
     """The round was interrupted just before this run."""

@@ -56,7 +56,15 @@ class StoredRound:
 
     @cached_property
     def plan(self) -> Plan:
-        return self._read(Plan, PLAN)
+        """The frozen plan, with the runs that were added to confirm a result."""
+        plan = self._read(Plan, PLAN)
+        while plan.confirms and (added := self._folder_of_run(len(plan.schedule) + 1)):
+            record = self._read(RunRecord, f"{added}/{RUN}")
+            plan = plan.with_confirming_run(record.arm, record.step)
+        return plan
+
+    def _folder_of_run(self, position: int) -> str | None:
+        return next((file.parent.name for file in self.folder.glob(f"{position:02}-*/{RUN}")), None)
 
     @cached_property
     def _glance_at_plan(self) -> tuple[str | None, bool]:

@@ -47,6 +47,8 @@ class RoundWriter:
 
     def add_run(self, run: Run) -> None:
         plan = self.stored.plan
+        if run.record.position > len(plan.schedule):
+            plan = plan.with_confirming_run(run.record.arm, run.record.step)
         experiment, planned = plan.declaration, plan.schedule[run.record.position - 1]
         trials = in_ledger_order(run.trials, trial_dtypes(experiment.metrics, experiment.kept_tags))
         if problems := run_problems(plan, [Run(run.record, trials)], self.stored.name_of):
@@ -54,6 +56,7 @@ class RoundWriter:
         with _appearing_whole(self.stored.folder / planned.folder) as folder:
             write_atomically(folder / TRIALS, encode_table(trials))
             write_atomically(folder / RUN, encode(run.record))
+        self.stored.plan = plan
 
     def seal(self, analysis: Analysis) -> StoredRound:
         stored = self.stored

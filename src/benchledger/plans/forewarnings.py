@@ -4,15 +4,32 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from benchledger.core.notices import Note, note
+from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL
 from benchledger.core.text import some_of
 from benchledger.plans.plan import Plan, each_dataset
+from benchledger.plans.schedule import most_confirming_runs
 from benchledger.spec.experiment import Experiment
 
 
 def forewarnings(plan: Plan) -> Iterator[str]:
     yield from refusals(plan)
     yield from _obstacles_to_regrading(plan.declaration) if plan.declaration.grade else ()
+
+
+def confirming_notice(plan: Plan) -> Note | None:
+    """Say that the round may buy more runs than its schedule has."""
+    most = len(most_confirming_runs(plan.declaration, plan.declaration.arms))
+    return may_confirm(len(plan.schedule), most) if plan.confirms and most else None
+
+
+@note
+def may_confirm(runs: int, most: int) -> str:
+    return (
+        f"This takes {counted(runs, 'run')}, and up to {most} more to confirm a result that "
+        "holds. An explicit `order` adds none."
+    )
 
 
 def refusals(plan: Plan) -> Iterator[str]:

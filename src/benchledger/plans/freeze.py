@@ -149,13 +149,14 @@ def _plan(
         if declared.calibration:
             with suppress(InputError):  # `require_files` reports it before a round begins.
                 calibration[metric] = _factors(checkout, declared.calibration)
+    runs = schedule(experiment, seed=created.isoformat())
     return Plan(
         experiment=name,
         origin=origin,
         created=created,
         declaration=scrubbed(experiment),
         scrubbed=scrubbed_hashes(experiment) if origin == "run" else {},
-        schedule=schedule(experiment, seed=created.isoformat()),
+        schedule=runs,
         dataset=planned_dataset(checkout.config, experiment),
         code=code if origin == "run" else FileSet(),
         code_at_import=FileSet() if origin == "run" else code,

@@ -250,7 +250,7 @@ def _in_errata(role: Role, old: Plan, new: Plan) -> Change | None:
 
 def _runs(plan: Plan) -> object:
     """Spelling out the default order changes no run. Interleaved blocks are shuffled anyway."""
-    runs = [(run.block or 0, run.arm, run.repeats) for run in plan.schedule]
+    runs = [(run.block or 0, run.arm, run.repeats) for run in plan.schedule if not run.step]
     order = plan.declaration.order
     return (order, sorted(runs)) if isinstance(order, str) else runs
 

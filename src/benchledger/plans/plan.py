@@ -1,6 +1,6 @@
 """The experiment as frozen before a round's first run: `plan.json`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -92,6 +92,9 @@ class Plan(Record):
     declared: Experiment | None = None
     """For an import whose files or options added to `bench.yaml`: what that file itself said."""
     schedule: tuple[PlannedRun, ...]
+    """The runs that confirming adds are not in `plan.json`, and join these as the round loads."""
+    confirms: bool = False
+    """A result that holds is confirmed by more runs before the round is sealed."""
     dataset: PlannedDataset | None = None
     item_set: str | None = None
     """A hash of the planned items; None where only the runs reveal them."""
@@ -132,6 +135,22 @@ class Plan(Record):
     """False if an import did not record what `bench.yaml` said, so `declared` is unknown."""
     stands_for_a_run: bool = False
     """True if this import makes the experiment up to date, although it has a command."""
+
+    @property
+    def sitting(self) -> int:
+        """The `source` of the runs that this round itself made."""
+        return 0
+
+    def with_runs(self, runs: Iterable[PlannedRun]) -> Self:
+        return self.model_copy(update={"schedule": tuple(runs)})
+
+    def with_confirming_run(self, arm: str, step: int) -> Self:
+        place = {"position": len(self.schedule) + 1, "source": self.sitting, "step": step}
+        run = PlannedRun(arm=arm, repeats=self.schedule[0].repeats, **place)
+        return self.with_runs([*self.schedule, run])
+
+    def before_confirming(self) -> Self:
+        return self.with_runs(r for r in self.schedule if not r.step or r.source != self.sitting)
 
     @property
     def made(self) -> str:

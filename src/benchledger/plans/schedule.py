@@ -1,7 +1,7 @@
 """The runs of a round, in order."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.record import Record
@@ -9,6 +9,9 @@ from benchledger.spec.experiment import Experiment
 
 _RUNS_FOR_A_TIMING = 3
 _INTERLEAVED_REPEATS = 3
+
+CONFIRMED_CLAIMS = ("improved", "regressed", "no-worse")
+"""The expectations that a lucky run can meet, and that are therefore confirmed."""
 
 
 class PlannedRun(Record):
@@ -20,7 +23,9 @@ class PlannedRun(Record):
     block: int | None = None
     """Runs of one block are interleaved shard by shard, or come from one execution."""
     source: int = 0
-    """In a pooled round: which of its sources the run belongs to."""
+    """Its sitting: which source of a pool, or which top-up, it was made in."""
+    step: int = 0
+    """For a run that was added to confirm a result: the step that added it, from 1."""
 
     @property
     def folder(self) -> str:
@@ -44,6 +49,22 @@ def schedule(experiment: Experiment, seed: str) -> tuple[PlannedRun, ...]:
         for arm in arms:
             runs.append(PlannedRun(position=len(runs) + 1, arm=arm, repeats=(block,), block=block))
     return tuple(runs)
+
+
+def confirms(experiment: Experiment, runs: Sequence[PlannedRun]) -> bool:
+    """Say whether the order is the default one in which each candidate runs only once."""
+    is_single_pass = not (_claims_a_timing(experiment) or any(r.block is not None for r in runs))
+    return experiment.order is None and is_single_pass and len(experiment.arms) > 1
+
+
+def most_confirming_runs(experiment: Experiment, arms: Collection[str]) -> list[str]:
+    """List the arm of every run that confirming the results of `arms` could add."""
+    claims = [c for c in experiment.claims.values() if c.arm in arms]
+    pairs = [(c.arm, experiment.comparator_of(c)) for c in claims if c.expect in CONFIRMED_CLAIMS]
+    if not experiment.claims:
+        pairs = [(arm, experiment.control) for arm in experiment.candidates if arm in arms][:1]
+    again = dict.fromkeys(arm for arm, _ in pairs)
+    return [*again, *dict.fromkeys(arm for pair in pairs for arm in pair if arm)]
 
 
 def shuffled(items: Iterable[str]) -> list[str]:

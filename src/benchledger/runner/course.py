@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
+from benchledger.analysis.analyse import analyse
+from benchledger.analysis.confirming import announced, confirming_runs
 from benchledger.analysis.stopping import fifths_of, stop_after
 from benchledger.ledger.records import Stop
 from benchledger.ledger.round import Round, revealed_items, to_runs
@@ -40,14 +42,18 @@ class Course:
         """Buy what each policy asks for, one policy after another."""
         for wanted in (wanted for policy in policies for wanted in policy(self)):
             for run in self._buy(wanted):
-                run = replace(run, record=run.record.model_copy(update={"stop": self.stop}))
+                place = {
+                    "stop": self.stop,
+                    "step": self.plan.schedule[run.record.position - 1].step,
+                }
+                run = replace(run, record=run.record.model_copy(update=place))
                 if wanted.is_final:
                     self._keep(run)
                 self.runs[run.record.position] = replace(run, outputs=[])
 
     def adding(self, runs: Sequence[PlannedRun]) -> Wanted:
         """Put more runs at the end of the schedule, and ask for their answers."""
-        self.plan = self.plan.model_copy(update={"schedule": (*self.plan.schedule, *runs)})
+        self.plan = self.plan.with_runs([*self.plan.schedule, *runs])
         return Wanted(tuple(runs), self.needed_items)
 
     @property
@@ -82,4 +88,16 @@ def as_planned(course: Course) -> Iterator[Wanted]:
     yield Wanted(course.plan.schedule, course.needed_items)
 
 
-WHOLE_ROUND: tuple[Policy, ...] = (until_settled, as_planned)
+def confirming(course: Course) -> Iterator[Wanted]:
+    """Run the arms of the results that hold again, for at most two steps."""
+    chosen: set[str] | None = None
+    for _ in range(2 if course.plan.confirms else 0):
+        results, experiment = analyse(course.round).results, course.plan.declaration
+        # Chosen once, or a failed confirmation would pass the chance on to the next arm.
+        chosen = chosen or announced(experiment, results, experiment.arms)
+        if not (runs := confirming_runs(course.plan, [r for r in results if r.id in chosen])):
+            return
+        yield course.adding(runs)
+
+
+WHOLE_ROUND: tuple[Policy, ...] = (until_settled, as_planned, confirming)

@@ -136,7 +136,7 @@ def pool(workspace: Workspace, sources: Sequence[StoredRound]) -> Derived:
     ]
     _require_alike(sources, plans)
     read = [_rows_under(workspace, *pair) for pair in zip(sources, plans, strict=True)]
-    plan = plans[0].model_copy(update={"schedule": pooled_schedule(plans)})
+    plan = plans[0].model_copy(update={"schedule": pooled_schedule(plans), "confirms": False})
     plan = _new_plan(workspace, sources, plan, "pooling")
     runs: list[Run] = []
     for round_, _ in read:

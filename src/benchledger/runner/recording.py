@@ -42,10 +42,11 @@ class Recorder:
         self._has_gone_on = False
         self._hash_file = conductor.scratch.folder / _HASHES
         self._hashes = _read_hashes(self._hash_file)
+        self._course = Course(self._prepared, self._buy, self._add)
 
     def record(self) -> tuple[StoredRound, list[str]]:
         """The sealed round, and notes for the user."""
-        course = Course(self._prepared, self._buy, self._add)
+        course = self._course
         course.stop = next((record.stop for record in self._earlier), None)
         try:
             # All of it comes first, since the budget counts whatever has been paid for.
@@ -111,7 +112,7 @@ class Recorder:
         self._hashes = first_hashes([self._hashes, run.trials])
         if len(self._hashes):  # A resumed round compares its later runs with these too.
             write_atomically(self._hash_file, self._hashes.write_csv())
-        record = keep_outputs(prepared.root, writer.stored.id, prepared.plan, run)
+        record = keep_outputs(prepared.root, writer.stored.id, self._course.plan, run)
         record = record.model_copy(update={"resumed": self._just_resumed and self._has_gone_on})
         items = prepared.items.table if prepared.items else None
         writer.add_run(to_run(prepared.experiment, items, record, run.trials, self._hashes))
@@ -121,7 +122,7 @@ class Recorder:
         prepared, writer = self._prepared, self._begun()
         stored = writer.stored
         if not stored.has_items:
-            tables = [stored.run(planned).trials for planned in prepared.plan.schedule]
+            tables = [stored.run(planned).trials for planned in stored.plan.schedule]
             writer.add_items(revealed_items(prepared.experiment, [self._hashes, *tables]))
         analysis = analyse(stored.load())
         notes = [
@@ -143,7 +144,7 @@ class Recorder:
     def _standing(self) -> str:
         if self._writer is None:
             return "Nothing was recorded."
-        stored, planned = self._writer.stored, len(self._prepared.plan.schedule)
+        stored, planned = self._writer.stored, len(self._course.plan.schedule)
         return (
             f"{stored.id} stays unsealed, with {len(stored.finished_runs())} of {planned} runs. "
             f"`bench run {stored.experiment} --resume` goes on, and keeps what was paid for."

@@ -51,7 +51,7 @@ def continuing_plan(workspace: Workspace, stored: StoredRound, today: Plan) -> P
     """
     if not any(change.role is Role.GRADING for change in workspace.changes_since(stored)):
         return None
-    then = stored.plan
+    then = stored.plan.before_confirming()
     graded = derived_plan(then, today, [Role.GRADING])
     graded = graded.with_arms_renamed(
         {new: old for old, new in today.declaration.renames_since(then.declaration).items()}

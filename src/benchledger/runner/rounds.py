@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 
 from benchledger.analysis.analyse import analyse
 from benchledger.analysis.stored import analysis_of
@@ -41,7 +42,7 @@ def record_round(
                 with project_lock(prepared.root):
                     items = resumed.items() if resumed.has_items and prepared.items else None
                     resumed = RoundWriter.begin(prepared.root, plan, items).stored
-            prepared = prepared.under(resumed.plan)
+            prepared = prepared.under(resumed.plan.before_confirming())
         else:
             admit()  # Also now, so that a refusal does not wait for the system to settle.
             scratch = stack.enter_context(scratch_for(prepared.root, prepared.plan))
@@ -78,6 +79,8 @@ def replicate_round(
             f"{stored.experiment} touches a holdout, and since {stored.id} {in_words(changes)}.",
             "Replicate it at the commit that it ran from. `bench run` records a new look.",
         )
+    confirms = {"confirms": prepared.plan.confirms and stored.plan.confirms}
+    prepared = replace(prepared, plan=prepared.plan.model_copy(update=confirms))
     again = _measure(prepared, jobs, scheduler, progress)
     renames = prepared.experiment.renames_since(stored.plan.declaration)
     again = under_plan(again, again.plan.with_arms_renamed({b: a for a, b in renames.items()}))

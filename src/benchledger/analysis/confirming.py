@@ -1,0 +1,146 @@
+"""Confirms results by running again, since one lucky run can look like a win.
+
+Under the default order, a result that holds has its arm run again. If it still holds and whole
+runs differ, both of its arms run once more. It stands only if it held at every step.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+
+from benchledger.core.notices import caveat
+from benchledger.core.result import Result
+from benchledger.core.rule_ids import RuleId
+from benchledger.ledger.round import Round
+from benchledger.plans.plan import Plan
+from benchledger.plans.schedule import CONFIRMED_CLAIMS, PlannedRun
+from benchledger.spec.experiment import Experiment
+
+
+@caveat(RuleId.VERDICT, "warn", public=True)
+def unconfirmed(experiment: str) -> str:
+    return (
+        "This result is unconfirmed: its arm was not run again, so a lucky run could explain it. "
+        f"`bench run {experiment} --top-up` buys the missing runs."
+    )
+
+
+@caveat(RuleId.VERDICT, public=True)
+def failed_confirmation(conclusion: str, runs: int) -> str:
+    return (
+        f"All runs together would give {conclusion}, but the first {runs} did not, and a result "
+        "must hold at every step of its confirmation."
+    )
+
+
+def replayed(
+    round_: Round, results: Sequence[Result], analyse: Callable[[Round], Sequence[Result]]
+) -> tuple[Result, ...]:
+    """Take back each result that did not hold at every step, and mark the unconfirmed wins."""
+    plan, experiment = round_.plan, round_.experiment
+    steps = [_until(round_, step) for step in sorted({run.step for run in plan.schedule})]
+
+    @cache
+    def results_after(step: int) -> dict[str, Result]:
+        return {r.id: r for r in (results if step == len(steps) - 1 else analyse(steps[step]))}
+
+    def judged(result: Result) -> Result:
+        if not (result.is_leading and result.kind == "difference"):
+            return result
+        is_retested = any(run.step and run.arm == result.arm for run in plan.schedule)
+        if not (_is_win(result) or (is_retested and _is_main_change(experiment, result))):
+            return result
+        history = [(so_far, results_after(n).get(result.id)) for n, so_far in enumerate(steps)]
+        for so_far, then in history[:-1]:
+            result = _held_to(result, then, len(so_far.runs))
+        if not _is_win(result) or experiment.arms[result.arm].role == "reference":
+            return result
+        is_central = bool(result.expect) or result.metric == next(iter(experiment.metrics))
+        twice = next((then for so_far, then in history if _runs(so_far, result.arm) > 1), None)
+        needed = 3 if is_central and twice and twice.run_variance else 2
+        if _runs(round_, result.arm) >= needed:
+            return result
+        doubt = unconfirmed(plan.experiment).at("warn" if is_central else "note")
+        return result.model_copy(update={"caveats": (*result.caveats, doubt)})
+
+    return tuple(map(judged, results))
+
+
+def announced(experiment: Experiment, results: Sequence[Result], arms: Collection[str]) -> set[str]:
+    """Give the ids of the results that a sitting of `arms` confirms.
+
+    They are the claims, or without any, the main metric of the arm that leads.
+    """
+    own = [r for r in results if r.arm in arms and r.kind == "difference" and r.is_leading]
+    if experiment.claims:
+        return {result.id for result in own if result.expect}
+    main = next(iter(experiment.metrics))
+    own = [r for r in own if r.metric == main and r.arm in experiment.candidates]
+    gains = {r.id: (r.delta or 0) * (-1 if r.better == "lower" else 1) for r in own}
+    leader = max(own, key=lambda result: gains[result.id], default=None)
+    return {result.id for result in own if leader and result.arm == leader.arm}
+
+
+def awaiting_confirmation(results: Sequence[Result]) -> list[Result]:
+    """Pick the wins that are marked as unconfirmed and matter enough for a warning."""
+    return [
+        result
+        for result in results
+        if any(c.code == unconfirmed.code and c.severity == "warn" for c in result.caveats)
+    ]
+
+
+def confirming_runs(plan: Plan, results: Sequence[Result]) -> list[PlannedRun]:
+    """Plan the next step for those of `results` that still hold and are not confirmed yet."""
+    arms: dict[str, None] = {}
+    for result in results:
+        own = [run for run in plan.schedule if run.arm == result.arm]
+        is_loss = not _is_win(result) and _is_main_change(plan.declaration, result)
+        is_open = is_loss and (len(own) == 1 or (len(own) == 2 and result.run_variance))
+        if is_open or awaiting_confirmation([result]):
+            # A baseline drifts between sittings, so an arm never runs in one without it.
+            is_alone = len(own) == 1 and own[0].source == plan.sitting
+            arms |= dict.fromkeys([result.arm] if is_alone else reversed(result.arms))
+    step, planned = max(run.step for run in plan.schedule) + 1, len(plan.schedule)
+    for arm in sorted(arms, key=lambda arm: arm == plan.declaration.control):
+        plan = plan.with_confirming_run(arm, step)
+    return list(plan.schedule[planned:])
+
+
+def _until(round_: Round, step: int) -> Round:
+    """Give the round as it stood after a step, to be analysed without any replay."""
+    plan = round_.plan.model_copy(update={"confirms": False})
+    runs = (run for run in round_.runs if plan.schedule[run.record.position - 1].step <= step)
+    return replace(round_, plan=plan, runs=tuple(runs))
+
+
+def _runs(round_: Round, arm: str) -> int:
+    return sum(run.record.status == "ok" for run in round_.runs_of(arm))
+
+
+def _is_win(result: Result) -> bool:
+    if result.expect:
+        return bool(result.held) and result.expect in CONFIRMED_CLAIMS
+    return result.verdict == "improved"
+
+
+def _is_main_change(experiment: Experiment, result: Result) -> bool:
+    """Without claims, a loss in the main metric is confirmed as a gain is."""
+    is_main = not experiment.claims and result.metric == next(iter(experiment.metrics))
+    return is_main and result.verdict in ("improved", "regressed")
+
+
+def _held_to(result: Result, then: Result | None, runs: int) -> Result:
+    """Take back whatever `result` concludes and an earlier step did not."""
+    taken_back: dict[str, object] = {}
+    conclusion: str | None = None
+    is_loss = result.verdict == "regressed" and result.expect in (None, "regressed")
+    if (is_loss or result.verdict == "improved") and not (then and then.verdict == result.verdict):
+        taken_back |= {"verdict": "inconclusive", "uncorrected": False}
+        conclusion = result.verdict
+    if result.held and not (then and then.held):
+        taken_back["held"], conclusion = False, result.expect
+    if conclusion is None:
+        return result
+    caveats = (*result.caveats, failed_confirmation(conclusion, runs))
+    return result.model_copy(update={**taken_back, "caveats": caveats})
