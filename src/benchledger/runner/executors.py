@@ -49,8 +49,13 @@ class Exit:
     environment: Environment
     attempts: int = 1
     remote: bool = False
-    fault: Fault | None = None
-    """Why a function's calls could not go on."""
+
+
+@dataclass(frozen=True)
+class _Faulted(Finished):
+    """The end of a function's calls that could not go on."""
+
+    fault: Fault
 
 
 def dataset_variable(naming: Naming) -> dict[str, str]:
@@ -78,7 +83,8 @@ def execute(command: Command, root: Path, folder: Path, watch: Callable[[], None
 
 
 def failure(what: str, ended: Exit, experiment: Experiment, folder: Path, root: Path) -> RunError:
-    if fault := ended.fault:
+    if isinstance(ended.process, _Faulted):
+        fault = ended.process.fault
         quoted = indent(fault.output.rstrip(), "  | ", lambda _: True)
         return RunError(f"{what} {fault.cause}.\n{quoted}".rstrip(), fault.remedy, code=fault.code)
     if ended.process.status is None:
@@ -161,5 +167,6 @@ class LocalExecutor:
 def _as_exit(ended: Exit | Called) -> Exit:
     if isinstance(ended, Exit):
         return ended
-    process = Finished(None if ended.fault else 0, Capture(), Capture())
-    return Exit(process, ended.started, now(), environment(), fault=ended.fault)
+    nothing = Capture(), Capture()
+    process = _Faulted(None, *nothing, ended.fault) if ended.fault else Finished(0, *nothing)
+    return Exit(process, ended.started, now(), environment())

@@ -20,7 +20,7 @@ from benchledger.runner.rows_file import amounts_in
 from benchledger.shell.process import StoppedError
 from benchledger.trials.columns import SKIPPED, STATUS
 
-_BACK_OFF = tenacity.wait_exponential_jitter(0.5, max=30, jitter=0.5)
+_BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_random(0, 0.5)
 _SECONDS_TO_EXIT = 3
 _LINES_OF_TRACEBACK = 60
 
