@@ -156,7 +156,8 @@ def _run(plan: Plan, position: int, arm: str, items: pl.DataFrame) -> Run:
         random.Random(f"{plan.experiment} {plan.code.digest} {position}"),
     )
     rows = [
-        (item, 0, "ok", None, None, float(difficulty.random() + luck.gauss(0, 0.05) < _CHANCE[arm]))
+        {"item": item, "repeat": 0, "status": "ok"}
+        | {"correct": float(difficulty.random() + luck.gauss(0, 0.05) < _CHANCE[arm])}
         for item in items["item"]
     ]
     record = RunRecord(
@@ -169,7 +170,7 @@ def _run(plan: Plan, position: int, arm: str, items: pl.DataFrame) -> Run:
         dirty=False,
         environment=Environment(system="Linux", machine="x86_64", python="3.11", cpus=2),
     )
-    return Run(record, pl.DataFrame(rows, trial_dtypes(["correct"], []), orient="row"))
+    return Run(record, pl.DataFrame(rows, trial_dtypes(["correct"], [])))
 
 
 def _copy(root: Path, original: StoredRound, plan: Plan) -> StoredRound:

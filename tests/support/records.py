@@ -41,8 +41,8 @@ def begin(root):
 
 
 def run_of(scores):
-    rows = [(item, 0, "ok", None, None, score) for item, score in scores.items()]
-    trials = pl.DataFrame(rows, trial_dtypes(["correct"], []), orient="row")
+    rows = [{"item": i, "repeat": 0, "status": "ok", "correct": x} for i, x in scores.items()]
+    trials = pl.DataFrame(rows, trial_dtypes(["correct"], []))
     return Run(RunRecord(position=1, arm="only", model="none"), trials)
 
 

@@ -7,7 +7,7 @@ import pytest
 from benchledger.core.errors import InputError
 from benchledger.reading import read
 from benchledger.trials.cells import find_column, numbers
-from benchledger.trials.columns import LINE, trial_dtypes
+from benchledger.trials.columns import LINE, OPTIONAL, trial_dtypes
 from benchledger.trials.table import to_trials
 from tests.support.tables import parquet, refusal, sheet_from, trials_from, workbook
 
@@ -19,7 +19,8 @@ def scored(*cells, delimiter=","):
 
 def test_trials_have_the_ledgers_types_and_null_for_what_is_absent(tmp_path):
     trials = trials_from(tmp_path, "item\na\n", tags=["kind"])
-    assert trials.drop("item_hash", "model", LINE).schema == trial_dtypes(["score"], ["kind"])
+    required = {k: v for k, v in trial_dtypes(["score"], ["kind"]).items() if k not in OPTIONAL}
+    assert trials.drop("item_hash", "model", LINE).schema == required
     assert trials.row(0) == ("a", 0, "ok", None, None, None, None, None, None, 2)
 
 

@@ -18,13 +18,20 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.plan import each_dataset
 from benchledger.spec.experiment import Experiment
-from benchledger.trials.columns import ITEM, ITEM_HASH, LINE, QUESTION_FIELDS, REPEAT
+from benchledger.trials.columns import (
+    ANSWER_FIELDS,
+    ITEM,
+    ITEM_HASH,
+    LINE,
+    OPTIONAL,
+    QUESTION_FIELDS,
+    REPEAT,
+)
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 from benchledger.trials.table import number_repeats
 
 _KEY_FIELDS = ("key", "answer", "answers", "target", "expected", "gold", "reference", "label")
-_ANSWER_FIELDS = ("answer", "prediction", "response", "output", "completion", "generation")
 _MOST_BYTES_OF_A_FILE = 100_000
 
 
@@ -44,17 +51,19 @@ class StoredAnswer:
     def undeclared(self, experiment: Experiment) -> dict[str, Any]:
         """The fields that may be the answer. Never the arm or a score."""
         known = {ITEM, ARM, REPEAT, "id", "status", "reason", "cached", "model", "item_hash"}
-        known |= {name.casefold() for name in (*experiment.metrics, *experiment.kept_tags)}
+        known |= {
+            name.casefold() for name in (*OPTIONAL, *experiment.metrics, *experiment.kept_tags)
+        }
         return {k: v for k, v in self.output.items() if k.casefold() not in known and v is not None}
 
     def text(self, experiment: Experiment) -> str | None:
         """The answer itself, or else every undeclared field."""
-        return _text(self.undeclared(experiment), _ANSWER_FIELDS)
+        return _text(self.undeclared(experiment), ANSWER_FIELDS)
 
 
 def answer_field(fields: Collection[str]) -> str | None:
     """The one that is named like an answer."""
-    return _named(fields, _ANSWER_FIELDS)
+    return _named(fields, ANSWER_FIELDS)
 
 
 def value_text(value: object) -> str:

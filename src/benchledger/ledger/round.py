@@ -10,7 +10,15 @@ from benchledger.ledger.records import RunRecord, Stop
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import shuffle_key
 from benchledger.spec.experiment import Experiment
-from benchledger.trials.columns import ITEM, ITEM_HASH, MODEL, item_dtypes, trial_dtypes
+from benchledger.trials.columns import (
+    ANSWER_HASH,
+    ITEM,
+    ITEM_HASH,
+    MODEL,
+    item_dtypes,
+    trial_dtypes,
+)
+from benchledger.trials.flags import with_flags, with_same_answer
 from benchledger.trials.sheet import Sheet
 from benchledger.trials.table import to_trials
 
@@ -70,7 +78,9 @@ _KNOWN = "__known__"
 def declared_trials(sheet: Sheet, experiment: Experiment, item: str | None) -> pl.DataFrame:
     """The declared metrics and tags, with reasons scrubbed. `item` None: one fixed workload."""
     ranges = {name: metric.range for name, metric in experiment.metrics.items()}
-    return to_trials(sheet, item=item, metrics=ranges, tags=experiment.kept_tags)
+    trials = to_trials(sheet, item=item, metrics=ranges, tags=experiment.kept_tags)
+    costs = filter(experiment.is_in_dollars, experiment.spending_metrics)
+    return with_flags(sheet, trials, [*ranges, *experiment.kept_tags], costs)
 
 
 def revealed_items(experiment: Experiment, tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -121,7 +131,7 @@ def to_run(
     if items is not None:
         trials = _with_item_tags(trials, items, experiment.kept_tags)
     columns = list(trial_dtypes(experiment.metrics, experiment.kept_tags))
-    return Run(record.model_copy(update=found), trials.select(columns))
+    return Run(record.model_copy(update=found), with_same_answer(trials).select(columns))
 
 
 def under_plan(round_: Round, plan: Plan) -> Round:
@@ -151,7 +161,8 @@ def under_plan(round_: Round, plan: Plan) -> Round:
 def no_trials(experiment: Experiment) -> pl.DataFrame:
     """`declared_trials` of a run that was skipped."""
     dtypes = trial_dtypes(experiment.metrics, experiment.kept_tags)
-    return pl.DataFrame(schema={**dtypes, ITEM_HASH: pl.String(), MODEL: pl.String()})
+    unrecorded = {ITEM_HASH: pl.String(), MODEL: pl.String(), ANSWER_HASH: pl.UInt64()}
+    return pl.DataFrame(schema=dtypes | unrecorded)
 
 
 def _text_or_null(table: pl.DataFrame, name: str) -> pl.Expr:

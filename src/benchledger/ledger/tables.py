@@ -1,8 +1,9 @@
 """The ledger's CSV: UTF-8, LF, sorted, typed by the plan. An empty cell is unmeasured."""
 
-from collections.abc import Mapping, Sequence
+import csv
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import accumulate, pairwise, takewhile
 from operator import eq
 from pathlib import Path
@@ -13,7 +14,9 @@ import polars as pl
 from benchledger.core.errors import CheckError, Problem
 from benchledger.core.files import read_bytes
 from benchledger.ledger.format import RESTORE
-from benchledger.trials.columns import ITEM, REPEAT
+from benchledger.trials.columns import ITEM, OPTIONAL, REPEAT
+
+_Dtypes = Mapping[str, pl.DataType]
 
 _FEW_ROWS = 10_000
 _FEW_BYTES = 250_000
@@ -53,25 +56,41 @@ def _by_item_and_repeat(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def encode_table(table: pl.DataFrame) -> bytes:
-    return table.write_csv(line_terminator="\n").encode()
+    empty = [name for name in OPTIONAL if name in table and not table[name].count()]
+    return table.drop(empty).write_csv(line_terminator="\n").encode()
 
 
 def read_table(path: Path, dtypes: Mapping[str, pl.DataType], name: str) -> pl.DataFrame:
-    return _parsed(_content(path, dtypes, name), dtypes, name)
+    return read_tables({name: path}, dtypes)[0]
 
 
 def read_tables(paths: Mapping[str, Path], dtypes: Mapping[str, pl.DataType]) -> list[pl.DataFrame]:
     """`paths` by name. Small tables share a call of polars, which costs as much as 2,000 rows."""
-    contents: dict[str, bytes] = {}
+    small: dict[tuple[str, ...], dict[str, bytes]] = defaultdict(dict)
     tables: dict[str, pl.DataFrame] = {}
     for name, path in paths.items():
-        data = _content(path, dtypes, name)
+        try:
+            data = read_bytes(path)
+        except OSError as error:
+            raise CheckError(Problem(f"cannot be read: {error.strerror}", name), RESTORE) from error
+        columns = stored_columns(data.partition(b"\n")[0], dtypes, name)
         if len(data) < _FEW_BYTES and _has_a_row_a_line(data):
-            contents[name] = data
+            small[columns][name] = data
         else:
-            tables[name] = _parsed(data, dtypes, name)
-    tables.update(zip(contents, _parsed_together(contents, dtypes), strict=True))
+            tables[name] = _parsed(data, {key: dtypes[key] for key in columns}, dtypes, name)
+    for columns, contents in small.items():
+        parsed = _parsed_together(contents, {key: dtypes[key] for key in columns}, dtypes)
+        tables.update(zip(contents, parsed, strict=True))
     return [tables[name] for name in paths]
+
+
+def stored_columns(header: bytes, expected: Collection[str], name: str) -> tuple[str, ...]:
+    """Check a file's first line, since types bind by position. Optional columns may be absent."""
+    found = tuple(next(csv.reader([header.decode(errors="replace").rstrip("\r\n")]), ()))
+    wanted = tuple(column for column in expected if column in found or column not in OPTIONAL)
+    if found != wanted:
+        raise CheckError(Problem(f"should start with {','.join(wanted)}", name, 1), RESTORE)
+    return found
 
 
 def _has_a_row_a_line(data: bytes) -> bool:
@@ -79,43 +98,32 @@ def _has_a_row_a_line(data: bytes) -> bool:
 
 
 def _parsed_together(
-    contents: Mapping[str, bytes], dtypes: Mapping[str, pl.DataType]
+    contents: Mapping[str, bytes], stored: _Dtypes, dtypes: _Dtypes
 ) -> list[pl.DataFrame]:
-    if not contents:
-        return []
     bodies = [data.partition(b"\n")[2] for data in contents.values()]
     ends = [0, *accumulate(body.count(b"\n") for body in bodies)]
     with suppress(pl.exceptions.PolarsError):
-        rows = pl.read_csv(b"".join([_header(tuple(dtypes)), b"\n", *bodies]), schema=dtypes)
+        rows = pl.read_csv(b"".join([next(iter(contents.values())), *bodies[1:]]), schema=stored)
         if rows.height == ends[-1]:
+            rows = _completed(rows, dtypes)
             return [rows.slice(start, end - start) for start, end in pairwise(ends)]
     # Each by itself, so that the fault gets its own file and line.
-    return [_parsed(data, dtypes, name) for name, data in contents.items()]
+    return [_parsed(data, stored, dtypes, name) for name, data in contents.items()]
 
 
-def _content(path: Path, dtypes: Mapping[str, pl.DataType], name: str) -> bytes:
+def _parsed(data: bytes, stored: _Dtypes, dtypes: _Dtypes, name: str) -> pl.DataFrame:
     try:
-        data = read_bytes(path)
-    except OSError as error:
-        raise CheckError(Problem(f"cannot be read: {error.strerror}", name), RESTORE) from error
-    # Declared types bind by position, so the header is checked by itself.
-    header = _header(tuple(dtypes))
-    if data.partition(b"\n")[0].rstrip(b"\r") != header:
-        raise CheckError(Problem(f"should start with {header.decode()}", name, 1), RESTORE)
-    return data
-
-
-def _parsed(data: bytes, dtypes: Mapping[str, pl.DataType], name: str) -> pl.DataFrame:
-    try:
-        return pl.read_csv(data, schema=dtypes)
+        return _completed(pl.read_csv(data, schema=stored), dtypes)
     except pl.exceptions.PolarsError as error:
-        problems = _mistyped_cells(data, dtypes, name)
+        problems = _mistyped_cells(data, stored, name)
         raise CheckError(problems or Problem(str(error).splitlines()[0], name), RESTORE) from None
 
 
-@cache
-def _header(columns: tuple[str, ...]) -> bytes:
-    return encode_table(pl.DataFrame(schema=dict.fromkeys(columns, pl.String))).rstrip(b"\n")
+def _completed(table: pl.DataFrame, dtypes: _Dtypes) -> pl.DataFrame:
+    """Add the optional columns that the file left out."""
+    absent = (name for name in dtypes if name not in table)
+    blanks = [pl.Series(name, dtype=dtypes[name]).clear(table.height) for name in absent]
+    return table.hstack(blanks)[list(dtypes)]
 
 
 def _mistyped_cells(data: bytes, dtypes: Mapping[str, pl.DataType], name: str) -> list[Problem]:

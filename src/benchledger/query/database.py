@@ -1,19 +1,20 @@
 """Copies the ledger into a DuckDB file, so that a query needs no access to any other."""
 
-import csv
 import glob
 import json
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 import duckdb
+import polars as pl
 
-from benchledger.core.errors import CheckError, Problem
-from benchledger.ledger.format import RESTORE
 from benchledger.ledger.stored import TRIALS
+from benchledger.ledger.tables import stored_columns
 from benchledger.ledger.workspace import Workspace
 from benchledger.query.views import OUTPUTS, ROUND, STATUS_COLUMNS, VIEWS, Row, outputs, with_status
+from benchledger.trials.columns import OPTIONAL
 
 _RUN = ROUND | {"run": "BIGINT", "arm": "VARCHAR"}
 _TRIAL = {
@@ -23,6 +24,8 @@ _TRIAL = {
     "reason": "VARCHAR",
     "cached": "BOOLEAN",
 }
+_SQL_TYPES = {pl.String: "VARCHAR", pl.Int64: "BIGINT", pl.Boolean: "BOOLEAN"}
+_OPTIONAL = {name: _SQL_TYPES[type(dtype)] for name, dtype in OPTIONAL.items()}
 _KINDS = {"DOUBLE": "metric", "VARCHAR": "tag"}
 _FILES_AT_ONCE = 100
 
@@ -72,20 +75,25 @@ def _fill_trials(
     database: duckdb.DuckDBPyConnection, workspace: Workspace, rounds: list[str], scratch: Path
 ) -> None:
     files: dict[tuple[_Column, ...], list[str]] = {}
+    declared_columns: dict[_Column, None] = {}
 
     def runs() -> Iterator[Row]:
         for stored, row in with_status(workspace, rounds):
             experiment = stored.plan.declaration
             own = [(name, "DOUBLE") for name in experiment.metrics]
             own += [(name, "VARCHAR") for name in experiment.kept_tags]
+            declared_columns.update(dict.fromkeys(own))
+            kinds = dict(own) | _OPTIONAL | dict(own)
             for run in stored.finished_runs():
                 file = f"{run.folder}/{TRIALS}"
-                _check_header(stored.folder / file, [*_TRIAL, *dict(own)], stored.name_of(file))
-                files.setdefault(tuple(own), []).append(glob.escape(str(stored.folder / file)))
+                with (stored.folder / file).open("rb") as rows:
+                    found = stored_columns(rows.readline(), _TRIAL | kinds, stored.name_of(file))
+                layout = tuple((name, kinds[name]) for name in found[len(_TRIAL) :])
+                files.setdefault(layout, []).append(glob.escape(str(stored.folder / file)))
                 yield row | {"run": run.position, "arm": run.arm, "__file": f"{stored.id}/{file}"}
 
     _load(database, "run_files", _RUN | STATUS_COLUMNS | {"__file": "VARCHAR"}, runs(), scratch)
-    names = _distinct_names(column for own in files for column in own)
+    names = _distinct_names([*sorted(declared_columns, key=itemgetter(1)), *_OPTIONAL.items()])
     columns = _RUN | _TRIAL | {name: kind for (_, kind), name in names.items()} | STATUS_COLUMNS
     declared = ", ".join(f"{_quoted(name)} {kind}" for name, kind in columns.items())
     database.execute(f"CREATE TABLE trials ({declared})")
@@ -110,20 +118,13 @@ def _insertion(columns: list[_Column]) -> str:
     """
 
 
-def _check_header(path: Path, expected: list[str], name: str) -> None:
-    """Declared columns bind by position."""
-    with path.open(encoding="utf-8", errors="replace", newline="") as file:
-        if next(csv.reader([file.readline()]), None) != expected:
-            raise CheckError(Problem(f"should start with {','.join(expected)}", name, 1), RESTORE)
-
-
 def _distinct_names(columns: Iterable[_Column]) -> dict[_Column, str]:
     """SQL ignores case, and one name has one type: a later `round` becomes `round_tag`."""
     taken, names = {*_RUN, *_TRIAL, *STATUS_COLUMNS}, {}
-    for original, kind in sorted(dict.fromkeys(columns), key=lambda column: column[1]):
+    for original, kind in dict.fromkeys(columns):
         name = original
         while name.lower() in taken:
-            name += f"_{_KINDS[kind]}"
+            name += f"_{_KINDS.get(kind, 'own')}"
         taken.add(name.lower())
         names[original, kind] = name
     return names

@@ -12,6 +12,21 @@ STATUS = "status"
 REASON = "reason"
 CACHED = "cached"
 
+FINISH_REASON = "finish_reason"
+RETRIES = "retries"
+UNGRADED = "flag_ungraded"
+"""True where `grade` failed on an answer, which therefore has no score."""
+UNPRICED = "flag_unpriced"
+"""True where a trial used tokens and its cost was given as 0."""
+SAME_ANSWER = "flag_same_answer"
+"""True where a trial gave the answer that nearly all trials of its run gave."""
+OPTIONAL: dict[str, pl.DataType] = {
+    FINISH_REASON: pl.String(),
+    RETRIES: pl.Int64(),
+    **dict.fromkeys((UNGRADED, UNPRICED, SAME_ANSWER), pl.Boolean()),
+}
+"""The last columns of a table of trials. A run's file has only those that hold a value."""
+
 OK = "ok"
 ERROR = "error"
 SKIPPED = "skipped"
@@ -19,6 +34,7 @@ SKIPPED = "skipped"
 # Read from files, but recorded per item or per run instead of per trial.
 ITEM_HASH = "item_hash"
 MODEL = "model"
+ANSWER_HASH = "__answer__"
 
 QUESTION_FIELDS = (
     *("question", "question_text", "user_question", "q", "user_input", "user_query"),
@@ -27,12 +43,16 @@ QUESTION_FIELDS = (
 )
 """The usual names of the field that holds an item's question, the likeliest first."""
 
+ANSWER_FIELDS = ("answer", "prediction", "response", "output", "completion", "generation")
+"""The usual names of the field that holds a trial's answer, the likeliest first."""
+
 LINE = "__line__"
 """Where a row stands in its file, for messages. Never recorded."""
 
 
 def trial_dtypes(metrics: Iterable[str], tags: Iterable[str]) -> dict[str, pl.DataType]:
-    return {
+    """A metric or tag may have the name of an optional column, and then takes its place."""
+    dtypes = {
         ITEM: pl.String(),
         REPEAT: pl.Int64(),
         STATUS: pl.String(),
@@ -41,6 +61,7 @@ def trial_dtypes(metrics: Iterable[str], tags: Iterable[str]) -> dict[str, pl.Da
         **dict.fromkeys(metrics, pl.Float64()),
         **dict.fromkeys(tags, pl.String()),
     }
+    return dtypes | {name: dtype for name, dtype in OPTIONAL.items() if name not in dtypes}
 
 
 def item_dtypes(tags: Iterable[str]) -> dict[str, pl.DataType]:

@@ -14,6 +14,7 @@ K = TypeVar("K", bound=Hashable)
 
 MAX_ARM_LENGTH = 40
 _RESERVED = {*columns.trial_dtypes((), ()), columns.ITEM_HASH, columns.MODEL, columns.LINE, "arm"}
+_RESERVED -= columns.OPTIONAL.keys()
 _LOCAL_PATH = re.compile(r"^[~/]|^\.{1,2}/|^[A-Za-z]:/|\\|[:=\s]\s*[~.]*/(?!/)|(?<!:)//|file://")
 
 

@@ -35,6 +35,8 @@ class Row:
     repeat: int | None = None
     """None numbers an item's rows in their order."""
     cached: bool | None = None
+    finish_reason: str | None = None
+    retries: int | None = None
     item_hash: str | None = None
     model: str | None = None
     tags: Mapping[str, str | None] = field(default_factory=dict)
@@ -66,10 +68,13 @@ def frame(
     rows: Sequence[Row], metrics: Iterable[str], origin: str, tags: Iterable[str] = ()
 ) -> pl.DataFrame:
     """A sheet's rows. Optional columns of which the harness knows nothing are left out."""
-    metrics = list(metrics)
+    metrics, tags = list(metrics), list(tags)
+    named = {*metrics, *tags}
     limits.check_shape(len(rows), len(metrics), origin)
     optional = (
         pl.Series(columns.CACHED, [row.cached for row in rows], pl.Boolean),
+        _text(columns.FINISH_REASON, (row.finish_reason for row in rows)),
+        pl.Series(columns.RETRIES, [row.retries for row in rows], pl.Int64),
         _text(columns.ITEM_HASH, (row.item_hash for row in rows)),
         _text(columns.MODEL, (row.model for row in rows)),
     )
@@ -79,7 +84,7 @@ def frame(
             pl.Series(columns.REPEAT, _repeats(rows), pl.Int64),
             pl.Series(columns.STATUS, [row.status for row in rows], pl.String),
             _text(columns.REASON, (row.reason for row in rows)),
-            *(series for series in optional if series.count()),
+            *(series for series in optional if series.count() and series.name not in named),
             *(
                 pl.Series(name, [row.values.get(name) for row in rows], pl.Float64).fill_nan(None)
                 for name in metrics
