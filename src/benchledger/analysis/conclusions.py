@@ -8,7 +8,7 @@ from benchledger.core.result import Expectation, Result, Verdict
 from benchledger.spec.fields import from_percentage
 
 if TYPE_CHECKING:  # The gate asks here too, and must not load numpy.
-    from benchledger.analysis.methods.measure import Measure
+    from benchledger.analysis.estimators.measure import Measure
 
 Conclusion = Literal["improved", "regressed", "equivalent", "no-worse"]
 

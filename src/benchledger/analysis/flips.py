@@ -1,10 +1,11 @@
-"""The items on which an arm and its comparator disagree."""
+"""Scores item by item, and the items on which an arm and its comparator disagree."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.calibration import factors_behind
 from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.questions import Question
@@ -14,6 +15,15 @@ from benchledger.ledger.records import AddedTag
 from benchledger.ledger.round import Round
 from benchledger.stats.sample import differences
 from benchledger.trials.columns import ITEM
+
+
+def item_scores(round_: Round, metric: str, arm: str) -> pl.DataFrame:
+    """List `item` and `score`, for the items that have one under the plan's policy for errors."""
+    aligned = AlignedRound(round_)
+    rows = QuestionRows(RoundRows(aligned, Tags(aligned, ())), Question(metric, arm))
+    ids = aligned.ids.gather(rows.round_rows.scope(rows.wheres[0]).items)
+    table = pl.DataFrame({ITEM: ids, "score": rows.scores(arm).items})
+    return table.filter(pl.col("score").is_not_nan()).sort(ITEM)
 
 
 def flipped_items(

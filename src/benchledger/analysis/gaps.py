@@ -4,12 +4,29 @@ from collections.abc import Iterator
 from functools import cache
 
 from benchledger.analysis.conclusions import Conclusion, Criteria
-from benchledger.analysis.methods.measure import Measure
+from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.rows import Fillings, QuestionRows
-from benchledger.analysis.scores import Filling, worst_and_best
+from benchledger.analysis.scores import Filling
+from benchledger.core.notices import caveat
 from benchledger.core.numbers import counted
 from benchledger.core.result import Alternative, Caveat
 from benchledger.core.rule_ids import RuleId
+
+
+@caveat(RuleId.DENOMINATOR, public=True)
+def lost_to_gaps(trials: int, conclusions: list[Conclusion]) -> str:
+    return (
+        f"{counted(trials, 'trial')} had no score. Scored least favourably, the result is not "
+        f"{' or '.join(conclusions)}."
+    )
+
+
+@caveat(RuleId.DENOMINATOR, "warn", public=True)
+def depends_on_gaps(trials: int, conclusions: list[Conclusion]) -> str:
+    return (
+        f"With {counted(trials, 'unscored trial')} scored least favourably, the result would not "
+        f"be {' or '.join(conclusions)}."
+    )
 
 
 class Gaps:
@@ -23,7 +40,7 @@ class Gaps:
         rows = self._rows
         if not self._can_fill():
             return
-        ends, is_level = worst_and_best(rows.metric), rows.question.is_level
+        ends, is_level = rows.metric.worst_and_best, rows.question.is_level
         if ends and self._errors:
             failed, excluded = Filling(ends[0]), Filling()
             yield from alternative("errors-fail", self._measure((failed, failed)), is_level)
@@ -39,31 +56,21 @@ class Gaps:
         if not supported or not self._can_fill():
             return supported, []
         caveats = []
-        is_strict = worst_and_best(self._rows.metric) or self._rows.has_uneven_skips
+        is_strict = self._rows.metric.worst_and_best or self._rows.has_uneven_skips
         if is_strict and self._left_out:
             standing = self._surviving(supported, criteria, errors_too=False)
             if standing != supported:
-                message = (
-                    f"{counted(self._left_out, 'trial')} had no score. Scored least "
-                    f"favourably, the result is not {_named(supported - standing)}."
-                )
-                caveats.append(Caveat(rule=self._rule, message=message))
+                caveats.append(lost_to_gaps(self._left_out, sorted(supported - standing)))
             supported = standing
         if shaky := supported - self._surviving(supported, criteria, errors_too=True):
-            message = (
-                f"With {counted(self._errors + self._others, 'unscored trial')} scored least "
-                f"favourably, the result would not be {_named(shaky)}."
-            )
-            caveats.append(Caveat(rule=self._rule, message=message, severity="warn"))
+            caveats.append(depends_on_gaps(self._errors + self._others, sorted(shaky)))
+        if self._errors:
+            caveats = [each.model_copy(update={"rule": RuleId.ERRORS}) for each in caveats]
         return supported, caveats
 
     @property
     def _left_out(self) -> int:
         return self._others + (self._errors if self._rows.filling.errors is None else 0)
-
-    @property
-    def _rule(self) -> RuleId:
-        return RuleId.ERRORS if self._errors else RuleId.DENOMINATOR
 
     def _can_fill(self) -> bool:
         rows = self._rows
@@ -100,7 +107,3 @@ def alternative(name: str, measure: Measure, is_level: bool) -> Iterator[Alterna
         numbers = [estimate.value, estimate.low, estimate.high]
         value, low, high = numbers if is_level else map(measure.shown, numbers)
         yield Alternative.model_validate({"name": name, "value": value, "low": low, "high": high})
-
-
-def _named(conclusions: set[Conclusion]) -> str:
-    return " or ".join(sorted(conclusions))

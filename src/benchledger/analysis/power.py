@@ -4,15 +4,12 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from benchledger.analysis.calibration import factors_behind
 from benchledger.analysis.conclusions import margin_of
 from benchledger.analysis.errata import counted_rows
-from benchledger.analysis.methods import turns
-from benchledger.analysis.methods.means import planning_variance, scored_by
-from benchledger.analysis.methods.measure import Measure
+from benchledger.analysis.estimators.sizing import RUNS, Option
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.core.errors import InputError, suggest
@@ -22,25 +19,6 @@ from benchledger.ledger.records import RunRecord
 from benchledger.ledger.round import Round
 from benchledger.ledger.spending import Prices
 from benchledger.spec.fields import Margin
-from benchledger.stats.distributions import t_critical
-from benchledger.stats.estimate import Z
-from benchledger.stats.power import POWER_FACTOR, items_needed, repeats_needed
-from benchledger.stats.quantiles import samples_needed
-from benchledger.stats.sample import differences
-
-
-class Option(Record):
-    """One way to get there, with everything else as it was."""
-
-    what: str
-    """`items`, `trials`, `trials of each item` or `runs of each arm`."""
-    count: int | None
-    """None when no number of them is enough."""
-    now: int
-    cost_usd: float | None = None
-    seconds: float | None = None
-    runs: int | None = None
-    """Where no single change is enough: the runs of each arm that this count needs too."""
 
 
 class Need(Record):
@@ -49,10 +27,6 @@ class Need(Record):
     """On the scale of the result's `delta`. It is to be found four times in five."""
     options: tuple[Option, ...] = ()
     """Empty when the round gives nothing to plan from. The first is the size of the sample."""
-
-
-_MOST_RUNS = 100
-_RUNS = "runs of each arm"
 
 
 def needs(
@@ -101,9 +75,9 @@ def _need(
     size = math.log1p(wanted) if measure.in_logs else wanted
     if not (declared or result.margin):
         size = abs(measure.estimate.value)
-    is_plain_mean = not (measure.in_logs or round_rows.aligned.workloads or rows.weighting)
-    plan = _from_items if is_plain_mean else _from_interval
-    options = tuple(_priced(option, rows, prices) for option in plan(rows, size))
+    base, arm = map(rows.scores, question.arms)
+    sizes = rows.estimator.sample_sizes(base, arm, measure, size)
+    options = tuple(_priced(option, rows, prices) for option in sizes)
     return Need(result=result, effect=wanted, options=options)
 
 
@@ -111,100 +85,12 @@ def _priced(option: Option, rows: QuestionRows, prices: Prices) -> Option:
     if option.count is None:
         return option
     aligned, arms = rows.round_rows.aligned, rows.question.arms
-    growth = 1.0 if option.what == _RUNS else option.count / option.now
-    if runs := option.count if option.what == _RUNS else option.runs:
+    growth = 1.0 if option.what == RUNS else option.count / option.now
+    if runs := option.count if option.what == RUNS else option.runs:
         growth *= runs * len(arms) / len(aligned.runs_of(*arms))
     spent = _spent([run.record for run in aligned.runs_of(*arms)], prices)
     dollars, seconds = (n and n * growth for n in spent)
     return option.model_copy(update={"cost_usd": dollars, "seconds": seconds})
-
-
-def _from_items(rows: QuestionRows, effect: float) -> list[Option]:
-    measure, metric = rows.measured, rows.metric
-    assert measure.estimate
-    base, arm = (rows.scores(name) for name in rows.question.arms)
-    kept, extra, n = scored_by(base, arm), measure.noise.run_variance, measure.n_items
-    d = differences(base.items[kept], arm.items[kept])
-    spread = planning_variance(d, measure.estimate, extra)
-    span = (
-        metric.range[1] - metric.range[0] if metric.range and metric.interval == "score" else None
-    )
-    # However little the arms disagreed here, a real effect must flip some items.
-    spread = max(spread, effect * (span - effect)) if span and _is_binary(rows) else spread
-    options = [Option(what="items", count=items_needed(effect, spread, span, extra), now=n)]
-    repeats = [(v[kept & (k > 1)], k[kept]) for v, k in (s.repeat_variances() for s in (base, arm))]
-    if known := [float(variances.mean()) for variances, _ in repeats if variances.size]:
-        within = sum(known) * 2 / len(known)
-        current = [float(counts.mean()) for _, counts in repeats]
-        between = max(0.0, spread - within / 2 * sum(1 / k for k in current))
-        count = repeats_needed(effect, n, between, within, span, extra)
-        now = max(1, round(min(current)))
-        options.append(Option(what="trials of each item", count=count, now=now))
-    if extra <= 0:
-        return options
-    allowed = (effect / POWER_FACTOR) ** 2
-    shift = 2 * extra / sum(1 / len(scores.runs) for scores in (base, arm))
-    room = allowed - spread / n if n >= (items_needed(effect, 0.0, span) or 0) else 0.0
-    count = max(2, math.ceil(shift / room)) if room > 0 else None
-    options.append(Option(what=_RUNS, count=count, now=_fewest_runs(rows)))
-    if not any(option.count for option in options):
-        runs = math.ceil(2 * shift / allowed)
-        count = items_needed(effect, spread, span, shift / runs)
-        options.append(Option(what="items", count=count, now=n, runs=runs))
-    return options
-
-
-def _from_interval(rows: QuestionRows, effect: float) -> list[Option]:
-    """The interval's half-width is the sample's part and the runs' part, in quadrature."""
-    measure, aligned = rows.measured, rows.round_rows.aligned
-    runs = [len(aligned.runs_of(arm)) for arm in rows.question.arms]
-    shift = (measure.noise.floor or 0.0) ** 2 / 2 if measure.noise.basis == "runs" else 0.0
-    # The interval of runs in turn has no part of its own for them.
-    shift *= measure.in_logs and not (measure.estimate and measure.estimate.method == turns.METHOD)
-
-    def run_part(counts: list[int]) -> float:
-        degrees = sum(counts) - len(counts)
-        return t_critical(degrees) ** 2 * shift * sum(1 / n for n in counts) if shift else 0.0
-
-    allowed = (effect * Z / POWER_FACTOR) ** 2
-    sample_part = max(0.0, (_error(measure) * Z) ** 2 - run_part(runs))
-    what, now = ("trials", measure.n_trials) if measure.n_trials else ("items", measure.n_items)
-
-    fewest = samples_needed(rows.metric.quantile or 0.5)
-
-    def sample_needed(counts: list[int]) -> int | None:
-        room = allowed - run_part(counts)
-        return max(fewest, math.ceil(now * sample_part / room)) if room > 0 else None
-
-    options = [Option(what=what, count=sample_needed(runs), now=now)]
-    if not shift:
-        return options
-    choices = range(2, _MOST_RUNS + 1)
-    # Each further run of a workload brings trials of its own.
-    shrink = (min(runs) / n if measure.n_trials else 1 for n in choices)
-    parts = (sample_part * k + run_part([n, n]) for n, k in zip(choices, shrink, strict=True))
-    count = next((n for n, part in zip(choices, parts, strict=True) if part <= allowed), None)
-    options.append(Option(what=_RUNS, count=count, now=min(runs)))
-    halved = next((n for n in choices if run_part([n, n]) <= allowed / 2), None)
-    if halved and not measure.n_trials and not any(option.count for option in options):
-        options.append(Option(what=what, count=sample_needed([halved] * 2), now=now, runs=halved))
-    return options
-
-
-def _error(measure: Measure) -> float:
-    estimate = measure.estimate
-    assert estimate and estimate.low is not None and estimate.high is not None
-    return (estimate.high - estimate.low) / 2 / Z
-
-
-def _is_binary(rows: QuestionRows) -> bool:
-    """One pass-or-fail trial per item in the arm, so a difference is a whole flip."""
-    ends = rows.metric.range or ()
-    return bool(np.isin(rows.scores(rows.question.arm).items, ends).all())
-
-
-def _fewest_runs(rows: QuestionRows) -> int:
-    return min(len(rows.round_rows.aligned.runs_of(arm)) for arm in rows.question.arms)
 
 
 def _spent(runs: Sequence[RunRecord], prices: Prices) -> tuple[float | None, float | None]:

@@ -167,7 +167,7 @@ def _contrasts(
 ) -> Iterator[Question]:
     for (name, metric), arm in product(experiment.metrics.items(), experiment.candidates):
         is_main = name == next(iter(experiment.metrics))
-        is_score = is_main or (metric.range and not metric.is_timing)
+        is_score = is_main or metric.bounds
         if not (is_score and metric.direction) or metric.where.keys() & sides[0].keys():
             continue
         if is_main and arm != experiment.control:

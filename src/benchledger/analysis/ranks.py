@@ -10,14 +10,13 @@ import numpy as np
 
 from benchledger.analysis.conclusions import clears_floor, excludes_zero
 from benchledger.analysis.drafts import DraftResult
-from benchledger.analysis.methods import averages, means, timings
-from benchledger.analysis.methods.measure import Measure
-from benchledger.analysis.scores import ArmScores, Filling, worst_and_best
+from benchledger.analysis.estimators.measure import Measure
+from benchledger.analysis.scores import ArmScores, Filling
+from benchledger.core.notices import caveat, some
 from benchledger.core.numbers import counted
 from benchledger.core.ranking import FEWEST_ARMS
-from benchledger.core.result import Rank
+from benchledger.core.result import Caveat, Rank
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import some_of
 from benchledger.spec.experiment import Experiment
 from benchledger.stats import timing
 from benchledger.stats.distributions import t_critical
@@ -76,7 +75,7 @@ class _Contender:
     def at_worst_and_best(self) -> tuple[ArmScores, ArmScores]:
         """With the trials that were left out scored at each end of the range."""
         rows = self.level.rows
-        ends, as_declared, part = worst_and_best(rows.metric), rows.filling.errors, rows.parts[0]
+        ends, as_declared, part = rows.metric.worst_and_best, rows.filling.errors, rows.parts[0]
         if not ends or not (part.other_gaps or (part.blank_errors and as_declared is None)):
             return self.scores, self.scores
         worst, best = (
@@ -103,7 +102,7 @@ def _rank(contenders: list[_Contender]) -> None:
         return
     if why_not := _differing_items(contenders):
         for contender in contenders:
-            contender.level.add(RuleId.DENOMINATOR, "note", why_not)
+            contender.level.caveats.append(why_not)
         return
     contenders.sort(key=lambda contender: -contender.merit)
     leads = {
@@ -116,17 +115,18 @@ def _rank(contenders: list[_Contender]) -> None:
         contender.level.rank = Rank(rank=rank, best=best, worst=worst, of=len(contenders))
 
 
-def _differing_items(contenders: Sequence[_Contender]) -> str | None:
+@caveat(RuleId.DENOMINATOR, public=True)
+def not_ranked(metric: str, lacking: dict[str, int]) -> str:
+    arms = some(f"{arm} lacks {counted(items, 'item')}" for arm, items in lacking.items())
+    return f"The arms are not ranked on {metric}, since their items differ: {arms}."
+
+
+def _differing_items(contenders: Sequence[_Contender]) -> Caveat | None:
     parts = [contender.level.rows.parts[0] for contender in contenders]
     attempted = np.array([part.attempts > 0 for part in parts])
     lacking = (attempted.any(axis=0) & ~attempted).sum(axis=1)
-    if not lacking.any():
-        return None
-    arms = (
-        f"{p.arm} lacks {counted(int(n), 'item')}" for p, n in zip(parts, lacking, strict=True) if n
-    )
-    metric = contenders[0].level.question.metric
-    return f"The arms are not ranked on {metric}, since their items differ: {some_of(arms)}."
+    by_arm = {part.arm: int(n) for part, n in zip(parts, lacking, strict=True) if n}
+    return not_ranked(contenders[0].level.question.metric, by_arm) if by_arm else None
 
 
 def _p_of_lead(ahead: _Contender, behind: _Contender) -> float:
@@ -140,12 +140,8 @@ def _p_of_lead(ahead: _Contender, behind: _Contender) -> float:
 
 def _p_of(ahead: _Contender, behind: _Contender, own: ArmScores, other: ArmScores) -> float:
     rows = ahead.level.rows
-    if rows.method in (means, averages):
-        bare_difference = averages.bare_difference if rows.weighting else means.bare_difference
-        measure = bare_difference(other, own, rows.setting, _noise_of(ahead, behind))
-    else:
-        difference = timings.bare_difference if rows.method is timings else rows.method.difference
-        measure = _with_run_shift(rows.difference(difference, other, own, rows.setting), ahead)
+    measure = rows.estimator.bare_difference(other, own, _noise_of(ahead, behind))
+    measure = _with_run_shift(measure, ahead)
     estimate = measure.at_stop(rows.round_rows.aligned.round.stop).estimate
     if estimate is None or measure.doubt or not (excludes_zero(measure) and clears_floor(measure)):
         return 1.0

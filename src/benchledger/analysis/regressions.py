@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from benchledger.analysis.power import Option, needs
+from benchledger.analysis.estimators.sizing import Option
+from benchledger.analysis.power import needs
 from benchledger.core.errors import InputError, suggest
 from benchledger.core.record import Record
 from benchledger.core.result import Result, plain_id, result_id
@@ -92,7 +93,7 @@ def no_worse_claims(experiment: Experiment, arm: str, given: Margins | None) -> 
     if claims:
         return claims
     # Scores that repeat exactly can do without one. Finding out whether they do must be free.
-    scores = [name for name in metrics if not experiment.metrics[name].is_timing]
+    scores = [name for name in metrics if not experiment.metrics[name].is_relative]
     if not (scores and is_free(experiment, arm)):
         raise InputError(
             "A check needs a margin: the largest loss that does not matter. Nothing was run.",
@@ -112,7 +113,7 @@ def is_free(experiment: Experiment, arm: str) -> bool:
 def is_free_timing(experiment: Experiment, arm: str) -> bool:
     """More runs cost only time. A fixed workload counts, since its rates move as times do."""
     metrics = experiment.metrics
-    is_timed = experiment.unit == "trial" or any(each.is_timing for each in metrics.values())
+    is_timed = experiment.unit == "trial" or any(each.is_relative for each in metrics.values())
     is_priced = any(name in metrics for name in experiment.spending_metrics)
     return is_timed and is_free(experiment, arm) and not is_priced
 

@@ -7,24 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from benchledger.analysis.aligned import AlignedRound, Scope, Tags
-from benchledger.analysis.methods import averages, between, means, pooling, timings, workloads
-from benchledger.analysis.methods.measure import (
-    LARGEST_VALUE,
-    TOO_LARGE,
-    Measure,
-    Method,
-    Setting,
-    Weighting,
-)
+from benchledger.analysis.estimators import between, estimator_type
+from benchledger.analysis.estimators.averages import WeightedMean, Weighting, weighting_of
+from benchledger.analysis.estimators.base import Estimator
+from benchledger.analysis.estimators.measure import LARGEST_VALUE, TOO_LARGE, Measure
 from benchledger.analysis.questions import Question
-from benchledger.analysis.scores import (
-    ArmRows,
-    ArmScores,
-    Filling,
-    declared_filling,
-    worst_and_best,
-)
-from benchledger.core.result import Caveat, Counts
+from benchledger.analysis.scores import ArmRows, ArmScores, Filling
+from benchledger.core.result import Caveat, Counts, Result
 from benchledger.stats.estimate import Estimate, Ints
 from benchledger.stats.noise import Drift
 from benchledger.stats.paired import MIN_CLUSTERS
@@ -41,7 +30,22 @@ class RoundRows:
         self.aligned, self.tags = aligned, tags
         self._scopes: dict[object, Scope] = {}
         self._rows: dict[object, ArmRows] = {}
-        self._weightings: dict[object, Weighting] = {}
+        self.estimators = {
+            name: estimator_type(metric, of_workloads=aligned.workloads)(aligned, name, metric.bounds)
+            for name, metric in aligned.experiment.metrics.items()
+        }
+        self._overall = {name: self._averaged(each) for name, each in self.estimators.items()}
+
+    def estimator_of(self, asked: Question | Result) -> Estimator:
+        """Give the metric's estimator. Slices are not averaged, as they may well lack a group."""
+        where = asked.where if isinstance(asked, Question) else asked.slice
+        return (self.estimators if where or asked.between else self._overall)[asked.metric]
+
+    def _averaged(self, estimator: Estimator) -> Estimator:
+        weighting = self.weighting(estimator.metric.where) if estimator.is_item_mean else None
+        if weighting is None:
+            return estimator
+        return WeightedMean(self.aligned, estimator.name, estimator.bounds, weighting=weighting)
 
     @cached_property
     def groups(self) -> Ints | None:
@@ -56,12 +60,10 @@ class RoundRows:
 
     def weighting(self, where: Mapping[str, str]) -> Weighting | None:
         """None without an `average`, or within one of its groups."""
-        average, key = self.aligned.experiment.average, frozenset(where.items())
+        average = self.aligned.experiment.average
         if average is None or average.over in where:
             return None
-        if key not in self._weightings:
-            self._weightings[key] = averages.weighting_of(average, self.tags, self.scope(where), ())
-        return self._weightings[key]
+        return weighting_of(average, self.tags, self.scope(where))
 
     def rows(self, metric: str, arm: str, where: Mapping[str, str]) -> ArmRows:
         key = (metric, arm, frozenset(where.items()))
@@ -81,7 +83,8 @@ class QuestionRows:
         self._factors = factors or {}
         sides = question.between or ({},)
         self.wheres = [self.metric.where | question.where | side for side in sides]
-        self.filling = declared_filling(round_rows.aligned, question.metric)
+        self.estimator = self._fitted(round_rows.estimator_of(question))
+        self.filling = self.estimator.filling
         self.parts = [self._rows(arm, where) for where in self.wheres for arm in question.arms]
 
     @cached_property
@@ -89,39 +92,29 @@ class QuestionRows:
         """Under the plan's own policy for errors."""
         if any(part.largest > LARGEST_VALUE for part in self.parts):
             return TOO_LARGE
-        return self._measure((self.filling, self.filling), self.setting)
+        return self._measure((self.filling, self.filling), self.estimator)
 
     def measure(self, fillings: Fillings) -> Measure:
         return self._measure(fillings, self._on_its_scale)
 
-    def _measure(self, fillings: Fillings, setting: Setting) -> Measure:
+    def _measure(self, fillings: Fillings, estimator: Estimator) -> Measure:
         round_ = self.round_rows.aligned.round
-        measure = self._unstopped(fillings, setting).at_stop(round_.stop)
+        measure = self._unstopped(fillings, estimator).at_stop(round_.stop)
         return measure.at_stage(round_.turns) if self.question.baseline else measure
 
-    def _unstopped(self, fillings: Fillings, setting: Setting) -> Measure:
+    def _unstopped(self, fillings: Fillings, estimator: Estimator) -> Measure:
         question = self.question
         if question.between:
-            first, second = self._sides(fillings)
-            setting = replace(setting, groups=self.round_rows.groups)
-            return between.contrast(first, second, setting, of_differences=bool(question.baseline))
+            return between.contrast(
+                *self._sides(fillings),
+                self.round_rows.groups,
+                in_logs=estimator.contrasts_in_logs,
+                of_differences=bool(question.baseline),
+            )
         arm = self.scores(question.arm, fillings[1])
         if question.baseline is None:
-            return self.method.level(arm, setting)
-        base = self.scores(question.baseline, fillings[0])
-        return self.difference(self.method.difference, base, arm, setting)
-
-    def difference(
-        self, by: pooling.Difference, base: ArmScores, arm: ArmScores, setting: Setting
-    ) -> Measure:
-        """In a pool, within each source. A mean over items is that already."""
-        is_workload = self.round_rows.aligned.workloads
-        if len(base.sources) < 2 or not (is_workload or self.metric.is_timing):
-            return by(base, arm, setting)
-        if not setting.bounds:
-            base, arm = pooling.on_one_scale(base, arm)
-        measure = by(base, arm, setting)
-        return pooling.unless_unbalanced(measure, base, arm) if is_workload else measure
+            return estimator.level(arm)
+        return estimator.difference(self.scores(question.baseline, fillings[0]), arm)
 
     def scores(self, arm: str, filling: Filling | None = None, side: int = 0) -> ArmScores:
         rows = self._rows(arm, self.wheres[side])
@@ -136,7 +129,7 @@ class QuestionRows:
         scores, found = self.scores(arm), []
         for source in scores.sources:
             runs = [index for index, run in enumerate(scores.runs) if run.source == source]
-            if moved := self.method.drift(scores.of_source(source), self._on_its_scale):
+            if moved := self._on_its_scale.drift(scores.of_source(source)):
                 found.append(replace(moved, runs=(runs[0], runs[-1])))
         return max(found, key=lambda moved: abs(moved.z), default=None)
 
@@ -144,9 +137,7 @@ class QuestionRows:
         scores = self.scores(arm)
         if not scores.runs or self.measured is TOO_LARGE:
             return None
-        return self.method.level(
-            scores.only_run(index), replace(self.setting, groups=None)
-        ).arm_value
+        return replace(self.estimator, groups=None).level(scores.only_run(index)).arm_value
 
     @cached_property
     def counts(self) -> dict[str, Counts]:
@@ -165,12 +156,12 @@ class QuestionRows:
     def has_uneven_skips(self) -> bool:
         """An arm skipped trials that another run attempted."""
         is_uneven = any(part.counts.skipped and part.other_gaps for part in self.parts)
-        return is_uneven and not self.round_rows.aligned.workloads
+        return is_uneven and self.estimator.is_paired
 
     @cached_property
     def extremes(self) -> tuple[float, float] | None:
         """The worst and the best score: the range's ends, or else those that were seen."""
-        if ends := worst_and_best(self.metric):
+        if ends := self.metric.worst_and_best:
             return ends
         seen = np.concatenate([part.scores(Filling()).pooled.values for part in self.parts])
         if not seen.size or self.metric.direction is None:
@@ -192,7 +183,7 @@ class QuestionRows:
             *comparator, arm = self.question.arms
             scores = [self.scores(name, for_comparator, index) for name in comparator]
             scores.append(self.scores(arm, for_arm, index))
-            return between.side(self.round_rows.scope(self.wheres[index]), scores, self.setting)
+            return between.side(self.round_rows.scope(self.wheres[index]), scores, self.estimator)
 
         return side(0, *fillings), side(1, fillings[1], fillings[0])
 
@@ -200,23 +191,8 @@ class QuestionRows:
         return self.round_rows.rows(self.question.metric, arm, where)
 
     @property
-    def method(self) -> Method:
-        if self.round_rows.aligned.workloads and not self.question.between:
-            return workloads
-        if self.weighting:
-            return averages
-        return timings if self.metric.is_timing else means
-
-    @cached_property
     def weighting(self) -> Weighting | None:
-        """A slice is the plain mean of its items, which may well lack a group."""
-        aligned, question = self.round_rows.aligned, self.question
-        is_whole = not (question.where or question.between or aligned.workloads)
-        return (
-            self.round_rows.weighting(self.metric.where)
-            if is_whole and not self.metric.is_timing
-            else None
-        )
+        return self.estimator.weighting if isinstance(self.estimator, WeightedMean) else None
 
     @property
     def workload(self) -> str | None:
@@ -227,12 +203,12 @@ class QuestionRows:
         return self.question.where.get(ITEM)
 
     @property
-    def _on_its_scale(self) -> Setting:
-        return replace(self.setting, in_logs=self.measured.in_logs)
+    def _on_its_scale(self) -> Estimator:
+        return replace(self.estimator, in_logs=self.measured.in_logs)
 
-    @cached_property
-    def setting(self) -> Setting:
-        bounds = None if self.metric.is_timing else self.metric.range
+    def _fitted(self, estimator: Estimator) -> Estimator:
+        """Fit the metric's estimator to this question's items, runs and calibration factors."""
+        bounds = estimator.bounds
         if bounds and self._factors:
             ends = [end * factor for end in bounds for factor in (1.0, *self._factors.values())]
             bounds = (min(ends), max(ends))
@@ -241,4 +217,4 @@ class QuestionRows:
         aligned = self.round_rows.aligned
         # After a skipped run, the arms' nth runs are no longer neighbours.
         in_turns = aligned.round.turns is not None and not aligned.skipped_runs(*self.question.arms)
-        return Setting(self.metric, bounds, clusters, weighting=self.weighting, in_turns=in_turns)
+        return replace(estimator, bounds=bounds, groups=clusters, in_turns=in_turns)

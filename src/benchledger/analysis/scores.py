@@ -4,15 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from benchledger.analysis.aligned import AlignedRound, RunRows, Scope, Tags
+from benchledger.analysis.aligned import AlignedRound, RunRows, Scope
 from benchledger.core.result import Counts
-from benchledger.ledger.round import Round
-from benchledger.spec.metric import Metric
 from benchledger.stats.estimate import Floats, Ints
 from benchledger.stats.sample import differences
-from benchledger.trials.columns import ITEM
 
 
 @dataclass(frozen=True)
@@ -178,29 +174,6 @@ class _RunCells:
             order = np.lexsort((values, places))
             places, values = places[order], values[order]
         return Trials(places, values if factor == 1 else values * factor, self._source)
-
-
-def worst_and_best(metric: Metric) -> tuple[float, float] | None:
-    if metric.range is None or metric.is_timing or metric.direction is None:
-        return None
-    low, high = metric.range
-    return (low, high) if metric.direction == "higher" else (high, low)
-
-
-def declared_filling(aligned: AlignedRound, metric: str) -> Filling:
-    ends = worst_and_best(aligned.experiment.metrics[metric])
-    return Filling(ends[0] if ends and aligned.experiment.errors != "exclude" else None)
-
-
-def item_scores(
-    round_: Round, metric: str, arm: str, where: dict[str, str] | None = None
-) -> pl.DataFrame:
-    """`item` and `score`, for the items that have one under the plan's policy for errors."""
-    aligned = AlignedRound(round_)
-    scope = Tags(aligned, ()).scope(round_.experiment.metrics[metric].where | (where or {}))
-    scores = ArmRows(aligned, metric, arm, scope).scores(declared_filling(aligned, metric))
-    table = pl.DataFrame({ITEM: aligned.ids.gather(scope.items), "score": scores.items})
-    return table.filter(pl.col("score").is_not_nan()).sort(ITEM)
 
 
 def _scored(run: RunRows, metric: str) -> bool:

@@ -250,6 +250,11 @@ class Experiment(Declaration):
         return tuple(dict.fromkeys([*named, *filtered]))
 
     @property
+    def number_columns(self) -> dict[str, tuple[float, float] | None]:
+        """The columns of numbers that each trial records, with the range of each."""
+        return {name: metric.range for name, metric in self.metrics.items()}
+
+    @property
     def spending_metrics(self) -> tuple[str, ...]:
         """The columns whose sums are what a round spends. `cost_usd` need not be declared."""
         names = dict.fromkeys([*self.metrics, COST])

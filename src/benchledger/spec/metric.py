@@ -71,7 +71,25 @@ class Metric(Declaration):
 
     @property
     def is_timing(self) -> bool:
-        return self.unit in TIME_UNITS or self.summary in _QUANTILES
+        """The values are times, so they depend on the machine."""
+        return self.unit in TIME_UNITS
+
+    @property
+    def is_relative(self) -> bool:
+        """Arms are compared by ratio, and only whole runs give a noise floor."""
+        return self.is_timing or self.summary in _QUANTILES
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The range, where the statistics make use of it."""
+        return None if self.is_relative else self.range
+
+    @property
+    def worst_and_best(self) -> tuple[float, float] | None:
+        if self.bounds is None or self.direction is None:
+            return None
+        low, high = self.bounds
+        return (low, high) if self.direction == "higher" else (high, low)
 
     @property
     def direction(self) -> Literal["higher", "lower"] | None:

@@ -1,61 +1,29 @@
-"""What a method is given, and what it finds."""
+"""What an estimator finds."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Protocol
 
-from benchledger.analysis.scores import ArmScores
+from benchledger.core.notices import caveat
 from benchledger.core.result import Caveat, Flips
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import Stop
 from benchledger.ledger.round import Turns
-from benchledger.spec.metric import Metric
-from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints
-from benchledger.stats.noise import UNMEASURED, Drift, Noise
+from benchledger.stats.estimate import Estimate
+from benchledger.stats.noise import UNMEASURED, Noise
 from benchledger.stats.sequential import loss_of_resolution, widened
+
+EXACT = "exact"
+"""The method of a count that is the same in every trial."""
+
+LARGEST_VALUE = 1e100
+"""Well short of where sums of squares overflow."""
+_LARGEST_LOG = 700.0
 
 CHECK_OF_STAGE = (2, 2, 3, 4)
 """For each stage of `bench check`, the check of `stop: early` whose critical value it takes.
 
 Their levels add up to 4.9%, so all four intervals hold together, however the stages are spaced.
 """
-
-
-@dataclass(frozen=True)
-class Weighting:
-    """The groups of an `average`, for the items in a result's scope."""
-
-    tag: str
-    names: tuple[str, ...]
-    weights: Floats
-    """They sum to 1."""
-    group_of: Ints
-    """Each item's place in `names`."""
-    problem: str | None = None
-    """Why the items cannot be put into these groups."""
-
-
-@dataclass(frozen=True)
-class Setting:
-    metric: Metric
-    bounds: Bounds | None
-    """The metric's range; None for a timing."""
-    groups: Ints | None = None
-    """Each item's cluster."""
-    in_logs: bool | None = None
-    """The scale of the result itself, once it is known. Other views of its rows must share it."""
-    weighting: Weighting | None = None
-    in_turns: bool = False
-    """The arms' nth runs were neighbours."""
-
-    @property
-    def span(self) -> float | None:
-        return None if self.bounds is None else self.bounds[1] - self.bounds[0]
-
-    @property
-    def by_score(self) -> bool:
-        """A difference takes the score interval, not the t interval."""
-        return self.bounds is not None and self.metric.interval == "score"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,18 +45,18 @@ class Measure:
     """Shown beside an interval that the plan chose instead."""
     mean_gap: float | None = None
     """Between the arms' means, where the estimate is of a typical trial and overlooks rare ones."""
-    doubt: str | None = None
+    doubt: Caveat | None = None
     """Why no change may be concluded, whatever the interval."""
     caveats: tuple[Caveat, ...] = ()
     is_ratio_in_turns: bool = False
     """Its interval allows for whole runs, and more of them narrow it. The floor stays as it is."""
 
     def at_stop(self, stop: Stop | None) -> "Measure":
-        """With the wider intervals that are the price of having checked along the way."""
+        """Widen the intervals to allow for the checks of `stop: early`."""
         return self if stop is None else self._widened(stop.check)
 
     def at_stage(self, turns: Turns | None) -> "Measure":
-        """Runs are added only for a ratio's sake, so only a ratio pays for the stages."""
+        """Widen a ratio's interval for the stages of `bench check`, which adds runs for ratios."""
         if turns is None or not self.in_logs:
             return self
         ratio = replace(self, is_ratio_in_turns=True)
@@ -103,33 +71,22 @@ class Measure:
         )
 
     def shown(self, number: float | None) -> float | None:
-        """From the estimate's scale to the result's."""
+        """Convert a number from the estimate's scale to the result's."""
         if number is None or not self.in_logs:
             return number
         return math.expm1(min(number, _LARGEST_LOG))
 
 
-LARGEST_VALUE = 1e100
-"""Well short of where sums of squares overflow."""
-
-TOO_LARGE = Measure(
-    caveats=(
-        Caveat(
-            rule=RuleId.UNMEASURED,
-            message="A value is beyond 1e100. If it stands for a failure, mark its trial an error.",
-            severity="block",
-        ),
-    )
-)
+@caveat(RuleId.UNMEASURED, "block", public=True)
+def value_too_large() -> str:
+    return "A value is beyond 1e100. If it stands for a failure, mark its trial an error."
 
 
-class Method(Protocol):
-    def level(self, arm: ArmScores, setting: Setting) -> Measure: ...
-
-    def difference(self, base: ArmScores, arm: ArmScores, setting: Setting) -> Measure: ...
-
-    def drift(self, arm: ArmScores, setting: Setting) -> Drift | None:
-        """From the arm's first run to its last."""
+TOO_LARGE = Measure(caveats=(value_too_large(),))
 
 
-_LARGEST_LOG = 700.0
+def resolvable(estimate: Estimate, noise: Noise) -> float | None:
+    """Give the smallest effect that could be found: 2.80 standard errors, or the noise floor."""
+    if estimate.low is None or estimate.high is None:
+        return None
+    return max(noise.floor or 0.0, (estimate.high - estimate.low) / 2 * 2.80 / 1.96)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchledger.analysis.aligned import Scope
-from benchledger.analysis.methods import logs, means
-from benchledger.analysis.methods.measure import Measure, Setting
+from benchledger.analysis.estimators.base import Estimator, noise_of_scores, scored_by
+from benchledger.analysis.estimators.measure import Measure, resolvable
 from benchledger.analysis.scores import ArmScores
-from benchledger.core.result import Caveat, Severity
+from benchledger.core.notices import caveat
+from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints
 from benchledger.stats.noise import UNMEASURED, Noise
@@ -29,34 +30,36 @@ class SliceScores:
     noise: Noise
 
 
-def side(scope: Scope, arms: Sequence[ArmScores], setting: Setting) -> SliceScores:
-    """`arms` is one arm, or a comparator and an arm. Timings are taken in logs."""
-    if setting.metric.is_timing:
-        usable = not logs.has_negatives(*arms)
-        arms = [arm.logged for arm in logs.positive(*arms)[0]] if usable else ()
+def side(scope: Scope, arms: Sequence[ArmScores], estimator: Estimator) -> SliceScores:
+    """Score one slice, for one arm or for a comparator and an arm."""
+    arms = estimator.item_scores(*arms)
     if not arms:
         return SliceScores(scope.items[:0], np.empty(0), None, UNMEASURED)
-    kept, bounds = means.scored_by(*arms), setting.bounds
+    kept, bounds = scored_by(*arms), estimator.bounds
     values = arms[-1].items[kept]
     if len(arms) > 1:
         values = differences(arms[0].items[kept], values)
         bounds = bounds and (bounds[0] - bounds[1], bounds[1] - bounds[0])
-    noise = means.noise(kept, *arms) if kept.any() else UNMEASURED
+    noise = noise_of_scores(kept, *arms) if kept.any() else UNMEASURED
     return SliceScores(scope.items[kept], values, bounds, noise)
 
 
 def contrast(
-    first: SliceScores, second: SliceScores, setting: Setting, *, of_differences: bool
+    first: SliceScores,
+    second: SliceScores,
+    groups: Ints | None,
+    *,
+    in_logs: bool,
+    of_differences: bool,
 ) -> Measure:
-    """`setting.groups` covers all the round's items."""
-    in_logs = setting.metric.is_timing
+    """Estimate the first slice minus the second. `groups` has the cluster of every item."""
     if not (first.values.size and second.values.size):
         return Measure(in_logs=in_logs)
     noise = _combined(first.noise, second.noise)
     estimate = slice_contrast(first.values, second.values, first.bounds, noise.run_variance)
     n_groups = None
-    if setting.groups is not None:
-        by_group = [_group_means(part, setting.groups) for part in (first, second)]
+    if groups is not None:
+        by_group = [_group_means(part, groups) for part in (first, second)]
         n_groups = min(part.size for part in by_group)
         if n_groups >= MIN_CLUSTERS:
             estimate = _no_narrower_than(estimate, slice_contrast(by_group[0], by_group[1], None))
@@ -69,8 +72,29 @@ def contrast(
         arm_value=undo(mean(ordered(first.values))),
         baseline_value=undo(mean(ordered(second.values))),
         noise=noise,
-        resolvable=logs.resolvable(estimate, noise),
+        resolvable=resolvable(estimate, noise),
     )
+
+
+@caveat(RuleId.CONFOUNDED, "warn", public=True)
+def no_confounder_checked() -> str:
+    return "The items have no other tag, so no confounder could be checked."
+
+
+@caveat(RuleId.CONFOUNDED, "block", public=True)
+def slices_confounded(gaps: dict[str, str | None], checked: list[str]) -> str:
+    failures = (
+        f"among items with the same {tag} the gap is {gap}"
+        if gap
+        else f"no value of {tag} has two items on each side"
+        for tag, gap in gaps.items()
+    )
+    return f"The slices are confounded: {'; '.join(failures)}. Checked: {', '.join(checked)}."
+
+
+@caveat(RuleId.CONFOUNDED, public=True)
+def slices_not_confounded(checked: list[str]) -> str:
+    return f"The gap holds within each other tag. Checked: {', '.join(checked)}."
 
 
 def confounding(
@@ -80,30 +104,23 @@ def confounding(
     gap: float,
     written: Callable[[Estimate], str],
 ) -> Caveat:
-    """Does a gap of this sign hold among items that agree on each other tag?"""
+    """Check that a gap of this sign holds among items that agree on each other tag."""
     if not strata:
-        return _caveat("warn", "The items have no other tag, so no confounder could be checked.")
-    failures = []
+        return no_confounder_checked()
+    gaps: dict[str, str | None] = {}
     for tag, codes in strata.items():
         within = stratified_contrast(
             first.values, codes[first.items], second.values, codes[second.items], first.bounds
         )
         if within is None:
-            failures.append(f"no value of {tag} has two items on each side")
+            gaps[tag] = None
         elif (
             within.low is None
             or within.high is None
             or min(gap * within.low, gap * within.high) <= 0
         ):
-            failures.append(f"among items with the same {tag} the gap is {written(within)}")
-    checked = f"Checked: {', '.join(strata)}."
-    if failures:
-        return _caveat("block", f"The slices are confounded: {'; '.join(failures)}. {checked}")
-    return _caveat("note", f"The gap holds within each other tag. {checked}")
-
-
-def _caveat(severity: Severity, message: str) -> Caveat:
-    return Caveat(rule=RuleId.CONFOUNDED, message=message, severity=severity)
+            gaps[tag] = written(within)
+    return slices_confounded(gaps, list(strata)) if gaps else slices_not_confounded(list(strata))
 
 
 def _combined(first: Noise, second: Noise) -> Noise:

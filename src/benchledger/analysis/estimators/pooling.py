@@ -1,31 +1,33 @@
 """Pooled rounds: what a source shifts for both arms alike is no part of their difference."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from benchledger.analysis.methods.measure import Measure, Setting
+from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.scores import ArmScores
-from benchledger.core.result import Caveat
+from benchledger.core.notices import caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.stats.estimate import Floats, Ints
 from benchledger.stats.sample import fuzz
 
-Difference = Callable[[ArmScores, ArmScores, Setting], Measure]
-
 _LARGEST_LEAK = 0.05
 """As a share of the interval's width. It costs a 95% interval half a point of its coverage."""
-_UNBALANCED = Caveat(
-    rule=RuleId.UNMEASURED,
-    message="The pooled rounds lie at different levels, and give the arms unlike shares of their "
-    "trials. Cite the rounds side by side instead.",
-    severity="block",
-)
+
+
+@caveat(RuleId.UNMEASURED, "block", public=True)
+def unbalanced_pool() -> str:
+    return (
+        "The pooled rounds lie at different levels, and give the arms unlike shares of their "
+        "trials. Cite the rounds side by side instead."
+    )
 
 
 def on_one_scale(base: ArmScores, arm: ArmScores) -> tuple[ArmScores, ArmScores]:
-    """For ratios: every source as if its machine had been as fast as the others'."""
+    """Rescale each source of a pool as if its machine had been as fast as the others'."""
+    if len(base.sources) < 2:
+        return base, arm
     levels = {}
     for source in base.sources:
         times = [each.of_source(source).pooled.values for each in (base, arm)]
@@ -42,7 +44,9 @@ def on_one_scale(base: ArmScores, arm: ArmScores) -> tuple[ArmScores, ArmScores]
 
 
 def unless_unbalanced(measure: Measure, base: ArmScores, arm: ArmScores) -> Measure:
-    """Trials that cannot be rescaled, such as passes, let a source's level into the difference."""
+    """Refuse a difference that a source's own level leaks into, as it can where passes pool."""
+    if len(base.sources) < 2:
+        return measure
     estimate = measure.estimate
     if measure.in_logs or estimate is None or estimate.low is None or estimate.high is None:
         return measure
@@ -52,11 +56,11 @@ def unless_unbalanced(measure: Measure, base: ArmScores, arm: ArmScores) -> Meas
         if means := [values.mean() for values in (before, after) if values.size]:
             leak += (after.size / totals[1] - before.size / totals[0]) * sum(means) / len(means)
     allowed = _LARGEST_LEAK * (estimate.high - estimate.low) + fuzz(base.pooled.values)
-    return measure if abs(leak) <= allowed else Measure(n_trials=0, caveats=(_UNBALANCED,))
+    return measure if abs(leak) <= allowed else Measure(n_trials=0, caveats=(unbalanced_pool(),))
 
 
 def within_sources(tables: Sequence[Floats], sources: Sequence[Ints]) -> list[Floats]:
-    """Two arms' runs × items, with the runs' means as far apart as the sources do not explain."""
+    """Remove from two arms' runs × items what the sources explain of the runs' means."""
     means = np.concatenate([table.mean(axis=1) for table in tables])
     arms = np.repeat([0, 1], [len(table) for table in tables])
     of_run = np.concatenate(sources)

@@ -1,0 +1,120 @@
+"""How many items, repeats or runs it takes to find an effect four times in five."""
+
+import math
+
+import numpy as np
+
+from benchledger.analysis.aligned import Flags
+from benchledger.analysis.estimators import turns
+from benchledger.analysis.estimators.measure import Measure
+from benchledger.analysis.scores import ArmScores
+from benchledger.core.record import Record
+from benchledger.stats.distributions import t_critical
+from benchledger.stats.estimate import Bounds, Estimate, Floats, Z
+from benchledger.stats.power import POWER_FACTOR, items_needed, repeats_needed
+from benchledger.stats.quantiles import samples_needed
+from benchledger.stats.sample import differences, ordered, variance
+
+RUNS = "runs of each arm"
+_MOST_RUNS = 100
+
+
+class Option(Record):
+    """One way to resolve an effect, with everything else as it was."""
+
+    what: str
+    """`items`, `trials`, `trials of each item` or `runs of each arm`."""
+    count: int | None
+    """None when no number of them is enough."""
+    now: int
+    cost_usd: float | None = None
+    seconds: float | None = None
+    runs: int | None = None
+    """Where no single change is enough: the runs of each arm that this count needs too."""
+
+
+def planning_variance(d: Floats, estimate: Estimate, run_variance: float) -> float:
+    """Give the variance of the items' differences, raised to what their clusters imply."""
+    spread = variance(ordered(d))
+    if not estimate.method.endswith("cluster") or estimate.low is None or estimate.high is None:
+        return spread
+    error = (estimate.high - estimate.low) / 2 / Z
+    return max(spread, (error**2 - run_variance) * d.size)
+
+
+def from_items(
+    base: ArmScores,
+    arm: ArmScores,
+    kept: Flags,
+    measure: Measure,
+    effect: float,
+    span: float | None,
+    bounds: Bounds | None,
+) -> list[Option]:
+    """Plan from the spread of per-item scores. `span` is that of the score interval, if used."""
+    assert measure.estimate
+    extra, n = measure.noise.run_variance, measure.n_items
+    d = differences(base.items[kept], arm.items[kept])
+    spread = planning_variance(d, measure.estimate, extra)
+    if span and np.isin(arm.items, bounds or ()).all():
+        # However little the arms disagreed here, a real effect must flip some items.
+        spread = max(spread, effect * (span - effect))
+    options = [Option(what="items", count=items_needed(effect, spread, span, extra), now=n)]
+    repeats = [(v[kept & (k > 1)], k[kept]) for v, k in (s.repeat_variances() for s in (base, arm))]
+    if known := [float(variances.mean()) for variances, _ in repeats if variances.size]:
+        within = sum(known) * 2 / len(known)
+        current = [float(counts.mean()) for _, counts in repeats]
+        between = max(0.0, spread - within / 2 * sum(1 / k for k in current))
+        count = repeats_needed(effect, n, between, within, span, extra)
+        now = max(1, round(min(current)))
+        options.append(Option(what="trials of each item", count=count, now=now))
+    if extra <= 0:
+        return options
+    allowed = (effect / POWER_FACTOR) ** 2
+    shift = 2 * extra / sum(1 / len(scores.runs) for scores in (base, arm))
+    room = allowed - spread / n if n >= (items_needed(effect, 0.0, span) or 0) else 0.0
+    count = max(2, math.ceil(shift / room)) if room > 0 else None
+    options.append(Option(what=RUNS, count=count, now=min(len(base.runs), len(arm.runs))))
+    if not any(option.count for option in options):
+        runs = math.ceil(2 * shift / allowed)
+        count = items_needed(effect, spread, span, shift / runs)
+        options.append(Option(what="items", count=count, now=n, runs=runs))
+    return options
+
+
+def from_interval(
+    measure: Measure, effect: float, runs: list[int], quantile: float | None
+) -> list[Option]:
+    """Plan from an interval's half-width: the sample's part and the runs' part, in quadrature."""
+    estimate = measure.estimate
+    assert estimate and estimate.low is not None and estimate.high is not None
+    # The interval of runs in turn has no separate part for the runs.
+    has_shift = measure.noise.basis == "runs" and measure.in_logs and estimate.method != turns.METHOD
+    shift = (measure.noise.floor or 0.0) ** 2 / 2 if has_shift else 0.0
+
+    def run_part(counts: list[int]) -> float:
+        degrees = sum(counts) - len(counts)
+        return t_critical(degrees) ** 2 * shift * sum(1 / n for n in counts) if shift else 0.0
+
+    allowed = (effect * Z / POWER_FACTOR) ** 2
+    sample_part = max(0.0, ((estimate.high - estimate.low) / 2) ** 2 - run_part(runs))
+    what, now = ("trials", measure.n_trials) if measure.n_trials else ("items", measure.n_items)
+    fewest = samples_needed(quantile or 0.5)
+
+    def sample_needed(counts: list[int]) -> int | None:
+        room = allowed - run_part(counts)
+        return max(fewest, math.ceil(now * sample_part / room)) if room > 0 else None
+
+    options = [Option(what=what, count=sample_needed(runs), now=now)]
+    if not shift:
+        return options
+    choices = range(2, _MOST_RUNS + 1)
+    # Each further run of a workload brings trials of its own.
+    shrink = (min(runs) / n if measure.n_trials else 1 for n in choices)
+    parts = (sample_part * k + run_part([n, n]) for n, k in zip(choices, shrink, strict=True))
+    count = next((n for n, part in zip(choices, parts, strict=True) if part <= allowed), None)
+    options.append(Option(what=RUNS, count=count, now=min(runs)))
+    halved = next((n for n in choices if run_part([n, n]) <= allowed / 2), None)
+    if halved and not measure.n_trials and not any(option.count for option in options):
+        options.append(Option(what=what, count=sample_needed([halved] * 2), now=now, runs=halved))
+    return options

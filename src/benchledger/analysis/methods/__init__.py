@@ -1,1 +1,0 @@
-"""How scores become an estimate: one module for each kind of sample."""
