@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from benchledger.analysis.analyse import analyse
-from benchledger.analysis.methods.measure import CHECK_OF_STAGE
-from benchledger.analysis.methods.turns import shift_in_turns
+from benchledger.analysis.estimators.measure import CHECK_OF_STAGE
+from benchledger.analysis.estimators.turns import shift_in_turns
 from benchledger.ledger.round import Turns
 from benchledger.stats.distributions import normal_p
 from benchledger.stats.estimate import ALPHA

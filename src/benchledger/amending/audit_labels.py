@@ -19,7 +19,6 @@ from benchledger.amending.audit_sheet import (
 )
 from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.audit import TRIAL, trials_of
-from benchledger.analysis.scores import worst_and_best
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_reason
@@ -183,7 +182,7 @@ def _labels(sheet: Sheet, rows: _Rows, metric: Metric) -> dict[Trial, float]:
 
 def _values(sheet: Sheet, metric: Metric) -> Iterator[float | None]:
     """`pass` is the best score, whichever way the metric runs. `yes` is its greatest."""
-    column, ends = cells.find_column(sheet, LABEL), worst_and_best(metric)
+    column, ends = cells.find_column(sheet, LABEL), metric.worst_and_best
     assert column and ends
     low, high = sorted(ends)
     meanings = {

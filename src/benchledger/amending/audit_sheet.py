@@ -15,7 +15,7 @@ import polars as pl
 
 from benchledger.amending.audit_answers import Trial, shown_for
 from benchledger.analysis.aligned import AlignedRound
-from benchledger.analysis.audit import TRIAL, can_be_audited, drawn_items, drawn_trials, lot
+from benchledger.analysis.audit import TRIAL, auditable_metrics, drawn_items, drawn_trials, lot
 from benchledger.core.errors import CheckError, InputError, Problem
 from benchledger.core.files import write_atomically
 from benchledger.core.numbers import counted, plain
@@ -88,9 +88,7 @@ def audited_round(workspace: Workspace, name: str) -> tuple[StoredRound, str]:
 
 
 def audited_metrics(stored: StoredRound) -> dict[str, Metric]:
-    experiment = stored.plan.declaration
-    metrics = experiment.metrics.items() if experiment.unit != "trial" else ()
-    return {name: metric for name, metric in metrics if can_be_audited(metric)}
+    return auditable_metrics(stored.plan.declaration)
 
 
 def write_sheet(

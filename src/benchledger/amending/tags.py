@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from benchledger.amending.amendments import Amended, draft, record
-from benchledger.analysis.scores import item_scores
+from benchledger.analysis.flips import item_scores
 from benchledger.core.errors import CheckError, InputError, Problem, suggest
 from benchledger.core.numbers import counted, plain
 from benchledger.core.scrub import scrub

@@ -10,9 +10,10 @@ import polars as pl
 from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.conclusions import Criteria, holds
 from benchledger.analysis.errata import counted_rows
-from benchledger.analysis.methods.measure import Measure, Weighting
+from benchledger.analysis.estimators import estimator_for
+from benchledger.analysis.estimators.averages import Weighting
+from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.rows import RoundRows
-from benchledger.analysis.scores import declared_filling, worst_and_best
 from benchledger.core import numbers
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.result import ArmAudit, Audit, Caveat, ErrorRate, Result
@@ -20,6 +21,7 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
 from benchledger.ledger.records import AddedTag, Labelling
 from benchledger.ledger.round import Round
+from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import audit as stats
 from benchledger.stats.estimate import Estimate, Floats, Ints
@@ -65,9 +67,14 @@ def drawn_trials(aligned: AlignedRound, seed: str, arm: str) -> pl.DataFrame:
     return trials.filter(turn == pl.lit(lots.gather(trials[_PLACE])) % turns)
 
 
-def can_be_audited(metric: Metric) -> bool:
-    """A score with a worst and a best value, of which the plain mean is taken."""
-    return bool(worst_and_best(metric)) and metric.statistic == "mean" and not metric.calibration
+def auditable_metrics(experiment: Experiment) -> dict[str, Metric]:
+    """List the means over items of scores that have a worst and a best value."""
+    return {
+        name: metric
+        for name, metric in experiment.metrics.items()
+        if estimator_for(experiment, name).is_item_mean
+        if metric.worst_and_best and not metric.calibration
+    }
 
 
 def with_audits(
@@ -82,8 +89,8 @@ def with_audits(
     rows = counted_rows(round_, added_tags)
     audits = {
         name: _MetricAudit(rows, name, own, regraded)
-        for name, metric in round_.experiment.metrics.items()
-        if (own := [each for each in labellings if each.metric == name]) and can_be_audited(metric)
+        for name in auditable_metrics(round_.experiment)
+        if (own := [each for each in labellings if each.metric == name])
     }
 
     def audited(result: Result) -> Result:
@@ -213,7 +220,7 @@ class _MetricAudit:
 
     def _errors(self, scores: _Scores, items: np.ndarray) -> ArmAudit:
         """A score passes when it lies in the better half of the range."""
-        worst, best = worst_and_best(self.metric) or (0, 1)
+        worst, best = self.metric.worst_and_best or (0, 1)
         compared = _compared(scores, items)
         judged, trusted = (
             (values[compared] - worst) / (best - worst) > 1 / 2
@@ -253,7 +260,7 @@ class _MetricAudit:
     def _scores(self, trials: pl.DataFrame, labels: pl.DataFrame) -> _Scores:
         rows = trials.join(labels, on=TRIAL, how="left")
         judged, errored = rows[self._name].to_numpy(), (rows[STATUS] == ERROR).to_numpy()
-        if (filling := declared_filling(self._aligned, self._name).errors) is not None:
+        if (filling := self._rows.estimators[self._name].filling.errors) is not None:
             judged = np.where(errored & np.isnan(judged), filling, judged)
         return _Scores(rows[_PLACE].to_numpy(), judged, rows[_LABEL].to_numpy(), errored)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from benchledger.analysis.conclusions import Conclusion, Criteria, holds, verdict_of
-from benchledger.analysis.methods.measure import Measure, Weighting
-from benchledger.analysis.methods.workloads import EXACT
+from benchledger.analysis.estimators.averages import Weighting
+from benchledger.analysis.estimators.measure import EXACT, Measure
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows
 from benchledger.core import numbers
@@ -20,7 +20,6 @@ from benchledger.core.result import (
     PassRate,
     Rank,
     Result,
-    Severity,
     Threshold,
 )
 from benchledger.core.rule_ids import RuleId
@@ -52,9 +51,6 @@ class DraftResult:
     @property
     def measure(self) -> Measure:
         return self.rows.measured
-
-    def add(self, rule: RuleId, severity: Severity, message: str) -> None:
-        self.caveats.append(Caveat(rule=rule, message=message, severity=severity))
 
 
 def few_groups(draft: DraftResult) -> tuple[str, int] | None:
@@ -113,7 +109,7 @@ def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> R
         better=metric.direction,
         direction_assumed=metric.assumed and metric.direction == "higher",
         range=metric.range,
-        summary="geometric mean" if question.between and metric.is_timing else metric.statistic,
+        summary=rows.estimator.contrast_summary if question.between else metric.statistic,
         counts=rows.counts,
         replicated=_replicated(rows),
         run_variance=None if measure.noise.floor is None else measure.noise.run_variance,
@@ -210,7 +206,7 @@ def _qualifiers(draft: DraftResult) -> Iterator[str]:
         yield f"Only on {these_groups(*few)}."
     if skipped := _of_skips(draft):
         yield skipped
-    if aligned.workloads:
+    if not draft.rows.estimator.is_paired:
         yield "Only on this workload."
     if draft.question.standing == "post-hoc":
         yield "The slice was chosen post hoc."
@@ -222,7 +218,7 @@ def _qualifiers(draft: DraftResult) -> Iterator[str]:
 def _of_skips(draft: DraftResult) -> str | None:
     """What an arm chose to skip may be what it would have failed."""
     rows, aligned = draft.rows, draft.rows.round_rows.aligned
-    if aligned.workloads or not (rows.has_uneven_skips or aligned.is_much_skipped):
+    if not (rows.has_uneven_skips or aligned.is_much_skipped):
         return None
     told = (
         f"{arm} skipped {counts.skipped:,} of {counted(counts.planned, 'trial')}"
@@ -252,12 +248,8 @@ def _replicated(rows: QuestionRows) -> tuple[str, ...]:
 
 def _pass_rates(rows: QuestionRows) -> Iterator[PassRate]:
     question, metric, aligned = rows.question, rows.metric, rows.round_rows.aligned
-    if (
-        not question.is_level
-        or question.standing != "overall"
-        or aligned.workloads
-        or rows.weighting
-    ):
+    is_plain_mean = rows.estimator.is_item_mean and not rows.weighting
+    if not (question.is_level and question.standing == "overall" and is_plain_mean):
         return
     # The baseline's second run is a control, not a second attempt that the other arms had.
     arms = aligned.experiment.arms

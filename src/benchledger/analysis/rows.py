@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from benchledger.analysis.aligned import AlignedRound, Scope, Tags
-from benchledger.analysis.estimators import between, estimator_type
+from benchledger.analysis.estimators import between, estimator_for
 from benchledger.analysis.estimators.averages import WeightedMean, Weighting, weighting_of
 from benchledger.analysis.estimators.base import Estimator
 from benchledger.analysis.estimators.measure import LARGEST_VALUE, TOO_LARGE, Measure
 from benchledger.analysis.questions import Question
 from benchledger.analysis.scores import ArmRows, ArmScores, Filling
-from benchledger.core.result import Caveat, Counts, Result
+from benchledger.core.result import Caveat, Counts
 from benchledger.stats.estimate import Estimate, Ints
 from benchledger.stats.noise import Drift
 from benchledger.stats.paired import MIN_CLUSTERS
@@ -31,21 +31,21 @@ class RoundRows:
         self._scopes: dict[object, Scope] = {}
         self._rows: dict[object, ArmRows] = {}
         self.estimators = {
-            name: estimator_type(metric, of_workloads=aligned.workloads)(aligned, name, metric.bounds)
-            for name, metric in aligned.experiment.metrics.items()
+            name: estimator_for(aligned.experiment, name, of_workloads=aligned.workloads)
+            for name in aligned.experiment.metrics
         }
         self._overall = {name: self._averaged(each) for name, each in self.estimators.items()}
 
-    def estimator_of(self, asked: Question | Result) -> Estimator:
+    def estimator_of(self, question: Question) -> Estimator:
         """Give the metric's estimator. Slices are not averaged, as they may well lack a group."""
-        where = asked.where if isinstance(asked, Question) else asked.slice
-        return (self.estimators if where or asked.between else self._overall)[asked.metric]
+        is_slice = question.where or question.between
+        return (self.estimators if is_slice else self._overall)[question.metric]
 
     def _averaged(self, estimator: Estimator) -> Estimator:
         weighting = self.weighting(estimator.metric.where) if estimator.is_item_mean else None
         if weighting is None:
             return estimator
-        return WeightedMean(self.aligned, estimator.name, estimator.bounds, weighting=weighting)
+        return WeightedMean(**vars(estimator), weighting=weighting)
 
     @cached_property
     def groups(self) -> Ints | None:
@@ -198,7 +198,8 @@ class QuestionRows:
     def workload(self) -> str | None:
         """Which of several workloads the question is about, or the item that it names."""
         aligned, items = self.round_rows.aligned, self.round_rows.scope(self.wheres[0]).items
-        if aligned.workloads and aligned.size > 1 and items.size == 1 and not self.question.between:
+        is_one_of_several = aligned.size > 1 and items.size == 1 and not self.question.between
+        if is_one_of_several and not self.estimator.is_paired:
             return str(aligned.ids[int(items[0])])
         return self.question.where.get(ITEM)
 

@@ -5,8 +5,8 @@ from itertools import combinations
 
 from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.curves import curves, position
+from benchledger.analysis.estimators import estimator_for
 from benchledger.analysis.questions import MOST_SLICES
-from benchledger.analysis.scores import worst_and_best
 from benchledger.core.notices import Note, Some, note, some
 from benchledger.core.result import Result
 from benchledger.spec.experiment import Experiment
@@ -59,13 +59,14 @@ def _of_axis(experiment: Experiment, tags: Tags, results: Sequence[Result]) -> I
 def _of_metrics(aligned: AlignedRound) -> Iterator[Note]:
     experiment = aligned.experiment
     metrics = experiment.metrics
-    if experiment.errors == "fail" and not any(map(worst_and_best, metrics.values())):
+    if experiment.errors == "fail" and not any(m.worst_and_best for m in metrics.values()):
         yield no_worst_score()
-    timings = [name for name, metric in metrics.items() if metric.is_timing]
-    if experiment.average and timings and not aligned.workloads:
-        yield timings_not_weighted(some(timings))
+    estimators = (estimator_for(experiment, m, of_workloads=aligned.workloads) for m in metrics)
+    others = {each.name: each for each in estimators if not each.is_item_mean}
+    if experiment.average and (unweighted := [m for m in others if others[m].is_paired]):
+        yield timings_not_weighted(some(unweighted))
     for name, metric in metrics.items():
-        if metric.interval == "t" and (metric.is_timing or aligned.workloads):
+        if metric.interval == "t" and name in others:
             yield t_interval_needs_mean(name)
         elif metric.interval == "t" and experiment.average:
             yield t_interval_only_on_slices(name)

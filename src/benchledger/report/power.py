@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from benchledger.analysis.power import Need, Option
+from benchledger.analysis.estimators.sizing import Option
+from benchledger.analysis.power import Need
 from benchledger.core import numbers
 from benchledger.report.layout import Line, Section, Table
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from benchledger.analysis.methods.measure import CHECK_OF_STAGE
+from benchledger.analysis.estimators.measure import CHECK_OF_STAGE
 from benchledger.analysis.regressions import AFTER, BEFORE, is_free_timing
 from benchledger.core.errors import InputError, RunError, suggest
 from benchledger.ledger.round import Round, Turns

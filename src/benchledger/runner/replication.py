@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from benchledger.analysis.estimators import estimator_behind
+from benchledger.analysis.estimators.base import Estimator
 from benchledger.core.record import Record
 from benchledger.core.result import Result
 from benchledger.ledger.records import RunRecord
@@ -59,19 +61,19 @@ def replication_of(
     by_id = {result.id: result for result in again}
     judged = []
     for old in (result for result in ledger if result.is_leading):
-        is_timing = plan.declaration.metrics[old.metric].is_timing
+        estimator = estimator_behind(old, plan.declaration)
         floor = max(_floors(old, [*ledger, *again]), default=None)
         new = by_id.get(old.id)
         if plan.declaration.stop and new and new.n_items != old.n_items:
             floor = None  # It stopped at another check, so the sample of items moves it too.
-        judged.append(_judge(old, new, floor, is_timing, same_machine))
+        judged.append(_judge(old, new, floor, estimator, same_machine))
     agreements = {each.agreement for each in judged}
     holds = "holds" in agreements and "differs" not in agreements
     return Replication(round=round_id, holds=holds, results=tuple(judged), notes=tuple(notes))
 
 
 def _judge(
-    old: Result, new: Result | None, floor: float | None, is_timing: bool, same_machine: bool
+    old: Result, new: Result | None, floor: float | None, estimator: Estimator, same_machine: bool
 ) -> Replicated:
     def found(agreement: Agreement, reason: str) -> Replicated:
         return Replicated(id=old.id, agreement=agreement, ledger=old, again=new, reason=reason)
@@ -82,13 +84,10 @@ def _judge(
         return found("differs", "it was not measured this time")
     if new.verdict == "invalid" != old.verdict:
         return found("differs", "it is invalid this time: the state moved or the baseline drifted")
-    if (
-        is_timing
-        and not (old.kind == "difference" and old.scale == "relative")
-        and not same_machine
-    ):
+    is_ratio = old.kind == "difference" and old.scale == "relative"
+    if estimator.metric.is_timing and not (is_ratio or same_machine):
         return found("not-judged", "a time from another machine")
-    tolerance = _tolerance(old, new, floor, is_timing)
+    tolerance = _tolerance(old, new, floor, estimator)
     if tolerance is None:
         same = old.value == new.value
         return found("holds" if same else "not-judged", "its noise is unmeasured")
@@ -118,15 +117,15 @@ def _floors(result: Result, everything: Sequence[Result]) -> Iterator[float]:
             yield math.log1p(other.noise_floor) if other.scale == "relative" else other.noise_floor
 
 
-def _tolerance(old: Result, new: Result, floor: float | None, is_timing: bool) -> float | None:
+def _tolerance(old: Result, new: Result, floor: float | None, estimator: Estimator) -> float | None:
     """The items are the same both times, so only noise between runs can move a score."""
     noise = floor and floor * _FLOORS * (math.sqrt(2) if old.kind == "difference" else 1)
-    if noise == 0 or (noise is not None and not is_timing):
+    if noise == 0 or (noise is not None and not estimator.allows_for_run_shifts):
         return noise
     reaches = [_reach(result) for result in (old, new)]
     if noise is None and not any(reaches):
         return None
-    least = _LEAST_TIMING_SHIFT if is_timing and old.scale == "relative" else 0
+    least = _LEAST_TIMING_SHIFT if estimator.metric.is_timing and old.scale == "relative" else 0
     return max(noise or 0, sum(reaches), least)
 
 

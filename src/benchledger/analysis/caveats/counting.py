@@ -91,7 +91,7 @@ def _lopsided_errors(rows: QuestionRows) -> Iterator[Caveat]:
     first, second = tried.values()
     if first[0] + second[0] == 0 or not (first[1] and second[1]):
         return
-    is_unpaired = rows.round_rows.aligned.workloads
+    is_unpaired = not rows.estimator.is_paired
     p = newcombe(*first, *second).p if is_unpaired else _p_of_errors_by_item(rows)
     if p is not None and p < ALPHA:
         yield uneven_errors(tried, p)

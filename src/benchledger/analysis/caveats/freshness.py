@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 
 from benchledger.analysis.aligned import AlignedRound, RunRows
-from benchledger.analysis.scores import worst_and_best
 from benchledger.core.notices import caveat
 from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
@@ -44,7 +43,7 @@ def freshness_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Ca
 def _retried_failures(aligned: AlignedRound, runs: list[RunRows]) -> int:
     """Count the items with extra attempts, if all had failed and chance cannot explain that."""
     name, metric = next(iter(aligned.experiment.metrics.items()))
-    ends = worst_and_best(metric)
+    ends = metric.worst_and_best
     if ends is None or aligned.workloads or not runs:
         return 0
     if all(run.is_regular and not np.isnan(run.values(name)).any() for run in runs):

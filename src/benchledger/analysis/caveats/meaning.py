@@ -32,7 +32,7 @@ def note_measurement(draft: DraftResult) -> None:
         return
     is_large_enough = draft.criteria.is_large_enough(measure)
     if measure.noise.floor is None:
-        needs_runs = measure.in_logs or measure.estimate.method == "hodges-lehmann"
+        needs_runs = not draft.rows.estimator.has_floor_from_repeats
         draft.caveats.append(floor_unmeasured(draft.question.is_level, needs_runs))
     elif not draft.question.is_level and excludes_zero(measure) and not is_large_enough:
         draft.caveats.append(inside_floor(result))
@@ -41,15 +41,9 @@ def note_measurement(draft: DraftResult) -> None:
     if result.direction_assumed and not draft.question.is_level:
         draft.caveats.append(assumed_direction())
     if measure.doubt:
-        draft.add(RuleId.VERDICT, "note", measure.doubt)
+        draft.caveats.append(measure.doubt)
     if measure.estimate.low is None and not draft.question.is_level:
         draft.caveats.append(no_interval())
-    elif draft.rows.metric.is_timing and _has_no_width(measure.estimate):
-        draft.caveats.append(times_tie())
-
-
-def _has_no_width(estimate: Estimate) -> bool:
-    return estimate.low is not None and estimate.low == estimate.high
 
 
 def note_stop(draft: DraftResult) -> None:
@@ -92,7 +86,7 @@ def note_sample(draft: DraftResult) -> None:
         if tags.is_outcome(tag):
             draft.caveats.append(not_causal(tag))
     average, is_slice = experiment.average, bool(question.where or question.between)
-    if average and is_slice and not rows.metric.is_timing and average.over not in rows.wheres[0]:
+    if average and is_slice and rows.estimator.is_item_mean and average.over not in rows.wheres[0]:
         draft.caveats.append(slice_not_averaged(average.over))
     if question.standing == "post-hoc":
         draft.caveats.append(post_hoc_tag())
@@ -211,14 +205,6 @@ def assumed_direction() -> str:
 @caveat(RuleId.VERDICT, public=True)
 def no_interval() -> str:
     return "There is no interval: the sample is too small, or does not vary."
-
-
-@caveat(RuleId.VERDICT, public=True)
-def times_tie() -> str:
-    return (
-        "The interval has no width because the times tie. Real times vary, so it is no "
-        "measure of precision: check that they were not rounded, or the clock too coarse."
-    )
 
 
 @caveat(RuleId.VERDICT, public=True)

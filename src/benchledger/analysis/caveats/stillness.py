@@ -132,7 +132,8 @@ def _test_drift(draft: DraftResult, control: str, *, may_invalidate: bool) -> Ca
     first, last = (rows.run_value(arm, i) for i in moved.runs)
     found = _Drifted(arm=arm, metric=draft.question.metric, first=first, last=last, z=moved.z)
     explains = draft.question.is_level or abs(estimate.value) < 2 * abs(moved.mean_gap)
-    if may_invalidate and abs(moved.z) > _INVALID_Z and explains and not rows.metric.is_timing:
+    may_invalidate &= not rows.estimator.allows_for_run_shifts
+    if may_invalidate and abs(moved.z) > _INVALID_Z and explains:
         draft.is_invalid = True
         draft.caveats.append(drift_explains_result(written, found))
         return draft.caveats[-1]
@@ -148,11 +149,11 @@ def _why_drift_is_ordinary(draft: DraftResult, moved: Drift, metrics: int) -> _E
     # Each metric is another chance of a false alarm, so they share the 5% between them.
     if metrics > 1 and abs(moved.z) <= NormalDist().inv_cdf(1 - ALPHA / 2 / metrics):
         return "chance"
-    if draft.rows.metric.is_timing and abs(moved.mean_gap) < math.log1p(_USUAL_TIMING_DRIFT):
+    if not draft.rows.estimator.allows_for_run_shifts:
+        return None
+    if abs(moved.mean_gap) < math.log1p(_USUAL_TIMING_DRIFT):
         return "small"
-    if draft.rows.metric.is_timing and _says_nothing(draft):
-        return "within-interval"
-    return None
+    return "within-interval" if _says_nothing(draft) else None
 
 
 def _says_nothing(draft: DraftResult) -> bool:

@@ -9,7 +9,6 @@ from benchledger.analysis.estimators import sizing
 from benchledger.analysis.estimators.base import Estimator, noise_of_scores, scored_by
 from benchledger.analysis.estimators.means import Mean
 from benchledger.analysis.estimators.measure import Measure
-from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores
 from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
@@ -133,9 +132,6 @@ class WeightedMean(Mean):
             return []
         by_item = self._factors(kept)[self.weighting.group_of]
         return [arm.with_values([r.values * by_item[r.places] for r in arm.runs]) for arm in arms]
-
-    def sql(self, query: Query) -> str:
-        return query.weighted_mean()
 
     def sample_sizes(
         self, base: ArmScores, arm: ArmScores, measure: Measure, effect: float

@@ -7,11 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from benchledger.analysis.aligned import AlignedRound, Flags
+from benchledger.analysis.aligned import Flags
 from benchledger.analysis.estimators import pooling, sizing
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores, Filling
+from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import noise as floors
 from benchledger.stats.estimate import Bounds, Floats, Ints
@@ -20,9 +21,9 @@ from benchledger.stats.noise import Drift, Noise
 
 @dataclass(frozen=True)
 class Estimator(ABC):
-    """The statistics of one metric in one round. Each result uses a copy fitted to its items."""
+    """The statistics of one metric. Each result uses a copy fitted to its items."""
 
-    aligned: AlignedRound
+    experiment: Experiment
     name: str
     bounds: Bounds | None
     """The least and greatest score, widened by any calibration factors."""
@@ -44,7 +45,7 @@ class Estimator(ABC):
 
     @property
     def metric(self) -> Metric:
-        return self.aligned.experiment.metrics[self.name]
+        return self.experiment.metrics[self.name]
 
     @property
     def span(self) -> float | None:
@@ -53,7 +54,7 @@ class Estimator(ABC):
     @property
     def filling(self) -> Filling:
         """How the plan's policy for errors fills the errored trials that have no score."""
-        ends, policy = self.metric.worst_and_best, self.aligned.experiment.errors
+        ends, policy = self.metric.worst_and_best, self.experiment.errors
         return Filling(ends[0] if ends and policy != "exclude" else None)
 
     @abstractmethod

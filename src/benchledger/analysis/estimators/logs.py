@@ -36,7 +36,7 @@ def too_few_samples(statistic: str, needed: int, samples: int) -> str:
 
 
 @caveat(RuleId.VERDICT, public=True)
-def tied_times() -> str:
+def times_tie() -> str:
     return (
         "The interval has no width because the times tie. Real times vary, so it is no "
         "measure of precision: check that they were not rounded, or the clock too coarse."
@@ -77,7 +77,7 @@ class InLogs(Estimator):
 
     def ties(self, estimate: Estimate) -> tuple[Caveat, ...]:
         has_no_width = estimate.low is not None and estimate.low == estimate.high
-        return (tied_times(),) if has_no_width and self.metric.is_timing else ()
+        return (times_tie(),) if has_no_width and self.metric.is_timing else ()
 
 
 def has_negatives(*arms: ArmScores) -> bool:

@@ -68,7 +68,7 @@ class Mean(Estimator):
         return Measure(estimate=self._interval(d, kept, noise, self.score_span), noise=noise)
 
     def sql(self, query: Query) -> str:
-        return self.contrast_sql(query)
+        return query.weighted_mean() if query.result.averaged_over else self.contrast_sql(query)
 
     def sample_sizes(
         self, base: ArmScores, arm: ArmScores, measure: Measure, effect: float

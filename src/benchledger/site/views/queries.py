@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from benchledger.analysis.estimators import estimator_behind
 from benchledger.analysis.estimators.sql import Query, name, text
 from benchledger.core.result import Result
 from benchledger.plans.plan import Plan
@@ -23,7 +24,7 @@ class Queries:
 
     def of(self, result: Result) -> str | None:
         """None without a value, and for a slice by a tag that only some of its trials have."""
-        estimator = self._trials.rows.estimator_of(result)
+        estimator = estimator_behind(result, self._plan.declaration)
         declared = self._trials.privacy.tags(estimator.metric.where)
         wheres = [declared | (result.slice or {}) | side for side in result.between or ({},)]
         if result.value is None or any(tag in self._has_gaps for where in wheres for tag in where):

@@ -134,7 +134,7 @@ class RoundFigures:
         timings = [
             like
             for like in self._measured()
-            if experiment.metrics[like.metric].is_timing
+            if experiment.metrics[like.metric].is_relative
             # The figure pools all trials, which is fair only where a result does so too.
             if not (like.slice or experiment.metrics[like.metric].where or experiment.never_pool)
         ]
