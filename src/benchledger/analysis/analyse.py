@@ -15,10 +15,10 @@ from benchledger.analysis.correction import correct
 from benchledger.analysis.derivations import with_hindsight
 from benchledger.analysis.drafts import DraftResult, bare_result, finished
 from benchledger.analysis.errata import beside_the_uncorrected, with_errata
+from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.fingerprint import fingerprint
 from benchledger.analysis.gaps import Gaps, alternative
 from benchledger.analysis.method_versions import METHODS
-from benchledger.analysis.methods.measure import Measure
 from benchledger.analysis.questions import Question, lead_questions, questions
 from benchledger.analysis.ranks import rank_arms
 from benchledger.analysis.rows import QuestionRows, RoundRows

@@ -153,7 +153,7 @@ def _with_copies(
     records: Sequence[RunRecord], groups: Sequence[RunSheets], experiment: Experiment
 ) -> list[RunRecord]:
     """The same content in another file may be an honest rerun, unless it has a clock's readings."""
-    is_timed = any(metric.is_timing for metric in experiment.metrics.values())
+    is_timed = any(metric.is_relative for metric in experiment.metrics.values())
     alike: dict[object, list[tuple[RunRecord, RunSheets]]] = {}
     # A file that was written twice would show it in every arm that it holds.
     distinct = {

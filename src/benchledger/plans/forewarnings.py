@@ -86,23 +86,23 @@ def _missing_floors(plan: Plan) -> Iterator[str]:
         other = experiment.comparator_of(claim) or claim.arm
         arms = list(dict.fromkeys([claim.arm, other]))
         # Only whole runs give a timing its floor.
-        is_timing = experiment.metrics[claim.metric].is_timing
-        if all(runs[arm] == 1 if is_timing else arm in once for arm in arms):
+        is_relative = experiment.metrics[claim.metric].is_relative
+        if all(runs[arm] == 1 if is_relative else arm in once for arm in arms):
             warnings.append(
                 f"The claim {name} needs a noise floor to pass the gate, and the order has only "
-                f"one run of {' and of '.join(arms)}. {_run_again(plan, arms, is_timing)}"
+                f"one run of {' and of '.join(arms)}. {_run_again(plan, arms, is_relative)}"
             )
     if warnings:
         yield from warnings
     elif len(once) == len(runs):
         yield (
             "No arm runs twice, so the gate will refuse this round for lack of a noise floor. "
-            + _run_again(plan, [experiment.control], is_timing=False)
+            + _run_again(plan, [experiment.control], is_relative=False)
         )
     elif bound := [arm for arm in once if _has_contract(plan, arm)]:
         yield (
             f"The contract is on {some_of(bound)}, whose level cannot be cited without a noise "
-            f"floor. {_run_again(plan, bound, is_timing=False)}"
+            f"floor. {_run_again(plan, bound, is_relative=False)}"
         )
 
 
@@ -116,8 +116,8 @@ def _has_contract(plan: Plan, arm: str) -> bool:
     return any(arm in experiment.arms_bound_by(line) for line in experiment.contract)
 
 
-def _run_again(plan: Plan, arms: list[str], is_timing: bool) -> str:
-    unless = "" if is_timing else " Repeats that the command itself makes would do too."
+def _run_again(plan: Plan, arms: list[str], is_relative: bool) -> str:
+    unless = "" if is_relative else " Repeats that the command itself makes would do too."
     if plan.declaration.order in ("together", "interleaved"):
         return f"Give `repeats: 2` or more.{unless}"
     return f"Name {' or '.join(arms)} twice in `order`, or use `order: interleaved`.{unless}"

@@ -93,4 +93,4 @@ def _default_blocks(experiment: Experiment) -> int:
 
 
 def _claims_a_timing(experiment: Experiment) -> bool:
-    return any(experiment.metrics[claim.metric].is_timing for claim in experiment.claims.values())
+    return any(experiment.metrics[claim.metric].is_relative for claim in experiment.claims.values())

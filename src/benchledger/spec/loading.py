@@ -100,7 +100,7 @@ def _against_stopping(experiment: Experiment) -> str | None:
     if len(claims) != 1 or claims[0].expect not in ("improved", "regressed"):
         return "needs one claim of `improved` or `regressed`, and any others must be `no-worse`"
     for name, claim in experiment.claims.items():
-        if (metric := experiment.metrics.get(claim.metric)) and metric.is_timing:
+        if (metric := experiment.metrics.get(claim.metric)) and metric.is_relative:
             return f"does not cover a timing, which the claim {name} is about"
     metric = experiment.metrics.get(claims[0].metric)
     if claims[0].where or claims[0].between or (metric and metric.where):

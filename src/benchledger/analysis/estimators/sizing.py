@@ -89,7 +89,9 @@ def from_interval(
     estimate = measure.estimate
     assert estimate and estimate.low is not None and estimate.high is not None
     # The interval of runs in turn has no separate part for the runs.
-    has_shift = measure.noise.basis == "runs" and measure.in_logs and estimate.method != turns.METHOD
+    has_shift = (
+        measure.noise.basis == "runs" and measure.in_logs and estimate.method != turns.METHOD
+    )
     shift = (measure.noise.floor or 0.0) ** 2 / 2 if has_shift else 0.0
 
     def run_part(counts: list[int]) -> float:

@@ -90,7 +90,8 @@ class Query:
             self.trials(f", {name(self.result.averaged_over or '')} AS part")
             + self._items("x", f"{ARM}, {ITEM}, part")
             + f",\nparts AS (SELECT new.part, {self.mean} AS x {self._pairs} GROUP BY 1)\n"
-            f"SELECT sum(weight * x) FROM parts JOIN (VALUES {weights}) w(part, weight) USING (part)"
+            f"SELECT sum(weight * x) FROM parts"
+            f" JOIN (VALUES {weights}) w(part, weight) USING (part)"
         )
 
     @property

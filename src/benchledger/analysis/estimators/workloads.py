@@ -56,7 +56,9 @@ class _OfWorkload(Estimator):
         return pooling.unless_unbalanced(measure, base, arm)
 
     def drift(self, arm: ArmScores) -> floors.Drift | None:
-        moved = self.difference(arm.only_run(0), arm.only_run(-1)).estimate if arm.runs[1:] else None
+        moved = (
+            self.difference(arm.only_run(0), arm.only_run(-1)).estimate if arm.runs[1:] else None
+        )
         if moved is None or moved.p is None:
             return None
         z = -NormalDist().inv_cdf(max(moved.p, _SMALLEST_P) / 2)
@@ -120,7 +122,9 @@ class WorkloadRatio(_OfWorkload, logs.InLogs):
     def _ratio(self, before: Floats, after: Floats) -> Estimate:
         if (q := self.metric.quantile) is None:
             return timing.mean_ratio(before, after, paired=False)
-        return timing.tail_ratio(before, after, q) if self.is_tail else super()._ratio(before, after)
+        return (
+            timing.tail_ratio(before, after, q) if self.is_tail else super()._ratio(before, after)
+        )
 
 
 class WorkloadMean(_OfWorkload):

@@ -222,7 +222,7 @@ def _check_pinned(case: Case) -> Remarks:
 
 def _is_fixed_workload(stored: StoredRound) -> bool:
     experiment = stored.plan.declaration
-    return experiment.unit == "trial" or all(m.is_timing for m in experiment.metrics.values())
+    return experiment.unit == "trial" or all(m.is_relative for m in experiment.metrics.values())
 
 
 def _against_today(gate: GatePass, stored: StoredRound, planned: PlannedDataset) -> Remark:
