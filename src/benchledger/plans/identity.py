@@ -164,6 +164,8 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
             if set(was) != set(now):
                 return None
             text = f"the {name} was {', '.join(was)} and is now {', '.join(now)}"
+        case ("concurrency",) if old.declaration.concurrency == new.declaration.concurrency:
+            return None  # Only its role has changed, with a claim on a timing.
         case ("judge",):
             text = f"the judge was {was or 'none'} and is now {now or 'none'}"
         case ("contract",):
@@ -251,7 +253,7 @@ def _in_errata(role: Role, old: Plan, new: Plan) -> Change | None:
 def _runs(plan: Plan) -> object:
     """Spelling out the default order changes no run. Interleaved blocks are shuffled anyway."""
     runs = [(run.block or 0, run.arm, run.repeats) for run in plan.schedule if not run.step]
-    order = plan.declaration.order
+    order = "batches" if any(run.batched for run in plan.schedule) else plan.declaration.order
     return (order, sorted(runs)) if isinstance(order, str) else runs
 
 

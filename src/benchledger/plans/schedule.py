@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.record import Record
 from benchledger.spec.experiment import Experiment
+from benchledger.spec.functions import function_in
 
 _RUNS_FOR_A_TIMING = 3
 _INTERLEAVED_REPEATS = 3
+BATCHES = 10
 
 CONFIRMED_CLAIMS = ("improved", "regressed", "no-worse")
 """The expectations that a lucky run can meet, and that are therefore confirmed."""
@@ -26,6 +28,8 @@ class PlannedRun(Record):
     """Its sitting: which source of a pool, or which top-up, it was made in."""
     step: int = 0
     """For a run that was added to confirm a result: the step that added it, from 1."""
+    batched: bool = False
+    """It took turns with the other runs of its block over the batches that `batch_of` gives."""
 
     @property
     def folder(self) -> str:
@@ -36,8 +40,10 @@ def schedule(experiment: Experiment, seed: str) -> tuple[PlannedRun, ...]:
     """When arms are interleaved or together, each repeat is a run of its own."""
     if experiment.order not in ("interleaved", "together"):
         repeats = tuple(range(experiment.repeats or 1))
+        batched = runs_in_batches(experiment)
+        block = 0 if batched else None
         return tuple(
-            PlannedRun(position=position, arm=arm, repeats=repeats)
+            PlannedRun(position=position, arm=arm, repeats=repeats, block=block, batched=batched)
             for position, arm in enumerate(_arm_order(experiment), 1)
         )
     shuffler = random.Random(seed)
@@ -51,9 +57,23 @@ def schedule(experiment: Experiment, seed: str) -> tuple[PlannedRun, ...]:
     return tuple(runs)
 
 
+def runs_in_batches(experiment: Experiment) -> bool:
+    """Say whether a new round would run in batches, which is the default for functions."""
+    if experiment.order is not None:
+        return experiment.order == "batches"
+    obstacles = (experiment.has_setup, experiment.claims_a_timing, experiment.stop)
+    is_functions = all(function_in(experiment.command_of(arm)) for arm in experiment.arms)
+    return is_functions and experiment.unit == "item" and not any(obstacles)
+
+
+def batch_of(item: str) -> int:
+    """Return the item's batch. Its id alone decides, so adding or removing items moves no other."""
+    return int(shuffle_key(item), 16) % BATCHES
+
+
 def confirms(experiment: Experiment, runs: Sequence[PlannedRun]) -> bool:
     """Say whether the order is the default one in which each candidate runs only once."""
-    is_single_pass = not (_claims_a_timing(experiment) or any(r.block is not None for r in runs))
+    is_single_pass = not (experiment.claims_a_timing or any(r.block is not None for r in runs))
     return experiment.order is None and is_single_pass and len(experiment.arms) > 1
 
 
@@ -81,7 +101,7 @@ def _arm_order(experiment: Experiment) -> list[str]:
     if isinstance(experiment.order, tuple):
         return list(experiment.order)
     one_pass = [experiment.control, *(a for a in experiment.arms if a != experiment.control)]
-    if _claims_a_timing(experiment):
+    if experiment.claims_a_timing:
         return one_pass * _RUNS_FOR_A_TIMING
     return [*one_pass, experiment.control]
 
@@ -89,8 +109,4 @@ def _arm_order(experiment: Experiment) -> list[str]:
 def _default_blocks(experiment: Experiment) -> int:
     if experiment.order == "interleaved":
         return _INTERLEAVED_REPEATS
-    return _RUNS_FOR_A_TIMING if _claims_a_timing(experiment) else 1
-
-
-def _claims_a_timing(experiment: Experiment) -> bool:
-    return any(experiment.metrics[claim.metric].is_relative for claim in experiment.claims.values())
+    return _RUNS_FOR_A_TIMING if experiment.claims_a_timing else 1

@@ -8,7 +8,7 @@ from benchledger.core.errors import InputError
 from benchledger.ledger.outputs import Output
 from benchledger.ledger.records import RunRecord, ShardRecord
 from benchledger.ledger.spending import Spending, total
-from benchledger.plans.schedule import PlannedRun
+from benchledger.plans.schedule import PlannedRun, shuffled
 from benchledger.runner.executions import Batch, Block, Execution, Wanted, blocks_of, runs_in
 from benchledger.runner.executors import (
     OUT,
@@ -22,6 +22,7 @@ from benchledger.runner.executors import (
     unusable,
 )
 from benchledger.runner.frozen_files import ChangedFilesError
+from benchledger.runner.functions.calls import ENOUGH_FAILURES, Call, Calls, answer_columns
 from benchledger.runner.grading import Grader
 from benchledger.runner.meter import Meter
 from benchledger.runner.preparation import Prepared
@@ -32,7 +33,9 @@ from benchledger.runner.scratch import Answered, Scratch
 from benchledger.runner.system import Reading, read_state, read_version, settled_state
 from benchledger.runner.workplaces import Workplace, workplaces
 from benchledger.shell.process import run_command
+from benchledger.spec.functions import Function, function_in
 from benchledger.spec.state import movements, undrained
+from benchledger.trials.columns import ITEM
 
 Ready = Callable[[Sequence[RunRecord]], None]
 """Told what is known of the runs that are about to execute. It stops them by raising."""
@@ -102,7 +105,10 @@ class Conductor:
 
     def _say(self, runs: Sequence[PlannedRun], doing: str) -> None:
         planned, arms = len(self.prepared.plan.schedule), ", ".join(run.arm for run in runs)
-        self.meter.say(f"run {runs[0].position} of {planned} ({arms}): {doing}")
+        which = f"run {runs[0].position} of {planned} ({arms})"
+        if len(runs) > 1 and runs[0].batched:
+            which = f"{len(runs)} runs in batches"
+        self.meter.say(f"{which}: {doing}")
 
     def _take(self, turn: list[Batch], ready: Ready) -> None:
         runs, probe = runs_in(turn), self._experiment.probe
@@ -197,8 +203,10 @@ class Conductor:
         experiment, lines = self._experiment, self.prepared.lines
         arms = arm_variables(experiment, execution.arms, together=experiment.order == "together")
         place = self._places[execution.arms[0]]
+        text = experiment.command_of(execution.arms[0]) or ""
+        function = function_in(text)
         return Command(
-            text=experiment.command_of(execution.arms[0]) or "",
+            text=text,
             variables={
                 **place.variables,
                 **arms,
@@ -208,6 +216,24 @@ class Conductor:
             items="".join(f"{lines[item]}\n" for item in execution.items or ()),
             timeout=experiment.timeout,
             workplace=place.folder if place.is_copy else None,
+            calls=self._calls(function, execution) if function else None,
+        )
+
+    def _calls(self, function: Function, execution: Execution) -> Calls:
+        """The items are shuffled, so that the first few say whether the function works at all."""
+        experiment, lines = self._experiment, self.prepared.lines
+        prefix, items = self.prepared.naming(execution.items).prefix, execution.items or ()
+        return Calls(
+            function,
+            [Call({ITEM: item.removeprefix(prefix)}, lines[item]) for item in shuffled(items)],
+            answer_columns,
+            experiment,
+            run=execution.runs[0].position,
+            keywords=experiment.arms[execution.arms[0]].params,
+            is_timed=True,
+            overlaps=not experiment.claims_a_timing,
+            first_failures=min(ENOUGH_FAILURES, len(lines)),
+            allowance=self.meter.left,
         )
 
     def _begin(self, execution: Execution) -> Path:

@@ -4,12 +4,12 @@ A round has runs, and a run has one execution of the command for each repeat, da
 """
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from benchledger.plans.plan import Plan
-from benchledger.plans.schedule import PlannedRun
+from benchledger.plans.schedule import BATCHES, PlannedRun, batch_of
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,11 @@ Shards = Sequence[tuple[str, ...] | None]
 """The items of each shard."""
 
 
-def blocks_of(plan: Plan, datasets: Iterable[Sequence[str]], most_shards: int) -> list[Block]:
+def blocks_of(plan: Plan, datasets: Sequence[Sequence[str]], most_shards: int) -> list[Block]:
     """Each dataset's items are dealt into shards of their own."""
     order = plan.declaration.order
+    if plan.schedule and plan.schedule[0].batched:
+        return [_in_batches(plan, datasets, most_shards)]
     shards: Shards = [shard for items in datasets for shard in _dealt(items, most_shards)] or [None]
     if order == "together":
         return [_in_one_turn(runs, shards) for runs in _by_block(plan.schedule)]
@@ -91,6 +93,24 @@ def _by_block(runs: Sequence[PlannedRun]) -> list[tuple[PlannedRun, ...]]:
 def _in_one_turn(runs: tuple[PlannedRun, ...], shards: Shards) -> Block:
     batches = [[Execution(runs, n, *shard) for shard in enumerate(shards)] for n in runs[0].repeats]
     return Block(runs, [batches])
+
+
+def _in_batches(plan: Plan, datasets: Sequence[Sequence[str]], most_shards: int) -> Block:
+    """Give every run each batch of items in turn, in an order that is drawn for each batch."""
+    batches: list[list[list[str]]] = [[[] for _ in datasets] for _ in range(BATCHES)]
+    for index, items in enumerate(datasets):
+        for item in items:
+            batches[batch_of(item)][index].append(item)
+    shuffler, executions = random.Random(plan.created.isoformat()), []
+    for number, batch in enumerate(batches):
+        shards = [shard for items in batch for shard in _dealt(items, most_shards)]
+        passes = [(run, repeat) for run in plan.schedule for repeat in run.repeats]
+        executions += [
+            Execution((run,), repeat, *shard)
+            for run, repeat in shuffler.sample(passes, len(passes))
+            for shard in enumerate(shards, number * len(datasets) * most_shards)
+        ]
+    return Block(plan.schedule, [[executions]])
 
 
 def _shard_by_shard(plan: Plan, runs: tuple[PlannedRun, ...], shards: Shards) -> Block:

@@ -21,6 +21,8 @@ from benchledger.spec.roles import Declaration, Role
 Seconds = Annotated[float, Field(ge=0)]
 
 COST = "cost_usd"
+_MOST_CALLS = 1024
+_LONGEST_CALL = 7 * 24 * 3600
 
 DATASET_TAG = "dataset"
 """The tag that says which dataset of a suite an item is from."""
@@ -30,7 +32,7 @@ class Arm(Declaration):
     label: Annotated[Text | None, Role.WORDS] = None
     """What readers see in place of the arm's name."""
     params: Annotated[dict[str, Json], Role.MEASUREMENT] = {}
-    """Passed to the command as JSON in `BENCH_PARAMS`."""
+    """Passed to a function as keyword arguments, and to a command as JSON in `BENCH_PARAMS`."""
     command: Annotated[Text | None, Role.MEASUREMENT] = None
     """Overrides the experiment's command."""
     model: Annotated[Text | None, Role.MEASUREMENT] = None
@@ -101,9 +103,11 @@ class Experiment(Declaration):
     split: Annotated[Text | None, Role.MEASUREMENT] = None
     """One of the dataset's splits. Each dataset of a suite must have it."""
     command: Annotated[Text | None, Role.MEASUREMENT] = None
-    """The benchmark, started once per run and repeat. Without it, results are only imported."""
+    """A Python function, `FILE.py:NAME`, called as `NAME(item, **params)`, or a shell command that
+    is started for each run. Without it, results are only imported."""
     grade: Annotated[Text | None, Role.GRADING] = None
-    """A command that scores what `command` wrote, blind to the arm. A change needs no new run."""
+    """Scores the answers, blind to the arm: a function called as `NAME(item, answer)`, or a shell
+    command. A change needs no new run."""
     manual: Annotated[bool, Role.OPERATION] = False
     """`dvc repro` never starts it. Experiments on a holdout are always manual."""
     code: Annotated[RelativePaths, Role.MEASUREMENT] = ()
@@ -127,9 +131,10 @@ class Experiment(Declaration):
     baseline: Annotated[Text | None, Role.ANALYSIS] = None
     """The arm that the others are compared with. One arm alone needs none."""
     order: Annotated[
-        tuple[Text, ...] | Literal["interleaved", "together"] | None, Role.MEASUREMENT
+        tuple[Text, ...] | Literal["batches", "interleaved", "together"] | None, Role.MEASUREMENT
     ] = None
-    """The arms in run order, `interleaved`, or `together` (one execution runs every arm)."""
+    """The arms in run order, `batches` (the default for functions), `interleaved`, or `together`
+    (one execution runs every arm)."""
     repeats: Annotated[Annotated[int, Field(ge=1)] | None, Role.MEASUREMENT] = None
     """Executions of the command per run: 1 by default, and 3 when interleaved."""
     errors: Annotated[Literal["fail", "exclude"] | None, Role.ANALYSIS] = None
@@ -157,7 +162,14 @@ class Experiment(Declaration):
     contract: Annotated[tuple[ContractLine, ...], Role.ANALYSIS] = ()
     """Acceptance thresholds on observed values."""
     timeout: Annotated[Annotated[float, Field(gt=0)] | None, Role.OPERATION] = None
-    """Seconds that a run may take, for each of its repeats and shards."""
+    """Seconds that a shell command may take, each time that it is started."""
+    concurrency: Annotated[int, Field(ge=1, le=_MOST_CALLS), Role.OPERATION] = 1
+    """Calls of a function in flight, over all arms. With a claim on a timing, a change needs a new
+    run."""
+    retries: Annotated[int, Field(ge=0), Role.OPERATION] = 3
+    """Further tries after a time-out, a lost connection, or a status of 408, 429 or 5xx."""
+    call_timeout: Annotated[float, Field(gt=0, le=_LONGEST_CALL), Role.OPERATION] = 600
+    """Seconds that one try of a function's call may take."""
     budget: Annotated[dict[str, Annotated[float, Field(gt=0)]], Role.OPERATION] = {}
     """The most that a round may spend, as the sum of a metric: `{cost_usd: 20}`."""
     stop: Annotated[Literal["early"] | None, Role.OPERATION] = None
@@ -180,6 +192,16 @@ class Experiment(Declaration):
                 )
                 return keys | {"average": average | {"over": DATASET_TAG, "weights": weights}}
         return keys
+
+    def role_of(self, key: str, other: Self) -> Role:
+        if key == "concurrency" and (self.claims_a_timing or other.claims_a_timing):
+            return Role.MEASUREMENT
+        return super().role_of(key, other)
+
+    @property
+    def claims_a_timing(self) -> bool:
+        claimed = {claim.metric for claim in self.claims.values()}
+        return any(metric.is_relative for name, metric in self.metrics.items() if name in claimed)
 
     @property
     def datasets(self) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.spec.config import CONFIG_NAME, Config
 from benchledger.spec.experiment import DATASET_TAG, Experiment
 from benchledger.spec.fields import column_problem, name_problem
+from benchledger.spec.functions import function_in
 from benchledger.spec.metric import Claim
 from benchledger.spec.yaml_file import ParseYaml, parse_yaml, validate
 
@@ -61,6 +62,7 @@ def experiment_flaws(experiment: Experiment) -> Flaws:
     yield from _column_flaws(experiment)
     yield from _order_flaws(experiment)
     yield from _ref_flaws(experiment)
+    yield from _function_flaws(experiment)
     if experiment.baseline is None and len(experiment.arms) > 1:
         yield ("baseline",), "is required with more than one arm"
     yield from _unknown(("baseline",), experiment.baseline, experiment.arms)
@@ -156,6 +158,28 @@ def _order_flaws(experiment: Experiment) -> Flaws:
                 yield ("arms", name, "command"), "cannot differ by arm when arms run together"
     elif experiment.order == "interleaved" and experiment.repeats == experiment.shards == 1:
         yield ("repeats",), "one repeat of one shard leaves nothing to interleave"
+    elif experiment.order == "batches":
+        if experiment.dataset is None or not experiment.is_runnable:
+            yield ("order",), "`batches` needs a `command` and a `dataset`, whose items it deals"
+        if experiment.has_setup:
+            yield ("order",), "`batches` cannot go with a `setup`; use `order: interleaved`"
+        if experiment.unit == "trial":
+            yield ("order",), "`batches` cannot go with `unit: trial`; use `order: interleaved`"
+
+
+def _function_flaws(experiment: Experiment) -> Flaws:
+    answering = [experiment.command_of(arm) for arm in experiment.arms]
+    commands = [command for command in (*answering, experiment.grade) if command]
+    functions = [function for command in commands if (function := function_in(command))]
+    if functions and experiment.dataset is None:
+        yield ("dataset",), f"is required, since {functions[0]} is called with each of its rows"
+    if any(map(function_in, answering)) and experiment.order == "together":
+        yield ("order",), "cannot be `together`, since a function answers for one arm at a time"
+    if experiment.timeout and functions and len(functions) == len(commands):
+        yield ("timeout",), "limits only shell commands; give a function `call_timeout`"
+    for key in ("concurrency", "retries", "call_timeout"):
+        if not functions and getattr(experiment, key) != Experiment.model_fields[key].default:
+            yield (key,), "applies only to a function (FILE.py:NAME), and here is none"
 
 
 def _ref_flaws(experiment: Experiment) -> Flaws:

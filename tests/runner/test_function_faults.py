@@ -1,0 +1,139 @@
+"""When a function, its service, the disk or `bench` fails, no answer is bought twice."""
+
+import resource
+import signal
+
+import pytest
+
+from tests.support.benchmark import has_ended, wait_until
+from tests.support.functions import Functions
+
+COSTS = {"correct": {"better": "higher", "range": [0, 1]}, "cost_usd": {"better": "lower"}}
+
+
+def assert_whole(project, bought_again=0):
+    """The round is sealed and right, and its 60 answers took at most so many calls more."""
+    assert project.rounds[-1].is_sealed
+    assert [run.trials["correct"].sum() for run in project.runs] == [4, 18, 4]
+    assert all(set(run.trials["status"]) == {"ok"} for run in project.runs)
+    assert 60 <= len(project.calls) <= 60 + bought_again
+
+
+def test_a_run_that_fails_on_everything_stops_with_the_users_traceback_and_keeps_no_error(repo):
+    project = Functions(repo, "Path('key.flag').read_text()")
+    said = project.run(status=1).output
+    assert 'system.py", line' in said and "FileNotFoundError" in said and "worker.py" not in said
+    failed = len(project.calls)
+    assert failed < 30
+    repo.write("key.flag", "")
+    project.run("--resume")
+    assert_whole(project, bought_again=failed)
+
+
+def test_quick_failures_of_half_the_items_do_not_stop_a_run(repo):
+    answer = "time.sleep(0.2 / (item['level'] % 2))"
+    project = Functions(repo, answer, items=40, concurrency=40, order=["old", "new"])
+    project.run()
+    assert [len(run.trials.filter(status="error")) for run in project.runs] == [20, 20]
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [("import absent_package", "No module named 'absent_package'"), ("", "no attribute 'answer'")],
+)
+def test_a_function_that_cannot_be_imported_says_why(repo, source, said):
+    project = Functions(repo)
+    project.write("system.py", source)
+    output = project.run(status=1).output
+    assert "could not import system.py:answer" in output and said in output
+
+
+def test_an_outage_stops_the_round_and_leaves_no_errors_in_it(repo):
+    answer = """
+    if len(logged("calls")) > 9 and not Path("back.flag").exists():
+        raise ConnectionRefusedError
+    """
+    project = Functions(repo, answer, retries=0)
+    assert "in a row used up their retries" in project.run(status=1).output
+    failed = len(project.calls) - 9
+    repo.write("back.flag", "")
+    project.run("--resume")
+    assert_whole(project, bought_again=failed)
+
+
+def test_a_call_that_hangs_is_ended_and_those_beside_it_are_not(repo):
+    answer = "time.sleep(1000 * ((arm, item['id']) == ('new', 'q03')))"
+    project = Functions(repo, answer, items=6, concurrency=3, retries=0, call_timeout=2)
+    project.run()
+    (errored,) = project.runs[1].trials.filter(status="error").rows(named=True)
+    assert errored["item"] == "q03" and "call_timeout" in errored["reason"]
+    assert len(project.calls) == 18 and all(has_ended(pid) for _, _, pid in project.calls)
+
+
+@pytest.mark.parametrize("concurrency", [1, 5])
+def test_the_budget_stops_answers_and_grades_after_the_calls_in_flight(repo, concurrency):
+    answer = "given = {'answer': given, 'cost_usd': 1}"
+    grader = "return {'correct': answer == item['key'], 'cost_usd': 1}"
+    keys = {"metrics": COSTS, "concurrency": concurrency}
+    project = Functions(repo, answer, grader, budget={"cost_usd": 10}, **keys)
+    project.run(status=1)
+    assert 10 <= len(project.calls) < 10 + concurrency
+    project.declare(budget={"cost_usd": 70})
+    for _ in range(2):
+        project.run("--resume", status=1)
+        assert 10 <= len(project.logged("grades")) < 10 + concurrency
+    project.declare(budget={"cost_usd": 120})
+    project.run("--resume")
+    assert_whole(project)
+    assert len(project.logged("grades")) == 60
+
+
+def test_a_process_that_dies_stops_the_round_and_blames_no_item(repo):
+    project = Functions(repo, "if len(logged('calls')) == 25: os.kill(os.getpid(), 9)")
+    assert "was ended by signal 9" in project.run(status=1).output
+    project.run("--resume")
+    assert_whole(project, bought_again=1)
+
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_killing_bench_ends_the_functions_and_loses_only_the_calls_in_flight(repo, ending):
+    answer = "while len(logged('calls')) > 30 and not Path('go.flag').exists(): time.sleep(0.05)"
+    project = Functions(repo, answer, concurrency=3)
+    with project.start() as process:
+        wait_until(lambda: len(project.calls) > 30)
+        process.send_signal(ending)
+    wait_until(lambda: all(has_ended(pid) for _, _, pid in project.calls))
+    repo.write("go.flag", "")
+    project.run("--resume")
+    assert_whole(project, bought_again=3)
+
+
+@pytest.mark.end_to_end
+def test_a_row_that_is_torn_by_a_full_disk_is_the_only_one_bought_again(repo):
+    answer = "if item['id'] == 'q07': given = {'answer': given, 'thinking': 'x' * 200_000}"
+    project = Functions(repo, answer)
+
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    with project.start(preexec_fn=limit) as process:
+        said = process.communicate()[1]
+    assert process.returncode == 1 and "trials.jsonl" in said and "Traceback" not in said
+    project.run("--resume")
+    assert_whole(project, bought_again=1)
+
+
+@pytest.mark.parametrize("fault", ["die_at", "full_at"])
+def test_a_round_in_batches_goes_on_after_a_kill_or_a_full_disk_at_any_stage(repo, forks, fault):
+    project, stops = Functions(repo), 0
+    forks.bench(repo.root, ["run", "exp"], **{fault: 150})
+    while not project.rounds[-1].is_sealed:
+        stops += 1
+        forks.bench(repo.root, ["run", "exp", "--resume"], **{fault: 100 + 40 * stops})
+    assert stops > 2
+    assert_whole(project, bought_again=stops)
+    assert len(project.logged("grades")) <= 60 + stops
+    repo.commit()
+    repo.bench("verify")
