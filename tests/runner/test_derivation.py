@@ -330,6 +330,17 @@ def test_blank_and_quoted_cells_correct_nothing_even_in_a_clone_without_the_data
     assert paid.paid == {"answer": ONE_ROUND, "grade": ONE_ROUND}
 
 
+def test_the_figure_without_errata_has_the_original_keys_too(paid):
+    def figures(outcome):
+        caveats = by_id(outcome)["gain"]["caveats"]
+        return {c["code"]: c["fields"]["value"] for c in caveats if "value" in c["fields"]}
+
+    paid.publish()
+    paid.errata("item,reason,key\nq000,Odd,\nq025,Wrong,no\n", inputs=["question"])
+    assert figures(paid.repro("regrading")) == {"without-errata": pytest.approx(20 / 60)}
+    assert figures(paid.repo.json("run", "trial")) == {"with-excluded-items": pytest.approx(0.3)}
+
+
 def test_a_recorded_correction_keeps_its_role_without_inputs(paid):
     paid.errata("item,reason,key\nq059,Wrong key,no\n", inputs=["question"])
     paid.publish()

@@ -1,6 +1,6 @@
-"""A round as its errata leave it, and what its results would be without them."""
+"""Applies errata to a round's rows, and shows what its results would be without them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -18,7 +18,7 @@ from benchledger.trials.columns import ITEM
 
 
 def with_errata(round_: Round) -> Round:
-    """Itself, where no erratum leaves an item out or corrects a tag."""
+    """Drop the excluded items and correct the tags. Return the same object if there are none."""
     errata = [e for e in round_.plan.errata if e.leaves_out or e.tags]
     if not errata:
         return round_
@@ -35,32 +35,52 @@ def counted_rows(round_: Round, added_tags: Sequence[AddedTag] = ()) -> RoundRow
 
 
 def beside_the_uncorrected(
-    plan: Plan, results: Sequence[Result], uncorrected: Sequence[Result]
+    plan: Plan, results: Sequence[Result], with_all_items: Sequence[Result]
 ) -> tuple[Result, ...]:
-    by_id = {result.id: result for result in uncorrected}
-    return tuple(_beside(plan, result, by_id) for result in results)
+    """Say on each result what the errata do, and give its figure with the excluded items in.
 
-
-def _beside(plan: Plan, result: Result, uncorrected: Mapping[str, Result]) -> Result:
+    That is the figure without the errata only if no answer was given or graded under a correction.
+    """
     left_out = sum(erratum.leaves_out for erratum in plan.errata)
-    caveats = (
-        *result.caveats,
-        errata(left_out, len(plan.errata) - left_out, "errata" in plan.post_hoc),
+    said = errata(left_out, len(plan.errata) - left_out, "errata" in plan.post_hoc)
+    noted = (result.model_copy(update={"caveats": (*result.caveats, said)}) for result in results)
+    return _beside(
+        noted, with_all_items, is_uncorrected=not any(each.corrected for each in plan.errata)
     )
-    alternatives = result.alternatives
-    other = uncorrected.get(result.id)
-    if (
-        other
-        and other.value is not None
-        and (other.value, other.n_items) != (result.value, result.n_items)
-    ):
+
+
+def beside_the_original(
+    results: Iterable[Result], original: Sequence[Result]
+) -> tuple[Result, ...]:
+    """Give the figures of a round that graded the same answers before there were any errata."""
+    return _beside(map(_without_partial_figure, results), original, is_uncorrected=True)
+
+
+def _without_partial_figure(result: Result) -> Result:
+    caveats = tuple(each for each in result.caveats if each.code != with_excluded_items.code)
+    return result.model_copy(update={"caveats": caveats})
+
+
+def _beside(
+    results: Iterable[Result], others: Sequence[Result], *, is_uncorrected: bool
+) -> tuple[Result, ...]:
+    by_id = {other.id: other for other in others}
+
+    def beside(result: Result) -> Result:
+        other = by_id.get(result.id, result)
+        if other.value is None or (other.value, other.n_items) == (result.value, result.n_items):
+            return result
         verdict = other.verdict if other.verdict != result.verdict else None
-        caveats = (*caveats, without_errata(other, other.value, verdict))
-        without = Alternative(
-            name="without-errata", value=other.value, low=other.low, high=other.high
-        )
-        alternatives = (*alternatives, without)
-    return result.model_copy(update={"caveats": caveats, "alternatives": alternatives})
+        kind, alternatives = with_excluded_items, result.alternatives
+        if is_uncorrected:
+            figure = Alternative(
+                name="without-errata", value=other.value, low=other.low, high=other.high
+            )
+            kind, alternatives = without_errata, (*alternatives, figure)
+        caveats = (*result.caveats, kind(other, other.value, verdict))
+        return result.model_copy(update={"caveats": caveats, "alternatives": alternatives})
+
+    return tuple(map(beside, results))
 
 
 @caveat(RuleId.DENOMINATOR, public=True)
@@ -71,9 +91,15 @@ def errata(left_out: int, corrected: int, post_hoc: bool) -> str:
 
 
 @caveat(RuleId.DENOMINATOR, public=True)
-def without_errata(uncorrected: Result, value: float, other_verdict: str | None) -> str:
+def without_errata(other: Result, value: float, other_verdict: str | None) -> str:
     verdict = f", {other_verdict}" if other_verdict else ""
-    return f"Without the errata it is {numbers.value_with_interval(uncorrected)}{verdict}."
+    return f"Without the errata it is {numbers.value_with_interval(other)}{verdict}."
+
+
+@caveat(RuleId.DENOMINATOR, public=True)
+def with_excluded_items(other: Result, value: float, other_verdict: str | None) -> str:
+    figure = numbers.value_with_interval(other) + (f", {other_verdict}" if other_verdict else "")
+    return f"With the excluded items counted and the corrections kept, it is {figure}."
 
 
 def _corrected(table: pl.DataFrame, errata: Sequence[Erratum]) -> pl.DataFrame:
@@ -87,7 +113,7 @@ def _corrected(table: pl.DataFrame, errata: Sequence[Erratum]) -> pl.DataFrame:
 
 
 def _with_trials(run: Run, trials: pl.DataFrame) -> Run:
-    """The harness's own totals are of the rows that it wrote."""
+    """Replace a run's trials, and adjust the harness's own totals for the rows that are gone."""
     facts, dropped = run.record.harness, run.trials.height - trials.height
     if not dropped:
         return Run(run.record, trials)

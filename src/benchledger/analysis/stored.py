@@ -38,8 +38,25 @@ def read_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
         )
         for other in ledger.derivations(stored)
     ]
-    results = tuple(with_other_analyses(analysis.results, others)) if others else analysis.results
+    results = analysis.results
+    if original := _before_corrections(workspace, stored):
+        from benchledger.analysis.errata import beside_the_original  # It loads polars.
+
+        results = beside_the_original(results, _computed(workspace, original).results)
+    results = tuple(with_other_analyses(results, others)) if others else results
     return analysis.model_copy(update={"results": results})
+
+
+def _before_corrections(workspace: Workspace, stored: StoredRound) -> StoredRound | None:
+    """If errata corrected a key, find a round of the same answers that only lacks the errata."""
+    ledger, has_corrections = workspace.ledger, any(e.corrected for e in stored.plan.errata)
+    for other in ledger.forms_of(stored) if has_corrections else ():
+        changes = (c for c in ledger.changes(other, stored) if c.role is not Role.WORDS)
+        if not other.plan.errata and all(
+            change.key == "errata" or change.role is Role.OPERATION for change in changes
+        ):
+            return other
+    return None
 
 
 def _audited(workspace: Workspace, stored: StoredRound) -> Analysis:
