@@ -48,6 +48,33 @@ def case(number, score, **keys):
     }
 
 
+def evaluated(name, passed, **keys):
+    def result(evaluator, value):
+        return {evaluator: {"value": value, "source": {"name": evaluator, "arguments": None}}}
+
+    return {
+        "name": name,
+        "inputs": f"Question {name[0]}",
+        "metrics": {"cost": 0.5},
+        "scores": result("Length", 0.2) | result("LLMJudge", 0.9),
+        "assertions": result("Polite", True) | ({} if passed is None else result("Equals", passed)),
+        "task_duration": 2,
+    } | keys
+
+
+PYTEST_REPORT = """<?xml version="1.0" encoding="utf-8"?>
+<testsuites><testsuite name="mine" errors="2" failures="2" skipped="2" tests="8">
+<testcase classname="t" name="good" time="0.5">
+  <properties><property name="words" value="7"/></properties>
+</testcase>
+<testcase classname="t" name="rerun"/><testcase classname="t" name="rerun"><failure/></testcase>
+<testcase classname="t" name="both"><failure/></testcase>
+<testcase classname="t" name="both"><error message="failed on teardown"/></testcase>
+<testcase classname="t" name="broken"><error message="Question 1"/></testcase>
+<testcase classname="t" name="known"><skipped type="pytest.xfail"/></testcase>
+<testcase classname="t" name="later"><skipped message="no GPU"/></testcase>
+</testsuite></testsuites>
+"""
 HISTOGRAM = {"scoreUnit": "ms/op", "rawDataHistogram": [[[[1, 3], [5, 1]]], [[[4, 1]]]]}
 FILES = {
     "jmh": {
@@ -108,12 +135,25 @@ FILES = {
             point("http_req_waiting", 8, method="GET", name="https://a.example/users/1?k=v"),
             point("http_req_duration", 12, method="GET", name="https://a.example/users/2"),
             point("http_req_duration", 1, name="home", expected_response="false", status="500"),
+            point("grpc_req_duration", 5, name="/shop/Get", status="0"),
+            point("grpc_req_duration", 1, name="/shop/Get", status="14"),
             point("checks", 1),
             point("vus_max", 5),
         ]
     },
     "vitest": {
         "bench.json": {"files": [{"groups": [{"benchmarks": [{"name": "a", "samples": [1, 2]}]}]}]}
+    },
+    "junit": {"junit.xml": PYTEST_REPORT},
+    "pydantic-evals": {
+        "report.json": {
+            "cases": [
+                evaluated("a [1/2]", True, source_case_name="a"),
+                evaluated("a [2/2]", False, source_case_name="a"),
+                evaluated("b", None, evaluator_failures=[{"source": {"name": "Equals"}}]),
+            ],
+            "failures": [{"name": "c", "inputs": "c", "error_message": "KeyError: 'Question'"}],
+        }
     },
     "swe-bench": {
         "model.run.json": {

@@ -18,10 +18,20 @@ from benchledger.ledger.round import Run, declared_trials, no_trials
 from benchledger.ledger.spending import Spending, total
 from benchledger.plans.plan import Plan
 from benchledger.runner.rows_file import Amounts
-from benchledger.spec.experiment import Experiment
+from benchledger.spec.experiment import COST, Experiment
 from benchledger.spec.functions import function_in
 from benchledger.trials import cells
-from benchledger.trials.columns import ERROR, ITEM, MODEL, OK, REASON, REPEAT, SKIPPED, STATUS
+from benchledger.trials.columns import (
+    ERROR,
+    ITEM,
+    JUDGE_COST,
+    MODEL,
+    OK,
+    REASON,
+    REPEAT,
+    SKIPPED,
+    STATUS,
+)
 from benchledger.trials.conditions import without_paths
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.sheet import Sheet, merged_facts
@@ -228,8 +238,9 @@ def _sums(amounts: Amounts) -> Spending:
 
 def _amounts(sheets: Sequence[Sheet], experiment: Experiment) -> Amounts:
     found: Amounts = Counter()
-    for metric, sheet in product(experiment.spending_metrics, sheets):
-        column = cells.find_column(sheet, metric)
+    sources = {JUDGE_COST: COST} | {metric: metric for metric in experiment.spending_metrics}
+    for (name, metric), sheet in product(sources.items(), sheets):
+        column = cells.find_column(sheet, name)
         if column and (values := cells.numbers(sheet, column)) is not None:
             rows = pl.DataFrame([cells.texts(sheet, ITEM), values.fill_nan(None)])
             found.update((metric, *row) for row in rows.drop_nulls().iter_rows())

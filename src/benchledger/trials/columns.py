@@ -36,6 +36,9 @@ ITEM_HASH = "item_hash"
 MODEL = "model"
 ANSWER_HASH = "__answer__"
 
+JUDGE_COST = "judge_cost_usd"
+"""What a harness's own judge cost. A round spent it, but it is no part of the arm's cost."""
+
 QUESTION_FIELDS = (
     *("question", "question_text", "user_question", "q", "user_input", "user_query"),
     *("input", "prompt", "query", "query_text", "problem", "problem_statement"),

@@ -14,6 +14,7 @@ from benchledger.trials.columns import (
     OPTIONAL,
     RETRIES,
     SAME_ANSWER,
+    UNGRADED,
     UNPRICED,
 )
 from benchledger.trials.sheet import Sheet
@@ -42,6 +43,8 @@ def with_flags(
         found[FINISH_REASON] = reasons.replace(scrubbed) if scrubbed else reasons
     if (retries := _numbers(sheet, RETRIES)) is not None:
         found[RETRIES] = retries.cast(pl.Int64, strict=False)
+    if (ungraded := _numbers(sheet, UNGRADED)) is not None:
+        found[UNGRADED] = pl.when(ungraded > 0).then(True)
     if (unpriced := _is_unpriced(sheet, costs)) is not None:
         found[UNPRICED] = pl.when(unpriced & ~trials[CACHED].fill_null(False)).then(True)
     if column := _first_of(sheet, (name for name in ANSWER_FIELDS if name not in declared)):

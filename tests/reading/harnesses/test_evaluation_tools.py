@@ -1,10 +1,12 @@
-"""SWE-bench, Terminal-Bench, deepeval, HELM, trec_eval and Every Eval Ever."""
+"""The evaluation tools and test reports that have no test file of their own."""
+
+import json
 
 import pytest
 
 from benchledger.core.errors import InputError
 from benchledger.reading import read
-from tests.support.harness_files import FILES, file_bytes, sample, write_files
+from tests.support.harness_files import FILES, case, file_bytes, point, sample, stat, write_files
 from tests.support.tables import own_trials, recorded_text, refusal
 
 
@@ -114,6 +116,9 @@ def test_every_eval_evers_samples_of_another_task_are_refused(tmp_path):
         ("map \t1\t0.3\nmap \t2\n", "line 2: is not a measure, a query and a number"),
         (FILES["every-eval-ever"]["x.json"], "as results_samples.jsonl"),
         ([{"instance_id": "a", "train_trial_index": 0, "stats": 1}], "entry 1: stats:"),
+        ('<testsuite>\n<testcase name="a">', "line 2: is not valid XML"),
+        ("<testsuites/>", "holds no test cases"),
+        ('<!DOCTYPE t [<!ENTITY a "b">]><testsuite><testcase/></testsuite>', "XML entities"),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_its_place_and_cause(tmp_path, content, message):
@@ -124,3 +129,70 @@ def test_what_cannot_be_read_is_refused_with_its_place_and_cause(tmp_path, conte
 def test_trec_evals_own_figure_is_kept_where_it_counts_more_queries(tmp_path, overall, headlines):
     [sheet] = read(write_files(tmp_path, {"a": f"map 1 1.0\nmap 2 0.5\nmap all {overall}\n"}) / "a")
     assert [each.value for each in sheet.facts.headlines] == headlines
+
+
+def test_junit_counts_each_of_pytests_tests_once_whatever_it_lists(tmp_path):
+    [sheet] = sheets_of(tmp_path, "junit")
+    assert rows(sheet, "status", "passed", "words") == [
+        ("t::good", "ok", 1, 7),
+        ("t::rerun", "ok", 0, None),
+        ("t::both", "ok", 0, None),
+        ("t::broken", "error", 0, None),
+        ("t::known", "ok", 0, None),
+        ("t::later", "skipped", None, None),
+    ]
+    assert sheet.rows["retries"].to_list()[:3] == [None, 1, None]
+    assert sheet.facts.planned_trials is None and "Question" not in recorded_text(sheet)
+
+
+def test_junit_tells_suites_apart_and_notices_tests_that_it_only_counts(tmp_path):
+    text = """<testsuites>
+      <testsuite name="x" tests="2"><testcase name="a"/><testcase name="a"><failure/></testcase>
+      </testsuite><testsuite name="y" tests="5"><testcase name="a"><flakyFailure/></testcase>
+      <testcase name="b" status="notrun"/></testsuite></testsuites>"""
+    [sheet] = read(write_files(tmp_path, {"r.xml": text}))
+    assert rows(sheet, "passed") == [("x::a", 1), ("x::a", 0), ("y::a", 1), ("b", None)]
+    assert sheet.facts.planned_trials == 7
+
+
+def test_pydantic_evals_tells_a_failed_task_from_a_failed_evaluator(tmp_path):
+    [sheet] = sheets_of(tmp_path, "pydantic-evals")
+    assert rows(sheet, "status", "assertions", "Equals", "cost_usd") == [
+        ("a", "ok", 1, 1, 0.5),
+        ("a", "ok", 0.5, 0, 0.5),
+        ("b", "ok", None, None, 0.5),
+        ("c", "error", None, None, None),
+    ]
+    assert "Question" not in recorded_text(sheet)
+
+
+def test_deepevals_judge_is_paid_for_but_is_not_the_arms_cost(tmp_path):
+    run = {"testCases": [case(0, 0.1, evaluationCost=1) | {"tokenCost": 0.25}]}
+    [sheet] = read(write_files(tmp_path, {"run.json": run}))
+    assert sheet.rows.select("cost_usd", "judge_cost_usd").row(0) == (0.25, 1)
+    assert sheet.facts.usage.cost_usd == 1.25
+
+
+HELM_DIRECTIONS = {"quasi_prefix_exact_match": "higher", "self_bleu": "lower", "mismatches": None}
+TREND = {"type": "Metric", "metric": "uptime", "data": {"contains": "time"}}
+
+
+@pytest.mark.parametrize(
+    ("content", "directions"),
+    [
+        ([{"instance_id": "a", "stats": [stat(n, 1) for n in HELM_DIRECTIONS]}], HELM_DIRECTIONS),
+        ("rbp 1 0.5\nndcg_cut_10 1 1\n", {"rbp": "higher", "ndcg_cut_10": "higher"}),
+        ("rbp_resid 1 0.5\n", {"rbp_resid": None}),
+        (f"{json.dumps(TREND)}\n{json.dumps(point('uptime', 9))}", {"uptime": None}),
+        (
+            FILES["pydantic-evals"]["report.json"],
+            dict.fromkeys(["assertions", "Polite", "Equals", "LLMJudge"], "higher")
+            | {"Length": None},
+        ),
+    ],
+)
+def test_only_a_measure_that_the_reader_knows_has_a_direction(tmp_path, content, directions):
+    [sheet] = read(write_files(tmp_path, {"results": content}) / "results")
+    assert {
+        n: hint.better for n, hint in sheet.metrics.items() if not hint.incidental
+    } == directions

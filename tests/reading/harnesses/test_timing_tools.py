@@ -54,6 +54,8 @@ def test_a_file_of_times_and_rates_improves_when_both_do(tmp_path):
     ("format", "before", "after"),
     [
         ("jmh", '"threads": 1', '"threads": 8'),
+        ("jmh", '"threads": 1', '"threads": 1, "warmupIterations": 0'),
+        ("benchmarkdotnet", '"FullName"', '"DisplayInfo": "A: Job(WarmupCount=0)", "FullName"'),
         ("benchmarkdotnet", "RELEASE", "DEBUG"),
         ("pyperf", '"cpu_count": 2', '"cpu_count": 64'),
         ("asv", "Chip 1", "Chip 2"),
@@ -115,12 +117,27 @@ def test_k6_requests_pair_across_hosts_and_a_failed_one_has_no_time(tmp_path):
         ("GET users/:id", "ok", 10, 8, None),
         ("GET users/:id", "ok", 12, None, None),
         ("home", "error", None, None, None),
+        ("shop/Get", "ok", None, None, None),
+        ("shop/Get", "error", None, None, None),
         ("checks", "ok", None, None, 1),
     ]
 
 
 def test_vitest_is_read_where_it_kept_samples(tmp_path):
     assert runs(tmp_path, "vitest", "time") == [[("a", 1), ("a", 2)]]
+
+
+def test_vitest_5_is_read_as_benchmarks_and_never_as_passed_tests(tmp_path):
+    def report(**latency):
+        tasks = [{"name": "a", "latency": latency}, {"name": "stored", "fromStore": True}]
+        test = {"fullName": "sorts", "status": "passed", "benchmarks": [{"tasks": tasks}]}
+        file = {"name": "/home/mine/x.bench.ts", "assertionResults": [test]}
+        return write_files(tmp_path, {"r.json": {"numTotalTests": 1, "testResults": [file]}})
+
+    [sheet] = read(report(samples=[3]))
+    assert sheet.rows.select("item", "time").rows() == [("x.bench.ts > sorts > a", 3)]
+    with pytest.raises(InputError, match=r"benchmark\.retainSamples"):
+        read(report(mean=3))
 
 
 def test_benchmarkdotnets_exports_of_one_run_are_read_once_from_the_fullest(tmp_path):

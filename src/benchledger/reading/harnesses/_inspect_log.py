@@ -64,6 +64,8 @@ class Sample(Shape):
     total_time: float | None = None
     content_hash: str | None = None
     cached: bool | None = None
+    retries: int | None = None
+    finish_reason: str | None = None
 
     @property
     def values(self) -> dict[tuple[str, str | None], Any]:
@@ -89,6 +91,7 @@ class _Event(Shape):
     event: str | None = None
     role: Any = None
     cache: Any = None
+    retries: Count | None = None
 
 
 class _Transcript(Shape):
@@ -96,6 +99,7 @@ class _Transcript(Shape):
     target: Any = None
     choices: Any = None
     answers: list[Any] | None = at("output", "choices")
+    limit: Any = at("limit", "type")
     events: list[_Event] | None = None
     attachments: dict[str, Any] | None = None
 
@@ -104,6 +108,11 @@ def condense(raw: Any, origin: str) -> Sample:
     sample, transcript = parse(Sample, raw, origin), parse(_Transcript, raw, origin)
     calls = [e for e in transcript.events or () if e.event == "model" and e.role != "grader"]
     sample.cached = all(call.cache == "read" for call in calls) if calls else None
+    sample.retries = sum(call.retries or 0 for call in calls) or None
+    last = next(iter(transcript.answers or ()), None)
+    reason = last.get("stop_reason") if isinstance(last, dict) else None
+    is_cut_off = transcript.limit in ("token", "context")
+    sample.finish_reason = "token_limit" if is_cut_off else reason and str(reason)
     content = [sample.id, _question(transcript), transcript.target]
     if transcript.choices:
         content.append(transcript.choices)

@@ -23,6 +23,7 @@ SPEND = {
     "output_tokens": MetricHint("lower", unit="tokens", incidental=True),
     "cost_usd": MetricHint("lower", unit="USD", incidental=True),
 }
+JUDGING = {columns.JUDGE_COST: SPEND["cost_usd"]}
 DURATION = {"duration": MetricHint("lower", unit="s", incidental=True)}
 
 
@@ -37,6 +38,8 @@ class Row:
     cached: bool | None = None
     finish_reason: str | None = None
     retries: int | None = None
+    ungraded: bool | None = None
+    """True if a grader failed, so that some of the trial's scores are unmeasured."""
     item_hash: str | None = None
     model: str | None = None
     tags: Mapping[str, str | None] = field(default_factory=dict)
@@ -75,6 +78,7 @@ def frame(
         pl.Series(columns.CACHED, [row.cached for row in rows], pl.Boolean),
         _text(columns.FINISH_REASON, (row.finish_reason for row in rows)),
         pl.Series(columns.RETRIES, [row.retries for row in rows], pl.Int64),
+        pl.Series(columns.UNGRADED, [row.ungraded for row in rows], pl.Boolean),
         _text(columns.ITEM_HASH, (row.item_hash for row in rows)),
         _text(columns.MODEL, (row.model for row in rows)),
     )

@@ -12,7 +12,7 @@ from benchledger.reading.harnesses._rows import empty_sheet
 from benchledger.reading.harnesses._shapes import Shape, at, has_keys, parse
 from benchledger.reading.harnesses._workloads import TIME_IN_NS, Workload, workload_sheets
 from benchledger.trials import columns
-from benchledger.trials.conditions import recorded
+from benchledger.trials.conditions import Recorded, merged, recorded
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import MetricHint, Sheet
@@ -26,6 +26,7 @@ _HARMLESS = (
 )
 _EXPORTS = ("-full", "-full-compressed", "", "-brief", "-brief-compressed")
 """How the exporters end their files' names. The first ones tell the launches apart."""
+_ITERATIONS = re.compile(r"\b(WarmupCount|IterationTime|RunStrategy)=([^,)]+)")
 _EXPORTED = re.compile(rf"(.*-report)(?:{'|'.join(_EXPORTS)})\.json")
 
 
@@ -81,7 +82,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     facts = HarnessFacts(
         name=NAME,
         version=public_version(str(report.host.get("BenchmarkDotNetVersion", ""))),
-        conditions=recorded(report.host, _HARMLESS),
+        conditions=recorded(report.host, _HARMLESS) | merged(map(_iterations, report.benchmarks)),
         settings=recorded({"job": sorted({each.job for each in report.benchmarks} - {""}) or None}),
     )
     aliases = {
@@ -95,6 +96,11 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         for each in report.benchmarks
     ]
     return workload_sheets(template, workloads, EXPORT)
+
+
+def _iterations(benchmark: _Benchmark) -> Recorded:
+    """The job's settings that decide how warm the code is, under the benchmark's name."""
+    return recorded({f"{benchmark.name} iterations": dict(_ITERATIONS.findall(benchmark.job))})
 
 
 def _fullest_export(source: Source) -> tuple[_Report, tuple[Path, ...]]:

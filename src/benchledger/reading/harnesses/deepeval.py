@@ -17,21 +17,23 @@ from benchledger.reading.harnesses._names import (
 )
 from benchledger.reading.harnesses._rows import (
     DURATION,
+    JUDGING,
     PASS_RATE,
     SPEND,
     Row,
     sheet_of_rows,
+    total,
     unit_range,
 )
 from benchledger.reading.harnesses._shapes import Shape, first_of, has_keys, parse
 from benchledger.trials import columns
 from benchledger.trials.conditions import merged, recorded
-from benchledger.trials.facts import HarnessFacts
+from benchledger.trials.facts import HarnessFacts, Usage
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "deepeval"
-_OTHERS = {"success": PASS_RATE, "cost_usd": SPEND["cost_usd"], **DURATION}
+_OTHERS = {"success": PASS_RATE, "cost_usd": SPEND["cost_usd"], **JUDGING, **DURATION}
 _NUMBERED = re.compile(r"(?:conversational_)?test_case_\d+")
 
 
@@ -48,6 +50,7 @@ class _Score(_Camel):
     success: bool | None = None
     strict_mode: bool | None = None
     evaluation_model: str | None = None
+    evaluation_cost: float | None = None
     error: str | None = None
 
 
@@ -59,7 +62,13 @@ class _Case(_Camel):
     success: bool | None = None
     metrics_data: list[_Score] | None = None
     token_cost: float | None = None
+    evaluation_cost: float | None = None
     completion_time: float | None = None
+
+    @property
+    def judge_cost(self) -> float | None:
+        """A case's own figure is the sum of its metrics', but `evaluate()` returns only theirs."""
+        return self.evaluation_cost or total(s.evaluation_cost for s in self.metrics_data or ())
 
     @property
     def question(self) -> Any:
@@ -112,7 +121,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         column: MetricHint(_direction(scores[name]), unit_range(rows, column))
         for name, column in names.items()
     }
-    return [sheet_of_rows(source, _facts(run, scores), rows, hints | _OTHERS)]
+    return [sheet_of_rows(source, _facts(run, cases, scores), rows, hints | _OTHERS)]
 
 
 def _row(case: _Case, names: dict[str, str], *, is_shared: bool) -> Row:
@@ -128,6 +137,7 @@ def _row(case: _Case, names: dict[str, str], *, is_shared: bool) -> Row:
             # deepeval fails a case whose judge broke, which says nothing of the answer.
             "success": None if error or case.success is None else float(case.success),
             "cost_usd": case.token_cost,
+            columns.JUDGE_COST: case.judge_cost,
             "duration": case.completion_time,
         },
         columns.ERROR if error else columns.OK,
@@ -147,7 +157,7 @@ def _direction(scores: Sequence[_Score]) -> Literal["higher", "lower"] | None:
     return None if len(above_passes) != 1 else "higher" if above_passes.pop() else "lower"
 
 
-def _facts(run: _Run, scores: dict[str, list[_Score]]) -> HarnessFacts:
+def _facts(run: _Run, cases: list[_Case], scores: dict[str, list[_Score]]) -> HarnessFacts:
     scoring = {(name, s.threshold, s.strict_mode) for name, own in scores.items() for s in own}
     judges = {score.evaluation_model for own in scores.values() for score in own}
     settings = run.hyperparameters or {}
@@ -155,6 +165,7 @@ def _facts(run: _Run, scores: dict[str, list[_Score]]) -> HarnessFacts:
         name=NAME,
         model=public_model(str(settings.get("model", ""))),
         judge=joined(map(public_model, judges)),
+        usage=Usage(cost_usd=total(cost for c in cases for cost in (c.token_cost, c.judge_cost))),
         settings=recorded({"hyperparameters": run.hyperparameters}),
         conditions=merged(
             recorded({name: {"threshold": threshold, "strictMode": strict}})

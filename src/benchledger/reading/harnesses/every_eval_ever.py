@@ -205,7 +205,7 @@ def _without_echoes(rows: list[Row]) -> list[Row]:
 
 def _direction(result: str | None, aggregate: _Aggregate) -> Literal["higher", "lower"] | None:
     described = aggregate.evaluation_results
-    own = [each for each in described if each.evaluation_result_id == result] or described
+    own = [each for each in described if not result or each.evaluation_result_id in (result, None)]
     lower = {each.lower_is_better for each in own} - {None}
     return None if len(lower) != 1 else "lower" if lower.pop() else "higher"
 

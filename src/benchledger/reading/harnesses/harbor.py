@@ -300,8 +300,10 @@ def _sheet(
     keys.sort(key=lambda key: key != "reward")
     rewards = _names.column_names(keys, [*SPEND, *DURATION, *_TAGS])
     rows = [_row(trial, items[trial.source, trial.task_name], rewards) for trial in trials]
+    # Beside `reward`, a verifier can write any number, such as a running time.
     metrics = {
-        name: MetricHint("higher", _rows.unit_range(rows, name)) for name in rewards.values()
+        name: MetricHint("higher" if key == "reward" else None, _rows.unit_range(rows, name))
+        for key, name in rewards.items()
     }
     metrics |= _rows.with_values(rows, SPEND | DURATION)
     return Sheet(

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from benchledger.core.numbers import counted
@@ -31,10 +32,25 @@ NAME = "helm"
 _STATS = "per_instance_stats.json"
 _SCENARIO = "scenario"
 _BOOKKEEPING = re.compile(
-    r"num_|finish_reason|batch_size|prompt_truncated|training_|max_prob|logprob|prefix_|"
-    r"quasi_prefix_|.*(?:_runtime|@5$)"
+    r"num_|finish_reason|batch_size|prompt_truncated|training_|max_prob|logprob|.*_match@\d+$"
 )
-_MERIT = re.compile(r"match|equiv|f1|rouge|bleu|accuracy|correct|ndcg|^rr@|^pass$", re.I)
+# Whole names, with the direction that HELM's schemas give them. Any other has no direction.
+_HIGHER_IS_BETTER = re.compile(
+    r"(?:(?:quasi_)?(?:prefix_|leave_articles_)?|final_number_|unsorted_list_)exact_match(?:@\d+)?"
+    r"|exact_match_indicator|(?:exact|iou|f1)_set_match|ruler_string_match_\w+"
+    r"|(?:squad_)?f1_score(?:@\d+)?|f1(?:_m[ai]cro|_strings)?|classification_\w+_f1|\w*accuracy"
+    r"|(?:math|float)_equiv(?:_chain_of_thought)?|chain_of_thought_correctness"
+    r"|(?:chinese_)?(?:i?bleu|rouge)_?[1-4lL]?|rougeLsum"
+    r"|cleva_machine_translation_bleu|cleva_math_result_match"
+    r"|meteor|cider|chr_f_plus_plus|BERTScore-[PRF]|(?:NDCG|RR|Success|Recall)@\d+"
+    r"|pass|code_eval_acc|strict_acc|test_avg|earth_mover_similarity|prometheus_vision"
+    r"|(?:safety|air|wildbench|model_judged)_score(?:_rescaled)?"
+)
+_LOWER_IS_BETTER = re.compile(
+    r"(?:chinese_)?[wmc]er(?:_score)?|error_rate|bits_per_byte|perplexity|toxic_frac|self_bleu"
+    r"|expected_max_toxicity|max_toxicity_probability"
+)
+_FINISH_REASONS = ("length", "stop", "endoftext")
 _OF_THE_MODEL = re.compile(r"model(?:_deployment)?=[^,]*")
 _LIMITS = ("max_eval_instances", "max_tokens", "num_train_trials", "eval_splits")
 
@@ -89,7 +105,13 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         values[instance.instance_id, instance.train_trial_index][names[stat.name]] = stat.mean
     tags = {_SCENARIO: spec.scenario} if spec.scenario else {}
     rows = [
-        Row(public_id("/".join([*tags.values(), item])), own, repeat=trial, tags=tags)
+        Row(
+            public_id("/".join([*tags.values(), item])),
+            own,
+            repeat=trial,
+            finish_reason=_finish_reason(own),
+            tags=tags,
+        )
         for (item, trial), own in values.items()
     ]
     hints = {column: _hint(name, unit_range(rows, column)) for name, column in names.items()}
@@ -127,8 +149,14 @@ def _hint(name: str, bounds: tuple[float, float] | None) -> MetricHint:
         return MetricHint("lower", unit="s", incidental=True)
     if name.startswith("num_") and name.endswith("_tokens"):
         return MetricHint("lower", unit="tokens", incidental=True)
-    is_side = bool(_BOOKKEEPING.match(name))
-    return MetricHint("higher" if _MERIT.search(name) else None, bounds, incidental=is_side)
+    hint = MetricHint(None, bounds, incidental=bool(_BOOKKEEPING.match(name)))
+    if _LOWER_IS_BETTER.fullmatch(name):
+        return replace(hint, better="lower", range=None)  # An error rate can pass 1.
+    return replace(hint, better="higher") if _HIGHER_IS_BETTER.fullmatch(name) else hint
+
+
+def _finish_reason(values: dict[str, float | None]) -> str | None:
+    return next((name for name in _FINISH_REASONS if values.get(f"finish_reason_{name}")), None)
 
 
 def _facts(spec: _RunSpec, model: str) -> HarnessFacts:

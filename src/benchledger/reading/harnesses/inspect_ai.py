@@ -20,7 +20,7 @@ from benchledger.reading.harnesses._inspect_log import (
     opens_as_eval,
     to_number,
 )
-from benchledger.reading.harnesses._rows import DURATION, SPEND, Row
+from benchledger.reading.harnesses._rows import DURATION, JUDGING, SPEND, Row
 from benchledger.reading.harnesses._shapes import finite, has_keys, peek
 from benchledger.reading.harnesses._systems import with_arms
 from benchledger.trials import columns
@@ -100,7 +100,7 @@ def _sheet(log: Log, several_tasks: bool, notes: tuple[str, ...]) -> Sheet:
     others = judges - {log.header.model}
     rows = [_row(sample, prefix, scores, log.header.task, others) for sample in log.samples]
     metrics = {column: _hint(log, key, rows, column) for key, column in scores.items()}
-    metrics |= _rows.with_values(rows, SPEND | DURATION)
+    metrics |= _rows.with_values(rows, SPEND | JUDGING | DURATION)
     return Sheet(
         log.origin,
         NAME,
@@ -132,29 +132,30 @@ def _score_columns(log: Log) -> dict[_Key, str]:
         key=lambda key: (key[0] != header.main_scorer, key[1] not in (None, header.main_score))
     )
     texts = {key: key[0] if key[1] is None else f"{key[0]}.{key[1]}" for key in keys}
-    names = _names.column_names(texts.values(), [*SPEND, *DURATION, *_TAGS])
+    names = _names.column_names(texts.values(), [*SPEND, *JUDGING, *DURATION, *_TAGS])
     return {key: names[text] for key, text in texts.items()}
 
 
 def _row(sample: Sample, prefix: str, scores: dict[_Key, str], task: str, judges: set[str]) -> Row:
     own = sample.values
-    usage = [
-        each.as_usage() for model, each in (sample.model_usage or {}).items() if model not in judges
-    ]
+    usage = {model: each.as_usage() for model, each in (sample.model_usage or {}).items()}
     values = {column: to_number(own.get(key)) for key, column in scores.items()}
-    values |= _rows.spend(_rows.total_usage(usage))
-    # A crash is not a quick answer.
+    values |= _rows.spend(_rows.total_usage([usage[m] for m in usage if m not in judges]))
+    values[columns.JUDGE_COST] = _rows.total(usage[m].cost_usd for m in usage if m in judges)
+    # A sample that crashed has no duration, or crashing would look fast.
     values["duration"] = None if sample.failure and not own else sample.total_time
     return Row(
         _names.public_id(prefix + sample.id),
         values,
         columns.ERROR if sample.failure else columns.OK,
         sample.failure,
-        sample.epoch - 1,
-        sample.cached,
-        sample.content_hash,
-        _names.public_model(sample.model),
-        {"task": _names.public_model(task)},
+        repeat=sample.epoch - 1,
+        cached=sample.cached,
+        finish_reason=sample.finish_reason,
+        retries=sample.retries,
+        item_hash=sample.content_hash,
+        model=_names.public_model(sample.model),
+        tags={"task": _names.public_model(task)},
     )
 
 

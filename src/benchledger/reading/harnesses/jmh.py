@@ -17,13 +17,15 @@ from benchledger.reading.harnesses._workloads import (
     without_local_paths,
     workload_sheets,
 )
-from benchledger.trials.conditions import merged, recorded
+from benchledger.trials.conditions import merged, only, recorded
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "jmh"
 _METRICS = {"time": TIME_IN_NS, "throughput": MetricHint("higher", unit="ops/s")}
+_ITERATIONS = ("warmupIterations", "warmupTime", "warmupBatchSize", "measurementTime")
+"""These decide how warm the JVM is. More forks or measured iterations only add samples."""
 _EXPORT = "Run JMH with `-rf json`, and without `-Djmh.json.rawData=false`."
 
 
@@ -42,7 +44,7 @@ class _Metric(Shape):
         ]
 
 
-class _Result(Shape):
+class _Result(Shape, extra="allow"):
     benchmark: str
     mode: str
     params: dict[str, str] = {}
@@ -115,6 +117,10 @@ def _facts(names: list[str], results: list[_Result]) -> HarnessFacts:
     )
     own = {
         name: {"mode": each.mode, "threads": each.threads, "batch": each.batch}
+        for name, each in zip(names, results, strict=True)
+    }
+    own |= {
+        f"{name} iterations": only(each.model_extra, *_ITERATIONS)
         for name, each in zip(names, results, strict=True)
     }
     return HarnessFacts(

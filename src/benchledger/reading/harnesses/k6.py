@@ -6,7 +6,7 @@ A metric that does not belong to a request, such as `iteration_duration`, is a w
 import re
 from collections import defaultdict
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from benchledger.core.errors import InputError, Problem
@@ -22,6 +22,14 @@ from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "k6"
 _OF_REQUESTS = ("http_req_", "grpc_req_")
+_OF_SOCKETS = ("ws_connecting", "ws_session_duration")
+_LOWER_IS_BETTER = re.compile(
+    r"http_req_(?:blocked|connecting|tls_handshaking|sending|waiting|receiving)"
+    r"|(?:http_req|browser_http_req|grpc_req|iteration|group)_duration"
+    r"|ws_connecting|ws_ping|dropped_iterations"
+    r"|browser_web_vital_\w+|browser_http_req_failed|(?:browser_)?data_(?:sent|received)"
+)
+"""k6's own metrics. A script's custom metric can mean anything, so it gets no direction."""
 _MAIN = ("http_req_duration", "grpc_req_duration")
 # A request's failure is its status, and a count of one for each event says nothing by itself.
 _NOT_SAMPLES = ("http_req_failed", "http_reqs", "iterations", "vus", "vus_max")
@@ -92,9 +100,16 @@ def _public_name(method: str, name: str) -> str:
 
 
 def _failure(metric: str, tags: dict[str, Any]) -> str | None:
-    """A server that fails fast must not look quick."""
-    failed = metric.startswith(_OF_REQUESTS) and tags.get("expected_response") == "false"
-    return f"status {tags.get('status')}" if failed else None
+    """Say why a request failed, if it did. A server that fails fast must not look quick."""
+    status = tags.get("status")
+    if metric.startswith("grpc_req_"):
+        return None if status in (None, "0") else f"gRPC status {status}"
+    if metric.startswith("http_req_"):
+        # Without a response callback, k6 marks a failure only with an error code.
+        expected = tags.get("expected_response", "false" if "error_code" in tags else "true")
+        return f"status {status}" if expected == "false" else None
+    is_refused = metric in _OF_SOCKETS and status not in (None, "101")
+    return f"status {status}" if is_refused else None
 
 
 def _rows(
@@ -134,15 +149,12 @@ def _hints(names: dict[str, str], declared: dict[str, _Data]) -> dict[str, Metri
     hints = {}
     for metric in dict.fromkeys([*main, *names]):
         side = metric not in main
-        if metric in times:
-            hints[names[metric]] = MetricHint("lower", unit="ms", incidental=side)
-        elif kinds[metric].contains == "data":
-            hints[names[metric]] = MetricHint("lower", unit="B", incidental=side)
-        else:
-            bounds = (0.0, 1.0) if kinds[metric].type == "rate" else None
-            hints[names[metric]] = MetricHint(
-                "higher" if metric == "checks" else None, bounds, incidental=side
-            )
+        better: Literal["higher", "lower"] | None = "higher" if metric == "checks" else None
+        if _LOWER_IS_BETTER.fullmatch(metric):
+            better = "lower"
+        unit = "ms" if metric in times else "B" if kinds[metric].contains == "data" else None
+        bounds = (0.0, 1.0) if kinds[metric].type == "rate" else None
+        hints[names[metric]] = MetricHint(better, bounds, unit, incidental=side)
     return hints
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -54,6 +54,7 @@ class Tokens(Shape):
 class _Component(Shape):
     passed: Any = at("pass")
     reason: Any = None
+    assertion: Any = None
     grader_error: Any = at("metadata", "graderError")
     assertion_error: Any = at("metadata", "assertionError")
     components: "list[_Component | None] | None" = at("componentResults")
@@ -80,6 +81,7 @@ class Result(Shape):
     cost: FiniteFloat | None = None
     output: Any = at("response", "output")
     replayed: bool | None = at("response", "cached")
+    finish_reason: str | None = at("response", "finishReason")
     tokens: Tokens | None = at("response", "tokenUsage")
     prompt_index: Count | None = at("promptIdx")
     prompt_text: Any = at("prompt", "raw")
@@ -323,8 +325,13 @@ def _sheet(
 ) -> Sheet:
     rows = [_row(item, result, named) for item, result in own]
     has_score = any(result.score is not None for result in evaluation.results)
-    scores = ["success", *(["score"] if has_score else []), *named.values()]
-    metrics = {name: MetricHint("higher", _rows.unit_range(rows, name)) for name in scores}
+    known = ["success", *(["score"] if has_score else [])]
+    scores = [*known, *named.values()]
+    known += [named[name] for name in _scored_by_assertions(named, evaluation.results)]
+    metrics = {
+        name: MetricHint("higher" if name in known else None, _rows.unit_range(rows, name))
+        for name in scores
+    }
     metrics |= _rows.with_values(rows, _INCIDENTAL)
     return Sheet(
         source.origin,
@@ -336,6 +343,22 @@ def _sheet(
         metrics=metrics,
         facts=_facts([result for _, result in own], evaluation, export),
     )
+
+
+def _scored_by_assertions(names: Iterable[str], results: Sequence[Result]) -> list[str]:
+    """Pick the named scores that an assertion's `metric` gives, for which higher is better.
+
+    Derived metrics, a script's own `namedScores` and counters of weight 0 can mean anything.
+    """
+    graded = (part for r in results if r.grading for part in r.grading.components or ())
+    assertions = [
+        *(each for result in results for each in _every(result.assertions)),
+        *_every([part.assertion for part in graded if part]),
+    ]
+    metrics = {str(a["metric"]) for a in assertions if "metric" in a and a.get("weight") != 0}
+    # A metric's name may be a template, such as `accuracy_{{language}}`.
+    patterns = [".*".join(map(re.escape, re.split(r"\{\{.*?\}\}", name))) for name in metrics]
+    return [name for name in names if any(re.fullmatch(each, name) for each in patterns)]
 
 
 def _row(item: str, result: Result, named: dict[str, str]) -> Row:
@@ -352,6 +375,7 @@ def _row(item: str, result: Result, named: dict[str, str]) -> Row:
         columns.ERROR if result.failure else columns.OK,
         result.failure,
         cached=result.cached,
+        finish_reason=result.finish_reason,
         item_hash=f"test:{result.content}",
     )
 

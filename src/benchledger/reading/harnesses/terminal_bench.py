@@ -37,6 +37,7 @@ from benchledger.trials.sheet import Sheet
 NAME = "terminal-bench"
 _RESULTS = "results.json"
 _METRICS = {"is_resolved": PASS_RATE, **SPEND, **DURATION}
+_TOKEN_LIMITS = ("output_length_exceeded", "context_length_exceeded")
 
 
 class _Trial(Shape):
@@ -123,6 +124,7 @@ def _row(trial: _Trial) -> Row:
         },
         columns.ERROR if trial.is_resolved is None else columns.OK,
         cause or ("no verdict" if trial.is_resolved is None else None),
+        finish_reason="token_limit" if cause in _TOKEN_LIMITS else None,
         item_hash=trial.instruction and digest(trial.instruction),
         tags={"failure_mode": trial.failure_mode},
     )

@@ -21,12 +21,20 @@ NAME = "trec_eval"
 _ALL = "all"
 _MEASURE = (
     r"runid|num_\w+|(?:gm_)?(?:map|bpref)\w*|Rprec\w*|recip_rank|iprec_at_recall_[\d.]+|infAP|"
-    r"(?:P|recall|success|relative_P)_?\d+|R?ndcg\w*|set_\w+|11pt_avg|utility|(?:bin)?G"
+    r"(?:P|recall|success|relative_P)_?\d+|R?ndcg\w*|set_\w+|11pt_avg|utility|(?:bin)?G|"
+    r"rbp(?:_resid)?(?:_p=[\d.]+)?"
 )
 _START = re.compile(
     rf"\s*(?:{_MEASURE})[ \t]+\S+[ \t]+(?:-?(?:[\d.]+(?:[eE][+-]?\d+)?|nan)\s|(?<=all\s)\S+\s)"
 )
-_NOT_MERITS = ("num_", "unj_", "rank_")
+_HIGHER_IS_BETTER = re.compile(
+    r"(?:(?:gm_)?(?:map|bpref)|map_cut|Rprec(?:_mult)?|recip_rank|iprec_at_recall|infAP|P|recall"
+    r"|success|relative_P|R?ndcg(?:_cut|_rel|_p)?|set_(?:P|relative_P|recall|map|F)|11pt_avg"
+    r"|utility|(?:bin)?G|yaap|rbp|prefs_(?:simp|pair|avgjg)(?:_Rnonrel)?(?:_ret|_imp)?)"
+    r"(?:_avgjg)?(?:_?[-\d.,=]+|_p=[\d.]+)?"
+)
+"""trec_eval's measures of effectiveness, with any cut-off or parameters. Its other measures
+count documents, or say how much is unjudged."""
 _LAST_DIGIT = 1e-4
 _USUAL = ("map", "ndcg", "ndcg_cut_10", "recip_rank", "P_10")
 
@@ -42,7 +50,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         cause = "has only aggregates, over all queries"
         raise NoRowsError(Problem(cause, source.origin), "Print each query's with `trec_eval -q`.")
     measures = list(dict.fromkeys(measure for own in values.values() for measure in own))
-    scores = [measure for measure in measures if not measure.startswith(_NOT_MERITS)]
+    scores = [measure for measure in measures if _HIGHER_IS_BETTER.fullmatch(measure)]
     # Left to itself, trec_eval prints some thirty measures.
     usual = (len(scores) > len(_USUAL) and [m for m in _USUAL if m in scores]) or scores
     names = column_names(dict.fromkeys([*usual, *measures]))
@@ -53,7 +61,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     hints = {
         column: MetricHint("higher", unit_range(rows, column), incidental=measure not in usual)
         if measure in scores
-        else MetricHint(incidental=True)
+        else MetricHint(incidental=bool(scores))
         for measure, column in names.items()
     }
     how = "counts queries that have no results as 0"
