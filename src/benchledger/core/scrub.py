@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from benchledger.core.credentials import hide_credentials
 from benchledger.core.hashing import hash_json
 
 MAX_REASON_LENGTH = 200
@@ -38,7 +39,8 @@ def scrub(text: str) -> str:
 def scrub_reason(text: str) -> str:
     """One scrubbed line of bounded length, from text as long as a traceback."""
     plain = _ESCAPE_SEQUENCE.sub("", text[: 10 * MAX_REASON_LENGTH])
-    line = scrub(" ".join("".join(c if c.isprintable() else " " for c in plain).split()))
+    line = " ".join("".join(c if c.isprintable() else " " for c in plain).split())
+    line = scrub(hide_credentials(line))
     return line if len(line) <= MAX_REASON_LENGTH else line[: MAX_REASON_LENGTH - 3] + "..."
 
 

@@ -10,12 +10,24 @@ from benchledger.core.result import UNKNOWN_MODEL
 from benchledger.core.text import some_of
 from benchledger.plans.plan import Plan, each_dataset
 from benchledger.plans.schedule import most_confirming_runs
+from benchledger.plans.scrubbing import keys_with_secrets
 from benchledger.spec.experiment import Experiment
 
 
 def forewarnings(plan: Plan) -> Iterator[str]:
     yield from refusals(plan)
+    if keys := keys_with_secrets(plan.declaration):
+        yield secret_in_declaration(keys)
     yield from _obstacles_to_regrading(plan.declaration) if plan.declaration.grade else ()
+
+
+@note
+def secret_in_declaration(keys: list[str]) -> str:
+    return (
+        f"{some_of(f'`{key}`' for key in keys)} in bench.yaml seems to hold a secret. The ledger "
+        "leaves it out, but git keeps bench.yaml. Put it in an environment variable, which the "
+        "command inherits."
+    )
 
 
 def confirming_notice(plan: Plan) -> Note | None:

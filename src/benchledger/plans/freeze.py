@@ -106,6 +106,10 @@ def then_and_today(
     else:
         experiment = checkout.config.experiment(name)
         if old.origin == "import":
+            # An import keeps no hashes of scrubbed text, so both sides get today's scrubbing.
+            declared = old.declared and scrubbed(old.declared)
+            update = {"declaration": scrubbed(old.declaration), "declared": declared}
+            old = old.model_copy(update=update)
             as_imported = _as_imported(old, experiment)
             found = {"scrubbed": {}, "schedule": old.schedule, "declared": scrubbed(experiment)}
             today = _plan(checkout, name, as_imported, "import").model_copy(update=found)

@@ -141,6 +141,9 @@ def differences(old: Any, new: Any, key: Key = ()) -> Iterator[tuple[Key, Any, A
 
 def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -> Change | None:
     name, is_known = ".".join(key), was is not None and now is not None
+    is_hidden = any(name in plan.scrubbed.get(role, {}) for plan in (old, new))
+    if is_hidden and _original_hash(old, role, name, was) == _original_hash(new, role, name, now):
+        return None  # The same text, which two releases scrubbed differently.
     match key:
         case ("code",):
             text = f"the code {_files(old.code_of_its_day, new.code_of_its_day)}"
@@ -173,6 +176,11 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
         case _:
             return Change(role, name, _of_a_key(old, new, key, was, now))
     return Change(role, name, text, is_known)
+
+
+def _original_hash(plan: Plan, role: Role, key: str, value: Any) -> object:
+    """Identify a key's text as it was before scrubbing."""
+    return plan.scrubbed.get(role, {}).get(key) or short(hash_json(value))
 
 
 def _of_a_key(old: Plan, new: Plan, key: Key, was: Any, now: Any) -> str:

@@ -1,7 +1,10 @@
 """Keeps secrets and local paths out of a plan, while an edit to them can still be detected."""
 
+from typing import Any
+
+from benchledger.core.credentials import HIDDEN, hide_credentials
 from benchledger.core.hashing import hash_json, short
-from benchledger.core.scrub import scrub, scrub_json
+from benchledger.core.scrub import scrub_json
 from benchledger.plans.identity import differences
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
@@ -10,12 +13,12 @@ from benchledger.spec.roles import Role
 def scrubbed(experiment: Experiment) -> Experiment:
     """Return the experiment with secrets, addresses and local paths replaced by placeholders."""
     fields = experiment.model_dump(mode="json")
-    fields["arms"] = {name: scrub_json(arm) for name, arm in fields["arms"].items()}
-    for key in ("command", "grade", "model", "judge"):
+    fields["arms"] = {name: _scrubbed(arm) for name, arm in fields["arms"].items()}
+    for key in ("command", "grade", "pairwise", "model", "judge", "matrix"):
         if fields.get(key):
-            fields[key] = scrub(fields[key])
+            fields[key] = _scrubbed(fields[key])
     if experiment.probe and experiment.probe.command:
-        fields["state"]["command"] = scrub(experiment.probe.command)
+        fields["state"]["command"] = _scrubbed(experiment.probe.command)
     return Experiment.model_validate(fields)
 
 
@@ -27,3 +30,18 @@ def scrubbed_hashes(experiment: Experiment) -> dict[Role, dict[str, str]]:
         if by_key := {".".join(key): short(hash_json(text)) for key, text, _ in hidden}:
             hashes[role] = by_key
     return hashes
+
+
+def keys_with_secrets(public: Experiment) -> list[str]:
+    """List the dotted keys of a scrubbed experiment from which a secret was removed."""
+
+    def search(value: Any, key: str) -> list[str]:
+        if isinstance(value, dict):
+            return [found for k, inner in value.items() for found in search(inner, f"{key}.{k}")]
+        return [key[1:]] if HIDDEN in str(value) else []
+
+    return search(public.model_dump(mode="json", exclude_defaults=True), "")
+
+
+def _scrubbed(value: Any) -> Any:
+    return scrub_json(hide_credentials(value))

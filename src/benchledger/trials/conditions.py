@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from benchledger.core.credentials import is_credential
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.scrub import is_secret_name, scrub_reason, scrub_value
 
@@ -111,7 +112,9 @@ def _by_path(entries: Sequence[str | dict[str, str]]) -> dict[str, list[str]]:
 
 def _kept(entries: Mapping[Any, Any], harmless: Collection[str]) -> Iterator[tuple[str, Any]]:
     for key, value in entries.items():
-        is_secret = isinstance(value, str) and is_secret_name(str(key))
+        is_secret = isinstance(value, str) and (
+            is_secret_name(str(key)) or is_credential(str(key), value)
+        )
         if value is not None and key not in harmless and not is_secret:
             yield str(key), value
 
