@@ -79,6 +79,8 @@ def test_a_round_shared_with_a_passing_finding_withholds_only_the_disputed_metri
 def test_a_draft_is_absent_and_vouches_for_nothing(showcase):
     assert "improved gated" in round_words(showcase, "presets")
     (showcase.repo.root / "ledger/findings/presets.md").unlink()
+    showcase.config["experiments"]["presets"]["publish"] = True
+    showcase.save()
     cite(showcase, "quokka", "presets", status="draft", supersedes=["lookup"])
     showcase.repo.edit("ledger/decisions/default.md", "[lookup]", "[lookup, quokka]")
     showcase.repo.write("ledger/findings/numbat.md", "---\ntitle: [\nstatus: draft\n---\n")

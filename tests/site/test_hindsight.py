@@ -7,8 +7,8 @@ from tests.support.showcase import mentions, round_words
 
 
 def test_a_claim_that_a_reanalysis_added_is_post_hoc_on_its_page(lab):
-    lab.declare(claims=None).honest_run()
-    lab.declare(claims={"gain": GAIN}).bench("reanalyse", "trial")
+    lab.declare(publish=True, claims=None).honest_run()
+    lab.declare(publish=True, claims={"gain": GAIN}).bench("reanalyse", "trial")
     lab.bench("site")
     assert "post hoc: made or changed after the round" in round_words(lab, "trial")
 
@@ -19,19 +19,19 @@ def test_a_claim_on_several_workloads_is_preregistered_for_each(lab):
 
     claims = {"gain": GAIN | {"metric": "ms"}}
     keys = {"dataset": None, "unit": "trial", "order": ["old", "new", "old"]}
-    lab.declare(metrics={"ms": {"unit": "ms"}}, claims=claims, **keys)
+    lab.declare(publish=True, metrics={"ms": {"unit": "ms"}}, claims=claims, **keys)
     lab.run(timed(20), timed(10), timed(21))
     lab.bench("site")
     assert round_words(lab, "trial").count("preregistered: committed before the round") == 2
 
 
 def test_an_import_stays_private_when_its_experiment_is_renamed(lab):
-    lab.declare(command=None, dataset=None)
+    lab.declare(publish=True, command=None, dataset=None)
     old, new = lab.save_rows("old.jsonl", passing(9)), lab.save_rows("new.jsonl", passing(30))
     lab.bench("import", "trial", f"old={old}", f"new={new}")
     lab.config["experiments"].clear()
     lab.config["datasets"]["questions"]["private"] = True
-    lab.declare("renamed", was="trial", command=None).bench("site")
+    lab.declare("renamed", publish=True, was="trial", command=None).bench("site")
     pages = [*(lab.root / "public").rglob("*.html"), *(lab.root / "public").rglob("*.csv")]
     assert pages and not [page for page in pages if "q017" in page.read_text()]
 
@@ -43,23 +43,23 @@ def test_a_timings_distribution_lacks_the_items_that_errata_leave_out(lab, monke
     )
     lab.write("errata.csv", "item,reason\nq059,It hangs\n")
     lab.config["datasets"]["questions"]["errata"] = "errata.csv"
-    lab.declare(metrics={"ms": {"unit": "ms"}}, claims=None)
+    lab.declare(publish=True, metrics={"ms": {"unit": "ms"}}, claims=None)
     lab.run(*[rows(60, ms=lambda i: 9000 if i == 59 else i + 1)] * 3)
     lab.bench("site")
     assert drawn[0]["new"] == list(range(1, 60))
 
 
 def test_a_new_finding_asks_the_question_of_the_renamed_experiment(lab):
-    lab.declare(question="Is it better?").honest_run()
+    lab.declare(publish=True, question="Is it better?").honest_run()
     lab.config["experiments"].clear()
-    lab.declare("renamed", was="trial", question="Does the lookup help?")
+    lab.declare("renamed", publish=True, was="trial", question="Does the lookup help?")
     lab.bench("new", "finding", "lookup", "--from", "renamed")
     assert "title: Does the lookup help?" in lab.read("ledger/findings/lookup.md")
 
 
 def test_a_blocked_findings_numbers_cannot_be_read_off_a_reanalysis_or_its_source(lab):
-    source = lab.declare().honest_run()
-    lab.declare(claims={"gain": GAIN | {"margin": 0.01}})
+    source = lab.declare(publish=True).honest_run()
+    lab.declare(publish=True, claims={"gain": GAIN | {"margin": 0.01}})
     derived = lab.json("reanalyse", "trial")["round"]
     for cited in (source, derived):
         lab.finding({"gain": (cited, "gain", "equivalent")})
@@ -71,7 +71,7 @@ def test_a_blocked_findings_numbers_cannot_be_read_off_a_reanalysis_or_its_sourc
 
 
 def test_late_errata_are_said_once_beside_a_number(lab):
-    lab.declare(qualifier="Short questions only.").honest_run()
+    lab.declare(publish=True, qualifier="Short questions only.").honest_run()
     lab.write("errata.csv", "item,reason\nq040,Two answers are right\n")
     lab.config["datasets"]["questions"]["errata"] = "errata.csv"
     lab.save()

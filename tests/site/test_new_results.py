@@ -79,9 +79,9 @@ def test_a_reanalysis_keeps_its_look_and_reaches_the_cached_page_of_its_source(s
 
 
 def test_a_renamed_experiment_has_one_history_and_keeps_its_old_address(lab):
-    lab.declare().honest_run()
+    lab.declare(publish=True).honest_run()
     del lab.config["experiments"]["trial"]
-    lab.declare("better", was="trial")
+    lab.declare("better", publish=True, was="trial")
     lab.run(*(passing(n) for n in (30, 50, 30)), name="better")
     lab.repo.bench("site")
     page = words(lab, "experiments/better/index.html")
@@ -98,7 +98,7 @@ def test_an_early_stop_is_told_wherever_its_number_stands(varied):
 
 
 def test_a_history_marks_a_lasting_step_between_its_rounds(lab):
-    lab.declare(arms={"only": {}}, order=["only"], baseline=None, claims=None)
+    lab.declare(publish=True, arms={"only": {}}, order=["only"], baseline=None, claims=None)
     rounds = [lab.run(passing((40 if night < 20 else 31) + night % 3 - 1)) for night in range(30)]
     lab.repo.bench("site")
     page = words(lab, "experiments/trial/index.html")

@@ -105,6 +105,8 @@ def test_a_withdrawal_reaches_home_feed_badge_round_and_decision(showcase):
 
 def test_a_removal_is_listed_and_its_pages_go(showcase):
     name = latest(showcase, "presets")
+    showcase.config["experiments"]["presets"]["publish"] = True
+    showcase.save()
     showcase.repo.git("rm", "-r", f"ledger/rounds/{name}", "ledger/findings/presets.md")
     showcase.repo.bench("amend", "remove", name, "--reason", "It held a customer's data.")
     showcase.repo.bench("site")

@@ -1,47 +1,139 @@
-"""A private dataset: nothing that its trials or runs wrote reaches any byte of the site."""
+"""Nothing reaches any byte of the site unless somebody chose to publish it."""
+
+import json
+
+import pytest
 
 from tests.support.lab import PROBE, errored, passing
 from tests.support.showcase import add_dataset, cite, latest, mentions, round_words, words
 
 MARKER = "Zanzibar"
+HOLDOUT = {"splits": {"eval": {"holdout": True}}}
 
 
-def marked(first):
+def marked(first, item):
     """Every field that a trial can fill holds the marker."""
-    table = passing(first, of=6, item=lambda n: f"{MARKER}-{n}", model=f"{MARKER}-model")
-    table = [row | {"note": f"{MARKER} note", "answer": f"{MARKER} {row['item']}"} for row in table]
+    table = passing(first, of=6, item=item, model=f"{MARKER} model", note=MARKER)
+    table = [row | {"answer": f"{MARKER} {row['item']}"} for row in table]
     table[0] |= {"status": "error", "correct": None, "reason": f"timeout on {MARKER.upper()}?"}
     table[1] |= {"status": "skipped", "correct": None, "reason": f"no {MARKER}"}
-    return [*table[:-1], table[-1] | {"item": f"{MARKER}-stray"}]
+    return [*table[:-1], table[-1] | {"item": item("stray")}]
 
 
-def test_a_marker_in_every_field_reaches_no_file(lab):
+@pytest.mark.parametrize(
+    ("keys", "item", "shown_id"),
+    [
+        ({"private": True}, f"{MARKER}-{{}}".format, "private-1"),
+        (HOLDOUT, f"{MARKER}-{{}}".format, "private-1"),
+        ({}, "q-{}".format, "q-1"),
+    ],
+    ids=["private", "holdout", "default"],
+)
+def test_a_marker_in_every_field_reaches_no_file_until_it_is_chosen(lab, keys, item, shown_id):
     lab.set_items(
         6,
-        id=lambda n: f"{MARKER}-{n}",
+        id=item,
         kind=lambda n: ("short", "long")[n % 2],
         chat=lambda n: f"{MARKER} chat {n // 2}",
         question=lambda n: f"Where is {MARKER} {n}?",
     )
-    lab.repo.write("version.txt", MARKER)
+    dataset = lab.config["datasets"]["questions"]
+    dataset |= keys
+    if keys:
+        lab.repo.write("errata.csv", f"item,reason,kind\n{item(2)},It is {MARKER},long\n")
+        dataset["errata"] = "errata.csv"
+    lab.repo.write("version.txt", f"{MARKER} 1.2.3")
     arms = {"old": {"version": "cat version.txt"}, "new": {}, "other": {}}
     tags = {"slices": ["kind", "answer"], "tags": ["note", "question"], "cluster": "chat"}
-    lab.declare(state=PROBE, arms=arms, **tags)
+    lab.declare(state=PROBE, arms=arms, split="eval" if keys == HOLDOUT else None, **tags)
     states = {2: {"documents": 100, MARKER: MARKER}}
-    lab.run(marked(3), marked(5), f"cannot load {MARKER}", marked(3), states=states)
+    old, new = marked(3, item), marked(5, item)
+    lab.run(old, new, f"cannot load {MARKER}", old, states=states)
     cite(lab, "open", "trial", status="exploratory", body="{{ it }} on {{ it.model }}.")
     lab.repo.decision("choice", "status: accepted\nfindings: [open]", "{{ open/it }}")
+    lab.repo.write("site/about.md", "<!-- bench open table --><!-- /bench -->\n")
     lab.repo.bench("site")
-    assert len(mentions(lab, MARKER)) > 3
-
-    lab.config["datasets"]["questions"]["private"] = True
-    lab.save()
-    withdrawal = lab.repo.bench("withdraw", latest(lab, "trial"), "--reason", "See ZANZIBAR-3.")
-    assert "the reason names an item of a private dataset" in withdrawal.output
-    assert "the reason names an item of a private dataset" in lab.repo.bench("site").stderr
     assert mentions(lab, MARKER) == []
     page = round_words(lab, "trial")
-    assert all(kept in page for kept in ("private-1", "kind=short", "See [private]."))
+    assert all(kept in page for kept in (shown_id, "kind=short"))
+    assert ("old: 1.2.3" in page) == (not keys)
+
+    dataset["private"] = False
+    lab.save()
+    said = lab.repo.bench("site").stdout
+    # A plan that was frozen as private stays so.
+    is_opened = "private" not in keys
+    assert bool(mentions(lab, MARKER)) == is_opened
+    assert ("free text from the trials and runs of trial" in said.split("Newly")[1]) == is_opened
+
+
+def test_an_import_with_no_dataset_publishes_its_ids_and_none_of_its_text(lab):
+    def table(first):
+        asked = passing(first, question=f"Who is {MARKER}?")
+        return errored(asked, [0], f"refused: Who is {MARKER}?")
+
+    files = [f"{arm}={lab.save_rows(f'{arm}.jsonl', table(n))}" for arm, n in (("a", 9), ("b", 30))]
+    lab.save()
+    lab.repo.bench("import", "early", *files, "--model", "none")
+    cite(lab, "early", "early", "correct/b/a", status="exploratory")
+    lab.repo.bench("site")
+    assert mentions(lab, MARKER) == []
+    assert "q010" in round_words(lab, "early")
+
+
+@pytest.mark.parametrize(
+    ("reason", "is_refused"),
+    [
+        ("See Q041.", True),
+        ("It fails on 'who was KING number 41 of Zanzibar'.", True),
+        ("So much for the tale of the long siege of the harbour fort in year 41.", True),
+        ("See q003: Who was king number 3 of Zanzibar?", False),
+        ("The scorer was wrong on 41 items.", False),
+    ],
+)
+def test_a_reason_that_quotes_a_private_item_is_refused_unwritten(lab, reason, is_refused):
+    lab.set_items(
+        60,
+        part=lambda n: n // 30,
+        question=f"Who was king number {{}} of {MARKER}?".format,
+        context="Here is the tale of the long siege of the harbour fort in year {}, in full".format,
+    )
+    splits = {"tune": {"where": {"part": 0}}, "eval": {"where": {"part": 1}, "holdout": True}}
+    lab.config["datasets"]["questions"]["splits"] = splits
+    name = lab.declare(split="tune").run(*(passing(n, 30) for n in (5, 25, 5)))
+    lab.repo.bench("withdraw", name, "--reason", reason, status=2 if is_refused else 0)
+    assert bool(list(lab.root.glob("ledger/amendments/*"))) != is_refused
+
+
+def test_only_chosen_experiments_and_documents_are_published_and_the_rest_is_counted(lab):
+    add_dataset(lab, "quokka-data", [{"id": f"q{n:03}"} for n in range(60)], source=MARKER)
+    arms = {"old": {}, "new": {"model": MARKER}}
+    lab.declare("quokka", question=MARKER, dataset="quokka-data", arms=arms)
+    lab.declare("nightly", publish=True, code=["judge.txt"]).declare()
+    lab.declare("twin", question=MARKER, label=MARKER)
+    hidden = lab.honest_run("quokka")
+    lab.repo.bench("withdraw", hidden, "--reason", MARKER)
+    for name in ("nightly", "trial", "trial"):
+        lab.honest_run(name)
+    sibling = lab.run(passing(30), passing(47), passing(30), name="twin")
+    cite(lab, "gain", "trial", says="improved")
+    cite(lab, "numbat", "quokka", status="draft", title=MARKER)
+    lab.repo.decision("bilby", "status: draft\nfindings: [gain]", MARKER)
+    lab.repo.decision("wombat", "status: accepted\nfindings: [numbat]", MARKER)
+    lab.repo.write("site/about.md", f"<!-- bench numbat/it -->9<!-- /bench --><!-- {MARKER} -->\n")
+    said = lab.repo.bench("site").stdout
+    assert mentions(lab, MARKER, "quokka", "numbat", "bilby", "wombat") == []
+    assert "Public: 1 finding (gain); 2 experiments (nightly, trial); 4 rounds;" in said
+    assert "Not public: 1 finding, 2 decisions, 2 experiments, 1 round, 1 dataset." in said
+    assert "Not published: 2 experiments, with 1 round" in words(lab, "experiments.html")
+    assert "+28.3 points" in words(lab, "findings/gain.html")
+    assert "+28.3 points" in words(lab, f"rounds/{sibling}/index.html")
+    assert json.loads(lab.repo.read("public/results.json"))["amendments"] == []
+
+    assert "Newly public: nothing." in lab.repo.bench("site").stdout
+    lab.repo.edit("ledger/findings/numbat.md", "draft", "withdrawn")
+    news = "Newly public: 1 finding (numbat); 1 decision (wombat); 1 experiment (quokka);"
+    assert news in lab.repo.bench("site").stdout
 
 
 def test_one_private_dataset_keeps_a_suite_its_errata_and_its_bound_table_quiet(lab):
@@ -66,20 +158,21 @@ def test_one_private_dataset_keeps_a_suite_its_errata_and_its_bound_table_quiet(
     assert "leave out 1 item and correct 1 item" in words(lab, "findings/gain.html")
     assert mentions(lab, MARKER) == []
 
-    withdrawal = lab.repo.bench("withdraw", name, "--reason", f"See {ids[3]}.")
-    assert "the reason names an item of a private dataset" in withdrawal.output
+    withdrawal = lab.repo.bench("withdraw", name, "--reason", f"See {ids[3]}.", status=2)
+    assert "names or quotes an item of a private dataset" in withdrawal.output
 
 
 def test_an_import_of_items_that_no_private_round_has_measured_is_named(lab):
     lab.set_items(60, part=lambda n: n // 30)
     splits = {"first": {"where": {"part": 0}}}
     lab.config["datasets"]["questions"] |= {"private": True, "splits": splits}
-    lab.declare(split="first").run(*(passing(n, 30) for n in (5, 25, 5)))
+    lab.declare(split="first", publish=True).run(*(passing(n, 30) for n in (5, 25, 5)))
     files = [
         f"{arm}={lab.save_rows(f'{arm}.jsonl', passing(n)[30:])}"
         for arm, n in (("a", 35), ("b", 50))
     ]
     lab.repo.bench("import", "early", *files, "--model", "none")
+    cite(lab, "early", "early", "correct/b/a", status="exploratory")
     lab.repo.bench("site")
     assert f"may publish its items: {latest(lab, 'early')}" in words(lab, "datasets.html")
 
@@ -89,8 +182,9 @@ def test_an_earlier_import_of_the_same_items_is_private_too_or_else_is_named(lab
         f"{arm}={lab.save_rows(f'{arm}.jsonl', passing(n))}" for arm, n in (("a", 9), ("b", 30))
     ]
     lab.config["datasets"]["questions"]["private"] = True
-    lab.declare()
+    lab.declare(publish=True)
     lab.repo.bench("import", "early", *files, "--model", "none")
+    cite(lab, "early", "early", "correct/b/a", status="exploratory")
     assert "may publish items of a private dataset" in lab.repo.bench("site").stderr
     assert f"may publish its items: {latest(lab, 'early')}" in words(lab, "datasets.html")
 

@@ -62,14 +62,16 @@ def test_every_kind_of_result_follows_from_its_query(lab, tmp_path):
         for metric in ("correct", "median")
         for against in ("old", None)
     }
-    lab.declare("items", order=ORDER, metrics=metrics | TIMINGS, claims=claims)
+    lab.declare("items", publish=True, order=ORDER, metrics=metrics | TIMINGS, claims=claims)
     stray = trials(1, 82, repeats=2, gaps=True)
     lab.run(stray, *(trials(n, 80, repeats=3, gaps=True) for n in (2, 3)), name="items")
     average = {"over": "kind", "weights": {BETWEEN[0]["kind"]: 1, BETWEEN[1]["kind"]: 3}}
-    lab.declare("weighted", average=average, errors="exclude", slices=["half"])
+    lab.declare("weighted", publish=True, average=average, errors="exclude", slices=["half"])
     lab.run(*(trials(n, 80, gaps=True) for n in (1, 2, 3)), name="weighted")
     metrics = {"correct": SHARE, "x": LOWER, "size": LOWER, "tokens": LOWER}
-    lab.declare("workload", order=ORDER, dataset=None, unit="trial", metrics=metrics | TIMINGS)
+    lab.declare(
+        "workload", publish=True, order=ORDER, dataset=None, unit="trial", metrics=metrics | TIMINGS
+    )
     lab.run(*(trials(n, 1, repeats=80) for n in (1, 2, 3)), name="workload")
     lab.repo.bench("site")
 
@@ -86,7 +88,7 @@ def test_a_pool_of_unlike_rounds_follows_from_its_query(lab, tmp_path):
     shapes = {"items": ({}, 60, 2), "workload": ({"dataset": None, "unit": "trial"}, 1, 60)}
     for name, (keys, items, repeats) in shapes.items():
         for seed, order in ((1, ORDER), (5, ["old", "new", "new", "old"])):
-            lab.declare(name, order=order, metrics=metrics, **keys)
+            lab.declare(name, publish=True, order=order, metrics=metrics, **keys)
             runs = (trials(seed + n, items, repeats=repeats) for n in range(len(order)))
             lab.run(*runs, name=name)
         lab.repo.bench("reanalyse", name, "--pool")

@@ -111,6 +111,7 @@ def built(tmp_path_factory):
         "source": MARKUP,
         "licence": "CC0-1.0",
         "splits": splits,
+        "private": False,
     }
     common = {"slices": ["kind"], "qualifier": QUALIFIER}
     lab.declare(

@@ -18,10 +18,6 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import changed_files, working_files
 
 _LONGEST_REASON = 2000
-_NAMES_A_PRIVATE_ITEM = (
-    "Warning: the reason names an item of a private dataset. The site hides the id, but not what "
-    "is said of it. To reword it, delete the file before you commit it, and amend again."
-)
 
 
 @dataclass(frozen=True)
@@ -61,15 +57,20 @@ def record(
     rounds: Sequence[str] = (),
     notes: Sequence[str] = (),
 ) -> Amended:
-    """`rounds` are those that it reaches without naming them."""
+    """Write the amendment. `rounds` are those that it reaches without naming them."""
+    if PrivateItems(workspace).are_quoted_in(amendment.reason):
+        raise InputError(
+            "The reason names or quotes an item of a private dataset or a holdout.",
+            "Nothing was recorded. A reason is published and cannot be taken back, so say what "
+            "happened without the item's id or text.",
+            code="reason-quotes-private-item",
+        )
     ledger, named = workspace.ledger, set(amendment.rounds)
     derived = (name for name, stored in ledger.rounds.items() if named & {*ledger.ancestry(stored)})
     reached = tuple(dict.fromkeys([*amendment.rounds, *rounds, *derived]))
     library = Library(workspace)
     findings = [finding for finding in library.findings.values() if cites(finding, reached)]
     decisions = [decision for finding in findings for decision in library.decisions_on(finding)]
-    if PrivateItems(workspace).are_named_in(amendment.reason):
-        notes = [*notes, _NAMES_A_PRIVATE_ITEM]
     return Amended(
         workspace.ledger.amend(amendment),
         amendment,

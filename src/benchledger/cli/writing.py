@@ -94,15 +94,16 @@ def _print_sync(report: "SyncReport") -> None:
 
 
 @click.command()
-@click.option("--serve", is_flag=True, help="Preview, with drafts and blocked findings.")
+@click.option("--serve", is_flag=True, help="Preview, with all that is not published.")
 @click.option(
     "--port", type=click.IntRange(1, 65535), default=8000, show_default=True, help="For --serve."
 )
 def site(serve: bool, port: int) -> None:
     """Build the findings website in public/.
 
-    It is built whatever the gate says: a blocked finding shows its checklist, and neither its
-    prose nor its numbers.
+    It holds the findings that are not drafts, their decisions, the experiments that they cite,
+    and those that say `publish: true`. It is built whatever the gate says: a blocked finding
+    shows its checklist, and neither its prose nor its numbers.
     """
     from benchledger.core.errors import CheckError, Problem
     from benchledger.core.text import some_of
@@ -115,6 +116,8 @@ def site(serve: bool, port: int) -> None:
         tell(f"Warning: {warning}")
     if built.blocked:
         tell(f"Shown as blocked: {some_of(built.blocked)}. `bench publish-gate` says why.")
+    for line in built.summary:
+        say(line)
     say(f"The site is at {built.index}")
     if built.refusals:
         raise CheckError(

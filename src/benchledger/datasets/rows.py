@@ -68,6 +68,16 @@ class DatasetRows:
         )
 
 
+def private_rows(root: Path, name: str, dataset: Dataset) -> dict[str, dict[str, Any]]:
+    """The rows that may not be published, by id. This runs no command and fetches no file."""
+    holdouts = [split.where for split in dataset.splits.values() if split.holdout]
+    filters = [{}] if dataset.private else holdouts if dataset.private is None else []
+    if not filters or dataset.items or not (root / dataset.path).is_file():
+        return {}
+    data = DatasetRows(root, name, dataset)
+    return {data.ids[n]: data.rows[n] for where in filters for n in data.matches(where).arg_true()}
+
+
 def _fields(rows: Rows, names: Sequence[str], origin: str) -> Sheet:
     """Turn the named fields into text by the same rules as trials, so that their ids match."""
     wanted = {_letters(part) for name in names for part in (name, name.partition(".")[0])}

@@ -1,7 +1,7 @@
 """The evidence on which a decision was taken, which its findings may since have replaced.
 
 Git has it: the findings as they stood in the commit that took the decision. A decision is taken
-anew when its `date` changes, or when it goes back to `proposed`.
+anew when its `date` changes, or when it goes back to `draft` or `proposed`.
 """
 
 import json
@@ -17,7 +17,7 @@ def findings_when_taken(library: Library, decision: Decision) -> dict[str, Findi
     """By slug. Today's stand in where git has no earlier word, as before the first commit."""
     workspace = library.workspace
     findings = {finding.slug: finding for finding in library.findings_under(decision)}
-    if decision.status == "proposed" or not (workspace.git and workspace.git.head):
+    if not decision.is_taken or not (workspace.git and workspace.git.head):
         return findings
     paths = {slug: finding.path for slug, finding in findings.items()}
     git = workspace.git
@@ -43,7 +43,7 @@ def _texts(workspace: Workspace, decision: Decision, paths: dict[str, str]) -> d
             then = parse_decision(text, decision.slug, decision.path, workspace.parse_yaml)
         except BenchError:
             continue
-        if then.status == "proposed" or then.date != decision.date:
+        if not then.is_taken or then.date != decision.date:
             break
         for slug in then.findings:
             if slug in paths and (file := git.file_at(commit, paths[slug])):

@@ -20,6 +20,9 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.spec.fields import name_problem
 from benchledger.trials.columns import ITEM
 
+PROMPTS = ("Say what was chosen.", "Say what it rests on.")
+"""What a new decision asks its author to write. The site leaves these out."""
+
 _OPTIONAL_KEYS = (
     "# summary: Its one sentence for the home page. Look-ups work here too.",
     "# topic: The heading that the home page lists it under",
@@ -55,7 +58,7 @@ def start_decision(library: Library, slug: str, findings: Sequence[str]) -> Path
     grounds = [library.finding(name) for name in dict.fromkeys(findings)]
     header = [
         f"title: {_scalar(_title_from(slug))}",
-        "status: proposed  # proposed | accepted | rejected | superseded",
+        "status: proposed  # draft | proposed | accepted | rejected | superseded",
         _today(),
         f"findings: [{', '.join(_scalar(finding.slug) for finding in grounds)}]",
         "locks: []  # [{file: config.yaml, key: retrieval.preset, value: fast}]",
@@ -68,7 +71,7 @@ def start_decision(library: Library, slug: str, findings: Sequence[str]) -> Path
         if finding.status != "draft"
         for name in finding.evidence
     )
-    prose = ["## Decision", "Say what was chosen.", "## Why", figures or "Say what it rests on."]
+    prose = ["## Decision", PROMPTS[0], "## Why", figures or PROMPTS[1]]
     _write(path, header, prose)
     return path
 

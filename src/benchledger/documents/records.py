@@ -179,7 +179,7 @@ def _flaws(header: _FindingHeader, file: YamlFile) -> Iterator[Problem]:
 
 DECISIONS = "ledger/decisions"
 
-DecisionStatus = Literal["proposed", "accepted", "rejected", "superseded"]
+DecisionStatus = Literal["draft", "proposed", "accepted", "rejected", "superseded"]
 
 
 @dataclass(frozen=True)
@@ -217,6 +217,10 @@ class Decision:
     body_line: int = 1
     lines: dict[Location, int] = field(default_factory=dict)
     """The line of each key of the front matter."""
+
+    @property
+    def is_taken(self) -> bool:
+        return self.status not in ("draft", "proposed")
 
 
 def _options(value: Any) -> Any:

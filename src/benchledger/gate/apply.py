@@ -21,11 +21,6 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 
 _MOST_ASSURANCES = 4
-_QUOTE_NO_ITEMS = {
-    *(RuleId.NOISE_FLOOR, RuleId.VERDICT, RuleId.CONTRACT, RuleId.TAIL_SAMPLES, RuleId.DRIFT),
-    *(RuleId.ORDER_CONTROL, RuleId.JUDGE, RuleId.PREREGISTERED, RuleId.SIBLINGS),
-}
-"""Rules whose messages hold only numbers, declared names, and the ids of results."""
 _FIELDS_SET = set(Check.model_fields)
 """Shared by all checks, since a set for each would take more memory than all that they say."""
 
@@ -37,8 +32,6 @@ class _Subject:
     file: str | None = None
     enforced: bool = True
     waivers: Mapping[str, str] = field(default_factory=dict)
-    has_slices: bool = True
-    """Its checks may name a result of a slice, whose id holds tag values that may be private."""
 
 
 def check_everything(workspace: Workspace, library: Library | None = None) -> GateReport:
@@ -49,7 +42,7 @@ def check_everything(workspace: Workspace, library: Library | None = None) -> Ga
     checks = [check for path in library.unreadable for check in _unreadable(library, path)]
     for finding in library.published:
         checks += _of_finding(finding_case(gate, finding))
-    for decision in library.decisions.values():
+    for decision in (each for each in library.decisions.values() if each.status != "draft"):
         is_accepted = library.status_of(decision) == "accepted"
         subject = _Subject("decision", decision.slug, decision.path, is_accepted)
         checks += _apply(gate, subject, lambda rule: rule.on_decision, gate, decision)
@@ -114,9 +107,7 @@ def _of_finding(case: Case) -> Iterator[Check]:
     assert finding is not None
     # A draft is judged only when it is asked for, and then as the current finding it would be.
     enforced = gate.library.status_of(finding) in ("current", "draft")
-    subject = _Subject(
-        "finding", finding.slug, finding.path, enforced, finding.waive, _has_slices(case)
-    )
+    subject = _Subject("finding", finding.slug, finding.path, enforced, finding.waive)
     return _apply(gate, subject, lambda rule: rule.on_evidence, case)
 
 
@@ -129,16 +120,8 @@ def _of_namesake(gate: GatePass, finding: Finding, experiment: str) -> Iterator[
 
 def _of_round(gate: GatePass, stored: StoredRound) -> Iterator[Check]:
     case = round_case(gate, stored)
-    subject = _Subject("round", stored.id, has_slices=_has_slices(case))
+    subject = _Subject("round", stored.id)
     return _apply(gate, subject, lambda rule: rule.on_evidence, case)
-
-
-def _has_slices(case: Case) -> bool:
-    """Rules name the cited results, and the claims and overall results of the same rounds."""
-    rounds = {cited.stored.id: cited.stored for cited in case.evidence}.values()
-    results = (r for stored in rounds for r in analysis_of(case.workspace, stored).results)
-    named = [*(cited.result for cited in case.evidence), *(r for r in results if r.is_leading)]
-    return any(result.slice or result.between for result in named)
 
 
 def _unreadable(library: Library, path: str) -> Iterator[Check]:
@@ -174,14 +157,13 @@ def _apply(
             rule=str(rule.id),
             enforced=subject.enforced,
         )
-        is_public = rule.id in _QUOTE_NO_ITEMS and not subject.has_slices
         remarks = _remarks(partial(check, *arguments))
         objections = {(r.message, r.file, r.outcome): r for r in remarks if r.outcome != "pass"}
         if not remarks:
             message = "Nothing here is subject to this rule."
-            yield said(outcome="not-applicable", message=message, public=True)
+            yield said(outcome="not-applicable", message=message)
         elif not objections:
-            yield said(outcome="pass", message=_assurances(remarks), public=is_public)
+            yield said(outcome="pass", message=_assurances(remarks))
         for remark in objections.values():
             outcome: CheckOutcome = "block" if settings.is_strict(rule.id) else remark.outcome
             remedy, waiver = remark.remedy or rule.remedy, subject.waivers.get(rule.id)
@@ -195,7 +177,6 @@ def _apply(
                 file=remark.file or subject.file,
                 line=remark.line,
                 caveat=remark.caveat,
-                public=remark.caveat.public if remark.caveat else is_public,
             )
 
 

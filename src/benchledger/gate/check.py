@@ -30,8 +30,6 @@ class Check(Record):
     line: int | None = None
     caveat: Caveat | None = None
     """The caveat that the check reports, if any, with its code and fields."""
-    public: bool = False
-    """The message and the remedy are known to quote no item, and no text from a trial or a run."""
 
     @property
     def blocks(self) -> bool:

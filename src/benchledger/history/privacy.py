@@ -1,4 +1,8 @@
-"""Which rounds measured a private dataset's items, and where a text names one of them."""
+"""Finds the private items of a project, the rounds that measured them, and quotations of them.
+
+An item is private if its dataset says `private: true`. So is an item of a holdout, unless today's
+`bench.yaml` says `private: false`.
+"""
 
 import json
 import re
@@ -6,55 +10,80 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from typing import Literal
 
 from benchledger.core.errors import BenchError
+from benchledger.core.hashing import hash_json
 from benchledger.history.catalogue import catalogue
+from benchledger.history.looks import all_looks
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.plan import PlannedDataset, each_dataset
+from benchledger.spec.config import Dataset
 from benchledger.spec.experiment import DATASET_TAG, Experiment, suite_prefix
 
 HIDDEN = "[private]"
-# An id stands alone: `q5` is no part of `q50`.
+
+Exposure = Literal["nothing", "ids", "text"]
+"""How much of a round's items may be published. `text` adds what its trials and runs wrote."""
+
+# An id must stand alone: `q5` is not part of `q50`.
 _ALONE = r"(?<![^\W_])(?:{})(?![^\W_])"
+_SHORTEST_QUOTATION = 16
+"""In characters. A shorter value, such as a one-word answer, is likely to occur by chance."""
+_LONGEST_COINCIDENCE = 40
+"""In characters. A text that shares more than this with a field quotes the field."""
 
 
 class PrivateItems:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
-    def are_in(self, stored: StoredRound) -> bool:
-        """Also for a round that names no dataset, such as an early import, if it shares an id."""
-        if self._is_declared(stored.experiment, stored.plan.dataset):
-            return True
-        if not self._ids or self.names_a_dataset(stored.experiment, stored.plan.dataset):
-            return False
+    def exposure(self, stored: StoredRound) -> Exposure:
+        """A round that names no dataset, such as an early import, is private if it shares an id."""
+        planned = stored.plan.dataset
+        if self._is_private(stored, planned):
+            return "nothing"
+        if self.names_a_dataset(stored.experiment, planned):
+            return "text" if self._is_opened(stored, planned) else "ids"
         try:
-            return not self._ids.isdisjoint(map(str.lower, item_ids(self._workspace, stored)))
+            ids = item_ids(self._workspace, stored) if self._ids else []
         except BenchError:
-            return True
+            return "nothing"
+        return "ids" if self._ids.isdisjoint(map(str.lower, ids)) else "nothing"
 
     def names_a_dataset(self, experiment: str, planned: PlannedDataset | None) -> bool:
-        """Then or now."""
+        """Whether the experiment named a dataset in its plan, or names one today."""
         today = self._today(experiment)
         return bool(planned or (today and today.dataset))
 
     def masked(self, text: str) -> str:
-        """In any letter case. A bare number gives nothing away, and is usually a count."""
-        folded = text.lower()
-        found = [item for item in self._ids if item in folded and not item.isdecimal()]
-        if not found:
-            return text
-        longest_first = sorted(found, key=len, reverse=True)
-        pattern = _ALONE.format("|".join(map(re.escape, longest_first)))
-        return re.sub(pattern, HIDDEN, text, flags=re.IGNORECASE)
+        """Replace the private ids in a text, in any letter case."""
+        return _without_ids(text, self._ids)
 
     def are_named_in(self, text: str) -> bool:
         return self.masked(text) != text
 
+    def are_quoted_in(self, text: str) -> bool:
+        """Whether the text has a private item's id, or a passage from one of its fields."""
+        from benchledger.datasets.rows import private_rows
+
+        for name, dataset in self._workspace.config.datasets.items():
+            with suppress(BenchError):
+                rows = private_rows(self._workspace.root, name, dataset)
+                ids = {item.lower() for item in rows}
+                if _without_ids(text, ids) != text or _quotes(text, list(rows.values())):
+                    return True
+        return self.are_named_in(text)
+
     def known_of(self, dataset: str) -> int:
-        """How many of a private dataset's items the rounds have revealed the ids of."""
+        """How many of a dataset's private ids the ledger has recorded."""
         return len(self._ids_by_dataset.get(dataset, ()))
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the private ids, which decide what `masked` gives."""
+        return hash_json(sorted(self._ids))
 
     @cached_property
     def _ids(self) -> set[str]:
@@ -62,36 +91,95 @@ class PrivateItems:
 
     @cached_property
     def _ids_by_dataset(self) -> dict[str | None, set[str]]:
-        """From the ledger alone, since the dataset's own file need not be there."""
+        """Read from the ledger alone, since the dataset's own file may be absent."""
         workspace = self._workspace
         found: dict[str | None, set[str]] = defaultdict(set)
         with suppress(BenchError):
             for name, entry in catalogue(workspace).items():
                 stored = workspace.ledger.rounds[name]
-                if self._is_declared(stored.experiment, entry.dataset):
+                if self._is_private(stored, entry.dataset):
                     with suppress(BenchError):
                         for dataset, item in ids_by_dataset(workspace, stored, entry.dataset):
                             found[dataset].add(item)
         return found
 
+    @cached_property
+    def _looks(self) -> set[str]:
+        """The rounds that touched a holdout, whichever split they named."""
+        try:
+            return {name for looks in all_looks(self._workspace) for name in looks.rounds}
+        except BenchError:
+            return set(self._workspace.ledger.rounds)
+
     def _today(self, experiment: str) -> Experiment | None:
         return self._workspace.config.experiments.get(self._workspace.ledger.name_today(experiment))
 
-    def _is_declared(self, experiment: str, planned: PlannedDataset | None) -> bool:
-        """Then or now: marking a dataset private also covers the rounds recorded before."""
-        config = self._workspace.config
-        today = self._today(experiment)
-        return bool(planned and planned.private) or any(
-            (today and name in today.datasets)
-            or any(
-                each.name == name
-                or each.path == dataset.path
-                or (each.sha256 and each.sha256 == dataset.sha256)
-                for each in each_dataset(planned)
-            )
-            for name, dataset in config.datasets.items()
-            if dataset.private
+    def _is_private(self, stored: StoredRound, planned: PlannedDataset | None) -> bool:
+        """Marking a dataset private also covers the rounds that were recorded before."""
+        today, config = self._today(stored.experiment), self._workspace.config
+        declared = [config.datasets[name] for name in (today.datasets if today else ())]
+        alike = (dataset for each in each_dataset(planned) for dataset in self._alike(each))
+        if (planned and planned.private) or any(each.private for each in (*declared, *alike)):
+            return True
+        is_holdout = (planned and planned.holdout) or (
+            self._looks and self._looks & {stored.id, *self._workspace.ledger.ancestry(stored)}
         )
+        if today and not planned:
+            is_holdout = is_holdout or any(each.split(today.split).holdout for each in declared)
+        return bool(is_holdout) and not self._is_opened(stored, planned)
+
+    def _is_opened(self, stored: StoredRound, planned: PlannedDataset | None) -> bool:
+        """Whether today's `bench.yaml` says `private: false` of each of the round's datasets."""
+        today, datasets = self._today(stored.experiment), self._workspace.config.datasets
+        groups = [
+            [datasets[each.name]] if each.name in datasets else self._alike(each)
+            for each in each_dataset(planned)
+        ] or [[datasets[name] for name in (today.datasets if today else ())]]
+        return all(group and all(each.private is False for each in group) for group in groups)
+
+    def _alike(self, planned: PlannedDataset) -> list[Dataset]:
+        """Today's datasets that have the same name, path or pin."""
+        return [
+            dataset
+            for name, dataset in self._workspace.config.datasets.items()
+            if name == planned.name
+            or dataset.path == planned.path
+            or (planned.sha256 and dataset.sha256 == planned.sha256)
+        ]
+
+
+def _without_ids(text: str, ids: set[str]) -> str:
+    """`ids` are in lower case. A bare number stays: it gives nothing away, and is often a count."""
+    folded = text.lower()
+    found = [item for item in ids if item in folded and not item.isdecimal()]
+    if not found:
+        return text
+    longest_first = sorted(found, key=len, reverse=True)
+    pattern = _ALONE.format("|".join(map(re.escape, longest_first)))
+    return re.sub(pattern, HIDDEN, text, flags=re.IGNORECASE)
+
+
+def _quotes(text: str, rows: object) -> bool:
+    """Whether the text has a whole field or a long part of one, ignoring case and punctuation."""
+
+    def plain(words: str) -> str:
+        return re.sub(r"[\W_]+", " ", words).strip().casefold()
+
+    said, fields = plain(text), {plain(field) for field in strings_in(rows)}
+    if any(len(field) >= _SHORTEST_QUOTATION and field in said for field in fields):
+        return True
+    long_fields = "\n".join(field for field in fields if len(field) > _LONGEST_COINCIDENCE)
+    starts = range(len(said) - _LONGEST_COINCIDENCE)
+    return any(said[n : n + _LONGEST_COINCIDENCE + 1] in long_fields for n in starts)
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """Every string among the values of nested lists and dictionaries."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(part)
 
 
 def ids_by_dataset(

@@ -225,5 +225,5 @@ def planned_split(config: "Config", name: str, split_name: str | None) -> Planne
         looks=split.looks,
         source=dataset.source,
         licence=dataset.licence,
-        private=dataset.private,
+        private=bool(dataset.private),
     )

@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchledger.core.numbers import counted
+from benchledger.core.text import some_of
 from benchledger.ledger.workspace import Workspace
 from benchledger.site.generate import Generator
 from benchledger.site.hosting import folders
@@ -12,6 +14,8 @@ from benchledger.site.hosting.mkdocs_build import GeneratedPages, run_mkdocs
 from benchledger.site.hosting.settings import Settings
 from benchledger.site.views.own_pages import own_page
 from benchledger.site.views.site import Site
+
+_OF_ITEMS = {"ids": "the item ids of", "text": "free text from the trials and runs of"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,36 @@ class BuiltSite:
     warnings: tuple[str, ...]
     refusals: tuple[str, ...]
     """What MkDocs's strict mode objects to in the team's own pages and settings."""
+    public: dict[str, list[str]]
+    """The names of all that is published, by kind: `finding`, `decision`, `experiment`, `round`
+    and `dataset`. `ids` and `text` have the experiments whose item ids and free text are shown."""
+    newly_public: dict[str, list[str]]
+    """The part of `public` that the previous build in this folder did not have."""
+    left_out: dict[str, int]
+    """How many of each kind are not published."""
+
+    @property
+    def summary(self) -> list[str]:
+        """Say what is public, what is newly so, and how much is not."""
+        left_out = ", ".join(counted(count, kind) for kind, count in self.left_out.items())
+        news = "all of it" if self.newly_public == self.public else _listed(self.newly_public)
+        lines = [f"Public: {_listed(self.public)}.", f"Newly public: {news}."]
+        if left_out:
+            lines.append(
+                f"Not public: {left_out}. An experiment is published once a finding cites it, "
+                "or if it says `publish: true`."
+            )
+        return lines if self.public else [lines[0], *lines[2:]]
+
+
+def _listed(contents: dict[str, list[str]]) -> str:
+    def phrase(kind: str, names: list[str]) -> str:
+        if kind in _OF_ITEMS:
+            return f"{_OF_ITEMS[kind]} {some_of(names)}"
+        count = counted(len(names), kind)
+        return count if kind == "round" and names[1:] else f"{count} ({some_of(names)})"
+
+    return "; ".join(phrase(*each) for each in contents.items()) or "nothing"
 
 
 def publish(workspace: Workspace) -> BuiltSite:
@@ -48,17 +82,22 @@ def build(workspace: Workspace, generated: Path, target: Path, *, preview: bool)
             partial(own_page, site, generator.beneath_an_introduction),
         )
         refusals = run_mkdocs(settings, plugin, Path(built), as_of)
-        folders.replace_folder(target, Path(built))
+        public, before = site.disclosure.contents, folders.contents_of(target)
+        folders.replace_folder(target, Path(built), public)
+    news = {kind: sorted({*names} - {*before.get(kind, ())}) for kind, names in public.items()}
     unread = (f"Left out: {error.problems[0]}" for error in site.library.unreadable.values())
     private = (
-        f"{path}: the reason names an item of a private dataset. The site hides the id, but not "
+        f"{path}: the reason names a private item. The site hides the id, but not "
         "what is said of it."
-        for path, amendment in site.amendments_by_path.items()
-        if site.private_items.are_named_in(amendment.reason)
+        for path, amendment in site.disclosure.amendments.items()
+        if site.disclosure.private_items.are_named_in(amendment.reason)
     )
     return BuiltSite(
         index=target / "index.html",
         blocked=tuple(view.slug for view in generator.overview.with_status("blocked")),
         warnings=tuple(dict.fromkeys([*settings.warnings, *unread, *private, *site.warnings])),
         refusals=tuple(refusals),
+        public={kind: names for kind, names in public.items() if names},
+        newly_public={kind: names for kind, names in news.items() if names},
+        left_out=site.disclosure.left_out,
     )

@@ -35,10 +35,8 @@ def results_json(overview: Overview) -> bytes:
             for view in overview.findings
         ],
         "amendments": [
-            notice.amendment.model_dump(
-                mode="json", include={"kind", "created", "rounds", "instrument"}
-            )
-            | {"reason": notice.reason}
+            notice.amendment.model_dump(mode="json", include={"kind", "created", "instrument"})
+            | {"rounds": [name for name, _ in notice.rounds], "reason": notice.reason}
             for notice in overview.notices
         ],
     }
@@ -110,7 +108,8 @@ def _finding_entry(view: FindingView) -> FeedEntry:
 
 def _notice_entry(notice: Notice) -> FeedEntry:
     amendment = notice.amendment
-    what = ", ".join(amendment.rounds) or f"every round with the instrument {notice.instrument}"
+    what = ", ".join(name for name, _ in notice.rounds)
+    what = what or f"every round with the instrument {notice.instrument}"
     address = next((addresses.of_round(n) for n, kept in notice.rounds if kept), "experiments.html")
     name = f"{amendment.kind}/{amendment.created.isoformat()}/{what}"
     return name, f"{notice.word.capitalize()}: {what}", address, amendment.created, notice.reason

@@ -43,7 +43,7 @@ class Generator:
     def _experiments(self) -> Iterator[File]:
         for experiment in self.overview.experiments:
             latest = experiment.latest and experiment.latest.id
-            for round_id in self.overview.round_ids[experiment.name]:
+            for round_id in self._site.disclosure.experiments[experiment.name]:
                 published = self._site.round(round_id)
                 yield from _round(
                     published, in_full=round_id == latest or bool(published.disclosure.cited_by)
@@ -54,6 +54,8 @@ class Generator:
                 yield page("each/experiment", each.address, view=experiment, listing=each).file
             for address in experiment.former_addresses:
                 yield page("each/renamed", address, view=experiment).file
+        for round_id in self._site.disclosure.lone_siblings:
+            yield from _round(self._site.round(round_id), in_full=False)
 
     def _documents(self) -> Iterator[File]:
         home = self._site.home

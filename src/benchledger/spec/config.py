@@ -43,8 +43,9 @@ class Dataset(Record):
     """Who made the data. Shown on the site."""
     licence: Text | None = None
     """Its licence. Shown on the site."""
-    private: bool = False
-    """Keeps item ids off the site."""
+    private: bool | None = None
+    """`true` keeps item ids and errata off the site, which is the default for a holdout. `false`
+    publishes them, and also the free text of trials and runs."""
 
     def shows(self, field: str) -> bool:
         """Whether `inputs` names this field, an object that holds it, or a part of it."""

@@ -94,6 +94,8 @@ class Experiment(Declaration):
     """What readers see in place of the experiment's name."""
     question: Annotated[Text | None, Role.WORDS] = None
     """What the experiment is meant to answer. Editing it reruns nothing."""
+    publish: Annotated[bool, Role.OPERATION] = False
+    """Puts its rounds on the site although no published finding cites them."""
     was: Annotated[Texts, Role.OPERATION] = ()
     """The experiment's former name, whose rounds stay its own."""
     dataset: Annotated[Text | tuple[Text, ...] | None, BeforeValidator(_lone), Role.MEASUREMENT] = (

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.text import some_of
 
@@ -17,6 +19,8 @@ _FOREIGN = "holds files that `bench site` did not write, and would delete"
 _IGNORE_FILE = ".gitignore"
 _IGNORE_ALL = b"# `bench site` writes this folder anew. Keep your own files out of it.\n*\n"
 _BUILT_NOTE = ".benchledger"
+"""Marks a folder as built by `bench site`, and lists what it published."""
+_CONTENTS = TypeAdapter(dict[str, list[str]])
 _LEFT_ALONE = (".git", ".gitkeep", ".gitignore", ".DS_Store", _BUILT_NOTE)
 
 
@@ -62,11 +66,18 @@ def fill(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
             Path(parent).rmdir()
 
 
-def replace_folder(target: Path, built: Path) -> None:
+def contents_of(target: Path) -> dict[str, list[str]]:
+    """What the last build published in `target`. Empty if there was none, or it did not say."""
+    with suppress(OSError, ValueError):
+        return _CONTENTS.validate_json((target / _BUILT_NOTE).read_bytes())
+    return {}
+
+
+def replace_folder(target: Path, built: Path, contents: dict[str, list[str]]) -> None:
     """Entry by entry, since `target` may be a mount, a link, or a server's working folder."""
     target.mkdir(exist_ok=True)
     # First, so that the next build knows the folder even if this one is cut short.
-    (target / _BUILT_NOTE).write_bytes(b"`bench site` writes this folder anew.\n")
+    (target / _BUILT_NOTE).write_bytes(_CONTENTS.dump_json(contents, indent=1))
     for old in target.iterdir():
         if old.name not in _LEFT_ALONE:
             shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()

@@ -11,9 +11,6 @@ _ORDER = ("block", "waived", "warn", "pass", "not-applicable")
 _TALLIED = {"block": "failed", "waived": "waived", "warn": "warned", "pass": "passed"}
 _OWN_RULE = "One of this team's own rules."
 
-Reveal = Callable[[str, str], str | None]
-"""Takes a rule and a text of its check. Gives the text as it may be shown, or else None."""
-
 
 @dataclass(frozen=True)
 class CheckLine:
@@ -26,12 +23,18 @@ class CheckLine:
 
 
 class Checklist:
-    def __init__(self, checks: Iterable[Check], reveal: Reveal) -> None:
+    def __init__(
+        self,
+        checks: Iterable[Check],
+        shown: Callable[[Check], Check | None] = lambda _: None,
+        masked: Callable[[str], str] = lambda _: "",
+    ) -> None:
+        """`shown` gives a check as it may be quoted, if at all, and `masked` cleans its texts."""
         ordered = sorted(checks, key=lambda check: _ORDER.index(check.outcome))
         self._tally: Counter[str] = Counter(
             outcome for _, outcome in {(c.rule, c.outcome) for c in ordered}
         )
-        lines = list(dict.fromkeys(_line(check, reveal) for check in ordered))
+        lines = list(dict.fromkeys(_line(check, shown(check), masked) for check in ordered))
         self.objections = [line for line in lines if line.outcome in ("block", "waived", "warn")]
         self.others = [line for line in lines if line not in self.objections]
 
@@ -55,18 +58,13 @@ class Checklist:
         return ", ".join(parts) or "not checked"
 
 
-def conceal(_rule: str, _text: str) -> None:
-    """A message quotes measured values, so the rule's own description stands in for it."""
-
-
-def _line(check: Check, reveal: Reveal) -> CheckLine:
-    rule, message = RULES.get(check.rule), reveal(check.rule, check.message)
-    outcome = check.outcome.replace("-", " ")
-    if message is None:
-        summary, remedy = (rule.summary, rule.remedy) if rule else (_OWN_RULE, "")
-        waiver = check.waiver and reveal(check.rule, check.waiver)
-    else:
-        summary, waiver = message, check.waiver
-        remedy = reveal(check.rule, check.remedy) or (rule.remedy if rule else "")
-    needs_remedy = check.outcome in ("block", "warn") and check.enforced
-    return CheckLine(check.rule, outcome, summary, remedy * needs_remedy, waiver, rule is not None)
+def _line(check: Check, quoted: Check | None, masked: Callable[[str], str]) -> CheckLine:
+    """The rule's own description stands in for a message that may not be quoted."""
+    rule = RULES.get(check.rule)
+    message, remedy = (rule.summary, rule.remedy) if rule else (_OWN_RULE, "")
+    if quoted:
+        message, remedy = masked(quoted.message), masked(quoted.remedy)
+    if check.outcome not in ("block", "warn") or not check.enforced:
+        remedy = ""
+    outcome, waiver = check.outcome.replace("-", " "), check.waiver and masked(check.waiver)
+    return CheckLine(check.rule, outcome, message, remedy, waiver, rule is not None)

@@ -1,4 +1,4 @@
-"""The datasets: those that `bench.yaml` declares, and those that only old rounds remember."""
+"""The public datasets, including those that `bench.yaml` no longer declares."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ class SplitLine:
     looks: str
     is_over_budget: bool
     rounds: list[str]
-    """The latest looks that the ledger still has."""
+    """The latest looks that have a page."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,12 @@ class DatasetView:
 
 
 def dataset_views(site: Site) -> list[DatasetView]:
-    config = site.workspace.config
-    used: dict[str, dict[PlannedDataset, set[str]]] = {name: {} for name in config.datasets}
+    config, public = site.workspace.config, site.disclosure
+    used: dict[str, dict[PlannedDataset, set[str]]] = {name: {} for name in public.datasets}
     try:
-        entries = list(catalogue(site.workspace).values())
+        entries = [
+            e for e in catalogue(site.workspace).values() if public.shows_experiment_of(e.round)
+        ]
     except BenchError:
         entries = []
     for entry in entries:
@@ -71,12 +73,15 @@ def dataset_views(site: Site) -> list[DatasetView]:
         size = _size(site, name, (declared or list(plans)[-1]).sha256, entries)
         facts = _facts(declared, list(plans), size)
         splits = _splits(site, name, declared, list(plans))
-        if (declared or list(plans)[-1]).private:
+        if any(each and each.private for each in (declared, *plans)):
             facts["Private"] = _privacy(site, name, entries, size)
         errata = _errata(site, name) if declared else []
-        if errata and declared and declared.private:
+        has_holdout = any(split.role != "open" for split in splits)
+        if declared and has_holdout and declared.private is None:
+            facts["Private"] = "The items of its holdout have made-up ids on this site."
+        if errata and "Private" in facts:
             facts["Errata"], errata = f"For {counted(len(errata), 'item')}.", []
-        experiments = sorted(users.union(*plans.values()))
+        experiments = sorted(users.union(*plans.values()) & public.experiments.keys())
         views.append(DatasetView(name, facts, splits, experiments, errata))
     return views
 
@@ -126,14 +131,14 @@ def _errata(site: Site, name: str) -> list[ErratumLine]:
 
 def _privacy(site: Site, name: str, entries: list[Entry], size: int | None) -> str:
     """Until a round has measured an item, its id cannot be recognised in another round."""
-    items, rounds = site.private_items, site.workspace.ledger.rounds
+    items, rounds = site.disclosure.private_items, site.workspace.ledger.rounds
     is_measured = size is not None and items.known_of(name) >= size
     unknown = [
         entry.round
         for entry in entries
         if not (is_measured or items.names_a_dataset(rounds[entry.round].experiment, entry.dataset))
         if rounds[entry.round].plan.declaration.unit != "trial"
-        if not items.are_in(rounds[entry.round])
+        if items.exposure(rounds[entry.round]) != "nothing"
     ]
     if not unknown:
         return "Its item ids, and all free text from its trials and runs, are kept off this site."
@@ -165,6 +170,6 @@ def _splits(
 
 def _holdout(site: Site, name: str, looks: Looks) -> SplitLine:
     budget = ", with no budget" if looks.budget is None else f" of {looks.budget}"
-    kept = [each for each in looks.rounds if each in site.workspace.ledger.rounds]
+    kept = [each for each in looks.rounds if each in site.disclosure.rounds]
     used = f"{looks.count}{budget}"
     return SplitLine(name, "holdout", used, looks.is_over_budget, kept[-_MOST_LOOKS_LISTED:])

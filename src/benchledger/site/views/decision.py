@@ -7,7 +7,6 @@ from functools import cached_property
 from markupsafe import Markup
 
 from benchledger.core.errors import BenchError
-from benchledger.core.rule_ids import RuleId
 from benchledger.documents.acceptance import findings_when_taken
 from benchledger.documents.locks import shown
 from benchledger.documents.records import Decision, Finding
@@ -66,7 +65,7 @@ class DecisionView:
         )
         # A day's grace, since the date is in its author's time zone.
         last_day = self.decision.date + timedelta(days=1)
-        is_taken = self.decision.status != "proposed"
+        is_taken = self.decision.is_taken
         return is_taken and any(plan and plan.created.date() > last_day for plan in plans)
 
     @cached_property
@@ -95,7 +94,7 @@ class DecisionView:
     @property
     def successors(self) -> list[Mention]:
         newer = self._site.library.superseded_by(self.decision)
-        return [self._site.disclosure.mention_decision(decision) for decision in newer]
+        return self._site.disclosure.mentions_of_decisions(newer)
 
     @cached_property
     def chain(self) -> list[tuple[Decision, Mention]]:
@@ -108,26 +107,15 @@ class DecisionView:
             new = [d for d in (*older, *library.superseded_by(each)) if d.slug not in found]
             found |= {decision.slug: decision for decision in new}
             waiting += new
-        ordered = sorted(found.values(), key=lambda d: (d.date, len(d.supersedes), d.slug))
+        shown = (d for d in found.values() if d.slug in self._site.disclosure.decisions)
+        ordered = sorted(shown, key=lambda d: (d.date, len(d.supersedes), d.slug))
         mention = self._site.disclosure.mention_decision
         return [(decision, mention(decision)) for decision in ordered] if ordered[1:] else []
 
     @property
     def checklist(self) -> Checklist:
         site, checks = self._site, self._site.disclosure.checks["decision", self.decision.slug]
-        reveal = site.revealing(published for view in self.grounds for published in view.rounds)
-        closed = set(self.decision.findings) - {view.slug for view in self.grounds if view.is_open}
-        unpublished = set(self.decision.findings) - {view.slug for view in self.grounds}
-        # What this rule says of grounds and locks quotes no measurement.
-        own = [check for check in checks if check.rule == RuleId.DECISION]
-        harmless = {text for check in own for text in (check.message, check.remedy)}
-
-        def revealed(rule: str, text: str) -> str | None:
-            if text in harmless and not any(slug in text for slug in unpublished):
-                return site.private_items.masked(text)
-            return None if any(slug in text for slug in closed) else reveal(rule, text)
-
-        return Checklist(checks, revealed)
+        return site.checklist(checks, (each for view in self.grounds for each in view.rounds))
 
 
 def _cited(finding: Finding) -> set[tuple[str, str]]:

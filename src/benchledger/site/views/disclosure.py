@@ -1,4 +1,8 @@
-"""What the gate lets the site show. Every page asks here, and nowhere else.
+"""Decides what is public, once for each build. Every page and download asks here.
+
+Public are the findings that are not drafts, the decisions that rest on them, and the experiments
+that they cite or that say `publish: true`, each with all its rounds. Of any other experiment only
+a sibling's result is shown, since hiding that would flatter a finding. The rest is only counted.
 
 A blocked finding's numbers can be read off its round: from the levels, the scores in run order
 or the rows. So that round is withheld whole, unless a published finding cites it too. Then only
@@ -6,18 +10,28 @@ the metrics in dispute are withheld, apart from the results that are published. 
 that nobody cites is withheld with the rounds whose scores it shares, such as its reanalysis.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
+from pathlib import PurePosixPath
 
 from benchledger.core.errors import BenchError
 from benchledger.core.record import Record
 from benchledger.core.result import Result
-from benchledger.documents.library import Cited, Library, cited_round
+from benchledger.documents.library import Cited, Library, cited_round, cites
 from benchledger.documents.records import Decision, Finding
 from benchledger.gate.check import Check
+from benchledger.history.catalogue import catalogue
+from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems
+from benchledger.history.siblings import quantity, siblings_of
+from benchledger.ledger.records import Amendment
+from benchledger.plans.plan import each_dataset
 from benchledger.site import addresses
 from benchledger.spec.roles import Role
+
+_ROUND_ID = re.compile(r"[\w.-]+/\d{8}T\d{6}Z-[0-9a-f]+")
 
 
 class Mention(Record):
@@ -33,6 +47,11 @@ class RoundDisclosure(Record):
 
     cited_by: tuple[Mention, ...] = ()
     withheld: bool = False
+    exposure: Exposure = "nothing"
+    sibling_of: tuple[Mention, ...] = ()
+    """Where its experiment is not public: the findings that it is a sibling of."""
+    quantities: tuple[str, ...] = ()
+    """What those findings cite. Only the results that measure the same are shown."""
     disputed: tuple[str, ...] = ()
     """The metrics of results that only blocked findings cite."""
     published: dict[str, str] = {}
@@ -41,6 +60,8 @@ class RoundDisclosure(Record):
     """The results that passing findings cite, by id, with the waivers that they passed under."""
 
     def shows(self, result: Result) -> bool:
+        if self.sibling_of:
+            return quantity(result) in self.quantities
         is_free = not self.withheld and result.metric not in self.disputed
         return is_free or result.id in self.published
 
@@ -54,6 +75,9 @@ class Disclosure:
     def __init__(self, library: Library, checks: Iterable[Check], *, preview: bool) -> None:
         self.library = library
         self.preview = preview
+        """A preview shows everything but the private items."""
+        self._workspace = library.workspace
+        self.private_items = PrivateItems(library.workspace)
         self.findings = list(library.findings.values()) if preview else library.published
         """Those that have a page."""
         self.evidence = {finding.slug: self._resolved(finding) for finding in self.findings}
@@ -68,6 +92,163 @@ class Disclosure:
                 with suppress(BenchError):
                     stored = cited_round(library.workspace, citation)
                     self._citing[stored.id][finding.slug] = finding
+
+    @cached_property
+    def decisions(self) -> dict[str, Decision]:
+        """Those that have a page, by slug. One that rests only on drafts is held back."""
+        return {
+            slug: decision
+            for slug, decision in self.library.decisions.items()
+            if self.preview or self.is_chosen(decision)
+        }
+
+    def is_chosen(self, decision: Decision) -> bool:
+        grounds = (finding.status != "draft" for finding in self.library.findings_under(decision))
+        return decision.status != "draft" and (not decision.findings or any(grounds))
+
+    @cached_property
+    def chosen_experiments(self) -> set[str]:
+        """Those that a published finding cites, and those that say `publish: true`."""
+        declared, ledger = self._workspace.config.experiments, self._workspace.ledger
+        cited = (
+            ledger.rounds[name].experiment
+            for name, citing in self._citing.items()
+            if any(finding.status != "draft" for finding in citing.values())
+        )
+        return {*map(ledger.name_today, cited), *(n for n in declared if declared[n].publish)}
+
+    @cached_property
+    def experiments(self) -> dict[str, list[str]]:
+        """Those that have a page, each with the ids of its rounds, oldest first."""
+        return {
+            name: rounds
+            for name, rounds in self._all_experiments.items()
+            if self.preview or name in self.chosen_experiments
+        }
+
+    @cached_property
+    def _all_experiments(self) -> dict[str, list[str]]:
+        ledger = self._workspace.ledger
+        rounds: dict[str, list[str]] = {name: [] for name in self._workspace.config.experiments}
+        for stored in ledger.rounds.values():
+            rounds.setdefault(ledger.name_today(stored.experiment), []).append(stored.id)
+        return rounds
+
+    @cached_property
+    def lone_siblings(self) -> dict[str, list[tuple[Finding, Cited]]]:
+        """The siblings whose experiment has no page, with the citations that each repeats."""
+        found = defaultdict(list)
+        for finding in filter(self.is_open, self.findings):
+            for cited in self.evidence[finding.slug].values():
+                for name in self.siblings(cited) or ():
+                    if not self.shows_experiment_of(name):
+                        found[name].append((finding, cited))
+        return dict(found)
+
+    def siblings(self, cited: Cited) -> list[str] | None:
+        """Oldest first. None where some rounds cannot be read."""
+        workspace, stored, arms = self._workspace, cited.stored, cited.result.arms
+
+        def find() -> list[str] | None:
+            try:
+                return [each.id for each in siblings_of(workspace, stored, arms)]
+            except BenchError:
+                return None
+
+        return workspace.once(("siblings to show", stored.id, arms), find)
+
+    @cached_property
+    def rounds(self) -> set[str]:
+        """Those that have a page."""
+        return {name for rounds in self.experiments.values() for name in rounds}.union(
+            self.lone_siblings
+        )
+
+    def shows_experiment_of(self, round_id: str) -> bool:
+        return self._workspace.ledger.name_today(round_id.partition("/")[0]) in self.experiments
+
+    def may_name(self, round_id: str) -> bool:
+        """Whether a round's id is public. The round may have been removed from the ledger."""
+        if self.preview or round_id in self.rounds or self.shows_experiment_of(round_id):
+            return True
+        return any(cites(finding, [round_id]) for finding in self.findings)
+
+    @cached_property
+    def datasets(self) -> list[str]:
+        """The names of those that a public experiment uses or has used."""
+        config = self._workspace.config
+        declared = (config.experiments.get(name) for name in self.experiments)
+        used = [name for experiment in declared if experiment for name in experiment.datasets]
+        with suppress(BenchError):
+            entries = catalogue(self._workspace).values()
+            planned = (e.dataset for e in entries if self.shows_experiment_of(e.round))
+            used += [each.name for dataset in planned for each in each_dataset(dataset)]
+        in_order = (name for name in config.datasets if self.preview or name in used)
+        return list(dict.fromkeys([*in_order, *used]))
+
+    @cached_property
+    def amendments(self) -> dict[str, Amendment]:
+        """Those that reach a public round, by path, oldest first."""
+        try:
+            recorded = self._workspace.ledger.amendments
+        except BenchError:
+            return {}  # No round's numbers are shown then.
+        return {path: each for path, each in recorded.items() if self._reaches_a_round(each)}
+
+    def _reaches_a_round(self, amendment: Amendment) -> bool:
+        if any(map(self.may_name, amendment.rounds)):
+            return True
+        same = self._workspace.ledger.same_instrument
+        return amendment.instrument is not None and any(
+            entry.round in self.rounds and same(entry.instrument, amendment.instrument)
+            for entry in catalogue(self._workspace).values()
+        )
+
+    @property
+    def contents(self) -> dict[str, list[str]]:
+        """All that is public, by kind."""
+        exposures = [
+            (experiment, shown.exposure)
+            for experiment, names in self.experiments.items()
+            for shown in map(self.of_round, names)
+            if not shown.withheld
+        ]
+        return {
+            "finding": sorted(self.evidence),
+            "decision": sorted(self.decisions),
+            "experiment": sorted(self.experiments),
+            "round": sorted(self.rounds),
+            "dataset": sorted(self.datasets),
+            "ids": sorted({name for name, exposure in exposures if exposure != "nothing"}),
+            "text": sorted({name for name, exposure in exposures if exposure == "text"}),
+        }
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many of each kind of thing have no page. They are counted, and never named."""
+        library, workspace = self.library, self._workspace
+        counts = {
+            "finding": len(library.findings) - len(self.findings),
+            "decision": len(library.decisions) - len(self.decisions),
+            "experiment": len(self._all_experiments) - len(self.experiments),
+            "round": len(workspace.ledger.rounds) - len(self.rounds),
+            "dataset": len(workspace.config.datasets.keys() - self.datasets),
+        }
+        return {kind: count for kind, count in counts.items() if count}
+
+    def masked(self, text: str) -> str:
+        """Take the ids of private items and unpublished rounds out of what an author wrote."""
+        named = _ROUND_ID.sub(lambda found: found[0] if self.may_name(found[0]) else HIDDEN, text)
+        return self.private_items.masked(named)
+
+    @cached_property
+    def drafts(self) -> set[str]:
+        """The slugs of the documents that have no page, with and without `.md`."""
+        library = self.library
+        unreadable = (PurePosixPath(path).stem for path in library.unreadable)
+        slugs = {*library.findings, *library.decisions, *unreadable}
+        hidden = slugs - {*self.evidence, *self.decisions}
+        return hidden | {f"{slug}.md" for slug in hidden}
 
     def status(self, finding: Finding) -> str:
         """`blocked` for a current finding that the gate has not passed, or has not seen."""
@@ -95,14 +276,29 @@ class Disclosure:
             title=decision.title, address=addresses.decision(decision.slug), status=status
         )
 
+    def mentions_of_decisions(self, decisions: Iterable[Decision]) -> list[Mention]:
+        return [self.mention_decision(each) for each in decisions if each.slug in self.decisions]
+
     def waivers(self, finding: Finding) -> tuple[str, ...]:
         waived = (c for c in self.checks["finding", finding.slug] if c.outcome == "waived")
         return tuple(dict.fromkeys(f"{check.rule}: {check.waiver}" for check in waived))
 
     def of_round(self, round_id: str) -> RoundDisclosure:
+        if round_id not in self.rounds:
+            return RoundDisclosure(withheld=True)
+        exposure: Exposure = "nothing"
+        with suppress(BenchError):
+            exposure = self.private_items.exposure(self._workspace.ledger.rounds[round_id])
+        if repeated := self.lone_siblings.get(round_id):
+            return RoundDisclosure(
+                withheld=True,
+                exposure=exposure,
+                sibling_of=tuple({f.slug: self.mention(f) for f, _ in repeated}.values()),
+                quantities=tuple(quantity(cited.result) for _, cited in repeated),
+            )
         citing = list(self._citing.get(round_id, {}).values())
         if not citing:
-            return RoundDisclosure(withheld=self._gives_away_another(round_id))
+            return RoundDisclosure(withheld=self._gives_away_another(round_id), exposure=exposure)
         published: dict[str, str] = {}
         blocked: dict[str, str] = {}
         gated: dict[str, tuple[str, ...]] = {}
@@ -116,6 +312,7 @@ class Disclosure:
                     gated[name] = tuple(dict.fromkeys(gated.get(name, ()) + self.waivers(finding)))
         return RoundDisclosure(
             cited_by=tuple(self.mentions(citing)),
+            exposure=exposure,
             withheld=not published and not all(map(self.is_open, citing)),
             disputed=tuple(sorted({blocked[name] for name in blocked if name not in published})),
             published=published,

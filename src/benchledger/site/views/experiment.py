@@ -137,7 +137,7 @@ class ExperimentView:
         place = len(self.lines) + 1
         series = (self.lines[-1].series if self.lines else 1) + bool(changed)
         status, derivation = published.status, published.made if plan and plan.derived_by else None
-        model = published.privacy.text(", ".join(dict.fromkeys(moved))) if moved else ""
+        model = ", ".join(filter(None, map(published.privacy.identifier, dict.fromkeys(moved))))
         wanted = {quantity(step.level.result) for step in self.steps}
         quantities = ((quantity(n.result), n) for n in published.numbers.values() if wanted)
         stepped = {key: level for key, level in quantities if key in wanted}
@@ -224,14 +224,16 @@ def _step(step: Step, after: PublishedRound) -> StepView | None:
         return None
     level = number.result.model_copy(update={"scale": step.scale})
     values = (numbers.level(level, value) for value in (step.before_value, step.after_value))
-    commits = [short(commit) for commit in (step.before_commit, step.after_commit) if commit]
+    commits = [
+        short(c) for c in map(after.privacy.version, (step.before_commit, step.after_commit)) if c
+    ]
     return StepView(
         step.before,
         step.after,
         number.subject,
         numbers.change(level, step.delta),
         " → ".join(values),
-        after.privacy.text("..".join(commits)) if len(commits) == 2 else "",
+        "..".join(commits) if len(commits) == 2 else "",
         step.is_worse,
         number,
     )

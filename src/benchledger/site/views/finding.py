@@ -7,14 +7,14 @@ from functools import cached_property
 from markupsafe import Markup
 
 from benchledger.core import numbers
-from benchledger.core.errors import BenchError
 from benchledger.core.ranking import HOW_TO_READ
+from benchledger.documents.library import Cited
 from benchledger.documents.records import Finding
-from benchledger.history.siblings import quantity, siblings_of
+from benchledger.history.siblings import quantity
 from benchledger.report.audit import UNAUDITED
 from benchledger.site import addresses
 from benchledger.site.figures.intervals import Bar, Intervals, bars, comparable, intervals
-from benchledger.site.views.checklist import Checklist, conceal
+from benchledger.site.views.checklist import Checklist
 from benchledger.site.views.disclosure import Mention
 from benchledger.site.views.prose import conditions_in, prose, sentence
 from benchledger.site.views.published_round import PublishedRound
@@ -67,15 +67,9 @@ class CitedRound:
         self.matrix = matrix_of(published)
         self.analyses = analyses_figures(cited[0])
         self.looks = looks_of(site, published.id) or "not a holdout"
-        self.knows_siblings = True
-        siblings: dict[str, None] = {}
-        try:
-            for arms in dict.fromkeys(number.result.arms for number in cited):
-                siblings |= {
-                    each.id: None for each in siblings_of(site.workspace, published.stored, arms)
-                }
-        except BenchError:
-            self.knows_siblings = False
+        found = [site.disclosure.siblings(Cited(published.stored, n.result)) for n in cited]
+        self.knows_siblings = None not in found
+        siblings = dict.fromkeys(name for names in found for name in names or ())
         self.older_siblings = max(0, len(siblings) - _MOST_SIBLINGS)
         newest = list(siblings)[-_MOST_SIBLINGS:]
         self.siblings = [_sibling(site.round(name), cited[0]) for name in newest]
@@ -276,7 +270,7 @@ class FindingView:
     @cached_property
     def checklist(self) -> Checklist:
         checks = self._site.disclosure.checks["finding", self.slug]
-        return Checklist(checks, self._site.revealing(self.rounds) if self.is_open else conceal)
+        return self._site.checklist(checks, self.rounds) if self.is_open else Checklist(checks)
 
     @property
     def relations(self) -> list[tuple[str, Mention]]:
@@ -292,7 +286,7 @@ class FindingView:
             "Corrects": named(finding.corrects),
         }
         found = [(how, m) for how, others in related.items() for m in disclosure.mentions(others)]
-        decisions = map(disclosure.mention_decision, library.decisions_on(finding))
+        decisions = disclosure.mentions_of_decisions(library.decisions_on(finding))
         return [*found, *(("Grounds for", mention) for mention in decisions)]
 
 

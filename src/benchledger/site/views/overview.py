@@ -9,6 +9,7 @@ from functools import cached_property
 from benchledger.core.hashing import short
 from benchledger.core.numbers import counted
 from benchledger.core.rule_ids import RuleId
+from benchledger.gate.check import Check
 from benchledger.gate.rule import Rule
 from benchledger.gate.rulebook import RULES
 from benchledger.ledger.records import Amendment
@@ -64,14 +65,11 @@ class Overview:
         """Counted but not named, since such a document may be a draft."""
         views = sorted((FindingView(site, f) for f in site.disclosure.findings), key=_slug)
         self.findings = sorted(views, key=lambda view: view.updated, reverse=True)
-        decisions = sorted(site.library.decisions.values(), key=lambda d: (d.date, d.slug))
+        decisions = sorted(site.disclosure.decisions.values(), key=lambda d: (d.date, d.slug))
         self.decisions = [DecisionView(site, decision) for decision in reversed(decisions)]
-        rounds: dict[str, list[str]] = {name: [] for name in site.workspace.config.experiments}
-        for stored in site.workspace.ledger.rounds.values():
-            today = site.workspace.ledger.name_today(stored.experiment)
-            rounds.setdefault(today, []).append(stored.id)
-        self.round_ids = rounds
-        self.experiments = [ExperimentView(site, name, ids) for name, ids in rounds.items()]
+        public = site.disclosure
+        self.experiments = [ExperimentView(site, *each) for each in public.experiments.items()]
+        self.left_out = public.left_out
 
     def with_status(self, *statuses: str) -> list[FindingView]:
         return [view for view in self.findings if view.status in statuses]
@@ -146,11 +144,11 @@ class Overview:
         for (kind, subject), checks in list(site.disclosure.checks.items()):
             if kind in ("ledger", "file") and any(c.outcome != "not-applicable" for c in checks):
                 title = "The ledger" if kind == "ledger" else subject
-                found.append((title, Checklist(checks, self._reveal_of_no_number)))
+                found.append((title, Checklist(checks, self._shown, site.disclosure.masked)))
         return found
 
-    def _reveal_of_no_number(self, rule: str, text: str) -> str | None:
-        return text if self.preview or rule == RuleId.SEALED else None
+    def _shown(self, check: Check) -> Check | None:
+        return check if self.preview or check.rule == RuleId.SEALED else None
 
     @property
     def rules(self) -> dict[str, list[Rule]]:
@@ -161,14 +159,18 @@ class Overview:
 
     @cached_property
     def notices(self) -> list[Notice]:
-        rounds = self._site.workspace.ledger.rounds
+        public = self._site.disclosure
         return [
             Notice(
                 amendment,
                 _WORDS[amendment.kind],
-                self._site.private_items.masked(amendment.reason),
+                public.masked(amendment.reason),
                 amendment.instrument and short(amendment.instrument),
-                [(name, name in rounds) for name in amendment.rounds],
+                [
+                    (name, name in public.rounds)
+                    for name in amendment.rounds
+                    if public.may_name(name)
+                ],
             )
             for amendment in self._site.amendments
         ]

@@ -12,21 +12,21 @@ from benchledger.documents.bindings import Binding, bindings_in, rewritten
 from benchledger.documents.library import Cited
 from benchledger.documents.markers import ListedFile
 from benchledger.site.hosting.folders import PAGES
-from benchledger.site.views.prose import withdrawn
+from benchledger.site.views.prose import withdrawn, without_comments
 from benchledger.site.views.site import Site
 
 _FINDINGS_HERE = "<!-- findings -->"
 
 
 def own_page(site: Site, findings: Callable[[], str], page: Page, markdown: str) -> str:
-    """What to publish in place of `markdown`."""
+    """Return what to publish in place of `markdown`. Comments go, since they can name drafts."""
     markdown = _with_todays_numbers(site, f"{PAGES}/{page.file.src_uri}", markdown)
     if page.file.dest_uri != "index.html" or page.meta.get("findings") is False:
-        return markdown
+        return without_comments(markdown)
     # The findings' own headings would be all the contents, and the cards need the room.
     page.meta["hide"] = [*page.meta.get("hide", ()), "toc"]
     before, _, after = markdown.partition(_FINDINGS_HERE)
-    return "\n\n".join([before, findings(), after])
+    return "\n\n".join([without_comments(before), findings(), without_comments(after)])
 
 
 def _with_todays_numbers(site: Site, name: str, markdown: str) -> str:

@@ -1,75 +1,95 @@
-"""Keeps a private dataset's ids, and all free text from its trials and runs, off the site.
+"""Keeps private ids, and the free text of trials and runs, out of what the site shows of a round.
 
-Text can quote an item in any form, so it is left out and never searched: a trial's reason, a
-run's output and state, and the messages of every rule that may quote those. Only a slice's label is
-kept, where it is a short name that several items share.
+Text can quote an item in any form, so it is never searched for quotations. Instead, a value is
+shown only if it is on a list of what is known to be harmless: a number, a name from `bench.yaml`,
+an id that may be shown, or a slice's label. A field that is added to a result later is therefore
+hidden, if it holds text, until it is listed here.
 """
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 
-from benchledger.core.result import UNKNOWN_MODEL, Audit, Caveat, Result
+from benchledger.core.hashing import hash_json
+from benchledger.core.notices import Note
+from benchledger.core.record import Record
+from benchledger.core.result import UNCODED, UNKNOWN_MODEL, Audit, Caveat, Result
 from benchledger.core.rule_ids import RuleId
+from benchledger.gate.check import Check
 from benchledger.gate.rulebook import RULES
-from benchledger.history.privacy import HIDDEN, PrivateItems, item_ids
+from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems, item_ids, strings_in
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 
 _ITEM = "item"
 _LONGEST_LABEL = 40
-_LEFT_OUT = "Its details could quote private items, and are left out."
-_OF_NUMBERS_ALONE = (
-    *(RuleId.NOISE_FLOOR, RuleId.VERDICT, RuleId.CONTRACT, RuleId.TAIL_SAMPLES, RuleId.DRIFT),
-    *(RuleId.ORDER_CONTROL, RuleId.JUDGE, RuleId.PREREGISTERED, RuleId.SIBLINGS),
-)
+_IDENTIFIER = re.compile(r"[!-~]{1,100}")
+"""An id or a model's name, as opposed to a sentence: ASCII with no spaces."""
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_VERSION = re.compile(r"\d+(?:\.\d+)+|\b[0-9a-f]{7,64}\b")
+_PUNCTUATION = re.compile(r"[/,=|\[\]]")
+"""What joins names in a result's id and in a slice's label."""
 
+_CHOSEN_TEXT: dict[type[Record], set[str]] = {
+    Result: {
+        *("id", "kind", "metric", "arm", "baseline", "slice", "between", "scale", "unit"),
+        *("method", "noise_floor_basis", "verdict", "fingerprint", "model", "caveats", "standing"),
+        *("expect", "better", "summary", "judge", "qualifier", "alternatives", "audit"),
+        *("weights", "wording"),
+    },
+    Audit: {"by", "uncorrected"},
+}
+"""The fields whose text is published, once `RoundPrivacy.result` has cleaned it."""
 
-def quotes_no_item(rule: str, message: str) -> bool:
-    """These rules speak only of numbers and declared names, unless of a slice: `tag=value`."""
-    return rule in _OF_NUMBERS_ALONE and "=" not in message
+_QUOTE_NO_TEXT: set[str] = {
+    *(RuleId.SEALED, RuleId.PINNED, RuleId.PROVENANCE, RuleId.ORDER_CONTROL, RuleId.DRIFT),
+    *(RuleId.SAME_ROUND, RuleId.COMPARATORS, RuleId.CALIBRATED, RuleId.JUDGE, RuleId.DENOMINATOR),
+    *(RuleId.ERRORS, RuleId.TAIL_SAMPLES, RuleId.NOISE_FLOOR, RuleId.VERDICT, RuleId.CLUSTERS),
+    *(RuleId.CONTRACT, RuleId.RATCHET, RuleId.PREREGISTERED, RuleId.HOLDOUT, RuleId.SIBLINGS),
+    *(RuleId.QUALIFIER, RuleId.NUMBERS),
+}
+"""The rules whose own messages hold only numbers, ids of results, and what authors wrote."""
+
+Shown = TypeVar("Shown", Result, Audit)
 
 
 class RoundPrivacy:
-    """Hides a round's private items, and changes nothing where it has none."""
-
     def __init__(
         self,
         workspace: Workspace,
         items: PrivateItems,
         stored: StoredRound,
         results: Sequence[Result],
+        exposure: Exposure,
     ) -> None:
         self._workspace = workspace
         self._items = items
         self._stored = stored
         self._results = results
-        self.is_private = items.are_in(stored)
+        self.is_private = exposure == "nothing"
+        self.shows_text = exposure == "text"
 
     @cached_property
     def codes(self) -> dict[str, dict[str, str]]:
         """By column, a stand-in for each value that may not be shown, so that rows still pair."""
-        if not self.is_private:
+        if self.shows_text:
             return {}
-        later = [
-            tag.model_dump_json() for tag in self._workspace.ledger.added_tags(self._stored.id)
-        ]
-        key = [self._stored.content_hash, later]
-        shared = json.loads(self._workspace.cache.recall("tag-values", key, self._read_tags))
-        broken_down = {tag for result in self._results for tags in _slices(result) for tag in tags}
         hidden = {
-            tag: [
-                value
-                for value, is_shared in values.items()
-                if not (tag in broken_down and is_shared and self._is_a_name(value))
-            ]
-            for tag, values in shared.items()
+            column: [value for value in values if value not in self._labels[column]]
+            for column, values in self._values.items()
         }
-        hidden[_ITEM] = item_ids(self._workspace, self._stored)
+        # In sorted order, anyone who has the dataset could tell which value each stands for.
+        salt = self._stored.content_hash
         return {
-            column: {value: f"private-{n}" for n, value in enumerate(values, 1)}
+            column: {
+                value: f"private-{n}"
+                for n, value in enumerate(sorted(values, key=lambda v: hash_json([salt, v])), 1)
+            }
             for column, values in hidden.items()
+            if values
         }
 
     def value(self, column: str, value: str) -> str:
@@ -79,44 +99,134 @@ class RoundPrivacy:
         return {tag: self.value(tag, value) for tag, value in tags.items()}
 
     def text(self, text: str, instead: str = "") -> str:
-        """For whatever a trial or a run wrote."""
-        return instead if self.is_private and text else text
+        """What to show of free text that a trial or a run wrote."""
+        return text if self.shows_text or not text else instead
+
+    def identifier(self, name: str | None) -> str:
+        """What to show of the name of a model or a harness, as a trial or a run gave it."""
+        is_plain = not self.is_private and _IDENTIFIER.fullmatch(name or "")
+        return name or "" if self.shows_text or is_plain else ""
+
+    def version(self, text: str | None) -> str:
+        """What to show of a version or a commit: only the numbers, unless all text is shown."""
+        numbers = [] if self.is_private else _VERSION.findall(text or "")
+        return self.text(text or "", instead=" ".join(numbers[:3]))
+
+    def allows(self, fields: object) -> bool:
+        """Whether every string in some nested fields is made of names that the site shows."""
+        return self.shows_text or all(
+            text in self._names or self._names.issuperset(filter(None, _PUNCTUATION.split(text)))
+            for text in strings_in(fields)
+        )
+
+    def may_quote(self, said: Caveat | Note) -> bool:
+        """Whether a sentence was made only from values that may be shown."""
+        is_public = self.shows_text or (isinstance(said, Caveat) and said.public)
+        return is_public or (said.code != UNCODED and self.allows(said.fields))
+
+    def may_quote_check(self, check: Check) -> bool:
+        """A rule's own message has no fields. It can name results, and repeat their caveats."""
+        if check.caveat:
+            return self.may_quote(check.caveat)
+        return self.shows_text or check.rule in self._quotable_rules
+
+    @cached_property
+    def _quotable_rules(self) -> set[str]:
+        slices = (tags for result in self._results for tags in _slices(result))
+        if any(self.tags(tags) != tags for tags in slices):
+            return set()
+        caveats = {caveat for result in self._results for caveat in result.caveats}
+        return _QUOTE_NO_TEXT - {caveat.rule for caveat in caveats if not self.may_quote(caveat)}
 
     def result(self, result: Result) -> Result:
-        if not self.is_private:
+        if self.shows_text:
             return result
         name = result.id
         for tags in _slices(result):
             for tag, value in tags.items():
                 name = name.replace(f"{tag}={value}", f"{tag}={self.value(tag, value)}")
-        declared, over = self._stored.plan.declaration, result.averaged_over or ""
-        models = {UNKNOWN_MODEL, *map(declared.model_of, declared.arms)}
-        qualifier = result.qualifier
+        over, qualifier = result.averaged_over or "", result.qualifier
         for group in result.weights:
             coded = f" {self.value(over, group)} "
             qualifier = qualifier and qualifier.replace(f" {group} ", coded)
-        changes = {
-            "qualifier": qualifier,
-            "id": name,
-            "slice": result.slice and self.tags(result.slice),
-            "between": result.between and tuple(map(self.tags, result.between)),
-            "weights": {self.value(over, name): w for name, w in result.weights.items()},
-            "caveats": tuple(dict.fromkeys(map(_in_general, result.caveats))),
-            "audit": result.audit and self._audit(result.audit, result),
-            "model": _if_declared(result.model, models.__contains__),
-            "judge": result.judge and _if_declared(result.judge, {declared.judge}.__contains__),
-        }
-        return result.model_copy(update=changes)
+        return self._cleaned(
+            result,
+            qualifier=qualifier,
+            id=name,
+            slice=result.slice and self.tags(result.slice),
+            between=result.between and tuple(map(self.tags, result.between)),
+            weights={self.value(over, name): w for name, w in result.weights.items()},
+            caveats=tuple(dict.fromkeys(map(self._caveat, result.caveats))),
+            audit=result.audit and self._audit(result.audit, result),
+            model=self._models(result.model),
+            judge=result.judge and self._models(result.judge),
+        )
+
+    def _cleaned(self, record: Shown, **changes: Any) -> Shown:
+        """Apply the changes, and reset each field with text that nobody chose to publish."""
+        kind = type(record)
+        for name, value in record.model_dump(exclude=_CHOSEN_TEXT[kind]).items():
+            if isinstance(value, str | dict | list | tuple) and not self.allows(value):
+                changes[name] = kind.model_fields[name].get_default(call_default_factory=True)
+        return record.model_copy(update=changes)
+
+    def _caveat(self, caveat: Caveat) -> Caveat:
+        """Keep a caveat whose fields may be shown. Redact any other, or describe its rule."""
+        if self.may_quote(caveat):
+            return caveat
+        if caveat.redacted:
+            return caveat.redacted
+        said = "a note" if caveat.severity == "note" else "an objection"
+        message = f"The rule {caveat.rule} has {said}, whose details could quote an item."
+        if caveat.severity != "note":
+            message += f" {RULES[caveat.rule].summary}"
+        return Caveat(rule=caveat.rule, severity=caveat.severity, code=caveat.code, message=message)
 
     def _audit(self, audit: Audit, result: Result) -> Audit:
         why, over = audit.uncorrected, result.averaged_over or ""
-        if why and any(g in why and self.value(over, g) != g for g in result.weights):
-            why = "some groups have too few labelled items"
-        by = tuple(map(self._items.masked, audit.by))
-        return audit.model_copy(update={"by": by, "uncorrected": why})
+        if why and any(self.value(over, group) != group for group in result.weights):
+            why = "the labels do not allow it"
+        return self._cleaned(audit, by=tuple(map(self._items.masked, audit.by)), uncorrected=why)
 
-    def _is_a_name(self, value: str) -> bool:
-        return len(value) <= _LONGEST_LABEL and not self._items.are_named_in(value)
+    def _models(self, names: str) -> str:
+        listed = [names] if names in self._names else names.split(", ")
+        return ", ".join(n if n in self._names else self.identifier(n) or HIDDEN for n in listed)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """The names that the round's declaration gives, and the ids and labels that are shown."""
+        declared = self._stored.plan.declaration
+        models = [UNKNOWN_MODEL, declared.judge or "", *map(declared.model_of, declared.arms)]
+        columns = [_ITEM, *declared.metrics, *self._values]
+        shown = (value for values in self._labels.values() for value in values)
+        return {self._stored.id, *models, *columns, *declared.arms, *declared.claims, *shown}
+
+    @cached_property
+    def _values(self) -> dict[str, dict[str, bool]]:
+        """By column, each id or tag value, with whether several items have it."""
+        added = self._workspace.ledger.added_tags(self._stored.id)
+        key = [self._stored.content_hash, [tag.model_dump_json() for tag in added]]
+        tags = json.loads(self._workspace.cache.recall("tag-values", key, self._read_tags))
+        return {**tags, _ITEM: dict.fromkeys(item_ids(self._workspace, self._stored), False)}
+
+    @cached_property
+    def _labels(self) -> dict[str, set[str]]:
+        """By column, the values that are shown as they are."""
+        sliced = {tag for result in self._results for tags in _slices(result) for tag in tags}
+        is_workload = self._stored.plan.declaration.unit == "trial"
+
+        def is_shown(column: str, value: str, is_shared: bool) -> bool:
+            is_name = not self.is_private and (is_workload or bool(_IDENTIFIER.fullmatch(value)))
+            if column == _ITEM:
+                return is_name
+            if column not in sliced or self._items.are_named_in(value):
+                return not self.is_private and bool(_NUMBER.fullmatch(value))
+            return (is_shared or is_name) and len(value) <= _LONGEST_LABEL
+
+        return {
+            column: {value for value, shared in values.items() if is_shown(column, value, shared)}
+            for column, values in self._values.items()
+        }
 
     def _read_tags(self) -> bytes:
         """For each tag's values, whether several items have it."""
@@ -138,17 +248,3 @@ class RoundPrivacy:
 
 def _slices(result: Result) -> Iterator[dict[str, str]]:
     return filter(None, (result.slice, *(result.between or ())))
-
-
-def _if_declared(names: str, is_declared: Callable[[str], bool]) -> str:
-    return names if is_declared(names) or all(map(is_declared, names.split(", "))) else HIDDEN
-
-
-def _in_general(caveat: Caveat) -> Caveat:
-    if caveat.public or caveat.redacted:
-        return caveat.redacted or caveat
-    said = "a note" if caveat.severity == "note" else "an objection"
-    message = f"The rule {caveat.rule} has {said}. {_LEFT_OUT}"
-    if caveat.severity != "note":
-        message += f" {RULES[caveat.rule].summary}"
-    return caveat.model_copy(update={"message": message, "fields": {}})

@@ -17,6 +17,7 @@ from markupsafe import Markup
 from benchledger.core.errors import BenchError
 from benchledger.documents.lookups import LOOKUP, Figure, field_text, look_up, split_prose
 from benchledger.documents.markdown_code import COMMENT, without_code
+from benchledger.documents.new import PROMPTS
 from benchledger.documents.overruled import with_verdicts
 from benchledger.documents.records import DECISIONS, FINDINGS, Decision, Finding
 from benchledger.ledger.stored import ROUNDS
@@ -31,6 +32,9 @@ _OPEN, _CLOSE = "\ue000", "\ue001"
 _PLACE = f"{_OPEN}(\\d+){_CLOSE}"
 _PARTS = re.compile(f"{_PLACE}|<[^>]*>")
 _WORDS = {"subject", "metric", "arm", "baseline", "unit", "expect", "held", "qualifier", "model"}
+_PROMPT = rf"(?:{'|'.join(map(re.escape, PROMPTS))})[ \t]*$"
+_UNANSWERED = re.compile(rf"^#+ .*\n\s*{_PROMPT}\s*(?=^#|\Z)|^{_PROMPT}", re.M)
+"""A prompt that `bench new` left in a document, with its heading if the section has no more."""
 _BLOCK_ENDS = ("</p>", "</li>", "</table>")
 
 
@@ -83,7 +87,7 @@ def _pieces(
     site: Site, document: Finding | Decision, findings: Mapping[str, Finding]
 ) -> Iterator[str | Figure]:
     """One look-up at a time, so that a bad one costs only itself."""
-    body, end = document.body, 0
+    body, end = _UNANSWERED.sub("", document.body), 0
     for match in LOOKUP.finditer(without_code(body)):
         yield body[end : match.start()]
         end = match.end()
@@ -191,10 +195,10 @@ def _picture(site: Site, path: str) -> str | None:
 
 def _page(site: Site, path: str) -> str | None:
     pages = {f.path: addresses.finding(f.slug) for f in site.disclosure.findings}
-    pages |= {d.path: addresses.decision(d.slug) for d in site.library.decisions.values()}
+    pages |= {d.path: addresses.decision(d.slug) for d in site.disclosure.decisions.values()}
     pages |= {f"ledger/{name}.md": f"{name}.html" for name in top_pages()}
     round_id = "/".join(path.removeprefix(f"{ROUNDS}/").split("/")[:2])
-    if path.startswith(f"{ROUNDS}/") and round_id in site.workspace.ledger.rounds:
+    if path.startswith(f"{ROUNDS}/") and round_id in site.disclosure.rounds:
         return addresses.of_round(round_id)
     return pages.get(path)
 
@@ -203,15 +207,19 @@ Relink = Callable[[str, bool], str | None]
 """A link's or an image's target, and whether it is an image, to its new target or None."""
 
 
+def without_comments(markdown: str) -> str:
+    for comment in reversed(list(COMMENT.finditer(without_code(markdown)))):
+        markdown = markdown[: comment.start()] + markdown[comment.end() :]
+    return markdown
+
+
 def to_html(text: str, relink: Relink) -> str:
     """Raw HTML stays text, comments are dropped, and headings rank below the page's title."""
-    for comment in reversed(list(COMMENT.finditer(without_code(text)))):
-        text = text[: comment.start()] + text[comment.end() :]
     markdown = Markdown(extensions=MARKDOWN_EXTENSIONS, extension_configs={"toc": {"marker": ""}})
     markdown.preprocessors.deregister("html_block")
     markdown.inlinePatterns.deregister("html")
     markdown.treeprocessors.register(_Fitting(relink), "fitting", -1)
-    return markdown.convert(text)
+    return markdown.convert(without_comments(text))
 
 
 class _Fitting(Treeprocessor):

@@ -9,13 +9,12 @@ from benchledger.analysis.stored import analysis_of, read_analysis
 from benchledger.core.errors import BenchError
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.result import Result, plain_id
-from benchledger.history.privacy import PrivateItems
+from benchledger.history.privacy import strings_in
 from benchledger.ledger.records import Amendment, Analysis, RunScore
 from benchledger.ledger.stored import StoredRound
-from benchledger.ledger.workspace import Workspace
 from benchledger.plans.plan import AS_MEASURED, Plan
 from benchledger.site import addresses
-from benchledger.site.views.disclosure import RoundDisclosure
+from benchledger.site.views.disclosure import Disclosure
 from benchledger.site.views.privacy import RoundPrivacy
 from benchledger.site.views.results import Relative, ResultView
 from benchledger.spec.experiment import Experiment
@@ -28,17 +27,15 @@ if TYPE_CHECKING:
 class PublishedRound:
     def __init__(
         self,
-        workspace: Workspace,
         stored: StoredRound,
-        disclosure: RoundDisclosure,
-        private_items: PrivateItems,
+        public: Disclosure,
         round_named: Callable[[str], "PublishedRound"],
     ) -> None:
         self._round_named = round_named
-        self._private_items = private_items
-        self.workspace = workspace
+        self._public = public
+        self.workspace = workspace = public.library.workspace
         self.stored = stored
-        self.disclosure = disclosure
+        self.disclosure = disclosure = public.of_round(stored.id)
         self.id = stored.id
         self.address = addresses.of_round(stored.id)
         self.plan: Plan | None = None
@@ -70,7 +67,7 @@ class PublishedRound:
             return "withdrawn"
         if self.fault:
             return "unreadable" if self.stored.is_sealed else "interrupted"
-        return "withheld" if self.disclosure.withheld else None
+        return "withheld" if self.disclosure.withheld and not self.disclosure.sibling_of else None
 
     @cached_property
     def experiment(self) -> Experiment:
@@ -83,12 +80,17 @@ class PublishedRound:
 
     @property
     def label(self) -> str:
-        """Of its experiment."""
-        return (self.plan and self.experiment.label) or self.experiment_name
+        """The label of its experiment, or else the experiment's name."""
+        return (self.is_listed and self.plan and self.experiment.label) or self.experiment_name
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether its experiment has a page."""
+        return self.experiment_name in self._public.experiments
 
     @property
     def question(self) -> str | None:
-        return self.experiment.question if self.plan else None
+        return self.experiment.question if self.plan and self.is_listed else None
 
     @property
     def withdrawal_reason(self) -> str | None:
@@ -96,7 +98,7 @@ class PublishedRound:
 
     def masked(self, text: str) -> str:
         """For what an author wrote about the round."""
-        return self._private_items.masked(text)
+        return self._public.masked(text)
 
     def arm_label(self, arm: str) -> str:
         return self.experiment.arms[arm].label or arm
@@ -111,7 +113,8 @@ class PublishedRound:
 
     @cached_property
     def privacy(self) -> RoundPrivacy:
-        return RoundPrivacy(self.workspace, self._private_items, self.stored, self.all_results)
+        items, exposure = self._public.private_items, self.disclosure.exposure
+        return RoundPrivacy(self.workspace, items, self.stored, self.all_results, exposure)
 
     @property
     def all_results(self) -> tuple[Result, ...]:
@@ -126,9 +129,9 @@ class PublishedRound:
     def view_of(self, result: Result) -> ResultView:
         gated = self.disclosure.gated
         relatives = tuple(other._relative(result, self) for other in self.relatives)
-        if quiet := [relative.round for relative in relatives if relative.result is None]:
+        if quiet := {relative.round for relative in relatives if relative.result is None}:
             # The caveat that lists them would quote a withheld number.
-            kept = (c for c in result.caveats if not any(name in c.message for name in quiet))
+            kept = (c for c in result.caveats if quiet.isdisjoint(strings_in(c.fields)))
             result = result.model_copy(update={"caveats": tuple(kept)})
         return ResultView(
             self.privacy.result(result),
@@ -150,7 +153,7 @@ class PublishedRound:
     def relatives(self) -> list["PublishedRound"]:
         """Every other round that was made of any of its answers, oldest first."""
         others = self.workspace.ledger.derivations(self.stored) if self._analysis else []
-        return [self._round_named(other.id) for other in others]
+        return [self._round_named(other.id) for other in others if other.id in self._public.rounds]
 
     def _relative(self, wanted: Result, of: "PublishedRound") -> Relative:
         found = None
@@ -185,8 +188,9 @@ class PublishedRound:
 
     @property
     def notes(self) -> Sequence[str]:
-        """Of declared keys that did nothing. They can quote the trials' tags."""
-        return self._analysis.notes if self._analysis and not self.privacy.is_private else ()
+        """The notes on declared keys that did nothing, apart from those that quote a trial."""
+        notes = self._analysis.notes if self._analysis else ()
+        return [note for note in notes if self.privacy.may_quote(note)]
 
     def level_of(self, metric: str) -> Result | None:
         """A result that says how the metric's values are written, even where none is shown."""
@@ -208,5 +212,8 @@ class PublishedRound:
         stored = [self.id, self.stored.content_hash, tags, analysis]
         relatives = [[r.id, r.status, r.disclosure.model_dump_json()] for r in self.relatives]
         # What is masked depends on the other rounds' ids.
-        private = [self.privacy.is_private, self.masked(self.stored.plan.look_reason or "")]
+        private = [
+            self._public.private_items.digest,
+            self.masked(self.stored.plan.look_reason or ""),
+        ]
         return [stored, visible, words, withdrawal, private, relatives]

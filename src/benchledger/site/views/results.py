@@ -48,7 +48,6 @@ def state(word: str) -> State:
     return _STATES.get(word, State("○", "plain"))
 
 
-_LATE_ERRATA = "With errata that were written post hoc."
 _ALTERNATIVES = {
     "errors-fail": "with errors as failures",
     "errors-exclude": "with errors left out",
@@ -248,10 +247,11 @@ class ResultView:
         audit = self.result.audit
         judge = correction(self.result, audit) if audit and audit.moves else None
         looks = self.looks and f"{self.looks}."
-        errata = [caveat.message for caveat in self.result.caveats if is_of_errata(caveat)]
-        qualifier = self.result.qualifier or ""
-        if any("post hoc" in message for message in errata):
-            qualifier = qualifier.replace(_LATE_ERRATA, "").replace("  ", " ").strip()
+        caveats = {caveat.code: caveat.message for caveat in self.result.caveats}
+        errata = map(caveats.get, ("errata", "without-errata", "with-excluded-items"))
+        # The caveat that counts the errata says already that they are post hoc.
+        repeated = caveats.get("post-hoc-errata", "") if "errata" in caveats else ""
+        qualifier = " ".join((self.result.qualifier or "").replace(repeated, "").split())
         found = [withdrawn, qualifier, judge, *errata, self.lineage, looks, *waivers]
         return list(filter(None, found))
 
@@ -300,11 +300,6 @@ class ResultTable:
     @property
     def qualifier(self) -> str | None:
         return self.rows[0].result.qualifier
-
-
-def is_of_errata(caveat: Caveat) -> bool:
-    """It counts the errata, and gives the result without them."""
-    return caveat.code in ("errata", "without-errata")
 
 
 def _goal_of_claim(result: Result) -> Goal:

@@ -78,17 +78,21 @@ class RoundRecord:
         results = [privacy.result(result) for result in self.round.all_results if not result.slice]
         results = results or [privacy.result(result) for result in self.round.all_results]
         runs = self._runs
-        commits = {run.commit or privacy.text(run.harness.commit or "") for run in runs}
+        commits = {run.commit or privacy.version(run.harness.commit) for run in runs}
         commits = commits or {plan.commit or ""}
         edits = ", with uncommitted edits" if any(run.dirty for run in runs) else ""
-        harnesses = {f"{r.harness.name} {r.harness.version or ''}" for r in runs if r.harness.name}
-        resolved = {model for run in runs for model in run.resolved_models}
-        versions = {f"{run.arm}: {run.version}" for run in runs if run.version}
-        source = privacy.text(_listed(harnesses)) or "result files"
+        harnesses = {
+            f"{name} {privacy.version(run.harness.version)}"
+            for run in runs
+            if (name := privacy.identifier(run.harness.name))
+        }
+        resolved = {privacy.identifier(model) for run in runs for model in run.resolved_models}
+        versions = {f"{run.arm}: {v}" for run in runs if (v := privacy.version(run.version))}
+        source = _listed(harnesses) or "result files"
         found = {
             "Fingerprint": short(self.round.fingerprint or ""),
             "Model": _listed({result.model for result in results if result.kind == "level"}),
-            "Resolved to": privacy.text(_listed(resolved)),
+            "Resolved to": _listed(resolved),
             "Judge": _listed({result.judge for result in results}) or "none declared",
             "Noise floor": self.round.headline and self.round.headline.floor,
             "Commit": _listed({short(c or _UNKNOWN) for c in commits}) + edits,
@@ -97,7 +101,7 @@ class RoundRecord:
             "Pin": ", ".join(short(each.sha256 or "not pinned") for each in each_dataset(dataset)),
             "Revisions": _listed({f"{n} at {short(r.commit)}" for n, r in plan.revisions.items()}),
             "Spent": spending_text(self._experiment, self._spent),
-            "Versions": privacy.text(_listed(versions)),
+            "Versions": _listed(versions),
             "Imported from": plan.origin == "import" and source,
             "Extra look": plan.look_reason and self.round.masked(plan.look_reason),
         }
@@ -136,9 +140,13 @@ class RoundRecord:
 
     @property
     def errata(self) -> list[ErratumLine]:
-        """Of private items, none: their reasons speak of them."""
+        """Empty for private items, since an erratum's reason speaks of its item."""
         return [
-            ErratumLine.of(each.item, each.reason, [*each.tags, *chain(*each.corrected.values())])
+            ErratumLine.of(
+                self.round.privacy.value("item", each.item),
+                self.round.masked(each.reason),
+                [*each.tags, *chain(*each.corrected.values())],
+            )
             for each in self._plan.errata
             if not self.round.privacy.is_private
         ]
@@ -226,7 +234,9 @@ class RoundRecord:
 
     def _note(self, run: RunRecord) -> str:
         if run.status == "skipped":
-            reason = self.round.privacy.text(run.reason or "", instead="the reason is private")
+            reason = self.round.privacy.text(
+                run.reason or "", instead="the reason is not published"
+            )
             return f"Skipped: {reason or 'no reason given'}"
         return "Resumed after an interruption" if run.resumed else ""
 

@@ -16,7 +16,7 @@ from benchledger.ledger.round import Round
 from benchledger.site import addresses
 from benchledger.site.views.published_round import PublishedRound
 from benchledger.site.views.results import ResultView
-from benchledger.trials.columns import CACHED, ITEM, OK, REASON, REPEAT, STATUS
+from benchledger.trials.columns import CACHED, ITEM, OK, OPTIONAL, REASON, REPEAT, STATUS
 
 ARM = "arm"
 RUN = "__run__"
@@ -60,10 +60,18 @@ class TrialTable:
         self.tags = [*tags.fixed, *tags.varying]
         self.varying_tags = tags.varying
         table = _all_runs(published.whole, aligned, tags).drop(published.disclosure.hidden_metrics)
-        if self.privacy.is_private:
-            coded = (pl.col(name).replace(codes) for name, codes in self.privacy.codes.items())
-            table = table.with_columns(*coded, pl.lit(None, pl.String).alias(REASON))
-        self.table = table
+        if not self.privacy.shows_text:
+            codes = self.privacy.codes
+            listed = {ITEM, ARM, STATUS, *self.tags}
+            texts = (name for name, dtype in table.schema.items() if dtype == pl.String)
+            table = table.with_columns(
+                *(pl.col(name).replace(codes[name]) for name in codes if name in listed),
+                *(pl.lit(None, pl.String).alias(name) for name in texts if name not in listed),
+            )
+            # The dataset's own order would tell which item a stand-in is for.
+            table = table.sort(RUN, ITEM, maintain_order=True) if ITEM in codes else table
+        empty = (name for name in OPTIONAL if name in table and table[name].is_null().all())
+        self.table = table.drop(name for name in empty if name not in (*self.metrics, *self.tags))
         self.run_column = self.name_of(RUN)
 
     def name_of(self, column: str) -> str:

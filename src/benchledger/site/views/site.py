@@ -1,6 +1,7 @@
 """What all pages share: the project, the gate's report, and the rounds as they may be shown."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,17 +11,17 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.documents.library import Cited, Library, cited_round, cites
 from benchledger.documents.records import Finding
 from benchledger.gate.apply import check_everything, check_named
-from benchledger.gate.check import GateReport
+from benchledger.gate.check import Check, GateReport
 from benchledger.history.looks import Looks, all_looks
-from benchledger.history.privacy import PrivateItems
 from benchledger.ledger.records import Amendment
 from benchledger.ledger.workspace import Workspace
 from benchledger.site import addresses
-from benchledger.site.views.checklist import Reveal
+from benchledger.site.views.checklist import Checklist
 from benchledger.site.views.disclosure import Disclosure
-from benchledger.site.views.privacy import quotes_no_item
 from benchledger.site.views.published_round import PublishedRound
 from benchledger.site.views.results import ResultView
+
+_NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,6 @@ class Site:
         return Library(self.workspace)
 
     @cached_property
-    def private_items(self) -> PrivateItems:
-        return PrivateItems(self.workspace)
-
-    @cached_property
     def gate(self) -> GateReport:
         try:
             return check_everything(self.workspace, self.library)
@@ -69,18 +66,10 @@ class Site:
                 checks += check_named(self.workspace, slug).checks
         return Disclosure(self.library, checks, preview=self.preview)
 
-    @cached_property
-    def amendments_by_path(self) -> Mapping[str, Amendment]:
-        """Where one cannot be read, no round is shown either."""
-        try:
-            return self.workspace.ledger.amendments
-        except BenchError:
-            return {}
-
     @property
     def amendments(self) -> list[Amendment]:
-        """Newest first."""
-        return list(self.amendments_by_path.values())[::-1]
+        """The public amendments, newest first."""
+        return list(self.disclosure.amendments.values())[::-1]
 
     @cached_property
     def looks(self) -> list[Looks] | None:
@@ -94,37 +83,40 @@ class Site:
         """Only the rounds that findings cite are kept, so memory does not grow with the ledger."""
         if round_id in self._rounds:
             return self._rounds[round_id]
-        stored, disclosure = (
-            self.workspace.ledger.rounds[round_id],
-            self.disclosure.of_round(round_id),
-        )
-        published = PublishedRound(
-            self.workspace, stored, disclosure, self.private_items, self.round
-        )
-        if disclosure.cited_by:
+        stored = self.workspace.ledger.rounds[round_id]
+        published = PublishedRound(stored, self.disclosure, self.round)
+        if published.disclosure.cited_by:
             self._rounds[round_id] = published
         return published
 
-    def revealing(self, rounds: Iterable[PublishedRound]) -> Reveal:
-        """How the gate's messages about these rounds may be shown."""
-        listed = list(rounds)
-        hidden = {metric for published in listed for metric in published.disclosure.hidden_metrics}
-        # A round that cannot be read may be private for all that is known.
-        is_private = any(each.plan is None or each.privacy.is_private for each in listed)
-        # That rule says what a reanalysis would give, and one may be withheld.
+    def checklist(self, checks: Iterable[Check], rounds: Iterable[PublishedRound]) -> Checklist:
+        """List the checks on some rounds, with as much of each message as may be shown."""
+        listed, public = list(rounds), self.disclosure
+        hidden = {metric for each in listed for metric in each.disclosure.hidden_metrics}
+        blocked = {finding.slug for finding in public.findings if not public.is_open(finding)}
+        # The rule `current` says what a reanalysis would give, and one may be withheld.
         relatives = (other.disclosure for each in listed for other in each.relatives)
         is_foretold = any(other.withheld or other.disputed for other in relatives)
 
-        def reveal(rule: str, text: str) -> str | None:
-            if self.preview:
-                return text
-            may_quote_items = is_private and not quotes_no_item(rule, text)
-            may_foretell = is_foretold and rule == RuleId.CURRENT
-            if may_quote_items or may_foretell or any(metric in text for metric in hidden):
+        def shown(check: Check) -> Check | None:
+            said = f"{check.message} {check.remedy}"
+            names = set(_NAME.findall(said))
+            if names & public.drafts and not self.preview:
                 return None
-            return self.private_items.masked(text)
+            # What the rule `decision` says of grounds and locks quotes no measurement.
+            if self.preview or check.outcome == "not-applicable" or check.rule == RuleId.DECISION:
+                return check
+            if names & blocked or any(metric in said for metric in hidden):
+                return None
+            if is_foretold and check.rule == RuleId.CURRENT:
+                return None
+            # A round that cannot be read may be private for all that is known.
+            if all(each.fault is None and each.privacy.may_quote_check(check) for each in listed):
+                return check
+            redacted = check.caveat and check.caveat.redacted
+            return redacted and check.model_copy(update={"message": redacted.message})
 
-        return reveal
+        return Checklist(checks, shown, public.masked)
 
     def cited_rounds(self, finding: Finding) -> list[PublishedRound]:
         """Every one that the ledger has, in whatever state."""
@@ -141,7 +133,7 @@ class Site:
                 return Withdrawal(published.withdrawal_reason, published.address)
         for removal in (each for each in self.amendments if each.kind == "removal"):
             if cites(finding, removal.rounds):
-                return Withdrawal(self.private_items.masked(removal.reason), "experiments.html")
+                return Withdrawal(self.disclosure.masked(removal.reason), "experiments.html")
         if finding.status == "withdrawn":
             return Withdrawal("Its authors withdrew the finding.", addresses.finding(finding.slug))
         return None
