@@ -325,7 +325,8 @@ def test_an_audit_names_no_group_of_a_private_dataset_on_the_site(tmp_path):
     lab.declare(judge="a model", average={"over": "source"}).run(OLD, BETTER, OLD)
     record(lab, labelled(sample(lab, 30)))
     assert secret in lab.results()["gain"]["audit"]["uncorrected"]
-    lab.repo.bench("site")
+    lab.declare(judge="a model", average={"over": "source"}, publish=True).bench("site")
+    assert mentions(lab, "private-1")
     assert mentions(lab, "Zanzibar") == []
 
 

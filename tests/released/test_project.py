@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from ruamel.yaml import YAML
 
 from tests.released import frozen
 from tests.support.dvc import dvc
@@ -61,6 +62,11 @@ def test_no_outcome_of_the_gate_gets_worse(release, old, upgraded):
 
 
 def test_dvc_repro_reruns_nothing_and_builds_a_site_with_every_address(release, old, upgraded):
+    # The changelog's step for keeping everything online.
+    config = YAML().load(old.root / "bench.yaml")
+    for experiment in config["experiments"].values():
+        experiment["publish"] = True
+    YAML().dump(config, old.root / "bench.yaml")
     dvc(old.root, "repro")
     assert frozen.calls(old) == []
     assert changed_records(old) == []
