@@ -1,0 +1,276 @@
+"""Ratios of sums: `ratio(A, B)`, and precision, recall and F1 from each item's counts."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from benchledger.analysis.aligned import Flags, RunRows
+from benchledger.analysis.estimators import logs, sizing, sql
+from benchledger.analysis.estimators.base import Estimator, runs_in_common
+from benchledger.analysis.estimators.measure import Measure
+from benchledger.analysis.estimators.sql import Query
+from benchledger.analysis.estimators.whole_set import OfWholeSet, Scored
+from benchledger.analysis.scores import ArmScores, Inputs
+from benchledger.core.notices import caveat
+from benchledger.core.result import Caveat, Confusion
+from benchledger.core.rule_ids import RuleId
+from benchledger.spec.experiment import Experiment
+from benchledger.stats import timing
+from benchledger.stats.classes import SHARES, rate_level
+from benchledger.stats.estimate import Estimate, Floats, Ints, union
+from benchledger.stats.noise import Noise
+from benchledger.stats.paired import MIN_CLUSTERS
+from benchledger.stats.ratios import FEWEST_DENOMINATORS, Terms, jackknife, out_of_logs
+from benchledger.stats.sample import total
+
+
+@caveat(RuleId.UNMEASURED, "block", public=True)
+def empty_denominator(metric: str) -> str:
+    return f"{metric} is undefined, because its denominator is 0."
+
+
+@caveat(RuleId.UNMEASURED, "block", public=True)
+def negative_count(metric: str) -> str:
+    return f"{metric} is undefined, because a count or a denominator in it is negative."
+
+
+@caveat(RuleId.UNMEASURED, "block", public=True)
+def ratio_out_of_range(metric: str, value: float) -> str:
+    return f"{metric} is {value:.4g}, which is outside its `range`. Correct or remove the range."
+
+
+@caveat(RuleId.VERDICT, public=True)
+def few_denominators(metric: str) -> str:
+    return f"{metric} needs {FEWEST_DENOMINATORS} items in its denominator to have an interval."
+
+
+def _free_input(experiment: Experiment, name: str) -> int | None:
+    """Say which of A and B an errored trial is taken to have 0 of, if it reports only the other.
+
+    A trial that broke after spending money solved nothing, and its cost still counts.
+    """
+    if experiment.errors == "exclude":
+        return None
+    return {"lower": 1, "higher": 0}.get(experiment.metrics[name].direction or "")
+
+
+class _RatioInputs(Inputs):
+    """Each trial's numerator and denominator."""
+
+    def read(self, run: RunRows) -> Floats:
+        values = np.array([run.values(column) for column in self.metric.columns(self.name)])
+        if (free := _free_input(self.aligned.experiment, self.name)) is not None:
+            values[free, run.errored & np.isnan(values[free]) & ~np.isnan(values[1 - free])] = 0
+        return values
+
+    def fill(self, items: Ints, partial: Floats, score: float) -> Floats:
+        if self.metric.bounds:
+            weights = np.where(np.isnan(partial[1]), self._largest[items], partial[1])
+            return np.array([score * weights, weights])
+        a, b = self._seen
+        pulls = a - a.sum() / (b.sum() or 1) * b
+        extreme = pulls.argmax() if score > 0 else pulls.argmin()
+        return np.repeat(self._seen[:, [extreme]], items.size, axis=1)
+
+    def extremes(self, seen: list[Floats]) -> tuple[float, float]:
+        """A gap becomes a copy of the trial that pulls the ratio furthest down, or up."""
+        return -math.inf, math.inf
+
+    @cached_property
+    def _largest(self) -> Floats:
+        """Each item's largest denominator in any run, or 1 if no run has one."""
+        return np.nan_to_num(self.largest_by_item(lambda run: self.of(run)[1]), nan=1.0)
+
+    @cached_property
+    def _seen(self) -> Floats:
+        values = np.concatenate([self.of(run) for run in self.aligned.runs], axis=1)
+        values = values[:, ~np.isnan(values).any(axis=0)]
+        return values[:, np.lexsort(values)]
+
+
+class Ratio(OfWholeSet):
+    """The sum of A over the sum of B. Costs are compared as ratios, in logs."""
+
+    inputs_type = _RatioInputs
+
+    def level(self, arm: ArmScores) -> Measure:
+        return self._explained(super().level(arm), arm)
+
+    def difference(self, base: ArmScores, arm: ArmScores) -> Measure:
+        return self._explained(super().difference(base, arm), base, arm)
+
+    def outcomes(self, arm: ArmScores) -> Floats:
+        a, b = (terms.items for terms in self._terms(arm))
+        own: Floats = np.divide(a, b, out=np.full(a.size, np.nan), where=b > 0)
+        return own
+
+    def sql(self, query: Query) -> str:
+        a, b = inputs = [sql.number(column) for column in self.metric.columns(self.name)]
+        if query.has_errors and (free := _free_input(self.experiment, self.name)) is not None:
+            inputs[free] = sql.if_errored(inputs[free], "0", also=f"{inputs[1 - free]} NOTNULL")
+        if query.errors_score is not None:
+            weight = f"coalesce({inputs[1]}, {query.largest_of_item(inputs[1])}, 1)"
+            worst = [f"{query.errors_score!r} * {weight}", weight]
+            inputs = query.unless_failed(inputs, worst)
+        a, b = inputs
+        return query.of_whole_set({"x": a, "y": b}, "sum(w * x) / sum(w * y)")
+
+    def _terms(self, trials: ArmScores) -> tuple[ArmScores, ArmScores]:
+        """Split the inputs into what each trial adds to the numerator and to the denominator."""
+        return trials.columns[0], trials.columns[1]
+
+    def _is_negative(self, trials: ArmScores) -> bool:
+        return logs.has_negatives(trials.columns[1])
+
+    def _scored(self, trials: ArmScores, in_logs: bool) -> Scored | Caveat:
+        if self._is_negative(trials):
+            return negative_count(self.name)
+        a, b = self._terms(trials)
+        numerator, denominator = (total(terms.items[trials.is_scored]) for terms in (a, b))
+        if not denominator or (in_logs and numerator <= 0):
+            return empty_denominator(self.name)
+        value, mean_b = numerator / denominator, denominator / trials.is_scored.sum()
+        if self.bounds and not self.bounds[0] - 1e-9 <= value <= self.bounds[1] + 1e-9:
+            return ratio_out_of_range(self.name, value)
+        centre, scale = (math.log(value), value * mean_b) if in_logs else (value, mean_b)
+        pairs = zip(a.runs, b.runs, strict=True)
+        scores = [centre + (x.values - value * y.values) / scale for x, y in pairs]
+        return Scored(trials, value, trials.with_values(scores))
+
+    def _level(self, arm: Scored, kept: Flags) -> Estimate:
+        """Work in logs where that is possible, since a ratio of positive sums is skewed."""
+        if not self._can_be_logged(arm.trials):
+            return self._jackknife(arm.value, [arm], kept, 0.0, in_logs=False)
+        in_logs = self._jackknife(math.log(arm.value), [arm], kept, 0.0, in_logs=True)
+        return out_of_logs(in_logs, arm.value)
+
+    def _change(
+        self, old: Scored, new: Scored, kept: Flags, d: Floats, extra: float, in_logs: bool
+    ) -> Estimate:
+        change = math.log(new.value / old.value) if in_logs else new.value - old.value
+        return self._jackknife(change, [old, new], kept, extra, in_logs=in_logs)
+
+    def _jackknife(
+        self, value: float, arms: list[Scored], kept: Flags, extra: float, *, in_logs: bool
+    ) -> Estimate:
+        by_item: list[Terms] = [
+            (a.items[kept], b.items[kept]) for a, b in (self._terms(arm.trials) for arm in arms)
+        ]
+        if any(np.count_nonzero(b) < FEWEST_DENOMINATORS for _, b in by_item):
+            return Estimate(value, None, None, "jackknife")
+        estimate = jackknife(value, by_item, in_logs=in_logs, run_variance=extra)
+        if (groups := self.groups_of(kept)) is None or (self.count_groups(kept) or 0) < MIN_CLUSTERS:
+            return estimate
+        group_of = np.unique(groups, return_inverse=True)[1]
+        by_group = [(np.bincount(group_of, a), np.bincount(group_of, b)) for a, b in by_item]
+        clusters = jackknife(value, by_group, in_logs=in_logs, run_variance=extra)
+        return replace(union(estimate, clusters), method="jackknife+cluster")
+
+    def _in_logs(self, *arms: ArmScores) -> bool:
+        if self.in_logs is not None:
+            return self.in_logs
+        return self._is_relative and all(map(self._can_be_logged, arms))
+
+    @property
+    def _is_relative(self) -> bool:
+        return any(map(self.experiment.is_in_dollars, (self.name, *self.metric.columns(self.name))))
+
+    def _can_be_logged(self, trials: ArmScores) -> bool:
+        """The numerator must stay positive whichever item is left out."""
+        a = self._terms(trials)[0]
+        return not logs.has_negatives(a) and np.count_nonzero(a.items > 0) > 1
+
+    def _explained(self, measure: Measure, *arms: ArmScores) -> Measure:
+        if measure.estimate is None or measure.estimate.low is not None:
+            return measure
+        sizes = (np.count_nonzero(self._terms(arm)[1].items > 0) for arm in arms)
+        is_small = min(sizes) < FEWEST_DENOMINATORS
+        return replace(measure, caveats=(few_denominators(self.name),)) if is_small else measure
+
+
+class TimeRatio(Ratio):
+    """A ratio with a time in it, such as tokens a second. Whole runs shift, as for any timing."""
+
+    allows_for_run_shifts = True
+    has_floor_from_repeats = False
+
+    def bare_difference(self, base: ArmScores, arm: ArmScores, noise: Noise) -> Measure:
+        return self.difference(base, arm)
+
+    def sample_sizes(
+        self, base: ArmScores, arm: ArmScores, measure: Measure, effect: float
+    ) -> list[sizing.Option]:
+        return Estimator.sample_sizes(self, base, arm, measure, effect)
+
+    def _level(self, arm: Scored, kept: Flags) -> Estimate:
+        estimate = super()._level(arm, kept)
+        return logs.shifted(estimate, _shift(kept, [arm])) if self._in_logs(arm.trials) else estimate
+
+    def _change(
+        self, old: Scored, new: Scored, kept: Flags, d: Floats, extra: float, in_logs: bool
+    ) -> Estimate:
+        estimate = super()._change(old, new, kept, d, extra, in_logs)
+        return timing.widen(estimate, _shift(kept, [old, new]))
+
+    def _noise(self, kept: Flags, arms: list[Scored]) -> Noise:
+        return logs.noise_of(_shift(kept, arms), *(arm.trials for arm in arms))
+
+    @property
+    def _is_relative(self) -> bool:
+        return True
+
+
+def _shift(kept: Flags, arms: list[Scored]) -> timing.RunShift | None:
+    tables = runs_in_common(kept, *(arm.scores for arm in arms))
+    return timing.run_shift([table.mean(axis=1) for table in tables]) if tables[0].size else None
+
+
+class _CountInputs(Inputs):
+    """Each trial's true positives, false positives and false negatives."""
+
+    def fill(self, items: Ints, partial: Floats, score: float) -> Floats:
+        """A wrong answer misses all that the item holds, and reports as many things falsely."""
+        wanted, none = self._wanted[items], np.zeros(items.size)
+        is_right = score == 1
+        return np.array([wanted, none, none] if is_right else [none, wanted.clip(min=1), wanted])
+
+    @cached_property
+    def _wanted(self) -> Floats:
+        return np.nan_to_num(self.largest_by_item(lambda r: self.of(r)[0] + self.of(r)[2]), nan=1.0)
+
+
+class CountRate(Ratio):
+    """Precision, recall or F1 of counts that are summed over the items."""
+
+    inputs_type = _CountInputs
+
+    def confusion(self, arm: ArmScores, inputs: Inputs) -> tuple[Confusion, ...]:
+        tp, fp, fn = (total(column.items[arm.is_scored]) for column in arm.columns)
+        return (Confusion(tp=tp, fp=fp, fn=fn),)
+
+    def sql(self, query: Query) -> str:
+        counts = [sql.number(column) for column in self.metric.columns(self.name)]
+        if query.errors_score is not None:
+            wanted = f"coalesce({query.largest_of_item(f'{counts[0]} + {counts[2]}')}, 1)"
+            counts = query.unless_failed(counts, ["0", f"greatest({wanted}, 1)", wanted])
+        of_fp, of_fn = SHARES[self.function]
+        hits = f"{of_fp + of_fn} * x"
+        value = f"sum(w * {hits}) / sum(w * ({hits} + {of_fp} * fp + {of_fn} * fn))"
+        return query.of_whole_set(dict(zip(("x", "fp", "fn"), counts, strict=True)), value)
+
+    def _terms(self, trials: ArmScores) -> tuple[ArmScores, ArmScores]:
+        of_fp, of_fn = SHARES[self.function]
+        hits = [(of_fp + of_fn) * run.values[0] for run in trials.runs]
+        misses = [of_fp * run.values[1] + of_fn * run.values[2] for run in trials.runs]
+        return trials.with_values(hits), trials.with_values([*map(np.add, hits, misses)])
+
+    def _is_negative(self, trials: ArmScores) -> bool:
+        return logs.has_negatives(*trials.columns)
+
+    def _level(self, arm: Scored, kept: Flags) -> Estimate:
+        """Add Wilson's interval, which keeps a width where every item was right."""
+        tp, fp, fn = (total(column.items[kept]) for column in arm.trials.columns)
+        by_item = self._jackknife(arm.value, [arm], kept, 0.0, in_logs=False)
+        return union(by_item, rate_level(self.function, tp, tp + fp, tp + fn))
