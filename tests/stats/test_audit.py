@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 
-from benchledger.stats.audit import corrected_difference, corrected_level, error_rate, favour
+from benchledger.stats.audit import corrected_difference, corrected_level, favour
+from benchledger.stats.levels import wilson
 
 
 def by_definition(y, g, rest, padding):
@@ -81,7 +82,7 @@ def test_a_judge_that_reverses_both_arms_has_a_favour_of_twice_the_range():
 @pytest.mark.parametrize(("wrong", "n"), [(0, 7), (24, 60), (5, 5)])
 def test_error_rates_have_wilsons_interval(wrong, n):
     expected = scipy_stats.binomtest(wrong, n).proportion_ci(method="wilson")
-    found = error_rate(wrong, n)
+    found = wilson(wrong, n)
     assert (found.value, found.low, found.high) == pytest.approx((wrong / n, *expected))
 
 

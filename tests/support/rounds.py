@@ -40,7 +40,7 @@ def round_of(*runs, **keys):
         declaration=experiment,
         schedule=planned,
     )
-    dtypes = trial_dtypes(experiment.metrics, experiment.kept_tags)
+    dtypes = trial_dtypes(experiment.number_columns, experiment.kept_tags)
     tables = [
         pl.DataFrame([{"status": "ok"} | row for row in rows], schema=dtypes).with_columns(
             repeat=pl.int_range(pl.len()).over("item")

@@ -117,12 +117,12 @@ def _draft(rows: QuestionRows, measured_on: str) -> DraftResult:
     is_ratio_of_ratios = measure.in_logs and question.between and question.baseline
     is_usable = not question.is_level and (isinstance(declared, str) or not is_ratio_of_ratios)
     margin = margin_of(declared, measure) if is_usable else None
-    criteria = Criteria(metric.direction == "higher", margin)
+    criteria = Criteria(metric.direction == "higher", margin, rows.chance)
     draft = DraftResult(rows, bare_result(rows, measured_on, margin), criteria)
     gaps = Gaps(rows)
-    if not question.is_level:
+    if rows.has_verdict:
         draft.supported, draft.caveats = gaps.test(criteria.supported(measure), criteria)
-        if declared and margin is None and measure.estimate:
+        if declared and margin is None and measure.estimate and not question.is_level:
             draft.caveats.append(margin_needs_percent(declared))
         if criteria.supported(measure) != criteria.supported(replace(measure, mean_gap=None)):
             draft.caveats.append(means_outside_margin())

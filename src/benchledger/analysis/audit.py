@@ -25,6 +25,7 @@ from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import audit as stats
 from benchledger.stats.estimate import Estimate, Floats, Ints
+from benchledger.stats.levels import wilson
 from benchledger.stats.weighted import MIN_GROUP_SIZE
 from benchledger.trials.columns import ERROR, ITEM, REPEAT, SKIPPED, STATUS
 
@@ -285,7 +286,7 @@ def _compared(scores: _Scores, items: np.ndarray) -> np.ndarray:
 def _error_rate(wrong: np.ndarray) -> ErrorRate:
     if not wrong.size:
         return ErrorRate(wrong=0, of=0)
-    rate = stats.error_rate(int(wrong.sum()), wrong.size)
+    rate = wilson(int(wrong.sum()), wrong.size)
     return ErrorRate(
         wrong=int(wrong.sum()), of=wrong.size, rate=rate.value, low=rate.low, high=rate.high
     )

@@ -23,8 +23,11 @@ class Criteria:
     higher_is_better: bool
     margin: float | None
     """On the scale of the result's `delta`."""
+    chance: float | None = None
+    """What a level is tested against."""
 
     def supported(self, measure: "Measure") -> set[Conclusion]:
+        measure = measure.above(self.chance)
         estimate = measure.estimate
         if estimate is None or estimate.low is None or estimate.high is None:
             return set()
@@ -50,7 +53,7 @@ class Criteria:
 
     def p_of(self, conclusion: Expectation | None, measure: "Measure") -> float | None:
         """`no-worse` is tested at its margin, and `equivalent` at the worse of its two."""
-        estimate = measure.estimate
+        estimate = measure.above(self.chance).estimate
         if estimate is None or estimate.p_at is None:
             return None
         if conclusion not in ("equivalent", "no-worse") or self.margin is None:

@@ -1,9 +1,14 @@
 """Corrects for testing many things at once, without letting the correction hide a harm.
 
 The primary claims are one family for Holm's method, and the differences that nobody claimed are
-another. A guardrail, which is a claim of `no-worse`, is not corrected: all of them must hold.
+another. Without claims, the main metric's differences are a family of their own, so that tracking
+cost does not weaken the test of accuracy. Levels that are tested against chance are grouped in the
+same way, apart from the differences.
+
+A guardrail, which is a claim of `no-worse`, is not corrected: all of them must hold.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from benchledger.analysis.conclusions import CHANGES, Conclusion
@@ -22,8 +27,13 @@ def correct(drafts: Sequence[DraftResult]) -> None:
     guardrails: list[DraftResult] = []
     for draft in (draft for draft in drafts if draft.question.claim):
         (guardrails if draft.numbers.expect == "no-worse" else primary).append(draft)
-    unclaimed = [d for d in drafts if d.question.standing == "overall" and d.numbers.p is not None]
-    for family, noun in ((primary, "claims"), (unclaimed, "comparisons")):
+    unclaimed: dict[tuple[bool, bool], list[DraftResult]] = defaultdict(list)
+    for draft in drafts:
+        question = draft.question
+        if question.standing == "overall" and draft.numbers.p is not None:
+            is_main = question.metric == next(iter(draft.rows.estimator.experiment.metrics))
+            unclaimed[question.is_level, is_main and not (primary or guardrails)].append(draft)
+    for family, noun in ((primary, "claims"), *((f, "comparisons") for f in unclaimed.values())):
         tested = [_p_as_claimed(draft) for draft in family]
         ps = [1.0 if p is None else p for p in tested]
         for index, (draft, adjusted) in enumerate(zip(family, holm(ps), strict=True)):
@@ -31,7 +41,9 @@ def correct(drafts: Sequence[DraftResult]) -> None:
             for conclusion in sorted(draft.supported):
                 _test(draft, conclusion, ps, index, noun, known=adjusted)
     # A guardrail did not predict a gain, so one that shows it is a comparison like the others.
-    ps = [1.0 if d.numbers.p is None else d.numbers.p for d in (*guardrails, *unclaimed)]
+    ps = [
+        1.0 if d.numbers.p is None else d.numbers.p for d in (*guardrails, *unclaimed[False, False])
+    ]
     for index, (draft, adjusted) in enumerate(zip(guardrails, holm(ps), strict=False)):
         draft.p_adjusted = _p_as_claimed(draft)
         for conclusion in sorted(draft.supported.difference(_GUARDED)):

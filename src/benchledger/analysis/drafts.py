@@ -17,6 +17,7 @@ from benchledger.core.result import (
     UNKNOWN_MODEL,
     Alternative,
     Caveat,
+    Confusion,
     PassRate,
     Rank,
     Result,
@@ -71,7 +72,7 @@ _DOUBTS = {"least-favourable": "with its unscored trials as failures", "calibrat
 def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> Result:
     question, measure, metric = rows.question, rows.measured, rows.metric
     aligned, estimate = rows.round_rows.aligned, measure.estimate
-    weighting = rows.weighting
+    weighting, tested = rows.weighting, measure.above(rows.chance).estimate
     records = [run.record for run in aligned.round.runs if run.record.arm in question.arms]
     by_arm = sorted(records, key=lambda record: question.arms.index(record.arm))
     models = [record.model for record in by_arm] or [aligned.experiment.model_of(question.arm)]
@@ -96,7 +97,7 @@ def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> R
         delta=None if question.is_level or not estimate else measure.shown(estimate.value),
         low=low if question.is_level else measure.shown(low),
         high=high if question.is_level else measure.shown(high),
-        p=None if question.is_level or not estimate else estimate.p,
+        p=tested.p if tested and rows.has_verdict else None,
         method=estimate and estimate.method,
         noise_floor=measure.shown(measure.noise.floor),
         noise_floor_basis=measure.noise.basis,
@@ -115,6 +116,9 @@ def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> R
         run_variance=None if measure.noise.floor is None else measure.noise.run_variance,
         resolvable=measure.shown(measure.resolvable),
         flips=measure.flips,
+        formula=metric.formula,
+        chance=rows.chance,
+        confusion=_confusion(rows),
         pass_rates=tuple(_pass_rates(rows)),
         averaged_over=weighting and weighting.tag,
         weights=dict(zip(weighting.names, weighting.weights, strict=True)) if weighting else {},
@@ -125,7 +129,7 @@ def finished(draft: DraftResult) -> Result:
     question, measure = draft.question, draft.measure
     thresholds = tuple(_thresholds(draft))
     is_sound = measure.estimate is not None and not draft.is_invalid
-    verdict = None if question.is_level else verdict_of(draft.supported)
+    verdict = verdict_of(draft.supported) if draft.rows.has_verdict else None
     held = None
     if question.claim:
         held = is_sound and holds(question.claim.expect, draft.supported)
@@ -246,10 +250,17 @@ def _replicated(rows: QuestionRows) -> tuple[str, ...]:
     return tuple(arm for arm in arms if len(aligned.runs_of(arm)) > 1) or arms
 
 
+def _confusion(rows: QuestionRows) -> tuple[Confusion, ...]:
+    question = rows.question
+    if not (question.is_level and question.is_leading and rows.measured.estimate):
+        return ()
+    return rows.estimator.confusion(rows.scores(question.arm), rows.inputs)
+
+
 def _pass_rates(rows: QuestionRows) -> Iterator[PassRate]:
     question, metric, aligned = rows.question, rows.metric, rows.round_rows.aligned
     is_plain_mean = rows.estimator.is_item_mean and not rows.weighting
-    if not (question.is_level and question.standing == "overall" and is_plain_mean):
+    if not (question.is_level and question.is_leading and is_plain_mean):
         return
     # The baseline's second run is a control, not a second attempt that the other arms had.
     arms = aligned.experiment.arms

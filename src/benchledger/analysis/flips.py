@@ -22,7 +22,7 @@ def item_scores(round_: Round, metric: str, arm: str) -> pl.DataFrame:
     aligned = AlignedRound(round_)
     rows = QuestionRows(RoundRows(aligned, Tags(aligned, ())), Question(metric, arm))
     ids = aligned.ids.gather(rows.round_rows.scope(rows.wheres[0]).items)
-    table = pl.DataFrame({ITEM: ids, "score": rows.scores(arm).items})
+    table = pl.DataFrame({ITEM: ids, "score": rows.estimator.outcomes(rows.scores(arm))})
     return table.filter(pl.col("score").is_not_nan()).sort(ITEM)
 
 
@@ -39,7 +39,9 @@ def flipped_items(
 def _flips(round_rows: RoundRows, result: Result) -> pl.DataFrame:
     question = Question(result.metric, result.arm, result.baseline, result.slice or {})
     rows = QuestionRows(round_rows, question, factors_behind(result, round_rows))
-    before, after = (rows.scores(arm).items for arm in (result.arms[0], result.arm))
+    before, after = (
+        rows.estimator.outcomes(rows.scores(arm)) for arm in (result.arms[0], result.arm)
+    )
     moved = np.flatnonzero(np.abs(differences(before, after)) > 0)
     places = round_rows.scope(rows.wheres[0]).items[moved]
     # As lists, since handing polars an array makes it load all of `numpy.ma`.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 from benchledger.core import numbers
 from benchledger.core.result import Result
+from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import Analysis
 
 Excuse = Callable[[Result | None, Result | None], Collection[str]]
@@ -56,9 +57,36 @@ def _uncorrected_guardrails(old: Result | None, new: Result | None) -> Collectio
     return () if _same(old, new, "p_adjusted") else ("verdict", "held")
 
 
+def _family_of_the_main_metric(old: Result | None, new: Result | None) -> Collection[str]:
+    """Without claims, the main metric no longer shares Holm's correction with the others."""
+    if old is None or new is None or not old.standing == new.standing == "overall":
+        return ()
+    was_corrected = any(caveat.rule == RuleId.VERDICT for caveat in old.caveats)
+    is_stronger = old.verdict in ("inconclusive", "equivalent") and new.verdict != "inconclusive"
+    return ("verdict",) if was_corrected and is_stronger else ()
+
+
+def _where_that_differs(old: Result | None, new: Result | None) -> Collection[str]:
+    """A `where` that selects other items in each arm used to give a difference."""
+    is_refused = old and new and any(caveat.code == "where-differs" for caveat in new.caveats)
+    return (*_NUMBERS, "n_items", "noise_floor_basis", "verdict", "held") if is_refused else ()
+
+
+def _one_value_a_run(old: Result | None, new: Result | None) -> Collection[str]:
+    """A workload's runs that each gave one and the same value used to count as exact."""
+    was_exact = old and new and old.method == "exact" != new.method
+    changed = ("delta", "low", "high", "p", "noise_floor", "noise_floor_basis", "verdict", "held")
+    return changed if was_exact else ()
+
+
 CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
     2: (_uncorrected_harms, _slices_of_workloads, _uneven_skips, _gains_of_guardrails),
-    3: (_uncorrected_guardrails,),
+    3: (
+        _uncorrected_guardrails,
+        _family_of_the_main_metric,
+        _where_that_differs,
+        _one_value_a_run,
+    ),
 }
 """By the version that brought them. Keep each narrow: `bench verify` checks all the rest."""
 

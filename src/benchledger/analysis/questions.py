@@ -49,7 +49,7 @@ class Question:
 
 
 def questions(aligned: AlignedRound, tags: Tags) -> list[Question]:
-    """Differences first, the main metric's at the head, then levels, then slices."""
+    """Claims and differences first, the main metric's at the head, then levels, then slices."""
     experiment = aligned.experiment
     claimed = [q for claim in _claims(experiment) for q in _by_workload(claim, aligned, tags)]
     others: dict[str, Question] = {}
@@ -62,13 +62,14 @@ def questions(aligned: AlignedRound, tags: Tags) -> list[Question]:
     for general in _exploratory(aligned, tags):
         for question in _by_workload(general, aligned, tags):
             others.setdefault(question.plain_id, question)
-    for question in claimed:
-        others.pop(question.plain_id, None)
+    for index, question in enumerate(claimed):
+        if replaced := others.pop(question.plain_id, None):
+            claimed[index] = replace(question, contract=replaced.contract)
     metrics = list(experiment.metrics)
 
     def rank(question: Question) -> tuple[bool, bool, int]:
         is_slice = question.standing in ("exploratory", "post-hoc")
-        return is_slice, question.is_level, metrics.index(question.metric)
+        return is_slice, question.is_level and not question.claim, metrics.index(question.metric)
 
     return sorted([*claimed, *others.values()], key=rank)
 

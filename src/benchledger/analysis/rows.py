@@ -1,6 +1,6 @@
 """The rows behind one question, measured under any filling of their gaps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,10 +10,12 @@ from benchledger.analysis.aligned import AlignedRound, Scope, Tags
 from benchledger.analysis.estimators import between, estimator_for
 from benchledger.analysis.estimators.averages import WeightedMean, Weighting, weighting_of
 from benchledger.analysis.estimators.base import Estimator
-from benchledger.analysis.estimators.measure import LARGEST_VALUE, TOO_LARGE, Measure
+from benchledger.analysis.estimators.measure import LARGEST_VALUE, Measure, value_too_large
 from benchledger.analysis.questions import Question
 from benchledger.analysis.scores import ArmRows, ArmScores, Filling
+from benchledger.core.notices import caveat
 from benchledger.core.result import Caveat, Counts
+from benchledger.core.rule_ids import RuleId
 from benchledger.stats.estimate import Estimate, Ints
 from benchledger.stats.noise import Drift
 from benchledger.stats.paired import MIN_CLUSTERS
@@ -21,6 +23,15 @@ from benchledger.trials.columns import ITEM
 
 Fillings = tuple[Filling, Filling]
 """For the comparator, then the arm; of two slices, for the second, then the first."""
+
+
+@caveat(RuleId.DENOMINATOR, "block", public=True)
+def where_differs(metric: str, tag: str) -> str:
+    return (
+        f"The arms cannot be compared on {metric}: its `where` selects by {tag}, which differs "
+        "between them, so only the items that they agree on would be paired. For precision, "
+        f"declare `formula: precision({tag}, ACTUAL)` in place of `where`; for another rate, `ratio`."
+    )
 
 
 class RoundRows:
@@ -33,6 +44,9 @@ class RoundRows:
         self.estimators = {
             name: estimator_for(aligned.experiment, name, of_workloads=aligned.workloads)
             for name in aligned.experiment.metrics
+        }
+        self.inputs = {
+            name: each.inputs_type(aligned, tags, name) for name, each in self.estimators.items()
         }
         self._overall = {name: self._averaged(each) for name, each in self.estimators.items()}
 
@@ -58,6 +72,18 @@ class RoundRows:
             self._scopes[key] = self.tags.scope(where)
         return self._scopes[key]
 
+    def picks_other_items(self, tag: str, value: str, arms: Sequence[str]) -> bool:
+        """Tell whether some item has this value of a tag in one arm, and another in the other."""
+        if tag not in self.tags.varying or self.aligned.workloads:
+            return False
+        scope = self.scope({tag: value})
+        has, told = np.zeros((2, len(arms), self.aligned.size), dtype=bool)
+        for index, arm in enumerate(arms):
+            for run in self.aligned.runs_of(arm):
+                has[index, run.item[scope.rows(run)[0]]] = True
+                told[index, run.item[run.trials[tag].is_not_null().to_numpy()]] = True
+        return bool((told.all(axis=0) & has.any(axis=0) & ~has.all(axis=0)).any())
+
     def weighting(self, where: Mapping[str, str]) -> Weighting | None:
         """None without an `average`, or within one of its groups."""
         average = self.aligned.experiment.average
@@ -68,7 +94,7 @@ class RoundRows:
     def rows(self, metric: str, arm: str, where: Mapping[str, str]) -> ArmRows:
         key = (metric, arm, frozenset(where.items()))
         if key not in self._rows:
-            self._rows[key] = ArmRows(self.aligned, metric, arm, self.scope(where))
+            self._rows[key] = ArmRows(self.inputs[metric], arm, self.scope(where))
         return self._rows[key]
 
 
@@ -84,15 +110,31 @@ class QuestionRows:
         sides = question.between or ({},)
         self.wheres = [self.metric.where | question.where | side for side in sides]
         self.estimator = self._fitted(round_rows.estimator_of(question))
-        self.filling = self.estimator.filling
+        self.inputs, self.filling = round_rows.inputs[question.metric], self.estimator.filling
+        self.chance = self.metric.chance if question.is_level else None
+        self.has_verdict = not question.is_level or self.chance is not None
         self.parts = [self._rows(arm, where) for where in self.wheres for arm in question.arms]
 
     @cached_property
     def measured(self) -> Measure:
         """Under the plan's own policy for errors."""
+        if refusals := self._refusals:
+            return Measure(caveats=refusals)
+        measure = self._measure((self.filling, self.filling), self.estimator)
+        return replace(measure, caveats=measure.caveats + self.inputs.caveats)
+
+    @cached_property
+    def _refusals(self) -> tuple[Caveat, ...]:
+        """Why the rows cannot be measured at all."""
+        found = [each for each in self.inputs.caveats if each.severity == "block"]
         if any(part.largest > LARGEST_VALUE for part in self.parts):
-            return TOO_LARGE
-        return self._measure((self.filling, self.filling), self.estimator)
+            found.append(value_too_large())
+        if self.question.baseline:
+            declared = self.metric.where | (self.question.where if self.question.claim else {})
+            rows, arms = self.round_rows, self.question.arms
+            uneven = (tag for tag in declared if rows.picks_other_items(tag, declared[tag], arms))
+            found += [where_differs(self.question.metric, tag) for tag in uneven]
+        return tuple(found)
 
     def measure(self, fillings: Fillings) -> Measure:
         return self._measure(fillings, self._on_its_scale)
@@ -121,10 +163,8 @@ class QuestionRows:
         return rows.scores(filling or self.filling, self._factors.get(arm, 1.0))
 
     def drift(self, arm: str) -> Drift | None:
-        if (
-            len(self.round_rows.aligned.runs_of(arm)) < 2
-            or self._rows(arm, self.wheres[0]).largest > LARGEST_VALUE
-        ):
+        too_large = self._rows(arm, self.wheres[0]).largest > LARGEST_VALUE
+        if len(self.round_rows.aligned.runs_of(arm)) < 2 or self._refusals or too_large:
             return None
         scores, found = self.scores(arm), []
         for source in scores.sources:
@@ -135,7 +175,7 @@ class QuestionRows:
 
     def run_value(self, arm: str, index: int) -> float | None:
         scores = self.scores(arm)
-        if not scores.runs or self.measured is TOO_LARGE:
+        if not scores.runs or self._refusals:
             return None
         return replace(self.estimator, groups=None).level(scores.only_run(index)).arm_value
 
@@ -163,10 +203,11 @@ class QuestionRows:
         """The worst and the best score: the range's ends, or else those that were seen."""
         if ends := self.metric.worst_and_best:
             return ends
-        seen = np.concatenate([part.scores(Filling()).pooled.values for part in self.parts])
-        if not seen.size or self.metric.direction is None:
+        runs = (run for part in self.parts for run in part.scores(Filling()).runs)
+        seen = self.inputs.extremes([run.values for run in runs])
+        if seen is None or self.metric.direction is None:
             return None
-        least, most = float(seen.min()), float(seen.max())
+        least, most = seen
         return (least, most) if self.metric.direction == "higher" else (most, least)
 
     def confounding(self, gap: float, written: Callable[[Estimate], str]) -> Caveat:

@@ -1,12 +1,13 @@
 """One arm's scores of one metric, with its gaps left out or filled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from benchledger.analysis.aligned import AlignedRound, RunRows, Scope
-from benchledger.core.result import Counts
+from benchledger.analysis.aligned import AlignedRound, Flags, RunRows, Scope, Tags
+from benchledger.core.result import Caveat, Counts
 from benchledger.stats.estimate import Floats, Ints
 from benchledger.stats.sample import differences
 
@@ -25,8 +26,12 @@ class Trials:
 
     places: Ints
     values: Floats
+    """One for each trial. For a formula of several columns, columns × trials."""
     source: int = 0
     """In a pooled round: which of its sources the run belongs to."""
+
+    def only(self, kept: Flags) -> "Trials":
+        return Trials(self.places[kept], self.values[..., kept], self.source)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,25 @@ class ArmScores:
     def counts_by_run(self) -> Ints:
         counts = [np.bincount(run.places, minlength=self.size) for run in self.runs]
         return np.array(counts, dtype=np.int64).reshape(len(self.runs), self.size)
+
+    @cached_property
+    def is_scored(self) -> Flags:
+        """Which items have a trial."""
+        return np.asarray(self.counts_by_run.any(axis=0))
+
+    @cached_property
+    def columns(self) -> list["ArmScores"]:
+        """Each of a formula's inputs by itself."""
+        by_column = zip(*(run.values for run in self.runs), strict=True)
+        return [self.with_values(list(values)) for values in by_column]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each trial's share of its item's score, in the order of `pooled`."""
+        runs = {s: (self.of_source(s).counts_by_run > 0).sum(axis=0) for s in self.sources}
+        sources = sum(n > 0 for n in runs.values())
+        pairs = zip(self.runs, self.counts_by_run, strict=True)
+        return 1 / np.concatenate([(n * runs[r.source] * sources)[r.places] for r, n in pairs])
 
     @cached_property
     def by_run(self) -> Floats:
@@ -84,21 +108,69 @@ class ArmScores:
         return sorted({run.source for run in self.runs})
 
     def of_source(self, source: int) -> "ArmScores":
-        return ArmScores(tuple(run for run in self.runs if run.source == source), self.size)
+        runs = tuple(run for run in self.runs if run.source == source)
+        return self if len(runs) == len(self.runs) else ArmScores(runs, self.size)
+
+    def within(self, items: Flags) -> "ArmScores":
+        """Drop the trials of all other items."""
+        if not (self.is_scored & ~items).any():
+            return self
+        return ArmScores(tuple(run.only(items[run.places]) for run in self.runs), self.size)
 
     def only_run(self, index: int) -> "ArmScores":
         return ArmScores((self.runs[index],), self.size)
 
 
+class Inputs:
+    """Reads one metric's columns from a round's runs, and says what stands in for a gap."""
+
+    def __init__(self, aligned: AlignedRound, tags: Tags, name: str) -> None:
+        self.aligned, self.tags, self.name = aligned, tags, name
+        self.metric = aligned.experiment.metrics[name]
+        self._read: dict[RunRows, Floats] = {}
+
+    def of(self, run: RunRows) -> Floats:
+        if run not in self._read:
+            self._read[run] = self.read(run)
+        return self._read[run]
+
+    def read(self, run: RunRows) -> Floats:
+        """Give the values of the run's trials as `Trials` holds them, with NaN for none."""
+        columns = [run.values(column) for column in self.metric.columns(self.name)]
+        return np.array(columns) if columns[1:] else columns[0]
+
+    def fill(self, items: Ints, partial: Floats, score: float) -> Floats:
+        """Give values that are worth `score` to trials of these items, which have only `partial`."""
+        return np.full(items.size, score)
+
+    def extremes(self, seen: list[Floats]) -> tuple[float, float] | None:
+        """Give the least and greatest score for a gap, where the metric has no range."""
+        values = np.concatenate([np.empty(0), *seen])
+        return (float(values.min()), float(values.max())) if values.size else None
+
+    @property
+    def caveats(self) -> tuple[Caveat, ...]:
+        """What is wrong with the columns. One that blocks leaves the metric unmeasured."""
+        return ()
+
+    def largest_by_item(self, values: Callable[[RunRows], Floats]) -> Floats:
+        """Give each item's largest value in any run, or NaN."""
+        largest = np.full(self.aligned.size, np.nan)
+        for run in self.aligned.runs:
+            np.fmax.at(largest, run.item, values(run))
+        return largest
+
+
 class ArmRows:
     """One arm's rows of one metric within a scope."""
 
-    def __init__(self, aligned: AlignedRound, metric: str, arm: str, scope: Scope) -> None:
+    def __init__(self, inputs: Inputs, arm: str, scope: Scope) -> None:
+        aligned = inputs.aligned
         self.arm = arm
         self._size = scope.items.size
         self._scores: dict[tuple[Filling, float], ArmScores] = {}
         owed = ~aligned.excused[scope.items]
-        self._runs = [_RunCells(run, metric, scope, owed) for run in aligned.runs_of(arm)]
+        self._runs = [_RunCells(run, inputs, scope, owed) for run in aligned.runs_of(arm)]
         skipped_whole = self._size * sum(record.attempts for record in aligned.skipped_runs(arm))
         planned, scored, errored, skipped = (
             sum(run.tally[column] for run in self._runs) for column in range(4)
@@ -120,7 +192,7 @@ class ArmRows:
         self._is_measured = (
             scored > 0
             if aligned.workloads
-            else any(_scored(r, metric) for r in aligned.runs_of(arm))
+            else any((_has_score(inputs.of(r)) & ~r.errored).any() for r in aligned.runs_of(arm))
         )
 
     @cached_property
@@ -147,14 +219,15 @@ class ArmRows:
 
 
 class _RunCells:
-    def __init__(self, run: RunRows, metric: str, scope: Scope, owed: np.ndarray) -> None:
+    def __init__(self, run: RunRows, inputs: Inputs, scope: Scope, owed: np.ndarray) -> None:
         rows, places, planned = scope.rows(run)
-        self._source = run.source
-        values, errored, skipped = run.values(metric)[rows], run.errored[rows], run.skipped[rows]
-        has_score = ~np.isnan(values)
+        self._inputs, self._items = inputs, scope.items
+        every = Trials(places, inputs.of(run)[..., rows], run.source)
+        errored, skipped, has_score = run.errored[rows], run.skipped[rows], _has_score(every.values)
         whole = bool(has_score.all())
-        self.scored = Trials(places, values) if whole else _kept(places, values, has_score)
-        self.blank_places: Ints = places[errored & ~has_score]
+        self.scored = every if whole else every.only(has_score)
+        self._blank = every.only(errored & ~has_score)
+        self.blank_places: Ints = self._blank.places
         self.errored_places: Ints = places[errored]
         answered = np.bincount(places if whole else places[has_score | errored], None, planned.size)
         self.other_gaps: Ints = (planned - answered) * owed
@@ -163,29 +236,30 @@ class _RunCells:
         self.tally = [int(planned.sum()), *map(int, counts)]
 
     def filled(self, filling: Filling, factor: float) -> Trials:
-        places, values = self.scored.places, self.scored.values
+        trials = self.scored
         if filling.errors is not None and self.blank_places.size:
-            places, values = _with_gaps(places, values, self.blank_places, filling.errors)
+            trials = self._with(trials, self.blank_places, self._blank.values, filling.errors)
         if filling.others is not None and self.other_gaps.any():
             gaps = np.repeat(np.arange(self.other_gaps.size), self.other_gaps)
-            places, values = _with_gaps(places, values, gaps, filling.others)
+            nothing = np.full((*trials.values.shape[:-1], gaps.size), np.nan)
+            trials = self._with(trials, gaps, nothing, filling.others)
+        places, values = trials.places, trials.values
         if not (places[1:] > places[:-1]).all():
             # Sums then come out the same in any order of rows.
-            order = np.lexsort((values, places))
-            places, values = places[order], values[order]
-        return Trials(places, values if factor == 1 else values * factor, self._source)
+            order = np.lexsort((*np.atleast_2d(values), places))
+            places, values = places[order], values[..., order]
+        return Trials(places, values if factor == 1 else values * factor, trials.source)
+
+    def _with(self, trials: Trials, gaps: Ints, partial: Floats, score: float) -> Trials:
+        filled = self._inputs.fill(self._items[gaps], partial, score)
+        values = np.append(trials.values, filled, axis=-1)
+        return Trials(np.append(trials.places, gaps), values, trials.source).only(
+            _has_score(values)
+        )
 
 
-def _scored(run: RunRows, metric: str) -> bool:
-    return bool((~np.isnan(run.values(metric)) & ~run.errored).any())
-
-
-def _with_gaps(places: Ints, values: Floats, gaps: Ints, score: float) -> tuple[Ints, Floats]:
-    return np.append(places, gaps), np.append(values, np.full(gaps.size, score))
-
-
-def _kept(places: Ints, values: Floats, kept: np.ndarray) -> Trials:
-    return Trials(places[kept], values[kept])
+def _has_score(values: Floats) -> Flags:
+    return np.asarray(~np.isnan(np.atleast_2d(values)).any(axis=0))
 
 
 def _ratio(sums: np.ndarray, counts: Ints) -> Floats:

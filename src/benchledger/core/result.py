@@ -102,6 +102,17 @@ class PassRate(Record):
     """pass^k: all k attempts pass."""
 
 
+class Confusion(Record):
+    """One class's true and false positives and negatives. An item's trials count as one item."""
+
+    label: str | None = None
+    """None for counts that the trials gave."""
+    tp: float
+    fp: float
+    fn: float
+    tn: float | None = None
+
+
 class Rank(Record):
     """An arm's place among `of` arms. The ranges `best` to `worst` of all arms hold together."""
 
@@ -235,6 +246,10 @@ class Result(Record):
     alternatives: tuple[Alternative, ...] = ()
     thresholds: tuple[Threshold, ...] = ()
     pass_rates: tuple[PassRate, ...] = ()
+    formula: str | None = None
+    chance: float | None = None
+    """Of a level: what no skill would score. The level's `p` and verdict are against it."""
+    confusion: tuple[Confusion, ...] = ()
     audit: Audit | None = None
     rank: Rank | None = None
     """Of a level, among three or more arms."""

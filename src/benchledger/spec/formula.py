@@ -78,7 +78,9 @@ def parse_formula(text: str) -> Formula:
         if argument.lastindex is None:
             refuse(position, "a column's name is expected")
         if not text.startswith((",", ")"), position):
-            refuse(position, "`,` or `)` is expected: an argument is one column, with no arithmetic")
+            refuse(
+                position, "`,` or `)` is expected: an argument is one column, with no arithmetic"
+            )
         arguments.append(argument[argument.lastindex])
     if text[position + 1 :].strip():
         refuse(position + 1, "the formula should end: it is one function, with no arithmetic")

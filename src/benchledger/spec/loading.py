@@ -10,7 +10,7 @@ from benchledger.spec.config import CONFIG_NAME, Config
 from benchledger.spec.experiment import DATASET_TAG, Experiment
 from benchledger.spec.fields import column_problem, name_problem
 from benchledger.spec.functions import function_in
-from benchledger.spec.metric import Claim
+from benchledger.spec.metric import CHANCE, Claim
 from benchledger.spec.yaml_file import ParseYaml, parse_yaml, validate
 
 
@@ -60,6 +60,7 @@ def experiment_flaws(experiment: Experiment) -> Flaws:
     yield from _unsafe_names("arms", experiment.arms)
     yield from _unsafe_names("claims", experiment.claims)
     yield from _column_flaws(experiment)
+    yield from _formula_flaws(experiment)
     yield from _order_flaws(experiment)
     yield from _ref_flaws(experiment)
     yield from _function_flaws(experiment)
@@ -78,7 +79,7 @@ def experiment_flaws(experiment: Experiment) -> Flaws:
             "cannot go with `unit: trial`, whose workloads are never combined",
         )
     for metric in experiment.budget:
-        yield from _unknown(("budget", metric), metric, experiment.metrics)
+        yield from _unknown(("budget", metric), metric, experiment.number_columns)
     if experiment.stop and (why := _against_stopping(experiment)):
         yield ("stop",), f"{why}. Change that, or take out `stop`"
     for key in ("grade", "budget", "stop"):
@@ -104,6 +105,8 @@ def _against_stopping(experiment: Experiment) -> str | None:
     for name, claim in experiment.claims.items():
         if (metric := experiment.metrics.get(claim.metric)) and metric.is_relative:
             return f"does not cover a timing, which the claim {name} is about"
+        if metric and (metric.formula or experiment.rests_on_chance(claim)):
+            return f"is calibrated for differences of means, and the claim {name} is not about one"
     metric = experiment.metrics.get(claims[0].metric)
     if claims[0].where or claims[0].between or (metric and metric.where):
         return "needs its claim to be about all the items, not a slice"
@@ -137,13 +140,27 @@ def _suite_flaws(experiment: Experiment) -> Flaws:
 
 def _column_flaws(experiment: Experiment) -> Flaws:
     seen: set[str] = set()
-    for name in (*experiment.metrics, *experiment.kept_tags):
-        place = ("metrics", name) if name in experiment.metrics else ("tags",)
+    inputs = {c: name for name, metric in experiment.metrics.items() for c in metric.columns(name)}
+    for name in (*(experiment.number_columns | experiment.metrics), *experiment.kept_tags):
+        owner = name if name in experiment.metrics else inputs.get(name)
+        place = ("metrics", owner) if owner else ("tags",)
         if cause := column_problem(name):
             yield place, cause
         if name.casefold() in seen:
             yield place, f"{name!r} names two columns: a column is one metric or one tag"
         seen.add(name.casefold())
+
+
+def _formula_flaws(experiment: Experiment) -> Flaws:
+    formulas = {name: metric for name, metric in experiment.metrics.items() if metric.formula}
+    for name, metric in formulas.items():
+        place = ("metrics", name, "formula")
+        if nested := [column for column in metric.columns(name) if column in formulas]:
+            yield place, f"takes columns, and {nested[0]!r} is the name of a formula. Rename that"
+        if experiment.unit == "trial":
+            yield place, "needs items, and is not calibrated for a fixed workload (`unit: trial`)"
+        if experiment.average:
+            yield place, "is not calibrated for a suite or an `average`. Use `slices` instead"
 
 
 def _order_flaws(experiment: Experiment) -> Flaws:
@@ -196,9 +213,17 @@ def _ref_flaws(experiment: Experiment) -> Flaws:
 def _claim_flaws(experiment: Experiment, claim: Claim) -> Flaws:
     yield from _unknown(("metric",), claim.metric, experiment.metrics)
     yield from _unknown(("arm",), claim.arm, experiment.arms)
-    yield from _unknown(("against",), claim.against, experiment.arms)
+    if not experiment.rests_on_chance(claim):
+        yield from _unknown(("against",), claim.against, experiment.arms)
+    elif claim.between or claim.expect in ("equivalent", "no-worse"):
+        yield ("expect",), "against chance, one level is `improved`, `regressed` or `inconclusive`"
+    elif claim.metric in experiment.metrics and experiment.metrics[claim.metric].chance is None:
+        yield ("against",), f"needs `{CHANCE}` on the metric {claim.metric!r}"
     if claim.arm == experiment.comparator_of(claim):
-        yield ("arm",), f"compares {claim.arm!r} with itself; a level belongs in `contract`"
+        yield (
+            ("arm",),
+            f"compares {claim.arm!r} with itself; a level needs `chance` or a `contract`",
+        )
     if claim.between and (not all(claim.between) or claim.between[0] == claim.between[1]):
         yield ("between",), "needs two different slices"
     if metric := experiment.metrics.get(claim.metric):

@@ -1,18 +1,23 @@
 """What is measured, predicted and required. Field docstrings are the manual's key reference."""
 
-from typing import Annotated, Literal, Self
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
 from benchledger.core.errors import InputError
 from benchledger.core.record import Record
 from benchledger.core.result import Expectation
-from benchledger.spec.fields import Margin, RelativePath, Text, Where
+from benchledger.spec.fields import Margin, RelativePath, Text, Where, from_percentage
+from benchledger.spec.formula import Formula, class_name, parse_formula
 from benchledger.spec.roles import Declaration, Role
 
 TIME_UNITS = frozenset(
     ("ns", "us", "µs", "μs", "ms", "s", "sec", "seconds", "milliseconds", "min", "minutes", "h")
 )
+CHANCE = "chance"
+"""What a claim names in `against` to be about a level."""
+_ONLY_FOR_A_COLUMN = {"summary", "interval", "estimated", "calibration"}
 _QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 
 
@@ -38,6 +43,14 @@ class Bounds(Record):
 class Metric(Declaration):
     label: Annotated[Text | None, Role.WORDS] = None
     """What readers see in place of the metric's name."""
+    formula: Annotated[Text | None, Role.ANALYSIS] = None
+    """A metric of the whole set, from other columns: `ratio(A, B)`; `precision`, `recall`, `f1` or
+    `macro_f1` of `(PREDICTED, ACTUAL)`; the first three of `(TP, FP, FN)`; `auc(SCORE, ACTUAL)`;
+    `pass_at(K, COLUMN)` or `pass_all(K, COLUMN)`. Only `ratio` needs `better`."""
+    positive: Annotated[Text | None, Role.ANALYSIS] = None
+    """The class that a formula takes as positive: by default 1 or true."""
+    chance: Annotated[float | None, BeforeValidator(from_percentage), Role.ANALYSIS] = None
+    """What no skill would score. Each level then has a verdict against it."""
     better: Annotated[Literal["higher", "lower"] | None, Role.ANALYSIS] = None
     """The direction of an improvement. Timings default to `lower`; a guard needs none."""
     assumed: Annotated[bool, Role.WORDS] = False
@@ -49,7 +62,7 @@ class Metric(Declaration):
     summary: Annotated[Literal["mean", "p50", "p95", "p99"] | None, Role.ANALYSIS] = None
     """How scores are summarised: by default `p50` for a timing and `mean` otherwise."""
     where: Annotated[Where, Role.ANALYSIS] = {}
-    """Tag values that give the metric its own denominator, such as recall over positives."""
+    """Tag values that give the metric its own items. They must be the same in every arm."""
     interval: Annotated[Literal["score", "t"], Role.ANALYSIS] = "score"
     """`t` trades the score interval's guarantee for a narrower one. Both are shown."""
     margin: Annotated[Margin | None, Role.ANALYSIS] = None
@@ -61,6 +74,48 @@ class Metric(Declaration):
     calibration: Annotated[RelativePath | None, Role.ANALYSIS] = None
     """A YAML or JSON file that maps each arm to the factor from estimate to true value."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _describe_a_rate(cls, keys: Any) -> Any:
+        """Give a formula that is a rate its range and its direction."""
+        with suppress(ValueError):  # The field's own validator reports a bad formula.
+            formula = keys.get("formula") if isinstance(keys, dict) else None
+            if isinstance(formula, str) and parse_formula(formula).is_rate:
+                stated = {key: value for key, value in keys.items() if value is not None}
+                return {"better": "higher", "range": (0, 1)} | stated
+        return keys
+
+    @field_validator("formula")
+    @classmethod
+    def _parses(cls, formula: str | None) -> str | None:
+        if formula is not None:
+            parse_formula(formula)
+        return formula
+
+    @model_validator(mode="after")
+    def _suits_its_formula(self) -> Self:
+        formula = self.parsed
+        if self.positive and not (formula and formula.has_positive_class):
+            raise ValueError(
+                "`positive` needs a `formula` of one class, such as `f1(guess, label)`"
+            )
+        if formula and formula.is_rate and (self.range != (0, 1) or self.unit):
+            raise ValueError(f"{formula.function} runs from 0 to 1: take out `range` and `unit`")
+        stated = self.model_dump(include=_ONLY_FOR_A_COLUMN, exclude_defaults=True)
+        if formula and stated:
+            raise ValueError(f"`{min(stated)}` is not calibrated for a `formula`: take it out")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_chance(self) -> Self:
+        if self.chance is None:
+            return self
+        if self.is_relative or not self.direction:
+            raise ValueError("`chance` needs a mean or a formula, with `better` and no time unit")
+        if self.range and not self.range[0] <= self.chance <= self.range[1]:
+            raise ValueError(f"`chance` must lie between {self.range[0]:g} and {self.range[1]:g}")
+        return self
+
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if self.range is not None and self.range[0] >= self.range[1]:
@@ -70,6 +125,18 @@ class Metric(Declaration):
         return self
 
     @property
+    def parsed(self) -> Formula | None:
+        return None if self.formula is None else parse_formula(self.formula)
+
+    def columns(self, name: str) -> tuple[str, ...]:
+        """List the columns that the metric is computed from, given its own name."""
+        return self.parsed.columns if self.parsed else (name,)
+
+    @property
+    def positive_class(self) -> str:
+        return class_name(self.positive or "1")
+
+    @property
     def is_timing(self) -> bool:
         """The values are times, so they depend on the machine."""
         return self.unit in TIME_UNITS
@@ -77,7 +144,7 @@ class Metric(Declaration):
     @property
     def is_relative(self) -> bool:
         """Arms are compared by ratio, and only whole runs give a noise floor."""
-        return self.is_timing or self.summary in _QUANTILES
+        return not self.formula and (self.is_timing or self.summary in _QUANTILES)
 
     @property
     def bounds(self) -> tuple[float, float] | None:
@@ -97,7 +164,7 @@ class Metric(Declaration):
 
     @property
     def statistic(self) -> str:
-        return self.summary or ("p50" if self.is_timing else "mean")
+        return self.summary or ("p50" if self.is_relative else "mean")
 
     @property
     def quantile(self) -> float | None:
@@ -127,7 +194,7 @@ class Claim(Record):
     margin: Margin | None = None
     """For `equivalent` and `no-worse`: absolute, or with `%` relative to the comparator."""
     against: Text | None = None
-    """A comparator other than the baseline."""
+    """A comparator other than the baseline, or `chance` for a claim on the arm's own level."""
     where: Where = {}
     """Tag values that limit the claim to a slice."""
     between: tuple[Where, Where] | None = None

@@ -1,26 +1,16 @@
 """A judge's scores against trusted labels: its error rates, its favour, and the corrected mean."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from benchledger.stats.distributions import t_estimate
-from benchledger.stats.estimate import Bounds, Estimate, Floats, Z
+from benchledger.stats.estimate import Bounds, Estimate, Floats
 from benchledger.stats.levels import padded_moments
 from benchledger.stats.sample import mean, ordered
 
 MIN_LABELLED = 30
 """With fewer items, the intervals below have not been shown to keep their promise."""
-
-
-def error_rate(wrong: int, n: int) -> Estimate:
-    """With Wilson's interval."""
-    rate, k = wrong / n, Z * Z / n
-    centre, half = rate + k / 2, math.sqrt(k * rate * (1 - rate) + k * k / 4)
-    low = 0.0 if wrong == 0 else (centre - half) / (1 + k)
-    high = 1.0 if wrong == n else (centre + half) / (1 + k)
-    return Estimate(rate, low, high, "wilson")
 
 
 def favour(trusted: Floats, judged: Floats, span: float, weights: Floats | None = None) -> Estimate:

@@ -1,7 +1,7 @@
 """A value with its 95% interval and the test that agrees with that interval."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -32,3 +32,28 @@ class Estimate:
     @property
     def p(self) -> float | None:
         return None if self.p_at is None else self.p_at(0.0)
+
+
+def union(first: Estimate, second: Estimate) -> Estimate:
+    """Widen the first estimate to cover the second's interval too, and take the larger p."""
+    first_p, second_p = first.p_at, second.p_at
+    if second.low is None or second.high is None or second_p is None:
+        return first
+    if first.low is None or first.high is None or first_p is None:
+        return replace(second, value=first.value)
+    low, high = min(first.low, second.low), max(first.high, second.high)
+    return replace(first, low=low, high=high, p_at=lambda x: max(first_p(x), second_p(x)))
+
+
+def within(estimate: Estimate, bounds: Bounds | None) -> Estimate:
+    """Cut an interval off at the least and greatest value that is possible."""
+    low, high, p_at = estimate.low, estimate.high, estimate.p_at
+    if bounds is None or low is None or high is None or p_at is None:
+        return estimate
+    least, most = bounds
+    return replace(
+        estimate,
+        low=max(low, least),
+        high=min(high, most),
+        p_at=lambda theta: p_at(theta) if least <= theta <= most else 0.0,
+    )

@@ -1,11 +1,12 @@
 """The mean of paired differences, one per item."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from benchledger.stats.distributions import UNBOUNDED, normal_p, t_estimate
-from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints
+from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, union
 from benchledger.stats.power import POWER_FACTOR
 from benchledger.stats.sample import differences, mean, ordered, total, variance
 from benchledger.stats.score import Side
@@ -58,23 +59,13 @@ def clustered(
     For a level, pass the scores as `d` and the metric's `bounds` in place of `span`.
     """
     labels, group_of = np.unique(groups, return_inverse=True)
-    low, high, item_p = estimate.low, estimate.high, estimate.p_at
-    if labels.size < MIN_CLUSTERS or low is None or high is None or item_p is None:
+    if labels.size < MIN_CLUSTERS or estimate.low is None:
         return estimate
     method = f"{estimate.method}+cluster"
     spread = _jackknife_variance(d, group_of, estimate.value) + run_variance
     bounds = bounds or (UNBOUNDED if span is None else (-span, span))
     jackknife = t_estimate(estimate.value, spread, labels.size - 1, method, bounds)
-    group_p = jackknife.p_at
-    if jackknife.low is None or jackknife.high is None or group_p is None:
-        return Estimate(estimate.value, low, high, method, item_p)
-    return Estimate(
-        estimate.value,
-        min(low, jackknife.low),
-        max(high, jackknife.high),
-        method,
-        lambda theta: max(item_p(theta), group_p(theta)),
-    )
+    return replace(union(estimate, jackknife), method=method)
 
 
 def resolvable_effect(

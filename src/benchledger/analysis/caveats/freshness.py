@@ -44,7 +44,12 @@ def _retried_failures(aligned: AlignedRound, runs: list[RunRows]) -> int:
     """Count the items with extra attempts, if all had failed and chance cannot explain that."""
     name, metric = next(iter(aligned.experiment.metrics.items()))
     ends = metric.worst_and_best
-    if ends is None or aligned.workloads or not runs:
+    if (
+        ends is None
+        or name not in aligned.experiment.number_columns
+        or aligned.workloads
+        or not runs
+    ):
         return 0
     if all(run.is_regular and not np.isnan(run.values(name)).any() for run in runs):
         return 0
@@ -70,8 +75,14 @@ def _retried_failures(aligned: AlignedRound, runs: list[RunRows]) -> int:
 def _are_identical(aligned: AlignedRound, first: list[RunRows], second: list[RunRows]) -> bool:
     if not first or not second or not np.array_equal(first[0].item, second[0].item):
         return False
-    pairs = [(first[0].values(name), second[0].values(name)) for name in aligned.experiment.metrics]
-    is_measured = any(not np.isnan(values).all() for values, _ in pairs)
+    pairs = [
+        (first[0].values(name), second[0].values(name))
+        for name in aligned.experiment.number_columns
+    ]
+    labels = aligned.experiment.label_columns
+    if not all(first[0].trials[name].equals(second[0].trials[name]) for name in labels):
+        return False
+    is_measured = bool(labels) or any(not np.isnan(values).all() for values, _ in pairs)
     return is_measured and all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)
 
 

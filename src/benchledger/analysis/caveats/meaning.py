@@ -30,19 +30,20 @@ def note_measurement(draft: DraftResult) -> None:
         if not any(found.severity == "block" for found in measure.caveats):
             draft.caveats.append(_why_unmeasured(draft))
         return
-    is_large_enough = draft.criteria.is_large_enough(measure)
+    tested = measure.above(draft.rows.chance)
+    is_large_enough = draft.criteria.is_large_enough(tested)
     if measure.noise.floor is None:
         needs_runs = not draft.rows.estimator.has_floor_from_repeats
         draft.caveats.append(floor_unmeasured(draft.question.is_level, needs_runs))
-    elif not draft.question.is_level and excludes_zero(measure) and not is_large_enough:
+    elif draft.rows.has_verdict and excludes_zero(tested) and not is_large_enough:
         draft.caveats.append(inside_floor(result))
     if measure.noise.run_variance > 0 and not draft.supported.isdisjoint(CHANGES):
         draft.caveats.append(runs_vary())
-    if result.direction_assumed and not draft.question.is_level:
+    if result.direction_assumed and draft.rows.has_verdict:
         draft.caveats.append(assumed_direction())
     if measure.doubt:
         draft.caveats.append(measure.doubt)
-    if measure.estimate.low is None and not draft.question.is_level:
+    if measure.estimate.low is None and draft.rows.has_verdict:
         draft.caveats.append(no_interval())
 
 
@@ -124,8 +125,12 @@ def guard_caveats(drafts: Sequence[DraftResult]) -> Iterator[tuple[str, Caveat]]
     """Yield each arm whose guard metric is past its limit or unmeasured, with its caveat."""
     for draft in drafts:
         guard, question = draft.rows.metric.guard, draft.question
-        is_whole = question.is_level and question.standing == "overall"
-        if guard is None or not is_whole or (question.contract and question.where):
+        is_whole = question.is_level and question.is_leading
+        if (
+            guard is None
+            or not is_whole
+            or ((question.contract or question.claim) and question.where)
+        ):
             continue
         value = draft.numbers.arm_value
         if value is None or not guard.admits(value):
@@ -138,7 +143,7 @@ def guard_caveats(drafts: Sequence[DraftResult]) -> Iterator[tuple[str, Caveat]]
 
 
 def constant_metrics(aligned: AlignedRound) -> Iterator[tuple[str, Caveat]]:
-    for metric in aligned.experiment.metrics:
+    for metric in aligned.experiment.metrics.keys() & aligned.experiment.number_columns:
         seen = [
             values[~np.isnan(values)] for run in aligned.runs for values in [run.values(metric)]
         ]

@@ -5,20 +5,34 @@ estimator.
 """
 
 from benchledger.analysis.estimators.base import Estimator
+from benchledger.analysis.estimators.classes import Auc, ClassRate, MacroF1
 from benchledger.analysis.estimators.means import Mean
+from benchledger.analysis.estimators.passes import PassChance
+from benchledger.analysis.estimators.ratios import CountRate, Ratio, TimeRatio
 from benchledger.analysis.estimators.relative import MeanTime, Median, Tail
 from benchledger.analysis.estimators.workloads import WorkloadMean, WorkloadRatio
 from benchledger.core.result import Result
+from benchledger.core.units import TIME, parse_unit
 from benchledger.spec.experiment import Experiment
 
 _BY_STATISTIC: dict[str, type[Estimator]] = {"mean": MeanTime, "p50": Median}
+_BY_FUNCTION: dict[str, type[Estimator]] = {
+    "ratio": Ratio,
+    "macro_f1": MacroF1,
+    "auc": Auc,
+    "pass_at": PassChance,
+    "pass_all": PassChance,
+}
 
 
 def estimator_for(experiment: Experiment, name: str, *, of_workloads: bool = False) -> Estimator:
     """Choose a metric's estimator. `of_workloads` says that a round has only a single item."""
     metric = experiment.metrics[name]
     kind: type[Estimator]
-    if of_workloads or experiment.unit == "trial":
+    if formula := metric.parsed:
+        kind = _BY_FUNCTION.get(formula.function, ClassRate if formula.labels else CountRate)
+        kind = TimeRatio if kind is Ratio and _has_a_time(experiment, name) else kind
+    elif of_workloads or experiment.unit == "trial":
         kind = WorkloadRatio if metric.is_relative else WorkloadMean
     else:
         kind = _BY_STATISTIC.get(metric.statistic, Tail) if metric.is_relative else Mean
@@ -27,3 +41,11 @@ def estimator_for(experiment: Experiment, name: str, *, of_workloads: bool = Fal
 
 def estimator_behind(result: Result, experiment: Experiment) -> Estimator:
     return estimator_for(experiment, result.metric, of_workloads=result.n_trials is not None)
+
+
+def _has_a_time(experiment: Experiment, name: str) -> bool:
+    """Tell from the declared units. `seconds` is the column in which a function's call is timed."""
+    columns = experiment.metrics[name].columns(name)
+    declared = (experiment.metrics[each] for each in (name, *columns) if each in experiment.metrics)
+    units = [parse_unit(metric.unit) for metric in declared if metric.unit]
+    return "seconds" in columns or any(TIME in (unit.measures, unit.per) for unit in units)

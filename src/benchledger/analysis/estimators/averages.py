@@ -6,7 +6,7 @@ import numpy as np
 
 from benchledger.analysis.aligned import Flags, Scope, Tags
 from benchledger.analysis.estimators import sizing
-from benchledger.analysis.estimators.base import Estimator, noise_of_scores, scored_by
+from benchledger.analysis.estimators.base import Estimator, flips, noise_of_scores, scored_by
 from benchledger.analysis.estimators.means import Mean
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.scores import ArmScores
@@ -114,7 +114,7 @@ class WeightedMean(Mean):
             baseline_value=self._estimate(before, kept, bounds).value,
             arm_value=self._estimate(after, kept, bounds).value,
             resolvable=resolvable,
-            flips=self.flips(differences(before, after)),
+            flips=flips(differences(before, after), self.metric.direction),
         )
 
     def bare_difference(self, base: ArmScores, arm: ArmScores, noise: Noise) -> Measure:

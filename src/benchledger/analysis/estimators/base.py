@@ -11,7 +11,8 @@ from benchledger.analysis.aligned import Flags
 from benchledger.analysis.estimators import pooling, sizing
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.sql import Query
-from benchledger.analysis.scores import ArmScores, Filling
+from benchledger.analysis.scores import ArmScores, Filling, Inputs
+from benchledger.core.result import Confusion, Flips
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import noise as floors
@@ -34,6 +35,7 @@ class Estimator(ABC):
     in_turns: bool = False
     """The arms' nth runs were neighbours."""
 
+    inputs_type: ClassVar[type[Inputs]] = Inputs
     is_paired: ClassVar[bool] = True
     """The sample is items, which every arm attempts. Otherwise it is each arm's own trials."""
     is_item_mean: ClassVar[bool] = False
@@ -46,6 +48,10 @@ class Estimator(ABC):
     @property
     def metric(self) -> Metric:
         return self.experiment.metrics[self.name]
+
+    @property
+    def function(self) -> str:
+        return self.metric.parsed.function if self.metric.parsed else ""
 
     @property
     def span(self) -> float | None:
@@ -79,6 +85,17 @@ class Estimator(ABC):
     def item_scores(self, *arms: ArmScores) -> list[ArmScores]:
         """Give the scores whose mean over items is tested, or no arms if there are none."""
         return list(arms)
+
+    def bounds_of_scores(self, *arms: ArmScores) -> Bounds | None:
+        """Give the least and greatest value that `item_scores` could have."""
+        return self.bounds
+
+    def outcomes(self, arm: ArmScores) -> Floats:
+        """Give each item's own result, as a list of flips shows it."""
+        return arm.items
+
+    def confusion(self, arm: ArmScores, inputs: Inputs) -> tuple[Confusion, ...]:
+        return ()
 
     def contrast_sql(self, query: Query) -> str:
         """Write the query for the mean of `item_scores` in one of two contrasted slices."""
@@ -118,8 +135,14 @@ class Estimator(ABC):
 
 def scored_by(*arms: ArmScores) -> Flags:
     """Flag the items that have a score in every one of the arms."""
-    scored: Flags = ~reduce(np.logical_or, (np.isnan(arm.items) for arm in arms))
+    scored: Flags = reduce(np.logical_and, (arm.is_scored for arm in arms))
     return scored
+
+
+def flips(d: Floats, direction: str | None) -> Flips:
+    rises, falls = int((d > 0).sum()), int((d < 0).sum())
+    gained, lost = (rises, falls) if direction == "higher" else (falls, rises)
+    return Flips(gained=gained, lost=lost, tied=d.size - gained - lost)
 
 
 def noise_of_scores(kept: Flags, *arms: ArmScores) -> Noise:

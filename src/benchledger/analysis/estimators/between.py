@@ -13,7 +13,7 @@ from benchledger.analysis.scores import ArmScores
 from benchledger.core.notices import caveat
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints
+from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, union
 from benchledger.stats.noise import UNMEASURED, Noise
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.stats.sample import differences, mean, ordered
@@ -32,10 +32,10 @@ class SliceScores:
 
 def side(scope: Scope, arms: Sequence[ArmScores], estimator: Estimator) -> SliceScores:
     """Score one slice, for one arm or for a comparator and an arm."""
-    arms = estimator.item_scores(*arms)
+    bounds, arms = estimator.bounds_of_scores(*arms), estimator.item_scores(*arms)
     if not arms:
         return SliceScores(scope.items[:0], np.empty(0), None, UNMEASURED)
-    kept, bounds = scored_by(*arms), estimator.bounds
+    kept = scored_by(*arms)
     values = arms[-1].items[kept]
     if len(arms) > 1:
         values = differences(arms[0].items[kept], values)
@@ -56,7 +56,9 @@ def contrast(
     if not (first.values.size and second.values.size):
         return Measure(in_logs=in_logs)
     noise = _combined(first.noise, second.noise)
-    estimate = slice_contrast(first.values, second.values, first.bounds, noise.run_variance)
+    estimate = slice_contrast(
+        first.values, second.values, _bounds(first, second), noise.run_variance
+    )
     n_groups = None
     if groups is not None:
         by_group = [_group_means(part, groups) for part in (first, second)]
@@ -108,9 +110,10 @@ def confounding(
     if not strata:
         return no_confounder_checked()
     gaps: dict[str, str | None] = {}
+    bounds = _bounds(first, second)
     for tag, codes in strata.items():
         within = stratified_contrast(
-            first.values, codes[first.items], second.values, codes[second.items], first.bounds
+            first.values, codes[first.items], second.values, codes[second.items], bounds
         )
         if within is None:
             gaps[tag] = None
@@ -121,6 +124,11 @@ def confounding(
         ):
             gaps[tag] = written(within)
     return slices_confounded(gaps, list(strata)) if gaps else slices_not_confounded(list(strata))
+
+
+def _bounds(first: SliceScores, second: SliceScores) -> Bounds | None:
+    ends = [*(first.bounds or ()), *(second.bounds or ())]
+    return (min(ends), max(ends)) if ends else None
 
 
 def _combined(first: Noise, second: Noise) -> Noise:
@@ -137,15 +145,11 @@ def _group_means(part: SliceScores, groups: Ints) -> Floats:
 
 
 def _no_narrower_than(estimate: Estimate, by_group: Estimate) -> Estimate:
-    item_p, group_p = estimate.p_at, by_group.p_at
-    if item_p is None or group_p is None:
+    """Cover an interval as wide as the groups' own, around the items' estimate."""
+    if estimate.p_at is None or by_group.p_at is None:
         return estimate
-    assert estimate.low is not None and estimate.high is not None and by_group.high is not None
+    assert by_group.high is not None
     half, offset = by_group.high - by_group.value, by_group.value - estimate.value
-    return replace(
-        estimate,
-        low=min(estimate.low, estimate.value - half),
-        high=max(estimate.high, estimate.value + half),
-        method=f"{estimate.method}+cluster",
-        p_at=lambda theta: max(item_p(theta), group_p(theta + offset)),
-    )
+    value, group_p = estimate.value, by_group.p_at
+    centred = Estimate(value, value - half, value + half, "", lambda theta: group_p(theta + offset))
+    return replace(union(estimate, centred), method=f"{estimate.method}+cluster")

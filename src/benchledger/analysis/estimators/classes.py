@@ -30,8 +30,8 @@ _FAR = 1e300
 
 
 @caveat(RuleId.UNMEASURED, "block", private=["classes"])
-def positive_class_unknown(metric: str, classes: Some | None) -> str:
-    among = f" The classes are {classes}." if classes else ""
+def positive_class_unknown(metric: str, classes: Some) -> str:
+    among = f" The classes are {classes}." if classes.first else ""
     return (
         f"{metric} needs to know which class is the positive one.{among} Name it with "
         "`--positive VALUE`, or `positive: VALUE` on the metric. `macro_f1` takes all classes."
@@ -39,14 +39,14 @@ def positive_class_unknown(metric: str, classes: Some | None) -> str:
 
 
 @caveat(RuleId.UNMEASURED, "block", private=["classes"])
-def positive_class_absent(metric: str, classes: Some | None) -> str:
-    among = f" The classes are {classes}." if classes else ""
+def positive_class_absent(metric: str, classes: Some) -> str:
+    among = f" The classes are {classes}." if classes.first else ""
     return f"No item has the class that {metric} names as positive.{among}"
 
 
 @caveat(RuleId.VERDICT, "warn", private=["labels"])
-def predictions_not_classes(metric: str, labels: Some | None) -> str:
-    which = f": {labels}" if labels else ""
+def predictions_not_classes(metric: str, labels: Some) -> str:
+    which = f": {labels}" if labels.first else ""
     return (
         f"Some predictions in {metric} are the class of no item{which}. Check their spelling, "
         "or give such trials the status `error` so that they count as wrong."
@@ -103,7 +103,12 @@ class _ClassInputs(Inputs):
         if len(actual) > 1 and (strays := sorted(every - actual, key=natural_order)):
             found.append(predictions_not_classes(self.name, some(strays)))
         if columns[1] in self.tags.varying and np.any(self._spread_of_actual > 0):
-            found.append(classes_disagree(columns[1]))
+            # The AUC of a model's confidence is rightly against that model's own correctness.
+            found.append(
+                classes_disagree(columns[1]).at(
+                    "warn" if self._spellings.keys() >= {*columns} else "note"
+                )
+            )
         return tuple(found)
 
     @cached_property
@@ -192,7 +197,11 @@ class ClassRate(_OfClasses):
     def difference(self, base: ArmScores, arm: ArmScores) -> Measure:
         measure = super().difference(base, arm)
         d = differences(self.outcomes(base), self.outcomes(arm))
-        return replace(measure, flips=flips(d[~np.isnan(d)], "higher")) if measure.estimate else measure
+        return (
+            replace(measure, flips=flips(d[~np.isnan(d)], "higher"))
+            if measure.estimate
+            else measure
+        )
 
     def outcomes(self, arm: ArmScores) -> Floats:
         return arm.with_values([1.0 * (run.values[0] == run.values[1]) for run in arm.runs]).items
@@ -290,6 +299,10 @@ class Auc(_OfClasses):
     """The area under the ROC curve. Each run has its own, since averaged scores would rank better."""
 
     inputs_type = _ScoreInputs
+
+    def outcomes(self, arm: ArmScores) -> Floats:
+        scores = self.item_scores(arm)
+        return scores[0].items if scores else np.full(arm.size, np.nan)
 
     def _prediction_sql(self, query: Query, column: str, actual: str) -> tuple[str, str]:
         return sql.number(column), f"(1 - 2 * {actual}) * {_FAR}"

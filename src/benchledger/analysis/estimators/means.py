@@ -2,11 +2,10 @@
 
 from benchledger.analysis.aligned import Flags
 from benchledger.analysis.estimators import sizing
-from benchledger.analysis.estimators.base import Estimator, noise_of_scores, scored_by
+from benchledger.analysis.estimators.base import Estimator, flips, noise_of_scores, scored_by
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores
-from benchledger.core.result import Flips
 from benchledger.stats.estimate import Estimate, Floats
 from benchledger.stats.levels import bounded_level, t_level
 from benchledger.stats.noise import Noise
@@ -56,7 +55,7 @@ class Mean(Estimator):
             noise=noise,
             resolvable=resolvable_effect(d, noise.floor, noise.run_variance, estimate),
             items_needed=needed,
-            flips=self.flips(d),
+            flips=flips(d, self.metric.direction),
             score_interval=self._interval(d, kept, noise, self.span) if is_replaced else None,
         )
 
@@ -80,11 +79,6 @@ class Mean(Estimator):
     def score_span(self) -> float | None:
         """The span that the score interval allows for. None where the t interval is used."""
         return self.span if self.metric.interval == "score" else None
-
-    def flips(self, d: Floats) -> Flips:
-        rises, falls = int((d > 0).sum()), int((d < 0).sum())
-        gained, lost = (rises, falls) if self.metric.direction == "higher" else (falls, rises)
-        return Flips(gained=gained, lost=lost, tied=d.size - gained - lost)
 
     def _interval(self, d: Floats, kept: Flags, noise: Noise, span: float | None) -> Estimate:
         groups, extra = self.groups_of(kept), noise.run_variance

@@ -70,6 +70,21 @@ class Measure:
             resolvable=self.resolvable and self.resolvable * loss_of_resolution(check),
         )
 
+    def above(self, chance: float | None) -> "Measure":
+        """Turn a level into its difference from chance, if there is one to test it against."""
+        estimate, noise = self.estimate, self.noise
+        if chance is None or estimate is None:
+            return self
+        low, high, p_at = estimate.low, estimate.high, estimate.p_at
+        moved = replace(estimate, value=estimate.value - chance)
+        if low is not None and high is not None and p_at:
+            moved = replace(
+                moved, low=low - chance, high=high - chance, p_at=lambda x: p_at(x + chance)
+            )
+        if self.in_logs and noise.floor:
+            noise = replace(noise, floor=noise.floor * estimate.value)
+        return replace(self, estimate=moved, noise=noise, in_logs=False)
+
     def shown(self, number: float | None) -> float | None:
         """Convert a number from the estimate's scale to the result's."""
         if number is None or not self.in_logs:
@@ -80,9 +95,6 @@ class Measure:
 @caveat(RuleId.UNMEASURED, "block", public=True)
 def value_too_large() -> str:
     return "A value is beyond 1e100. If it stands for a failure, mark its trial an error."
-
-
-TOO_LARGE = Measure(caveats=(value_too_large(),))
 
 
 def resolvable(estimate: Estimate, noise: Noise) -> float | None:

@@ -24,7 +24,7 @@ def not_pass_or_fail(metric: str, column: str) -> str:
     return f"{metric} counts passes, and {column} has values other than 0 and 1."
 
 
-@caveat(RuleId.DENOMINATOR, "block", public=True)
+@caveat(RuleId.DENOMINATOR, "warn", public=True)
 def too_few_attempts(metric: str, k: int, items: int) -> str:
     return f"{metric} needs {k} attempts at each item, which {counted(items, 'item')} did not get."
 
@@ -115,7 +115,8 @@ class PassChance(Mean):
         """Report the items that lack attempts, and without reruns take the floor from repeats."""
         kept = scored_by(*self.item_scores(*arms))
         if lacking := int((scored_by(*arms) & ~kept).sum()):
-            measure = replace(measure, caveats=(too_few_attempts(self.name, self._k, lacking),))
+            said = too_few_attempts(self.name, self._k, lacking)
+            measure = replace(measure, caveats=(said if kept.any() else said.at("block"),))
         if measure.estimate is None or measure.noise.floor is not None:
             return measure
         tallies = [[counts[kept] for counts in _tally(arm.pooled, arm.size)] for arm in arms]

@@ -102,20 +102,21 @@ class Ratio(OfWholeSet):
         return self._explained(super().difference(base, arm), base, arm)
 
     def outcomes(self, arm: ArmScores) -> Floats:
+        if not arm.runs:
+            return np.full(arm.size, np.nan)
         a, b = (terms.items for terms in self._terms(arm))
         own: Floats = np.divide(a, b, out=np.full(a.size, np.nan), where=b > 0)
         return own
 
     def sql(self, query: Query) -> str:
-        a, b = inputs = [sql.number(column) for column in self.metric.columns(self.name)]
+        inputs = [sql.number(column) for column in self.metric.columns(self.name)]
         if query.has_errors and (free := _free_input(self.experiment, self.name)) is not None:
-            inputs[free] = sql.if_errored(inputs[free], "0", also=f"{inputs[1 - free]} NOTNULL")
+            inputs[free] = sql.if_errored(inputs[free], "0", f"{inputs[1 - free]} NOTNULL")
         if query.errors_score is not None:
             weight = f"coalesce({inputs[1]}, {query.largest_of_item(inputs[1])}, 1)"
             worst = [f"{query.errors_score!r} * {weight}", weight]
-            inputs = query.unless_failed(inputs, worst)
-        a, b = inputs
-        return query.of_whole_set({"x": a, "y": b}, "sum(w * x) / sum(w * y)")
+            inputs = sql.unless_failed(inputs, worst)
+        return query.of_whole_set({"x": inputs[0], "y": inputs[1]}, "sum(w * x) / sum(w * y)")
 
     def _terms(self, trials: ArmScores) -> tuple[ArmScores, ArmScores]:
         """Split the inputs into what each trial adds to the numerator and to the denominator."""
@@ -161,7 +162,9 @@ class Ratio(OfWholeSet):
         if any(np.count_nonzero(b) < FEWEST_DENOMINATORS for _, b in by_item):
             return Estimate(value, None, None, "jackknife")
         estimate = jackknife(value, by_item, in_logs=in_logs, run_variance=extra)
-        if (groups := self.groups_of(kept)) is None or (self.count_groups(kept) or 0) < MIN_CLUSTERS:
+        if (groups := self.groups_of(kept)) is None or (
+            self.count_groups(kept) or 0
+        ) < MIN_CLUSTERS:
             return estimate
         group_of = np.unique(groups, return_inverse=True)[1]
         by_group = [(np.bincount(group_of, a), np.bincount(group_of, b)) for a, b in by_item]
@@ -171,7 +174,7 @@ class Ratio(OfWholeSet):
     def _in_logs(self, *arms: ArmScores) -> bool:
         if self.in_logs is not None:
             return self.in_logs
-        return self._is_relative and all(map(self._can_be_logged, arms))
+        return self._is_relative and all(self._can_be_logged(arm) for arm in arms if arm.runs)
 
     @property
     def _is_relative(self) -> bool:
@@ -206,7 +209,9 @@ class TimeRatio(Ratio):
 
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
         estimate = super()._level(arm, kept)
-        return logs.shifted(estimate, _shift(kept, [arm])) if self._in_logs(arm.trials) else estimate
+        return (
+            logs.shifted(estimate, _shift(kept, [arm])) if self._in_logs(arm.trials) else estimate
+        )
 
     def _change(
         self, old: Scored, new: Scored, kept: Flags, d: Floats, extra: float, in_logs: bool
@@ -254,7 +259,7 @@ class CountRate(Ratio):
         counts = [sql.number(column) for column in self.metric.columns(self.name)]
         if query.errors_score is not None:
             wanted = f"coalesce({query.largest_of_item(f'{counts[0]} + {counts[2]}')}, 1)"
-            counts = query.unless_failed(counts, ["0", f"greatest({wanted}, 1)", wanted])
+            counts = sql.unless_failed(counts, ["0", f"greatest({wanted}, 1)", wanted])
         of_fp, of_fn = SHARES[self.function]
         hits = f"{of_fp + of_fn} * x"
         value = f"sum(w * {hits}) / sum(w * ({hits} + {of_fp} * fp + {of_fn} * fn))"

@@ -9,6 +9,7 @@ from benchledger.trials.columns import ERROR, ITEM, STATUS
 
 ARM = "arm"
 _SOURCE = "source"
+_ERRORED = f"{STATUS} = '{ERROR}'"
 
 
 @dataclass(frozen=True)
@@ -25,29 +26,43 @@ class Query:
     """For each run, its source in a pooled round, or else 0."""
     has_repeats: bool
     has_zeros: bool
+    has_errors: bool
     errors_score: float | None
     """What an errored trial without a score counts as. None if none is filled in."""
     factors: Mapping[str, float]
     """The calibration factors that the result includes."""
+    positive_class: str
+    """As the download spells it."""
 
     @property
     def is_level(self) -> bool:
         return self.result.baseline is None
 
-    def trials(self, more: str = "", *, on_one_scale: bool = False) -> str:
-        """Begin a query with the table `trials`, which has a score `x` in each row.
+    @property
+    def is_pool(self) -> bool:
+        return any(self.sources)
+
+    def trials(
+        self,
+        values: Mapping[str, str] | None = None,
+        *,
+        on_one_scale: bool = False,
+        table: str = "trials",
+    ) -> str:
+        """Begin a query with a table of the trials that have all `values`: by default a score `x`.
 
         `on_one_scale` first brings the sources of a pooled round to one scale, for a difference.
         """
-        columns = f"{self.run}, {ARM}, {ITEM}, {self._score} AS x{more}"
-        if any(self.sources):
+        values = values or {"x": self._score}
+        columns = ", ".join([self.run, ARM, ITEM, *(f"{v} AS {k}" for k, v in values.items())])
+        if self.is_pool:
             columns += f", {list(self.sources)}[{self.run}::INT] AS {_SOURCE}"
         arms = ", ".join(map(text, self.result.arms))
         kept = " AND ".join([f"{ARM} IN ({arms})", *self.conditions])
-        source = f"read_csv({text(self.file_name)}, header = true, all_varchar = true)"
-        rows = f"  FROM (SELECT {columns}\n  FROM {source}\n  WHERE {kept}) WHERE x IS NOT NULL"
-        if self.is_level or not (on_one_scale and any(self.sources)):
-            return f"WITH trials AS (\n{rows})"
+        known = " AND ".join(f"{column} IS NOT NULL" for column in values)
+        rows = f"  FROM (SELECT {columns}\n  FROM {self._file} t\n  WHERE {kept}) WHERE {known}"
+        if self.is_level or not (on_one_scale and self.is_pool):
+            return f"WITH {table} AS (\n{rows})"
         cells = 2 * len(set(self.sources))
         return (
             f"WITH unscaled AS (\n{rows}),\n"
@@ -87,12 +102,43 @@ class Query:
         """Write the whole query for the sum of each group's mean times its weight."""
         weights = ", ".join(f"({text(group)}, {w!r})" for group, w in self.result.weights.items())
         return (
-            self.trials(f", {name(self.result.averaged_over or '')} AS part")
+            self.trials({"x": self._score, "part": name(self.result.averaged_over or "")})
             + self._items("x", f"{ARM}, {ITEM}, part")
             + f",\nparts AS (SELECT new.part, {self.mean} AS x {self._pairs} GROUP BY 1)\n"
             f"SELECT sum(weight * x) FROM parts"
             f" JOIN (VALUES {weights}) w(part, weight) USING (part)"
         )
+
+    def of_whole_set(self, inputs: Mapping[str, str], value: str, rows: str = "weighted") -> str:
+        """Write the whole query for a formula. `value` sums up one arm's `rows`.
+
+        The table `weighted` has the `inputs` of each trial, and its share `w` of its item.
+        """
+        item, pool = f"{ARM}, {ITEM}", f", {_SOURCE}" * self.is_pool
+        share = f"1 / repeats / count(DISTINCT {self.run}) OVER (PARTITION BY {item}{pool})"
+        share += f" / count(DISTINCT {_SOURCE}) OVER (PARTITION BY {item})" * self.is_pool
+        change = (
+            f"new.x - old.x FROM arms new, arms old\n{self._arms}" if self.result.baseline else ""
+        )
+        return (
+            f"{self.trials(inputs)},\n"
+            f"weighted AS (SELECT count(*) OVER (PARTITION BY {self.run}, {item}) AS repeats,\n"
+            f"  {share} AS w, *\n  FROM {'trials' if self.is_level else self.paired_trials}),\n"
+            f"arms AS (SELECT {ARM}, {value} AS x FROM {rows} GROUP BY ALL)\n"
+            f"SELECT {change or 'x FROM arms'}"
+        )
+
+    def is_positive(self, column: str) -> str:
+        return f"({class_name(column)} = {text(self.positive_class)})::INT"
+
+    def largest_of_item(self, value: str) -> str:
+        """Write the largest that a value is in any trial of this trial's item, in any arm."""
+        kept = " AND ".join([f"{ITEM} = t.{ITEM}", *self.conditions])
+        return f"(SELECT max({value}) FROM {self._file} WHERE {kept})"
+
+    @property
+    def _file(self) -> str:
+        return f"read_csv({text(self.file_name)}, header = true, all_varchar = true)"
 
     @property
     def mean(self) -> str:
@@ -116,9 +162,9 @@ class Query:
 
     @property
     def _score(self) -> str:
-        score = f"{name(self.result.metric)}::DOUBLE"
+        score = number(self.result.metric)
         if self.errors_score is not None:
-            score = f"coalesce({score}, if({STATUS} = '{ERROR}', {self.errors_score!r}, NULL))"
+            score = if_errored(score, repr(self.errors_score))
         if self.factors:
             cases = (f"WHEN {text(arm)} THEN {self.factors[arm]!r}" for arm in self.result.arms)
             score += f" * CASE {ARM} {' '.join(cases)} END"
@@ -126,7 +172,7 @@ class Query:
 
     def _items(self, score: str, keys: str) -> str:
         """Average an item's repeats within a run, then its runs, then a pool's sources."""
-        stages = [self.run] * self.has_repeats + [_SOURCE] * any(self.sources)
+        stages = [self.run] * self.has_repeats + [_SOURCE] * self.is_pool
         steps, source = "", "trials"
         for place in range(len(stages) + 1):
             kept = stages[place:]
@@ -146,6 +192,27 @@ class Query:
     def _arms(self) -> str:
         old, new = map(text, self.result.arms)
         return f"WHERE new.{ARM} = {new} AND old.{ARM} = {old}"
+
+
+def number(column: str) -> str:
+    return f"{name(column)}::DOUBLE"
+
+
+def class_name(column: str) -> str:
+    """Spell a column's classes as `spec.formula.class_name` does."""
+    whole = f"regexp_replace({name(column)}, '^(-?[0-9]+)[.]0+$', '\\1')"
+    return f"CASE lower({name(column)}) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {whole} END"
+
+
+def if_errored(value: str, otherwise: str, *also: str) -> str:
+    """Fill in a value that an errored trial lacks, if the `also` conditions hold."""
+    return f"coalesce({value}, if({' AND '.join([_ERRORED, *also])}, {otherwise}, NULL))"
+
+
+def unless_failed(values: Sequence[str], worst: Sequence[str]) -> list[str]:
+    """Replace all of a trial's values if it errored and lacks any of them."""
+    failed = f"{_ERRORED} AND {' + '.join(values)} IS NULL"
+    return [f"if({failed}, {other}, {value})" for value, other in zip(values, worst, strict=True)]
 
 
 def text(value: str) -> str:

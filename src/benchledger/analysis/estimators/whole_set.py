@@ -107,6 +107,7 @@ class OfWholeSet(Estimator):
             noise=noise,
             resolvable=resolvable_effect(d, noise.floor, extra, estimate),
             items_needed=needed,
+            doubt=self._doubt(old, new),
         )
 
     def _score(self, kept: Flags, arms: list[ArmScores], in_logs: bool) -> list[Scored] | Measure:
@@ -144,6 +145,9 @@ class OfWholeSet(Estimator):
 
     def _range(self, arm: Scored) -> Bounds | None:
         """Give the least and greatest score that an item could have."""
+        return None
+
+    def _doubt(self, old: Scored, new: Scored) -> Caveat | None:
         return None
 
     def _in_logs(self, *arms: ArmScores) -> bool:

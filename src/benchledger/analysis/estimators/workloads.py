@@ -174,8 +174,11 @@ class WorkloadMean(_OfWorkload):
         return self.bounds == (0, 1) and all(np.isin(a.pooled.values, (0, 1)).all() for a in arms)
 
     def _is_exact(self, *arms: ArmScores) -> bool:
-        """Tell whether each arm has a count that is the same in all of its trials."""
-        is_constant = all(a.pooled.values.size > 1 and np.ptp(a.pooled.values) == 0 for a in arms)
+        """Tell whether each arm has a count that is the same in all of its trials.
+
+        One value a run does not show that: it may be a score over items, which has its own error.
+        """
+        is_constant = all(a.counts_by_run.max() > 1 and np.ptp(a.pooled.values) == 0 for a in arms)
         return is_constant and not self._is_pass_fail(*arms)
 
 

@@ -18,7 +18,9 @@ class Queries:
         self._trials = trials
         table = trials.table
         self._has_repeats = table[REPEAT].n_unique() > 1
-        self._with_zeros = {metric for metric in trials.metrics if (table[metric] == 0).any()}
+        self._with_zeros = {
+            metric for metric in trials.metrics if metric in table and (table[metric] == 0).any()
+        }
         self._statuses = set(table[STATUS].unique())
         self._has_gaps = {tag for tag in trials.varying_tags if table[tag].has_nulls()}
 
@@ -50,6 +52,8 @@ class Queries:
             sources=[run.source for run in self._plan.schedule],
             has_repeats=self._has_repeats,
             has_zeros=result.metric in self._with_zeros,
+            has_errors=ERROR in self._statuses,
             errors_score=filling if ERROR in self._statuses else None,
             factors=self._plan.calibration[result.metric] if is_calibrated else {},
+            positive_class=self._plan.declaration.metrics[result.metric].positive_class,
         )
