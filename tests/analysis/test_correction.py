@@ -5,11 +5,11 @@ from benchledger.analysis.method_versions import is_change_of_methods
 from benchledger.core.numbers import verdict_text
 from tests.support.rounds import ERROR, SHARE, messages, results_of, round_of, scored
 
-TIMES = {f"t{n}": {"unit": "ms"} for n in range(8)}
+TIMES = {f"t{n}": {"unit": "ms"} for n in (8, *range(8))}
 
 
 def timed(factor):
-    """Eight metrics on eight items, where only the first metric moves."""
+    """Eight items with a main metric and eight others, of which only t0 moves."""
     return [
         {"item": str(i)} | {t: (10 + i) * ((factor + i / 50) if t == "t0" else 1) for t in TIMES}
         for i in range(8)
@@ -27,7 +27,8 @@ def claims(expect, *metrics, **keys):
 @pytest.mark.parametrize("claimed", [{}, claims("improved", *TIMES)])
 def test_a_slowdown_among_eight_metrics_reads_regressed_and_a_gain_keeps_holm(claimed):
     def first_result(*runs):
-        return analyse(round_of(*runs, metrics=TIMES, claims=claimed)).results[0]
+        results = analyse(round_of(*runs, metrics=TIMES, claims=claimed)).results
+        return next(result for result in results if result.metric == "t0")
 
     harm = first_result(("a", timed(1)), ("b", timed(2.4)))
     assert verdict_text(harm).startswith("regressed; uncorrected") and harm.p_adjusted > 0.05
@@ -35,6 +36,17 @@ def test_a_slowdown_among_eight_metrics_reads_regressed_and_a_gain_keeps_holm(cl
     assert harm.publishable_verdict == "inconclusive"
     gain = first_result(("a", timed(2.4)), ("b", timed(1)))
     assert (gain.verdict, gain.uncorrected) == ("inconclusive", False)
+
+
+def test_tracking_other_metrics_does_not_weaken_the_main_one():
+    runs = [("a", shares(x=50, y=50, z=50)), ("b", shares(x=54, y=54, z=50))]
+    results = results_of(*runs, metrics=dict.fromkeys("xyz", SHARE))
+    main, side = results["x/b/a"], results["y/b/a"]
+    assert (main.verdict, main.p_adjusted) == ("improved", main.p)
+    assert (side.verdict, side.p_adjusted) == ("inconclusive", 2 * side.p)
+    recorded = side.model_copy(update={"id": main.id})
+    assert is_change_of_methods(2, recorded, main) and not is_change_of_methods(3, recorded, main)
+    assert not is_change_of_methods(2, main.model_copy(update={"verdict": "inconclusive"}), main)
 
 
 def test_a_harm_that_was_the_claim_is_corrected():

@@ -30,7 +30,7 @@ def where_differs(metric: str, tag: str) -> str:
     return (
         f"The arms cannot be compared on {metric}: its `where` selects by {tag}, which differs "
         "between them, so only the items that they agree on would be paired. For precision, "
-        f"declare `formula: precision({tag}, ACTUAL)` in place of `where`; for another rate, `ratio`."
+        f"declare `formula: precision({tag}, ACTUAL)` in place of `where`."
     )
 
 

@@ -140,7 +140,7 @@ class Inputs:
         return np.array(columns) if columns[1:] else columns[0]
 
     def fill(self, items: Ints, partial: Floats, score: float) -> Floats:
-        """Give values that are worth `score` to trials of these items, which have only `partial`."""
+        """Give values that are worth `score` to trials of these items that have `partial`."""
         return np.full(items.size, score)
 
     def extremes(self, seen: list[Floats]) -> tuple[float, float] | None:

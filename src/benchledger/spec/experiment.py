@@ -15,7 +15,8 @@ from benchledger.spec.fields import (
     as_text,
     empty_if_none,
 )
-from benchledger.spec.metric import Claim, ContractLine, Metric
+from benchledger.spec.formula import Formula
+from benchledger.spec.metric import CHANCE, Claim, ContractLine, Metric
 from benchledger.spec.roles import Declaration, Role
 
 Seconds = Annotated[float, Field(ge=0)]
@@ -271,17 +272,30 @@ class Experiment(Declaration):
             filters += [claim.where, *(claim.between or ())]
         named = [*filter(None, [self.cluster]), *self.slice_tags, *self.tags, *self.never_pool]
         filtered = (tag for where in filters for tag in where if tag != "item")
-        return tuple(dict.fromkeys([*named, *filtered]))
+        return tuple(dict.fromkeys([*named, *filtered, *self.label_columns]))
 
     @property
     def number_columns(self) -> dict[str, tuple[float, float] | None]:
         """The columns of numbers that each trial records, with the range of each."""
-        return {name: metric.range for name, metric in self.metrics.items()}
+        own = {name: metric.range for name, metric in self.metrics.items() if not metric.formula}
+        return own | {
+            c: None for formula in self._formulas for c in formula.numbers if c not in own
+        }
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        """The columns of classes that formulas read. They are recorded as tags are."""
+        labels = dict.fromkeys(column for formula in self._formulas for column in formula.labels)
+        return tuple(column for column in labels if column not in self.number_columns)
+
+    @property
+    def _formulas(self) -> list[Formula]:
+        return [metric.parsed for metric in self.metrics.values() if metric.parsed]
 
     @property
     def spending_metrics(self) -> tuple[str, ...]:
         """The columns whose sums are what a round spends. `cost_usd` need not be declared."""
-        names = dict.fromkeys([*self.metrics, COST])
+        names = dict.fromkeys([*self.number_columns, COST])
         earned = {name for name, metric in self.metrics.items() if metric.direction == "higher"}
         return tuple(
             m for m in names if m in self.budget or (self.is_in_dollars(m) and m not in earned)
@@ -295,8 +309,17 @@ class Experiment(Declaration):
         return (line.arm,) if line.arm else self.candidates
 
     def comparator_of(self, claim: Claim) -> str | None:
-        """None where the claim compares two slices of one arm."""
+        """None where the claim is about one arm: two of its slices, or its level."""
+        if self.rests_on_chance(claim):
+            return None
         return claim.against or (None if claim.between else self.control)
+
+    def rests_on_chance(self, claim: Claim) -> bool:
+        """A claim on the baseline does so without saying, if its metric has a `chance`."""
+        if claim.against or claim.between:
+            return claim.against == CHANCE and CHANCE not in self.arms
+        metric = self.metrics.get(claim.metric)
+        return claim.arm == self.control and metric is not None and metric.chance is not None
 
     def command_of(self, arm: str) -> str | None:
         return self.arms[arm].command or self.command

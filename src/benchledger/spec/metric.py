@@ -96,9 +96,7 @@ class Metric(Declaration):
     def _suits_its_formula(self) -> Self:
         formula = self.parsed
         if self.positive and not (formula and formula.has_positive_class):
-            raise ValueError(
-                "`positive` needs a `formula` of one class, such as `f1(guess, label)`"
-            )
+            raise ValueError("`positive` needs a `formula` of one class, such as `f1(A, B)`")
         if formula and formula.is_rate and (self.range != (0, 1) or self.unit):
             raise ValueError(f"{formula.function} runs from 0 to 1: take out `range` and `unit`")
         stated = self.model_dump(include=_ONLY_FOR_A_COLUMN, exclude_defaults=True)

@@ -296,7 +296,7 @@ class _ScoreInputs(_ClassInputs):
 
 
 class Auc(_OfClasses):
-    """The area under the ROC curve. Each run has its own, since averaged scores would rank better."""
+    """The area under the ROC curve. Each run has its own, as averaged scores rank better."""
 
     inputs_type = _ScoreInputs
 

@@ -87,8 +87,9 @@ class PassChance(Mean):
             query.trials({"x": score}, table="attempts")
             + f",\nruns AS (SELECT {run}, {keys}, count(*) AS n, sum(x) AS passes\n"
             "  FROM attempts GROUP BY ALL),\n"
-            f"sets AS (SELECT own AS {run}, {keys}, sum(n) AS n, sum(passes) AS passes FROM (SELECT *,\n"
-            f"  if(max(n) OVER (PARTITION BY arm) >= {k}, {run}, '') AS own FROM runs) GROUP BY ALL),\n"
+            f"sets AS (SELECT own AS {run}, {keys}, sum(n) AS n, sum(passes) AS passes\n"
+            f"  FROM (SELECT *, if(max(n) OVER (PARTITION BY arm) >= {k}, {run}, '') AS own\n"
+            "  FROM runs) GROUP BY ALL),\n"
             f"trials AS (SELECT *, {'' if self._needs_all else '1 - '}{chance} AS x\n"
             f"  FROM sets WHERE n >= {k})" + query.paired("x", query.mean)
         )
