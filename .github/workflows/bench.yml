@@ -47,22 +47,28 @@ jobs:
       - name: Check what would be published
         run: bench publish-gate --markdown | tee -a "$GITHUB_STEP_SUMMARY"
 
-  # To run a benchmark on each pull request and its base, set the repository variable BENCH_CHECK
-  # to what follows `bench check`, such as: example --margin 5%
   check:
-    if: github.event_name == 'pull_request' && vars.BENCH_CHECK != ''
+    if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
+    env:
+      # To run a benchmark on each pull request and its base, write here what follows
+      # `bench check`, such as: example --margin 5%
+      # Do not use a repository variable: a fork's pull request gets none, and would pass unchecked.
+      BENCH_CHECK: ""
     steps:
       - uses: actions/checkout@v7
+        if: env.BENCH_CHECK != ''
         with:
           fetch-depth: 0 # The gate audits the ledger's whole history.
           lfs: true
           submodules: recursive # A private one also needs a `token`.
           persist-credentials: false
       - uses: actions/setup-python@v7
+        if: env.BENCH_CHECK != ''
         with:
           python-version: "3.12"
       - name: Install benchledger
+        if: env.BENCH_CHECK != ''
         run: |
           if [ -f constraints.txt ]; then export PIP_CONSTRAINT=constraints.txt; fi
           if [ -n "$BENCHLEDGER_SOURCE" ]; then
@@ -75,8 +81,7 @@ jobs:
           fi
       # Install here whatever the benchmark itself needs.
       - name: See that the change is no worse
-        env:
-          BENCH_CHECK: ${{ vars.BENCH_CHECK }}
+        if: env.BENCH_CHECK != ''
         run: |
           read -ra arguments <<< "$BENCH_CHECK"
           # HEAD merges the pull request into its base, which is therefore the first parent.

@@ -56,6 +56,12 @@ def test_the_check_job_writes_its_summary_and_fails_with_the_check(tmp_path):
     ).read_text() == "check quiz --margin 5% --against HEAD^ --markdown\n"
 
 
+def test_a_pull_request_from_a_fork_is_checked_although_it_gets_no_variables():
+    check = jobs()["check"]
+    assert "vars." not in str(check) and "BENCH_CHECK" in check["env"]
+    assert {step["if"] for step in check["steps"]} == {"env.BENCH_CHECK != ''"}
+
+
 def test_this_repository_has_what_users_get():
     assert (CHECKOUT / ".github/workflows/bench.yml").read_text() == workflow_text(TOP, ".")
     assert (CHECKOUT / "dvc.yaml").read_text() == render("dvc.yaml", up="")
