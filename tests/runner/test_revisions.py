@@ -174,7 +174,6 @@ def test_a_metric_without_a_margin_fails_only_on_a_shown_loss(branch):
     [
         ({"dataset": {"splits": {"all": {"holdout": True}}}}, (), 1, "touches the holdout"),
         ({"model": "paid", "metrics": {"correct": SHARE}}, (), 2, "needs a margin"),
-        ({"code": []}, (), 2, "declares no `code`"),
         ({}, ("--against", "mian"), 2, "no revision 'mian'"),
         ({}, ("--margin", "corect=1"), 2, "Did you mean 'correct'?"),
         ({}, ("--margin", "-1"), 2, "is no size"),
@@ -191,6 +190,25 @@ def test_a_check_refuses_before_it_pays(branch, keys, options, status, said):
 def test_a_change_that_both_sides_get_is_said_to_be_unchecked(branch):
     branch.declare(arms={"ours": {"params": {"k": 5}}})
     assert any("today's `params`" in note for note in branch.json(*AGAINST_MAIN)["notes"])
+
+
+@pytest.mark.parametrize("code", [["system"], []])
+def test_the_old_side_gets_every_file_of_the_revision_but_the_instrument(branch, code):
+    branch.write("harness.sh", HARNESS.replace("system/skill", "settings/*"))
+    branch.write("settings/skill", "30")
+    branch.declare(code=code)
+    branch.commit()
+    branch.git("mv", "settings/skill", "settings/moved")
+    branch.write("settings/moved", "10")
+    branch.write("judge.txt", "new")
+    assert branch.json("check", "quiz", "--against", "HEAD", status=1)["answer"] == "worse"
+    assert branch.calls[:2] == ["ours 30 new", "ours 10 new"]
+
+
+def test_a_script_that_the_revision_lacks_runs_on_both_sides(branch):
+    branch.write("newer.sh", HARNESS)
+    branch.declare(command="sh newer.sh")
+    assert "Both sides have the same files." in branch.json(*AGAINST_MAIN)["notes"]
 
 
 def test_the_contracts_arm_is_checked_and_told_of_a_line_that_it_misses(branch):

@@ -18,11 +18,13 @@ from benchledger.core.text import some_of
 from benchledger.history.looks import holdout_touched
 from benchledger.ledger.round import Round
 from benchledger.ledger.workspace import Workspace
+from benchledger.plans.file_sets import working_set
 from benchledger.plans.plan import Revision
 from benchledger.plans.revisions import revision_of
 from benchledger.runner.against import arm_to_check, measure_against, one_side, stages_of
 from benchledger.runner.preparation import Prepared, prepare
 from benchledger.runner.progress import Progress
+from benchledger.runner.workplaces import sources
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.loading import parse_config
 
@@ -48,12 +50,7 @@ def check_against(
     stages = stages_of(experiment, checked, runs)
     working = prepare(workspace, name, declaration=one_side(experiment, checked, stages[-1]))
     _refuse_holdout(working)
-    if not experiment.code:
-        raise InputError(
-            f"{name} declares no `code`, so there is nothing to take from {against}.",
-            "List the files of the system under test under `code` in bench.yaml.",
-        )
-    revision = revision_of(workspace, against, experiment.code)
+    revision = revision_of(workspace, against, experiment.code or ["."])
     claims = no_worse_claims(experiment, checked, margin)
     began = time.monotonic()
     analysed: list[tuple[Round, tuple[Result, ...]]] = []
@@ -65,8 +62,12 @@ def check_against(
     measure_against(working, against, revision, claims, stages, is_enough, jobs, progress)
     round_, results = analysed[-1]
     notes = [*map(_missed, (result for result in results if result.misses_contract))]
-    if revision.code.digest == working.plan.code.digest:
-        notes.append(f"Both sides have the same `code` ({some_of(experiment.code)}).")
+    old_side = sources(working, revision, whole_tree=True)
+    if not (old_side.committed or old_side.dropped):
+        notes.append("Both sides have the same files.")
+    elif experiment.code and working_set(workspace, experiment.code).digest == revision.code.digest:
+        differing = some_of(sorted({*old_side.committed, *old_side.dropped}))
+        notes.append(f"Both sides have the same `code`, and differ in {differing}.")
     if changed := _changed_keys(workspace, name, checked, revision):
         notes.append(
             f"Both sides ran with today's {' and '.join(changed)}, so that change to bench.yaml "

@@ -1,6 +1,6 @@
 """Code and instrument identified by content, in the working tree or in a commit."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from benchledger.core.errors import CheckError
@@ -120,11 +120,27 @@ def changed_files(before: FileSet, after: FileSet) -> list[str]:
     return [name for name in names if before.files.get(name) != after.files.get(name)]
 
 
+def is_under(name: str, paths: Container[str]) -> bool:
+    """Whether a file is one of `paths`, or inside one."""
+    parts = name.split("/")
+    above = ("/".join(parts[:end]) for end in range(1, len(parts) + 1))
+    return any(path in paths for path in above) or ("." in paths and parts[0] != "..")
+
+
+def is_listed(name: str, paths: Sequence[str]) -> bool:
+    """Whether `paths`, as code or instrument, take in this file unless git ignores it."""
+    return is_under(name, paths) and _counts(name, paths)
+
+
+def is_our_own(name: str) -> bool:
+    """Whether the file is in a place that benchledger or DVC writes to."""
+    return name in _OWN_FILES or name.startswith(_OWN_FOLDERS)
+
+
 def _counts(name: str, paths: Sequence[str]) -> bool:
     if "__pycache__/" in name or name.endswith(".DS_Store"):
         return False
-    is_own = name in _OWN_FILES or name.startswith(_OWN_FOLDERS)
-    return not is_own or any(f"{name}/".startswith(f"{path}/") for path in paths)
+    return not is_our_own(name) or any(f"{name}/".startswith(f"{path}/") for path in paths)
 
 
 def _identified(paths: Sequence[str], hashes: dict[str, str]) -> FileSet:

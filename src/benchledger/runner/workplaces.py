@@ -7,25 +7,29 @@ otherwise be measured as the revision's. Nothing is written to the working tree 
 import os
 import posixpath
 import shutil
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from benchledger.core.errors import CheckError, InputError, RunError
 from benchledger.ledger.stored import ROUNDS
-from benchledger.plans.file_sets import INITIALISE, CommittedSets, working_files
+from benchledger.plans.file_sets import INITIALISE, CommittedSets, is_under, working_files
+from benchledger.plans.named_files import data_paths, unlisted_files
 from benchledger.plans.plan import Revision
 from benchledger.runner.preparation import Prepared
-from benchledger.shell.dvc import run_dvc
+from benchledger.shell.dvc import modified_outputs, run_dvc
 from benchledger.shell.git import Repository, TreeEntry, hook_variables
 from benchledger.shell.process import temporary_folder
+from benchledger.spec.config import CONFIG_NAME
 
 _IN_A_COPY = (
     "It ran in a copy of the project, without the files that git ignores. Build those in the "
     "arm's `setup`, or read them from `$BENCH_PROJECT`."
 )
 
+_RECORDS = ("ledger", "artifacts", ".dvc")
 _DATA = ("data", ".env")
 _INSTALLED = (".venv", "venv", "node_modules")
 
@@ -46,7 +50,10 @@ class Workplace:
 
 @contextmanager
 def workplaces(prepared: Prepared, *, in_copies: bool) -> Iterator[dict[str, Workplace]]:
-    """Each arm's. All are made before any arm runs, so that a fault in one costs nothing."""
+    """Make each arm's workplace before any arm runs, so that a fault in one costs nothing.
+
+    `in_copies` is for a check: every arm runs in a copy, and a `ref` gives the whole tree.
+    """
     experiment = prepared.experiment
     with ExitStack() as stack:
 
@@ -57,7 +64,7 @@ def workplaces(prepared: Prepared, *, in_copies: bool) -> Iterator[dict[str, Wor
             name = (prepared.workspace.git.top if prepared.workspace.git else prepared.root).name
             folder = stack.enter_context(temporary_folder())
             try:
-                return _copy_for(prepared, arm, folder / (name or "_"))
+                return _copy_for(prepared, arm, folder / (name or "_"), whole_tree=in_copies)
             except OSError as error:
                 raise RunError(
                     f"The project cannot be copied into {folder.parent}: {error}. Nothing was run.",
@@ -70,11 +77,10 @@ def workplaces(prepared: Prepared, *, in_copies: bool) -> Iterator[dict[str, Wor
             yield {arm: place_of(arm) for arm in experiment.arms}
 
 
-def _copy_for(prepared: Prepared, arm: str, top: Path) -> Workplace:
+def _copy_for(prepared: Prepared, arm: str, top: Path, whole_tree: bool) -> Workplace:
     """Fills the new folder `top`, which stands for the top of the repository."""
-    repository, ref = prepared.workspace.git, prepared.experiment.arms[arm].ref
-    assert repository is not None  # A revision has been found in it.
-    _refuse_paths_into_the_project(prepared, arm)
+    repository, ref = _git(prepared), prepared.experiment.arms[arm].ref
+    _refuse_paths_into_the_project(prepared, arm, whole_tree)
     revision = prepared.plan.revisions[ref] if ref else None
     root = top / repository.project_folder
     root.mkdir(parents=True)
@@ -82,26 +88,27 @@ def _copy_for(prepared: Prepared, arm: str, top: Path) -> Workplace:
     repository.lend_history(top, revision.commit if revision else repository.head)
 
     datasets = [dataset.path for dataset in prepared.workspace.config.datasets.values()]
-    today, committed = _sources(prepared, repository, revision)
+    today, committed, _ = sources(prepared, revision, whole_tree=whole_tree)
     for name in today:
-        if not _is_under(name, [ROUNDS, *datasets]):
+        if not is_under(name, [ROUNDS, *datasets]):
             _copy(prepared.root / name, root / name)
-    _export({n: entry for n, entry in committed.items() if not _is_under(n, datasets)}, root)
+    _export(committed, root)
     tracked_by_dvc = [name.removesuffix(".dvc") for name in today if name.endswith(".dvc")]
     for name in (*datasets, *tracked_by_dvc, *_DATA, *_shared_installations(prepared, arm)):
         if (root / name).resolve().is_relative_to(top):
             _link(prepared.root / name, root / name)
     for name in (name.removesuffix(".dvc") for name in committed if name.endswith(".dvc")):
-        if revision and not _is_under(name, datasets):
+        if revision and not is_under(name, datasets):
             _get_from_dvc(repository, revision, name, root)
-    return Workplace(root, _variables(prepared, root, top), is_copy=True)
+    return Workplace(root, _variables(prepared, root, top, whole_tree), is_copy=True)
 
 
-def _refuse_paths_into_the_project(prepared: Prepared, arm: str) -> None:
+def _refuse_paths_into_the_project(prepared: Prepared, arm: str, whole_tree: bool) -> None:
     """Both sides would run the same code, and any change would pass for none."""
     experiment = prepared.experiment
     commands = f"{experiment.command_of(arm)} {experiment.arms[arm].setup}"
-    for path in experiment.code:
+    named = unlisted_files(prepared.workspace, experiment, "code") if whole_tree else ()
+    for path in (*experiment.code, *named):
         absolute = os.path.normpath(prepared.root / path)
         if path != "." and absolute in commands:
             raise InputError(
@@ -111,27 +118,57 @@ def _refuse_paths_into_the_project(prepared: Prepared, arm: str) -> None:
             )
 
 
-def _sources(
-    prepared: Prepared, repository: Repository, revision: Revision | None
-) -> tuple[list[str], dict[str, TreeEntry]]:
-    """The files to take from the working tree, and those to take from the revision."""
-    workspace, experiment = prepared.workspace, prepared.experiment
-    declared = [*experiment.code, *experiment.instrument]
+class Sources(NamedTuple):
+    """Where each file of a copy comes from."""
+
+    today: list[str]
+    committed: dict[str, TreeEntry]
+    """The files that are taken from the revision."""
+    dropped: list[str]
+    """Today's files that the copy does not get."""
+
+
+def sources(prepared: Prepared, revision: Revision | None, *, whole_tree: bool) -> Sources:
+    """Take the `code` from the revision, or with `whole_tree` all but instrument and data."""
+    workspace, experiment, repository = prepared.workspace, prepared.experiment, _git(prepared)
+    named = unlisted_files(workspace, experiment, "code")
     # `code` may lie above the project, and its build files beside it.
-    outermost = max(posixpath.normpath(path).split("/").count("..") for path in declared)
-    today = list(_with_submodules(repository, ["/".join([".."] * outermost) or "."]))
+    paths = [".", *experiment.code, *experiment.instrument, *named]
+    outermost = max(posixpath.normpath(path).split("/").count("..") for path in paths)
+    scope = ["/".join([".."] * outermost) or "."]
+    today = list(_with_submodules(repository, scope))
     if revision is None:
-        return today, {}
-    replaced = set(working_files(workspace, experiment.code))
-    entries = CommittedSets(repository).entries(revision.commit, experiment.code, revision.folder)
-    return (
-        [n for n in today if _is_under(n, experiment.instrument) or not _is_under(n, replaced)],
-        {
-            name: entry
-            for name, entry in _entered(repository, entries)
-            if not _is_under(name, experiment.instrument)
-        },
-    )
+        return Sources(today, {}, [])
+    kept = {*experiment.instrument, *data_paths(workspace)}
+    if whole_tree:
+        entries = repository.tree(revision.commit, scope, revision.folder)
+        # A benchmark that is newer than the revision is run on both sides.
+        kept |= {CONFIG_NAME, *_RECORDS, *(name for name in named if name not in entries)}
+        entries = {name: entry for name, entry in entries.items() if not is_under(name, kept)}
+        kept |= _unchanged(repository, scope, entries)
+        dropped = [name for name in today if not is_under(name, kept)]
+    else:
+        entries = CommittedSets(repository).entries(
+            revision.commit, experiment.code, revision.folder
+        )
+        code = set(working_files(workspace, experiment.code))
+        dropped = [name for name in today if is_under(name, code) and not is_under(name, kept)]
+    taken = {name: entry for name, entry in entries.items() if not is_under(name, kept)}
+    committed = {n: entry for n, entry in _entered(repository, taken) if not is_under(n, kept)}
+    return Sources(sorted({*today} - {*dropped}), committed, dropped)
+
+
+def _unchanged(repository: Repository, scope: list[str], entries: dict[str, TreeEntry]) -> set[str]:
+    """Pick the revision's files that are the same today, and so need not be fetched."""
+    head = repository.tree(repository.head, scope) if repository.head else {}
+    same = {n for n in entries if head.get(n) == entries[n]} - {*repository.uncommitted(scope)}
+    outputs = [name.removesuffix(".dvc") for name in same if name.endswith(".dvc")]
+    return same - {f"{name}.dvc" for name in modified_outputs(repository.root, outputs)}
+
+
+def _git(prepared: Prepared) -> Repository:
+    assert prepared.workspace.git is not None  # A revision has been found in it.
+    return prepared.workspace.git
 
 
 def _with_submodules(repository: Repository, paths: list[str]) -> Iterator[str]:
@@ -157,12 +194,6 @@ def _entered(
             raise CheckError(f"The submodule {name} lacks commit {entry.object_id[:10]}.", remedy)
         files = _entered(inner, inner.tree(entry.object_id, ["."]))
         yield from ((f"{name}/{file}", found) for file, found in files)
-
-
-def _is_under(name: str, paths: Container[str]) -> bool:
-    parts = name.split("/")
-    above = ("/".join(parts[:end]) for end in range(1, len(parts) + 1))
-    return any(path in paths for path in above) or ("." in paths and parts[0] != "..")
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -220,9 +251,10 @@ def _link(source: Path, target: Path) -> None:
             _link(entry, target / entry.name)
 
 
-def _variables(prepared: Prepared, root: Path, top: Path) -> dict[str, str]:
+def _variables(prepared: Prepared, root: Path, top: Path, whole_tree: bool) -> dict[str, str]:
     """Leads searches for code into the copy, where they would have found the working tree's."""
-    code = [(prepared.root / path).resolve() for path in prepared.experiment.code]
+    paths = [*prepared.experiment.code, *(["."] if whole_tree else [])]
+    code = [(prepared.root / path).resolve() for path in paths]
 
     def moved(entry: str) -> str:
         found = Path(entry).resolve()
@@ -235,7 +267,7 @@ def _variables(prepared: Prepared, root: Path, top: Path) -> dict[str, str]:
         return [moved(entry) for entry in os.environ.get(name, "").split(os.pathsep) if entry]
 
     # A package that is installed as editable points at the working tree, and this outranks it.
-    packages = (found for path in prepared.experiment.code for found in _import_roots(root / path))
+    packages = (found for path in paths for found in _import_roots(root / path))
     variables = {
         "PATH": search_path("PATH"),
         "PYTHONPATH": [*dict.fromkeys(map(str, packages)), *search_path("PYTHONPATH")],

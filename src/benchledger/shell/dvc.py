@@ -1,8 +1,11 @@
 """Calls DVC as a program, which is its stable interface."""
 
+import json
+import os
 import shlex
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchledger.shell.process import Finished, run_command
@@ -10,8 +13,26 @@ from benchledger.shell.process import Finished, run_command
 _ATTEMPTS_WHILE_LOCKED = 20
 
 
+def dvc_root(root: Path) -> Path | None:
+    """Return the folder at or above `root` in which DVC is initialised."""
+    return next((f for f in (root, *root.parents) if (f / ".dvc" / "config").is_file()), None)
+
+
 def uses_dvc(root: Path) -> bool:
-    return any((folder / ".dvc" / "config").is_file() for folder in (root, *root.parents))
+    return dvc_root(root) is not None
+
+
+def modified_outputs(root: Path, outputs: Sequence[str]) -> list[str]:
+    """Pick the outputs that are on disk with other content than their pointers name."""
+    if not (outputs and (top := dvc_root(root))):
+        return []
+    # DVC reads and writes these paths from its own root, wherever it is started.
+    names = {Path(os.path.relpath(root / name, top)).as_posix(): name for name in outputs}
+    finished = run_dvc(top, "data", "status", "--json", "--", *names)
+    if finished.status != 0:
+        raise finished.failure("`dvc data status`", "Correct what it reports, and try again.")
+    modified = json.loads(finished.stdout.data).get("uncommitted", {}).get("modified", ())
+    return [name for path, name in names.items() if {path, f"{path}/"} & set(modified)]
 
 
 def is_temporary_copy(root: Path) -> bool:
@@ -20,7 +41,7 @@ def is_temporary_copy(root: Path) -> bool:
 
 
 def run_dvc(root: Path, *arguments: str) -> Finished:
-    """Waits its turn while another DVC command holds the repository."""
+    """Run a DVC command, waiting while another one holds the repository's lock."""
     command = shlex.join([sys.executable, "-m", "dvc", *arguments])
     for _ in range(_ATTEMPTS_WHILE_LOCKED):
         finished = run_command(command, root)

@@ -144,10 +144,15 @@ class Repository:
         """Whether a clone of this branch has a commit: it leads up to HEAD, or to a tag."""
         return not self.run("rev-list", "-1", commit, "--not", self.head or "--tags", "--tags")
 
-    def is_dirty(self, paths: Sequence[str]) -> bool:
-        options = ("--porcelain", "--untracked-files=all", "--ignore-submodules=none")
+    def uncommitted(self, paths: Sequence[str]) -> list[str]:
+        """List the files that differ from HEAD or are untracked. A submodule is one file."""
+        options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=none")
         outermost = [self._submodule_above(path) or path for path in paths]
-        return bool(self.run("status", *options, "--", *outermost))
+        listed = _fields(self.run("status", *options, "--", *outermost))
+        return [_within(self.project_folder, entry[3:]) for entry in listed]
+
+    def is_dirty(self, paths: Sequence[str]) -> bool:
+        return bool(self.uncommitted(paths))
 
     def working_files(self, paths: Sequence[str]) -> list[str]:
         """Tracked or not, but never ignored. A submodule is one file, unless a path enters it."""
@@ -158,9 +163,10 @@ class Repository:
                 found += [f"{folder}/{name}" for name in names]
         return sorted(set(found))
 
-    def ignored_files(self, paths: Sequence[str]) -> list[str]:
-        """Those that `git add` passes over."""
-        return _fields(self.run("ls-files", "-z", "-oi", "--exclude-standard", "--", *paths))
+    def ignored_files(self, paths: Sequence[str], *, by_folder: bool = False) -> list[str]:
+        """List the files that `git add` skips. With `by_folder`, an ignored folder is one name."""
+        options = ["-z", "-oi", "--exclude-standard", *(["--directory"] if by_folder else [])]
+        return _fields(self.run("ls-files", *options, "--", *paths))
 
     def ignoring_rule(self, path: str) -> str:
         """The rule that ignores a path, and where it is written."""
