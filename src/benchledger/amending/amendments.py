@@ -14,6 +14,7 @@ from benchledger.documents.library import Library, cites
 from benchledger.history.catalogue import catalogue
 from benchledger.history.privacy import PrivateItems
 from benchledger.ledger.records import Amendment
+from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import changed_files, working_files
 
@@ -148,7 +149,11 @@ def declare_equivalent(workspace: Workspace, name: str, reason: str) -> Amended:
         raise InputError(f"{stored.id} is withdrawn: {withdrawn.reason}")
     if stored.seal_problems:
         raise CheckError(stored.seal_problems, "Name a whole, sealed round.")
-    before, after = (plan.instrument for plan in workspace.then_and_today(stored))
+    then, today = workspace.then_and_today(stored)
+    before, after = then.instrument, today.instrument
+    is_repinned = then.dataset and today.dataset and then.dataset.sha256 != today.dataset.sha256
+    if is_repinned and ledger.same_instrument(before.digest, after.digest):
+        return _declare_items_unchanged(workspace, stored, reason)
     if before.digest is None:
         raise InputError(f"{stored.id} declared no instrument, so none can be equivalent to it.")
     if not all(working_files(workspace, [path]) for path in after.paths):
@@ -181,3 +186,19 @@ def declare_equivalent(workspace: Workspace, name: str, reason: str) -> Amended:
         f"{summary} (changed: {changed})." if changed else f"{summary}.",
         rounds=[e.round for e in entries if ledger.same_instrument(before.digest, e.instrument)],
     )
+
+
+def _declare_items_unchanged(workspace: Workspace, stored: StoredRound, reason: str) -> Amended:
+    """Record what the data shows here, for clones that do not have the data."""
+    dataset, added = workspace.then_and_today(stored)[1].dataset, workspace.added_items(stored)
+    if dataset is None or added is None:
+        raise InputError(
+            f"Today's data is not known to hold the items of {stored.id} unchanged.",
+            "If the data is absent, fetch it with `bench pin`. Otherwise record a new round.",
+            code="items-changed",
+            round=stored.id,
+        )
+    pin = dataset.sha256 or ""
+    amendment = draft("equivalence", reason, rounds=[stored.id], pin=pin, added_items=added)
+    summary = f"{dataset.name} at {short(pin)} holds every item of {stored.id} unchanged."
+    return record(workspace, amendment, summary)

@@ -13,6 +13,7 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.derived import can_regrade
 from benchledger.plans.identity import Change, in_words
+from benchledger.plans.plan import each_dataset
 from benchledger.spec.roles import Role
 
 _HISTORICAL = "or set the finding's status to `historical`."
@@ -79,6 +80,15 @@ def _incomparable(workspace: Workspace, stored: StoredRound, change: Change) -> 
     remedy, plan = _remedy(workspace, stored, change.role), stored.plan
     if change.key == "pin" and not change.was_known:
         return  # The rule `pinned` speaks of that.
+    if change.key == "pin" and (added := workspace.added_items(stored)):
+        message = f"{stored.id} did not cover {numbers.counted(added, 'item')} added since"
+        yield Outdating("warning", message, remedy)
+        return
+    if change.key == "pin" and not _is_data_here(workspace, stored):
+        remedy += (
+            " If its own items are unchanged, fetch the data with `bench pin`, or run "
+            f"`bench amend equivalent {stored.id} --reason TEXT` where the data is."
+        )
     recorded = {"instrument": plan.instrument.digest, "judge": plan.declaration.judge}
     if not recorded.get(change.key, True):
         today = workspace.then_and_today(stored)[1].declaration.judge
@@ -93,6 +103,11 @@ def _incomparable(workspace: Workspace, stored: StoredRound, change: Change) -> 
         )
     pending = "regrading" if remedy.startswith("`bench regrade") else "rerun"
     yield Outdating("superseded", f"{stored.id} is superseded, pending {pending}: {change}", remedy)
+
+
+def _is_data_here(workspace: Workspace, stored: StoredRound) -> bool:
+    datasets = each_dataset(workspace.then_and_today(stored)[1].dataset)
+    return all((workspace.root / dataset.path).exists() for dataset in datasets)
 
 
 def _reanalysed(

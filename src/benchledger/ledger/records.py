@@ -221,6 +221,10 @@ class Amendment(Record):
     """Withdrawal: every round measured with it. Equivalence: the instrument before the edit."""
     equivalent_to: str | None = None
     """The instrument after the edit."""
+    pin: str | None = None
+    """Equivalence: a later pin of the dataset that holds every item of `rounds` unchanged."""
+    added_items: int = 0
+    """How many more items that pin gives the experiment."""
     looks: tuple[RemovedLook, ...] = ()
     item_sets: dict[str, ItemHashes] = {}
     """The items of `looks`, each set once."""

@@ -10,7 +10,7 @@ from benchledger.core.errors import CheckError, InputError, suggest
 from benchledger.ledger.cache import Cache, recalled_yaml
 from benchledger.ledger.format import with_recovered_hashes
 from benchledger.ledger.store import Ledger
-from benchledger.ledger.stored import ROUNDS, StoredRound
+from benchledger.ledger.stored import ITEMS, ROUNDS, StoredRound
 from benchledger.plans.checkout import Answer, Checkout
 from benchledger.plans.freeze import then_and_today
 from benchledger.plans.identity import Change, that_matter
@@ -85,7 +85,27 @@ class Workspace(Checkout):
         """What differs today, and bears on results. `item_set` is today's, if it has been read."""
         then, today = self.then_and_today(stored)
         today = today.model_copy(update={"item_set": item_set})
-        return that_matter(self.ledger.plan_changes(then, today))
+        changes = that_matter(self.ledger.plan_changes(then, today))
+        if any(change.key == "pin" for change in changes) and self.added_items(stored) == 0:
+            return [change for change in changes if change.key != "pin"]
+        return changes
+
+    def added_items(self, stored: StoredRound) -> int | None:
+        """Count the items that today's pin adds to the round's. None unless those are unchanged."""
+        name, pinned = self.declared_name(stored), self.then_and_today(stored)[1].dataset
+        if name is None or pinned is None or pinned.sha256 is None or stored.seal_problems:
+            return None
+        for amendment in self.ledger.amendments_of("equivalence"):
+            is_ours = not set(amendment.rounds).isdisjoint(self.ledger.ancestry(stored))
+            if is_ours and amendment.pin == pinned.sha256:
+                return amendment.added_items
+
+        def count() -> int | None:
+            from benchledger.ledger.used_items import count_added_items  # This loads polars.
+
+            return count_added_items(self.root, self.config, name, stored)
+
+        return self.once(("added items", name, stored.file_hash(ITEMS)), count)
 
     def has_todays_grading(self, stored: StoredRound) -> bool:
         return not any(change.role is Role.GRADING for change in self.changes_since(stored))

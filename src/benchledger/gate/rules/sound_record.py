@@ -235,18 +235,21 @@ def _against_today(gate: GatePass, stored: StoredRound, planned: PlannedDataset)
         message = f"{used}, which bench.yaml no longer declares."
         return Remark("warn", message, "Declare it again, so that readers can get the same data.")
     dataset = config.datasets[name]
-    if dataset.sha256 != planned.sha256:
+    is_repinned = dataset.sha256 != planned.sha256
+    if is_repinned and gate.workspace.added_items(stored) is None:
         today = f"pins {short(dataset.sha256)}" if dataset.sha256 else "has no pin for it"
         return Remark("block", f"{used}, and bench.yaml now {today}.")
     path = gate.workspace.root / dataset.path
     found = gate.workspace.once(("dataset", path), lambda: is_present(path) and hash_dataset(path))
-    if found and found != planned.sha256:
+    if found and found != dataset.sha256:
         remedy = f"Restore the pinned data. `bench pin {name}` shows both hashes."
         message = f"{used}, and {dataset.path} is now {short(found)}."
         return Remark("block", message, remedy, file=dataset.path)
     if stored.plan.origin == "import" and not _was_listed(stored):
         message = f"{stored.id} names {planned.name}, but its items were not checked against it."
         return Remark("warn", message, "Record it with `bench run`, or pin a table of the items.")
+    if is_repinned:
+        return Remark("pass", f"{used}. The pin has changed since, but none of its items has.")
     return Remark("pass", f"{used}, which is still its pin.")
 
 
@@ -266,9 +269,9 @@ def _name_today(config: Config, planned: PlannedDataset) -> str | None:
 PINNED = Rule(
     id=RuleId.PINNED,
     group=Group.SOUND,
-    summary="Blocks when the dataset has no SHA-256, or when its pin or its bytes are no longer "
-    "the plan's. A round with only a hash of its items warns; a fixed workload that `bench run` "
-    "recorded needs no dataset.",
+    summary="Blocks when the dataset has no SHA-256, when its bytes differ from its pin, or when a "
+    "new pin changes an item that the round used. A round with only a hash of its items warns. A "
+    "fixed workload that `bench run` recorded needs no dataset.",
     why="A score on a cleaned copy of the data is not a score on the data.",
     remedy="Restore the pinned data, or run the experiment again and cite the new round.",
     on_evidence=_check_pinned,

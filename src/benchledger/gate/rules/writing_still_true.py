@@ -43,9 +43,10 @@ CURRENT = Rule(
     id=RuleId.CURRENT,
     group=Group.TRUE,
     summary="Blocks when a current finding cites a withdrawn round, or one whose instrument, "
-    "judge, pin or choice of items has changed since, unless an amendment says that the new "
-    "instrument is equivalent; and when a corrected direction reverses a cited verdict. Warns "
-    "when the code, a model or a param has changed, or today's analysis or contract would make "
+    "judge, items or choice of items have changed since, unless an amendment says that the new "
+    "instrument is equivalent; and when a corrected direction reverses a cited verdict. Warns when "
+    "items were added, the code, a model or a param has changed, or today's analysis or contract "
+    "would make "
     "something else of the round.",
     why="Figures that had been superseded stayed on the page, and went on being quoted.",
     remedy="Record a new round and cite it, or give the finding the status `historical`, "
