@@ -28,6 +28,24 @@ class FileSet(Record):
     """None when nothing is declared."""
     files: dict[str, str] = {}
     """Short hashes, kept for small sets so that a message can name what changed."""
+    named: dict[str, str] | None = None
+    """The hash of each of `paths` that a command names and `bench.yaml` does not list.
+
+    None if such files were not looked for, as in an import and before release 0.3.
+    """
+    listed_digest: str | None = None
+    """The digest without the `named` files, if there are any."""
+
+    @property
+    def listed(self) -> "FileSet":
+        """The set without the files that are only named by a command."""
+        if not (named := self.named):
+            return self
+        return FileSet(
+            paths=tuple(path for path in self.paths if path not in named),
+            digest=self.listed_digest,
+            files={name: digest for name, digest in self.files.items() if name not in named},
+        )
 
 
 class Revision(Record):
@@ -104,6 +122,10 @@ class Plan(Record):
     revisions: dict[str, Revision] = {}
     """By `ref`. `code` is the working tree's, for the arms that have none."""
     instrument: FileSet = Field(default_factory=FileSet)
+    lock_files: dict[str, str] | None = None
+    """Short hashes of files such as `uv.lock`. None if they were not recorded."""
+    ignored_files: dict[str, str] | None = None
+    """Short hashes of the files in the code and instrument that git ignores, or None."""
     calibration: dict[str, dict[str, float]] = {}
     """Factors by metric, then arm."""
     schemas: Schemas = Field(default_factory=Schemas)
