@@ -128,16 +128,39 @@ def test_mending_a_broken_grader_costs_no_answer_and_no_look(repo, monkeypatch):
     repo.bench("verify")
 
 
-def test_a_broken_answer_gets_no_score_and_an_ungraded_one_is_an_error(repo):
+def test_a_broken_answer_gets_no_score_and_an_ungraded_one_is_unmeasured(repo):
     command = "rows[0] |= {'status': 'error', 'reason': 'refused'}"
     benchmark = graded(repo, command, "if row['item'] == 'q01': continue")
-    assert "wrote no row for some answers" in " ".join(repo.json("run", "exp")["notes"])
+    assert "The grader failed on 1 answer of old" in benchmark.run().stdout
     first = benchmark.runs[0].trials.select("status", "reason", "correct", "cost_usd").rows()[:3]
     assert first == [
         ("error", "refused", None, 0.5),
-        ("error", "`grade` wrote no row for it", None, 0.5),
+        ("ok", "`grade` wrote no row", None, 0.5),
         ("ok", None, 1, 0.5),
     ]
+
+
+@pytest.mark.parametrize("again", [["regrade"], ["run", "--resume"], ["run", "--if-stale"]])
+def test_only_the_grades_that_failed_are_given_again(repo, again):
+    fail = "grade |= {'cost_usd': 0.25} | ({'status': 'error', 'correct': 0} if count < 4 else {})"
+    benchmark = graded(repo, grader=fail)
+    benchmark.run()
+    assert (sums(benchmark, "correct"), sums(benchmark, "flag_ungraded")) == ([1, 18], [3, 0])
+    repo.bench(*again, "exp")
+    mended = benchmark.rounds[-1]
+    assert [run.trials["correct"].sum() for run in mended.runs()] == [4, 18]
+    assert (benchmark.arms_called, len(repo.read("graded.log").split())) == (["old", "new"], 43)
+    assert [record.spent["cost_usd"] for record in mended.run_records()] == [0.75, 0]
+    assert stored_answers(Workspace(repo.root), mended)[0].grading["correct"] is True
+    repo.commit()
+    repo.bench("verify")
+
+
+def test_a_grade_that_always_fails_is_tried_again_only_once_by_the_pipeline(repo):
+    graded(repo, grader="if row['item'] == 'q01': grade['error'] = 'too long'").run()
+    for needs in ("regrading", "nothing"):
+        assert repo.json("status")["experiments"][0]["needs"] == needs
+        repo.bench("run", "exp", "--if-stale")
 
 
 def test_a_grade_for_an_answer_that_was_never_given_is_refused(repo):

@@ -13,7 +13,7 @@ from benchledger.ledger.records import AddedTag, RunRecord
 from benchledger.ledger.round import Round, Run
 from benchledger.spec.experiment import Experiment
 from benchledger.stats.estimate import Floats, Ints
-from benchledger.trials.columns import ERROR, ITEM, REASON, REPEAT, SKIPPED, STATUS
+from benchledger.trials.columns import ERROR, ITEM, REASON, REPEAT, SKIPPED, STATUS, UNPRICED
 
 Flags = NDArray[np.bool_]
 
@@ -63,7 +63,7 @@ class AlignedRound:
 
     def __init__(self, round_: Round) -> None:
         self.planned_items = len(round_.items)
-        self.round = round_ = replace(round_, items=round_.needed_items)
+        self.round = round_ = without_unpriced(replace(round_, items=round_.needed_items))
         self.plan = round_.plan
         self.experiment: Experiment = round_.experiment
         self.ids = round_.items[ITEM]
@@ -110,6 +110,19 @@ class AlignedRound:
 
     def names(self, flags: Flags) -> list[str]:
         return sorted(self.ids.filter(flags), key=natural_order)
+
+
+def without_unpriced(round_: Round) -> Round:
+    """Leave a cost of 0 beside spent tokens unmeasured, if other trials have a price."""
+    experiment, runs = round_.experiment, round_.runs
+    if not any(run.trials[UNPRICED].any() for run in runs):
+        return round_
+    costs = [
+        pl.when(~(pl.col(UNPRICED).fill_null(False) & (pl.col(name) == 0))).then(name).alias(name)
+        for name in filter(experiment.is_in_dollars, experiment.spending_metrics)
+        if name in experiment.number_columns and any((run.trials[name] > 0).any() for run in runs)
+    ]
+    return replace(round_, runs=tuple(Run(r.record, r.trials.with_columns(costs)) for r in runs))
 
 
 def _lined_up(trials: pl.DataFrame, ids: pl.Series) -> tuple[pl.DataFrame, Ints, pl.Series]:

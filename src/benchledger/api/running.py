@@ -21,7 +21,14 @@ from benchledger.runner import derivation
 from benchledger.runner.preparation import prepare
 from benchledger.runner.progress import Progress
 from benchledger.runner.rounds import budget_warnings, record_round
-from benchledger.runner.staleness import NeededWork, NotRun, interrupted_rounds, need_of, not_run
+from benchledger.runner.staleness import (
+    NeededWork,
+    NotRun,
+    interrupted_rounds,
+    need_of,
+    not_run,
+    ungraded_answers,
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,8 @@ def run(
 ) -> Outcome | NotRun:
     require_lasting_folder(workspace.root)
     earlier = next((s.plan for s in interrupted_rounds(workspace, name)), None) if resume else None
+    if resume and not earlier and _has_failed_grades(workspace, name):
+        return regrade(workspace.root, name, options.jobs, options.progress)
     prepared = prepare(workspace, name, options.reason, earlier=earlier)
     if automatic and prepared.items and prepared.items.holdouts:
         return not_run(workspace, name, "holdout")
@@ -84,7 +93,18 @@ def run(
         scheduler=options.scheduler,
         progress=options.progress,
     )
-    return new_outcome(_after_recording(workspace), stored, [*unheard, *notes])
+    after = _after_recording(workspace)
+    if resume and _has_failed_grades(after, name):
+        return regrade(workspace.root, name, options.jobs, options.progress)
+    return new_outcome(after, stored, [*unheard, *notes])
+
+
+def _has_failed_grades(workspace: Workspace, name: str) -> bool:
+    """Whether the latest round has today's grader, and that grader failed on some answers."""
+    latest = workspace.ledger.latest(name)
+    if latest is None or latest.plan.origin != "run" or not latest.plan.declaration.grade:
+        return False
+    return bool(ungraded_answers(latest)) and workspace.has_todays_grading(latest)
 
 
 def regrade(root: Path, name: str, jobs: int, progress: Progress) -> Outcome:

@@ -13,11 +13,12 @@ from benchledger.core.hashing import hash_bytes
 from benchledger.core.text import some_of
 from benchledger.datasets.errata import corrected_rows, read_errata
 from benchledger.datasets.hashing import verified_hash
+from benchledger.datasets.inputs import holdout_twins, require_inputs
 from benchledger.datasets.rows import DatasetRows
 from benchledger.spec.config import Config
 from benchledger.spec.experiment import DATASET_TAG, Experiment, suite_prefix
 from benchledger.stats.weighted import MIN_GROUP_SIZE
-from benchledger.trials.columns import ITEM, ITEM_HASH
+from benchledger.trials.columns import ITEM, ITEM_HASH, TWIN
 
 _HASH_DIGITS = 16
 
@@ -35,7 +36,7 @@ class Naming(NamedTuple):
 @dataclass(frozen=True)
 class Items:
     table: pl.DataFrame
-    """`columns.item_dtypes`, in the dataset's order."""
+    """`columns.item_dtypes`, in the dataset's order, and TWIN if a holdout has any twins."""
     lines: Sequence[str]
     """Each item's whole row as JSON, in the same order."""
     total: int
@@ -90,7 +91,7 @@ def _suite(members: Mapping[str, Items], *, is_ambiguous: bool) -> Items:
         for name, items in members.items()
     )
     return Items(
-        table=pl.concat(tables),
+        table=pl.concat(tables, how="diagonal"),
         lines=[line for items in members.values() for line in items.lines],
         total=sum(items.total for items in members.values()),
         hashes={name: items.hashes[name] for name, items in members.items()},
@@ -151,6 +152,10 @@ def _load(root: Path, config: Config, experiment: Experiment, name: str) -> tupl
     }
     holdouts = tuple(key for key, matches in held.items() if matches.gather(chosen).any())
     held_out = frozenset(item for matches in held.values() for item in data.ids.filter(matches))
+    if holdouts and (twins := holdout_twins(data, held_out)):
+        table = table.with_columns(pl.col(ITEM).is_in(twins).alias(TWIN))
+    if experiment.grade:
+        require_inputs(data)
     naming = {name: Naming(name, dataset.item)}
     return Items(table, lines, len(data.rows), {name: sha256}, naming, holdouts, held_out), data.ids
 

@@ -46,7 +46,13 @@ class Output:
 
     @property
     def grade_sheets(self) -> list[Sheet]:
-        return [sheet for _, sheets in self.grades for sheet in sheets]
+        """The grades that count. Where an item was graded again, that is its last grading."""
+        kept: list[Sheet] = []
+        for _, sheets in reversed(self.grades):
+            later = list(rows_by_item(kept))
+            own = (replace(s, rows=s.rows.filter(~items_of(s).is_in(later))) for s in sheets)
+            kept[:0] = [sheet for sheet in own if sheet.rows.height] if later else sheets
+        return kept
 
 
 def read_answers(

@@ -15,6 +15,7 @@ from benchledger.trials.columns import (
     ITEM,
     ITEM_HASH,
     MODEL,
+    TWIN,
     item_dtypes,
     trial_dtypes,
 )
@@ -130,6 +131,9 @@ def to_run(
     }
     if items is not None:
         trials = _with_item_tags(trials, items, experiment.kept_tags)
+    if items is not None and TWIN in items:
+        twins = items.filter(TWIN)[ITEM].implode()
+        trials = trials.with_columns(pl.when(pl.col(ITEM).is_in(twins)).then(True).alias(TWIN))
     columns = list(trial_dtypes(experiment.metrics, experiment.kept_tags))
     return Run(record.model_copy(update=found), with_same_answer(trials).select(columns))
 

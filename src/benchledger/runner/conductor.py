@@ -40,6 +40,8 @@ from benchledger.trials.columns import ITEM
 Ready = Callable[[Sequence[RunRecord]], None]
 """Told what is known of the runs that are about to execute. It stops them by raising."""
 
+_ONLY_INPUTS = "The command gets only each item's id and `inputs`. List any other field it reads."
+
 
 class Conductor:
     def __init__(
@@ -200,7 +202,7 @@ class Conductor:
         self._recount(batch)
 
     def _command(self, execution: Execution) -> Command:
-        experiment, lines = self._experiment, self.prepared.lines
+        experiment, lines = self._experiment, self.prepared.command_lines
         arms = arm_variables(experiment, execution.arms, together=experiment.order == "together")
         place = self._places[execution.arms[0]]
         text = experiment.command_of(execution.arms[0]) or ""
@@ -221,7 +223,7 @@ class Conductor:
 
     def _calls(self, function: Function, execution: Execution) -> Calls:
         """The items are shuffled, so that the first few say whether the function works at all."""
-        experiment, lines = self._experiment, self.prepared.lines
+        experiment, lines = self._experiment, self.prepared.command_lines
         prefix, items = self.prepared.naming(execution.items).prefix, execution.items or ()
         return Calls(
             function,
@@ -251,7 +253,10 @@ class Conductor:
         except InputError as error:
             raise place.explaining(unusable(label, error, ended, folder, root)) from error
         if answered is None:
-            raise place.explaining(failure(label, ended, self._experiment, folder, root))
+            failed = failure(label, ended, self._experiment, folder, root)
+            if self.prepared.withheld_from:
+                failed.remedy += f"\n{_ONLY_INPUTS}"
+            raise place.explaining(failed)
         self.meter.unfollow(answered.out)
         self._count(answered)
 

@@ -17,6 +17,7 @@ from benchledger.ledger.artifacts import track_artifacts
 from benchledger.ledger.derivation import measured_plans
 from benchledger.ledger.format import RESTORE
 from benchledger.ledger.round import Round, Run, revealed_items, to_runs, under_plan
+from benchledger.ledger.spending import Spending, total
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.ledger.writer import new_round_id, write_whole_round
@@ -29,7 +30,7 @@ from benchledger.runner.grading import regrading, runs_from_artifacts
 from benchledger.runner.preparation import prepare
 from benchledger.runner.progress import Progress
 from benchledger.runner.runs import FinishedRun, keep_outputs
-from benchledger.runner.staleness import graded_as_today, lacking_columns
+from benchledger.runner.staleness import graded_as_today, lacking_columns, ungraded_answers
 from benchledger.spec.roles import Role
 from benchledger.trials.columns import ITEM, REPEAT
 from benchledger.trials.schemas import project_schemas
@@ -76,7 +77,10 @@ def _reanalysed(workspace: Workspace, source: StoredRound) -> Derived:
 def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Progress) -> Derived:
     roles, (then, today) = [Role.GRADING, Role.ANALYSIS], workspace.then_and_today(source)
     _require_gradable(workspace, source, then, today)
-    if graded := graded_as_today(workspace, source):
+    graded = graded_as_today(workspace, source)
+    if graded and ungraded_answers(graded):
+        source = graded
+    elif graded:
         note = f"{graded.id} has today's grading: nothing was graded."
         is_latest = graded is workspace.ledger.forms_of(source)[-1]
         if is_latest and not any(c.role in roles for c in workspace.changes_since(graded)):
@@ -93,10 +97,13 @@ def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Prog
     experiment = plan.declaration.taking([Role.GRADING], prepared.experiment)
     prepared = replace(prepared, plan=plan, experiment=experiment)
     with regrading(prepared, source, jobs=jobs, progress=progress) as grader:
-        finished = runs_from_artifacts(workspace, source.run_records(), experiment, grader)
+        finished = runs_from_artifacts(
+            workspace, source.run_records(), experiment, grader, keep_grades=bool(graded)
+        )
+        earlier = [record.spent_on_grading if graded else {} for record in source.run_records()]
         runs = [
-            (keep_outputs(workspace.root, round_id, plan, _paid_for_grading(run)), run.trials)
-            for run in finished
+            (keep_outputs(workspace.root, round_id, plan, run), run.trials)
+            for run in map(_paid_for_grading, finished, earlier)
         ]
         items = source.items()
         tagged = (
@@ -147,9 +154,10 @@ def pool(workspace: Workspace, sources: Sequence[StoredRound]) -> Derived:
     return Derived(stored, list(dict.fromkeys(note for _, notes in read for note in notes)))
 
 
-def _paid_for_grading(run: FinishedRun) -> FinishedRun:
-    """The source paid for the answers."""
-    spent = dict.fromkeys(run.record.spent, 0.0) | run.record.spent_on_grading
+def _paid_for_grading(run: FinishedRun, kept: Spending) -> FinishedRun:
+    """Count only the new grades. The source paid for the answers, and for the grades `kept`."""
+    new = total([run.record.spent_on_grading, {name: -amount for name, amount in kept.items()}])
+    spent = dict.fromkeys(run.record.spent, 0.0) | new
     return replace(run, record=run.record.model_copy(update={"spent": spent}))
 
 

@@ -49,7 +49,7 @@ from benchledger.runner.runs import (
 from benchledger.runner.scratch import fresh_folder, scratch_at
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.functions import Function, function_in
-from benchledger.trials.columns import ITEM, REPEAT
+from benchledger.trials.columns import ITEM, REPEAT, UNGRADED
 
 _IN = "in"
 _FINISHED = "finished"
@@ -77,7 +77,8 @@ class Grader:
         graded = list(outputs)
         waiting = []
         for index, output in enumerate(outputs):
-            if not output.record.skipped:
+            is_graded = output.record.grades and not self._failed(output)
+            if not (output.record.skipped or is_graded):
                 home = self._home(run, output)
                 graded[index], is_finished = self._recovered(output, home)
                 if not is_finished:
@@ -96,11 +97,19 @@ class Grader:
         return self._scratch / "grading" / short(hash_json(key))
 
     def _items(self, output: Output) -> list[str]:
-        """Those that were answered and are not graded yet."""
+        """The items that were answered, and that have no grade yet or one that failed."""
         answered = rows_by_item(output.sheets) or output.record.items or ()
         graded, known = rows_by_item(output.grade_sheets), self._prepared.lines
         planned = [item for item in answered if not known or item in known]
-        return [item for item in planned or answered if item not in graded]
+        failed = self._failed(output)
+        if failed and not is_rows_file(output.folder, output.sheets):
+            return list(planned or answered or graded)  # `BENCH_IN` cannot be narrowed.
+        return [item for item in planned or answered if item not in graded or item in failed]
+
+    def _failed(self, output: Output) -> set[str]:
+        if not output.grades:
+            return set()
+        return set(trials_of(self._experiment, output).filter(UNGRADED)[ITEM])
 
     def _lines(self, items: Sequence[str]) -> str:
         lines = self._prepared.lines
@@ -260,13 +269,17 @@ def runs_from_artifacts(
     records: Sequence[RunRecord],
     experiment: Experiment,
     grader: Grader | None = None,
+    *,
+    keep_grades: bool = False,
 ) -> list[FinishedRun]:
     """Recorded runs again, with the columns that `experiment` declares.
 
     Every hash is checked first. With a `grader` the answers are graded anew, and `keep_outputs`
-    then gives the record to write. Without one the stored grades count, and nothing is executed.
+    then gives the record to write. With `keep_grades` too, only the grades that failed are given
+    again. Without a grader the stored grades count, and nothing is executed.
     """
-    stored = [stored_outputs(workspace, record, grades=grader is None) for record in records]
+    keep_grades = keep_grades or grader is None
+    stored = [stored_outputs(workspace, record, grades=keep_grades) for record in records]
     runs = []
     for record, outputs in zip(records, stored, strict=True):
         found: dict[str, object] = {"artifacts": ()}

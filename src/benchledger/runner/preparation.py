@@ -1,11 +1,13 @@
 """All that a round needs before anything is measured: its data, items and frozen plan."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from benchledger.core.errors import InputError
+from benchledger.datasets.inputs import without_key
 from benchledger.datasets.items import Items, Naming, load_items, require_groups
 from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.ledger.workspace import Workspace
@@ -54,6 +56,23 @@ class Prepared:
         """Each item's row of the dataset as JSON, in the dataset's order."""
         items = self.items
         return dict(zip(items.table[ITEM], items.lines, strict=True)) if items else {}
+
+    @cached_property
+    def command_lines(self) -> dict[str, str]:
+        """The rows as the command gets them. With `grade` and `inputs`, they hold no key."""
+        datasets, lines = self.workspace.config.datasets, dict(self.lines)
+        for name, items in self.items.by_dataset().items() if self.items else ():
+            if name in self.withheld_from:
+                lines |= {
+                    i: json.dumps(without_key(datasets[name], json.loads(lines[i]))) for i in items
+                }
+        return lines
+
+    @property
+    def withheld_from(self) -> list[str]:
+        """The datasets of which the command gets only the id and the `inputs`."""
+        datasets, experiment = self.workspace.config.datasets, self.experiment
+        return [name for name in experiment.datasets if experiment.grade and datasets[name].inputs]
 
     def frozen_files(self, *, code: bool = True) -> FrozenFiles:
         plan = self.plan if code else self.plan.model_copy(update={"code": FileSet()})

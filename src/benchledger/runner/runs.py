@@ -22,7 +22,9 @@ from benchledger.spec.experiment import COST, Experiment
 from benchledger.spec.functions import function_in
 from benchledger.trials import cells
 from benchledger.trials.columns import (
+    ANSWER_HASH,
     ERROR,
+    FINISH_REASON,
     ITEM,
     JUDGE_COST,
     MODEL,
@@ -31,12 +33,14 @@ from benchledger.trials.columns import (
     REPEAT,
     SKIPPED,
     STATUS,
+    UNGRADED,
 )
 from benchledger.trials.conditions import without_paths
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.sheet import Sheet, merged_facts
 
-_NOT_GRADED = "`grade` wrote no row for it"
+_NOT_GRADED = "`grade` wrote no row"
+_OF_THE_SYSTEM = (MODEL, FINISH_REASON, ANSWER_HASH)
 _GRADE = "__grade__"
 
 
@@ -144,8 +148,12 @@ def trials_of(experiment: Experiment, output: Output) -> pl.DataFrame:
     if not output.grades:
         return _typed(experiment, output.sheets)
     grades = _typed(experiment, output.grade_sheets)
+    declared = [*experiment.number_columns, *experiment.kept_tags]
     if not output.sheets:
-        return grades.with_columns(pl.lit(None, pl.String).alias(MODEL))  # It would be the judge.
+        # A model, a finish reason or an answer in the grader's rows would be the judge's.
+        judges = (pl.lit(None, grades.schema[name]).alias(name) for name in _OF_THE_SYSTEM)
+        trials = grades.with_columns(c for c in judges if c.meta.output_name() not in declared)
+        return _with_failed_grades(experiment, trials, pl.col(STATUS) == ERROR, declared)
     graded = _graded_columns(experiment, output)
     try:
         answers = _typed(experiment, output.sheets)
@@ -198,17 +206,31 @@ def _joined(
     answered = pl.col(STATUS) == OK
     verdict = pl.col(_GRADE + STATUS)
     why = pl.when(verdict.is_null()).then(pl.lit(_NOT_GRADED)).otherwise(_GRADE + REASON)
+    failed = answered & (verdict.fill_null(ERROR) == ERROR)
     # A trial that broke has no score, whatever `grade` made of it. Grading it still had a cost.
-    scores = [name for name in graded if name in experiment.metrics]
-    scores = [name for name in scores if name not in experiment.spending_metrics]
-    return (
-        answers.join(theirs, on=key, how="left", maintain_order="left")
-        .with_columns(
-            pl.when(answered).then(verdict.fill_null(ERROR)).otherwise(STATUS).alias(STATUS),
-            pl.when(answered).then(why).otherwise(REASON).alias(REASON),
-            *(pl.when(answered | (c not in scores)).then(_GRADE + c).alias(c) for c in graded),
-        )
-        .select(answers.columns)
+    scores = _scores_among(experiment, graded)
+    joined = answers.join(theirs, on=key, how="left", maintain_order="left").with_columns(
+        failed.alias(UNGRADED),
+        pl.when(answered).then(verdict).otherwise(STATUS).alias(STATUS),
+        pl.when(answered).then(why).otherwise(REASON).alias(REASON),
+        *(pl.when(answered | (c not in scores)).then(_GRADE + c).alias(c) for c in graded),
+    )
+    return _with_failed_grades(experiment, joined, pl.col(UNGRADED), graded).select(answers.columns)
+
+
+def _scores_among(experiment: Experiment, columns: Sequence[str]) -> list[str]:
+    scores = experiment.number_columns.keys() - {*experiment.spending_metrics}
+    return [name for name in columns if name in scores]
+
+
+def _with_failed_grades(
+    experiment: Experiment, trials: pl.DataFrame, failed: pl.Expr, graded: Sequence[str]
+) -> pl.DataFrame:
+    """A grader's failure is no error of the arm: flag the trial, and leave its scores empty."""
+    return trials.with_columns(
+        pl.when(failed).then(True).alias(UNGRADED),
+        pl.when(failed).then(pl.lit(OK)).otherwise(STATUS).alias(STATUS),
+        *(pl.when(~failed).then(name).alias(name) for name in _scores_among(experiment, graded)),
     )
 
 
@@ -227,9 +249,8 @@ def copyable_amounts(experiment: Experiment, output: Output) -> Amounts:
 
 
 def _on_grading(experiment: Experiment, output: Output) -> Spending:
-    if not output.grades:
-        return {}
-    return _sums(_amounts(output.grade_sheets, experiment) - copyable_amounts(experiment, output))
+    copied = copyable_amounts(experiment, output) if output.grades else Counter()
+    return total(_sums(_amounts(sheets, experiment) - copied) for _, sheets in output.grades)
 
 
 def _sums(amounts: Amounts) -> Spending:
@@ -256,11 +277,6 @@ def _notes(experiment: Experiment, arm: str, output: Output) -> Iterator[str]:
         s.workloads and s.rows[ITEM].n_unique() > 1 for s in sheets
     ):
         yield "These are timings of several fixed workloads: declare `unit: trial`."
-    answers, grades = (
-        sum(len(s.rows) for s in own) for own in (output.sheets, output.grade_sheets)
-    )
-    if output.grades and grades < answers:
-        yield f"`grade` wrote no row for some answers of {arm}, which count as errors."
     folders = (output.folder, *(out for out, _ in output.grades))
     ours = re.compile("|".join(re.escape(str(folder)) for folder in folders))
     for note in (ours.sub("BENCH_OUT", note) for sheet in sheets for note in sheet.notes):
@@ -285,9 +301,10 @@ def keep_outputs(root: Path, round_id: str, plan: Plan, run: FinishedRun) -> Run
     for output, path in zip(run.outputs, _paths([o.record for o in run.outputs]), strict=True):
         own = path + ("answers/" if plan.declaration.grade else "")
         answers = output.record.answers or kept(output.folder, own, first.position)
-        grades = output.record.grades or tuple(
+        grades = output.record.grades + tuple(
             kept(out, f"{path}grades{f'-{n + 1}' if n else ''}/", position)
             for n, (out, _) in enumerate(output.grades)
+            if n >= len(output.record.grades)
         )
         records.append(output.record.model_copy(update={"answers": answers, "grades": grades}))
     artifacts = keep_artifacts(root, round_id, planned, files)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from benchledger.core.numbers import counted
 from benchledger.core.text import some_of
 from benchledger.ledger.store import started
 from benchledger.ledger.stored import StoredRound
@@ -113,6 +114,25 @@ def graded_as_today(workspace: Workspace, stored: StoredRound) -> StoredRound | 
     return next(filter(workspace.has_todays_grading, forms), None)
 
 
+def ungraded_answers(stored: StoredRound) -> int:
+    """Count the answers on which the grader failed, from the round's recorded results."""
+    caveats = (caveat for result in stored.recorded.results for caveat in result.caveats)
+    counts = (c.fields for c in caveats if c.code == "grader-failed")
+    by_arm = dict(sorted((fields["arm"], fields["trials"]) for fields in counts))
+    return sum(by_arm.values())
+
+
+def _worth_grading_again(workspace: Workspace, last: StoredRound) -> int:
+    """Count them, unless another try has already mended none: `dvc repro` must come to an end."""
+    if not last.plan.declaration.grade or not (failed := ungraded_answers(last)):
+        return 0
+    tries = (each for each in workspace.ledger.forms_of(last) if each is not last)
+    is_stuck = last.plan.derived_by and any(
+        workspace.has_todays_grading(each) and ungraded_answers(each) == failed for each in tries
+    )
+    return 0 if is_stuck else failed
+
+
 def lacking_columns(then: Plan, today: Plan) -> list[str]:
     """The metrics and tags that are declared today, and that the ledger did not keep."""
     kept, wanted = ([*p.declaration.metrics, *p.declaration.kept_tags] for p in (then, today))
@@ -143,6 +163,8 @@ def _since_the_last_round(workspace: Workspace, name: str) -> NeededWork:
             return NeededWork("regrading", because, last)
         lack = "kept no answers" if today.declaration.grade else "has no `grade`"
         return NeededWork("run", f"{because}, and it {lack}", last)
+    if can_regrade(then, today) and (failed := _worth_grading_again(workspace, last)):
+        return NeededWork("regrading", f"`grade` failed on {counted(failed, 'answer')}", last)
     if not changes:
         return NeededWork("nothing", f"{last.id} has today's plan", last)
     # A tag may be in the dataset, but only a stored output can give a metric.

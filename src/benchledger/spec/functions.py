@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 _FUNCTION = re.compile(r"([^\s:]+\.py):([^\W\d]\w*)")
 
+SECONDS = "seconds"
+"""The column for the time that the last attempt of a call took."""
+
 
 class Function(NamedTuple):
     file: str

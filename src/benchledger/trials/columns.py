@@ -20,10 +20,12 @@ UNPRICED = "flag_unpriced"
 """True where a trial used tokens and its cost was given as 0."""
 SAME_ANSWER = "flag_same_answer"
 """True where a trial gave the answer that nearly all trials of its run gave."""
+TWIN = "flag_twin"
+"""True for an item of a holdout whose inputs also stand in a row outside the holdouts."""
 OPTIONAL: dict[str, pl.DataType] = {
     FINISH_REASON: pl.String(),
     RETRIES: pl.Int64(),
-    **dict.fromkeys((UNGRADED, UNPRICED, SAME_ANSWER), pl.Boolean()),
+    **dict.fromkeys((UNGRADED, UNPRICED, SAME_ANSWER, TWIN), pl.Boolean()),
 }
 """The last columns of a table of trials. A run's file has only those that hold a value."""
 

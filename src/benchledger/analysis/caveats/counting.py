@@ -17,7 +17,7 @@ from benchledger.stats.estimate import ALPHA, Floats
 from benchledger.stats.paired import score_difference
 from benchledger.stats.sample import differences
 from benchledger.stats.unpaired import newcombe
-from benchledger.trials.columns import REASON
+from benchledger.trials.columns import OK, REASON, STATUS, UNGRADED, UNPRICED
 
 _Scoring = Literal["excluded", "worst", "kept"]
 
@@ -74,7 +74,7 @@ def gap_caveats(rows: QuestionRows) -> Iterator[Caveat]:
     for arm, counts in rows.counts.items():
         parts = [part for part in rows.parts if part.arm == arm]
         if empty := sum(part.empty for part in parts):
-            yield empty_values(arm, metric, empty)
+            yield from _why_empty(rows, arm, empty)
         if counts.errored:
             runs = aligned.runs_of(arm)
             reason = _commonest([run.trials[REASON].filter(run.errored) for run in runs])
@@ -84,6 +84,26 @@ def gap_caveats(rows: QuestionRows) -> Iterator[Caveat]:
             yield errored_trials(arm, metric, counts.errored, counts.planned, scoring, reason)
     if len(rows.counts) > 1:
         yield from _lopsided_errors(rows)
+
+
+def _why_empty(rows: QuestionRows, arm: str, empty: int) -> Iterator[Caveat]:
+    """Say which of an arm's empty values are the grader's fault, or lack a price."""
+    aligned, metric = rows.round_rows.aligned, rows.question.metric
+    scopes = [rows.round_rows.scope(where) for where in rows.wheres]
+    trials = pl.concat(run.trials[s.rows(run)[0]] for run in aligned.runs_of(arm) for s in scopes)
+    trials = trials.filter(pl.col(STATUS) == OK)
+    if metric in trials:  # A formula has no column of its own.
+        trials = trials.filter(pl.col(metric).is_null())
+    is_cost = aligned.experiment.is_in_dollars(metric)
+    if not is_cost and len(ungraded := trials.filter(UNGRADED)):
+        can_regrade = aligned.plan.origin == "run" and bool(aligned.experiment.grade)
+        yield grader_failed(arm, len(ungraded), _commonest([ungraded[REASON]]), can_regrade)
+        empty -= len(ungraded)
+    elif is_cost and (unpriced := len(trials.filter(UNPRICED))):
+        yield unpriced_trials(arm, metric, unpriced)
+        empty -= unpriced
+    if empty > 0:
+        yield empty_values(arm, metric, empty)
 
 
 def _lopsided_errors(rows: QuestionRows) -> Iterator[Caveat]:
@@ -151,6 +171,22 @@ def uneven_repeats(arm: str, rows: int, items: int) -> str:
 @caveat(RuleId.DENOMINATOR, "block", public=True)
 def empty_values(arm: str, metric: str, trials: int) -> str:
     return f"{arm} has no value of {metric} in {counted(trials, 'trial')}."
+
+
+@caveat(RuleId.ERRORS, "warn", private=["reason"])
+def grader_failed(arm: str, trials: int, reason: str | None, can_regrade: bool) -> str:
+    why = f" ({reason})" if reason else ""
+    remedy = " `bench regrade` grades only those again." if can_regrade else ""
+    answers = f"{counted(trials, 'answer')} of {arm}"
+    return f"The grader failed on {answers}{why}, so no score is counted there.{remedy}"
+
+
+@caveat(RuleId.UNMEASURED, "block", public=True)
+def unpriced_trials(arm: str, metric: str, trials: int) -> str:
+    return (
+        f"{arm} used tokens at a {metric} of 0 in {counted(trials, 'trial')}, while other trials "
+        "have a price, so those costs are unmeasured. Add its model to your price list."
+    )
 
 
 @caveat(RuleId.SKIPS, "block")

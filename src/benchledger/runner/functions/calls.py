@@ -12,13 +12,12 @@ from benchledger.runner.functions.process import Reply
 from benchledger.runner.rows_file import is_rows_file, rows_of
 from benchledger.runner.runs import trials_of
 from benchledger.spec.experiment import Experiment
-from benchledger.spec.functions import Function
+from benchledger.spec.functions import SECONDS, Function
 from benchledger.trials.columns import ERROR, ITEM, OK, REASON, REPEAT, STATUS
 
 Row = dict[str, Any]
 
 ANSWER = "answer"
-SECONDS = "seconds"
 RETRIES = "retries"
 ENOUGH_FAILURES = 10
 """So many failures, with nothing in between, show a fault of the function and not of the items."""
