@@ -63,7 +63,7 @@ def _family_of_the_main_metric(old: Result | None, new: Result | None) -> Collec
         return ()
     was_corrected = any(caveat.rule == RuleId.VERDICT for caveat in old.caveats)
     is_stronger = old.verdict in ("inconclusive", "equivalent") and new.verdict != "inconclusive"
-    return ("verdict",) if was_corrected and is_stronger else ()
+    return ("verdict",) if was_corrected and is_stronger and not new.uncorrected else ()
 
 
 def _where_that_differs(old: Result | None, new: Result | None) -> Collection[str]:
