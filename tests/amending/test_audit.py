@@ -151,12 +151,12 @@ def test_a_gain_that_outlasts_the_judges_favour_stands_and_errors_need_no_label(
     assert lab.gate("trial").passes("judge")
 
 
-def test_a_small_or_unfinished_sheet_gives_rates_until_it_is_done(lab):
+def test_a_small_or_unfinished_sheet_gives_no_correction_until_it_is_done(lab):
     record(lab, labelled(sample(lab, 20)))
     assert (audit_of(lab)["delta"], audit_of(lab)["arms"]["new"]["labels"]) == (None, 20)
     sheet = labelled(sample(lab, 60))
     assert "1 answer of the sheet still to label" in record(lab, sheet[40:-1]).output
-    assert (audit_of(lab)["delta"], audit_of(lab)["favour"]) == (None, None)
+    assert audit_of(lab)["delta"] is None and lab.gate("trial").blocking == {"judge"}
     record(lab, sheet[-1:])
     assert audit_of(lab)["n_items"] == 60 and audit_of(lab)["delta"] is not None
     record(lab, [sheet[0] | {"label": "0.5"}])
@@ -168,6 +168,7 @@ def test_a_teams_own_labels_give_rates_and_never_touch_a_random_draw(lab):
     assert "not known to be a random sample" in record(lab, table).output
     audit = audit_of(lab)
     assert (audit["arms"]["new"]["false_pass"]["wrong"], audit["delta"]) == (48, None)
+    assert lab.gate("trial").warning == {"judge"}
     record(lab, labelled(sample(lab, 60)))
     drawn = audit_of(lab)
     record(lab, [row | {"label": 1} for row in table])
@@ -185,10 +186,75 @@ def test_items_that_errata_leave_out_are_no_part_of_an_audit(lab):
     assert (audit["n_items"], audit["favour"], audit["delta"]) == (N - 48, 0, 0)
 
 
-def test_clusters_get_no_correction(tmp_path):
-    lab = Lab(Repo(tmp_path), N, talk=lambda i: i % 12).declare(cluster="talk")
-    lab.run(OLD, FLATTERED, OLD)
-    assert "not calibrated for clusters" in record(lab, labelled(sample(lab, 60))).output
+def as_table(new, items, arms=("old", "new")):
+    given = {"old": OLD, "new": new}
+    return [
+        {"item": f"q{i:03}", "arm": arm, "label": int("right" in given[arm][i]["answer"])}
+        for arm, own in zip(arms, items, strict=True)
+        for i in own
+    ]
+
+
+@pytest.mark.parametrize(("new", "blocking"), [(FLATTERED, {"judge"}), (BETTER, set())])
+def test_labels_that_give_no_correction_block_only_a_gain_that_is_the_judges(
+    tmp_path, new, blocking
+):
+    lab = Lab(Repo(tmp_path / "p"), N, talk=lambda i: i % 12).declare(cluster="talk")
+    lab.run(OLD, new, OLD)
+    ways = {
+        "clusters": labelled(sample(lab, 60)),
+        "a table": as_table(new, [range(0, N, 2)] * 2),
+        "other items in each arm": as_table(new, [range(0, N, 2), range(1, N, 2)]),
+    }
+    for way, labels in ways.items():
+        assert "No correction" in record(lab, labels).output
+        gate = lab.gate("trial")
+        assert (gate.blocking, gate.warning) == (blocking, set()), way
+        amendments(lab)[0].unlink()
+
+
+def test_a_small_finished_sheet_does_not_hide_a_larger_unfinished_one(tmp_path):
+    lab = project_with(tmp_path, answers(60, 76, "well"))
+    record(lab, labelled(sample(lab, 2, out="small.csv")))
+    assert lab.gate("trial").passed
+    record(lab, labelled(sample(lab, N))[:-1])
+    assert lab.gate("trial").blocking == {"judge"}
+
+
+def test_an_audit_follows_its_judge_to_a_rerun_until_that_has_its_own(lab):
+    record(lab, labelled(sample(lab, 60)))
+    lab.run(OLD, answers(108, 108, "well"), OLD)
+    gate = lab.gate("trial")
+    assert gate.blocking == {"judge"} and lab.round in gate.says("judge")
+    record(lab, labelled(sample(lab, 60, out="again.csv")))
+    assert lab.gate("trial").passes("judge")
+
+
+def test_it_reaches_another_experiment_with_that_judge_and_only_warns_of_a_new_judge(lab):
+    record(lab, labelled(sample(lab, 60)))
+    lab.declare("other", judge="a model").run(OLD, FLATTERED, OLD, name="other")
+    assert "judge" in lab.gate("other").blocking
+    lab.declare(judge="another model").run(OLD, FLATTERED, OLD)
+    gate = lab.gate("trial")
+    assert gate.passed and gate.warning == {"judge"}
+
+
+def test_a_suites_sample_is_drawn_from_every_dataset_and_weighted_back(repo):
+    lab = Lab(repo)
+    sizes = {"large": range(400), "small": range(400, 420)}
+    lab.config["datasets"] = {
+        name: {"path": lab.save_rows(f"{name}.jsonl", [{"id": f"q{i:03}"} for i in own])}
+        for name, own in sizes.items()
+    }
+    lab.declare(dataset=list(sizes))
+    repo.bench("pin")
+    old = rows(420, answer="wrong", correct=0)
+    new = rows(420, answer=lambda i: "wrong" if i >= 400 else "right", correct=1)
+    lab.run(*(part for run in (old, new, old) for part in (run[:400], run[400:])))
+    sheet = labelled(sample(lab, 60))
+    assert sum(int(row["item"][1:]) >= 400 for row in sheet) == 2 * 20
+    record(lab, sheet)
+    assert (audit_of(lab)["delta"], audit_of(lab)["favour"]) == pytest.approx((0.5, 0.5))
 
 
 def test_an_average_is_corrected_with_its_weights_once_each_group_has_labels(tmp_path):
@@ -199,7 +265,7 @@ def test_an_average_is_corrected_with_its_weights_once_each_group_has_labels(tmp
     ninth = list(dict.fromkeys(rare))[8]
     too_few = max(30, [row["item"] for row in sheet].index(ninth) // 2)
     said = record(lab, labelled(sample(lab, too_few, out="first.csv"))).output
-    assert "it takes 10 labelled items of rare" in said
+    assert "it takes 10 labelled items in each group, and 1 has fewer" in said
     record(lab, sheet)
     audit = audit_of(lab)
     assert (audit["delta"], audit["favour"]) == pytest.approx((6 / 12 / 2, (6 / 12 + 36 / 108) / 2))
@@ -304,7 +370,7 @@ def test_pooling_does_not_escape_an_audit(lab):
     lab.run(OLD, FLATTERED, OLD)
     lab.repo.bench("reanalyse", "trial", "--pool")
     lab.repo.commit()
-    assert f"In {lab.round}: The judge moves" in lab.gate("trial").says("judge")
+    assert f"The audit of {lab.round} shows" in lab.gate("trial").says("judge")
     assert lab.round in lab.repo.bench("audit", "sample", "trial", "--out", "s", status=2).output
 
 
@@ -315,7 +381,7 @@ def test_nor_does_renaming_an_arm_before_pooling(lab):
     lab.declare(judge="a model", arms=arms, claims={"gain": GAIN | {"arm": "next"}})
     lab.repo.bench("reanalyse", "trial", "--pool")
     lab.repo.commit()
-    assert f"In {lab.round}: The judge moves" in lab.gate("trial").says("judge")
+    assert f"The audit of {lab.round} shows" in lab.gate("trial").says("judge")
 
 
 def test_an_audit_names_no_group_of_a_private_dataset_on_the_site(tmp_path):
@@ -324,7 +390,7 @@ def test_an_audit_names_no_group_of_a_private_dataset_on_the_site(tmp_path):
     lab.config["datasets"]["questions"]["private"] = True
     lab.declare(judge="a model", average={"over": "source"}).run(OLD, BETTER, OLD)
     record(lab, labelled(sample(lab, 30)))
-    assert secret in lab.results()["gain"]["audit"]["uncorrected"]
+    assert lab.results()["gain"]["audit"]["uncorrected"]
     lab.declare(judge="a model", average={"over": "source"}, publish=True).bench("site")
     assert mentions(lab, "private-1")
     assert mentions(lab, "Zanzibar") == []

@@ -112,9 +112,13 @@ def _rows(sheet: Sheet, stored: StoredRound, seed: str) -> _Rows:
 
 def _rows_of_sheet(sheet: Sheet, aligned: AlignedRound, seed: str, sizes: set[int]) -> _Rows:
     """Rows of a smaller sheet of the same round may have been pasted in."""
-    draws = [draw(aligned, seed, size) for size in sorted(sizes)]
-    known = {row_id: trial for each in draws for row_id, trial in each.trials.items()}
     ids, labels = _texts(sheet, ID), _texts(sheet, LABEL)
+    # Release 0.2 drew a suite's sheet from all its items together. Such labels are not lost.
+    ways = (
+        [draw(aligned, seed, n, by_dataset=way) for n in sorted(sizes)] for way in (True, False)
+    )
+    draws = max(ways, key=lambda way: sum(len(each.trials.keys() & set(ids)) for each in way))
+    known = {row_id: trial for each in draws for row_id, trial in each.trials.items()}
     present = [each for each in draws if not each.trials.keys().isdisjoint(ids)]
     if not present:
         raise InputError(

@@ -25,6 +25,7 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.reading import read
 from benchledger.spec.metric import Metric
 from benchledger.stats.audit import MIN_LABELLED
+from benchledger.stats.weighted import MIN_GROUP_SIZE
 from benchledger.trials import cells
 from benchledger.trials.columns import ERROR, ITEM, STATUS
 
@@ -54,8 +55,8 @@ class Draw:
     """By row id: item by item, each one's arms shuffled. Errored trials need no label."""
 
 
-def draw(aligned: AlignedRound, seed: str, n: int) -> Draw:
-    items = drawn_items(aligned, seed, n)
+def draw(aligned: AlignedRound, seed: str, n: int, *, by_dataset: bool = True) -> Draw:
+    items = drawn_items(aligned, seed, n, by_dataset=by_dataset)
     places = {item: place for place, item in enumerate(items)}
     trials: list[Trial] = [
         trial
@@ -150,9 +151,11 @@ def _advice(workspace: Workspace, stored: StoredRound, drawn: Draw) -> list[str]
     if done := sum(trial in known for trial in drawn.trials.values()):
         advice.append(f"{done:,} of these answers are labelled already. {_which(drawn, known)}")
     if stored.plan.declaration.cluster:
-        advice.append("With clusters, labels give error rates and no correction.")
+        advice.append("With clusters, labels show the judge's favour, and give no correction.")
     elif len(drawn.items) < MIN_LABELLED:
-        advice.append(f"With under {MIN_LABELLED} items there are error rates, and no correction.")
+        advice.append(f"With under {MIN_LABELLED} items there is no correction.")
+    elif len(drawn.items) < (needed := MIN_GROUP_SIZE * len(stored.plan.declaration.datasets)):
+        advice.append(f"A correction takes {MIN_GROUP_SIZE} items a dataset: `--items {needed}`.")
     elif len(drawn.items) < ENOUGH_ITEMS and len(drawn.items) < stored.items().height:
         advice.append(f"Under {ENOUGH_ITEMS} items may miss a judge's favour.")
     return advice

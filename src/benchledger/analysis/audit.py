@@ -1,27 +1,24 @@
 """Judge audits: which answers are drawn for labelling, and what their labels say of each result."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 import polars as pl
 
 from benchledger.analysis.aligned import AlignedRound
-from benchledger.analysis.conclusions import Criteria, holds
 from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.estimators import estimator_for
 from benchledger.analysis.estimators.averages import Weighting
-from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.rows import RoundRows
-from benchledger.core import numbers
 from benchledger.core.hashing import hash_bytes
-from benchledger.core.result import ArmAudit, Audit, Caveat, ErrorRate, Result
-from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import some_of
+from benchledger.core.result import ArmAudit, Audit, ErrorRate, Result
 from benchledger.ledger.records import AddedTag, Labelling
 from benchledger.ledger.round import Round
-from benchledger.spec.experiment import Experiment
+from benchledger.spec.experiment import DATASET_TAG, Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import audit as stats
 from benchledger.stats.estimate import Estimate, Floats, Ints
@@ -41,10 +38,18 @@ def lot(seed: str, *of: object) -> int:
     return int(hash_bytes("\n".join(map(str, (seed, *of))).encode())[:15], 16)
 
 
-def drawn_items(aligned: AlignedRound, seed: str, n: int) -> list[str]:
-    """A larger draw begins with every smaller one, so labels are never wasted."""
-    items = aligned.ids.filter(~aligned.excused)
-    return sorted(items, key=lambda item: lot(seed, item))[:n]
+def drawn_items(aligned: AlignedRound, seed: str, n: int, *, by_dataset: bool = True) -> list[str]:
+    """Draw items at random. A suite's datasets take turns, so that each gives about as many.
+
+    A larger draw begins with every smaller one, so labels are never wasted.
+    """
+    items = sorted(aligned.ids.filter(~aligned.excused), key=lambda item: lot(seed, item))
+    if by_dataset and aligned.experiment.is_suite:
+        dataset_of = dict(aligned.round.items.select(ITEM, DATASET_TAG).iter_rows())
+        counters: dict[str, Iterator[int]] = defaultdict(count)
+        turns = {item: next(counters[dataset_of[item]]) for item in items}
+        items.sort(key=turns.__getitem__)
+    return items[:n]
 
 
 def trials_of(aligned: AlignedRound, arm: str) -> pl.DataFrame:
@@ -86,7 +91,7 @@ def with_audits(
     *,
     regraded: bool = False,
 ) -> tuple[Result, ...]:
-    """`labellings` are oldest first. `regraded`: the answers were first graded otherwise."""
+    """Add an `audit` to each result that has labels. `labellings` are oldest first."""
     rows = counted_rows(round_, added_tags)
     audits = {
         name: _MetricAudit(rows, name, own, regraded)
@@ -101,8 +106,7 @@ def with_audits(
         scope = rows.scope(own.metric.where | (result.slice or {}))
         if scope.trial_tags or (audit := own.of(result, scope.items)) is None:
             return result
-        caveats = (*result.caveats, *_caveats(result, audit))
-        return result.model_copy(update={"audit": audit, "caveats": caveats})
+        return result.model_copy(update={"audit": audit})
 
     return tuple(map(audited, results))
 
@@ -122,6 +126,13 @@ class _Scores:
         judged[self.places] = self.judged
         trusted[self.places] = np.where(self.errored, self.judged, self.trusted)
         return judged, trusted
+
+    def gaps(self, size: int) -> Floats:
+        """Return each item's mean of judged minus trusted, over its labelled trials."""
+        known = _compared(self, np.ones(size, dtype=bool))
+        sums = np.bincount(self.places[known], (self.judged - self.trusted)[known], size)
+        counts = np.bincount(self.places[known], minlength=size)
+        return np.where(counts > 0, sums / counts.clip(min=1), np.nan)
 
 
 class _MetricAudit:
@@ -154,15 +165,57 @@ class _MetricAudit:
             arms=arms,
             relabelled=self._relabelled,
             regraded=self._regraded,
-            uncorrected=self._obstacle(result, drawn),
+            uncorrected=self._obstacle(result, counted, drawn),
         )
-        if audit.uncorrected or drawn is None:
+        favour = None
+        if drawn is not None:
+            favour = self._favour(result, (judged - trusted), drawn, counted)
+            if not audit.uncorrected:
+                audit = audit.model_copy(update=self._correction(result, counted, drawn))
+        # Labels beyond a finished sheet still count, unless that sheet rules out what they show.
+        other = self._favour_in_every_label(result, counted)
+        if favour is None or (other and _overrules(other, favour)):
+            favour = other
+        if favour is None:
             return audit
-        sample = trusted[drawn], judged[drawn], judged[counted & ~drawn]
-        weights = self._weights(counted, drawn) if result.averaged_over else None
-        return audit.model_copy(update=self._correction(result, *sample, weights))
+        limits = {"favour": favour.value, "favour_low": favour.low, "favour_high": favour.high}
+        return audit.model_copy(update=limits)
 
-    def _obstacle(self, result: Result, drawn: np.ndarray | None) -> str | None:
+    def _favour_in_every_label(self, result: Result, counted: np.ndarray) -> Estimate | None:
+        """Estimate the favour from all labels, however their answers were chosen."""
+
+        def favour(gaps: Floats) -> Estimate | None:
+            return self._favour(result, gaps, counted & ~np.isnan(gaps), counted)
+
+        *baseline, arm = (self._every_label[name].gaps(counted.size) for name in result.arms)
+        if not baseline:
+            return favour(arm)
+        paired = favour(arm - baseline[0])
+        is_all_paired = np.array_equal(np.isnan(arm), np.isnan(baseline[0]))
+        if is_all_paired or (paired and _excludes_zero(paired)):
+            return paired
+        unlabelled = Estimate(0.0, 0.0, 0.0, "none")
+        apart = stats.unpaired_favour(favour(baseline[0]) or unlabelled, favour(arm) or unlabelled)
+        return apart if _excludes_zero(apart) else paired
+
+    def _favour(
+        self, result: Result, gaps: Floats, labelled: np.ndarray, counted: np.ndarray
+    ) -> Estimate | None:
+        if labelled.sum() < 2:
+            return None
+        weights = None
+        if not self._short_groups(result, counted, labelled):
+            weights, shares = self._weights(result, counted, labelled)
+            if weights is not None and shares is not None:
+                weights = stats.sample_weights(weights, shares)
+        clusters = None if self._rows.groups is None else self._rows.groups[labelled]
+        own = gaps[labelled]
+        return stats.favour(np.zeros(own.size), own, self._span, weights, clusters)
+
+    def _obstacle(
+        self, result: Result, counted: np.ndarray, drawn: np.ndarray | None
+    ) -> str | None:
+        """Say why the labels cannot correct the result, if they cannot."""
         if not self._sheets:
             return "the labels are not known to be a random sample"
         if drawn is None:
@@ -171,12 +224,29 @@ class _MetricAudit:
             return f"it takes {stats.MIN_LABELLED} labelled items"
         if self._aligned.experiment.cluster:
             return "the method is not calibrated for clusters"
-        if result.averaged_over:
-            names = self._weighting.names
-            sizes = np.bincount(self._groups[drawn], minlength=len(names))
-            if few := [name for name, n in zip(names, sizes, strict=True) if n < MIN_GROUP_SIZE]:
-                return f"it takes {MIN_GROUP_SIZE} labelled items of {some_of(few)}"
+        if short := self._short_groups(result, counted, drawn):
+            lack = f"{short:,} {'has' if short == 1 else 'have'} fewer"
+            return f"it takes {MIN_GROUP_SIZE} labelled items in each group, and {lack}"
         return None
+
+    def _short_groups(self, result: Result, counted: np.ndarray, labelled: np.ndarray) -> int:
+        """Count the groups of an average, or the datasets of a suite, with too few labels."""
+        short = 0
+        for groups in (self._groups if result.averaged_over else None, self._datasets):
+            if groups is not None:
+                sizes = np.bincount(groups[counted])
+                labels = np.bincount(groups[labelled], minlength=sizes.size)
+                short = max(short, int((labels < sizes.clip(max=MIN_GROUP_SIZE)).sum()))
+        return short
+
+    @cached_property
+    def _datasets(self) -> Ints | None:
+        return self._rows.tags.codes(DATASET_TAG) if self._aligned.experiment.is_suite else None
+
+    @cached_property
+    def _span(self) -> float:
+        assert self.metric.range
+        return self.metric.range[1] - self.metric.range[0]
 
     @cached_property
     def _weighting(self) -> Weighting:
@@ -191,25 +261,33 @@ class _MetricAudit:
         groups[self._rows.scope(self.metric.where).items] = self._weighting.group_of
         return groups
 
-    def _weights(self, counted: np.ndarray, drawn: np.ndarray) -> Floats:
-        groups = np.append(self._groups[drawn], self._groups[counted & ~drawn])
-        weights: Floats = (self._weighting.weights * groups.size / np.bincount(groups))[groups]
-        return weights
+    def _weights(
+        self, result: Result, counted: np.ndarray, labelled: np.ndarray
+    ) -> tuple[Floats | None, Floats | None]:
+        """Return the `weights` and `shares` of `stats.corrected_level`."""
+        weights = shares = None
+        if result.averaged_over:
+            groups = np.append(self._groups[labelled], self._groups[counted & ~labelled])
+            sizes = np.bincount(groups, minlength=len(self._weighting.weights)).clip(min=1)
+            weights = (self._weighting.weights * groups.size / sizes)[groups]
+        if self._datasets is not None:
+            own = self._datasets[labelled]
+            shares = np.bincount(own)[own] / np.bincount(self._datasets[counted])[own]
+            weights = np.ones(int(counted.sum())) if weights is None else weights
+        return weights, shares
 
     def _correction(
-        self, result: Result, trusted: Floats, judged: Floats, rest: Floats, weights: Floats | None
+        self, result: Result, counted: np.ndarray, drawn: np.ndarray
     ) -> dict[str, float | None]:
         assert self.metric.range
-        span = self.metric.range[1] - self.metric.range[0]
-        favour = stats.favour(trusted, judged, span, weights)
+        judged, trusted = self._quantity(result)
+        sample = trusted[drawn], judged[drawn], judged[counted & ~drawn]
+        weighting = self._weights(result, counted, drawn)
         if result.kind == "level":
-            field = "level"
-            corrected = stats.corrected_level(trusted, judged, rest, self.metric.range, weights)
+            field, found = "level", stats.corrected_level(*sample, self.metric.range, *weighting)
         else:
-            field = "delta"
-            corrected = stats.corrected_difference(trusted, judged, rest, span, weights)
-        favoured = {"favour": favour.value, "favour_low": favour.low, "favour_high": favour.high}
-        return favoured | {field: corrected.value, "low": corrected.low, "high": corrected.high}
+            field, found = "delta", stats.corrected_difference(*sample, self._span, *weighting)
+        return {field: found.value, "low": found.low, "high": found.high}
 
     def _quantity(self, result: Result) -> tuple[Floats, Floats]:
         """Each item's judged and trusted value of what the result is about."""
@@ -292,29 +370,11 @@ def _error_rate(wrong: np.ndarray) -> ErrorRate:
     )
 
 
-def _caveats(result: Result, audit: Audit) -> Iterator[Caveat]:
-    """The corrected interval is wide for want of labels, so alone it overrules nothing."""
-    if not audit.moves or result.kind == "level" or result.verdict == "invalid":
-        return
-    favour = numbers.change(result, audit.favour)
-    corrected = numbers.amount(result, audit.value)
-    message = (
-        f"The judge moves the difference by {favour} "
-        f"{numbers.limits(result, audit.favour_low, audit.favour_high)}. Corrected, it is "
-        f"{corrected} {numbers.limits(result, audit.low, audit.high)}"
-    )
-    if lost := _unsupported(result, audit):
-        message = f"{message}, which does not support `{lost}`."
-        yield Caveat(rule=RuleId.JUDGE, message=message, severity="block")
-    else:
-        yield Caveat(rule=RuleId.JUDGE, message=f"{message}, which leaves the verdict standing.")
+def _excludes_zero(favour: Estimate) -> bool:
+    return (favour.low or 0) > 0 or (favour.high or 0) < 0
 
 
-def _unsupported(result: Result, audit: Audit) -> str | None:
-    """What was concluded from the judge's scores, and does not follow from the corrected ones."""
-    corrected = Measure(estimate=Estimate(audit.delta or 0.0, audit.low, audit.high, "padded-ppi"))
-    supported = Criteria(result.better == "higher", result.margin).supported(corrected)
-    concluded = result.expect if result.held else result.verdict
-    if concluded is None or concluded == "invalid" or holds(concluded, supported):
-        return None
-    return concluded
+def _overrules(other: Estimate, drawn: Estimate) -> bool:
+    """Return whether other labels show a favour that a finished sheet neither shows nor refutes."""
+    is_refuted = not (drawn.low or 0) <= other.value <= (drawn.high or 0)
+    return _excludes_zero(other) and not _excludes_zero(drawn) and not is_refuted

@@ -1,7 +1,7 @@
 """The results of a round in the ledger, computed from its rows and cached by their content."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from benchledger.analysis.derivations import OtherAnalysis, with_other_analyses
 from benchledger.analysis.method_versions import Disagreements, disagreements
@@ -60,6 +60,37 @@ def _before_corrections(workspace: Workspace, stored: StoredRound) -> StoredRoun
 
 
 def _audited(workspace: Workspace, stored: StoredRound) -> Analysis:
+    """Add the round's own audit, and the caveats from every audit that bears on its judge."""
+    analysis = _with_own_audit(workspace, stored)
+    if not (
+        favouring := workspace.once(
+            ("favouring", len(workspace.ledger.amendments)), lambda: _favouring(workspace)
+        )
+    ):
+        return analysis
+    from benchledger.analysis.judge import other_audits, with_judge_caveats
+
+    others = list(other_audits(workspace.ledger, stored, favouring))
+    results = with_judge_caveats(stored.id, analysis.results, others)
+    return analysis.model_copy(update={"results": results})
+
+
+def _favouring(workspace: Workspace) -> dict[str, list[Result]]:
+    """Return, by round, the differences that an audit shows the judge to move."""
+    ledger = workspace.ledger
+    labelled = {
+        audit.labelling.answers_of for audit in ledger.amendments_of("audit") if audit.labelling
+    }
+    sources = (ledger.rounds[name] for name in sorted(labelled) if name in ledger.rounds)
+    found = {}
+    for form in (form for source in sources for form in (source, *ledger.derivations(source))):
+        with suppress(CheckError):  # The gate reports a damaged round.
+            results = _with_own_audit(workspace, form).results
+            found[form.id] = [r for r in results if r.baseline and r.audit and r.audit.moves]
+    return {name: results for name, results in found.items() if results}
+
+
+def _with_own_audit(workspace: Workspace, stored: StoredRound) -> Analysis:
     analysis, ledger = _computed(workspace, stored), workspace.ledger
     if not (labellings := ledger.labellings(stored)):
         return analysis

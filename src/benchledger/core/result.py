@@ -166,7 +166,7 @@ class Audit(Record):
     low: float | None = None
     high: float | None = None
     uncorrected: str | None = None
-    """Why there are only error rates."""
+    """Why the labels give no corrected value."""
     regraded: bool = False
     """The answers were first graded otherwise, so this judge may have been chosen to suit."""
     relabelled: int = 0
@@ -177,8 +177,12 @@ class Audit(Record):
         return self.level if self.delta is None else self.delta
 
     @property
+    def has_every_arm(self) -> bool:
+        return all(arm.labels for arm in self.arms.values())
+
+    @property
     def moves(self) -> bool:
-        """The judge's favour is beyond doubt."""
+        """Whether the interval of the judge's favour excludes zero."""
         low, high = self.favour_low, self.favour_high
         return low is not None and high is not None and (low > 0 or high < 0)
 

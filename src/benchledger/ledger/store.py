@@ -141,6 +141,22 @@ class Ledger:
         runs = [(each, run) for each in self.measured_rounds(stored) for run in each.plan.schedule]
         return runs if len(runs) == len(stored.plan.schedule) else []
 
+    def matching_arms(self, stored: StoredRound, other: StoredRound) -> dict[str, str]:
+        """Map the arms of `other` to the arms of `stored` that have, or once had, the same name."""
+        ours, theirs = self._arm_aliases(stored), self._arm_aliases(other)
+        return {
+            name: name if name in ours else alike[0]
+            for name, aliases in theirs.items()
+            if (alike := [arm for arm in ours if aliases & ours[arm]])
+        }
+
+    def _arm_aliases(self, stored: StoredRound) -> dict[str, set[str]]:
+        aliases = {name: {name, *arm.was} for name, arm in stored.plan.declaration.arms.items()}
+        for form in self.derivations(stored):
+            for name, alias in self.arms_as_in(stored, form).items():
+                aliases[name].add(alias)
+        return aliases
+
     def measured_names(self, stored: StoredRound) -> dict[str, str]:
         """What each of its arms was called when it ran: in a pool, in the first source."""
         first, seen = stored, {stored.id}

@@ -67,19 +67,22 @@ def _rate(errors: ErrorRate) -> str:
 
 
 def correction(result: Result, audit: Audit) -> str:
-    """A judge that is not caught is not thereby fair, so the favour is given either way."""
-    if audit.uncorrected:
-        return f"No correction: {audit.uncorrected}."
+    """Give the corrected value, and the favour even if it may be zero: that is no proof of none."""
+    said = f"No correction: {audit.uncorrected}."
+    if not audit.uncorrected:
+        limits = numbers.limits(result, audit.low, audit.high)
+        said = f"Corrected: {numbers.amount(result, audit.value)} {limits}."
+    if audit.favour is None:
+        return said
     what = "difference" if result.kind == "difference" else "score"
     as_change = result.model_copy(update={"kind": "difference"})
     limits = numbers.limits(as_change, audit.favour_low, audit.favour_high)
     favour = f"{numbers.change(as_change, audit.favour)} {limits}"
-    corrected = (
-        f"{numbers.amount(result, audit.value)} {numbers.limits(result, audit.low, audit.high)}"
-    )
-    if audit.moves:
-        return f"Corrected: {corrected}. The judge moves the {what} by {favour}."
-    return f"Corrected: {corrected}. The judge's favour may be none: {favour}."
+    if not audit.moves:
+        return f"{said} The judge's favour may be none: {favour}."
+    if not audit.has_every_arm:
+        return f"{said} The judge's errors on the one labelled arm move the {what} by {favour}."
+    return f"{said} The judge moves the {what} by {favour}."
 
 
 def cautions(audit: Audit) -> Iterator[str]:

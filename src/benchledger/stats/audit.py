@@ -1,28 +1,57 @@
 """A judge's scores against trusted labels: its error rates, its favour, and the corrected mean."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from benchledger.stats.distributions import t_estimate
-from benchledger.stats.estimate import Bounds, Estimate, Floats
+from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints
 from benchledger.stats.levels import padded_moments
+from benchledger.stats.paired import clustered
 from benchledger.stats.sample import mean, ordered
 
 MIN_LABELLED = 30
 """With fewer items, the intervals below have not been shown to keep their promise."""
 
 
-def favour(trusted: Floats, judged: Floats, span: float, weights: Floats | None = None) -> Estimate:
-    """How far the judge's mean lies above the trusted one. `span` is that of the metric's range."""
+def favour(
+    trusted: Floats,
+    judged: Floats,
+    span: float,
+    weights: Floats | None = None,
+    clusters: Ints | None = None,
+) -> Estimate:
+    """Estimate how far the judge's mean lies above the trusted one.
+
+    `span` is the width of the metric's range. `weights` are those of the labelled items.
+    """
     gaps = judged - trusted
     widest = max(span, float(np.abs(gaps).max()))  # Both arms of an item can be misjudged.
     if weights is not None:
         gaps, span = gaps * weights[: gaps.size], span * float(weights.max())
-    gaps = ordered(gaps)
-    centre, variance = padded_moments(gaps, -span, span)
+    centre, variance = padded_moments(ordered(gaps), -span, span)
     padded = t_estimate(centre, variance, gaps.size - 1, "padded-t", (-widest, widest))
-    return replace(padded, value=float(np.clip(mean(gaps), -widest, widest)))
+    padded = replace(padded, value=float(np.clip(mean(ordered(gaps)), -widest, widest)))
+    return padded if clusters is None else clustered(padded, gaps, clusters, span=widest)
+
+
+def unpaired_favour(baseline: Estimate, arm: Estimate) -> Estimate:
+    """Combine each arm's own favour, for labels that are on different items (Newcombe's method)."""
+    value = arm.value - baseline.value
+    if None in (baseline.low, baseline.high, arm.low, arm.high):
+        return Estimate(value, None, None, "unpaired")
+    (base_below, base_above), (below, above) = (
+        (each.value - (each.low or 0), (each.high or 0) - each.value) for each in (baseline, arm)
+    )
+    low, high = value - math.hypot(below, base_above), value + math.hypot(above, base_below)
+    return Estimate(value, low, high, "unpaired")
+
+
+def sample_weights(weights: Floats, shares: Floats) -> Floats:
+    """Weight the labelled items so as to make up for their unequal chances of being drawn."""
+    own: Floats = weights[: shares.size] * (shares.size / weights.size) / shares
+    return own
 
 
 def corrected_level(
@@ -31,19 +60,26 @@ def corrected_level(
     unlabelled: Floats,
     bounds: Bounds,
     weights: Floats | None = None,
+    shares: Floats | None = None,
 ) -> Estimate:
-    """`judged` has the judge's scores of the labelled items, and `unlabelled` those of the rest.
+    """Correct a level. The judge's scores are split into `judged`, with labels, and `unlabelled`.
 
-    For a weighted average, `weights` has every item's, the labelled first. Their mean is 1.
+    For a weighted average, `weights` has every item's, the labelled first. Their mean is 1. For a
+    suite, `shares` gives each labelled item the share of its dataset that is labelled.
     """
-    return _corrected(trusted, judged, unlabelled, bounds, (bounds[1], bounds[0]), weights)
+    return _corrected(trusted, judged, unlabelled, bounds, (bounds[1], bounds[0]), weights, shares)
 
 
 def corrected_difference(
-    trusted: Floats, judged: Floats, unlabelled: Floats, span: float, weights: Floats | None = None
+    trusted: Floats,
+    judged: Floats,
+    unlabelled: Floats,
+    span: float,
+    weights: Floats | None = None,
+    shares: Floats | None = None,
 ) -> Estimate:
-    """Every value is an item's difference between two arms."""
-    return _corrected(trusted, judged, unlabelled, (-span, span), (0.0, 0.0), weights)
+    """Correct a difference. Every value is one item's difference between two arms."""
+    return _corrected(trusted, judged, unlabelled, (-span, span), (0.0, 0.0), weights, shares)
 
 
 def _corrected(
@@ -53,6 +89,7 @@ def _corrected(
     bounds: Bounds,
     misjudged_as: Bounds,
     weights: Floats | None,
+    shares: Floats | None,
 ) -> Estimate:
     """Prediction-powered inference (PPI++), with two made-up items that the judge got wrong.
 
@@ -62,16 +99,26 @@ def _corrected(
     every = np.concatenate((judged, unlabelled))
     k, share = trusted.size, trusted.size / every.size
     y, g = np.append(trusted, bounds), np.append(judged, misjudged_as)
+    if shares is not None and weights is None:
+        weights = np.ones(every.size)
     if weights is not None:
-        middle, own = sum(bounds) / 2, np.append(weights[:k], [weights.max()] * 2)
+        own = weights[:k] if shares is None else sample_weights(weights, shares)
+        middle, own = sum(bounds) / 2, np.append(own, [own.max()] * 2)
         y, g = middle + own * (y - middle), middle + own * (g - middle)
         every = middle + weights * (every - middle)
     spread = max(g.var(), every.var())
     covariance = np.mean((y - y.mean()) * (g - g.mean()))
     trust = float(np.clip(covariance / spread, 0, 1)) if spread else 0.0
-    shift = every[k:].mean() - g.mean() if unlabelled.size else 0.0
-    centre = y.mean() + (1 - share) * trust * shift
-    variance = (share * y.var() + (1 - share) * (y - trust * g).var()) / k
+    misses = y - trust * g
+    if shares is None:
+        shift = (1 - share) * (every[k:].mean() - g.mean() if unlabelled.size else 0.0)
+        variance = (share * y.var() + (1 - share) * misses.var()) / k
+    else:
+        shift = every.mean() - share * g[:k].mean() - (1 - share) * g.mean()
+        each = np.append(shares, [share] * 2)
+        terms = each * np.square(y - y.mean()) + (1 - each) * np.square(misses - misses.mean())
+        variance = terms.mean() / k
+    centre = y.mean() + trust * shift
     value = y[:k].mean() + trust * (every.mean() - g[:k].mean())
     padded = t_estimate(float(centre), float(variance), k - 2, "padded-ppi", bounds)
     return replace(padded, value=float(np.clip(value, *bounds)))

@@ -4,11 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 
-from benchledger.analysis.derivations import with_arms_renamed
-from benchledger.analysis.stored import analysis_of
 from benchledger.core import numbers
 from benchledger.core.numbers import counted
-from benchledger.core.result import plain_id
 from benchledger.core.rule_ids import RuleId
 from benchledger.gate.rule import (
     Case,
@@ -263,43 +260,28 @@ CALIBRATED = Rule(
 def _check_judge(case: Case) -> Remarks:
     for cited in case.evidence:
         yield from objections(cited, RuleId.JUDGE)
-        yield from _objections_to_pooled(case, cited)
-        if audit := cited.result.audit:
-            found = notes(cited, RuleId.JUDGE) or "They do not show that the judge moves it."
-            if audit.uncorrected:
-                found = f"They give only error rates: {audit.uncorrected}."
-            labels = counted(sum(arm.labels for arm in audit.arms.values()), "label")
-            yield Remark("pass", f"{cited.result.id} was audited with {labels}. {found}")
-
-
-def _objections_to_pooled(case: Case, cited: CitedResult) -> Remarks:
-    """A pool has no audit of its own, and must not launder those of its rounds."""
-    ledger = case.workspace.ledger
-    if not cited.stored.derived_from or ledger.answered_in(cited.stored):
-        return
-    ancestors = (ledger.rounds.get(name) for name in ledger.ancestry(cited.stored))
-    pooled = (
-        name for each in ancestors if each and each.derived_from[1:] for name in each.derived_from
-    )
-    for source in filter(None, map(ledger.rounds.get, pooled)):
-        results = analysis_of(case.workspace, source).results if ledger.audits(source) else ()
-        names = ledger.arms_as_in(source, cited.stored)
-        wanted = plain_id(cited.result)
-        for result in (r for r in results if plain_id(with_arms_renamed(r, names)) == wanted):
-            for remark in objections(replace(cited, result=result), RuleId.JUDGE):
-                yield replace(remark, message=f"In {source.id}: {remark.message}")
+        found, audit = notes(cited, RuleId.JUDGE), cited.result.audit
+        if audit is None:
+            yield from [Remark("pass", found)] if found else []
+            continue
+        labels = counted(sum(arm.labels for arm in audit.arms.values()), "label")
+        found = found or "They do not show that the judge moves it."
+        if audit.uncorrected:
+            found += f" They give no correction: {audit.uncorrected}."
+        yield Remark("pass", f"{cited.result.id} was audited with {labels}. {found}")
 
 
 JUDGE = Rule(
     id=RuleId.JUDGE,
     group=Group.FAIR,
-    summary="Blocks when an audit shows that the judge moves the difference, and the corrected "
-    "interval does not support the verdict. A wide corrected interval alone blocks nothing, and "
-    "nor does the lack of an audit.",
+    summary="Blocks when labels show that the judge moves the difference, and the verdict does not "
+    "hold without that favour. Any labels count, also those of another round with the same judge "
+    "and arms. Warns when only one arm has labels, or the judge has changed since and has no "
+    "audit. A wide corrected interval alone blocks nothing, and nor does the lack of an audit.",
     why="A judge passed more wrong answers of the wordier arm, and its taste was published as a "
     "gain.",
-    remedy="Improve the judge and `bench regrade`: the labels carry over. If the corrected "
-    "difference may still hold, label more with `bench audit sample --items N`.",
+    remedy="Improve the judge and `bench regrade`: the labels carry over. If the difference "
+    "may still hold, label a random sample of this round, or a larger one: `bench audit sample`.",
     on_evidence=_check_judge,
 )
 
