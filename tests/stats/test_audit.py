@@ -101,3 +101,18 @@ def test_equal_weights_change_nothing_and_others_give_the_weighted_mean():
         0.75
     )
     assert favour(passes, judged, 1, weights).value == 0
+
+
+def test_a_suites_corrected_interval_covers_though_its_datasets_are_sampled_unequally():
+    rng, sizes, labels = np.random.default_rng(0), np.array([450, 50]), 30
+    dataset = np.repeat([0, 1], sizes)
+    order = np.argsort(np.concatenate([np.arange(n) >= labels for n in sizes]), kind="stable")
+    weights, shares = (sizes.sum() / 2 / sizes)[dataset][order], np.repeat(labels / sizes, labels)
+    covered = 0
+    for _ in range(500):
+        trusted = (rng.random(500) < np.array([0.1, 0.5])[dataset]).astype(float)
+        judged = np.maximum(trusted, rng.random(500) < np.array([0.05, 0.4])[dataset])[order]
+        sample = trusted[order][: 2 * labels], judged[: 2 * labels], judged[2 * labels :]
+        found = corrected_difference(*sample, 1.0, weights, shares)
+        covered += found.low <= 0.3 <= found.high
+    assert covered >= 0.94 * 500

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from benchledger.core import numbers
 from benchledger.core.ranking import HOW_TO_READ
+from benchledger.core.rule_ids import RuleId
 from benchledger.documents.library import Cited
 from benchledger.documents.records import Finding
 from benchledger.history.siblings import quantity
@@ -172,7 +173,10 @@ class FindingView:
 
     @property
     def _audit_facts(self) -> list[str]:
-        """An audit is of a round's metric, so a slice of it is not unaudited."""
+        """Say whether the judge was audited. An audit that found favour is no reason for trust."""
+        caveats = (caveat for n in self.numbers.values() for caveat in n.result.caveats)
+        if any(caveat.rule == RuleId.JUDGE for caveat in caveats):
+            return ["an audit found that a judge moves this result"]
         audits = [
             [r.audit for r in self._site.round(n.round).all_results if r.metric == n.result.metric]
             for n in self.numbers.values()

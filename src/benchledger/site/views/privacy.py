@@ -157,7 +157,7 @@ class RoundPrivacy:
             between=result.between and tuple(map(self.tags, result.between)),
             weights={self.value(over, name): w for name, w in result.weights.items()},
             caveats=tuple(dict.fromkeys(map(self._caveat, result.caveats))),
-            audit=result.audit and self._audit(result.audit, result),
+            audit=result.audit and self._audit(result.audit),
             model=self._models(result.model),
             judge=result.judge and self._models(result.judge),
         )
@@ -182,11 +182,8 @@ class RoundPrivacy:
             message += f" {RULES[caveat.rule].summary}"
         return Caveat(rule=caveat.rule, severity=caveat.severity, code=caveat.code, message=message)
 
-    def _audit(self, audit: Audit, result: Result) -> Audit:
-        why, over = audit.uncorrected, result.averaged_over or ""
-        if why and any(self.value(over, group) != group for group in result.weights):
-            why = "the labels do not allow it"
-        return self._cleaned(audit, by=tuple(map(self._items.masked, audit.by)), uncorrected=why)
+    def _audit(self, audit: Audit) -> Audit:
+        return self._cleaned(audit, by=tuple(map(self._items.masked, audit.by)))
 
     def _models(self, names: str) -> str:
         listed = [names] if names in self._names else names.split(", ")
