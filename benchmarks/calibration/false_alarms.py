@@ -2,9 +2,13 @@
 
 from functools import partial
 
+import numpy as np
 from rounds import SHARE, Design
 
 ITEMS = 100
+TOKEN_LIMIT = 1300
+"""It cuts off about three answers in a hundred."""
+RETRY_RATE = 0.03
 METRICS = {
     "x": SHARE,
     "overlap": SHARE,
@@ -17,23 +21,30 @@ METRICS = {
 def honest_round(order, machine_noise, *_):
     """The arm helps and costs no more, so any warning is false.
 
-    The machine's speed moves by `machine_noise` from run to run.
+    The machine's speed moves by `machine_noise` from run to run. In both arms, the longest
+    answers are cut off and score 0, a few calls are retried and take three times as long, and the
+    model answers under its dated name.
     """
-    design = Design(order, range(ITEMS), metrics=METRICS)
+    model = {"model": "small-2", "resolved_models": ("small-2-2026-03-01",)}
+    design = Design(order, range(ITEMS), metrics=METRICS, **model)
 
     def simulate(rng):
         skill, length = rng.beta(0.6, 0.6, ITEMS), rng.lognormal(6, 0.6, ITEMS)
 
         def run(is_arm):
-            chance = skill + 0.2 * is_arm * (1 - skill)
-            tokens = length * rng.lognormal(0, 0.2, ITEMS)
-            speed = rng.lognormal(0, machine_noise)
+            tokens = np.minimum(length * rng.lognormal(0, 0.2, ITEMS), TOKEN_LIMIT)
+            is_cut_off = tokens == TOKEN_LIMIT
+            chance = (skill + 0.2 * is_arm * (1 - skill)) * ~is_cut_off
+            retries = rng.binomial(1, RETRY_RATE, ITEMS)
+            speed = rng.lognormal(0, machine_noise) * (1 + 2 * retries)
             return {
                 "x": rng.binomial(1, chance).astype(float),
                 "overlap": rng.binomial(10, chance) / 10,
                 "cost": tokens * rng.lognormal(-13, 0.1, ITEMS),
                 "tokens": tokens.round(),
                 "latency": length * speed * rng.lognormal(0, 0.1, ITEMS),
+                "finish_reason": np.where(is_cut_off, "length", "stop"),
+                "retries": retries,
             }
 
         found = design.results(list(map(run, design.is_arm)))

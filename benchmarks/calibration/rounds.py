@@ -22,7 +22,9 @@ class Design:
     Spaces part the rounds of a pool.
     """
 
-    def __init__(self, order, items, metric=SHARE, claim=None, tagged=None, **keys):
+    def __init__(
+        self, order, items, metric=SHARE, claim=None, tagged=None, resolved_models=(), **keys
+    ):
         """`items` has each trial's item, and `tagged` each tag's value for each trial."""
         runs = [(source, arm) for source, own in enumerate(order.split()) for arm in own]
         self.order = order = order.replace(" ", "")
@@ -44,9 +46,8 @@ class Design:
                 for n, (source, arm) in enumerate(runs, 1)
             ],
         )
-        self._records = [
-            RunRecord(position=n, arm=arm, model="none") for n, arm in enumerate(order, 1)
-        ]
+        model = {"model": experiment.model, "resolved_models": resolved_models}
+        self._records = [RunRecord(position=n, arm=arm, **model) for n, arm in enumerate(order, 1)]
         rows = [
             {"item": f"{item:04}", "status": "ok"}
             | {tag: str(values[row]) for tag, values in (tagged or {}).items()}
@@ -63,7 +64,7 @@ class Design:
         return next(result for result in results if result.id == "claim")
 
     def results(self, runs):
-        """Every result, given each run's scores by metric."""
+        """Every result, given each run's columns by name."""
         tables = map(self._trials, runs)
         round_ = Round(self._plan, self._items, tuple(map(Run, self._records, tables)))
         return analyse(round_).results

@@ -235,3 +235,28 @@ def test_a_regrade_is_priced_and_charged_at_the_grading_alone(repo):
 def test_status_warns_of_what_would_keep_a_new_grader_from_a_regrade(repo, keys, said):
     graded(repo, **keys)
     assert said in " ".join(repo.json("status")["experiments"][0]["warnings"])
+
+
+def test_with_inputs_the_command_gets_no_key_and_the_grader_gets_all(repo):
+    rows = [{"id": f"q{n}", "task": {"text": "?", "key": n}, "gold": n} for n in range(2)]
+    repo.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    repo.write("answer.sh", 'cat "$BENCH_ITEMS" | tee seen.log > "$BENCH_OUT/trials.jsonl"')
+    config = """
+    datasets: {rows: {path: rows.jsonl, inputs: [task.text]}}
+    experiments:
+      exp:
+        dataset: rows
+        command: sh answer.sh
+        grade: cp "$BENCH_ITEMS" "$BENCH_OUT/trials.jsonl"
+        model: none
+        arms: {only: {}}
+        order: [only]
+        metrics: {gold: {better: higher}}
+    """
+    repo.write("bench.yaml", config)
+    assert repo.json("run", "exp")["results"][0]["arm_value"] == 0.5
+    assert json.loads(repo.read("seen.log").splitlines()[0]) == {"id": "q0", "task": {"text": "?"}}
+    repo.edit("bench.yaml", "task.text", "task")
+    assert "the `inputs` of rows were" in repo.json("status")["experiments"][0]["because"]
+    repo.edit("bench.yaml", "[task]", "[tsak]")
+    assert "Did you mean 'task'?" in repo.bench("run", "exp", status=2).stderr

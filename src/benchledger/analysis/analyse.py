@@ -9,6 +9,7 @@ from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.calibration import Calibration
 from benchledger.analysis.caveats import counting, freshness, meaning, stillness, variables
 from benchledger.analysis.caveats.stillness import check_drift
+from benchledger.analysis.caveats.suspects import Suspects
 from benchledger.analysis.conclusions import Criteria, margin_of
 from benchledger.analysis.confirming import replayed
 from benchledger.analysis.correction import correct
@@ -76,8 +77,10 @@ def _of_its_rows(
     correct(drafts)
     _add_round_caveats(aligned, drafts)
     check_drift(drafts, aligned.experiment.control)
+    suspects = Suspects(round_rows)
     for draft in drafts:
         draft.caveats += counting.gap_caveats(draft.rows)
+        draft.caveats += suspects.caveats(draft, calibration.factors_in_use(draft.question.metric))
         meaning.note_measurement(draft)
         meaning.note_sample(draft)
         meaning.note_stop(draft)

@@ -10,7 +10,7 @@ from benchledger.core.numbers import plain
 from benchledger.core.result import slice_label
 from benchledger.core.text import some_of
 from benchledger.plans.file_sets import changed_files
-from benchledger.plans.plan import FileSet, Plan, PlannedDataset
+from benchledger.plans.plan import FileSet, Plan, PlannedDataset, each_dataset
 from benchledger.spec.metric import ContractLine
 from benchledger.spec.roles import Role
 
@@ -105,6 +105,7 @@ def changes(old: Plan, new: Plan) -> list[Change]:
     if old.item_set and new.item_set and old.item_set != new.item_set:
         text = f"the set of items {_hashes(old.item_set, new.item_set)}"
         found.append(Change(Role.MEASUREMENT, "items", text))
+    found += _in_inputs(old, new)
     before, after = identity(old), identity(new)
     for role in Role if json.dumps(before) != json.dumps(after) else ():
         # One change speaks for all errata, however many there are.
@@ -115,6 +116,15 @@ def changes(old: Plan, new: Plan) -> list[Change]:
         own = [change for each in differing if (change := _described(role, old, new, *each))]
         found = [*(c for c in found if not _is_explained(c, own)), *own]
     return sorted(dict.fromkeys(found), key=lambda change: list(Role).index(change.role))
+
+
+def _in_inputs(old: Plan, new: Plan) -> Iterator[Change]:
+    """Listing `inputs` for the first time only says what the system read, so it is no change."""
+    before = {each.name: each.inputs for each in each_dataset(old.dataset)}
+    for each in each_dataset(new.dataset):
+        if each.inputs and (was := before.get(each.name)) and was != each.inputs:
+            lists = f"were {some_of(was)} and are now {some_of(each.inputs)}"
+            yield Change(Role.MEASUREMENT, "inputs", f"the `inputs` of {each.name} {lists}")
 
 
 def that_matter(found: Iterable[Change]) -> list[Change]:

@@ -71,6 +71,8 @@ class PlannedDataset(Record):
     source: str | None = None
     licence: str | None = None
     private: bool = False
+    inputs: tuple[str, ...] = ()
+    """The fields that the command was given beside the id. Empty if it was given whole rows."""
     members: tuple["PlannedDataset", ...] = ()
     """A suite's datasets. Its `sha256` and `selection` are hashes of theirs; it has no path."""
 
@@ -209,7 +211,12 @@ class Plan(Record):
 
 
 def planned_dataset(config: "Config", experiment: Experiment) -> PlannedDataset | None:
-    return as_one([planned_split(config, name, experiment.split) for name in experiment.datasets])
+    planned = []
+    for name in experiment.datasets:
+        inputs = tuple(sorted(config.datasets[name].inputs)) if experiment.grade else ()
+        split = planned_split(config, name, experiment.split)
+        planned.append(split.model_copy(update={"inputs": inputs}))
+    return as_one(planned)
 
 
 def as_one(datasets: Sequence[PlannedDataset]) -> PlannedDataset | None:

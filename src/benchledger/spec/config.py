@@ -37,8 +37,8 @@ class Dataset(Record):
     errata: RelativePath | None = None
     """A table of `item` and `reason`. Other columns correct fields; with none, it is left out."""
     inputs: Texts = ()
-    """The fields that the system sees. Correcting one in the errata needs a new run, and
-    correcting any other needs only regrading."""
+    """The fields that the system sees. With `grade`, the command gets only these and the id.
+    Correcting one in the errata needs a new run, and correcting any other only regrading."""
     source: Text | None = None
     """Who made the data. Shown on the site."""
     licence: Text | None = None

@@ -24,11 +24,11 @@ from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.round import Run
 from benchledger.spec.functions import SECONDS, function_in
-from benchledger.stats.estimate import Estimate
+from benchledger.stats.estimate import Estimate, Z
 from benchledger.trials import flags
 from benchledger.trials.columns import ITEM, SAME_ANSWER, TWIN
 
-_WIDENING = 2.576 / 1.96
+_WIDENING = 2.576 / Z
 """From 95% to 99%, since a round makes this test for several results and kinds of suspect."""
 _ENOUGH = 20
 _LEAST_SHARE = 0.2
@@ -78,7 +78,7 @@ def holdout_twins(
     )
 
 
-@caveat(RuleId.VERDICT, "warn", public=True)
+@caveat(RuleId.UNMEASURED, "warn", public=True)
 def constant_answer(arm: str, same: int, trials: int) -> str:
     return (
         f"{arm} gave the same answer in {same:,} of {counted(trials, 'trial')}, so its score may "
@@ -195,11 +195,12 @@ def _judged(
 
 
 def _has_moved(whole: Estimate, suspect: Estimate | None, rest: Estimate) -> bool:
-    """Whether the change on the suspects differs from that on the rest by more than chance."""
+    """Whether leaving the suspects out moves the change, by more than chance explains."""
+    shift, reach = abs(rest.value - whole.value), _reach(whole, rest.value)
     if suspect is None or suspect.low is None or suspect.high is None:
-        # The suspects are too few or too alike for an interval, so test the whole figure.
-        reach = _reach(whole, rest.value)
-        return reach > 0 and abs(rest.value - whole.value) > reach
+        return 0 < reach < shift  # The suspects are too few or too alike for an interval.
+    if shift <= reach / Z:
+        return False  # Less than a standard error does not matter, however real it is.
     chance = math.hypot(_reach(suspect, rest.value), _reach(rest, suspect.value))
     return abs(suspect.value - rest.value) > _WIDENING * chance
 

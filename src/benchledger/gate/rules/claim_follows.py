@@ -321,6 +321,8 @@ PREREGISTERED = Rule(
 
 
 def _check_holdout(case: Case) -> Remarks:
+    for cited in case.evidence:
+        yield from objections(cited, RuleId.HOLDOUT)
     touched = (each for stored in case.rounds for each in looks_by_dataset(case.workspace, stored))
     for looks in dict.fromkeys(touched):
         if looks.is_over_budget:
@@ -336,7 +338,8 @@ HOLDOUT = Rule(
     group=Group.FOLLOWS,
     summary="Blocks when a holdout was looked at more often than `looks` allows. Any round that "
     "touches its items is a look: interrupted, withdrawn and removed ones, other experiments, an "
-    "overlapping split. The budget is the least that any plan froze.",
+    "overlapping split. The budget is the least that any plan froze. Warns when a change "
+    "depends on holdout items whose inputs also stand outside the holdout.",
     why="Tuning until the evaluation items agree turns them into tuning items.",
     remedy="Confirm the result on fresh items, or waive this rule with a reason.",
     on_evidence=_check_holdout,

@@ -65,7 +65,8 @@ ERRORS = Rule(
     group=Group.COUNTED,
     summary="Blocks when more than `gate.max_errors` of an arm's trials errored, or one arm"
     " errors significantly more than the other. Warns when the verdict would not "
-    "survive the errors being scored least favourably.",
+    "survive the errors being scored least favourably, when the grader failed, and when a "
+    "change depends on answers that were cut off or on times that include retries.",
     why="Only the treatment arm hit server errors; elsewhere every call was refused for"
     " lack of credit, and the arms were still given scores.",
     remedy="Fix the cause, which `bench show` names, and run the whole round again.",
@@ -112,7 +113,8 @@ UNMEASURED = Rule(
     id=RuleId.UNMEASURED,
     group=Group.COUNTED,
     summary="Blocks when a cited value has no measured trials, or the ledger has no such "
-    "round or result. Warns when a metric is the same in every trial of every arm.",
+    "round or result. Warns when a metric is the same in every trial of every arm, or an arm "
+    "gives the same answer to nearly every item.",
     why="A large gain was reported over an arm that had never run, and a metric turned "
     "out to be hard-coded to zero.",
     remedy="Make the benchmark report the metric for every arm, and run again.",

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from benchledger.analysis.aligned import AlignedRound, Tags
+from benchledger.analysis.aligned import AlignedRound, Tags, without_unpriced
 from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.flips import flipped_items
 from benchledger.core import numbers
@@ -178,7 +178,7 @@ def _all_runs(whole: Round, aligned: AlignedRound, tags: Tags) -> pl.DataFrame:
             pl.lit(run.record.arm, pl.String).alias(ARM),
             pl.all(),
         )
-        for run in whole.runs
+        for run in without_unpriced(whole).runs
     )
     of_items = (
         pl.col(ITEM)
