@@ -15,7 +15,7 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.plans.forewarnings import confirming_notice, forewarnings, refusals
 from benchledger.report.metrics_files import refresh_metrics
 from benchledger.report.outcome import Outcome
-from benchledger.report.status import need_text, status_of
+from benchledger.report.status import need_text, side_notes, status_of
 from benchledger.report.stored_outcome import new_outcome, stored_outcome
 from benchledger.runner import derivation
 from benchledger.runner.preparation import prepare
@@ -72,6 +72,9 @@ def run(
     warnings = [*forewarnings(prepared.plan), *budget_warnings(prepared)]
     if not (resume or automatic) and need_of(workspace, name).work == "resuming":
         warnings.append("This starts afresh. `--resume` keeps the unsealed round's answers.")
+    if resume:
+        for interrupted in interrupted_rounds(workspace, name)[:1]:
+            warnings += side_notes(workspace, interrupted)
     for warning in warnings:
         (options.warn or unheard.append)(warning)
     if not resume and (notice := confirming_notice(prepared.plan)):

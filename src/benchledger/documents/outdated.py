@@ -9,11 +9,13 @@ from benchledger.core import numbers
 from benchledger.core.errors import InputError
 from benchledger.core.ranking import find_cited, is_headline, rankings, ranks_text
 from benchledger.core.result import Result, plain_id
+from benchledger.ledger.side_files import side_changes_since
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.derived import can_regrade
 from benchledger.plans.identity import Change, in_words
 from benchledger.plans.plan import each_dataset
+from benchledger.plans.side_files import IGNORED_FILES
 from benchledger.spec.roles import Role
 
 _HISTORICAL = "or set the finding's status to `historical`."
@@ -72,6 +74,9 @@ def _since(
         yield Outdating(
             "warning", f"{stored.id} measured something else: {in_words(others)}", rerun
         )
+    edits = side_changes_since(workspace, stored, workspace.declared_name(stored), only_edits=True)
+    if ignored := [change for change in edits if change.key == IGNORED_FILES]:
+        yield Outdating("warning", f"{stored.id} measured other files: {ignored[0]}", rerun)
     if analysed := [change for change in changes if change.role is Role.ANALYSIS]:
         yield from _reanalysed(workspace, stored, cited, analysed)
 

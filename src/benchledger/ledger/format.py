@@ -13,6 +13,7 @@ from benchledger.core.hashing import hash_json
 from benchledger.core.record import Record
 from benchledger.plans.freeze import set_key, stated_keys
 from benchledger.plans.identity import differences
+from benchledger.plans.named_files import PARTS
 from benchledger.plans.plan import FORMAT, Plan
 from benchledger.plans.scrubbing import scrubbed, scrubbed_hashes
 from benchledger.spec.experiment import Experiment
@@ -112,6 +113,16 @@ def with_recovered_hashes(old: Plan, today: Experiment) -> Plan:
     if hash_json(whole) != old.key:
         return old
     return old.model_copy(update={"scrubbed": scrubbed_hashes(experiment)})
+
+
+def on_common_files(old: Plan, new: Plan) -> tuple[Plan, Plan]:
+    """Leave out the files that commands name, where either plan did not look for them."""
+    parts = [p for p in PARTS if None in (getattr(old, p).named, getattr(new, p).named)]
+    first, second = (
+        plan.model_copy(update={part: getattr(plan, part).listed for part in parts})
+        for plan in (old, new)
+    )
+    return first, second
 
 
 def _declared_format(data: bytes) -> object:

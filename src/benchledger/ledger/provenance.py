@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from benchledger.ledger.side_files import written_by
 from benchledger.ledger.stored import PLAN, StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import CommittedSets
@@ -26,6 +27,9 @@ class Holder:
 def holders(workspace: Workspace, repository: Repository, stored: StoredRound) -> list[Holder]:
     search, plan = _Search(workspace, repository, stored), stored.plan
     parts = {"code": plan.code, "instrument": plan.instrument}
+    for name, files in parts.items():
+        if files.named and not written_by(stored).isdisjoint(files.named):
+            parts[name] = files.listed  # No commit need hold what an output was beforehand.
     declared = {name: files for name, files in parts.items() if files.paths}
     groups: list[tuple[dict[str, FileSet], str | None]] = []
     if _was_regraded(workspace, stored) and "instrument" in declared:

@@ -128,6 +128,8 @@ class RunRecord(Record):
     step: int = 0
     """For a run that was added to confirm a result: the step that added it, from 1."""
     shards: tuple[ShardRecord, ...] = ()
+    wrote: tuple[str, ...] = ()
+    """The project's ignored or named files that had changed since the round's runs began."""
     resumed: bool = False
     """The round was interrupted just before this run."""
 

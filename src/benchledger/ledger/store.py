@@ -10,7 +10,7 @@ from benchledger.core.clock import stamp
 from benchledger.core.errors import CheckError, InputError, Problem, suggest
 from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_bytes, hash_file
-from benchledger.ledger.format import encode, read_record
+from benchledger.ledger.format import encode, on_common_files, read_record
 from benchledger.ledger.records import AddedTag, Amendment, Labelling
 from benchledger.ledger.stored import PLAN, ROUNDS, StoredRound
 from benchledger.plans.identity import Change, changes
@@ -256,7 +256,8 @@ class Ledger:
         return self.plan_changes(*plans)
 
     def plan_changes(self, old: Plan, new: Plan) -> list[Change]:
-        """`changes`, less an edit to the instrument that is declared equivalent."""
+        """Like `changes`, without an edit to the instrument that is declared equivalent."""
+        old, new = on_common_files(old, new)
         is_same = self.same_instrument(old.instrument.digest, new.instrument.digest)
         return [c for c in changes(old, new) if not (is_same and c.key == "instrument")]
 

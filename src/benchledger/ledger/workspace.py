@@ -1,14 +1,15 @@
 """One project as it stands now: its declaration, ledger, repository and cache."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from benchledger.core.errors import CheckError, InputError, suggest
 from benchledger.ledger.cache import Cache, recalled_yaml
 from benchledger.ledger.format import with_recovered_hashes
+from benchledger.ledger.side_files import written_by
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import ITEMS, ROUNDS, StoredRound
 from benchledger.plans.checkout import Answer, Checkout
@@ -77,7 +78,7 @@ class Workspace(Checkout):
             then, name = stored.plan, self.declared_name(stored)
             if name:
                 then = with_recovered_hashes(then, self.config.experiments[name])
-            return then_and_today(self, then, name, stored.item_ids)
+            return then_and_today(self, then, name, stored.item_ids, partial(written_by, stored))
 
         return self.recently(("then and today", stored.id), compute)
 
@@ -106,6 +107,10 @@ class Workspace(Checkout):
             return count_added_items(self.root, self.config, name, stored)
 
         return self.once(("added items", name, stored.file_hash(ITEMS)), count)
+
+    def files_written(self, experiment: str) -> Collection[str]:
+        last = self.ledger.newest(experiment, lambda stored: not stored.seal_problems)
+        return written_by(last) if last else ()
 
     def has_todays_grading(self, stored: StoredRound) -> bool:
         return not any(change.role is Role.GRADING for change in self.changes_since(stored))

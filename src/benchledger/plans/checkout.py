@@ -1,6 +1,6 @@
 """A project's files as they stand now: `bench.yaml`, and the git repository around it."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -46,6 +46,10 @@ class Checkout:
     def recorded_plans(self, experiment: str) -> Iterator["Plan"]:
         """The plans of the experiment's rounds, oldest first. Only a workspace has any."""
         return iter(())
+
+    def files_written(self, experiment: str) -> Collection[str]:
+        """The ignored or named files that the experiment's last round wrote."""
+        return ()
 
     @cached_property
     def git(self) -> "Repository | None":

@@ -24,6 +24,21 @@ def working_set(checkout: Checkout, paths: Sequence[str]) -> FileSet:
     return file_set(checkout.root, paths, working_files(checkout, paths))
 
 
+def watched_set(
+    checkout: Checkout, listed: Sequence[str], named: Iterable[str], fixed: Mapping[str, str]
+) -> FileSet:
+    """Identify the `listed` paths together with the files that a command names.
+
+    `fixed` gives named files a recorded hash in place of today's.
+    """
+    own = checkout.once(
+        ("hashes", *listed), lambda: _hashes(checkout.root, working_files(checkout, listed))
+    )
+    others = dict(sorted((_hashes(checkout.root, named) | dict(fixed)).items()))
+    found = {"named": others, "listed_digest": hash_json(own) if listed and others else None}
+    return _identified([*listed, *others], own | others).model_copy(update=found)
+
+
 def working_files(checkout: Checkout, paths: Sequence[str]) -> list[str]:
     """The files under `paths` that git does not ignore."""
     if not paths:
@@ -38,9 +53,15 @@ def working_files(checkout: Checkout, paths: Sequence[str]) -> list[str]:
     return [name.rstrip("/") for name in present if _counts(name, paths)]
 
 
-def file_set(root: Path, paths: Sequence[str], names: Iterable[str]) -> FileSet:
-    """The identity of the files `names`, which `working_files` found under `paths`."""
-    return _identified(paths, {name: _working_hash(root / name) for name in names})
+def file_set(
+    root: Path, paths: Sequence[str], names: Iterable[str], fixed: Mapping[str, str] | None = None
+) -> FileSet:
+    """Identify the files `names`, which `working_files` found under `paths`."""
+    return _identified(paths, _hashes(root, names) | dict(fixed or {}))
+
+
+def _hashes(root: Path, names: Iterable[str]) -> dict[str, str]:
+    return {name: _working_hash(root / name) for name in names}
 
 
 def unfetched(checkout: Checkout, paths: Sequence[str]) -> CheckError | None:
@@ -101,7 +122,7 @@ class CommittedSets:
                 if sha256 := lfs.pointed_at(data):
                     self._pointers[blob] = self._hashes[blob]
                     content = repository.lfs_object(sha256)
-                    self._hashes[blob] = _file_hash(content) if content.is_file() else sha256
+                    self._hashes[blob] = file_hash(content) if content.is_file() else sha256
         return {name: self._hashes[entry.object_id] for name, entry in entries.items()}
 
     def _other_hash(self, name: str, entry: TreeEntry) -> str | None:
@@ -154,7 +175,7 @@ def _identified(paths: Sequence[str], hashes: dict[str, str]) -> FileSet:
 def _working_hash(path: Path) -> str:
     if path.is_symlink():
         return _content_hash(path.readlink().as_posix().encode())
-    return _submodule_hash(path) if path.is_dir() else _file_hash(path)
+    return _submodule_hash(path) if path.is_dir() else file_hash(path)
 
 
 def _submodule_hash(path: Path) -> str:
@@ -169,7 +190,7 @@ def _submodule_hash(path: Path) -> str:
     return working_set(submodule, ["."]).digest or ""
 
 
-def _file_hash(path: Path) -> str:
+def file_hash(path: Path) -> str:
     """A pointer counts as its content, so that a clone which has not fetched it sees no change."""
     with path.open("rb") as file:
         start = file.read(_BYTES_THAT_SHOW_TEXT)

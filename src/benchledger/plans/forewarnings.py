@@ -11,14 +11,13 @@ from benchledger.core.text import some_of
 from benchledger.plans.plan import Plan, each_dataset
 from benchledger.plans.schedule import most_confirming_runs
 from benchledger.plans.scrubbing import keys_with_secrets
-from benchledger.spec.experiment import Experiment
 
 
 def forewarnings(plan: Plan) -> Iterator[str]:
     yield from refusals(plan)
     if keys := keys_with_secrets(plan.declaration):
         yield secret_in_declaration(keys)
-    yield from _obstacles_to_regrading(plan.declaration) if plan.declaration.grade else ()
+    yield from _obstacles_to_regrading(plan) if plan.declaration.grade else ()
 
 
 @note
@@ -78,8 +77,8 @@ def levels_without_a_floor(plan: Plan) -> Iterator[str]:
         )
 
 
-def _obstacles_to_regrading(experiment: Experiment) -> Iterator[str]:
-    code, instrument = experiment.working_code, experiment.instrument
+def _obstacles_to_regrading(plan: Plan) -> Iterator[str]:
+    code, instrument = plan.declaration.working_code, plan.instrument.paths
     if not instrument:
         yield "No edit of the grader will be noticed. List its files under `instrument`."
     if both := [p for p in instrument if any(map(PurePosixPath(p).is_relative_to, code))]:

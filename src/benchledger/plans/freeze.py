@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, RootModel
@@ -14,12 +15,21 @@ from benchledger.core.scrub import scrub_reason
 from benchledger.core.version import VERSION
 from benchledger.plans.checkout import Checkout
 from benchledger.plans.errata import planned_errata
-from benchledger.plans.file_sets import unfetched, working_files, working_set
+from benchledger.plans.file_sets import unfetched, watched_set, working_files
 from benchledger.plans.identity import Key, differences
+from benchledger.plans.named_files import (
+    PARTS,
+    Part,
+    is_program,
+    named_files,
+    possible_outputs,
+    unlisted_files,
+)
 from benchledger.plans.plan import FileSet, Plan, Revision, as_one, each_dataset, planned_dataset
 from benchledger.plans.revisions import revision_of
 from benchledger.plans.schedule import PlannedRun, schedule
 from benchledger.plans.scrubbing import scrubbed, scrubbed_hashes
+from benchledger.plans.side_files import ignored_files, lock_files
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.loading import parse_config
@@ -78,6 +88,7 @@ def freeze(
             for ref in experiment.refs
         }
         found["committed_claims"] = _committed_claims(checkout, name)
+        found |= side_files(checkout, plan, experiment)
     else:
         # An import adds an undeclared experiment to bench.yaml, less the claims of `--require`.
         added = experiment.model_copy(update={"claims": {}})
@@ -92,12 +103,16 @@ def todays_plan(checkout: Checkout, name: str) -> Plan:
 
 
 def then_and_today(
-    checkout: Checkout, old: Plan, name: str | None, item_ids: Callable[[], Collection[str]]
+    checkout: Checkout,
+    old: Plan,
+    name: str | None,
+    item_ids: Callable[[], Collection[str]],
+    written: Callable[[], Collection[str]],
 ) -> tuple[Plan, Plan]:
     """`old`, and the plan that would stand in its place today, ready for `changes`.
 
-    `name` is the experiment's name today, or None where it is no longer declared. This needs no
-    dataset on disk, and runs nothing.
+    `name` is the experiment's name today, or None where it is no longer declared. `written`
+    gives the files that the round's runs wrote. This needs no dataset on disk, and runs nothing.
     """
     if name is None:
         pins = {key: {"sha256": each.sha256} for key, each in checkout.config.datasets.items()}
@@ -119,12 +134,8 @@ def then_and_today(
         today = today.model_copy(
             update={"errata": planned_errata(checkout, name, today.declaration, item_ids)}
         )
-    # Dropping `code` or `instrument` does not stop the recorded files from being watched.
-    code = _files(checkout, experiment.working_code or old.code_of_its_day.paths)
-    files = {
-        "code_at_import" if old.origin == "import" else "code": code,
-        "instrument": _files(checkout, experiment.instrument or old.instrument.paths),
-    }
+    code, instrument = (_files_today(checkout, old, experiment, part, written) for part in PARTS)
+    files = {"code_at_import" if old.origin == "import" else "code": code, "instrument": instrument}
     return old, today.model_copy(update=files)
 
 
@@ -147,7 +158,10 @@ def _plan(
     checkout: Checkout, name: str, experiment: Experiment, origin: Literal["run", "import"]
 ) -> Plan:
     """All that can be said without the dataset's items."""
-    created, code = now(), _files(checkout, experiment.working_code)
+    created, written = now(), partial(checkout.files_written, name)
+    code, instrument = (
+        _files(checkout, experiment, part, written if origin == "run" else None) for part in PARTS
+    )
     calibration = {}
     for metric, declared in experiment.metrics.items():
         if declared.calibration:
@@ -164,14 +178,67 @@ def _plan(
         dataset=planned_dataset(checkout.config, experiment),
         code=code if origin == "run" else FileSet(),
         code_at_import=FileSet() if origin == "run" else code,
-        instrument=_files(checkout, experiment.instrument),
+        instrument=instrument,
         calibration=calibration,
         benchledger=VERSION,
     )
 
 
-def _files(checkout: Checkout, paths: tuple[str, ...]) -> FileSet:
-    return checkout.once(("files", paths), lambda: working_set(checkout, paths))
+def side_files(checkout: Checkout, plan: Plan, experiment: Experiment) -> dict[str, Any]:
+    """Work out the plan's `lock_files` and `ignored_files` as they are now."""
+    paths = [*plan.code.paths, *plan.instrument.paths]
+    named = {*(plan.code.named or ()), *(plan.instrument.named or ())}
+    return {
+        "lock_files": lock_files(checkout, paths),
+        "ignored_files": ignored_files(checkout, experiment, named),
+    }
+
+
+def _listed(experiment: Experiment, part: Part) -> tuple[str, ...]:
+    return experiment.working_code if part == "code" else experiment.instrument
+
+
+def _files(
+    checkout: Checkout,
+    experiment: Experiment,
+    part: Part,
+    written: Callable[[], Collection[str]] | None,
+) -> FileSet:
+    """Identify the code or the instrument. Without `written`, only listed files count."""
+    listed = _listed(experiment, part)
+    if written is None:
+        return _only_listed(checkout, listed)
+    return watched_set(checkout, listed, named_files(checkout, experiment, part, written), {})
+
+
+def _only_listed(checkout: Checkout, paths: Sequence[str]) -> FileSet:
+    return watched_set(checkout, paths, (), {}).model_copy(update={"named": None})
+
+
+def _files_today(
+    checkout: Checkout,
+    old: Plan,
+    experiment: Experiment,
+    part: Part,
+    written: Callable[[], Collection[str]],
+) -> FileSet:
+    """Identify today's code or instrument by the same rules as the earlier plan did."""
+    then = old.code_of_its_day if part == "code" else old.instrument
+    # Dropping `code` or `instrument` does not stop the recorded files from being watched.
+    listed = _listed(experiment, part) or then.listed.paths
+    if then.named is None:
+        return _only_listed(checkout, listed)
+    named = named_files(checkout, experiment, part, tuple)
+    # A file that the same command named, and that did not count then, is one of its outputs.
+    if added := [n for n in named if n not in then.named and not is_program(checkout.root / n)]:
+        outputs = set(added).intersection(unlisted_files(checkout, old.declaration, part))
+        named = [name for name in named if name not in outputs]
+    rewritten = {
+        name: digest
+        for name, digest in possible_outputs(checkout.root, then.named).items()
+        if name in written()
+    }
+    return watched_set(checkout, listed, named, rewritten)
 
 
 def _revisions(checkout: Checkout, experiment: Experiment, old: Plan) -> dict[str, Revision]:

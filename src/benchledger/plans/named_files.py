@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -14,6 +14,7 @@ from benchledger.spec.experiment import Experiment
 from benchledger.spec.functions import function_in
 
 Part = Literal["code", "instrument"]
+PARTS: tuple[Part, ...] = ("code", "instrument")
 
 _SOURCE_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jl", ".go")
 _PROJECT_ROOT = re.compile(r"\$\{?(?:BENCH_PROJECT|PWD)\}?/")
@@ -48,14 +49,14 @@ def unlisted_files(checkout: Checkout, experiment: Experiment, part: Part) -> li
 
 
 def named_files(
-    checkout: Checkout, experiment: Experiment, part: Part, written: Collection[str]
+    checkout: Checkout, experiment: Experiment, part: Part, written: Callable[[], Collection[str]]
 ) -> list[str]:
     """List the unlisted files that count as the part: those in git, which no run has `written`.
 
     A file that DVC tracks counts through its pointer.
     """
     unlisted = unlisted_files(checkout, experiment, part)
-    names = [name for name in unlisted if name not in written or is_program(checkout.root / name)]
+    names = [name for name in unlisted if is_program(checkout.root / name) or name not in written()]
     folders = (folder for name in names for folder in (name, *PurePosixPath(name).parents))
     pointers = [f"{f}.dvc" for f in folders if (checkout.root / f"{f}.dvc").is_file()]
     return working_files(checkout, [*names, *pointers])

@@ -5,14 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from benchledger.core.errors import BenchError
+from benchledger.core.notices import Note, note
 from benchledger.core.record import Record
 from benchledger.history.looks import looks_at
 from benchledger.ledger.records import RunRecord
+from benchledger.ledger.side_files import side_changes_since
 from benchledger.ledger.spending import dollars, round_spending, total
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.forewarnings import forewarnings, levels_without_a_floor
 from benchledger.plans.freeze import todays_plan
+from benchledger.plans.identity import in_words
 from benchledger.plans.schedule import PlannedRun
 from benchledger.report.layout import Line, Section
 from benchledger.report.power import duration
@@ -104,10 +107,26 @@ def _warnings(workspace: Workspace, name: str, need: NeededWork) -> Iterator[str
     looks = need.round and looks_at(workspace, need.round)
     if need.work == "run" and looks and looks.budget is not None and looks.count >= looks.budget:
         yield f"A new run would pass the holdout's budget: {looks}."
+    if need.work != "run" and need.round:
+        yield from side_notes(workspace, need.round)
     if need.work == "nothing" and need.round:
         for stored in interrupted_rounds(workspace, name)[:1]:
             if stored.plan.created > need.round.plan.created:
                 yield f"The later round {stored.id} is unfinished: `bench run {name} --resume`."
+
+
+def side_notes(workspace: Workspace, stored: StoredRound) -> list[Note]:
+    name = workspace.ledger.name_today(stored.experiment)
+    changes = side_changes_since(workspace, stored, name)
+    return [side_files_changed(stored.id, name, in_words(changes))] if changes else []
+
+
+@note
+def side_files_changed(round: str, experiment: str, changes: str) -> str:
+    return (
+        f"Since {round}, {changes}. That starts no run by itself. If it affects the results, "
+        f"record a new round of {experiment}."
+    )
 
 
 def _expected(

@@ -17,6 +17,7 @@ from benchledger.ledger.artifacts import track_artifacts
 from benchledger.ledger.derivation import measured_plans
 from benchledger.ledger.format import RESTORE
 from benchledger.ledger.round import Round, Run, revealed_items, to_runs, under_plan
+from benchledger.ledger.side_files import written_by
 from benchledger.ledger.spending import Spending, total
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
@@ -26,6 +27,7 @@ from benchledger.plans.errata import with_new_input_and_key
 from benchledger.plans.freeze import require_files
 from benchledger.plans.identity import in_words
 from benchledger.plans.plan import Derivation, Plan
+from benchledger.plans.side_files import ignored_files, written_since
 from benchledger.runner.grading import regrading, runs_from_artifacts
 from benchledger.runner.preparation import prepare
 from benchledger.runner.progress import Progress
@@ -96,6 +98,8 @@ def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Prog
     # The plan's own `grade` is scrubbed, and so cannot be executed.
     experiment = plan.declaration.taking([Role.GRADING], prepared.experiment)
     prepared = replace(prepared, plan=plan, experiment=experiment)
+    prepared.require_checked_out(code=False)
+    before = ignored_files(workspace, experiment)
     with regrading(prepared, source, jobs=jobs, progress=progress) as grader:
         finished = runs_from_artifacts(
             workspace, source.run_records(), experiment, grader, keep_grades=bool(graded)
@@ -105,6 +109,8 @@ def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Prog
             (keep_outputs(workspace.root, round_id, plan, run), run.trials)
             for run in map(_paid_for_grading, finished, earlier)
         ]
+        wrote = tuple(sorted({*written_by(source), *written_since(workspace, experiment, before)}))
+        runs = [(record.model_copy(update={"wrote": wrote}), trials) for record, trials in runs]
         items = source.items()
         tagged = (
             prepared.items.table

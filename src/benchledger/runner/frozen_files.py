@@ -11,6 +11,7 @@ from benchledger.core.text import some_of
 from benchledger.datasets.hashing import files_in, hash_dataset, is_present
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import changed_files, file_set, working_files
+from benchledger.plans.named_files import possible_outputs
 from benchledger.plans.plan import Plan, each_dataset
 
 Stamps = dict[Path, tuple[int, ...] | None]
@@ -39,9 +40,16 @@ class FrozenFiles:
             for each in each_dataset(plan.dataset)
             if (digest := hashes.get(each.name))
         }
+        # A file that a command names, and that is no program, may be that command's output.
+        self._writable = {"code": possible_outputs(workspace.root, plan.code.named)}
         self._stamps: Stamps = {}
         self._dataset_stamps: dict[str, Stamps] = {}
         self._next_glance = 0.0
+
+    def begin_grading(self) -> None:
+        """From now on, a change to a data file that `grade` names may be the grader's own."""
+        named = self._sets["instrument"].named
+        self._writable["instrument"] = possible_outputs(self._workspace.root, named)
 
     def check(self) -> None:
         root = self._workspace.root
@@ -49,7 +57,7 @@ class FrozenFiles:
         for kind, frozen in self._sets.items():
             names = working_files(self._workspace, frozen.paths)
             own = _stamps([root / name for name in names])
-            found = file_set(root, frozen.paths, names)
+            found = file_set(root, frozen.paths, names, self._writable.get(kind))
             if found.digest != frozen.digest:
                 touched = [n for n in names if self._stamps.get(root / n) != own[root / n]]
                 files = changed_files(frozen, found) if found.files else []

@@ -85,6 +85,7 @@ class Grader:
                     waiting.append((index, home))
         if waiting:
             self._frozen.check()
+            self._frozen.begin_grading()
             self._execute(run, graded, waiting)
         return graded
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from benchledger.core.errors import InputError
@@ -13,6 +13,7 @@ from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.freeze import freeze
 from benchledger.plans.plan import FileSet, Plan
+from benchledger.plans.side_files import require_checked_out
 from benchledger.runner.frozen_files import FrozenFiles
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
@@ -73,6 +74,12 @@ class Prepared:
         """The datasets of which the command gets only the id and the `inputs`."""
         datasets, experiment = self.workspace.config.datasets, self.experiment
         return [name for name in experiment.datasets if experiment.grade and datasets[name].inputs]
+
+    def require_checked_out(self, *, code: bool = True) -> None:
+        """Refuse to record a round while a DVC output differs from its pointer."""
+        paths = [*(self.plan.code.paths if code else ()), *self.plan.instrument.paths]
+        written = partial(self.workspace.files_written, self.plan.experiment)
+        require_checked_out(self.workspace, paths, written)
 
     def frozen_files(self, *, code: bool = True) -> FrozenFiles:
         plan = self.plan if code else self.plan.model_copy(update={"code": FileSet()})

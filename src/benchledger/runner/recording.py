@@ -9,13 +9,17 @@ import polars as pl
 from benchledger.analysis.analyse import analyse
 from benchledger.core.errors import BenchError, RunError
 from benchledger.core.files import project_lock, write_atomically
+from benchledger.core.notices import note
+from benchledger.core.text import some_of
 from benchledger.ledger.artifacts import track_artifacts
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.round import first_hashes, revealed_items, to_run
+from benchledger.ledger.side_files import written_by
 from benchledger.ledger.spending import is_over, round_spending, run_spending, spending_text, total
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.writer import RoundWriter
 from benchledger.plans.schedule import PlannedRun
+from benchledger.plans.side_files import ignored_files, written_since
 from benchledger.runner.conductor import Conductor
 from benchledger.runner.course import WHOLE_ROUND, Course
 from benchledger.runner.executions import Block, Wanted
@@ -42,6 +46,7 @@ class Recorder:
         self._has_gone_on = False
         self._hash_file = conductor.scratch.folder / _HASHES
         self._hashes = _read_hashes(self._hash_file)
+        self._files_before = ignored_files(self._prepared.workspace, self._prepared.experiment)
         self._course = Course(self._prepared, self._buy, self._add)
 
     def record(self) -> tuple[StoredRound, list[str]]:
@@ -113,7 +118,9 @@ class Recorder:
         if len(self._hashes):  # A resumed round compares its later runs with these too.
             write_atomically(self._hash_file, self._hashes.write_csv())
         record = keep_outputs(prepared.root, writer.stored.id, self._course.plan, run)
-        record = record.model_copy(update={"resumed": self._just_resumed and self._has_gone_on})
+        wrote = written_since(prepared.workspace, prepared.experiment, self._files_before)
+        is_resumed = self._just_resumed and self._has_gone_on
+        record = record.model_copy(update={"resumed": is_resumed, "wrote": tuple(wrote)})
         items = prepared.items.table if prepared.items else None
         writer.add_run(to_run(prepared.experiment, items, record, run.trials, self._hashes))
 
@@ -136,6 +143,10 @@ class Recorder:
         experiment, spent = self._prepared.experiment, round_spending(self._begun().stored)
         if earlier := self._prepared.plan.continues:
             yield f"The grading has changed since {earlier}, so this round took over its answers."
+        plan, stored = self._prepared.plan, self._begun().stored
+        named = {*(plan.code.named or ()), *(plan.instrument.named or ())}
+        if outputs := sorted(named & written_by(stored)):
+            yield taken_for_outputs(outputs)
         for metric, limit in experiment.budget.items():
             if is_over(spent, metric, limit):
                 budget = spending_text(experiment, {metric: limit})
@@ -149,6 +160,14 @@ class Recorder:
             f"{stored.id} stays unsealed, with {len(stored.finished_runs())} of {planned} runs. "
             f"`bench run {stored.experiment} --resume` goes on, and keeps what was paid for."
         )
+
+
+@note
+def taken_for_outputs(files: list[str]) -> str:
+    return (
+        f"{some_of(files)} changed while the round ran, so it is treated as an output and not as "
+        "code. If you edited it, list it under `code` or `instrument`, and run again."
+    )
 
 
 def _read_hashes(path: Path) -> pl.DataFrame:

@@ -34,6 +34,7 @@ def record_round(
     progress: Progress,
 ) -> tuple[StoredRound, list[str]]:
     """The sealed round, and notes for the user. `admit` may refuse to let a new round begin."""
+    prepared.require_checked_out()
     with ExitStack() as stack:
         resumed = None
         if resume:

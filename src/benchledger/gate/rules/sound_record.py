@@ -288,7 +288,7 @@ def _provenance_of(gate: GatePass, stored: StoredRound) -> Iterator[Remark]:
     if plan.origin == "import":
         remedy = "Record it with `bench run`, or waive this rule and say where the files came from."
         yield Remark("warn", f"{stored.id} was imported: the code that ran is unknown.", remedy)
-    elif not (plan.declaration.code or plan.declaration.instrument):
+    elif not (plan.declaration.code or plan.code.paths or plan.instrument.paths):
         remedy = "List the files under `code` and `instrument` in bench.yaml, and run again."
         yield Remark("warn", f"{stored.id} declares neither code nor instrument.", remedy)
     elif repository is None:
