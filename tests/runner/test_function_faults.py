@@ -100,9 +100,10 @@ def test_a_process_that_dies_stops_the_round_and_blames_no_item(repo):
 def test_killing_bench_ends_the_functions_and_loses_only_the_calls_in_flight(repo, ending):
     answer = "while len(logged('calls')) > 30 and not Path('go.flag').exists(): time.sleep(0.05)"
     project = Functions(repo, answer, concurrency=3)
-    with project.start() as process:
+    with project.start(preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         wait_until(lambda: len(project.calls) > 30)
         process.send_signal(ending)
+        process.communicate(timeout=90)
     wait_until(lambda: all(has_ended(pid) for _, _, pid in project.calls))
     repo.write("go.flag", "")
     project.run("--resume")

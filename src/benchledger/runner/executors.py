@@ -151,11 +151,14 @@ class LocalExecutor:
                         index, (command, folder) = waiting.pop()
                         running[start(command, folder)] = index
                     for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
-                        yield running.pop(future), _as_exit(future.result())
+                        ended = _as_exit(future.result())
+                        if isinstance(ended.process, _Faulted):
+                            caller.drain()
+                        yield running.pop(future), ended
                     with caller.checking_budget():
                         watch()
                 is_finished = True
-            except (BudgetError, GeneratorExit):
+            except BudgetError:
                 stop.set()
                 caller.drain()
                 raise
