@@ -139,8 +139,8 @@ def _p_of_lead(ahead: _Contender, behind: _Contender) -> float:
 
 
 def _p_of(ahead: _Contender, behind: _Contender, own: ArmScores, other: ArmScores) -> float:
-    rows = ahead.level.rows
-    measure = rows.estimator.bare_difference(other, own, _noise_of(ahead, behind))
+    rows, noise = ahead.level.rows, _noise_of(ahead, behind)
+    measure = rows.estimator.across_batches(lambda each: each.bare_difference(other, own, noise))
     measure = _with_run_shift(measure, ahead)
     estimate = measure.at_stop(rows.round_rows.aligned.round.stop).estimate
     if estimate is None or measure.doubt or not (excludes_zero(measure) and clears_floor(measure)):

@@ -16,6 +16,7 @@ from benchledger.analysis.scores import ArmRows, ArmScores, Filling
 from benchledger.core.notices import caveat
 from benchledger.core.result import Caveat, Counts
 from benchledger.core.rule_ids import RuleId
+from benchledger.plans.schedule import batch_of
 from benchledger.stats.estimate import Estimate, Ints
 from benchledger.stats.noise import Drift
 from benchledger.stats.paired import MIN_CLUSTERS
@@ -65,6 +66,13 @@ class RoundRows:
     def groups(self) -> Ints | None:
         cluster = self.aligned.experiment.cluster
         return self.tags.codes(cluster) if cluster and not self.aligned.workloads else None
+
+    @cached_property
+    def batches(self) -> Ints | None:
+        aligned = self.aligned
+        if aligned.workloads or not any(run.batched for run in aligned.plan.schedule):
+            return None
+        return np.array([batch_of(item) for item in aligned.ids])
 
     def scope(self, where: Mapping[str, str]) -> Scope:
         key = frozenset(where.items())
@@ -156,7 +164,8 @@ class QuestionRows:
         arm = self.scores(question.arm, fillings[1])
         if question.baseline is None:
             return estimator.level(arm)
-        return estimator.difference(self.scores(question.baseline, fillings[0]), arm)
+        base = self.scores(question.baseline, fillings[0])
+        return estimator.across_batches(lambda each: each.difference(base, arm))
 
     def scores(self, arm: str, filling: Filling | None = None, side: int = 0) -> ArmScores:
         rows = self._rows(arm, self.wheres[side])
@@ -254,9 +263,12 @@ class QuestionRows:
         if bounds and self._factors:
             ends = [end * factor for end in bounds for factor in (1.0, *self._factors.values())]
             bounds = (min(ends), max(ends))
-        groups, items = self.round_rows.groups, self.round_rows.scope(self.wheres[0]).items
-        clusters = None if groups is None else groups[items]
+        items = self.round_rows.scope(self.wheres[0]).items
+        clusters, batches = (
+            None if groups is None else groups[items]
+            for groups in (self.round_rows.groups, self.round_rows.batches)
+        )
         aligned = self.round_rows.aligned
         # After a skipped run, the arms' nth runs are no longer neighbours.
         in_turns = aligned.round.turns is not None and not aligned.skipped_runs(*self.question.arms)
-        return replace(estimator, bounds=bounds, groups=clusters, in_turns=in_turns)
+        return replace(estimator, bounds=bounds, groups=clusters, batches=batches, in_turns=in_turns)

@@ -1,9 +1,10 @@
 """What every estimator must answer, with the answers that most of them share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from benchledger.core.result import Confusion, Flips
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import noise as floors
-from benchledger.stats.estimate import Bounds, Floats, Ints
+from benchledger.stats.estimate import Bounds, Floats, Ints, union
 from benchledger.stats.noise import Drift, Noise
 
 
@@ -30,6 +31,8 @@ class Estimator(ABC):
     """The least and greatest score, widened by any calibration factors."""
     groups: Ints | None = None
     """Each item's cluster."""
+    batches: Ints | None = None
+    """Each item's batch, where the arms ran in batches."""
     in_logs: bool | None = None
     """The scale of the result, once it is known. Other views of its rows must share it."""
     in_turns: bool = False
@@ -77,6 +80,23 @@ class Estimator(ABC):
         `noise` is the pair's, from the arms' levels, for estimators that can save work with it.
         """
         return self.difference(base, arm)
+
+    def across_batches(self, difference: Callable[[Self], Measure]) -> Measure:
+        """Measure a difference, and widen it to the interval that takes each batch as a cluster.
+
+        What differs from one execution to the next then shows as spread between the batches.
+        """
+        measure = difference(self)
+        if self.batches is None or measure.estimate is None or measure.estimate.low is None:
+            return measure
+        grouped = difference(replace(self, groups=self.batches))
+        estimate = union(measure.estimate, grouped.estimate or measure.estimate)
+        return replace(
+            measure,
+            estimate=replace(estimate, method=f"{estimate.method}+batches"),
+            resolvable=measure.resolvable and max(measure.resolvable, grouped.resolvable or 0),
+            items_needed=measure.items_needed and grouped.items_needed,
+        )
 
     @abstractmethod
     def sql(self, query: Query) -> str:

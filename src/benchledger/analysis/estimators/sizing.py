@@ -36,7 +36,8 @@ class Option(Record):
 def planning_variance(d: Floats, estimate: Estimate, run_variance: float) -> float:
     """Give the variance of the items' differences, raised to what their clusters imply."""
     spread = variance(ordered(d))
-    if not estimate.method.endswith("cluster") or estimate.low is None or estimate.high is None:
+    is_grouped = estimate.method.endswith(("cluster", "batches"))
+    if not is_grouped or estimate.low is None or estimate.high is None:
         return spread
     error = (estimate.high - estimate.low) / 2 / Z
     return max(spread, (error**2 - run_variance) * d.size)
