@@ -1,6 +1,7 @@
 """A real scheduler and two workers on loopback, each worker in a folder of its own."""
 
 import json
+import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +9,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 from benchledger.api.project import Project
 from tests.support.benchmark import Benchmark, has_ended, wait_until
+from tests.support.functions import Functions
 
 distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
 
@@ -39,8 +42,9 @@ class Cluster:
                 (folder / stale).write_text("stale")
             for name in {"pid", "calls.log", "data.jsonl"} - {stale}:
                 (folder / name).unlink(missing_ok=True)
-            for name in {"bench.yaml", "harness.py", "system.txt"} - {stale}:
-                shutil.copy(benchmark.root / name, folder)
+            for name in {"bench.yaml", "harness.py", "system.txt", "system.py", "grader.py"}:
+                if name != stale and (benchmark.root / name).exists():
+                    shutil.copy(benchmark.root / name, folder)
 
     def hanging(self):
         """The folder of the worker whose harness hangs, and that harness."""
@@ -96,6 +100,13 @@ def test_a_worker_with_other_files_is_refused(repo, cluster, file, named):
     assert benchmark.records == [] and not list(cluster.folder.glob("*/calls.log"))
 
 
+def test_functions_run_on_the_workers(repo, cluster):
+    project = Functions(repo, concurrency=2)
+    cluster.check_out(project)
+    delta = project.results("--scheduler", cluster.address)["correct/new/old"]["delta"]
+    assert delta == pytest.approx(0.7) and project.calls == []
+
+
 def test_killing_bench_ends_the_harness_on_the_worker(repo, cluster):
     benchmark = Benchmark(repo, HANG_ONCE)
     cluster.check_out(benchmark)
@@ -127,3 +138,37 @@ def test_jobs_and_a_scheduler_exclude_each_other(repo, cluster):
     benchmark = Benchmark(repo)
     error = benchmark.run("--jobs", 2, "--scheduler", cluster.address, status=2).stderr
     assert "cannot be used with" in error
+
+
+def test_a_paid_shard_has_the_users_environment_ships_large_files_and_never_restarts(repo):
+    extra = """
+    (out / "seen").write_text(json.dumps([os.environ.get(name) for name in params["names"]]))
+    with (out / "large").open("wb") as file:
+        file.write(b"x" * 5_000_000 + b"end")
+    if Path("crash").exists():
+        os.kill(int(Path("crash").read_text()), signal.SIGKILL)
+    """
+    arms = {"old": {"params": {"names": ["PYTHONHASHSEED", "OMP_NUM_THREADS", "MKL_NUM_THREADS"]}}}
+    benchmark = Benchmark(repo, extra, arms=arms, order=["old"], model="paid-model")
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    own = {k: v for k, v in os.environ.items() if k not in arms["old"]["params"]["names"]}
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 0}
+    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
+        address = cluster.scheduler_address
+        command = ["dask", "worker", address, "--local-directory", repo.root.parent, *local]
+        with subprocess.Popen(command, cwd=repo.root, env=own | {"MKL_NUM_THREADS": "1"}) as nanny:
+            try:
+                benchmark.run("--scheduler", address)
+                (worker,) = client.run(os.getpid).values()
+                assert psutil.Process(worker).ppid() == nanny.pid
+                repo.write("crash", str(worker))
+                error = benchmark.run("--scheduler", address, status=1).stderr
+            finally:
+                nanny.terminate()
+    assert json.loads(next(repo.root.glob("artifacts/exp/**/seen")).read_text()) == [
+        None,
+        None,
+        "1",
+    ]
+    assert next(repo.root.glob("artifacts/exp/**/large")).read_bytes() == b"x" * 5_000_000 + b"end"
+    assert "not started again" in error and len(benchmark.calls) == 2

@@ -271,4 +271,6 @@ class QuestionRows:
         aligned = self.round_rows.aligned
         # After a skipped run, the arms' nth runs are no longer neighbours.
         in_turns = aligned.round.turns is not None and not aligned.skipped_runs(*self.question.arms)
-        return replace(estimator, bounds=bounds, groups=clusters, batches=batches, in_turns=in_turns)
+        return replace(
+            estimator, bounds=bounds, groups=clusters, batches=batches, in_turns=in_turns
+        )

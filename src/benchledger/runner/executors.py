@@ -19,7 +19,7 @@ from benchledger.runner.functions.caller import Called, Caller, Fault
 from benchledger.runner.functions.calls import Calls
 from benchledger.runner.meter import BudgetError
 from benchledger.runner.system import environment
-from benchledger.shell.process import Capture, Finished, StoppedError, run_command
+from benchledger.shell.process import Capture, Finished, StoppedError, Variables, run_command
 from benchledger.spec.experiment import Experiment
 
 OUT = "out"
@@ -29,7 +29,7 @@ POLL_SECONDS = 0.1
 @dataclass(frozen=True)
 class Command:
     text: str
-    variables: dict[str, str]
+    variables: Variables
     items: str
     """JSON Lines."""
     timeout: float | None

@@ -22,6 +22,9 @@ _KEPT_AT_EACH_END = 1 << 20
 _LINES_QUOTED = 10
 _LONGEST_LINE = 2000
 
+Variables = Mapping[str, str | None]
+"""Changes to the environment that a command inherits. None takes a variable out."""
+
 
 class Capture:
     """The start and the end of a stream."""
@@ -91,7 +94,7 @@ class Finished:
 def run_command(
     command: str,
     root: Path,
-    variables: Mapping[str, str] | None = None,
+    variables: Variables | None = None,
     *,
     timeout: float | None = None,
     stdout: Capture | None = None,
@@ -106,13 +109,14 @@ def run_command(
     """
     require_posix()
     outputs = stdout or Capture(), Capture()
+    environment = {**os.environ, "PWD": str(root), **(variables or {})}
     with ExitStack() as stack:
         watchdog = stack.enter_context(_start_watchdog())
         process = subprocess.Popen(
             command,
             shell=True,
             cwd=root,
-            env={**os.environ, "PWD": str(root), **(variables or {})},
+            env={name: value for name, value in environment.items() if value is not None},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

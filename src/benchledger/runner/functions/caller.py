@@ -1,7 +1,7 @@
 """Makes the calls of several executions under one limit, and writes each row as it arrives."""
 
 import json
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from benchledger.ledger.spending import ROUNDING, Spending, total
 from benchledger.runner.functions.calls import ENOUGH_FAILURES, Call, Calls, Row, arguments_of
 from benchledger.runner.functions.process import FunctionProcess, ProcessEndedError, Reply
 from benchledger.runner.rows_file import amounts_in
-from benchledger.shell.process import StoppedError
+from benchledger.shell.process import StoppedError, Variables
 from benchledger.trials.columns import SKIPPED, STATUS
 
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_random(0, 0.5)
@@ -50,7 +50,7 @@ class _FaultError(Exception):
 class _Run:
     """One run's process, and its record of failures."""
 
-    def __init__(self, calls: Calls, folder: Path, variables: Mapping[str, str]) -> None:
+    def __init__(self, calls: Calls, folder: Path, variables: Variables) -> None:
         self.has_succeeded = False
         self.held: list[tuple[_Execution, Row]] = []
         """Rows of failures that may be the fault of the set-up or the service, not of the item.
@@ -125,9 +125,7 @@ class Caller:
         self._unanswered = 0
         self._is_disk_broken = False
 
-    def start(
-        self, calls: Calls, folder: Path, variables: Mapping[str, str], file: Path
-    ) -> Future[Called]:
+    def start(self, calls: Calls, folder: Path, variables: Variables, file: Path) -> Future[Called]:
         """Queue the calls, whose rows go into `file`. The function runs in `folder`."""
         key = calls.run, calls.function, *variables.items()
         if key not in self._runs:

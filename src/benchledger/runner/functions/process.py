@@ -13,7 +13,7 @@ from pathlib import Path
 from threading import Lock, Thread
 from typing import Any
 
-from benchledger.shell.process import Finished, StoppedError, run_command
+from benchledger.shell.process import Finished, StoppedError, Variables, run_command
 from benchledger.spec.functions import Function
 
 _WORKER = Path(__file__).with_name("worker.py")
@@ -55,7 +55,7 @@ class FunctionProcess:
     """
 
     def __init__(
-        self, function: Function, folder: Path, variables: Mapping[str, str], threads: int
+        self, function: Function, folder: Path, variables: Variables, threads: int
     ) -> None:
         self.is_retired = False
         self._socket, theirs = socket.socketpair()
@@ -117,9 +117,7 @@ class FunctionProcess:
         if pending := self._pending.pop(number, None):
             pending.set_result(reply)
 
-    def _run(
-        self, command: str, folder: Path, variables: Mapping[str, str], theirs: socket.socket
-    ) -> None:
+    def _run(self, command: str, folder: Path, variables: Variables, theirs: socket.socket) -> None:
         def unless_unwanted() -> None:
             if self._is_unwanted:
                 raise StoppedError
