@@ -88,7 +88,15 @@ def _split_by(stored: StoredRound, outcome: str) -> tuple[dict[str, dict[str, st
 def _check_names(workspace: Workspace, stored: StoredRound, names: Iterable[str]) -> None:
     experiment = stored.plan.declaration
     earlier = (tag.name for tag in workspace.ledger.added_tags(stored.id))
-    taken = {name.lower() for name in (*experiment.metrics, *experiment.kept_tags, *earlier)}
+    taken = {
+        name.lower()
+        for name in (
+            *experiment.metrics,
+            *experiment.number_columns,
+            *experiment.kept_tags,
+            *earlier,
+        )
+    }
     for name in names:
         if problem := column_problem(name):
             raise InputError(problem, "Rename the column, or choose the others with `--tag`.")

@@ -4,14 +4,16 @@ A result's figures have as many decimals as give its interval's width two digits
 """
 
 import math
+import re
 
-from benchledger.core.result import Counts, Result, Threshold, slice_label
+from benchledger.core.result import Confusion, Counts, Result, Threshold, slice_label
 
 UNMEASURED = "unmeasured"
 
 _PERCENT_UNITS = ("%", "percent")
 _BESIDE_A_RIVAL = {"improved": "ahead", "regressed": "behind"}
 _MOST_DIGITS = 9
+_USUALLY_POOLED = re.compile(r"(?<![a-z])(wer|cer|(sacre)?bleu|f1)(?![a-z])", re.IGNORECASE)
 
 
 def plain(number: float, *, signed: bool = False, digits: int = 4) -> str:
@@ -166,6 +168,10 @@ def estimate_note(result: Result) -> str | None:
     is_repeated = any(tally.scored > result.n_items for tally in result.counts.values())
     if result.summary == "p50" and result.n_trials is None and is_repeated:
         notes.append("a p50 is the median of each item's geometric mean")
+    if result.formula:
+        notes.append(f"computed as {result.formula}")
+    elif _USUALLY_POOLED.search(result.metric) and result.summary == "mean":
+        notes.append("the mean over items, not the pooled figure of the whole set")
     return "; ".join(notes) or None
 
 
@@ -193,9 +199,26 @@ def subject(result: Result) -> str:
     return f"{text}, where {slice_label(result.slice)}" if result.slice else text
 
 
+def against_chance(result: Result) -> str:
+    """What follows a level's verdict: ` against chance (50.0%)`."""
+    return "" if result.chance is None else f" against chance ({declared(result, result.chance)})"
+
+
+def confusion(counts: Confusion) -> str:
+    """`spam: 34 true positives, 6 false positives, 6 false negatives, 54 true negatives`."""
+    kinds = ("true positive", "false positive", "false negative", "true negative")
+    pairs = zip((counts.tp, counts.fp, counts.fn, counts.tn), kinds, strict=True)
+    text = ", ".join(
+        f"{plain(round(n, 1), digits=9)} {kind}{'s' * (n != 1)}"
+        for n, kind in pairs
+        if n is not None
+    )
+    return text if counts.label is None else f"class {counts.label}: {text}"
+
+
 def verdict_text(result: Result) -> str:
     """`improved; predicted improved: held`, or a level against its contract."""
-    parts = [word] if (word := verdict_word(result)) else []
+    parts = [f"{word}{against_chance(result)}"] if (word := verdict_word(result)) else []
     if result.uncorrected:
         parts.append("uncorrected")
     if result.verdict and result.direction_assumed:

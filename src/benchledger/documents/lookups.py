@@ -136,8 +136,10 @@ _OF_ANY_RESULT: dict[str, Writer] = {
     "n_total": lambda r: _count(r.n_total),
     "sample": numbers.sample,
     "verdict": lambda r: (
-        f"{numbers.verdict_word(r)} (uncorrected)" if r.uncorrected else numbers.verdict_word(r)
+        r.verdict
+        and f"{numbers.verdict_word(r)}{numbers.against_chance(r)}{' (uncorrected)' * r.uncorrected}"
     ),
+    "chance": lambda r: None if r.chance is None else numbers.declared(r, r.chance),
     "rank": lambda r: str(r.rank.rank) if r.rank else None,
     "ranks": lambda r: ranks_text(r.rank) if r.rank else None,
     "expect": lambda r: r.expect and numbers.verdict_word(r, r.expect),
@@ -187,7 +189,8 @@ def field_text(cited: Cited, field: str | None) -> str:
         return _OF_THE_ROUND[field](cited)
     if field not in FIELDS:
         raise InputError(f"A result has no field {field!r}.", suggest(field, FIELDS))
-    if field in _OF_A_DIFFERENCE and result.kind == "level":
+    is_tested = result.chance is not None and field in ("p", "p_adjusted")
+    if field in _OF_A_DIFFERENCE and result.kind == "level" and not is_tested:
         raise InputError(f"{result.id} is a level, which has no {field}.", "Use `.value`.")
     text = (_OF_ANY_RESULT.get(field) or _OF_A_DIFFERENCE[field])(result)
     if text is None:

@@ -115,7 +115,7 @@ def _state_since(old: StoredRound, new: StoredRound) -> list[str]:
 def _each_arm_again(old: StoredRound, new: StoredRound) -> tuple[Result, ...]:
     then, now = old.plan.declaration, new.plan.declaration
     metric = next((name for name, m in now.metrics.items() if m.direction), None)
-    if metric not in then.metrics:
+    if metric not in then.metrics or then.metrics[metric].parsed != now.metrics[metric].parsed:
         return ()
     former = {today: name for name, today in now.renames_since(then).items()}
     results: list[Result] = []
@@ -166,6 +166,7 @@ def _metrics(declarations: Sequence[Experiment], options: Options) -> dict[str, 
         name: metric
         for name, metric in declarations[-1].metrics.items()
         if all(name in d.metrics and d.metrics[name].unit == metric.unit for d in declarations)
+        if all(d.metrics[name].columns(name) == metric.columns(name) for d in declarations)
     }
     if not shared:
         raise InputError("The rounds have no metric in common, with the same name and unit.")

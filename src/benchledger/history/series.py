@@ -146,9 +146,10 @@ def _levels(workspace: Workspace, rounds: Sequence[StoredRound]) -> list[Points]
         except CheckError:
             continue  # The log lists it as damaged.
         for level in results:
-            is_wanted = (level.kind, level.metric, level.standing) == ("level", metric, "overall")
+            is_wanted = (level.kind, level.metric) == ("level", metric) and level.is_leading
             if is_wanted and level.value is not None and level.verdict != "invalid":
-                key = (names.get(level.arm, level.arm), str(level.slice), level.summary, level.unit)
+                how = (level.summary, level.unit, level.formula)
+                key = (names.get(level.arm, level.arm), str(level.slice), how)
                 found.setdefault(key, []).append((stored, level))
     return list(found.values())
 

@@ -48,6 +48,10 @@ def requirements_of(experiment: Experiment) -> dict[Requirement, Limit]:
         add(Requirement("min", line.metric, arm, _slices(line.where)), line.min)
         add(Requirement("max", line.metric, arm, _slices(line.where)), line.max)
     for claim in experiment.claims.values():
+        if experiment.rests_on_chance(claim):
+            chance = experiment.metrics[claim.metric].chance
+            add(_above_chance(experiment, claim), chance if claim.expect == "improved" else None)
+            continue
         margin = claim.margin or experiment.metrics[claim.metric].margin
         for requirement in _margins(experiment, claim):
             add(requirement, 0 if claim.expect == "improved" else margin)
@@ -70,7 +74,9 @@ def missed_requirements(
                 if line.max is not None and (value is None or value > line.max):
                     missed[Requirement("max", line.metric, arm, _slices(line.where))] = result
         claim = experiment.claims.get(claim_name(result))
-        if claim and claim.expect != "improved" and result.held is False:
+        if claim and experiment.rests_on_chance(claim):
+            missed |= {} if result.held else {_above_chance(experiment, claim): result}
+        elif claim and claim.expect != "improved" and result.held is False:
             missed |= dict.fromkeys(_margins(experiment, claim), result)
     return missed
 
@@ -99,6 +105,12 @@ def _is_about(result: Result, line: ContractLine, arm: str) -> bool:
     tags = result.slice or {}
     is_workload = "item" in tags
     return (result.metric, result.arm) == (line.metric, arm) and (is_workload or tags == line.where)
+
+
+def _above_chance(experiment: Experiment, claim: Claim) -> Requirement:
+    """Treat `chance` as a threshold, so that moving it after a miss counts as loosening one."""
+    is_higher = experiment.metrics[claim.metric].direction == "higher"
+    return Requirement("min" if is_higher else "max", claim.metric, claim.arm, _slices(claim.where))
 
 
 def _margins(experiment: Experiment, claim: Claim) -> list[Requirement]:

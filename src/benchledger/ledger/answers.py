@@ -52,7 +52,8 @@ class StoredAnswer:
         """The fields that may be the answer. Never the arm or a score."""
         known = {ITEM, ARM, REPEAT, "id", "status", "reason", "cached", "model", "item_hash"}
         known |= {
-            name.casefold() for name in (*OPTIONAL, *experiment.metrics, *experiment.kept_tags)
+            name.casefold()
+            for name in (*OPTIONAL, *experiment.number_columns, *experiment.kept_tags)
         }
         return {k: v for k, v in self.output.items() if k.casefold() not in known and v is not None}
 

@@ -78,7 +78,7 @@ _KNOWN = "__known__"
 
 def declared_trials(sheet: Sheet, experiment: Experiment, item: str | None) -> pl.DataFrame:
     """The declared metrics and tags, with reasons scrubbed. `item` None: one fixed workload."""
-    ranges = {name: metric.range for name, metric in experiment.metrics.items()}
+    ranges = experiment.number_columns
     trials = to_trials(sheet, item=item, metrics=ranges, tags=experiment.kept_tags)
     costs = filter(experiment.is_in_dollars, experiment.spending_metrics)
     return with_flags(sheet, trials, [*ranges, *experiment.kept_tags], costs)
@@ -134,7 +134,7 @@ def to_run(
     if items is not None and TWIN in items:
         twins = items.filter(TWIN)[ITEM].implode()
         trials = trials.with_columns(pl.when(pl.col(ITEM).is_in(twins)).then(True).alias(TWIN))
-    columns = list(trial_dtypes(experiment.metrics, experiment.kept_tags))
+    columns = list(trial_dtypes(experiment.number_columns, experiment.kept_tags))
     return Run(record.model_copy(update=found), with_same_answer(trials).select(columns))
 
 
@@ -154,7 +154,7 @@ def under_plan(round_: Round, plan: Plan) -> Round:
             else pl.DataFrame(schema=dtypes)
         )
 
-    columns = trial_dtypes(experiment.metrics, experiment.kept_tags)
+    columns = trial_dtypes(experiment.number_columns, experiment.kept_tags)
     runs = tuple(
         Run(run.record.model_copy(update={"arm": planned.arm}), shaped(run.trials, columns))
         for planned, run in zip(plan.schedule, round_.runs, strict=True)
@@ -164,7 +164,7 @@ def under_plan(round_: Round, plan: Plan) -> Round:
 
 def no_trials(experiment: Experiment) -> pl.DataFrame:
     """`declared_trials` of a run that was skipped."""
-    dtypes = trial_dtypes(experiment.metrics, experiment.kept_tags)
+    dtypes = trial_dtypes(experiment.number_columns, experiment.kept_tags)
     unrecorded = {ITEM_HASH: pl.String(), MODEL: pl.String(), ANSWER_HASH: pl.UInt64()}
     return pl.DataFrame(schema=dtypes | unrecorded)
 

@@ -69,9 +69,9 @@ def _trial_problems(plan: Plan, tables: list[pl.DataFrame], files: list[str]) ->
         return files[index], None if row is None else row - starts[index] + 2
 
     ranges = {
-        name: ColumnSchema(checks=ColumnChecks(ge=metric.range[0], le=metric.range[1]))
-        for name, metric in plan.declaration.metrics.items()
-        if metric.range
+        name: ColumnSchema(checks=ColumnChecks(ge=ends[0], le=ends[1]))
+        for name, ends in plan.declaration.number_columns.items()
+        if ends
     }
     schemas = [built_in_schemas().trial, TableSchema(columns=ranges), plan.schemas.trial]
     return table_problems(pl.concat(tables), schemas, locate)

@@ -32,7 +32,7 @@ def run_spending(stored: StoredRound, run: PlannedRun, metrics: Iterable[str] = 
         return spent
     if (cost := record.harness.usage.cost_usd) is not None:
         spent.setdefault(COST, cost)
-    wanted = {*experiment.spending_metrics, *metrics} & experiment.metrics.keys()
+    wanted = {*experiment.spending_metrics, *metrics} & experiment.number_columns.keys()
     if unrecorded := sorted(wanted - spent.keys()):
         trials = stored.run(run).trials
         spent |= {name: float(trials[name].sum()) for name in unrecorded if trials[name].count()}

@@ -147,7 +147,7 @@ class StoredRound:
 
         experiment, folder = self.plan.declaration, self.folder
         files = [f"{run.folder}/{TRIALS}" for run in planned]
-        dtypes = trial_dtypes(experiment.metrics, experiment.kept_tags)
+        dtypes = trial_dtypes(experiment.number_columns, experiment.kept_tags)
         tables = read_tables({self.name_of(file): folder / file for file in files}, dtypes)
         return tuple(Run(self.run_record(r), t) for r, t in zip(planned, tables, strict=True))
 

@@ -50,7 +50,9 @@ class RoundWriter:
         if run.record.position > len(plan.schedule):
             plan = plan.with_confirming_run(run.record.arm, run.record.step)
         experiment, planned = plan.declaration, plan.schedule[run.record.position - 1]
-        trials = in_ledger_order(run.trials, trial_dtypes(experiment.metrics, experiment.kept_tags))
+        trials = in_ledger_order(
+            run.trials, trial_dtypes(experiment.number_columns, experiment.kept_tags)
+        )
         if problems := run_problems(plan, [Run(run.record, trials)], self.stored.name_of):
             raise CheckError(problems, "The run fails its schema, so it was not recorded.")
         with _appearing_whole(self.stored.folder / planned.folder) as folder:

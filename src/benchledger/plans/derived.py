@@ -103,7 +103,7 @@ def _for_its_arms(then: Experiment, today: Experiment, roles: Collection[Role]) 
             "claims": {
                 n: c
                 for n, c in experiment.claims.items()
-                if {c.arm, c.against} <= ran and (c.against or today.control in ran)
+                if {c.arm, experiment.comparator_of(c)} <= ran
             },
             "contract": tuple(line for line in experiment.contract if line.arm in ran),
         }

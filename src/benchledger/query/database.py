@@ -80,7 +80,7 @@ def _fill_trials(
     def runs() -> Iterator[Row]:
         for stored, row in with_status(workspace, rounds):
             experiment = stored.plan.declaration
-            own = [(name, "DOUBLE") for name in experiment.metrics]
+            own = [(name, "DOUBLE") for name in experiment.number_columns]
             own += [(name, "VARCHAR") for name in experiment.kept_tags]
             declared_columns.update(dict.fromkeys(own))
             kinds = dict(own) | _OPTIONAL | dict(own)

@@ -7,7 +7,7 @@ from benchledger.analysis.curves import Curves
 from benchledger.analysis.matrix import Column, Matrix
 from benchledger.core import numbers
 from benchledger.core.ranking import Ranking
-from benchledger.core.result import Result, slice_label
+from benchledger.core.result import Confusion, Result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.report.caveats import Footnotes
 from benchledger.report.layout import Line, Section, Table, fits
@@ -88,6 +88,30 @@ def pass_rate_lines(levels: Sequence[Result]) -> Iterator[Line]:
                 for rate in result.pass_rates
             )
             yield Line(", ".join(rates), f"{numbers.subject(result)}:")
+
+
+def confusion_section(levels: Sequence[Result]) -> Section:
+    """List each arm's counts by class once, since precision, recall and F1 share them."""
+    found: dict[tuple[str, Confusion], list[str]] = {}
+    for result in levels:
+        for counts in result.confusion:
+            found.setdefault((result.arm, counts), []).append(result.metric)
+    rows = [
+        (
+            arm,
+            counts.label or "",
+            *(
+                "" if n is None else numbers.plain(round(n, 1), digits=9)
+                for n in (counts.tp, counts.fp, counts.fn, counts.tn)
+            ),
+            ", ".join(dict.fromkeys(metrics)),
+        )
+        for (arm, counts), metrics in found.items()
+    ]
+    header = ("arm", "class", "true pos.", "false pos.", "false neg.", "true neg.", "in")
+    return Section(
+        "Confusion counts", [Table(header, rows, range(2, 6))] if rows else [], secondary=True
+    )
 
 
 def ranking_section(ranking: Ranking, notes: Footnotes) -> Section:

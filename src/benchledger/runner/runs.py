@@ -185,7 +185,7 @@ def _graded_columns(experiment: Experiment, output: Output) -> list[str]:
     """Where both commands write a column, `grade` has the last word, except on cost and time."""
     timings = [name for name, metric in experiment.metrics.items() if metric.is_timing]
     own = [name for name in (*experiment.spending_metrics, *timings) if _has(output.sheets, name)]
-    names = (*experiment.metrics, *experiment.kept_tags)
+    names = (*experiment.number_columns, *experiment.kept_tags)
     return [name for name in names if name not in own and _has(output.grade_sheets, name)]
 
 
@@ -270,9 +270,10 @@ def _amounts(sheets: Sequence[Sheet], experiment: Experiment) -> Amounts:
 
 def _notes(experiment: Experiment, arm: str, output: Output) -> Iterator[str]:
     sheets = [*output.sheets, *output.grade_sheets]
-    for metric, declared in experiment.metrics.items():
-        if not (declared.where or _has(sheets, metric)):
-            yield f"{arm} wrote no column {metric!r}, so that metric is unmeasured there."
+    for column in experiment.expected_columns:
+        # A dataset may give the actual classes.
+        if not (_has(sheets, column) or (experiment.dataset and column in experiment.kept_tags)):
+            yield f"{arm} wrote no column {column!r}, so that metric is unmeasured there."
     if experiment.unit == "item" and any(
         s.workloads and s.rows[ITEM].n_unique() > 1 for s in sheets
     ):

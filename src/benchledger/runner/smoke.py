@@ -142,8 +142,8 @@ def _problems(experiment: Experiment, run: FinishedRun, tried: list[str]) -> Ite
         yield f"it wrote no row for {counted(missing, 'item')}"
     if others := len(reported - set(tried)):
         yield f"it attempted {counted(others, 'item')} outside BENCH_ITEMS"
-    for name, metric in experiment.metrics.items():
-        if not (metric.where or scored[name].count()):
+    for name in experiment.expected_columns:
+        if not scored[name].count():
             yield f"no row has a value of {name}"
 
 

@@ -135,7 +135,9 @@ def _worth_grading_again(workspace: Workspace, last: StoredRound) -> int:
 
 def lacking_columns(then: Plan, today: Plan) -> list[str]:
     """The metrics and tags that are declared today, and that the ledger did not keep."""
-    kept, wanted = ([*p.declaration.metrics, *p.declaration.kept_tags] for p in (then, today))
+    kept, wanted = (
+        [*p.declaration.number_columns, *p.declaration.kept_tags] for p in (then, today)
+    )
     return [name for name in wanted if name not in kept]
 
 
@@ -168,7 +170,7 @@ def _since_the_last_round(workspace: Workspace, name: str) -> NeededWork:
     if not changes:
         return NeededWork("nothing", f"{last.id} has today's plan", last)
     # A tag may be in the dataset, but only a stored output can give a metric.
-    metrics = [c for c in lacking_columns(then, today) if c in today.declaration.metrics]
+    metrics = [c for c in lacking_columns(then, today) if c in today.declaration.number_columns]
     measured = ledger.measured_rounds(last)
     if metrics and not any(_can_give(stored.plan, metrics) for stored in measured):
         return NeededWork(
@@ -179,7 +181,7 @@ def _since_the_last_round(workspace: Workspace, name: str) -> NeededWork:
 
 def _can_give(plan: Plan, metrics: list[str]) -> bool:
     kept_outputs = plan.origin == "run" and plan.keeps_outputs
-    return kept_outputs or all(name in plan.declaration.metrics for name in metrics)
+    return kept_outputs or all(name in plan.declaration.number_columns for name in metrics)
 
 
 def never_automatic(workspace: Workspace, name: str) -> Cause | None:

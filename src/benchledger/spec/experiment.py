@@ -289,6 +289,12 @@ class Experiment(Declaration):
         return tuple(column for column in labels if column not in self.number_columns)
 
     @property
+    def expected_columns(self) -> tuple[str, ...]:
+        """The columns that every arm should write. A metric with `where` may have no items."""
+        whole = {name: metric for name, metric in self.metrics.items() if not metric.where}
+        return tuple(dict.fromkeys(c for name in whole for c in whole[name].columns(name)))
+
+    @property
     def _formulas(self) -> list[Formula]:
         return [metric.parsed for metric in self.metrics.values() if metric.parsed]
 

@@ -140,6 +140,8 @@ def _row(label: str, number: ResultView, axis: Axis, note: str) -> IntervalRow:
 
 
 def _targets(result: Result) -> list[float]:
+    if result.chance is not None and not result.thresholds:
+        return [result.chance]
     if result.margin is not None and result.expect == "equivalent":
         return [-result.margin, result.margin]
     if result.margin is not None and result.expect == "no-worse":

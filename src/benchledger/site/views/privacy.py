@@ -16,13 +16,14 @@ from typing import Any, TypeVar
 from benchledger.core.hashing import hash_json
 from benchledger.core.notices import Note
 from benchledger.core.record import Record
-from benchledger.core.result import UNCODED, UNKNOWN_MODEL, Audit, Caveat, Result
+from benchledger.core.result import UNCODED, UNKNOWN_MODEL, Audit, Caveat, Confusion, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.gate.check import Check
 from benchledger.gate.rulebook import RULES
 from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems, item_ids, strings_in
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
+from benchledger.spec.formula import class_name
 
 _ITEM = "item"
 _LONGEST_LABEL = 40
@@ -38,7 +39,7 @@ _CHOSEN_TEXT: dict[type[Record], set[str]] = {
         *("id", "kind", "metric", "arm", "baseline", "slice", "between", "scale", "unit"),
         *("method", "noise_floor_basis", "verdict", "fingerprint", "model", "caveats", "standing"),
         *("expect", "better", "summary", "judge", "qualifier", "alternatives", "audit"),
-        *("weights", "wording"),
+        *("weights", "wording", "formula", "confusion"),
     },
     Audit: {"by", "uncorrected"},
 }
@@ -82,15 +83,48 @@ class RoundPrivacy:
             for column, values in self._values.items()
         }
         # In sorted order, anyone who has the dataset could tell which value each stands for.
-        salt = self._stored.content_hash
-        return {
+        salt, classes = self._stored.content_hash, self._stored.plan.declaration.label_columns
+        codes = {
             column: {
                 value: f"private-{n}"
                 for n, value in enumerate(sorted(values, key=lambda v: hash_json([salt, v])), 1)
             }
             for column, values in hidden.items()
-            if values
+            if values and column not in classes
         }
+        for column in classes:
+            codes[column] = {value: self.class_(class_name(value)) for value in hidden[column]}
+        return codes
+
+    def class_(self, name: str) -> str:
+        """What to show of a class. Its stand-in is the same as predicted and as actual."""
+        return (
+            name
+            if self.shows_text
+            else self._class_codes.get(name, name if name in self._classes else HIDDEN)
+        )
+
+    @cached_property
+    def _classes(self) -> set[str]:
+        """The classes that are shown. A prediction that is no item's class is free text."""
+        declared = self._stored.plan.declaration
+        actual = {
+            m.parsed.labels[-1] for m in declared.metrics.values() if m.parsed and m.parsed.labels
+        }
+        return {"0", "1"} | {
+            class_name(value)
+            for column in declared.label_columns
+            for value, is_shared in self._values[column].items()
+            if self._is_shown(column, value, is_shared)
+            or (column in actual and not self.is_private and self._is_a_label(value, is_shared))
+        }
+
+    @cached_property
+    def _class_codes(self) -> dict[str, str]:
+        columns, salt = self._stored.plan.declaration.label_columns, self._stored.content_hash
+        hidden = {class_name(v) for column in columns for v in self._values[column]} - self._classes
+        shuffled = sorted(hidden, key=lambda name: hash_json([salt, name]))
+        return {name: f"private-{n}" for n, name in enumerate(shuffled, 1)}
 
     def value(self, column: str, value: str) -> str:
         return self.codes.get(column, {}).get(value, value)
@@ -156,11 +190,15 @@ class RoundPrivacy:
             slice=result.slice and self.tags(result.slice),
             between=result.between and tuple(map(self.tags, result.between)),
             weights={self.value(over, name): w for name, w in result.weights.items()},
+            confusion=tuple(map(self._confusion, result.confusion)),
             caveats=tuple(dict.fromkeys(map(self._caveat, result.caveats))),
             audit=result.audit and self._audit(result.audit),
             model=self._models(result.model),
             judge=result.judge and self._models(result.judge),
         )
+
+    def _confusion(self, counts: Confusion) -> Confusion:
+        return counts.model_copy(update={"label": counts.label and self.class_(counts.label)})
 
     def _cleaned(self, record: Shown, **changes: Any) -> Shown:
         """Apply the changes, and reset each field with text that nobody chose to publish."""
@@ -194,7 +232,7 @@ class RoundPrivacy:
         """The names that the round's declaration gives, and the ids and labels that are shown."""
         declared = self._stored.plan.declaration
         models = [UNKNOWN_MODEL, declared.judge or "", *map(declared.model_of, declared.arms)]
-        columns = [_ITEM, *declared.metrics, *self._values]
+        columns = [_ITEM, *declared.metrics, *declared.number_columns, *self._values]
         shown = (value for values in self._labels.values() for value in values)
         return {self._stored.id, *models, *columns, *declared.arms, *declared.claims, *shown}
 
@@ -209,21 +247,33 @@ class RoundPrivacy:
     @cached_property
     def _labels(self) -> dict[str, set[str]]:
         """By column, the values that are shown as they are."""
-        sliced = {tag for result in self._results for tags in _slices(result) for tag in tags}
-        is_workload = self._stored.plan.declaration.unit == "trial"
+        classes = self._stored.plan.declaration.label_columns
 
         def is_shown(column: str, value: str, is_shared: bool) -> bool:
-            is_name = not self.is_private and (is_workload or bool(_IDENTIFIER.fullmatch(value)))
-            if column == _ITEM:
-                return is_name
-            if column not in sliced or self._items.are_named_in(value):
-                return not self.is_private and bool(_NUMBER.fullmatch(value))
-            return (is_shared or is_name) and len(value) <= _LONGEST_LABEL
+            if column in classes:
+                return class_name(value) in self._classes
+            return self._is_shown(column, value, is_shared)
 
         return {
             column: {value for value, shared in values.items() if is_shown(column, value, shared)}
             for column, values in self._values.items()
         }
+
+    def _is_shown(self, column: str, value: str, is_shared: bool) -> bool:
+        is_workload = self._stored.plan.declaration.unit == "trial"
+        is_name = not self.is_private and (is_workload or bool(_IDENTIFIER.fullmatch(value)))
+        if column == _ITEM:
+            return is_name
+        if column not in self._sliced or self._items.are_named_in(value):
+            return not self.is_private and bool(_NUMBER.fullmatch(value))
+        return self._is_a_label(value, is_shared or is_name)
+
+    def _is_a_label(self, value: str, is_shared: bool) -> bool:
+        return is_shared and len(value) <= _LONGEST_LABEL and not self._items.are_named_in(value)
+
+    @cached_property
+    def _sliced(self) -> set[str]:
+        return {tag for result in self._results for tags in _slices(result) for tag in tags}
 
     def _read_tags(self) -> bytes:
         """For each tag's values, whether several items have it."""

@@ -31,6 +31,8 @@ class Queries:
         wheres = [declared | (result.slice or {}) | side for side in result.between or ({},)]
         if result.value is None or any(tag in self._has_gaps for where in wheres for tag in where):
             return None
+        if not set(estimator.metric.columns(result.metric)) <= {*self._trials.table.columns}:
+            return None  # A column that it needs is withheld.
         queries = [self._query(result, where, estimator.filling.errors) for where in wheres]
         if not result.between:
             return estimator.sql(queries[0])
@@ -43,6 +45,7 @@ class Queries:
             conditions.append(f"{STATUS} <> '{SKIPPED}'")
         if COUNTED in self._trials.table.columns:
             conditions.append(f"{self._trials.name_of(COUNTED)} = 'true'")
+        metric = self._plan.declaration.metrics[result.metric]
         is_calibrated = any(other.name == "raw" for other in result.alternatives)
         return Query(
             result,
@@ -55,5 +58,5 @@ class Queries:
             has_errors=ERROR in self._statuses,
             errors_score=filling if ERROR in self._statuses else None,
             factors=self._plan.calibration[result.metric] if is_calibrated else {},
-            positive_class=self._plan.declaration.metrics[result.metric].positive_class,
+            positive_class=self._trials.privacy.class_(metric.positive_class),
         )

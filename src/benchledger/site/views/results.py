@@ -227,6 +227,9 @@ class ResultView:
         if result.standing in ("exploratory", "post-hoc"):
             found.append(result.standing.replace("-", " "))
         found += map(self._alternative, result.alternatives)
+        found += map(numbers.confusion, result.confusion)
+        if result.chance is not None:
+            found.append(f"chance is {numbers.declared(result, result.chance)}")
         for rate in result.pass_rates:
             found.append(f"pass@{rate.k} {numbers.percent(rate.any)}%")
             found.append(f"pass^{rate.k} {numbers.percent(rate.all)}%")
