@@ -135,10 +135,7 @@ _OF_ANY_RESULT: dict[str, Writer] = {
     "n_items": lambda r: _count(r.n_items),
     "n_total": lambda r: _count(r.n_total),
     "sample": numbers.sample,
-    "verdict": lambda r: (
-        r.verdict
-        and f"{numbers.verdict_word(r)}{numbers.against_chance(r)}{' (uncorrected)' * r.uncorrected}"
-    ),
+    "verdict": lambda r: r.verdict and _verdict(r),
     "chance": lambda r: None if r.chance is None else numbers.declared(r, r.chance),
     "rank": lambda r: str(r.rank.rank) if r.rank else None,
     "ranks": lambda r: ranks_text(r.rank) if r.rank else None,
@@ -174,6 +171,11 @@ _OF_THE_ROUND: dict[str, Callable[[Cited], str]] = {
 }
 
 FIELDS = (*_OF_ANY_RESULT, *_OF_A_DIFFERENCE, *_OF_THE_ROUND)
+
+
+def _verdict(result: Result) -> str:
+    uncorrected = " (uncorrected)" if result.uncorrected else ""
+    return f"{numbers.verdict_word(result)}{numbers.against_chance(result)}{uncorrected}"
 
 
 def field_text(cited: Cited, field: str | None) -> str:

@@ -205,10 +205,11 @@ class Grader:
             for (item, repeat), answer in answers_in(experiment, output).items()
             if item in wanted
         ]
+        name, main = next(iter(experiment.metrics.items()))
         return Calls(
             function,
             calls,
-            partial(score_columns, next(iter(experiment.metrics))),
+            partial(score_columns, main.columns(name)[0]),
             experiment,
             first_failures=min(ENOUGH_FAILURES, len(lines)),
             allowance=self.meter.left,

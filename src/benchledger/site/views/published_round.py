@@ -182,6 +182,15 @@ class PublishedRound:
         hidden = self.disclosure.hidden_metrics
         return [name for name in self.stored.plan.declaration.metrics if name not in hidden]
 
+    @cached_property
+    def hidden_columns(self) -> set[str]:
+        """The columns of hidden metrics, unless a formula that is shown needs them too."""
+        metrics, hidden = self.stored.plan.declaration.metrics, self.disclosure.hidden_metrics
+        shown = {column for name in self.metrics for column in metrics[name].columns(name)}
+        inputs = {column for name in hidden for column in metrics[name].columns(name)}
+        tags = {*self.stored.plan.declaration.slice_tags}
+        return inputs - (shown - hidden) - tags
+
     @property
     def run_scores(self) -> tuple[RunScore, ...]:
         return self._analysis.run_scores if self._analysis else ()
