@@ -6,10 +6,15 @@ import numpy as np
 import polars as pl
 
 from benchledger.analysis.analyse import analyse
+from benchledger.core.result import find_result
+from benchledger.datasets.items import Items
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.round import Round, Run
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
+from benchledger.runner.course import WHOLE_ROUND, Course
+from benchledger.runner.preparation import Prepared
+from benchledger.runner.runs import as_finished
 from benchledger.spec.experiment import Experiment
 from benchledger.trials.columns import item_dtypes, trial_dtypes
 
@@ -62,6 +67,24 @@ class Design:
         """The claim's result, given each run's scores. NaN is a trial that errored."""
         results = self.results([{"x": scores} for scores in runs])
         return next(result for result in results if result.id == "claim")
+
+    def confirmed(self, runs):
+        """The claim's result and the number of runs, after the loop that `bench run` follows.
+
+        `runs` has the scores of every run that the loop could ask for, in order.
+        """
+
+        def buy(wanted):
+            for run in wanted.runs:
+                record = RunRecord(position=run.position, arm=run.arm, model="none")
+                trials = self._trials({"x": runs[run.position - 1]})
+                yield as_finished(plan.declaration, Run(record, trials))
+
+        plan = self._plan.model_copy(update={"confirms": True})
+        items = Items(self._items, [], len(self._items), {}, {}, ())
+        course = Course(Prepared(None, plan, items, plan.declaration), buy)
+        course.follow(*WHOLE_ROUND)
+        return find_result(analyse(course.round).results, "claim"), len(course.runs)
 
     def results(self, runs):
         """Every result, given each run's columns by name."""

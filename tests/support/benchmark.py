@@ -66,8 +66,12 @@ class Benchmark:
         repo.commit()
 
     def declare(self, **keys):
+        """The order is written out, so that no run is added. `order=None` gives the default."""
         self.experiment |= keys
-        config = {"datasets": {"questions": self.dataset}, "experiments": {"exp": self.experiment}}
+        arms, baseline = self.experiment["arms"], self.experiment.get("baseline")
+        order = [baseline, *(arm for arm in arms if arm != baseline), baseline]
+        experiment = ({"order": order} if baseline else {}) | self.experiment
+        config = {"datasets": {"questions": self.dataset}, "experiments": {"exp": experiment}}
         self.repo.write("bench.yaml", json.dumps(config, indent=1))
 
     def run(self, *options, status=0):

@@ -13,11 +13,15 @@ HARNESS = """
     echo $turn > .lab/turn
     [ -f .lab/$turn.state ] && cp .lab/$turn.state .lab/state
     [ -f .lab/$turn.skip ] && cat .lab/$turn.skip >&2 && exit 77
-    cp .lab/$turn.jsonl "$BENCH_OUT/trials.jsonl"
+    # A confirming run for which no rows were prepared repeats its arm's last.
+    [ $turn -gt 3 ] && [ ! -f .lab/$turn.jsonl ] && cp .lab/$BENCH_ARM.last .lab/$turn.jsonl
+    cp .lab/$turn.jsonl .lab/$BENCH_ARM.last && cp .lab/$turn.jsonl "$BENCH_OUT/trials.jsonl"
 """
 PROBE = {"command": "cat .lab/state", "settle": 0, "wait": 0}
 SHARE = {"better": "higher", "range": [0, 1]}
 GAIN = {"metric": "correct", "arm": "new", "expect": "improved"}
+THREE_RUNS = ("old", "new", "old")
+"""As an `order`, it keeps a round from confirming its result with more runs."""
 
 
 def passing(first, of=60, **columns):
