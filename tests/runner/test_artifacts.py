@@ -59,6 +59,26 @@ def test_a_round_is_sealed_even_when_dvc_cannot_track_its_artifacts(repo):
     assert benchmark.rounds[0].is_sealed
 
 
+@pytest.mark.end_to_end
+def test_a_colleague_can_regrade_answers_that_hold_a_git_checkout(repo, tmp_path):
+    checkout = "(out / 'work/.git').mkdir(parents=True); (out / 'work/.git/HEAD').write_text(arm)"
+    repo.write("grade.sh", 'cat "$BENCH_IN/work/.git/HEAD" && cp "$BENCH_IN"/*.jsonl "$BENCH_OUT"')
+    benchmark = Benchmark(repo, checkout, grade="sh grade.sh", order=["old", "new"])
+    dvc(repo.root, "init")
+    assert "only on this machine" in repo.json("run", "exp")["notes"][0]
+    repo.append("grade.sh", " # mended")
+    repo.commit()
+    repo.git("clone", "--quiet", ".", tmp_path / "clone")
+    colleague = Repo(tmp_path / "clone")
+    refusal = colleague.bench("regrade", "exp", status=2).stderr
+    assert "no remote" in refusal and "`bench run exp`" in refusal
+    dvc(colleague.root, "remote", "add", "--default", "theirs", repo.root / ".dvc/cache")
+    dvc(colleague.root, "pull")
+    colleague.write(".dvcignore", "trials.jsonl")
+    assert "DVC left out 2 files" in " ".join(colleague.json("regrade", "exp")["notes"])
+    assert len(benchmark.calls) == 2
+
+
 def clone_and_pull(repo, folder):
     repo.git("clone", "--quiet", ".", folder)
     assert not list(folder.glob("artifacts/exp/*/"))

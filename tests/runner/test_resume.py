@@ -28,7 +28,7 @@ def test_resuming_executes_only_the_runs_that_are_left(repo):
             '"skill": 19',
             "`arms.new.params.skill` was 18 and is now 19",
         ),
-        ("data.jsonl", '"level": 3,', '"level": 33,', "the set of items"),
+        ("data.jsonl", '"level": 3,', '"level": 33,', "is not the pinned dataset"),
         ("state.log", "150", "290", "processed 150 -> 290"),
         ("version.log", "1.0", "1.1", "the version of old was 1.0, and is 1.1"),
     ],
@@ -39,7 +39,6 @@ def test_a_round_goes_on_only_while_it_would_measure_the_same(repo, file, old, n
     benchmark = Benchmark(
         repo,
         "assert call != 3",
-        dataset={"sha256": None},
         state={"command": "cat state.log", "settle": 0},
         arms={"old": {"version": "cat version.log"}, "new": {"params": {"skill": 18}}},
     )

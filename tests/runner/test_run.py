@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from benchledger import Project
+from benchledger import CheckError, Project
 from tests.support.benchmark import Benchmark
 
 HOLDOUT = {
@@ -326,7 +326,15 @@ def test_any_other_floor_that_the_gate_will_miss_is_warned_of_too(repo, keys, wa
     assert ("noise-floor" in repo.bench("publish-gate", "exp", status=None).stdout) == bool(warning)
 
 
-def test_an_unpinned_dataset_is_warned_of_first_or_else_in_the_notes(repo):
-    benchmark = Benchmark(repo, dataset={"sha256": None})
-    assert benchmark.run().stderr.startswith("Warning: The dataset is not pinned")
-    assert "`bench pin questions`" in Project(repo.root).run("exp").notes[0]
+def test_an_unpinned_dataset_is_pinned_before_anything_is_spent(repo):
+    assert "had no pin" in Benchmark(repo, dataset={"sha256": None}).run().stderr
+    repo.commit()
+    repo.bench("publish-gate", "exp")
+
+
+def test_a_plan_that_the_gate_will_refuse_is_paid_for_only_once_confirmed(repo):
+    benchmark = Benchmark(repo, model="large", order=["old", "new"])
+    with pytest.raises(CheckError, match="Nothing was run"):
+        Project(repo.root).run("exp", confirm=lambda question: False)
+    assert benchmark.calls == []
+    assert "noise floor" in Project(repo.root).run("exp", confirm=lambda question: True).notes[0]

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from benchledger.core.errors import CheckError, InputError
 from benchledger.core.files import locked, project_lock
+from benchledger.core.notices import note
+from benchledger.datasets.pins import pin_datasets
 from benchledger.history.looks import holdout_touched, spend_look
 from benchledger.history.siblings import siblings_of
 from benchledger.ledger.safekeeping import require_lasting_folder
@@ -29,6 +31,7 @@ from benchledger.runner.staleness import (
     not_run,
     ungraded_answers,
 )
+from benchledger.spec.experiment import Experiment
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ def run(
     earlier = next((s.plan for s in interrupted_rounds(workspace, name)), None) if resume else None
     if resume and not earlier and _has_failed_grades(workspace, name):
         return regrade(workspace.root, name, options.jobs, options.progress)
+    if not resume:
+        workspace = _with_pins(workspace, name, options.say)
     prepared = prepare(workspace, name, options.reason, earlier=earlier)
     if automatic and prepared.items and prepared.items.holdouts:
         return not_run(workspace, name, "holdout")
@@ -82,7 +87,9 @@ def run(
     items = prepared.items.table if prepared.items else None
     if options.confirm and not resume and any(refusals(prepared.plan)):
         holdout = holdout_touched(workspace, prepared.plan.dataset, items)
-        if holdout and not options.confirm(f"Spend a look at the holdout {holdout} on this plan?"):
+        outlay = f"a look at the holdout {holdout}" if holdout else "money"
+        is_free = not holdout and _costs_nothing(prepared.experiment)
+        if not (is_free or options.confirm(f"Spend {outlay} on this plan?")):
             raise CheckError("Nothing was run.", "Do as the warnings say, and run it again.")
 
     def admit() -> None:
@@ -100,6 +107,30 @@ def run(
     if resume and _has_failed_grades(after, name):
         return regrade(workspace.root, name, options.jobs, options.progress)
     return new_outcome(after, stored, [*unheard, *notes])
+
+
+def _costs_nothing(experiment: Experiment) -> bool:
+    is_priced = experiment.budget or any(map(experiment.is_in_dollars, experiment.metrics))
+    has_model = experiment.judge or any(experiment.model_of(a) != "none" for a in experiment.arms)
+    return not (is_priced or has_model)
+
+
+def _with_pins(workspace: Workspace, name: str, say: Callable[[str], None]) -> Workspace:
+    """Pin the experiment's unpinned datasets, since the gate refuses a round without a pin."""
+    config = workspace.config
+    unpinned = [d for d in config.experiment(name).datasets if config.datasets[d].sha256 is None]
+    for dataset in unpinned:
+        pin_datasets(workspace.root, config, dataset, None, lambda _: True)
+        say(pinned_first(dataset))
+    if unpinned:
+        workspace = Workspace(workspace.root)
+        workspace.may_execute = True
+    return workspace
+
+
+@note
+def pinned_first(dataset: str) -> str:
+    return f"The dataset {dataset} had no pin, so its hash is now in bench.yaml. Commit that too."
 
 
 def _has_failed_grades(workspace: Workspace, name: str) -> bool:

@@ -9,24 +9,34 @@ from pathlib import Path
 from benchledger.core.errors import CheckError, InputError, Problem
 from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_file, short
+from benchledger.core.notices import note
+from benchledger.core.numbers import counted
 from benchledger.core.text import some_of
 from benchledger.ledger.records import ArtifactFolder, HashedFile
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.schedule import PlannedRun
+from benchledger.shell.dvc import has_remote, run_dvc, tracked_files, uses_dvc
 
 ARTIFACTS = "artifacts"
 # With plain `/*/*/`, DVC takes the experiment's folder for ignored too, and pushes nothing.
 _IGNORE_RULES = "# A round's files stay out of git. Commit its .dvc pointer.\n/*/[0-9]*/\n"
+_STORED_AS = {name: f"{name}~kept" for name in (".git", ".hg", ".dvc", ".dvcignore")}
+"""DVC leaves out files and folders with these names, such as those of an agent's checkout."""
+_WRITTEN_AS = {stored: name for name, stored in _STORED_AS.items()}
+
+
+def _renamed(path: str, names: Mapping[str, str]) -> str:
+    return "/".join(names.get(part, part) for part in path.split("/"))
 
 
 def files_under(folder: Path) -> Iterator[tuple[str, Path]]:
-    """Regular files and links to them, each with a name that a record can hold."""
+    """Yield each regular file or link to one, with the name that the command gave it."""
     for parent, _, names in os.walk(folder):
         for path in (Path(parent, name) for name in names):
             if path.is_file():
                 name = os.fsencode(path.relative_to(folder).as_posix())
-                yield name.decode(errors="backslashreplace"), path
+                yield _renamed(name.decode(errors="backslashreplace"), _WRITTEN_AS), path
 
 
 def keep_artifacts(
@@ -41,12 +51,13 @@ def keep_artifacts(
         shutil.rmtree(folder)
     if files and not (root / ARTIFACTS / ".gitignore").exists():
         write_atomically(root / ARTIFACTS / ".gitignore", _IGNORE_RULES)
-    for name, path in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        _link_or_copy(path, folder / name)
+    targets = {name: folder / _renamed(name, _STORED_AS) for name in sorted(files)}
+    for name, target in targets.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _link_or_copy(files[name], target)
     return tuple(
-        HashedFile(name=name, sha256=hash_file(folder / name), bytes=(folder / name).stat().st_size)
-        for name in sorted(files)
+        HashedFile(name=name, sha256=hash_file(target), bytes=target.stat().st_size)
+        for name, target in targets.items()
     )
 
 
@@ -79,11 +90,18 @@ def verified_folder(workspace: Workspace, place: ArtifactFolder) -> Path:
     copy = f"copy {top} from the machine that ran the round"
     has_pointer = (workspace.root / f"{top}.dvc").is_file()
     if absent := sorted(recorded.keys() - present.keys()):
+        # Rounds of release 0.2 recorded files that DVC then left out.
+        if not has_pointer or all(_renamed(file, _STORED_AS) != file for file in absent):
+            remedy = f"DVC does not have them, so {copy}."
+        elif has_remote(workspace.root):
+            remedy = f"Get them with `dvc pull {top}.dvc`. If they were never pushed, {copy}."
+        else:
+            remedy = f"DVC has no remote. Try `dvc checkout {top}.dvc`, or {copy}."
+        experiment = workspace.ledger.name_today(holder.experiment)
         raise AbsentArtifactsError(
             f"The artifacts of {holder.id} are not here: {name} lacks {some_of(absent)}.",
-            f"Get them with `dvc pull {top}.dvc`."
-            if has_pointer
-            else f"No pointer lets `dvc pull` get them, so {copy}.",
+            f"{remedy} If they are gone for good, `bench run {experiment}` buys new answers.",
+            code="artifacts-absent",
         )
     flaws = {
         file: _flaw(path, recorded[file]) if file in recorded else "is not in the record"
@@ -98,8 +116,6 @@ def verified_folder(workspace: Workspace, place: ArtifactFolder) -> Path:
 
 def track_artifacts(root: Path, stored: StoredRound) -> list[str]:
     """One pointer for the round, so that branches merge. Returns notes: it never costs a round."""
-    from benchledger.shell.dvc import run_dvc, uses_dvc
-
     folder = f"{ARTIFACTS}/{stored.id}"
     if not any(files_under(root / folder)):
         return []
@@ -109,7 +125,31 @@ def track_artifacts(root: Path, stored: StoredRound) -> list[str]:
     if finished.status != 0:
         remedy = f"The round is sound. To share its artifacts, run `dvc add {folder}` again."
         return [str(finished.failure("`dvc add`", remedy))]
-    return [f"Commit {folder}.dvc with the round; `dvc push` then uploads its artifacts."]
+    notes: list[str] = [push_artifacts(folder) if has_remote(root) else no_remote(folder)]
+    if (left_out := len(list(files_under(root / folder))) - tracked_files(root / folder)) > 0:
+        notes.append(left_out_by_dvc(folder, left_out))
+    return notes
+
+
+@note
+def push_artifacts(folder: str) -> str:
+    return f"Commit {folder}.dvc with the round; `dvc push` then uploads its artifacts."
+
+
+@note
+def no_remote(folder: str) -> str:
+    return (
+        f"Commit {folder}.dvc with the round. Its answers are only on this machine until you add "
+        "a remote: `dvc remote add --default NAME URL`, then `dvc push`."
+    )
+
+
+@note
+def left_out_by_dvc(folder: str, files: int) -> str:
+    return (
+        f"DVC left out {counted(files, 'file')} of {folder}, so no other clone can regrade the "
+        f"round. Take the rule out of .dvcignore, and run `dvc add {folder}` again."
+    )
 
 
 def artifact_problems(workspace: Workspace, stored: StoredRound) -> list[Problem]:

@@ -8,7 +8,7 @@ from benchledger.core.notices import Note, note
 from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL
 from benchledger.core.text import some_of
-from benchledger.plans.plan import Plan, each_dataset
+from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import most_confirming_runs
 from benchledger.plans.scrubbing import keys_with_secrets
 
@@ -44,11 +44,6 @@ def may_confirm(runs: int, most: int) -> str:
 
 
 def refusals(plan: Plan) -> Iterator[str]:
-    for dataset in (each for each in each_dataset(plan.dataset) if each.sha256 is None):
-        yield (
-            "The dataset is not pinned, so the gate will refuse this round. "
-            f"Run `bench pin {dataset.name}` first."
-        )
     yield from _missing_floors(plan)
     experiment = plan.declaration
     if experiment.model == UNKNOWN_MODEL:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 import time
@@ -20,6 +21,18 @@ def dvc_root(root: Path) -> Path | None:
 
 def uses_dvc(root: Path) -> bool:
     return dvc_root(root) is not None
+
+
+def has_remote(root: Path) -> bool:
+    """Whether the project's DVC settings name a default remote."""
+    files = (dvc_root(root) or root).glob(".dvc/config*")
+    return any(re.search(rb"^\s*remote\s*=", file.read_bytes(), re.M) for file in files)
+
+
+def tracked_files(folder: Path) -> int:
+    """Read from a folder's pointer how many of its files DVC stored."""
+    count = re.search(rb"nfiles: (\d+)", folder.with_name(f"{folder.name}.dvc").read_bytes())
+    return int(count[1]) if count else 0
 
 
 def modified_outputs(root: Path, outputs: Sequence[str]) -> list[str]:
