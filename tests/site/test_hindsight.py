@@ -1,6 +1,6 @@
 """What was changed in bench.yaml after a round neither flatters it nor exposes it."""
 
-from benchledger.site.figures.plots import distribution
+from benchledger.report.charts.plots import distribution
 from benchledger.site.views import round_figures
 from tests.support.lab import GAIN, passing, rows
 from tests.support.showcase import mentions, round_words

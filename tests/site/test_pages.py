@@ -31,14 +31,16 @@ def test_home_gives_verdict_effect_interval_sample_and_qualifier(built):
     assert "2 of 2 current findings passed" in home
     assert "Correct was 82.5% for new, against 50.0% for old." in home
     assert "+32.5 points [+20.1, +48.0] improved prediction held" in home
-    assert f"On 40 of 80 items. {QUALIFIER}" in home
+    assert f"On all 40 items of the tune split. {QUALIFIER}" in home
     assert "failed 1 other prediction: thrift" in home
 
 
 def test_a_number_in_prose_links_to_its_result_and_is_followed_by_its_conditions(built):
     link = f'href="../rounds/{latest(built, "lookup")}/index.html#result-gain">+32.5 points'
     assert link in built.repo.read("public/findings/lookup.html")
-    assert f"items. On 40 of 80 items. {QUALIFIER}" in words(built, "findings/lookup.html")
+    assert f"split. On all 40 items of the tune split. {QUALIFIER}" in words(
+        built, "findings/lookup.html"
+    )
 
 
 def test_a_finding_shows_the_failed_prediction_that_it_does_not_cite(built):
@@ -132,7 +134,9 @@ def test_waivers_siblings_supersession_and_history(showcase):
 
     waiver = f"{QUALIFIER} Waived provenance: It was lost."
     assert waiver in words(showcase, "index.html")
-    assert f"]. On 40 of 80 items. {waiver}" in words(showcase, "findings/newer.html")
+    assert f"]. On all 40 items of the tune split. {waiver}" in words(
+        showcase, "findings/newer.html"
+    )
     older = words(showcase, "findings/lookup.html")
     assert "Superseded by The newer story" in older
     assert "Siblings lookup/" in older

@@ -243,7 +243,11 @@ def _add_an_audit(lab):
     files = [f"{arm}={lab.save_rows(f'{arm}.jsonl', t)}" for arm, t in (("old", old), ("new", new))]
     imported = {"arms": {"old": {}, "new": {}}, "baseline": "old", "metrics": {"correct": SHARE}}
     for name in ("judged", "audited"):
-        lab.config["experiments"][name] = {"model": "none", "judge": "judge-2026-01-01", **imported}
+        lab.config["experiments"][name] = {
+            "model": "none",
+            "judge": f"{name}-2026-01-01",
+            **imported,
+        }
         lab.save()
         lab.repo.bench("import", name, *files)
         cite(lab, name, name, "correct/new/old", status="exploratory")

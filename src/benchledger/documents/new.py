@@ -61,6 +61,7 @@ def start_decision(library: Library, slug: str, findings: Sequence[str]) -> Path
         "status: proposed  # draft | proposed | accepted | rejected | superseded",
         _today(),
         f"findings: [{', '.join(_scalar(finding.slug) for finding in grounds)}]",
+        "# chosen: The arm that was chosen, which the site marks in its figure",
         "locks: []  # [{file: config.yaml, key: retrieval.preset, value: fast}]",
         "rejected: []  # [{option: What else was tried, reason: Why it lost}]",
         "deferred: []  # [{option: What is left for later, reason: Why it can wait}]",

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Annotated, Any, Literal
@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, JsonValue
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.record import Record
 from benchledger.core.result import Verdict
+from benchledger.spec.experiment import Arm
 from benchledger.spec.fields import (
     Json,
     RelativePath,
@@ -209,6 +210,8 @@ class Decision:
     status: DecisionStatus
     """As the file states it. `Library.status_of` gives the one that counts."""
     findings: tuple[str, ...] = ()
+    chosen: str | None = None
+    """The arm that it chose."""
     locks: tuple[Lock, ...] = ()
     supersedes: tuple[str, ...] = ()
     rejected: tuple[DeclinedOption, ...] = ()
@@ -221,6 +224,18 @@ class Decision:
     @property
     def is_taken(self) -> bool:
         return self.status not in ("draft", "proposed")
+
+    def chosen_among(self, arms: Mapping[str, Arm]) -> str | None:
+        """The arm that `chosen` names, else the only one that fits the locks or is not declined."""
+        declined = {each.option for each in (*self.rejected, *self.deferred)}
+        left = [name for name, arm in arms.items() if declined.isdisjoint((name, arm.label))]
+        if self.chosen:
+            return next((n for n, arm in arms.items() if self.chosen in (n, arm.label)), None)
+        for lock in self.locks:
+            key = lock.key.rpartition(".")[2]
+            fitting = [n for n in left if lock.value in (n, arms[n].params.get(key, n))]
+            left = fitting or left
+        return left[0] if len(left) == 1 else None
 
 
 def _options(value: Any) -> Any:
@@ -241,6 +256,7 @@ class _DecisionHeader(Record):
     date: Day
     status: Annotated[DecisionStatus, BeforeValidator(folded)]
     findings: Texts = ()
+    chosen: Text | None = None
     locks: Annotated[tuple[_Lock, ...], BeforeValidator(as_list)] = ()
     supersedes: Texts = ()
     rejected: Annotated[tuple[DeclinedOption, ...], BeforeValidator(_options)] = ()

@@ -121,8 +121,9 @@ class PrivateItems:
         alike = (dataset for each in each_dataset(planned) for dataset in self._alike(each))
         if (planned and planned.private) or any(each.private for each in (*declared, *alike)):
             return True
-        is_holdout = (planned and planned.holdout) or (
-            self._looks and self._looks & {stored.id, *self._workspace.ledger.ancestry(stored)}
+        sources = self._workspace.ledger.ancestry(stored) if self._looks else []
+        is_holdout = (planned and planned.holdout) or not self._looks.isdisjoint(
+            [stored.id, *sources]
         )
         if today and not planned:
             is_holdout = is_holdout or any(each.split(today.split).holdout for each in declared)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import pairwise
 from statistics import median
@@ -78,6 +79,16 @@ def commit_of(stored: StoredRound) -> str | None:
     return record.commit or record.harness.commit
 
 
+def measured_at(stored: StoredRound) -> datetime:
+    """When the round's answers were given. An import's files may say so themselves."""
+    plan = stored.plan
+    if plan.origin == "import" and stored.is_sealed:
+        record = _first_run(stored)
+        if started := record.started or record.harness.started:
+            return started if started.tzinfo else started.replace(tzinfo=UTC)
+    return plan.measured or plan.created
+
+
 def standing_rounds(workspace: Workspace, experiment: str) -> list[StoredRound]:
     """Whole and not withdrawn, as they were measured. A derived round takes its source's place."""
     places: dict[str, int] = {}
@@ -91,7 +102,7 @@ def standing_rounds(workspace: Workspace, experiment: str) -> list[StoredRound]:
             for source in sources:
                 standing.pop(source, None)
             standing[places[stored.id]] = stored
-    return [standing[place] for place in sorted(standing)]
+    return sorted((standing[place] for place in sorted(standing)), key=measured_at)
 
 
 def why_incomparable(workspace: Workspace, old: StoredRound, new: StoredRound) -> list[str]:

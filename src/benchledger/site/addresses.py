@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from urllib.parse import urlencode
 
 from benchledger.core.hashing import hash_json, short
+from benchledger.core.ranking import is_headline
+from benchledger.core.result import plain_id
+from benchledger.report.result_view import ResultView
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_./-]+")
 
@@ -36,6 +39,24 @@ def result_anchor(result_id: str) -> str:
 
 def result(round_id: str, result_id: str) -> str:
     return f"{of_round(round_id)}#{result_anchor(result_id)}"
+
+
+def of_number(number: ResultView) -> str:
+    return result(number.round, number.result.id)
+
+
+def query_of(number: ResultView) -> str:
+    """A ranking has no query of its own: its value is its first arm's level."""
+    shown = number.result
+    return result(number.round, plain_id(shown) if is_headline(shown) else shown.id)
+
+
+def rows_of(number: ResultView) -> str:
+    """The round's page, with the row finder set to the result's own trials."""
+    shown = number.result
+    filters = (number.where, shown.slice or {}, *(shown.between or ()))
+    arms = (("arm", arm) for arm in (shown.counts if is_headline(shown) else shown.arms))
+    return rows(number.round, [*arms, *(pair for tags in filters for pair in tags.items())])
 
 
 def rows(round_id: str, cells: Iterable[tuple[str, str]]) -> str:

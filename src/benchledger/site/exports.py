@@ -7,10 +7,10 @@ from uuid import NAMESPACE_URL, uuid5
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from benchledger.core.text import printable
+from benchledger.report.result_view import state
 from benchledger.site import addresses
 from benchledger.site.views.finding import FindingView
 from benchledger.site.views.overview import Notice, Overview
-from benchledger.site.views.results import state
 from benchledger.site.views.site import Site
 
 _BADGE_COLOURS = {"good": "#11683f", "bad": "#b0261c", "warn": "#7d5200", "info": "#1d56a8"}

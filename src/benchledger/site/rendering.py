@@ -12,8 +12,8 @@ from markupsafe import Markup
 
 from benchledger.core import numbers
 from benchledger.core.text import markdown_text
+from benchledger.report.result_view import state
 from benchledger.site import addresses, glossary
-from benchledger.site.views.results import state
 
 File = tuple[str, bytes]
 

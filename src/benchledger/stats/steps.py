@@ -43,7 +43,9 @@ def find_steps(series: Floats) -> list[ChangePoint]:
     cuts = min(_best_cuts(clipped), key=lambda cuts: _penalised_misfit(clipped, cuts))
     levels = [centre + spread * float(part.mean()) for part in np.split(clipped, cuts)]
     return [
-        ChangePoint(skipped + at, *pair) for at, pair in zip(cuts, pairwise(levels), strict=True)
+        ChangePoint(skipped + at, *pair)
+        for at, pair in zip(cuts, pairwise(levels), strict=True)
+        if values.size - at >= _SHORTEST_LEVEL
     ]
 
 
@@ -66,7 +68,9 @@ def _best_cuts(values: Floats) -> list[list[int]]:
     sums, squares = (np.concatenate([[0], np.cumsum(values**power)]) for power in (1, 2))
     start, end = np.ogrid[: size + 1, : size + 1]
     errors = squares[end] - squares[start] - (sums[end] - sums[start]) ** 2 / (end - start).clip(1)
-    errors[end - start < _SHORTEST_LEVEL] = np.inf
+    # The last level may be short. It is not reported until it has lasted, but it is fitted, since
+    # a fresh move that counted as noise would drown the earlier steps.
+    errors[end - start < np.where(end == size, 1, _SHORTEST_LEVEL)] = np.inf
     least = errors[0]
     cuts_up_to: list[list[int]] = [[] for _ in range(size + 1)]
     found = [cuts_up_to[size]]

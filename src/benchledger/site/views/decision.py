@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from itertools import chain
 
 from markupsafe import Markup
 
@@ -11,11 +12,14 @@ from benchledger.documents.acceptance import findings_when_taken
 from benchledger.documents.locks import shown
 from benchledger.documents.records import Decision, Finding
 from benchledger.documents.standing import is_historical, then_and_now
+from benchledger.report.charts.chart import Chart
+from benchledger.report.result_view import ResultView
 from benchledger.site.views.checklist import Checklist
 from benchledger.site.views.disclosure import Mention
 from benchledger.site.views.finding import FindingView
 from benchledger.site.views.prose import prose
-from benchledger.site.views.results import ResultView
+from benchledger.site.views.published_round import PublishedRound
+from benchledger.site.views.round_figures import trade_off_of
 from benchledger.site.views.site import Site, Withdrawal, cited_result
 
 
@@ -43,6 +47,32 @@ class DecisionView:
     @cached_property
     def _findings_then(self) -> dict[str, Finding]:
         return findings_when_taken(self._site.library, self.decision)
+
+    @cached_property
+    def _rounds_then(self) -> list[PublishedRound]:
+        """The rounds on which it was taken, as far as their findings are shown."""
+        site = self._site
+        shown = (self._findings_then[view.slug] for view in self.grounds if view.is_open)
+        return [each for finding in shown for each in site.cited_rounds(finding) if each.is_open]
+
+    @cached_property
+    def chosen(self) -> str | None:
+        """The arm that it chose, if that is known."""
+        arms = (self.decision.chosen_among(each.experiment.arms) for each in self._rounds_then)
+        arm = next(filter(None, arms), None)
+        if self.decision.chosen and self._rounds_then and not arm:
+            self._site.warnings.append(
+                f"{self.decision.path}: `chosen` names no arm of the rounds that it rests on."
+            )
+        return None if self.decision.status == "rejected" else arm
+
+    @cached_property
+    def chart(self) -> Chart | None:
+        """Quality against cost for a choice among arms, or else the ranking that it rests on."""
+        charts = (trade_off_of(each, self.chosen) for each in self._rounds_then)
+        grounds = () if self.has_new_evidence else self.grounds
+        ranked = (view.chart for view in grounds if view.ranking)
+        return next(filter(None, chain(charts, ranked)), None)
 
     @property
     def withdrawals(self) -> list[Withdrawal]:

@@ -14,6 +14,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -25,8 +26,10 @@ from benchledger.documents.records import Decision, Finding
 from benchledger.gate.check import Check
 from benchledger.history.catalogue import catalogue
 from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems
+from benchledger.history.series import measured_at
 from benchledger.history.siblings import quantity, siblings_of
 from benchledger.ledger.records import Amendment
+from benchledger.ledger.store import started
 from benchledger.plans.plan import each_dataset
 from benchledger.site import addresses
 from benchledger.spec.roles import Role
@@ -52,6 +55,8 @@ class RoundDisclosure(Record):
     """Where its experiment is not public: the findings that it is a sibling of."""
     quantities: tuple[str, ...] = ()
     """What those findings cite. Only the results that measure the same are shown."""
+    replaced_by: str | None = None
+    """The later round of its experiment on which findings now rest, if none rests on this one."""
     disputed: tuple[str, ...] = ()
     """The metrics of results that only blocked findings cite."""
     published: dict[str, str] = {}
@@ -119,12 +124,24 @@ class Disclosure:
 
     @cached_property
     def experiments(self) -> dict[str, list[str]]:
-        """Those that have a page, each with the ids of its rounds, oldest first."""
+        """Those that have a page, each with the ids of its rounds in the order of measurement."""
         return {
-            name: rounds
+            name: sorted(rounds, key=self.date_of)
             for name, rounds in self._all_experiments.items()
             if self.preview or name in self.chosen_experiments
         }
+
+    def date_of(self, round_id: str) -> datetime:
+        """When a round was measured. For one that cannot be read, when it was recorded."""
+
+        def find() -> datetime:
+            with suppress(BenchError):
+                return measured_at(self._workspace.ledger.rounds[round_id])
+            with suppress(ValueError):
+                return datetime.fromisoformat(started(round_id))
+            return datetime.fromtimestamp(0, UTC)
+
+        return self._workspace.once(("measured at", round_id), find)
 
     @cached_property
     def _all_experiments(self) -> dict[str, list[str]]:
@@ -163,6 +180,9 @@ class Disclosure:
         return {name for rounds in self.experiments.values() for name in rounds}.union(
             self.lone_siblings
         )
+
+    def is_cited(self, round_id: str) -> bool:
+        return any(map(self.is_open, self._citing.get(round_id, {}).values()))
 
     def shows_experiment_of(self, round_id: str) -> bool:
         return self._workspace.ledger.name_today(round_id.partition("/")[0]) in self.experiments
@@ -298,7 +318,11 @@ class Disclosure:
             )
         citing = list(self._citing.get(round_id, {}).values())
         if not citing:
-            return RoundDisclosure(withheld=self._gives_away_another(round_id), exposure=exposure)
+            return RoundDisclosure(
+                withheld=self._gives_away_another(round_id),
+                exposure=exposure,
+                replaced_by=self._successors.get(round_id),
+            )
         published: dict[str, str] = {}
         blocked: dict[str, str] = {}
         gated: dict[str, tuple[str, ...]] = {}
@@ -313,11 +337,26 @@ class Disclosure:
         return RoundDisclosure(
             cited_by=tuple(self.mentions(citing)),
             exposure=exposure,
+            replaced_by=self._successors.get(round_id),
             withheld=not published and not all(map(self.is_open, citing)),
             disputed=tuple(sorted({blocked[name] for name in blocked if name not in published})),
             published=published,
             gated=gated,
         )
+
+    @cached_property
+    def _successors(self) -> dict[str, str]:
+        """For each round that no live finding cites, the newest later round that one does."""
+        found = {}
+        for rounds in self.experiments.values():
+            newest = None
+            for name in reversed(rounds):
+                statuses = set(map(self.status, self._citing.get(name, {}).values()))
+                if statuses & {"current", "exploratory", "blocked"}:
+                    newest = newest or name
+                elif newest:
+                    found[name] = newest
+        return found
 
     def _gives_away_another(self, round_id: str) -> bool:
         """Whether its scores are cited in other rounds, and only by findings that are not shown."""

@@ -2,23 +2,30 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
 from benchledger.core import numbers
 from benchledger.core.errors import BenchError
-from benchledger.core.hashing import short
 from benchledger.core.result import UNKNOWN_MODEL
-from benchledger.history.series import Step, changes_between, steps_of, why_incomparable
+from benchledger.history.series import (
+    Step,
+    changes_between,
+    commit_of,
+    standing_rounds,
+    steps_of,
+    why_incomparable,
+)
 from benchledger.history.siblings import quantity
 from benchledger.ledger.workspace import Workspace
+from benchledger.report.charts.chart import Plot
+from benchledger.report.charts.plots import Moment, history
+from benchledger.report.result_view import ResultView
 from benchledger.site import addresses
-from benchledger.site.figures.plots import Moment, Plot, history
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.site.views.results import ResultView
+from benchledger.site.views.round_figures import RoundFigures
 from benchledger.site.views.site import Site
 from benchledger.spec.roles import Role
 from benchledger.stats.steps import FEWEST_POINTS
@@ -34,15 +41,17 @@ class RoundRow:
 
     id: str
     place: int
-    created: datetime | None
+    measured: datetime
+    commit: str
     status: str | None
     derivation: str | None
     """Such as `regraded`."""
     number: ResultView | None
     changed: str | None
     """What makes it incomparable with the round before."""
-    series: int
-    """The same for neighbouring rounds that are comparable, counted from 1."""
+    series: int | None
+    """The same for neighbouring rounds that are comparable. None if it is in no series, because it
+    is withdrawn, damaged, or was analysed again."""
     new_model: str
     """Where it changed."""
     stepped: Mapping[str, ResultView]
@@ -53,6 +62,7 @@ class RoundRow:
 class StepView:
     """A lasting move of one arm's main metric."""
 
+    experiment: str
     before: str
     after: str
     subject: str
@@ -75,7 +85,7 @@ class Listing:
 
 class ExperimentView:
     def __init__(self, site: Site, name: str, round_ids: Sequence[str]) -> None:
-        """`round_ids` is oldest first."""
+        """`round_ids` is in the order of measurement."""
         self._site = site
         self._ids = round_ids
         self.name = name
@@ -84,7 +94,8 @@ class ExperimentView:
         self.count = len(round_ids)
         self.address = addresses.experiment(name)
         self.lines: list[RoundRow] = []
-        self._last_planned: PublishedRound | None = None
+        self._last_standing: PublishedRound | None = None
+        self._series_count = 1
         self._last_models: dict[tuple[str, str], str] = {}
 
     @property
@@ -103,13 +114,17 @@ class ExperimentView:
         ]
 
     @cached_property
+    def _standing(self) -> set[str]:
+        """The rounds that are whole, not withdrawn, and not replaced by a later analysis."""
+        try:
+            return {each.id for each in standing_rounds(self._site.workspace, self.name)}
+        except BenchError:
+            return set()
+
+    @cached_property
     def latest(self) -> PublishedRound | None:
         """The newest round that stands and is shown."""
-        ids = list(self._ids)
-        with suppress(BenchError):
-            # A derived round has its source's place, however late it was made.
-            standing = self._site.workspace.ledger.latest(self.name)
-            ids += [standing.id] if standing else []
+        ids = sorted(self._ids, key=self._standing.__contains__)
         newest_first = map(self._site.round, reversed(ids))
         return next((published for published in newest_first if published.status is None), None)
 
@@ -120,31 +135,50 @@ class ExperimentView:
         return self.latest.question if self.latest else None
 
     @cached_property
-    def _followed(self) -> ResultView | None:
-        """The result that the history follows."""
-        return self.latest.headline if self.latest else None
+    def headline(self) -> ResultView | None:
+        """The latest round's result for what was cited last, or else that round's own headline."""
+        if (latest := self.latest) is None:
+            return None
+        cited = (name for name in reversed(self._ids) if self._site.disclosure.is_cited(name))
+        last_cited = next((each.headline for each in map(self._site.round, cited)), None)
+        return latest.counterpart(last_cited) or latest.headline
+
+    @property
+    def crossing(self) -> str:
+        """Says where the headline's arms cross, if they do."""
+        latest, main = self.latest, self.headline
+        curves = latest and main and RoundFigures(latest, [main.result.metric], main).crossing
+        return curves.crossing if curves else ""
 
     def add(self, published: PublishedRound) -> None:
-        """Each of its rounds, oldest first."""
-        same = (n for n in published.numbers.values() if self._is_followed(n))
-        before, plan = self._last_planned, published.plan
-        models = _models(published)
-        moved = [name for key, name in models.items() if self._last_models.get(key, name) != name]
-        workspace = self._site.workspace
-        changed = _change(workspace, before, published, new_model=bool(moved)) if before else None
-        created = plan.created if plan else None
-        number = next(same, published.headline)
-        place = len(self.lines) + 1
-        series = (self.lines[-1].series if self.lines else 1) + bool(changed)
-        status, derivation = published.status, published.made if plan and plan.derived_by else None
-        model = ", ".join(filter(None, map(published.privacy.identifier, dict.fromkeys(moved))))
+        """Call this with each of its rounds in turn."""
+        changed, moved, stands = None, [], published.id in self._standing and not published.fault
+        if stands:
+            models, before = _models(published), self._last_standing
+            moved = [new for key, new in models.items() if self._last_models.get(key, new) != new]
+            if before:
+                changed = _change(self._site.workspace, before, published, new_model=bool(moved))
+            self._last_standing, self._last_models = published, self._last_models | models
+            self._series_count += bool(changed)
         wanted = {quantity(step.level.result) for step in self.steps}
         quantities = ((quantity(n.result), n) for n in published.numbers.values() if wanted)
-        stepped = {key: level for key, level in quantities if key in wanted}
-        about = (published.id, place, created, status, derivation)
-        self.lines.append(RoundRow(*about, number, changed, series, model, stepped))
-        if published.fault is None:
-            self._last_planned, self._last_models = published, self._last_models | models
+        plan, privacy = published.plan, None if published.fault else published.privacy
+        line = RoundRow(
+            id=published.id,
+            place=len(self.lines) + 1,
+            measured=self._site.disclosure.date_of(published.id),
+            commit=privacy.commit(commit_of(published.stored))[:7] if privacy else "",
+            status=published.status,
+            derivation=published.made if plan and plan.derived_by else None,
+            number=published.counterpart(self.headline) or published.headline,
+            changed=changed,
+            series=self._series_count if stands else None,
+            new_model=", ".join(filter(None, map(privacy.identifier, dict.fromkeys(moved))))
+            if privacy
+            else "",
+            stepped={key: level for key, level in quantities if key in wanted},
+        )
+        self.lines.append(line)
 
     @property
     def listings(self) -> list[Listing]:
@@ -162,60 +196,73 @@ class ExperimentView:
         """The rounds of each, where there are several: `1 to 3`."""
         ends: dict[int, list[int]] = {}
         for line in self.lines:
-            ends.setdefault(line.series, [line.place, line.place])[1] = line.place
-        spans = {n: f"{first} to {last}" * (first < last) for n, (first, last) in ends.items()}
+            if line.series:
+                ends.setdefault(line.series, [line.place, line.place])[1] = line.place
+        spans = {n: f"{a} to {b}" if a < b else "" for n, (a, b) in ends.items()}
         return spans if len(spans) > 1 else {}
 
-    @cached_property
+    @property
     def steps(self) -> list[StepView]:
-        """Newest first."""
-        try:
-            found = steps_of(self._site.workspace, self.name) if self.count >= FEWEST_POINTS else []
-        except BenchError:
-            return []
-        views = (_step(step, self._site.round(step.after)) for step in reversed(found))
-        return [view for view in views if view]
+        return steps_in(self._site, self.name)
 
     @property
     def history(self) -> Plot | None:
-        lines = self.lines[-_ROUNDS_IN_A_HISTORY:]
-        shown = (
-            line.number if line.number and self._is_followed(line.number) else None
-            for line in lines
-        )
-        return self._plot(self._followed, lines, shown) if self._followed else None
+        if (like := self.headline) is None:
+            return None
+        return self._plot(like, lambda line: line.number if _are_alike(like, line.number) else None)
 
     @property
     def step_histories(self) -> list[Plot]:
-        """A step is one arm's, and its difference from another may not show it."""
-        drawn = self._followed and quantity(self._followed.result)
+        """The history of each level that stepped, since a difference may not show the step."""
         levels = {quantity(step.level.result): step.level for step in self.steps}
-        lines = self.lines[-_ROUNDS_IN_A_HISTORY:]
-        plots = (
-            self._plot(level, lines, (line.stepped.get(key) for line in lines))
-            for key, level in levels.items()
-            if key != drawn
-        )
+        levels.pop(quantity(self.headline.result) if self.headline else "", None)
+        plots = map(self._plot_of_level, levels.values())
         return [plot for plot in plots if plot and plot.dividers][:_MOST_STEP_HISTORIES]
 
+    def _plot_of_level(self, level: ResultView) -> Plot | None:
+        return self._plot(level, lambda line: line.stepped.get(quantity(level.result)))
+
     def _plot(
-        self, like: ResultView, lines: Sequence[RoundRow], shown: Iterable[ResultView | None]
+        self, like: ResultView, number_of: Callable[[RoundRow], ResultView | None]
     ) -> Plot | None:
-        own = (step for step in self.steps if quantity(step.level.result) == quantity(like.result))
-        steps = {step.after: f"step of {step.change}" for step in own}
+        """A round that was analysed again is drawn once, in its newest form and on its own date."""
+        steps = {
+            step.after: ", ".join(filter(None, [f"step of {step.change}", step.commits]))
+            for step in self.steps
+            if quantity(step.level.result) == quantity(like.result)
+        }
+        lines = [line for line in self.lines if line.series or line.status == "withdrawn"]
         moments = [
-            Moment(line.place, number, line.changed, steps.get(line.id))
-            for line, number in zip(lines, shown, strict=True)
+            Moment(line.measured, number_of(line), line.commit, line.changed, steps.get(line.id))
+            for line in lines[-_ROUNDS_IN_A_HISTORY:]
         ]
         is_a_series = sum(moment.value is not None for moment in moments) > 1
         return history(moments, like.result) if is_a_series else None
 
-    def _is_followed(self, number: ResultView) -> bool:
-        if self._followed is None:
-            return False
-        ours, theirs = self._followed.result, number.result
-        is_alike = (ours.scale, ours.unit, ours.range) == (theirs.scale, theirs.unit, theirs.range)
-        return is_alike and quantity(ours) == quantity(theirs)
+
+def steps_in(site: Site, experiment: str) -> list[StepView]:
+    """The steps in a public experiment's history, newest first."""
+
+    def find() -> list[StepView]:
+        if len(site.disclosure.experiments[experiment]) < FEWEST_POINTS:
+            return []
+        try:
+            found = steps_of(site.workspace, experiment)
+        except BenchError:
+            return []
+        views = (_step(step, site.round(step.after)) for step in reversed(found))
+        return [view for view in views if view]
+
+    return site.workspace.once(("steps to show", experiment), find)
+
+
+def _are_alike(first: ResultView, second: ResultView | None) -> bool:
+    """Whether two results measure the same thing on the same scale."""
+    if second is None:
+        return False
+    ours, theirs = first.result, second.result
+    is_alike = (ours.scale, ours.unit, ours.range) == (theirs.scale, theirs.unit, theirs.range)
+    return is_alike and quantity(ours) == quantity(theirs)
 
 
 def _step(step: Step, after: PublishedRound) -> StepView | None:
@@ -224,10 +271,10 @@ def _step(step: Step, after: PublishedRound) -> StepView | None:
         return None
     level = number.result.model_copy(update={"scale": step.scale})
     values = (numbers.level(level, value) for value in (step.before_value, step.after_value))
-    commits = [
-        short(c) for c in map(after.privacy.version, (step.before_commit, step.after_commit)) if c
-    ]
+    known = filter(None, map(after.privacy.commit, (step.before_commit, step.after_commit)))
+    commits = [commit[:7] for commit in known]
     return StepView(
+        after.experiment_name,
         step.before,
         step.after,
         number.subject,
@@ -251,7 +298,7 @@ def _change(
     if new_model:
         names.insert(0, "model")
     if not names and why_incomparable(workspace, before.stored, after.stored):
-        names.append("machine or conditions")
+        names.append("judge, machine or conditions")
     return f"{' and '.join(names)} changed" if names else None
 
 

@@ -1,33 +1,36 @@
 """A finding's page, and its entry on the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
 from functools import cached_property
+from itertools import dropwhile
 
 from markupsafe import Markup
 
 from benchledger.core import numbers
-from benchledger.core.ranking import HOW_TO_READ
+from benchledger.core.ranking import FEWEST_ARMS, cost_metric
 from benchledger.core.rule_ids import RuleId
 from benchledger.documents.library import Cited
 from benchledger.documents.records import Finding
-from benchledger.history.siblings import quantity
 from benchledger.report.audit import UNAUDITED
+from benchledger.report.charts.chart import Chart, IntervalChart, Plot
+from benchledger.report.charts.intervals import comparable, intervals, with_bars
+from benchledger.report.result_view import ResultTable, ResultView
 from benchledger.site import addresses
-from benchledger.site.figures.intervals import Bar, Intervals, bars, comparable, intervals
 from benchledger.site.views.checklist import Checklist
 from benchledger.site.views.disclosure import Mention
-from benchledger.site.views.prose import conditions_in, prose, sentence
+from benchledger.site.views.experiment import StepView, steps_in
+from benchledger.site.views.prose import conditions_in, looked_up_in, prose, sentence
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.site.views.results import ResultTable, ResultView
 from benchledger.site.views.round import RoundRecord
 from benchledger.site.views.round_figures import (
+    CurveFigure,
     RankingFigure,
     RoundFigures,
-    analyses_figures,
     matrix_of,
     ranking_figure,
     spending_by_arm,
+    trade_off_of,
 )
 from benchledger.site.views.site import Site, cited_result, looks_of
 
@@ -44,36 +47,24 @@ class Sibling:
     number: ResultView | None
 
 
-@dataclass(frozen=True)
-class Picture:
-    bars: list[Bar]
-    intervals: Intervals
-    notes: list[str]
-    caption: str = ""
-
-    @property
-    def title(self) -> str:
-        figure = self.intervals
-        name = numbers.metric_name(figure.like)
-        return figure.with_direction(name) if self.bars else figure.axis_title
-
-
 class CitedRound:
     """One open round that a finding cites."""
 
     def __init__(self, site: Site, published: PublishedRound, cited: list[ResultView]) -> None:
         self.round = published
         self.record = RoundRecord(published)
-        self.figures = RoundFigures(published, {number.result.metric for number in cited})
+        self.figures = RoundFigures(published, {n.result.metric for n in cited}, cited[0])
         self.matrix = matrix_of(published)
-        self.analyses = analyses_figures(cited[0])
         self.looks = looks_of(site, published.id) or "not a holdout"
         found = [site.disclosure.siblings(Cited(published.stored, n.result)) for n in cited]
         self.knows_siblings = None not in found
         siblings = dict.fromkeys(name for names in found for name in names or ())
         self.older_siblings = max(0, len(siblings) - _MOST_SIBLINGS)
         newest = list(siblings)[-_MOST_SIBLINGS:]
-        self.siblings = [_sibling(site.round(name), cited[0]) for name in newest]
+        self.siblings = [
+            Sibling(each.id, each.status, each.counterpart(cited[0]))
+            for each in map(site.round, newest)
+        ]
 
 
 class FindingView:
@@ -108,24 +99,47 @@ class FindingView:
         cited = list(self.numbers.values())
         return cited if len(cited) <= _MOST_HEADLINES else cited[:1]
 
-    @property
+    @cached_property
     def lead(self) -> ResultView | None:
-        return next(iter(self.numbers.values()), None)
+        """The first result that the summary gives, or else the first that is cited."""
+        summary = self.finding.summary_as_body()
+        given = looked_up_in(self._site, summary) if summary and self.numbers else []
+        names = [name for name in self.numbers if name in given] or list(self.numbers)
+        return self.numbers[names[0]] if names else None
+
+    def lead_for(self, arm: str | None) -> ResultView | None:
+        """The result to give beside a decision that chose `arm`."""
+        if self.lead is None or arm is None:
+            return self.lead
+        metric, rest = self.lead.result.metric, self._site.round(self.lead.round).numbers.values()
+        levels = (n for n in rest if n.result.kind == "level" and not n.result.slice)
+        candidates = (self.lead, *self.numbers.values(), *levels)
+        about = (n for n in candidates if arm in n.result.arms and n.result.metric == metric)
+        return next(about, self.lead)
 
     @cached_property
-    def _ranking(self) -> RankingFigure | None:
-        """Where that is what it cites first."""
+    def ranking(self) -> RankingFigure | None:
+        """Its ranking, if that is what it cites first."""
         if not self.numbers:
             return None
         cited = self._site.disclosure.evidence[self.slug][next(iter(self.numbers))]
         published = self._site.round(cited.stored.id)
         return ranking_figure(published, cited.ranking) if cited.ranking else None
 
+    @cached_property
+    def crossing(self) -> CurveFigure | None:
+        """Its arms' curves if they cross, unless it cites only one point or slice of them."""
+        if self.lead is None or (self.lead.result.slice and len(self.numbers) == 1):
+            return None
+        return self._figures(self.lead).crossing
+
     @property
     def sentence(self) -> str:
-        """In place of a summary."""
-        if self._ranking:
-            return self._ranking.sentence
+        """What stands in for a summary. It has no full stop."""
+        if self.crossing:
+            return self.crossing.crossing
+        if self.ranking:
+            return self.ranking.sentence
         return self.lead.sentence if self.lead else ""
 
     @cached_property
@@ -141,22 +155,97 @@ class FindingView:
         own = self.lead.conditions if self.lead else []
         return list(dict.fromkeys([*own, *(conditions_in(self._site, summary) if summary else ())]))
 
-    def picture(self, most: int) -> Picture | None:
-        """The first result, beside the others that are cited on its scale."""
-        if self._ranking:
-            return Picture([], self._ranking.figure, self.notes, HOW_TO_READ)
-        groups = comparable(list(self.numbers.values()))
+    @property
+    def chart(self) -> Chart | None:
+        """The picture of what it claims."""
+        return next(iter(self.charts), None)
+
+    @cached_property
+    def charts(self) -> list[Chart]:
+        """The picture of what it claims, then any others that its page shows unfolded."""
+        if (lead := self.lead) is None:
+            return []
+        figures = self._figures(lead)
+        own = self.ranking.chart if self.ranking else self._intervals(_MOST_HEADLINES)
+        suite = [] if self.ranking and not lead.result.averaged_over else figures.suite
+        first: list[Chart | None] = [
+            self.crossing.chart if self.crossing else None,
+            self._trade_off,
+        ]
+        first += [own, *suite] if self.ranking else [*suite, own]
+        curves = (each.chart for cited in self.evidence for each in cited.figures.curves)
+        charts = [*filter(None, first), *(c for c in curves if not first[0] or c != first[0])]
+        return [_struck(chart) if lead.retracted else chart for chart in charts]
+
+    @property
+    def card_chart(self) -> Chart | None:
+        """The picture for the home page, where there is room for only one difference."""
+        chart = self.chart
+        return self._intervals(1) if isinstance(chart, IntervalChart) and chart.bars else chart
+
+    @property
+    def chart_notes(self) -> list[str]:
+        """The conditions that must go with `chart`, apart from those in its caption."""
+        chart, cited = self.chart, list(self.numbers.values())
+        shown = [number for number in cited if chart and number in chart.numbers]
+        notes = dict.fromkeys([*self.notes, *(note for n in shown for note in n.provisos)])
+        is_captioned = (
+            self.lead
+            and chart
+            and self.lead.estimate_note
+            and self.lead.estimate_note in chart.caption
+        )
+        said = self.lead.conditions[:1] if self.lead and is_captioned else []
+        return [note for note in notes if note not in said]
+
+    def _figures(self, main: ResultView) -> RoundFigures:
+        return RoundFigures(self._site.round(main.round), [main.result.metric], main)
+
+    def _intervals(self, most: int) -> IntervalChart | None:
+        """The main result, above the others that are cited on its scale."""
+        groups = comparable(sorted(self.numbers.values(), key=lambda n: n is not self.lead))
         if not groups:
             return None
         # A level means little alone, so it keeps its company however little room there is.
         first = groups[0][0]
         group = groups[0][: most if first.result.baseline else _MOST_LEVELS]
-        samples = [f"on {n.sample}" * (n.sample != first.sample) for n in group]
-        provisos = (proviso for number in group for proviso in number.provisos)
-        notes = [n for n in dict.fromkeys([*self.notes, *provisos]) if n != first.estimate_note]
-        figure = intervals(group, len(group), notes=samples)
-        spent = spending_by_arm(self._site.round(first.round), first.result)
-        return Picture(bars(first.result, spent), figure, notes, first.estimate_note or "")
+        samples = [f"on {n.sample}" if n.sample != first.sample else "" for n in group]
+        chart = intervals(group, notes=samples, remark=first.estimate_note or "")
+        return with_bars(chart, spending_by_arm(self._site.round(first.round), first.result))
+
+    @property
+    def _trade_off(self) -> Plot | None:
+        """Quality against cost, if it weighs the two, or if a decision chose among its arms."""
+        assert self.lead is not None
+        published, cited = self._site.round(self.lead.round), self.numbers.values()
+        decisions = [
+            decision
+            for decision in self._site.library.decisions_on(self.finding)
+            if self._site.disclosure.is_chosen(decision)
+            if self._site.library.status_of(decision) in ("accepted", "proposed")
+        ]
+        chosen = (each.chosen_among(published.experiment.arms) for each in decisions)
+        chart = trade_off_of(published, next(filter(None, chosen), None))
+        is_among_many = (
+            self.ranking or len({a for n in cited for a in n.result.arms}) >= FEWEST_ARMS
+        )
+        metrics = {number.result.metric for number in cited}
+        weighs_cost = cost_metric(published.all_results) in metrics and len(metrics) > 1
+        return chart if is_among_many and (decisions or weighs_cost) else None
+
+    @cached_property
+    def later_steps(self) -> list[StepView]:
+        """The lasting moves of a cited arm's metric since the cited round, newest first."""
+        found, public = dict[str, StepView](), self._site.disclosure
+        for number in self.numbers.values():
+            experiment = self._site.round(number.round).experiment_name
+            later = list(dropwhile(number.round.__ne__, public.experiments[experiment]))
+            for step in steps_in(self._site, experiment):
+                level, cited = step.level.result, number.result
+                is_same = level.metric == cited.metric and level.slice in (None, cited.slice)
+                if is_same and level.arm in cited.arms and step.after in later[1:]:
+                    found[f"{step.after} {level.id}"] = step
+        return list(found.values())
 
     @property
     def is_on_a_holdout(self) -> bool:
@@ -254,8 +343,7 @@ class FindingView:
     @property
     def main_limits(self) -> list[str]:
         """For the first screen: all that must go with its picture, and the gravest of the rest."""
-        picture = self.picture(_MOST_HEADLINES)
-        notes = picture.notes if picture else self.notes
+        notes = self.chart_notes
         gravest = [limit for limit in self._grave_limits if limit not in notes]
         return [*notes, *gravest[:_MOST_MAIN_LIMITS]]
 
@@ -294,10 +382,12 @@ class FindingView:
         return [*found, *(("Grounds for", mention) for mention in decisions)]
 
 
-def _sibling(published: PublishedRound, like: ResultView) -> Sibling:
-    wanted = quantity(like.result)
-    same = (number for number in published.numbers.values() if quantity(number.result) == wanted)
-    return Sibling(published.id, published.status, next(same, None))
+def _struck(chart: Chart) -> Chart:
+    """Strike out the numbers of a withdrawn finding's chart, including those it does not cite."""
+    if isinstance(chart, Plot):
+        return replace(chart, numbers=[replace(each, retracted=True) for each in chart.numbers])
+    rows = [replace(row, number=replace(row.number, retracted=True)) for row in chart.rows]
+    return replace(chart, rows=rows)
 
 
 def _limits(number: ResultView) -> list[str]:

@@ -31,6 +31,7 @@ _IDENTIFIER = re.compile(r"[!-~]{1,100}")
 """An id or a model's name, as opposed to a sentence: ASCII with no spaces."""
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _VERSION = re.compile(r"\d+(?:\.\d+)+|\b[0-9a-f]{7,64}\b")
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _PUNCTUATION = re.compile(r"[/,=|\[\]]")
 """What joins names in a result's id and in a slice's label."""
 
@@ -141,8 +142,12 @@ class RoundPrivacy:
         is_plain = not self.is_private and _IDENTIFIER.fullmatch(name or "")
         return name or "" if self.shows_text or is_plain else ""
 
+    def commit(self, text: str | None) -> str:
+        """What to show of a commit, which an imported file may give as any text."""
+        return self.text(text or "", instead=text if text and _COMMIT.fullmatch(text) else "")
+
     def version(self, text: str | None) -> str:
-        """What to show of a version or a commit: only the numbers, unless all text is shown."""
+        """What to show of a version: only the numbers, unless all text is shown."""
         numbers = [] if self.is_private else _VERSION.findall(text or "")
         return self.text(text or "", instead=" ".join(numbers[:3]))
 

@@ -59,6 +59,11 @@ def conditions_in(site: Site, document: Finding) -> list[str]:
     return list(filling.pending)
 
 
+def looked_up_in(site: Site, document: Finding) -> list[str]:
+    """The names of the results that the text gives."""
+    return [piece.name for piece in _pieces(site, document, {}) if isinstance(piece, Figure)]
+
+
 def withdrawn(withdrawal: Withdrawal, target: str) -> str:
     """What stands in the place of a number that is withdrawn."""
     return f'(<a href="{target}">withdrawn</a>: {text(withdrawal.reason.removesuffix("."))})'
@@ -143,13 +148,14 @@ class _Filling:
         if number is None:
             return "(unavailable)"
         self.pending |= dict.fromkeys(number.conditions)
-        written = text(field_text(replace(figure.cited, result=number.result), figure.field))
+        said = field_text(replace(figure.cited, result=number.result), figure.field)
+        written = text(number.sample if figure.field == "sample" else said)
         if self._is_in_link or figure.field in _WORDS:
             return f"{written}{figure.suffix}"
-        is_withdrawn = number.withdrawn or figure.finding.status == "withdrawn"
-        style = "bl-number bl-struck" if is_withdrawn else "bl-number"
-        shown = f'<a class="{style}" href="{link(number.address)}">{written}</a>{figure.suffix}'
-        if withdrawal and is_withdrawn and not self._is_own_page:
+        style = "bl-number bl-struck" if number.is_struck else "bl-number"
+        target = link(addresses.of_number(number))
+        shown = f'<a class="{style}" href="{target}">{written}</a>{figure.suffix}'
+        if withdrawal and number.is_struck and not self._is_own_page:
             return f"{shown} {withdrawn(withdrawal, link(withdrawal.address))}"
         return shown
 

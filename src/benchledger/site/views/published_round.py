@@ -8,15 +8,17 @@ from benchledger.analysis.derivations import with_arms_renamed
 from benchledger.analysis.stored import analysis_of, read_analysis
 from benchledger.core.errors import BenchError
 from benchledger.core.hashing import hash_bytes
-from benchledger.core.result import Result, plain_id
+from benchledger.core.ranking import main_rankings
+from benchledger.core.result import Result, main_result, plain_id
 from benchledger.history.privacy import strings_in
+from benchledger.history.siblings import quantity
 from benchledger.ledger.records import Amendment, Analysis, RunScore
 from benchledger.ledger.stored import StoredRound
 from benchledger.plans.plan import AS_MEASURED, Plan
+from benchledger.report.result_view import Relative, ResultView
 from benchledger.site import addresses
 from benchledger.site.views.disclosure import Disclosure
 from benchledger.site.views.privacy import RoundPrivacy
-from benchledger.site.views.results import Relative, ResultView
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
 
@@ -140,10 +142,33 @@ class PublishedRound:
             gated=result.id in gated,
             waivers=gated.get(result.id, ()),
             withdrawn=self.withdrawal is not None,
+            replaced=self.disclosure.replaced_by is not None,
+            split=self._split,
             where=self.privacy.tags(self.experiment.metrics[result.metric].where),
             made=self.made,
             relatives=relatives,
         )
+
+    @cached_property
+    def _split(self) -> tuple[str, int] | None:
+        dataset = self.stored.plan.dataset
+        if dataset is None or dataset.split is None:
+            return None
+        return dataset.split, len(self.stored.item_ids())
+
+    @cached_property
+    def successor(self) -> "PublishedRound | None":
+        """The later round on which findings now rest."""
+        name = self.disclosure.replaced_by
+        return self._round_named(name) if name else None
+
+    def counterpart(self, number: ResultView | None) -> ResultView | None:
+        """This round's result for what `number` measures in another round."""
+        wanted = number and quantity(number.result)
+        same = [each for each in self.numbers.values() if quantity(each.result) == wanted]
+        # Several claims can be about one quantity.
+        named = (each for each in same if number and each.result.id == number.result.id)
+        return next(named, next(iter(same), None))
 
     @property
     def made(self) -> str:
@@ -168,13 +193,16 @@ class PublishedRound:
     def _shown_by_plain_id(self) -> dict[str, Result]:
         return {plain_id(r): r for r in reversed(self.all_results) if self.disclosure.shows(r)}
 
-    @property
-    def results(self) -> list[Result]:
-        return [number.result for number in self.numbers.values()]
-
-    @property
+    @cached_property
     def headline(self) -> ResultView | None:
-        return next(iter(self.numbers.values()), None)
+        """The result that is cited, else the one that is claimed, else the arm that ranks first."""
+        shown = self.numbers
+        boards = {each.id: each.places[0].level.id for each in main_rankings(self.all_results)}
+        cited = (boards.get(name, name) for name in self.disclosure.published)
+        claimed = (name for name in shown if shown[name].result.standing == "claim")
+        main = [main_result(self.all_results).id] if self.all_results else []
+        names = (*cited, *claimed, *boards.values(), *main, *shown)
+        return next((shown[name] for name in names if name in shown), None)
 
     @property
     def metrics(self) -> list[str]:
@@ -219,7 +247,8 @@ class PublishedRound:
         withdrawal = self.withdrawal and [self.withdrawal.model_dump_json(), self.withdrawal_reason]
         analysis = self._analysis and hash_bytes(self._analysis.model_dump_json().encode())
         stored = [self.id, self.stored.content_hash, tags, analysis]
-        relatives = [[r.id, r.status, r.disclosure.model_dump_json()] for r in self.relatives]
+        others = [*self.relatives, *filter(None, [self.successor])]
+        relatives = [[r.id, r.status, r.disclosure.model_dump_json()] for r in others]
         # What is masked depends on the other rounds' ids.
         private = [
             self._public.private_items.digest,

@@ -15,11 +15,11 @@ from benchledger.core.result import Counts, Result, claim_name
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
+from benchledger.report.result_view import ResultTable, ResultView, expected, held_or_failed
 from benchledger.site.views.datasets import ErratumLine
 from benchledger.site.views.published_round import PublishedRound
 from benchledger.site.views.queries import Queries
-from benchledger.site.views.results import ResultTable, ResultView, expected, held_or_failed
-from benchledger.site.views.round_figures import RoundFigures, matrix_of
+from benchledger.site.views.round_figures import RoundFigures, matrix_of, trade_off_of
 from benchledger.site.views.rows import Rows, TrialTable
 from benchledger.spec.state import movements
 from benchledger.stats.sequential import CHECKS
@@ -78,7 +78,7 @@ class RoundRecord:
         results = [privacy.result(result) for result in self.round.all_results if not result.slice]
         results = results or [privacy.result(result) for result in self.round.all_results]
         runs = self._runs
-        commits = {run.commit or privacy.version(run.harness.commit) for run in runs}
+        commits = {run.commit or privacy.commit(run.harness.commit) for run in runs}
         commits = commits or {plan.commit or ""}
         edits = ", with uncommitted edits" if any(run.dirty for run in runs) else ""
         harnesses = {
@@ -284,6 +284,7 @@ class RoundView:
         self.in_full = in_full
         self.figures = RoundFigures(published, published.metrics if in_full else ())
         self.matrix = matrix_of(published) if in_full else None
+        self.trade_off = trade_off_of(published) if in_full else None
         kept = {*published.disclosure.published, *(self.matrix.result_ids if self.matrix else ())}
         leading, sliced, optional = [], [], []
         for name, number in published.numbers.items():
@@ -294,6 +295,7 @@ class RoundView:
             else:
                 optional.append(number)
         most = _MOST_SLICES[in_full]
+        leading.sort(key=lambda number: number is not published.headline)
         differences = [number for number in leading if number.result.kind == "difference"]
         levels = [number for number in leading if number.result.kind == "level"]
         first, others = _main_and_other(differences or levels, published)

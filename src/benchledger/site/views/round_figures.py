@@ -1,6 +1,6 @@
-"""Which figures a round gets, and its table of arms by slice."""
+"""Chooses the charts of a round, and builds its table of arms by slice."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from math import isnan
 
@@ -12,72 +12,93 @@ from benchledger.core import numbers
 from benchledger.core.ranking import HOW_TO_READ, Ranking, rankings, ranks_text
 from benchledger.core.result import Audit, Result, slice_label
 from benchledger.report.audit import cautions, correction, errors_table, labelled
+from benchledger.report.charts.chart import IntervalChart, Plot
+from benchledger.report.charts.intervals import comparable, intervals
+from benchledger.report.charts.plots import curve, distribution, run_order
+from benchledger.report.charts.trade_off import Option, trade_off
+from benchledger.report.result_view import ResultView
 from benchledger.site import addresses
-from benchledger.site.figures.intervals import Intervals, comparable, intervals
-from benchledger.site.figures.plots import Plot, curve, distribution, pareto, run_order
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.site.views.results import ResultView
 
 _MOST_OF_A_KIND = 4
 _MOST_ROWS = 16
-_MOST_RANKED = 50
 _MOST_RANKINGS = 8
 _MOST_SLICES = 30
+_MOST_CROSSINGS = 2
+_BY_CHANCE = (
+    "These were not predicted and are not gated. Among many slices, some stand out by chance."
+)
 
 
 @dataclass(frozen=True)
 class RankingFigure:
     anchor: str
-    figure: Intervals
+    chart: IntervalChart
     sentence: str
-
-    @property
-    def caption(self) -> str:
-        return f"{self.sentence}. {HOW_TO_READ}"
 
 
 @dataclass(frozen=True)
 class CurveFigure:
-    plot: Plot
-    caption: str
+    chart: Plot
+    metric: str
+    crossing: str
+    """Says where the main result's arms are shown to cross. Empty if they are not."""
 
 
 @dataclass(frozen=True)
 class AuditFigure:
-    figure: Intervals
+    chart: IntervalChart
     """The judge's result, above the corrected one."""
-    caption: str
     errors: list[tuple[str, ...]]
     """Each arm, with its false passes and false fails."""
 
 
 class RoundFigures:
-    def __init__(self, published: PublishedRound, metrics: Collection[str]) -> None:
-        """Only `metrics` are drawn."""
+    def __init__(
+        self, published: PublishedRound, metrics: Collection[str], main: ResultView | None = None
+    ) -> None:
+        """Only `metrics` are drawn. A chart of one result is of `main`, or else of the headline."""
         self._round = published
         own = [number for number in published.numbers.values() if number.result.metric in metrics]
         self._numbers = [number for number in own if number.result.kind == "difference"] or own
         self._metrics = list(dict.fromkeys(number.result.metric for number in own))
+        self._main = (main or published.headline) if own else None
 
     @property
-    def forests(self) -> list[Intervals]:
+    def forests(self) -> list[IntervalChart]:
         leading = [n for n in self._numbers if n.result.is_leading]
-        return [intervals(group, _MOST_ROWS) for group in comparable(leading)[:_MOST_OF_A_KIND]]
+        return [intervals(each, most=_MOST_ROWS) for each in comparable(leading)[:_MOST_OF_A_KIND]]
 
     @property
-    def slices(self) -> list[Intervals]:
-        """Of the leading result: a matrix shows the other arms better."""
+    def slices(self) -> list[IntervalChart]:
+        """The main result by slice. The matrix shows the other arms."""
+        # A suite's datasets and the points of a curve have charts of their own.
+        drawn = {self._main and self._main.result.averaged_over, self._round.experiment.axis}
         sliced = [
             number
-            for first in (number.result for number in self._numbers[:1])
-            for number in self._numbers
-            if number.result.standing in ("exploratory", "post-hoc")
-            if len(tags := number.result.slice or {}) == 1
-            # Those have figures of their own.
-            if not tags.keys() & {first.averaged_over, self._round.experiment.axis}
-            if (number.result.metric, number.result.arms) == (first.metric, first.arms)
+            for tag, number in self._main_by_slice()
+            if tag not in drawn and number.result.standing in ("exploratory", "post-hoc")
         ]
-        return [intervals(group, _MOST_ROWS) for group in comparable(sliced)]
+        return [intervals(each, most=_MOST_ROWS, remark=_BY_CHANCE) for each in comparable(sliced)]
+
+    @property
+    def suite(self) -> list[IntervalChart]:
+        """The main result's average, above each dataset or group with its own scores."""
+        if (main := self._main) is None or not (over := main.result.averaged_over):
+            return []
+        groups = [number for tag, number in self._main_by_slice() if tag == over]
+        if not comparable([main, *groups]):
+            return []
+        names = [(number.result.slice or {})[over] for number in groups]
+        shares = (numbers.percent(main.result.weights.get(name, 0)) for name in names)
+        chart = intervals(
+            [main, *(replace(number, retracted=main.retracted) for number in groups)],
+            title=f"{main.subject}, by {over}",
+            labels=["Weighted average", *map("{}, weight {}%".format, names, shares)],
+            notes=[number.arm_values for number in (main, *groups)],
+            remark="The first row is the weighted average of the others, which are exploratory.",
+        )
+        return [chart]
 
     @property
     def rankings(self) -> list[RankingFigure]:
@@ -93,35 +114,40 @@ class RoundFigures:
         return [self._curve(c) for c in shown if c.metric in self._metrics][:_MOST_OF_A_KIND]
 
     @property
+    def crossing(self) -> CurveFigure | None:
+        """The main metric's curves if they cross, since an average over them then says little."""
+        metric = self._main and self._main.result.metric
+        return next((each for each in self.curves if each.crossing and each.metric == metric), None)
+
+    @property
     def audits(self) -> list[AuditFigure]:
         leading = (n for n in self._numbers if n.result.is_leading)
         figures = [_audit_figure(n, n.result.audit) for n in leading if n.result.audit]
         return figures[:_MOST_OF_A_KIND]
 
     @property
-    def analyses(self) -> list[Intervals]:
-        return analyses_figures(self._numbers[0]) if self._numbers else []
-
-    @property
-    def suite(self) -> list[Intervals]:
-        """The leading result's average, above each of the groups that it is the average of."""
-        first = next(iter(self._numbers), None)
-        if first is None or not (tag := first.result.averaged_over):
+    def analyses(self) -> list[IntervalChart]:
+        """The main result above what the other analyses of its answers make of it."""
+        if (main := self._main) is None or main.result.value is None:
             return []
-        average = first.result
-        groups = [
-            number
-            for number in self._numbers
-            if (r := number.result).slice and r.slice.keys() == {tag} and not r.between
-            if (r.metric, r.arms) == (average.metric, average.arms)
-        ]
-        if not comparable([first, *groups]):
+        views = (
+            ResultView(
+                each.result, each.round, gated=each.gated, withdrawn=each.withdrawn, made=each.made
+            )
+            for each in main.relatives
+            if each.result
+        )
+        rows = [main, *(view for view in views if len(comparable([main, view])) == 1)]
+        if len(rows) == 1:
             return []
-        names = [(number.result.slice or {})[tag] for number in groups]
-        shares = (numbers.percent(average.weights.get(name, 0)) for name in names)
-        labels = ["Weighted average", *map("{}, weight {}%".format, names, shares)]
-        figure = intervals([first, *groups], _MOST_RANKED, labels=labels)
-        return [replace(figure, title=f"{first.subject}, by {tag}")]
+        chart = intervals(
+            rows,
+            title=f"Every analysis of the same answers, on {main.subject}",
+            labels=self._names_of_analyses(rows),
+            notes=["shown here", *("withdrawn" if row.withdrawn else "" for row in rows[1:])],
+            remark="Nothing was run again: only the grading or the analysis differs.",
+        )
+        return [chart]
 
     @property
     def run_orders(self) -> list[Plot]:
@@ -140,6 +166,29 @@ class RoundFigures:
         ]
         return [distribution(self._samples(like), like) for like in timings[:_MOST_OF_A_KIND]]
 
+    def _main_by_slice(self) -> list[tuple[str, ResultView]]:
+        """The main result's quantity on each slice by one tag, with that tag."""
+        main = self._main and self._main.result
+        return [
+            (next(iter(r.slice)), number)
+            for number in self._round.numbers.values()
+            if main and (r := number.result).slice and len(r.slice) == 1 and not r.between
+            if (r.metric, r.arms) == (main.metric, main.arms)
+        ]
+
+    def _names_of_analyses(self, rows: Sequence[ResultView]) -> list[str]:
+        """Name each analysis by its judge, and by its date too where that is ambiguous."""
+        rounds, names = self._round.workspace.ledger.rounds, []
+        for row in rows:
+            judge = f", judged by {row.result.judge}" if row.result.judge else ""
+            names.append(f"{row.made.capitalize()}{judge}")
+        return [
+            f"{name}, {rounds[row.round].plan.created:%Y-%m-%d %H:%M}"
+            if names.count(name) > 1
+            else name
+            for name, row in zip(names, rows, strict=True)
+        ]
+
     def _measured(self) -> list[Result]:
         """A level of each metric that some run has a score for."""
         return [
@@ -152,26 +201,28 @@ class RoundFigures:
     def _curve(self, drawn: Curves) -> CurveFigure:
         published = self._round
         levels = {
-            arm: [(point.x, published.numbers[point.result].result) for point in points]
+            arm: [(point.x, published.numbers[point.result]) for point in points]
             for arm, points in drawn.arms.items()
         }
-        like = next(level for own in levels.values() for _, level in own)
+        like = next(level.result for own in levels.values() for _, level in own)
         where = f", where {slice_label(published.privacy.tags(drawn.slice))}" if drawn.slice else ""
-        title = f"{numbers.metric_name(like)} by {drawn.axis}{where}"
-        crossings = (
-            crossing.model_copy(
-                update={
-                    side: like.wording.arm(getattr(crossing, side)) for side in ("before", "after")
-                }
-            )
-            for crossing in drawn.crossings
+        name, label, arms = (
+            numbers.metric_name(like),
+            like.wording.arm,
+            self._main.result.arms if self._main else (),
         )
-        return CurveFigure(
-            curve(levels, drawn.axis, title), " ".join(map(drawn.sentence, crossings))
-        )
+        sentences, main = [], []
+        for each in drawn.crossings:
+            labels = {"before": label(each.before), "after": label(each.after)}
+            sentences.append(drawn.sentence(each.model_copy(update=labels)))
+            if each.shown and {each.before, each.after}.issuperset(arms):
+                main.append(sentences[-1].removesuffix("."))
+        chart = curve(levels, drawn.axis, f"{name} by {drawn.axis}{where}", " ".join(sentences))
+        crossing = f"On {name}{where}, {', and '.join(main[:_MOST_CROSSINGS])}" if main else ""
+        return CurveFigure(chart, drawn.metric, crossing)
 
     def _samples(self, like: Result) -> dict[str, list[float]]:
-        """The trials that the results count: not those that errata leave out, nor copies."""
+        """The values of the trials that count: not those that errata leave out, nor copies."""
         runs_of = AlignedRound(with_errata(self._round.whole)).runs_of
         return {
             arm: [
@@ -186,42 +237,29 @@ def ranking_figure(published: PublishedRound, ranking: Ranking) -> RankingFigure
     if ranking.metric in published.disclosure.disputed or not published.is_open:
         return None
     levels = [published.numbers[place.level.id] for place in ranking.places]
-    notes = [
-        " · ".join(
-            [
-                f"rank {place.ranks}" if place.rank else place.ranks,
-                *(
-                    number.named_value
-                    for number in _costs(published, level.result, level.result.arm)
-                ),
-            ]
-        )
-        for place, level in zip(ranking.places, levels, strict=True)
-    ]
+    notes = []
+    for place, level in zip(ranking.places, levels, strict=True):
+        costs = (each.named_value for each in _costs(published, level.result, level.result.arm))
+        notes.append(" · ".join([f"rank {place.ranks}" if place.rank else place.ranks, *costs]))
     where = f", where {slice_label(tags)}" if (tags := levels[0].result.slice) else ""
     sentence = f"On {numbers.metric_name(levels[0].result)}{where}, {ranking.sentence}"
     anchor = addresses.result_anchor(published.privacy.result(ranking.headline).id)
-    return RankingFigure(anchor, intervals(levels, _MOST_RANKED, notes=notes), sentence)
+    return RankingFigure(anchor, intervals(levels, notes=notes, remark=HOW_TO_READ), sentence)
 
 
-def analyses_figures(number: ResultView) -> list[Intervals]:
-    """The result above what the other analyses of its answers make of it, if there are any."""
-    rows, labels = [number], [f"{number.made.capitalize()}, as shown here"]
-    for other in number.relatives:
-        if other.result:
-            view = ResultView(
-                other.result, other.round, number.experiment, other.gated, withdrawn=other.withdrawn
-            )
-            if len(comparable([number, view])) == 1:
-                rows.append(view)
-                name = other.round.rpartition("-")[2]
-                labels.append(
-                    f"{other.made.capitalize()}, in {name}" + ", withdrawn" * view.withdrawn
-                )
-    if len(rows) == 1 or number.result.value is None:
-        return []
-    figure = intervals(rows, _MOST_RANKED, labels=labels)
-    return [replace(figure, title=f"Every analysis of the same answers, on {number.subject}")]
+def trade_off_of(published: PublishedRound, chosen: str | None = None) -> Plot | None:
+    """Quality against cost, for three or more arms. None if either is missing or withheld."""
+    matrix = _matrix(published)
+    if not (matrix and matrix.front) or matrix.cost_metric in published.disclosure.disputed:
+        return None
+    options = []
+    for arm, level in matrix.columns[0].levels.items():
+        cost = matrix.costs.get(arm)
+        if cost and None not in (level.value, cost.value):
+            others = [n for n in _costs(published, level, arm) if n.result.metric != cost.metric]
+            others.sort(key=lambda n: not published.experiment.metrics[n.result.metric].is_timing)
+            options.append(Option(published.numbers[level.id], published.numbers[cost.id], others))
+    return trade_off(options, matrix.front, chosen)
 
 
 def _audit_figure(number: ResultView, audit: Audit) -> AuditFigure:
@@ -229,14 +267,14 @@ def _audit_figure(number: ResultView, audit: Audit) -> AuditFigure:
     own = {"delta" if result.kind == "difference" else "arm_value": audit.value}
     unjudged = {"verdict": None, "expect": None, "thresholds": (), "noise_floor": None}
     corrected = result.model_copy(update=own | {"low": audit.low, "high": audit.high} | unjudged)
-    rows = [number, replace(number, result=corrected)][: 1 if audit.uncorrected else 2]
-    figure = intervals(rows, 2, labels=["As the judge has it", "Corrected for the judge's errors"])
-    said = [f"{labelled(audit)}.", correction(result, audit), *cautions(audit)]
-    return AuditFigure(
-        replace(figure, title=f"Audit of the judge on {number.subject}"),
-        " ".join(said),
-        [(result.wording.arm(arm), *rates) for arm, *rates in errors_table([audit]).rows],
+    chart = intervals(
+        [number] if audit.uncorrected else [number, replace(number, result=corrected)],
+        title=f"Audit of the judge on {number.subject}",
+        labels=["As the judge has it", "Corrected for the judge's errors"],
+        remark=" ".join([f"{labelled(audit)}.", correction(result, audit), *cautions(audit)]),
     )
+    rates = errors_table([audit]).rows
+    return AuditFigure(chart, [(result.wording.arm(arm), *rest) for arm, *rest in rates])
 
 
 def spending_by_arm(published: PublishedRound, quality: Result) -> dict[str, str]:
@@ -319,14 +357,6 @@ class MatrixView:
             for arm in sorted(arms, key=lambda arm: ranks[arm].rank if arm in ranks else len(arms))
         ]
 
-    @property
-    def pareto(self) -> Plot | None:
-        matrix, qualities = self._matrix, self._overall.levels
-        if not matrix.front or matrix.cost_metric in self._round.disclosure.disputed:
-            return None
-        arms = [arm for arm in matrix.arms if arm in qualities and arm in matrix.costs]
-        return pareto([(qualities[arm], matrix.costs[arm]) for arm in arms], matrix.front)
-
     def _cost(self, metric: str, arm: str) -> MatrixCell:
         is_on_front = metric == self._matrix.cost_metric and arm in self._matrix.front
         return MatrixCell(self._spent.get(arm, {}).get(metric), 0, "on the front" * is_on_front)
@@ -348,7 +378,10 @@ class MatrixView:
 
 
 def matrix_of(published: PublishedRound) -> MatrixView | None:
-    matrix = preset_matrix(published.experiment, published.all_results)
-    if matrix is None or matrix.metric in published.disclosure.disputed:
-        return None
-    return MatrixView(published, matrix)
+    matrix = _matrix(published)
+    return MatrixView(published, matrix) if matrix else None
+
+
+def _matrix(published: PublishedRound) -> Matrix | None:
+    matrix = published.is_open and preset_matrix(published.experiment, published.all_results)
+    return matrix if matrix and matrix.metric not in published.disclosure.disputed else None

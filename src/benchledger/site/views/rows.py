@@ -13,9 +13,9 @@ from benchledger.core import numbers
 from benchledger.core.result import Result
 from benchledger.core.text import spreadsheet_text
 from benchledger.ledger.round import Round
+from benchledger.report.result_view import ResultView
 from benchledger.site import addresses
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.site.views.results import ResultView
 from benchledger.trials.columns import CACHED, ITEM, OK, OPTIONAL, REASON, REPEAT, STATUS
 
 ARM = "arm"
@@ -57,9 +57,10 @@ class TrialTable:
         self.file_name = addresses.download_name(published.id, "trials.csv")
         rows = counted_rows(published.whole, published.workspace.ledger.added_tags(published.id))
         aligned, tags = rows.aligned, rows.tags
-        self.tags = [*tags.fixed, *tags.varying]
-        self.varying_tags = tags.varying
-        table = _all_runs(published.whole, aligned, tags).drop(published.disclosure.hidden_metrics)
+        hidden = published.hidden_columns
+        self.tags = [tag for tag in (*tags.fixed, *tags.varying) if tag not in hidden]
+        self.varying_tags = [tag for tag in tags.varying if tag not in hidden]
+        table = _all_runs(published.whole, aligned, tags).drop(hidden)
         if not self.privacy.shows_text:
             codes = self.privacy.codes
             listed = {ITEM, ARM, STATUS, *self.tags}
@@ -144,7 +145,8 @@ class Rows:
         table = self._table
         repeat = [REPEAT] if table[REPEAT].n_unique() > 1 else []
         notes = [CACHED] * table[CACHED].any() + [REASON] * table[REASON].is_not_null().any()
-        declared = [*self._round.metrics, *self._trials.tags][:_MOST_COLUMNS]
+        named = (*self._round.whole.experiment.number_columns, *self._trials.tags)
+        declared = [name for name in named if name in table][:_MOST_COLUMNS]
         return [ITEM, RUN, ARM, *repeat, STATUS, *declared, *notes]
 
     def _listed(self, result: Result, flips: pl.DataFrame) -> list[FlipView]:

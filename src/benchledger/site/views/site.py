@@ -15,11 +15,11 @@ from benchledger.gate.check import Check, GateReport
 from benchledger.history.looks import Looks, all_looks
 from benchledger.ledger.records import Amendment
 from benchledger.ledger.workspace import Workspace
+from benchledger.report.result_view import ResultView
 from benchledger.site import addresses
 from benchledger.site.views.checklist import Checklist
 from benchledger.site.views.disclosure import Disclosure
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.site.views.results import ResultView
 
 _NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 
@@ -113,8 +113,8 @@ class Site:
             # A round that cannot be read may be private for all that is known.
             if all(each.fault is None and each.privacy.may_quote_check(check) for each in listed):
                 return check
-            redacted = check.caveat and check.caveat.redacted
-            return redacted and check.model_copy(update={"message": redacted.message})
+            redacted = check.caveat.redacted if check.caveat else None
+            return check.model_copy(update={"message": redacted.message}) if redacted else None
 
         return Checklist(checks, shown, public.masked)
 
@@ -146,7 +146,10 @@ def cited_result(site: Site, finding: Finding, cited: Cited) -> ResultView | Non
         return None
     number = published.view_of(cited.result)
     return replace(
-        number, waivers=site.disclosure.waivers(finding), looks=looks_of(site, cited.stored.id)
+        number,
+        waivers=site.disclosure.waivers(finding),
+        looks=looks_of(site, cited.stored.id),
+        retracted=finding.status == "withdrawn",
     )
 
 

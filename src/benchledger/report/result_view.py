@@ -1,15 +1,13 @@
-"""Results in words, with all that must travel with them, and the sign and colour of verdicts."""
+"""A result as readers see it: in words, with its conditions, and the colour of its verdict."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from benchledger.core import numbers
-from benchledger.core.ranking import is_headline
-from benchledger.core.result import Alternative, Caveat, Result, Threshold, plain_id, slice_label
+from benchledger.core.result import Alternative, Caveat, Result, Threshold, slice_label
 from benchledger.plans.plan import AS_MEASURED
 from benchledger.report.audit import correction
-from benchledger.site import addresses
 
 Tone = Literal["good", "bad", "warn", "info", "plain"]
 
@@ -34,11 +32,12 @@ _WORDS: dict[State, tuple[str, ...]] = {
         "waived",
         "interrupted",
         "recomputed",
+        "moved since",
         "withheld",
         "draft",
     ),
     State("◇", "warn"): ("exploratory", "proposed"),
-    State("»", "plain"): ("superseded",),
+    State("»", "plain"): ("superseded", "replaced"),
     State("□", "plain"): ("not applicable", "not gated"),
 }
 _STATES = {word: marked for marked, words in _WORDS.items() for word in words}
@@ -85,7 +84,7 @@ class Relative:
     gated: bool = False
 
     def beside(self, ours: Result) -> str:
-        """Only what differs."""
+        """Name the other analysis, and say how its result differs from ours."""
         theirs, facts = self.result, []
         if self.withdrawn:
             facts.append("withdrawn")
@@ -94,18 +93,27 @@ class Relative:
         if theirs and theirs.verdict != ours.verdict:
             facts.append(numbers.verdict_word(theirs) or "sound")
         said = ", ".join(facts) or ("the same" if theirs else "not shown")
+        if theirs and theirs.judge not in (None, ours.judge):
+            return f"{self.made}, judged by {theirs.judge} ({said})"
         return f"{self.made} ({said})"
 
 
 @dataclass(frozen=True)
 class ResultView:
     result: Result
-    round: str
-    experiment: str
+    round: str = ""
+    experiment: str = ""
     """Its label, or else its name."""
     gated: bool = False
     waivers: tuple[str, ...] = ()
     withdrawn: bool = False
+    """Its round is withdrawn."""
+    retracted: bool = False
+    """The finding that shows it is withdrawn."""
+    replaced: bool = False
+    """The findings on its experiment rest on a later round."""
+    split: tuple[str, int] | None = None
+    """The name and size of the dataset's split that the round ran on."""
     looks: str | None = None
     where: Mapping[str, str] = field(default_factory=dict)
     """What limits its metric to some of the items."""
@@ -113,18 +121,14 @@ class ResultView:
     relatives: tuple[Relative, ...] = ()
 
     @property
-    def address(self) -> str:
-        return addresses.result(self.round, self.result.id)
+    def is_struck(self) -> bool:
+        """Whether the number must be shown struck out."""
+        return self.withdrawn or self.retracted
 
     @property
-    def query_address(self) -> str:
-        """A ranking's value is its first arm's level."""
-        result = self.result
-        return addresses.result(self.round, plain_id(result) if is_headline(result) else result.id)
-
-    @property
-    def anchor(self) -> str:
-        return addresses.result_anchor(self.result.id)
+    def is_muted(self) -> bool:
+        """Whether it no longer speaks for its experiment, so that its outcome has no colour."""
+        return self.is_struck or self.replaced
 
     @property
     def verdict(self) -> str | None:
@@ -148,7 +152,7 @@ class ResultView:
     def tone(self) -> Tone:
         """Whether what was asked of it held. Only where nothing was asked, its verdict."""
         tones = {state(goal.outcome).tone for goal in self.goals}
-        if self.withdrawn:
+        if self.is_muted:
             return "plain"
         if self.result.verdict == "invalid" or "bad" in tones:
             return "bad"
@@ -199,7 +203,13 @@ class ResultView:
 
     @property
     def sample(self) -> str:
-        return numbers.sample(self.result)
+        """On a split, the items are counted against the split and not the whole dataset."""
+        result = self.result
+        if self.split is None or result.n_trials is not None:
+            return numbers.sample(result)
+        name, size = self.split
+        share = "all" if result.n_items == size else f"{result.n_items:,} of the"
+        return f"{share} {numbers.counted(size, 'item')} of the {name} split"
 
     @property
     def size(self) -> int:
@@ -240,7 +250,10 @@ class ResultView:
         """What follows the number wherever it stands."""
         is_unsaid = self.is_subset and self.sample not in (self.result.qualifier or "")
         subset = f"On {self.sample}." if is_unsaid else None
-        return list(filter(None, [self.estimate_note, subset, *self.provisos]))
+        # Other metrics' numbers may stand beside it, so the note says which one it is about.
+        note = numbers.estimate_note(self.result)
+        note = note and f"For {numbers.metric_name(self.result)}, {note}."
+        return list(filter(None, [note, subset, *self.provisos]))
 
     @property
     def provisos(self) -> list[str]:
@@ -268,15 +281,6 @@ class ResultView:
     @property
     def is_subset(self) -> bool:
         return self.result.n_total is not None and self.result.n_total > self.result.n_items
-
-    @property
-    def rows_address(self) -> str:
-        """Its round's page, with the row finder set to the result's own trials."""
-        result = self.result
-        wheres = (self.where, result.slice or {}, *(result.between or ()))
-        arms = result.counts if is_headline(result) else result.arms
-        pairs = [*(("arm", arm) for arm in arms), *(p for w in wheres for p in w.items())]
-        return addresses.rows(self.round, pairs)
 
     def to_dict(self) -> dict[str, object]:
         """The result as `show --json` has it, and what the gate made of it."""
@@ -311,8 +315,13 @@ def _goal_of_claim(result: Result) -> Goal:
         is_plain = result.expect == result.verdict and result.margin is None
         return Goal("prediction", "" if is_plain else f"expected {expected(result)}", outcome)
     loss = (result.delta or 0) * (-1 if result.better == "higher" else 1)
-    seems_met = result.delta is not None and loss <= (result.margin or 0) and not result.held
-    return Goal("target", expected(result) + "; the evidence falls short" * seems_met, outcome)
+    text, margin = expected(result), result.margin or 0
+    if result.delta is not None and loss <= margin and not result.held:
+        worst = -(result.low or 0) if result.better == "higher" else result.high or 0
+        text += (
+            "; the interval crosses the target" if worst >= margin else "; the evidence falls short"
+        )
+    return Goal("target", text, outcome)
 
 
 def expected(result: Result, *, with_margin: bool = True) -> str:

@@ -1,0 +1,122 @@
+"""Chooses an axis's range, scale, ticks and title."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import pairwise
+
+from benchledger.core import numbers
+from benchledger.core.result import Result
+from benchledger.report.charts.chart import Axis
+
+_MOST_TICKS = 6
+_MOST_CHARACTERS_ACROSS = 26
+"""How much room the labels of an axis have on a phone."""
+_SPREAD_FOR_LOGS = 20
+"""An axis is logarithmic if its largest value is more than this many times its smallest."""
+DAY = 24 * 3600
+
+
+def value_axis(like: Result, values: Iterable[float | None], *, from_zero: bool = False) -> Axis:
+    """An axis that holds `values`, with round ticks in the units that `like` is written in."""
+    known = [value for value in values if value is not None] or [0.0]
+    is_change = like.kind == "difference"
+    title = f"change in {with_unit(like)}" if is_change else with_unit(like)
+    direction = f"; {like.better} is better" if like.better else ""
+    if not (is_change or like.range) and _spans_decades(known):
+        return _log_axis(f"{title}, log scale{direction}", known)
+    low, high = _padded([*known, 0.0] if from_zero else known)
+    if from_zero and min(known) >= 0:
+        low = 0.0
+    factor = 100 if numbers.is_share(like) or (is_change and like.scale == "relative") else 1
+    possible = like.range if like.range and not is_change else (low, high)
+    ends = max(low, min(possible[0], *known)), min(high, max(possible[1], *known))
+
+    def label(tick: float) -> str:
+        return f"{tick * factor:{'+' if is_change and tick else ''},.10g}"
+
+    return Axis(title + direction, low, high, _round_ticks(*ends, label))
+
+
+def number_axis(title: str, values: Sequence[float], *, label_each: bool = False) -> Axis:
+    """An axis of plain numbers. `label_each` puts a tick at every value, if there is room."""
+    plain = "{:,.10g}".format
+    if _spans_decades(values):
+        axis = _log_axis(f"{title}, log scale", values)
+    else:
+        ends = _padded(values or [0.0])
+        axis = Axis(title, *ends, _round_ticks(*ends, plain))
+    if not label_each:
+        return axis
+    own = replace(axis, ticks={value: plain(value) for value in sorted(values)})
+    has_room = all(
+        (own.place(right) - own.place(left)) / 100 * _MOST_CHARACTERS_ACROSS
+        >= len(own.ticks[right])
+        for left, right in pairwise(own.ticks)
+    )
+    return own if has_room else axis
+
+
+def counting_axis(title: str, places: Sequence[int]) -> Axis:
+    ticks = {float(place): str(place) for place in places[:: math.ceil(len(places) / 10)]}
+    return Axis(title, min(places) - 0.5, max(places) + 0.5, ticks)
+
+
+def date_axis(timestamps: Sequence[float]) -> Axis:
+    """An axis in seconds since 1970, with up to four ticks at midnights. It spans a day or more."""
+    low, high = _padded(timestamps)
+    days = range(math.ceil(low / DAY), math.floor(high / DAY) + 1)
+    step = math.ceil(len(days) / 4)
+    dates = [datetime.fromtimestamp(day * DAY, UTC) for day in days[(step - 1) // 2 :: step]]
+    years = sorted({datetime.fromtimestamp(each, UTC).year for each in timestamps})
+    ticks = {
+        date.timestamp(): f"{date:%b %Y}" if len(days) > 365 else f"{date.day} {date:%b}"
+        for date in dates
+    }
+    span = " to ".join(map(str, dict.fromkeys((years[0], years[-1]))))
+    return Axis(f"date of measurement, {span} (UTC)", low, high, ticks)
+
+
+def with_unit(like: Result) -> str:
+    """The metric's name with its unit, such as `latency p50 (ms)`."""
+    unit = like.unit
+    if like.kind == "difference" and like.scale == "relative":
+        unit = "%"
+    elif numbers.is_share(like) or unit == "%":
+        unit = "points" if like.kind == "difference" else "%"
+    name = numbers.metric_name(like)
+    return f"{name} ({unit})" if unit and unit != name else name
+
+
+def _spans_decades(values: Sequence[float]) -> bool:
+    return min(values, default=0) > 0 and max(values) / min(values) > _SPREAD_FOR_LOGS
+
+
+def _log_axis(title: str, values: Sequence[float]) -> Axis:
+    margin = math.pow(max(values) / min(values), 0.08)
+    low, high = min(values) / margin, max(values) * margin
+    powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
+    multiples = (1, 3) if high / low < 300 else (1,)
+    ticks = [t for power in powers for m in multiples if low <= (t := m * 10.0**power) <= high]
+    labels = {tick: numbers.plain(tick) for tick in ticks[:: math.ceil(len(ticks) / 5)]}
+    return Axis(title, low, high, labels, is_log=True)
+
+
+def _padded(values: Sequence[float]) -> tuple[float, float]:
+    low, high = min(values), max(values)
+    spread = 0 if math.isclose(low, high, rel_tol=1e-9) else high - low
+    margin = 0.08 * (spread or abs(high)) or 0.01
+    return low - margin, high + margin
+
+
+def _round_ticks(low: float, high: float, label: Callable[[float], str]) -> dict[float, str]:
+    """Multiples of 1, 2 or 5 times a power of ten: as many as there is room to label."""
+    power = 10.0 ** math.floor(math.log10((high - low) / _MOST_TICKS or 1))
+    for step in (power * multiple for multiple in (1, 2, 5, 10, 20)):
+        counts = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+        ticks = {count * step: label(count * step) for count in counts}
+        width = sum(map(len, ticks.values()))
+        if len(ticks) <= 2 or (len(ticks) <= _MOST_TICKS and width <= _MOST_CHARACTERS_ACROSS):
+            break
+    return ticks
