@@ -148,10 +148,11 @@ def test_junit_counts_each_of_pytests_tests_once_whatever_it_lists(tmp_path):
 def test_junit_tells_suites_apart_and_notices_tests_that_it_only_counts(tmp_path):
     text = """<testsuites>
       <testsuite name="x" tests="2"><testcase name="a"/><testcase name="a"><failure/></testcase>
-      </testsuite><testsuite name="y" tests="5"><testcase name="a"><flakyFailure/></testcase>
-      <testcase name="b" status="notrun"/></testsuite></testsuites>"""
+      </testsuite><testsuite name="y"><testsuite name="x" tests="5">
+      <testcase name="a"><flakyFailure/></testcase><testcase name="b" status="notrun"/>
+      </testsuite></testsuite></testsuites>"""
     [sheet] = read(write_files(tmp_path, {"r.xml": text}))
-    assert rows(sheet, "passed") == [("x::a", 1), ("x::a", 0), ("y::a", 1), ("b", None)]
+    assert rows(sheet, "passed") == [("x::a", 1), ("x::a", 0), ("y::x::a", 1), ("b", None)]
     assert sheet.facts.planned_trials == 7
 
 

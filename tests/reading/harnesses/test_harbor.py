@@ -110,3 +110,9 @@ def test_the_steps_of_a_trial_add_up(tmp_path):
 def test_a_summary_without_its_trials_asks_for_the_folder(tmp_path):
     with pytest.raises(InputError, match="Give the job's whole folder"):
         read(summary(tmp_path, 2, 0.5))
+
+
+def test_only_the_main_reward_has_a_direction(tmp_path):
+    trial(tmp_path, "a", None, verifier_result={"rewards": {"reward": 1, "runtime_sec": 0.4}})
+    [sheet] = read(tmp_path)
+    assert [hint.better for hint in sheet.metrics.values()] == ["higher", None]

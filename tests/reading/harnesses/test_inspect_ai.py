@@ -123,3 +123,16 @@ def test_an_items_hash_follows_its_question_and_target_only(tmp_path):
 
 def test_a_log_without_samples_is_told_how_to_keep_them(tmp_path):
     assert "--no-log-samples" in refusal(tmp_path, json.dumps(header(("mean", 0.5))))
+
+
+def test_token_limits_retries_and_the_judges_cost_are_read(tmp_path):
+    usage = {"org/small": {"total_cost": 1}, "org/judge": {"total_cost": 5}}
+    samples = [
+        sample(1, "I", output={"choices": [{"stop_reason": "max_tokens"}]}, model_usage=usage),
+        sample(2, "I", limit={"type": "token"}, events=[{"event": "model", "retries": 2}]),
+    ]
+    sheet = from_json(tmp_path, samples, model_roles={"grader": "org/judge"})
+    assert sheet.rows.select("finish_reason", "retries", "cost_usd", "judge_cost_usd").rows() == [
+        ("max_tokens", None, 1, 5),
+        ("token_limit", 2, None, None),
+    ]

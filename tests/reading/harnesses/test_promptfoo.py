@@ -83,3 +83,12 @@ def test_the_first_format_has_no_score_or_indexes(tmp_path):
     document = {"version": 1, "results": rows, "stats": {"successes": 2, "failures": 0}}
     sheets = read(written(tmp_path, json.dumps(document)), own_arms=True)
     assert [(s.arm, list(s.metrics)) for s in sheets] == [("x", ["success"]), ("y", ["success"])]
+
+
+def test_only_a_score_that_an_assertion_names_has_a_direction(tmp_path):
+    checks = [{"metric": "tone_{{language}}"}, {"metric": "false_alarms", "weight": 0}]
+    scores = {"tone_en": 1, "false_alarms": 1, "derived": 1}
+    more = {"testCase": {"assert": checks}, "response": {"finishReason": "length"}}
+    [sheet] = exported(tmp_path, row("a", namedScores=scores, **more))
+    assert [sheet.metrics[name].better for name in scores] == ["higher", None, None]
+    assert sheet.rows["finish_reason"].to_list() == ["length"]

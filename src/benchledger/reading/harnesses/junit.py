@@ -29,7 +29,7 @@ _NOT_RUN = ("notrun", "disabled", "skipped", "suppressed")
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    suites = [each for each in _parse(source).iter() if each.find("testcase") is not None]
+    suites = dict(_suites(_parse(source)))
     if not suites:
         problem = Problem("holds no test cases", source.origin)
         raise InputError(problem, "Check that the tests ran.", code="no-test-cases")
@@ -38,7 +38,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     names = column_names((name for own in properties for name in own), [*_METRICS, _CLASS])
     labels = {name for own in properties for name, text in own.items() if _number(text) is None}
     rows = []
-    for item, (_, case, retries), own in zip(_items(cases), cases, properties, strict=True):
+    for item, (_, case, retries), own in zip(_items(suites, cases), cases, properties, strict=True):
         row = _row(item, case, retries)
         row.values = {**row.values, **{names[n]: _number(own[n]) for n in own.keys() - labels}}
         row.tags = {_CLASS: case.get(_CLASS), **{names[n]: own[n] for n in own.keys() & labels}}
@@ -50,7 +50,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         problem = Problem("holds only skipped tests", source.origin)
         raise InputError(problem, "Check that the tests ran.", code="no-test-cases")
     tags = (_CLASS, *(names[name] for name in names if name in labels))
-    # The labels stay in the table for `--by`, but are recorded only when they are asked for.
+    # The labels stay in the table for `--slice`, but are recorded only when they are asked for.
     return [replace(sheet_of_rows(source, facts, rows, _METRICS | hints, tags), tags=())]
 
 
@@ -67,6 +67,16 @@ def _parse(source: Source) -> Element:
         remedy = "If the file is cut short, run the tests again."
         problem = Problem(cause, source.origin, error.position[0])
         raise InputError(problem, remedy, code="invalid-xml") from error
+
+
+def _suites(root: Element) -> Iterator[tuple[Element, str]]:
+    """Yield each suite that has cases, with its name after those of the suites around it."""
+    waiting = [(root, root.get("name", "") if root.tag == "testsuite" else "")]
+    for suite, path in waiting:
+        if suite.find("testcase") is not None:
+            yield suite, path
+        inner = (each for each in suite if each.tag in ("testsuite", "testsuites"))
+        waiting += [(e, "::".join(filter(None, [path, e.get("name")]))) for e in inner]
 
 
 def _is_pytest(suite: Element) -> bool:
@@ -102,25 +112,25 @@ def _name(case: Element) -> str:
     return "::".join(dict.fromkeys(filter(None, (case.get(_CLASS), case.get("name")))))
 
 
-def _items(cases: list[tuple[Element, Element, int]]) -> list[str]:
+def _items(suites: dict[Element, str], cases: list[tuple[Element, Element, int]]) -> list[str]:
     """Name each case. Where two suites use one name, the suite's name tells them apart."""
     # Playwright gives each project's suites the same names, and the project as the `hostname`.
-    keys = [(_name(case), suite.get("name"), suite.get("hostname")) for suite, case, _ in cases]
+    keys = [(_name(case), suites[suite], suite.get("hostname")) for suite, case, _ in cases]
     places = defaultdict(set)
     for name, *place in keys:
         places[name].add(tuple(place))
     items = []
     for name, *place in keys:
         differs = (len(set(values)) > 1 for values in zip(*places[name], strict=True))
-        prefix = [part or "" for part, shown in zip(place, differs, strict=True) if shown]
-        items.append(public_id("::".join([*prefix, name])))
+        prefix = [part for part, shown in zip(place, differs, strict=True) if shown]
+        items.append(public_id("::".join(filter(None, [*prefix, name]))))
     return items
 
 
 def _row(item: str, case: Element, retries: int) -> Row:
     """Only an error's type is kept as the reason, since its message can quote the test's data."""
     skip, error = case.find("skipped"), case.find("error")
-    is_expected_failure = skip is not None and skip.get("type") == "pytest.xfail"
+    is_expected_failure = skip is not None and skip.get("type") in ("pytest.xfail", "XFAIL")
     values = {"passed": 0.0, "duration": _number(case.get("time"))}
     row = Row(item, values, retries=retries or None)
     if is_expected_failure or case.find("failure") is not None:

@@ -47,7 +47,7 @@ class _Case(Shape):
     inputs: Any = None
     expected_output: Any = None
     metadata: Any = None
-    metrics: dict[str, float] = {}
+    metrics: dict[str, float | None] = {}
     assertions: dict[str, _Evaluated] = {}
     scores: dict[str, _Evaluated] = {}
     labels: dict[str, _Evaluated] = {}
@@ -91,8 +91,8 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     hints = {
         _ASSERTIONS: PASS_RATE,
         # A sole assertion would only repeat `assertions`.
-        **{names[name]: replace(PASS_RATE, incidental=len(checks) == 1) for name in checks},
-        **{names[name]: _hint(each, rows, names[name]) for name, each in scores.items()},
+        **{names[name]: replace(PASS_RATE, incidental=len(checks) == 1) for name in sorted(checks)},
+        **{names[name]: _hint(each, rows, names[name]) for name, each in sorted(scores.items())},
         **{counts[name]: MetricHint(incidental=True) for name in counters},
         **SPEND,
         **DURATION,
@@ -101,7 +101,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     notes = (evaluators_failed(failed),) if failed else ()
     facts = _facts(report, rows)
     sheet = _rows.sheet_of_rows(source, facts, rows, hints, tuple(tags.values()), notes=notes)
-    # The tags stay in the table for `--by`, but are recorded only when they are asked for.
+    # The tags stay in the table for `--slice`, but are recorded only when they are asked for.
     return [replace(sheet, tags=())]
 
 
