@@ -1,4 +1,4 @@
-"""A dataset's identity: the SHA-256 of its exact bytes."""
+"""Hashes a dataset, and checks it against its pin: the SHA-256 of its exact bytes."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,10 @@ _LITTER = frozenset((".DS_Store", "Thumbs.db", "__pycache__", ".git"))
 
 
 def hash_dataset(path: Path) -> str:
-    """Of a folder: the hash of `sha256sum`'s lines for its files, sorted by path."""
+    """Hash a file.
+
+    For a folder, hash the lines that `sha256sum` gives its files, sorted by path.
+    """
     if not path.is_dir():
         return hash_file(path)
     files = sorted(
@@ -23,17 +26,17 @@ def hash_dataset(path: Path) -> str:
 
 
 def is_present(path: Path) -> bool:
-    """An empty folder is what a failed fetch leaves."""
+    """Whether the data is on disk. An empty folder, as a failed fetch leaves, does not count."""
     return (any(files_in(path)) if path.is_dir() else path.exists()) and not awaits_lfs(path)
 
 
 def awaits_lfs(path: Path) -> bool:
-    """Whether this clone has a pointer in the place of any of the data."""
+    """Whether any of the data is still a Git LFS pointer in this clone."""
     return any(map(lfs.is_pointer, files_in(path) if path.is_dir() else [path]))
 
 
 def verified_hash(root: Path, name: str, dataset: Dataset) -> str:
-    """The hash of the data on disk, which is the pin where there is one."""
+    """Hash the data on disk. Refuse it if it is absent or differs from its pin."""
     path = root / dataset.path
     refuse_pointers(root, dataset)
     if not is_present(path):

@@ -27,7 +27,7 @@ class Pin:
     path: str
     sha256: str | None
     outcome: Literal["verified", "pinned", "repinned", "absent"]
-    """`absent`: it is not on disk, and no stale experiment needs it."""
+    """`absent` means that it is not on disk, and that no stale experiment needs it."""
     fetched: bool = False
 
     def __str__(self) -> str:
@@ -43,7 +43,7 @@ def pin_datasets(
     accept: str | None,
     is_needed: Callable[[str], bool],
 ) -> list[Pin]:
-    """Fetches an absent dataset if it `is_needed`. Writes pins only once all have passed."""
+    """Verify and pin datasets, fetching any that `is_needed`. Write no pin unless all pass."""
     if accept is not None:
         accept = accept.lower()
         if name is None or not re.fullmatch("[0-9a-f]{64}", accept):
@@ -66,7 +66,7 @@ def pin_datasets(
 
 
 def fetch_if_pinned(root: Path, config: Config, name: str) -> None:
-    """Only the pin can say that what arrives is the dataset."""
+    """Fetch an absent dataset, but only if it has a pin to check the download against."""
     dataset = config.dataset(name)
     if dataset.sha256 and not is_present(root / dataset.path):
         _pin(root, config, name, None, lambda _: True)
@@ -100,7 +100,7 @@ _SILENCE_SECONDS = 60
 
 
 def fetch(root: Path, name: str, dataset: Dataset, accept: str | None = None) -> str:
-    """The hash of what arrived, which is `accept` or else the pin, where there is one."""
+    """Fetch a dataset and return its hash, which must equal `accept` or the pin if there is one."""
     refuse_pointers(root, dataset)
     (root / dataset.path).parent.mkdir(parents=True, exist_ok=True)
     if dataset.url:
@@ -124,7 +124,7 @@ def fetch(root: Path, name: str, dataset: Dataset, accept: str | None = None) ->
 
 
 def unfinished_marker(root: Path, name: str) -> Path:
-    """Outlives a `kill -9`, so that half of a dataset is never pinned as the whole."""
+    """Name the file that marks a fetch in progress, so that half a dataset is never pinned."""
     return root / "build" / "fetching" / name
 
 
@@ -148,7 +148,7 @@ def _create(root: Path, name: str, dataset: Dataset) -> str:
 
 
 def _is_tracked_by_dvc(root: Path, path: str) -> bool:
-    """By a pointer to it or to a folder above it, or as the output of a stage."""
+    """Whether DVC tracks the path or a folder above it, by a pointer or as a stage's output."""
     holders = [Path(path), *Path(path).parents][:-1]
     lock = root / "dvc.lock"
     stages = lock.read_text(errors="replace") if lock.is_file() else ""

@@ -5,7 +5,7 @@ OF_JSON = (
     *("helm", "every_eval_ever", "hyperfine", "pytest_benchmark", "google_benchmark", "jmh"),
     *("benchmark_dotnet", "criterion", "pyperf", "asv", "k6", "vitest", "pydantic_evals"),
 )
-"""Asked about JSON, archives and folders, in this order. A CSV file does not load them."""
+"""The readers that are tried, in this order, on JSON, archives and folders."""
 
 OF_TEXT = ("junit", "go_bench", "trec_eval", "aggregates")
-"""Asked about everything, after those."""
+"""The readers that are then tried on any input."""

@@ -38,7 +38,7 @@ class ModelUsage(Shape):
     total_cost: FiniteFloat | None = None
 
     def as_usage(self) -> Usage:
-        """Input includes the cache. Older logs already count it there, as their total shows."""
+        """Count cached tokens as input. Older logs already do, which their total shows."""
         cache = (self.input_tokens_cache_read or 0) + (self.input_tokens_cache_write or 0)
         is_counted = self.total_tokens == self.input_tokens + self.output_tokens
         return Usage(
@@ -69,7 +69,7 @@ class Sample(Shape):
 
     @property
     def values(self) -> dict[tuple[str, str | None], Any]:
-        """By scorer, and by key where a scorer gives a map. An invalidated sample has none."""
+        """The sample's scores, by scorer and by key within it. An invalidated sample has none."""
         values: dict[tuple[str, str | None], Any] = {}
         for scorer, score in ({} if self.invalidation else self.scores or {}).items():
             if isinstance(score.value, dict):
@@ -80,7 +80,7 @@ class Sample(Shape):
 
     @property
     def failure(self) -> str | None:
-        """Only the type: an exception's message can quote the request."""
+        """The type of the sample's exception. Its message is left out, as it can quote data."""
         if self.error:
             named = _EXCEPTION_TYPE.match(str(self.error.get("message")))
             return named[0] if named else "error"
@@ -123,7 +123,7 @@ def condense(raw: Any, origin: str) -> Sample:
 
 
 def _question(transcript: _Transcript) -> Any:
-    """The input without its messages' ids, which are new in every run."""
+    """Return the sample's input without its message ids, which change in every run."""
     attachments = transcript.attachments or {}
 
     def resolved(content: Any) -> Any:
@@ -143,7 +143,7 @@ def _question(transcript: _Transcript) -> Any:
 
 
 def to_number(value: Any) -> float | None:
-    """As Inspect converts a score, except that what it cannot read is unmeasured here, not 0."""
+    """Convert a score as Inspect does, but leave an unreadable value unmeasured and not 0."""
     if not isinstance(value, str):
         return value if isinstance(value, float) else finite(value)
     if value in _LETTERS:
@@ -217,7 +217,7 @@ class Log:
 
 
 def opens_as_eval(start: bytes) -> bool:
-    """Inspect writes its journal first, so this knows an unfinished archive too."""
+    """Recognise an archive, even an unfinished one, by the name of its first member."""
     return start.startswith(_ZIP) and start[30:].startswith((_START.encode(), _HEADER.encode()))
 
 
@@ -269,7 +269,7 @@ def _member(archive: zipfile.ZipFile, name: str, source: Source) -> Any:
 
 
 def _read_zstandard(info: zipfile.ZipInfo, source: Source) -> bytes:
-    """`zipfile` lists such members, but reads them only from Python 3.14."""
+    """Unpack a Zstandard member, which `zipfile` can do only from Python 3.14."""
     from zstandard import ZstdDecompressor
 
     lengths = struct.unpack_from("<HH", source.data, info.header_offset + 26)

@@ -1,4 +1,4 @@
-"""Names that may enter a public ledger: scrubbed, and still as distinct as they were."""
+"""Makes names that are safe for a public ledger, and that stay distinct after scrubbing."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ def digest(value: Any, length: int = 64) -> str:
 
 
 def public_id(text: str) -> str:
-    """An id that scrubbing changes gains a hash of the original, so that no two merge."""
+    """Scrub an id. If that changes it, add a hash of the original, so that no two ids merge."""
     shown = scrub_reason(text)
     return text if text and shown == text else f"{shown} #{digest(text, 8)}".strip()
 
@@ -37,7 +37,7 @@ def public_version(text: str | None) -> str | None:
 
 
 def public_model(name: str | None) -> str | None:
-    """A model given as a local path keeps only its last part."""
+    """Scrub a model's name. Of a local path, keep only the last part."""
     if name and _LOCAL_PATH.search(name) and "://" not in name.replace("file://", ""):
         name = re.split(r"[\\/]", name.rstrip("\\/"))[-1]
     return public_text(name)
@@ -48,7 +48,7 @@ def joined(names: Iterable[str | None]) -> str | None:
 
 
 def numbered(names: Iterable[str]) -> list[str]:
-    """Public ids for separate benchmarks, of which a harness lets two have one name."""
+    """Make public ids for benchmarks, and number those that share a name."""
     seen: Counter[str] = Counter()
     ids = []
     for name in names:
@@ -58,7 +58,7 @@ def numbered(names: Iterable[str]) -> list[str]:
 
 
 def column_names(names: Iterable[str], taken: Collection[str] = ()) -> dict[str, str]:
-    """A column for each of a user's names, safe inside a result's id and none of `taken`."""
+    """Map each name to a column name that is safe in a result's id and is not in `taken`."""
     plain = {name: _column_name(name, taken) for name in names}
     uses = Counter(plain.values())
     return {
@@ -73,13 +73,13 @@ def _column_name(name: str, taken: Collection[str]) -> str:
 
 
 def slug(text: str) -> str:
-    """Letters, digits, `_`, `.` and `-`: safe as a folder's name."""
+    """Reduce text to letters, digits, `_`, `.` and `-`, which are safe in a folder's name."""
     words = re.sub(r"[^A-Za-z0-9_.]+", "-", scrub_reason(text))
     return words.strip("_.-")[:MAX_ARM_LENGTH].rstrip("_.-")
 
 
 def arm_names(parts: Mapping[K, Sequence[str]]) -> dict[K, str | None]:
-    """Name each configuration by the parts that set it apart. A lone one needs no name."""
+    """Name each configuration by the parts in which it differs. A sole one gets no name."""
     if len(parts) < 2:
         return dict.fromkeys(parts)
     differs = [len(set(values)) > 1 for values in zip(*parts.values(), strict=True)]
@@ -96,5 +96,5 @@ def arm_names(parts: Mapping[K, Sequence[str]]) -> dict[K, str | None]:
 
 
 def short_model(name: str | None) -> str:
-    """A model's name without its provider, for an arm's name."""
+    """Drop the provider from a model's name, for use in an arm's name."""
     return (public_model(name) or "").rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""What the readers have in common: rows, the hints for usual metrics, and totals."""
+"""Helpers that all readers use to make rows and sheets, and to add up usage."""
 
 import math
 from collections import Counter
@@ -34,7 +34,7 @@ class Row:
     status: str = columns.OK
     reason: str | None = None
     repeat: int | None = None
-    """None numbers an item's rows in their order."""
+    """If it is None, an item's rows are numbered in their order."""
     cached: bool | None = None
     finish_reason: str | None = None
     retries: int | None = None
@@ -46,9 +46,22 @@ class Row:
 
 
 def empty_sheet(source: Source, facts: HarnessFacts, **fields: Any) -> Sheet:
-    """The sheet of the harness that `facts` names, with any other `fields` of a Sheet."""
+    """Make a sheet with no rows yet. `fields` are any other fields of a Sheet."""
     sheet = Sheet(source.origin, facts.name or "", pl.DataFrame(), (source.path,), facts=facts)
     return replace(sheet, **fields)
+
+
+def to_sheet(
+    source: Source,
+    facts: HarnessFacts,
+    rows: Sequence[Row],
+    metrics: Mapping[str, MetricHint],
+    tags: tuple[str, ...] = (),
+    **fields: Any,
+) -> Sheet:
+    """Make the sheet of one run. `fields` are any other fields of a Sheet."""
+    table = frame(rows, metrics, source.origin, tags)
+    return empty_sheet(source, facts, rows=table, metrics=metrics, tags=tags, **fields)
 
 
 def sheet_of_rows(
@@ -59,18 +72,17 @@ def sheet_of_rows(
     tags: tuple[str, ...] = (),
     **fields: Any,
 ) -> Sheet:
-    """Its metrics are those of `hints` that some row has."""
+    """Like `to_sheet`, but keep only the metrics that some row has. Refuse a file with none."""
     if not (metrics := with_values(rows, hints)):
         remedy = "Check that the run finished, and was scored."
-        raise InputError(Problem("holds no scores", source.origin), remedy)
-    table = frame(rows, metrics, source.origin, tags)
-    return empty_sheet(source, facts, rows=table, metrics=metrics, tags=tags, **fields)
+        raise InputError(Problem("holds no scores", source.origin), remedy, code="no-scores")
+    return to_sheet(source, facts, rows, metrics, tags, **fields)
 
 
 def frame(
     rows: Sequence[Row], metrics: Iterable[str], origin: str, tags: Iterable[str] = ()
 ) -> pl.DataFrame:
-    """A sheet's rows. Optional columns of which the harness knows nothing are left out."""
+    """Make a sheet's table. Leave out the optional columns that no row fills."""
     metrics, tags = list(metrics), list(tags)
     named = {*metrics, *tags}
     limits.check_shape(len(rows), len(metrics), origin)
@@ -120,7 +132,7 @@ def measured(rows: Iterable[Row], metric: str) -> list[float]:
 
 
 def unit_range(rows: Iterable[Row], metric: str) -> tuple[float, float] | None:
-    """0 to 1, as these harnesses' scores are by convention, unless a value says otherwise."""
+    """Return the range 0 to 1, which these harnesses' scores usually have, if all values fit it."""
     return (0.0, 1.0) if all(0 <= value <= 1 for value in measured(rows, metric)) else None
 
 
@@ -155,7 +167,7 @@ def spend(usage: Usage) -> dict[str, float | None]:
 
 
 def headline(metric: str, value: float, recounted: float | None, how: str, lost: int) -> Headline:
-    """Give `how` as the cause only when following it reproduces the harness's figure."""
+    """Record the harness's own figure. Blame `how` for it only if `recounted` reproduces it."""
     if recounted is None or not math.isclose(value, recounted, rel_tol=1e-6, abs_tol=1e-9):
         how = "computes it in a way that its rows do not reproduce"
         if lost > 0:

@@ -11,11 +11,10 @@ from benchledger.core.errors import InputError, Problem
 from benchledger.trials.readers import Source
 
 _PEEK_BYTES = 4096
-_AS_WRITTEN = "Give the file as the harness wrote it, or export its rows as a plain table."
 
 
 class Shape(BaseModel):
-    """A part of a harness's file. Every release adds keys, so undeclared ones are ignored."""
+    """A part of a harness's file. Undeclared keys are ignored, since new releases add them."""
 
     model_config = ConfigDict(defer_build=True, protected_namespaces=(), coerce_numbers_to_str=True)
 
@@ -32,13 +31,19 @@ def _zoned(stamp: object) -> datetime | None:
 
 
 Moment = Annotated[datetime | None, BeforeValidator(_zoned)]
-"""A time with its zone. One without a zone is unknown."""
+"""A time with its zone. A time without a zone is read as unknown."""
 Count = Annotated[int, Field(ge=0, le=2**53)]
 
 
 def at(*path: str, default: Any = None) -> Any:
-    """A field that is nested in the file."""
+    """Declare a field that lies at a nested path in the file."""
     return Field(default, validation_alias=AliasPath(*path))
+
+
+def malformed(cause: str, origin: str, line: int | None = None) -> InputError:
+    """Make the error for a file that its harness would not have written."""
+    remedy = "Give the file as the harness wrote it, or export its rows as a plain table."
+    return InputError(Problem(cause, origin, line), remedy, code="malformed-output")
 
 
 def parse(shape: type[S], value: Any, origin: str, line: int | None = None) -> S:
@@ -48,12 +53,12 @@ def parse(shape: type[S], value: Any, origin: str, line: int | None = None) -> S
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         cause = f"{key}: {first['msg'].lower()}" if key else "is not a complete JSON object"
-        raise InputError(Problem(cause, origin, line), _AS_WRITTEN) from error
+        raise malformed(cause, origin, line) from error
 
 
 def parse_each(shape: type[S], values: Any, origin: str) -> list[S]:
     if not isinstance(values, list):
-        raise InputError(Problem("is not a complete JSON list", origin), _AS_WRITTEN)
+        raise malformed("is not a complete JSON list", origin)
     return [parse(shape, each, f"{origin}, entry {n}") for n, each in enumerate(values, 1)]
 
 
@@ -66,13 +71,13 @@ def has_keys(value: Any, *keys: str) -> bool:
 
 
 def first_of(value: Any, key: str) -> Any:
-    """The first element of the list under `key`, if there is one."""
+    """Return the first element of the list under `key`, if there is one."""
     rows = value.get(key) if isinstance(value, dict) else None
     return rows[0] if isinstance(rows, list) and rows else None
 
 
 def peek(path: Path) -> bytes:
-    """The start of a file in a folder, to tell what it is without reading it whole."""
+    """Read the start of a file, to tell its format without reading it whole."""
     try:
         if not path.is_file():
             return b""
@@ -83,7 +88,7 @@ def peek(path: Path) -> bytes:
 
 
 def finite(value: Any) -> float | None:
-    """A JSON number or boolean as a float; None for anything else, NaN and infinity."""
+    """Convert a JSON number or boolean to a float. Anything else, NaN or infinity gives None."""
     try:
         return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
     except OverflowError:

@@ -1,4 +1,4 @@
-"""Tells apart the systems whose runs lie in one folder, so that none passes for a rerun."""
+"""Sorts the runs in one folder into arms, so that another system is not taken for a rerun."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from benchledger.trials.sheet import Sheet
 
 
 def with_arms(sheets: Sequence[Sheet], models: Sequence[str | None]) -> list[Sheet]:
-    """Each sheet under an arm that is named for its model, and the settings that set it apart."""
+    """Give each sheet an arm, named for its model and for the settings that set it apart."""
     by_model = defaultdict(list)
     for sheet, model in zip(sheets, models, strict=True):
         by_model[model].append(sheet)
@@ -31,9 +31,10 @@ def _system(sheet: Sheet) -> Recorded:
 
 
 def _varied(sheets: Sequence[Sheet]) -> list[str]:
-    """The settings that differ on the same items. Other tasks may well have other settings.
+    """List the settings that differ between runs of the same items.
 
-    Each is a path inside its group, since a group may be named for its task.
+    Runs of other tasks may well have other settings. Each setting is given by its path inside its
+    group, since a group may be named for its task.
     """
     paths: list[str] = []
     for first, second in combinations(sheets, 2):
@@ -55,7 +56,7 @@ def _value(system: Recorded, path: str) -> str:
 
 
 def _variant_name(names: Sequence[str], values: Sequence[str]) -> str:
-    """A word speaks for itself; a number needs its setting's name."""
+    """Join the values into a name. A number is preceded by the name of its setting."""
     words = (
         value if value[:1].isalpha() and " " not in value else f"{name.rpartition('.')[2]}-{value}"
         for name, value in zip(names, values, strict=True)

@@ -1,12 +1,13 @@
-"""What the timing readers share: workloads with their samples, as one sheet for each run."""
+"""Turns a timing tool's workloads and their samples into one sheet for each run."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Some, note, some
 from benchledger.core.numbers import counted
-from benchledger.reading.harnesses._names import numbered, public_text
+from benchledger.reading.harnesses._names import numbered, public_id, public_text
 from benchledger.reading.harnesses._rows import Row, frame
 from benchledger.reading.plain.finish import NoRowsError
 from benchledger.trials import columns
@@ -25,7 +26,7 @@ class Workload:
     name: str
     metric: str
     runs: Sequence[Sequence[float]] = ()
-    """The samples of each process. None at all means that the file has only a summary."""
+    """The samples of each process. It is empty if the file has only a summary."""
     others: Mapping[str, float | None] = field(default_factory=dict)
     """Side measurements, of which the tool gives one for the whole workload."""
     status: str = columns.OK
@@ -39,9 +40,10 @@ class Workload:
 def workload_sheets(
     template: Sheet, workloads: Sequence[Workload], export_samples: str
 ) -> list[Sheet]:
-    """Fills `template` with rows. `export_samples` says how the tool is made to write samples.
+    """Fill `template` with rows. `export_samples` says how to make the tool write samples.
 
-    Processes differ from each other more than samples of one process do, so each is a run.
+    Each process becomes a run, because processes differ from each other more than the samples of
+    one process do.
     """
     summaries = [each.name for each in workloads if each.is_summary]
     kept = [replace(w, runs=[r for r in w.runs if r]) for w in workloads if not w.is_summary]
@@ -53,8 +55,7 @@ def workload_sheets(
         raise InputError(Problem("holds no benchmarks", template.origin), "Check that they ran.")
     notes = list(template.notes)
     if summaries:
-        left_out = f"{counted(len(summaries), 'benchmark')} with only aggregates"
-        notes.append(f"Left out {left_out}, such as {public_text(summaries[0])}. {export_samples}")
+        notes.append(only_aggregates(some(map(public_id, summaries), 1), export_samples))
     processes = [len(each.runs) for each in kept if each.runs] or [1]
     runs = min(processes)
     if runs < max(processes):
@@ -71,6 +72,12 @@ def workload_sheets(
     return [replace(sheet, rows=frame(rows, metrics, sheet.origin, tags)) for rows in tables]
 
 
+@note
+def only_aggregates(benchmarks: Some, remedy: str) -> str:
+    left_out = f"{counted(benchmarks.count, 'benchmark')} with only aggregates"
+    return f"Left out {left_out}, such as {benchmarks.first[0]}. {remedy}"
+
+
 def _rows(item: str, workload: Workload, runs: Sequence[Sequence[float]]) -> list[Row]:
     tags = {MEASURE: workload.metric}
     if workload.status != columns.OK:
@@ -85,5 +92,5 @@ def with_parameters(name: str, parameters: Mapping[str, object]) -> str:
 
 
 def without_local_paths(text: str) -> str:
-    """Where a tool was installed or run is no part of what it measured."""
+    """Remove the folders from paths, since where a tool is installed does not affect results."""
     return re.sub(r"(?<![\w.])(?:[A-Za-z]:\\|/)[^\s=]*[\\/]", "", text)

@@ -1,4 +1,4 @@
-"""Tools' summaries. They are refused, or their aggregates would pass for trials."""
+"""Recognises tools' summary files and refuses them, so that aggregates are not taken for trials."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class _Summary:
     what: str
     remedy: str
     patterns: tuple[str, ...]
-    """All are found in the file's head."""
+    """Regular expressions that must all match the start of the file."""
     is_json: bool = False
 
 
@@ -115,7 +115,7 @@ _SUMMARIES = (
 
 
 def _summary(source: Source) -> _Summary | None:
-    """Rows of JSON Lines may well quote such keys, so only whole documents count."""
+    """Find the kind of summary that a file is. JSON Lines never is one, whatever keys it quotes."""
     is_json = source.opens_as_json
     if is_json and source.json is None:
         return None

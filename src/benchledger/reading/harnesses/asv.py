@@ -1,4 +1,4 @@
-"""airspeed velocity's result file for one commit. Each set of parameters is a workload."""
+"""Reads airspeed velocity's results for one commit. Each set of parameters is a workload."""
 
 import math
 import re
@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from benchledger.core.errors import InputError, Problem
 from benchledger.reading.harnesses._names import public_text
 from benchledger.reading.harnesses._rows import empty_sheet
-from benchledger.reading.harnesses._shapes import Shape, has_keys, parse
+from benchledger.reading.harnesses._shapes import Shape, has_keys, malformed, parse
 from benchledger.reading.harnesses._workloads import (
     MEMORY,
     TIME_IN_S,
@@ -69,7 +68,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 
 def _by_column(row: Any, file: _File) -> Any:
-    """A row omits its last columns where they are empty. The first format had no columns."""
+    """Name a row's values. A row omits empty last columns, and the first format had no columns."""
     if isinstance(row, list):
         pairs = zip(file.result_columns, row, strict=False)
         return {column: value for column, value in pairs if value is not None}
@@ -88,7 +87,7 @@ def _workloads(name: str, result: _Result, origin: str) -> Iterator[Workload]:
     recorded_samples = result.samples or [None] * len(values)
     if not math.prod(map(len, result.params)) == len(values) == len(recorded_samples):
         cause = f"{name} does not have one result for each set of parameters"
-        raise InputError(Problem(cause, origin), "Give the file as asv wrote it.")
+        raise malformed(cause, origin)
     sets = product(*result.params)
     for setting, value, samples in zip(sets, values, recorded_samples, strict=True):
         item = f"{name}({_ADDRESS.sub('', ', '.join(setting))})" if setting else name

@@ -1,4 +1,4 @@
-"""BenchmarkDotNet's JSON. Each iteration is a sample and each launch a run, in ns an operation."""
+"""Reads BenchmarkDotNet's JSON. Each iteration is a sample, in ns, and each launch is a run."""
 
 import re
 from collections import Counter, defaultdict
@@ -25,7 +25,7 @@ _HARMLESS = (
     *("ChronometerFrequency", "HardwareTimerKind"),
 )
 _EXPORTS = ("-full", "-full-compressed", "", "-brief", "-brief-compressed")
-"""How the exporters end their files' names. The first ones tell the launches apart."""
+"""The endings of the exporters' file names, fullest first. Only those tell launches apart."""
 _ITERATIONS = re.compile(r"\b(WarmupCount|IterationTime|RunStrategy)=([^,)]+)")
 _EXPORTED = re.compile(rf"(.*-report)(?:{'|'.join(_EXPORTS)})\.json")
 
@@ -53,13 +53,13 @@ class _Benchmark(Shape):
 
     @property
     def job(self) -> str:
-        """From `Type.Method: Job-ABCDEF(Runtime=.NET 8.0) [N=1]`, where the letters are random."""
+        """The job's settings. Its name, such as `Job-ABCDEF`, is random and is left out."""
         job = self.display.partition(": ")[2].partition(" [")[0]
         return job[job.index("(") :] if job.startswith("Job-") and "(" in job else job
 
     @property
     def launches(self) -> list[list[float]]:
-        """The stage `Result` has the overhead taken off and the outliers removed."""
+        """Each launch's samples, from the stage `Result`, which has no overhead or outliers."""
         by_launch = defaultdict(list)
         for each in self.measurements or ():
             if (each.mode, each.stage) in (("Workload", "Result"), ("Result", None)):
@@ -104,7 +104,7 @@ def _iterations(benchmark: _Benchmark) -> Recorded:
 
 
 def _fullest_export(source: Source) -> tuple[_Report, tuple[Path, ...]]:
-    """Each exporter writes the same run again, and in a folder the copies would pass for reruns."""
+    """Load the fullest export of this run, and list all its exports so that none is read twice."""
     given = parse(_Report, source.json, source.origin)
     if not (named := _EXPORTED.fullmatch(source.path.name)):
         return given, (source.path,)

@@ -1,6 +1,6 @@
-"""criterion.rs: a saved baseline's folder, a benchmark's, or all of `target/criterion`.
+"""Reads criterion.rs results: one baseline's folder, one benchmark's, or all of them.
 
-Each sample is the time of a batch over its iterations, in nanoseconds.
+Each sample is the time of a batch divided by its iterations, in nanoseconds.
 """
 
 from collections import defaultdict
@@ -14,7 +14,7 @@ from pydantic import Field
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.text import some_of
 from benchledger.reading.harnesses._rows import empty_sheet
-from benchledger.reading.harnesses._shapes import Shape, has_keys, load, parse
+from benchledger.reading.harnesses._shapes import Shape, has_keys, load, malformed, parse
 from benchledger.reading.harnesses._workloads import TIME_IN_NS, Workload, workload_sheets
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
@@ -39,7 +39,7 @@ class _Identity(Shape):
 
 @dataclass(frozen=True)
 class _Saved:
-    """One benchmark under one baseline's name."""
+    """One benchmark's samples in one saved baseline."""
 
     baseline: str
     workload: Workload
@@ -47,14 +47,14 @@ class _Saved:
 
 
 def _sample_files(folder: Path) -> list[Path]:
-    """Only a folder that has one near its top is searched to the bottom."""
+    """Find the sample files. A folder is searched in depth only if it has one near its top."""
     patterns = ("*/" * depth + _SAMPLES for depth in range(_DEEPEST + 1))
-    if not any(_is_criterions(file) for pattern in patterns for file in folder.glob(pattern)):
+    if not any(_is_sample_file(file) for pattern in patterns for file in folder.glob(pattern)):
         return []
-    return sorted(filter(_is_criterions, folder.rglob(_SAMPLES)))
+    return sorted(filter(_is_sample_file, folder.rglob(_SAMPLES)))
 
 
-def _is_criterions(file: Path) -> bool:
+def _is_sample_file(file: Path) -> bool:
     return any(file.with_name(name).is_file() for name in ("benchmark.json", "estimates.json"))
 
 
@@ -83,7 +83,7 @@ def _saved(file: Path) -> _Saved:
     samples = parse(_Samples, content, str(file))
     if len(samples.iters) != len(samples.times):
         cause = f"has {len(samples.times)} times for {len(samples.iters)} batches"
-        raise InputError(Problem(cause, str(file)), "Give the file as criterion wrote it.")
+        raise malformed(cause, str(file))
     times = [time / iters for time, iters in zip(samples.times, samples.iters, strict=True)]
     files = (file, *filter(Path.is_file, [file.with_name("benchmark.json")]))
     return _Saved(file.parent.name, Workload(_name(file), "time", [times]), files)
@@ -114,7 +114,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 
 def _as_arms(baselines: dict[str, list[_Saved]]) -> list[str]:
-    """criterion ends a run by copying `new` to `base` or to the name that it was told to save."""
+    """Choose the baselines to compare. Leave out `new` if it is only a copy of a saved one."""
     earlier = [name for name in baselines if name != _LATEST]
     copies = {(s.workload.name, str(s.workload.runs)) for n in earlier for s in baselines[n]}
     latest: Sequence[_Saved] = baselines.get(_LATEST, ())

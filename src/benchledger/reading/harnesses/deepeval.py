@@ -1,4 +1,4 @@
-"""deepeval's test run: `.deepeval/.latest_test_run.json`, or a file of its results folder."""
+"""Reads deepeval's `.deepeval/.latest_test_run.json`, or a file in its results folder."""
 
 import re
 from collections import Counter, defaultdict
@@ -67,7 +67,7 @@ class _Case(_Camel):
 
     @property
     def judge_cost(self) -> float | None:
-        """A case's own figure is the sum of its metrics', but `evaluate()` returns only theirs."""
+        """What judging the case cost. `evaluate()` gives that only for each metric."""
         return self.evaluation_cost or total(s.evaluation_cost for s in self.metrics_data or ())
 
     @property
@@ -76,7 +76,7 @@ class _Case(_Camel):
 
     @property
     def scores(self) -> dict[str, _Score]:
-        """One metric may be asked twice, with other settings."""
+        """The case's scores by name. A metric that is used twice gets a number after its name."""
         seen: Counter[str] = Counter()
         scores = {}
         for each in self.metrics_data or ():
@@ -125,7 +125,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 
 def _row(case: _Case, names: dict[str, str], *, is_shared: bool) -> Row:
-    """A case that has only a number, or its test's name, is known by its input."""
+    """Make a case's row. A case with only a number or a shared name is named by its input."""
     item = case.name
     if case.question and (is_shared or _NUMBERED.fullmatch(item)):
         item = f"{_NUMBERED.sub('input', item)} {digest(case.question, 10)}"
@@ -147,7 +147,7 @@ def _row(case: _Case, names: dict[str, str], *, is_shared: bool) -> Row:
 
 
 def _direction(scores: Sequence[_Score]) -> Literal["higher", "lower"] | None:
-    """By the side of the threshold that passes, since releases differ on toxicity and bias."""
+    """Infer the direction from which side of the threshold passes, since releases differ on it."""
     above_passes = {
         (each.score > each.threshold) == each.success
         for each in scores

@@ -1,4 +1,4 @@
-"""Every Eval Ever: `ID_samples.jsonl`, with what the aggregate `ID.json` beside it says."""
+"""Reads Every Eval Ever's `ID_samples.jsonl`, with the aggregate `ID.json` beside it."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -42,7 +42,7 @@ _OTHERS = {
     **SPEND,
 }
 _SPREADS = ("_stderr", "_std", "_var")
-"""Results to which a converter attaches each sample's score a second time."""
+"""Endings of the results to which a converter attaches each sample's score a second time."""
 _LIMITS = ("eval_limits", "sandbox", "max_attempts")
 
 
@@ -134,7 +134,7 @@ def _sheet(
     column_of = {each: "score" if is_single else names[each or "score"] for each in results}
     rows = [*_rows(samples, column_of), *map(_trial, unscored)]
     notes = []
-    if any(each.epoch for each in samples) and (reduced := _without_echoes(rows)):
+    if any(each.epoch for each in samples) and (reduced := _merged_epochs(rows)):
         rows = reduced
         notes.append("Every epoch has its sample's overall score, so each sample is one trial.")
     hints = {
@@ -160,7 +160,7 @@ def _sheet(
 
 
 def _trial(sample: _Sample) -> Row:
-    """All of it but its scores."""
+    """Make a sample's row, without its scores."""
     usage = Usage(input_tokens=sample.input_tokens, output_tokens=sample.output_tokens)
     return Row(
         public_id(f"{sample.evaluation_name}/{sample.sample_id}"),
@@ -183,10 +183,11 @@ def _rows(samples: list[_Sample], column_of: dict[str | None, str]) -> list[Row]
     return list(rows.values())
 
 
-def _without_echoes(rows: list[Row]) -> list[Row]:
-    """The converter of Inspect's logs writes the reduced score into every epoch.
+def _merged_epochs(rows: list[Row]) -> list[Row]:
+    """Merge each sample's epochs into one trial if they all have one score. Otherwise return [].
 
-    As repeats, those would prove that there is no noise. Empty where the repeats are real.
+    The converter of Inspect's logs copies the reduced score into every epoch. Read as repeats,
+    those copies would suggest that there is no noise.
     """
     by_item = defaultdict(list)
     for row in rows:

@@ -1,4 +1,4 @@
-"""`go test -bench`, as text or with `-json`. Each result line is a sample."""
+"""Reads the output of `go test -bench`, as text or with `-json`. Each result line is a sample."""
 
 import re
 from collections import defaultdict
@@ -9,7 +9,7 @@ from typing import Literal
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.reading.harnesses._names import column_names, public_id, public_text
-from benchledger.reading.harnesses._rows import Row, frame
+from benchledger.reading.harnesses._rows import Row, to_sheet
 from benchledger.reading.harnesses._shapes import Moment, Shape, has_keys, parse
 from benchledger.trials import columns
 from benchledger.trials.conditions import Recorded, merged, only, recorded
@@ -56,7 +56,7 @@ class Printed:
     outcomes: list[Measurement] = field(default_factory=list)
     directions: dict[str, Literal["higher", "lower"]] = field(default_factory=dict)
     announced: set[str] = field(default_factory=set)
-    """Names alone on a line, as `-v` prints them: always without the GOMAXPROCS suffix."""
+    """The names that `-v` prints alone on a line. They never have the GOMAXPROCS suffix."""
     broken: list[str] = field(default_factory=list)
     """Packages that failed without naming a benchmark: they did not build, or crashed."""
     machines: list[dict[str, str]] = field(default_factory=list)
@@ -70,11 +70,11 @@ class Printed:
         self._settings["pkg"] = package
         for line in text.splitlines():
             self._read_line(line)
-        self._give_up()
+        self._fail_unfinished()
 
     def _read_line(self, line: str) -> None:
         if setting := _SETTING.match(line):
-            self._give_up()
+            self._fail_unfinished()
             self._settings[setting[1]] = setting[2].strip()
         elif not (self.outcomes or self._waiting) and (own := _OWN_SETTING.match(line)):
             self.header[own[1]] = own[2].strip()
@@ -83,7 +83,7 @@ class Printed:
         elif verdict := _VERDICT.search(line):
             self._read_verdict(verdict[1], verdict[2])
         elif end := _PACKAGE_END.match(line):
-            self._give_up()
+            self._fail_unfinished()
             if end[1] == "FAIL" and not self._explained:
                 self.broken.append(end[2])
             self._explained = False
@@ -101,17 +101,20 @@ class Printed:
             self._add(name, {}, status, "failed" if verdict == "FAIL" else "skipped")
 
     def _read_result(self, line: str) -> None:
-        """A benchmark that prints leaves its name on one line and its numbers on a later one."""
+        """Read a result line.
+
+        If a benchmark prints, its name and numbers are on different lines.
+        """
         # Output without a final newline stands before the name, on the same line.
         started = _STARTED.match(line, max(line.find("Benchmark"), 0))
         if started and ("\t" in line or _values(started[2])):
-            self._give_up()
+            self._fail_unfinished()
             self._waiting, line = started[1], started[2]
         if self._waiting and (values := _values(line)):
             self._add(self._waiting, values)
             self._waiting = None
 
-    def _give_up(self) -> None:
+    def _fail_unfinished(self) -> None:
         if self._waiting:
             self._add(self._waiting, {}, columns.ERROR, "started but gave no result")
         self._waiting = None
@@ -131,7 +134,7 @@ class Printed:
 
 
 def _values(text: str) -> dict[str, float]:
-    """The pairs of value and unit that follow an iteration count; empty if `text` is not that."""
+    """Parse the values and units that follow an iteration count. Other text gives none."""
     words = text.split()
     if "ns/op" in words[2:] and words[(start := words.index("ns/op", 2) - 1) - 1][-1].isdigit():
         words = words[start:]
@@ -190,18 +193,8 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         finished=max(times, default=None),
         complete=False if output.broken else None,
     )
-    sheet = Sheet(
-        source.origin,
-        NAME,
-        frame(rows, metrics, source.origin, _TAGS),
-        files=(source.path,),
-        metrics=metrics,
-        tags=_TAGS,
-        workloads=True,
-        facts=facts,
-        notes=tuple(_notes(output, suffix)),
-    )
-    return [sheet]
+    notes = tuple(_notes(output, suffix))
+    return [to_sheet(source, facts, rows, metrics, _TAGS, workloads=True, notes=notes)]
 
 
 def _output(source: Source) -> tuple[Printed, list[datetime]]:
@@ -220,7 +213,7 @@ def _output(source: Source) -> tuple[Printed, list[datetime]]:
 
 
 def _metrics(output: Printed) -> tuple[dict[str, str], dict[str, MetricHint]]:
-    """Each unit's column, and each column's hint."""
+    """Return the column of each unit, and the hint of each column."""
     units = dict.fromkeys(unit for outcome in output.outcomes for unit in outcome.values)
     known = {unit: _STANDARD[unit] for unit in _STANDARD if unit in units or unit == "ns/op"}
     taken = [*_TAGS, *(column for column, _ in _STANDARD.values())]
@@ -230,9 +223,10 @@ def _metrics(output: Printed) -> tuple[dict[str, str], dict[str, MetricHint]]:
 
 
 def _processors_suffix(output: Printed) -> str:
-    """The `-N` that ends every name, if it is surely GOMAXPROCS and not part of a name.
+    """Return the `-N` that ends every name, if it is surely GOMAXPROCS.
 
-    A function's name has no hyphen, and unlike sub-benchmarks do not all end in one number.
+    It is sure if a top-level name has it, since a function's name has no hyphen, or if sub-
+    benchmarks with different names all end in it.
     """
     names = {outcome.name for outcome in output.outcomes if outcome.status == columns.OK}
     endings = {match[0] if (match := re.search(r"-\d+$", name)) else "" for name in names}
@@ -244,14 +238,14 @@ def _processors_suffix(output: Printed) -> str:
 
 
 def _conditions(output: Printed, suffix: str) -> Recorded:
-    """Go writes no suffix where GOMAXPROCS is 1."""
+    """Record the machine and GOMAXPROCS, for which Go writes no suffix when it is 1."""
     is_single = not any(re.search(r"-\d+$", outcome.name) for outcome in output.outcomes)
     processors = {"GOMAXPROCS": suffix[1:] or ("1" if is_single else None)}
     return merged([*map(recorded, output.machines), recorded(processors)])
 
 
 def _items(output: Printed, suffix: str) -> list[str]:
-    """Package and name; and the machine, where one benchmark ran on several."""
+    """Name each item by its package and benchmark, and by its machine if it ran on several."""
     names = [f"{o.package} {o.name.removesuffix(suffix)}".strip() for o in output.outcomes]
     machines = defaultdict(set)
     for name, outcome in zip(names, output.outcomes, strict=True):

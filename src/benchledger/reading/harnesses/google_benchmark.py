@@ -7,15 +7,15 @@ from typing import Any, Literal
 from pydantic import ConfigDict
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.core.numbers import counted
+from benchledger.core.notices import some
 from benchledger.core.units import NANOSECONDS
 from benchledger.reading.harnesses._names import (
     column_names,
     numbered,
-    public_text,
+    public_id,
     public_version,
 )
-from benchledger.reading.harnesses._rows import Row, frame
+from benchledger.reading.harnesses._rows import Row, to_sheet
 from benchledger.reading.harnesses._shapes import (
     Count,
     Moment,
@@ -26,6 +26,7 @@ from benchledger.reading.harnesses._shapes import (
     has_keys,
     parse,
 )
+from benchledger.reading.harnesses._workloads import TIME_IN_NS, only_aggregates
 from benchledger.trials import columns
 from benchledger.trials.conditions import recorded, without
 from benchledger.trials.facts import HarnessFacts
@@ -33,7 +34,7 @@ from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "google-benchmark"
-_TIMES = dict.fromkeys(("real_time", "cpu_time"), MetricHint("lower", unit="ns"))
+_TIMES = dict.fromkeys(("real_time", "cpu_time"), TIME_IN_NS)
 _RATES = ("bytes_per_second", "items_per_second")
 _NOT_COUNTERS = ("iterations", "threads")
 # The clock's rate is a reading, and a container's host name is new every time.
@@ -110,21 +111,13 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         column: MetricHint("higher" if name in _RATES else None, incidental=True)
         for name, column in counters.items()
     }
-    sheet = Sheet(
-        source.origin,
-        NAME,
-        frame([_row(run, items[run.key], counters) for run in runs], metrics, source.origin),
-        files=(source.path,),
-        metrics=metrics,
-        workloads=True,
-        facts=_facts(report, runs),
-        notes=tuple(_notes(report, summarised)),
-    )
-    return [sheet]
+    rows = [_row(run, items[run.key], counters) for run in runs]
+    notes = tuple(_notes(report, summarised))
+    return [to_sheet(source, _facts(report, runs), rows, metrics, workloads=True, notes=notes)]
 
 
 def _split(rows: Sequence[_Run]) -> tuple[list[_Run], list[str]]:
-    """The repetitions, and the names of the benchmarks that have only aggregates."""
+    """Return the repetitions, and the names of the benchmarks that have only aggregates."""
     names = {row.name for row in rows}
     runs = [row for row in rows if not _is_aggregate(row, names)]
     sampled = {run.name for run in runs}
@@ -137,7 +130,7 @@ def _split(rows: Sequence[_Run]) -> tuple[list[_Run], list[str]]:
 
 
 def _is_aggregate(row: _Run, names: set[str]) -> bool:
-    """Old files do not say. There, a suffix marks an aggregate if its fellows are present too."""
+    """Whether a row is an aggregate. In old files only a set of suffixes on the names shows it."""
     if row.run_type is not None:
         return row.run_type != "iteration"
     stem, _, suffix = row.name.rpartition("_")
@@ -176,8 +169,7 @@ def _facts(report: _Report, runs: Sequence[_Run]) -> HarnessFacts:
 
 def _notes(report: _Report, summarised: Sequence[str]) -> Iterator[str]:
     if summarised:
-        left_out = f"{counted(len(summarised), 'benchmark')} with only aggregates"
-        yield f"Left out {left_out}, such as {public_text(summarised[0])}. {_EXPORT}"
+        yield only_aggregates(some(map(public_id, summarised), 1), _EXPORT)
     if report.cpu_scaling:
         yield "CPU frequency scaling was on, which adds noise to timings."
 

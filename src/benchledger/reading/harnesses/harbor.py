@@ -1,9 +1,9 @@
-"""Harbor: a job's folder or its result.json, a folder of jobs, or trials without a job file."""
+"""Reads Harbor's output: a job's folder or result.json, a folder of jobs, or bare trials."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,7 @@ _HARMLESS = (*_SCHEDULING, "artifacts", "base_url", "delete", "force_build", "se
 
 
 class Step(Shape):
-    """A trial has these fields itself, or once for each of its steps."""
+    """The fields that a trial has itself, or once for each of its steps."""
 
     exception: str | None = at("exception_info", "exception_type")
     input_tokens: Count | None = at("agent_result", "n_input_tokens")
@@ -89,7 +89,7 @@ class Trial(Step):
 
     @property
     def configuration(self) -> str:
-        """The same for the trials of one arm, whatever their task."""
+        """A hash of the agent's settings. All trials of one arm share it, whatever their task."""
         settings = {k: v for k, v in (self.agent_config or {}).items() if v}
         return digest(
             [self.agent, self.model, {k: settings[k] for k in settings.keys() - _SCHEDULING}]
@@ -97,7 +97,7 @@ class Trial(Step):
 
     @property
     def setup(self) -> dict[str, Any]:
-        """Its configuration, less what names this one trial."""
+        """The trial's configuration, without the keys that only name this one trial."""
         return without(self.config, *_BOOKKEEPING)
 
     @property
@@ -106,7 +106,7 @@ class Trial(Step):
 
     @property
     def error(self) -> str | None:
-        """Only the type: an exception's message can quote the task and the agent's output."""
+        """The type of the trial's exception. Its message is left out, as it can quote the task."""
         steps = (self, *(self.step_results or ()))
         invalid = "reward marked invalid" if self.rewards and not self.valid_rewards else None
         return next((step.exception for step in steps if step.exception), invalid)
@@ -127,7 +127,7 @@ class Trial(Step):
 
     @property
     def time_limit(self) -> float | None:
-        """Known only when the job overrides the limits that its tasks set."""
+        """The agent's time limit. It is known only if the job overrides the tasks' own limits."""
         if not self.timeout:
             return None
         seconds = min(self.timeout, self.longest_timeout or self.timeout)
@@ -206,7 +206,7 @@ def load_job(folder: Path) -> Job:
 
 
 def load_trial(path: Path) -> tuple[Trial, tuple[Path, ...]]:
-    """The trial, with its task's hash prefixed by its kind, and the files that were read."""
+    """Load a trial, and list the files that were read. Its task's hash is prefixed by its kind."""
     trial, lock = load(Trial, path), path.with_name("lock.json")
     if trial.task_checksum:
         trial.task_checksum = f"checksum:{trial.task_checksum}"
@@ -264,7 +264,7 @@ def _jobs(source: Source) -> list[Job]:
 
 
 def _items(trials: Sequence[Trial]) -> dict[tuple[str | None, str], str]:
-    """A task's name, with its dataset where two datasets use that name."""
+    """Name each task's item. Add the dataset where two datasets use the same name."""
     tasks = {(trial.source, trial.task_name) for trial in trials}
     uses = Counter(name for _, name in tasks)
     return {
@@ -274,7 +274,7 @@ def _items(trials: Sequence[Trial]) -> dict[tuple[str | None, str], str]:
 
 
 def _by_arm(job: Job) -> list[list[Trial]]:
-    """In the order of the job's configuration, since concurrent trials start in any order."""
+    """Group the trials by arm, in the configuration's order, since trials start in any order."""
     arms = defaultdict(list)
     for trial in job.trials:
         arms[trial.configuration].append(trial)
@@ -306,23 +306,14 @@ def _sheet(
         for key, name in rewards.items()
     }
     metrics |= _rows.with_values(rows, SPEND | DURATION)
-    return Sheet(
-        source.origin,
-        NAME,
-        _rows.frame(rows, metrics, source.origin, _TAGS),
-        files=job.files,
-        arm=arm,
-        ran_together=True,
-        metrics=metrics,
-        tags=_TAGS,
-        facts=_facts(job, trials, tuple(_headlines(job, trials, rewards))),
-        notes=tuple(_notes(job)),
-    )
+    facts = _facts(job, trials, tuple(_headlines(job, trials, rewards)))
+    sheet = _rows.to_sheet(source, facts, rows, metrics, _TAGS, arm=arm, ran_together=True)
+    return replace(sheet, files=job.files, notes=tuple(_notes(job)))
 
 
 def _row(trial: Trial, item: str, rewards: dict[str, str]) -> Row:
     scores = {rewards[key]: value for key, value in trial.valid_rewards.items()}
-    # A crash is not a quick answer.
+    # A trial that crashed has no duration, or crashing would look fast.
     duration = None if trial.error and not scores else trial.duration
     return Row(
         item,
@@ -367,7 +358,7 @@ def _settings(setup: dict[str, Any]) -> Recorded:
 
 
 def _conditions(setup: dict[str, Any]) -> Recorded:
-    """All but the agent itself: its limits, the verifier, the environment, a simulated user."""
+    """Record the agent's limits, the verifier, the environment and any simulated user."""
     rest = without(setup, *_GIVEN_TO_AGENT) | {"agent": only(setup.get("agent"), *_AGENT_LIMITS)}
     return recorded({"config": rest} if setup else {}, _HARMLESS)
 
@@ -379,7 +370,7 @@ def _is_complete(job: Job) -> bool | None:
 
 
 def _planned(job: Job) -> int | None:
-    """Each of a job's agents attempts the same tasks."""
+    """Count the trials planned for one arm. Each of a job's agents attempts the same tasks."""
     if not job.summary:
         return None
     agents = (job.config and job.config.agents) or {trial.configuration for trial in job.trials}
@@ -388,7 +379,7 @@ def _planned(job: Job) -> int | None:
 
 
 def _headlines(job: Job, trials: list[Trial], rewards: dict[str, str]) -> Iterator[Headline]:
-    """Harbor has figures per agent, model and dataset: of use when those are exactly this arm."""
+    """Yield Harbor's own means, if its group of agent, model and dataset is exactly this arm."""
     key = trials[0].evals_key
     figures = (job.summary.evals or {}).get(key) if job.summary else None
     if not figures or [trial for trial in job.trials if trial.evals_key == key] != trials:

@@ -1,4 +1,4 @@
-"""HELM: a run's folder, or its `per_instance_stats.json`. Training trials are repeats."""
+"""Reads a HELM run's folder, or its `per_instance_stats.json`. Training trials are repeats."""
 
 import re
 from collections import defaultdict
@@ -78,7 +78,7 @@ class _RunSpec(Shape):
 
     @property
     def scenario(self) -> str:
-        """`mmlu:subject=anatomy,model=x` without the model. Every scenario has an `id0`."""
+        """The run's name without its model. Item ids need it, since every scenario has an `id0`."""
         return re.sub(r"(?<=[:,]),+", "", _OF_THE_MODEL.sub("", self.name)).rstrip(":,")
 
 
@@ -98,7 +98,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     beside = file.path.with_name("run_spec.json")
     has_spec = file.path.name.startswith(_STATS) and beside.is_file()
     spec = load(_RunSpec, beside) if has_spec else _RunSpec()
-    stats, notes = _of_the_headline(instances)
+    stats, notes = _reported_stats(instances)
     names = column_names(dict.fromkeys(stat.name for _, stat in stats), [_SCENARIO])
     values: dict[tuple[str, int], dict[str, float | None]] = defaultdict(dict)
     for instance, stat in stats:
@@ -129,10 +129,10 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     return [sheet]
 
 
-def _of_the_headline(
+def _reported_stats(
     instances: list[_Instance],
 ) -> tuple[list[tuple[_Instance, _Stat]], tuple[str, ...]]:
-    """HELM reports unperturbed instances, and of the test split where there is one."""
+    """Keep what HELM itself reports: unperturbed instances, of the test split if there is one."""
     stats = [(each, stat) for each in instances for stat in each.stats]
     kept = [(each, stat) for each, stat in stats if not each.perturbation and not stat.perturbation]
     notes = ["Left out the perturbed instances."] if len(kept) < len(stats) else []

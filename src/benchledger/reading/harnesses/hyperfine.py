@@ -1,23 +1,31 @@
-"""hyperfine's `--export-json`. Commands are items, or arms when the file stands alone."""
+"""Reads hyperfine's `--export-json`. Commands are items, or arms if the file is given alone."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_reason
 from benchledger.reading.harnesses import _names
-from benchledger.reading.harnesses._rows import Row, frame
-from benchledger.reading.harnesses._shapes import Shape, finite, first_of, has_keys, parse
+from benchledger.reading.harnesses._rows import Row, to_sheet
+from benchledger.reading.harnesses._shapes import (
+    Shape,
+    finite,
+    first_of,
+    has_keys,
+    malformed,
+    parse,
+)
+from benchledger.reading.harnesses._workloads import TIME_IN_S
 from benchledger.trials import columns
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts, Headline
 from benchledger.trials.readers import Reader, Source
-from benchledger.trials.sheet import MetricHint, Sheet
+from benchledger.trials.sheet import Sheet
 
 NAME = "hyperfine"
-_METRICS = {"time": MetricHint("lower", unit="s")}
 _FOLDERS = re.compile(r"(?<![\w.:/])(?:~?/|[A-Za-z]:[\\/])(?:[^\s\\/]+[\\/])+")
 
 
@@ -54,7 +62,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 
 def _items(commands: Sequence[_Command]) -> list[str]:
-    """One `-n` name can cover a whole scan; the parameters then tell its commands apart."""
+    """Name each command's item. Add its parameters if one `-n` name covers a whole scan."""
     settings = defaultdict(set)
     for each in commands:
         settings[each.command].add(each.setting)
@@ -65,7 +73,7 @@ def _items(commands: Sequence[_Command]) -> list[str]:
 
 
 def _arms(commands: Sequence[_Command]) -> list[dict[str, _Command]]:
-    """A scan of several commands pairs them on its parameters. Else each command is an arm."""
+    """Group the commands into arms. In a parameter scan, each setting is an item of every arm."""
     by_setting = defaultdict(list)
     for each in commands:
         by_setting[each.setting].append(each)
@@ -79,7 +87,10 @@ def _arms(commands: Sequence[_Command]) -> list[dict[str, _Command]]:
 
 
 def _arm_names(arms: Sequence[Sequence[_Command]]) -> list[str | None]:
-    """The words that an arm's commands share, less those of every arm if that is too long."""
+    """Name each arm by its commands' shared words.
+
+    If that is long, drop words that all arms have.
+    """
     words = [_shared_words(arm) for arm in arms]
     if any(len("-".join(own)) > _names.MAX_ARM_LENGTH for own in words):
         everywhere = set.intersection(*map(set, words))
@@ -102,18 +113,10 @@ def _sheet(source: Source, commands: dict[str, _Command], arm: str | None) -> Sh
     failed = sum(row.status == columns.ERROR for row in rows)
     ran = {item: {"command": c.command, "parameters": c.parameters} for item, c in commands.items()}
     headlines = _headlines(list(commands.values()), failed)
-    return Sheet(
-        source.origin,
-        NAME,
-        frame(rows, _METRICS, source.origin),
-        files=(source.path,),
-        arm=arm,
-        metrics=_METRICS,
-        workloads=True,
-        arms_by="command",
-        facts=HarnessFacts(name=NAME, settings=recorded(ran), headlines=headlines),
-        notes=(f"Left out the times of {counted(failed, 'failed run')}.",) if failed else (),
-    )
+    facts = HarnessFacts(name=NAME, settings=recorded(ran), headlines=headlines)
+    notes = (f"Left out the times of {counted(failed, 'failed run')}.",) if failed else ()
+    sheet = to_sheet(source, facts, rows, {"time": TIME_IN_S}, workloads=True, notes=notes)
+    return replace(sheet, arm=arm, arms_by="command")
 
 
 def _runs(item: str, command: _Command, origin: str) -> list[Row]:
@@ -125,7 +128,7 @@ def _runs(item: str, command: _Command, origin: str) -> list[Row]:
     codes = [0] * len(command.times) if command.exit_codes is None else command.exit_codes
     if len(codes) != len(command.times):
         cause = f"{item!r} has {len(command.times)} times but {len(codes)} exit codes"
-        raise InputError(Problem(cause, origin), "Give the file as hyperfine wrote it.")
+        raise malformed(cause, origin)
     return [
         Row(item, {"time": time})
         if code == 0

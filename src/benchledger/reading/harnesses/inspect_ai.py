@@ -1,4 +1,4 @@
-"""Inspect AI: a log, `.eval` or `.json`, or a folder of them."""
+"""Reads an Inspect AI log, `.eval` or `.json`, or a folder of logs."""
 
 import re
 from collections import defaultdict
@@ -101,20 +101,13 @@ def _sheet(log: Log, several_tasks: bool, notes: tuple[str, ...]) -> Sheet:
     rows = [_row(sample, prefix, scores, log.header.task, others) for sample in log.samples]
     metrics = {column: _hint(log, key, rows, column) for key, column in scores.items()}
     metrics |= _rows.with_values(rows, SPEND | JUDGING | DURATION)
-    return Sheet(
-        log.origin,
-        NAME,
-        _rows.frame(rows, metrics, log.origin, _TAGS),
-        files=(log.path,),
-        metrics=metrics,
-        tags=_TAGS,
-        facts=_facts(log.header, judges, prefix, tuple(_headlines(log, scores))),
-        notes=(*notes, *_notes(log, scores)),
-    )
+    facts = _facts(log.header, judges, prefix, tuple(_headlines(log, scores)))
+    notes = (*notes, *_notes(log, scores))
+    return _rows.to_sheet(Source(log.path, log.origin), facts, rows, metrics, _TAGS, notes=notes)
 
 
 def _score_columns(log: Log) -> dict[_Key, str]:
-    """The scores that are numbers, with the log's own main one first."""
+    """Give each numeric score a column, with the log's main score first."""
     header = log.header
     keys = list(
         dict.fromkeys(
@@ -160,7 +153,7 @@ def _row(sample: Sample, prefix: str, scores: dict[_Key, str], task: str, judges
 
 
 def _hint(log: Log, key: _Key, rows: list[Row], column: str) -> MetricHint:
-    """Only grades and accuracies have a direction: a mean can be of anything."""
+    """Give a direction only to grades and accuracies, since any other mean can be of anything."""
     scorer = next((each for each in log.header.scorers or () if each.name == key[0]), None)
     is_accuracy = (
         any(is_grade(sample.values.get(key)) for sample in log.samples)
@@ -175,7 +168,7 @@ def _hint(log: Log, key: _Key, rows: list[Row], column: str) -> MetricHint:
 
 
 def _scorers(header: Header) -> list[tuple[str, dict[str, Any]]]:
-    """Each with its options. Older logs have them only among the results."""
+    """List the scorers with their options. Older logs have them only among the results."""
     declared = [(scorer.name, scorer.options or {}) for scorer in header.scorers or ()]
     return declared or [
         (each.scorer or each.name, each.params or {}) for each in header.scores or ()
@@ -183,7 +176,7 @@ def _scorers(header: Header) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _judges(header: Header) -> set[str]:
-    """A model-graded scorer uses its own option, else its role, else the model itself."""
+    """Find the judges. A model-graded scorer uses its option, or its role, or the model itself."""
     roles = {role: _models(given) for role, given in (header.roles or {}).items()}
     judges = {model for role in roles if _JUDGE_ROLE.search(role) for model in roles[role]}
     for name, options in _scorers(header):
@@ -195,7 +188,7 @@ def _judges(header: Header) -> set[str]:
 
 
 def _models(given: Any) -> list[str]:
-    """One model or a panel, each a name or a configuration."""
+    """List the names in a model option, which is one model or a list, by name or configuration."""
     panel = given if isinstance(given, list) else [given]
     names = (each.get("model") if isinstance(each, dict) else each for each in panel)
     return [name for name in names if isinstance(name, str)]
@@ -264,7 +257,7 @@ def _headlines(log: Log, scores: dict[_Key, str]) -> Iterator[Headline]:
 
 
 def _recount(log: Log, key: _Key) -> float | None:
-    """Inspect's own way: the mean of each sample's mean over its scored epochs."""
+    """Recompute Inspect's figure: the mean of each sample's mean over its scored epochs."""
     by_item = defaultdict(list)
     for sample in log.samples:
         value = sample.values.get(key)

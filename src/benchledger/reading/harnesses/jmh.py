@@ -1,15 +1,17 @@
-"""JMH's JSON. Each iteration is a sample and each fork a run, in ns or in operations a second."""
+"""Reads JMH's JSON. Each iteration is a sample, in ns or operations a second.
+
+Each fork is a run.
+"""
 
 from collections import Counter
 from typing import Any
 
 from pydantic import Field
 
-from benchledger.core.errors import InputError, Problem
 from benchledger.core.units import NANOSECONDS
 from benchledger.reading.harnesses._names import column_names, public_version
 from benchledger.reading.harnesses._rows import empty_sheet
-from benchledger.reading.harnesses._shapes import Shape, finite, has_keys, parse_each
+from benchledger.reading.harnesses._shapes import Shape, finite, has_keys, malformed, parse_each
 from benchledger.reading.harnesses._workloads import (
     TIME_IN_NS,
     Workload,
@@ -37,7 +39,7 @@ class _Metric(Shape):
 
     @property
     def samples(self) -> list[list[float]]:
-        """In the mode `sample`, an iteration is the mean of its histogram."""
+        """Each fork's samples. In the mode `sample`, an iteration is the mean of its histogram."""
         return self.forks or [
             [sum(v * n for v, n in bins) / sum(n for _, n in bins) for bins in fork if bins]
             for fork in self.histograms
@@ -87,7 +89,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 
 def _profiled(result: _Result) -> dict[str, float | None]:
-    """What profilers add. The percentiles of the mode `sample` are listed there too."""
+    """Return the profilers' figures, without the percentiles that the mode `sample` lists too."""
     scores = {key.lstrip("·"): finite(each.get("score")) for key, each in result.secondary.items()}
     return {key: score for key, score in scores.items() if not key.startswith(("p0.", "p1."))}
 
@@ -100,7 +102,7 @@ def _workload(name: str, result: _Result, profiled: dict[str, str], origin: str)
         metric, factor = "throughput", NANOSECONDS["s"] / NANOSECONDS[below]
     else:
         cause = f"{name} is in {result.primary.unit!r}, which is neither a time nor a rate"
-        raise InputError(Problem(cause, origin), "Give the file as JMH wrote it.")
+        raise malformed(cause, origin)
     forks = [[value * factor for value in fork] for fork in result.primary.samples]
     others = {profiled[key]: score for key, score in _profiled(result).items()}
     return Workload(name, metric, forks, others)

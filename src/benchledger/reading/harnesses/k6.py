@@ -1,17 +1,18 @@
-"""What `k6 run --out json` streams. Each kind of request is a workload, and each request a sample.
+"""Reads `k6 run --out json`. Each kind of request is a workload, and each request is a sample.
 
 A metric that does not belong to a request, such as `iteration_duration`, is a workload by itself.
 """
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.reading.harnesses._names import column_names, public_id
-from benchledger.reading.harnesses._rows import Row, empty_sheet, frame
+from benchledger.reading.harnesses._rows import Row, to_sheet
 from benchledger.reading.harnesses._shapes import Shape, has_keys, parse
 from benchledger.reading.harnesses._workloads import MEASURE
 from benchledger.trials import columns
@@ -72,17 +73,10 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         raise InputError(Problem("holds no samples", source.origin), "Check that the test ran.")
     names = column_names(sorted(points, key=lambda metric: metric not in _MAIN))
     hints = _hints(names, declared)
-    sheet = empty_sheet(
-        source,
-        HarnessFacts(name=NAME, conditions=recorded({"vus_max": most_users})),
-        rows=frame(_rows(points, names), hints, source.origin, [MEASURE]),
-        metrics=hints,
-        tags=(MEASURE,),
-        workloads=True,
-        aliases={"data.value": next(iter(hints))},
-        left_out=tuple(metric for metric in declared if metric not in points),
-    )
-    return [sheet]
+    facts = HarnessFacts(name=NAME, conditions=recorded({"vus_max": most_users}))
+    sheet = to_sheet(source, facts, _rows(points, names), hints, (MEASURE,), workloads=True)
+    left_out = tuple(metric for metric in declared if metric not in points)
+    return [replace(sheet, aliases={"data.value": next(iter(hints))}, left_out=left_out)]
 
 
 def _item(metric: str, tags: dict[str, Any]) -> str:
@@ -93,7 +87,7 @@ def _item(metric: str, tags: dict[str, Any]) -> str:
 
 @cache
 def _public_name(method: str, name: str) -> str:
-    """An unnamed request has its URL, of which the host, the query and any ids are dropped."""
+    """Name a request. If its name is a URL, drop the host, the query and any ids."""
     if "://" in name:
         name = _ID.sub(":id", urlsplit(name).path)
     return public_id(f"{method} {name.strip('/')}".strip() or "request")
@@ -115,7 +109,7 @@ def _failure(metric: str, tags: dict[str, Any]) -> str | None:
 def _rows(
     points: dict[str, dict[str, list[tuple[float, str | None]]]], names: dict[str, str]
 ) -> list[Row]:
-    """A request writes one point for each of its metrics, so the nth of each make up a row."""
+    """Make a row for each request, from the nth point of each of its metrics."""
     values: dict[tuple[str, int], dict[str, float]] = defaultdict(dict)
     failures, measures = {}, {}
     for metric, column in names.items():
@@ -138,7 +132,7 @@ def _rows(
 
 
 def _hints(names: dict[str, str], declared: dict[str, _Data]) -> dict[str, MetricHint]:
-    """Requests' durations are compared. A test with no requests compares its other times."""
+    """Describe each metric. Request durations are compared, or other times if there are none."""
     kinds = {metric: declared.get(metric, _Data()) for metric in names}
     times = [
         metric

@@ -1,4 +1,4 @@
-"""lm-evaluation-harness: an output folder, a results file or a samples file."""
+"""Reads lm-evaluation-harness output: a folder, a results file or a samples file."""
 
 import re
 from collections import Counter, defaultdict
@@ -100,7 +100,10 @@ class Summary(Shape):
 
     @property
     def model_args(self) -> dict[str, Any]:
-        """Older releases keep them as they were typed: `pretrained=org/a,revision=main`."""
+        """The model's arguments.
+
+        Older releases keep them as typed: `pretrained=a,revision=main`.
+        """
         given = (self.config or {}).get("model_args")
         if isinstance(given, dict):
             return given
@@ -125,9 +128,9 @@ class Document:
 class Run:
     results: Path | None
     samples: dict[str, Path]
-    """By task. The task is empty when the file's name does not give it."""
+    """Each task's samples file. The task is empty if the file's name does not give it."""
     is_whole: bool = True
-    """False when one task's samples were given, of a run that may have more."""
+    """False if only one task's samples were given, so that the run may have more."""
 
     def summary(self) -> Summary:
         return load(Summary, self.results) if self.results else Summary()
@@ -142,7 +145,7 @@ def is_samples(value: Any) -> bool:
 
 
 def runs_in(folder: Path) -> list[Run]:
-    """In time order. `--output_path` holds a folder for each model."""
+    """List a folder's runs, oldest first. `--output_path` holds a folder for each model."""
     stamps = {
         (match["stamp"], path.parent)
         for pattern in ("samples_*", "results_*", "*/samples_*", "*/results_*")
@@ -172,7 +175,10 @@ def _run(folder: Path, stamp: str) -> Run:
 
 
 def load_documents(source: Source, reported: dict[str, Any]) -> dict[int, Document]:
-    """A document has a line for each filter. Old files do not name them, but keep their order."""
+    """Load each document's scores, which take one line for each filter.
+
+    Old files do not name the filters, but list them in the same order as the results.
+    """
     filters = list(dict.fromkeys(key.partition(",")[2] for key in reported if "," in key))
     hashes: dict[int, str | None] = {}
     values: dict[int, dict[Measure, Any]] = defaultdict(dict)
@@ -240,14 +246,14 @@ def _sheet(source: Source, run: Run, summary: Summary, notes: tuple[str, ...]) -
         for (metric, _), column in names.items()
     }
     absent = [name for name in summary.sizes if run.is_whole and name not in run.samples]
-    return Sheet(
-        str(run.results) if source.is_folder and run.results else source.origin,
-        NAME,
-        _rows.frame(rows, metrics, source.origin, _TAGS),
+    return _rows.to_sheet(
+        source,
+        _facts(summary, tasks, absent, names),
+        rows,
+        metrics,
+        _TAGS,
+        origin=str(run.results) if source.is_folder and run.results else source.origin,
         files=(*filter(None, [run.results]), *run.samples.values()),
-        metrics=metrics,
-        tags=_TAGS,
-        facts=_facts(summary, tasks, absent, names),
         notes=(*notes, *_notes(summary, every, absent)),
     )
 
@@ -268,7 +274,7 @@ def _task(name: str, source: Source, summary: Summary) -> _Task:
 
 
 def _columns(tasks: list[_Task]) -> dict[Measure, str]:
-    """The metric that covers most documents comes first."""
+    """Give each metric and filter a column. The one that covers most documents comes first."""
     measures = list(dict.fromkeys(measure for task in tasks for measure in task.means))
     measures.sort(key=lambda m: -sum(len(task.documents) for task in tasks if m in task.means))
     texts = {m: m[0] if m[1] == "none" else f"{m[0]}.{m[1]}" for m in measures}
@@ -345,7 +351,7 @@ def _prompting(summary: Summary, configs: dict[str, _TaskConfig]) -> Recorded:
 
 
 def _conditions(summary: Summary, configs: dict[str, _TaskConfig]) -> Recorded:
-    """Metrics and filters are entries of their own, so that adding one changes no other."""
+    """Record each task's scoring. Each metric and filter is its own entry, so one can be added."""
     entries: dict[str, Any] = {}
     for name, config in configs.items():
         entries[f"{name} version"] = summary.versions.get(name)
@@ -366,7 +372,7 @@ def _conditions(summary: Summary, configs: dict[str, _TaskConfig]) -> Recorded:
 def _headline(
     summary: Summary, tasks: list[_Task], measure: Measure, column: str
 ) -> Headline | None:
-    """The figure of the task, or of the group, that covers exactly these documents."""
+    """Return the harness's figure for the task or group that covers exactly these documents."""
     values = {
         task.name: [finite(d.values.get(measure)) for d in task.documents.values()]
         for task in tasks

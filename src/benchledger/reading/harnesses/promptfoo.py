@@ -1,4 +1,4 @@
-"""promptfoo's JSON and JSON Lines. Each pair of prompt and provider is an arm."""
+"""Reads promptfoo's JSON and JSON Lines. Each pair of prompt and provider is an arm."""
 
 import re
 from collections import defaultdict
@@ -111,7 +111,7 @@ class Result(Shape):
 
     @property
     def failure(self) -> str | None:
-        """`error` is filled for a failed assertion too, so it does not decide alone."""
+        """Why the trial broke, if it did. `error` alone does not say: failed assertions fill it."""
         if not self.success and self.grading and self.grading.crashed:
             return "the grader failed"
         if self.failure_reason is None:
@@ -123,7 +123,7 @@ class Result(Shape):
 
     @property
     def cached(self) -> bool | None:
-        """Format 1 has no flag, and counts all the tokens of a replay as cached."""
+        """Whether the answer was replayed. promptfoo's first format shows it only in the tokens."""
         if self.replayed is None and self.tokens and self.tokens.cached and not self.tokens.prompt:
             return True
         return self.replayed
@@ -157,7 +157,7 @@ class Result(Shape):
 
     @property
     def scoring(self) -> list[dict[str, Any]]:
-        """What else decides its score: the test's options, and those of each kind of assertion."""
+        """The options of the test and of each kind of assertion, which also decide its score."""
         own = without(self.options, *_PART_OF_PROMPT) | {"scoring": self.scoring_function}
         entries = [{"options": _with_judge_named(own)}]
         for each in _every(self.assertions):
@@ -171,7 +171,7 @@ class Result(Shape):
 
 
 def _every(assertions: Any) -> Iterator[dict[str, Any]]:
-    """With those inside an `assert-set`."""
+    """Yield each assertion, including those inside an `assert-set`."""
     for each in assertions if isinstance(assertions, list) else ():
         if isinstance(each, dict):
             yield each
@@ -179,13 +179,13 @@ def _every(assertions: Any) -> Iterator[dict[str, Any]]:
 
 
 def _with_judge_named(options: dict[str, Any]) -> dict[str, Any]:
-    """A judge in a file is the same judge wherever the file lies."""
+    """Reduce a judge's path to its file name, since its folder does not change the judge."""
     judge = options.get("provider")
     return options | {"provider": _names.public_model(judge)} if isinstance(judge, str) else options
 
 
 def _provider_ids(given: Any) -> list[str]:
-    """Of a name, a provider's options, one provider for each kind, or `{NAME: OPTIONS}`."""
+    """List the provider ids in a name, in options, in a map by kind, or in `{NAME: OPTIONS}`."""
     if not isinstance(given, dict):
         return [given] if isinstance(given, str) else []
     if name := given.get("id") or given.get("modelName"):
@@ -196,7 +196,7 @@ def _provider_ids(given: Any) -> list[str]:
 
 
 def item_ids(results: Sequence[Result]) -> list[str]:
-    """`metadata.item`, else a description that names one test, else a hash of the variables."""
+    """Name each test by `metadata.item`, or by a unique description, or by a hash of its inputs."""
     tests = [(_names.digest(r.inputs, 12), r.content, r.description) for r in results]
     by_description, by_inputs = defaultdict(set), defaultdict(set)
     for test in tests:
@@ -216,7 +216,7 @@ def item_ids(results: Sequence[Result]) -> list[str]:
 
 
 def _short_description(result: Result) -> str | None:
-    """Not one that quotes the test, nor the "Row #3" that promptfoo gives a CSV file's tests."""
+    """Return the description, unless it is long, quotes the test, or is an automatic "Row #3"."""
     text = result.description or ""
     quotes = any(
         isinstance(value, str) and (value == text or (" " in value.strip() and value in text))
@@ -227,7 +227,7 @@ def _short_description(result: Result) -> str | None:
 
 
 def _arm_names(firsts: Sequence[Result]) -> dict[ArmKey, str | None]:
-    """From one result of each arm, in their order."""
+    """Name the arms, given one result of each in their order."""
     labels = list(dict.fromkeys(result.label for result in firsts))
     return _names.arm_names(
         {
@@ -242,7 +242,7 @@ def _arm_names(firsts: Sequence[Result]) -> dict[ArmKey, str | None]:
 
 
 def _prompt_name(result: Result) -> str | None:
-    """A prompt without a label is labelled with its own text, which must not be recorded."""
+    """Name a prompt by its label or file. A label that is the prompt's own text is not used."""
     label = result.label or ""
     if label == result.prompt_text:
         return None
@@ -276,7 +276,7 @@ class _Export(Shape):
 
 
 def _evaluation(document: Any) -> Any:
-    """Format 1 has it at the top; later ones under `results`."""
+    """Find the evaluation: at the top in promptfoo's first format, and later under `results`."""
     nested: Any = document.get("results") if isinstance(document, dict) else None
     for candidate in (document, nested):
         if has_keys(candidate, "version", "results", "stats") and has_keys(
@@ -333,16 +333,8 @@ def _sheet(
         for name in scores
     }
     metrics |= _rows.with_values(rows, _INCIDENTAL)
-    return Sheet(
-        source.origin,
-        NAME,
-        _rows.frame(rows, metrics, source.origin),
-        files=(source.path,),
-        arm=arm,
-        ran_together=True,
-        metrics=metrics,
-        facts=_facts([result for _, result in own], evaluation, export),
-    )
+    facts = _facts([result for _, result in own], evaluation, export)
+    return _rows.to_sheet(source, facts, rows, metrics, arm=arm, ran_together=True)
 
 
 def _scored_by_assertions(names: Iterable[str], results: Sequence[Result]) -> list[str]:

@@ -175,7 +175,7 @@ def _conditions(results: Sequence[tuple[str, _Evaluated]]) -> Recorded:
 
 def _headlines(report: _Report) -> Iterator[Headline]:
     """Work out the figure in the report's row of averages, which the file does not hold."""
-    by_case = defaultdict(list)
+    by_case: dict[str | None, list[float]] = defaultdict(list)
     for case in report.cases:
         passes = (float(bool(each.value)) for each in case.assertions.values())
         by_case[case.source_case_name].extend(passes)

@@ -1,11 +1,10 @@
-"""pyperf's JSON, which pyperformance writes too. Each worker process is a run."""
+"""Reads pyperf's JSON, which pyperformance writes too. Each worker process is a run."""
 
 from typing import Any
 
-from benchledger.core.errors import InputError, Problem
 from benchledger.reading.harnesses._names import public_version
 from benchledger.reading.harnesses._rows import empty_sheet
-from benchledger.reading.harnesses._shapes import Shape, first_of, has_keys, parse
+from benchledger.reading.harnesses._shapes import Shape, first_of, has_keys, malformed, parse
 from benchledger.reading.harnesses._workloads import (
     MEMORY,
     TIME_IN_S,
@@ -31,7 +30,7 @@ _SETTINGS = ("python_implementation", "python_version", "python_compiler", "pyth
 class _Run(Shape):
     values: list[float] = []
     samples: list[float] = []
-    """Their name before version 1.0."""
+    """What `values` was called before version 1.0."""
 
 
 class _Benchmark(Shape):
@@ -68,7 +67,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 
 def _conditions(metadata: dict[str, Any]) -> dict[str, Any]:
-    """Each version of Python ends the same platform's name in its own way: `-with-glibc2.2.5`."""
+    """Pick the machine's facts. Drop the platform's `-with-glibc`, which varies with Python."""
     platform = str(metadata.get("platform", "")).partition("-with-")[0]
     return only(metadata, *_CONDITIONS) | {"platform": platform or None}
 
@@ -77,7 +76,7 @@ def _workload(metadata: dict[str, Any], benchmark: _Benchmark, origin: str) -> W
     name, unit = str(metadata.get("name", "benchmark")), str(metadata.get("unit", "second"))
     if unit not in _METRIC_OF_UNIT:
         cause = f"{name} is in {unit!r}, which is not one of pyperf's units"
-        raise InputError(Problem(cause, origin), "Give the file as pyperf wrote it.")
+        raise malformed(cause, origin)
     return Workload(name, _METRIC_OF_UNIT[unit], [r.values or r.samples for r in benchmark.runs])
 
 

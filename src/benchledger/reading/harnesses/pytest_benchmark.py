@@ -1,19 +1,19 @@
-"""pytest-benchmark's JSON. Each round is a sample, in seconds per call."""
+"""Reads pytest-benchmark's JSON. Each round is a sample, in seconds per call."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.reading.harnesses._names import numbered, public_text, public_version
-from benchledger.reading.harnesses._rows import Row, frame
+from benchledger.reading.harnesses._rows import Row, to_sheet
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, has_keys, parse
+from benchledger.reading.harnesses._workloads import TIME_IN_S
 from benchledger.trials.conditions import merged, recorded, without
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
-from benchledger.trials.sheet import MetricHint, Sheet
+from benchledger.trials.sheet import Sheet
 
 NAME = "pytest-benchmark"
-_METRICS = {"time": MetricHint("lower", unit="s")}
 _HARMLESS = (
     *("node", "python_build", "python_implementation_version", "cpuinfo_version", "flags"),
     *("cpuinfo_version_string", "hz_actual", "hz_actual_friendly"),
@@ -54,18 +54,8 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         for time in each.data or ()
     ]
     tags = ("group",) if any(each.group for each in report.benchmarks) else ()
-    sheet = Sheet(
-        source.origin,
-        NAME,
-        frame(rows, _METRICS, source.origin, tags),
-        files=(source.path,),
-        metrics=_METRICS,
-        tags=tags,
-        workloads=True,
-        facts=_facts(report),
-        notes=tuple(_notes(benchmarks)),
-    )
-    return [sheet]
+    metrics, notes = {"time": TIME_IN_S}, tuple(_notes(benchmarks))
+    return [to_sheet(source, _facts(report), rows, metrics, tags, workloads=True, notes=notes)]
 
 
 def _require_samples(report: _Report, origin: str) -> None:

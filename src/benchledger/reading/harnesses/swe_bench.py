@@ -1,12 +1,12 @@
-"""SWE-bench's report of a run, which lists the instances' ids by their outcome."""
+"""Reads SWE-bench's report of a run, which lists the instances' ids by their outcome."""
 
 from pydantic import AliasChoices, Field
 
-from benchledger.core.errors import InputError, Problem
+from benchledger.core.errors import Problem
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses._names import public_id
 from benchledger.reading.harnesses._rows import PASS_RATE, Row, sheet_of_rows
-from benchledger.reading.harnesses._shapes import Count, Shape, has_keys, parse
+from benchledger.reading.harnesses._shapes import Count, Shape, has_keys, malformed, parse
 from benchledger.reading.plain.finish import NoRowsError
 from benchledger.trials import columns
 from benchledger.trials.facts import HarnessFacts, Headline
@@ -18,7 +18,7 @@ _WHOLE_RUN = "Give the report that `swebench.harness.run_evaluation` writes, MOD
 
 
 class _Report(Shape):
-    """The second names are those of `results/results.json` in a leaderboard submission."""
+    """The report. The second alias of a field is its name in a leaderboard submission."""
 
     total_instances: Count | None = None
     resolved: list[str] = Field(validation_alias=AliasChoices("resolved_ids", "resolved"))
@@ -35,17 +35,17 @@ def _recognises(source: Source) -> bool:
     report = source.json
     # Terminal-Bench has such lists too, beside its rows.
     is_report = has_keys(report, "resolved_ids") and "results" not in report
-    return is_report or has_keys(report, "resolved", "no_generation") or _is_of_one(report)
+    return is_report or has_keys(report, "resolved", "no_generation") or _is_single_instance(report)
 
 
-def _is_of_one(report: object) -> bool:
-    """The `report.json` in an instance's folder of logs."""
+def _is_single_instance(report: object) -> bool:
+    """Whether this is the `report.json` of a single instance."""
     entries = list(report.values()) if isinstance(report, dict) else []
     return len(entries) == 1 and has_keys(entries[0], "resolved", "patch_successfully_applied")
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    if _is_of_one(source.json):
+    if _is_single_instance(source.json):
         cause = "is the report of one instance, and those that broke or had no patch have none"
         raise NoRowsError(Problem(cause, source.origin), _WHOLE_RUN)
     report = parse(_Report, source.json, source.origin)
@@ -62,7 +62,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     }
     if both := sorted(failed.keys() & report.resolved):
         cause = f"lists {both[0]!r} as resolved, and also as not resolved"
-        raise InputError(Problem(cause, source.origin), "Give the file as SWE-bench wrote it.")
+        raise malformed(cause, source.origin)
     rows = {
         name: Row(public_id(name), {"resolved": 0}, status, report.failure_reasons.get(name, why))
         for name, (status, why) in failed.items()

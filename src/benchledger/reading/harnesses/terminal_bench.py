@@ -1,4 +1,4 @@
-"""Terminal-Bench 1: a run's folder or its `results.json`. Later versions run under Harbor."""
+"""Reads a Terminal-Bench 1 run's folder or `results.json`. Later versions run under Harbor."""
 
 from typing import Any
 
@@ -112,7 +112,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 
 def _row(trial: _Trial) -> Row:
-    """A trial that broke before its tests has no verdict, and Terminal-Bench counts it failed."""
+    """Make a trial's row. A trial with no verdict is an error that scores 0, as in the harness."""
     start, end = trial.trial_started_at, trial.trial_ended_at
     cause = None if trial.failure_mode in ("unset", "none") else trial.failure_mode
     return Row(

@@ -1,4 +1,4 @@
-"""What `trec_eval -q` prints: a measure, a query and a value on each line."""
+"""Reads the output of `trec_eval -q`: a measure, a query and a value on each line."""
 
 import re
 from collections import defaultdict
@@ -81,12 +81,12 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 
 def _counts_more(overall: float, measure: str, listed: list[float]) -> bool:
-    """With `-c`, queries that have no results print no line, and only pull `all` down."""
+    """Whether `all` counts queries that print no line, as those without results do under `-c`."""
     return not measure.startswith("gm_") and overall < (mean(listed) or 0) - _LAST_DIGIT
 
 
 def _values(source: Source) -> tuple[dict[str, dict[str, float]], str | None]:
-    """By query and measure, and then the run's name."""
+    """Return the values by query and measure, and the run's name."""
     values: dict[str, dict[str, float]] = defaultdict(dict)
     run = None
     for number, line in enumerate(source.text.splitlines(), 1):
