@@ -16,6 +16,7 @@ from benchledger.spec.config import Config, CustomRule, Dataset, GateSettings, S
 from benchledger.spec.experiment import Arm, Experiment, StateProbe
 from benchledger.spec.json_schema import SCHEMA_NAME, documented_keys, schema_text
 from benchledger.spec.metric import Bounds, Claim, ContractLine, Metric
+from benchledger.spec.read import Read
 
 ROOT = Path(__file__).parents[1]
 MARK = "<!-- The rest of this page is generated: make docs -->"
@@ -26,6 +27,7 @@ KEYS: dict[str, type[Record]] = {
     "`datasets.NAME.splits.NAME`": Split,
     "`experiments.NAME`": Experiment,
     "`arms.NAME`": Arm,
+    "`read`": Read,
     "`state`": StateProbe,
     "`metrics.NAME`": Metric,
     "`metrics.NAME.guard`": Bounds,
@@ -55,7 +57,9 @@ def key_reference() -> Iterator[str]:
     for heading, model in KEYS.items():
         meanings = documented_keys(model)
         rows = (
-            f"| `{key}` | {_default(model, key)} | {meanings[key]} |" for key in model.model_fields
+            f"| `{key}` | {_default(model, name)} | {meanings[key]} |"
+            for name, field in model.model_fields.items()
+            for key in [field.alias or name]
         )
         yield "\n".join(
             [f"## {heading}\n", "| Key | Default | Meaning |", "| --- | --- | --- |", *rows]

@@ -99,7 +99,7 @@ def test_arms_under_an_unusual_header_are_pointed_out_and_true_repeats_are_not(t
     write_csv(tmp_path / "arms.csv", id=ids(20) * 2, retriever=crossed, correct=scores)
     assert "--arm retriever" in bench(tmp_path, "compare", "arms.csv", status=2).stderr
     write_csv(tmp_path / "arms.csv", id=ids(20) * 2, flavour=crossed, correct=scores)
-    assert "--arm flavour" in " ".join(bench_json(tmp_path, "compare", "arms.csv")["notes"])
+    assert "--arm flavour" in bench(tmp_path, "compare", "arms.csv", status=2).stderr
     topics = ["maths", "law"] * 20
     write_csv(tmp_path / "repeats.csv", id=ids(20) * 2, topic=topics, run=crossed, correct=scores)
     assert "--arm" not in " ".join(bench_json(tmp_path, "compare", "repeats.csv")["notes"])
@@ -174,14 +174,15 @@ def test_a_margin_in_points_is_not_applied_to_a_cost(tmp_path):
 
 
 @pytest.mark.parametrize("metric", ["time_s", "cost_usd"])
-@pytest.mark.parametrize(("margin", "is_said"), [("0.05", True), ("1", True), ("500%", False)])
-def test_a_margin_beyond_the_whole_baseline_is_said_first(tmp_path, metric, margin, is_said):
+@pytest.mark.parametrize(("margin", "is_refused"), [("0.05", True), ("1", True), ("500%", False)])
+def test_a_margin_beyond_the_whole_baseline_is_refused(tmp_path, metric, margin, is_refused):
     for name, slowdown in (("old", 1), ("new", 1.5)):
         values = [slowdown * (100 + n) / 10_000 for n in range(40)]
         write_csv(tmp_path / f"{name}.csv", item=ids(40), **{metric: values})
     command = ("compare", "old.csv", "new.csv", "--require", "no-worse", "--margin")
-    assert bench(tmp_path, *command, margin).stdout.startswith("Check: The margin is") == is_said
-    assert "The margin is" not in bench(tmp_path, *command, "0.001", status=1).stdout
+    said = bench(tmp_path, *command, margin, status=2 * is_refused).stderr
+    assert ("write a percent sign" in said) == is_refused
+    bench(tmp_path, *command, "0.001", status=1)
 
 
 def test_python_takes_paths_frames_and_dicts_alike(folder):

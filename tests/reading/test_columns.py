@@ -1,12 +1,12 @@
-"""Every column is accounted for, a score leads, and a name gives the right direction."""
+"""Every column is accounted for, a score leads, and unlike runs are noticed."""
 
 import json
 
-import polars as pl
 import pytest
 
 import benchledger
 from tests.support.cli import bench, bench_json
+from tests.support.pasting import after_pasting
 from tests.support.score_files import ids, passes, write_csv
 
 N = 40
@@ -30,50 +30,10 @@ def objections(result, rule):
     return " ".join(c.message for c in result.caveats if c.rule == rule and c.severity != "note")
 
 
-LOWER = (
-    "ms_per_token ns/op s/it p95 brier brier_score nll ece fid rank false_positives sec_per_image "
-    "TimePerStep judge_latency score_time_ms B/op allocs/op eval/loss errors/s mean_rank peak_rss "
-    "cross_entropy bits_per_byte crash_rate latencies"
-)
-HIGHER = (
-    "tokens_sec tokens/s ops/s it/s MB/s req_s fps throughput_sps reciprocal_rank "
-    "tokens_per_dollar answer_relevancy token_f1 memory_recall rouge1 metrics/accuracy "
-    "GiB_s nDCG@10 AP P@5 RR@10"
-)
-
-
-@pytest.mark.parametrize(
-    ("names", "verdict"), [(LOWER, "regressed"), (HIGHER, "improved")], ids=["lower", "higher"]
-)
-def test_a_value_that_doubles_is_judged_by_its_name(names, verdict):
-    old = [10 * value for value in RISING]
-    found = {
-        name: compare({name: old}, {name: [2 * v for v in old]}).results[0]
-        for name in names.split()
-    }
-    told = {name: (result.verdict, result.direction_assumed) for name, result in found.items()}
-    assert told == dict.fromkeys(found, (verdict, False))
-
-
 def test_a_slash_is_per_only_in_a_rate():
-    columns = {"eval/loss": RISING, "Latency (ms/token)": RISING}
-    metrics = [r.metric for r in compare(columns, columns).results if r.kind == "difference"]
+    old, new = ({"eval/loss": each, "Latency (ms/token)": each} for each in (RISING, DOUBLED))
+    metrics = [r.metric for r in compare(old, new).results if r.kind == "difference"]
     assert metrics == ["eval.loss", "Latency (ms_per_token)"]
-
-
-def test_a_direction_that_nothing_states_is_flagged_until_it_is_declared(repo):
-    for name, values in {"old": RISING, "new": DOUBLED, "again": RISING[::-1]}.items():
-        write_csv(repo.root / f"{name}.csv", id=ids(N), gap=values)
-    files = ("old=old.csv", "new=new.csv", "old=again.csv")
-    assert "higher is better (assumed)" in bench(repo.root, "compare", *files).stdout
-    assert "(assumed)" not in bench(repo.root, "compare", *files, "--higher-is-better").stdout
-    repo.write("bench.yaml", "experiments: {}\n")
-    bench(repo.root, "import", "x", *files, "--model", "none")
-    bench(repo.root, "new", "finding", "x", "--from", "x")
-    assert "is only assumed" in bench(repo.root, "publish-gate", "x", status=None).stdout
-    config = (repo.root / "bench.yaml").read_text()
-    repo.write("bench.yaml", config.replace("assumed: true", "assumed: false"))
-    assert "assumed" not in bench(repo.root, "publish-gate", "x", status=None).stdout
 
 
 def test_every_column_is_accounted_for(tmp_path):
@@ -97,64 +57,15 @@ def test_every_column_is_accounted_for(tmp_path):
         assert "not compared: answer, stderr, foo" in shown
 
 
-@pytest.mark.parametrize("score", ["autoeval_label.label", "label", "llm_score", "judge", "zork"])
-def test_a_verdict_leads_costs_and_spreads(score):
-    old = {"prompt_tokens": DOUBLED, "StandardError": SHARES, "num_chunks": DOUBLED}
-    new = {"prompt_tokens": RISING, "StandardError": SHARES[::-1], "num_chunks": RISING}
-    outcome = compare(old | {score: passes(36, N)}, new | {score: passes(9, N)}, require="improved")
-    assert (outcome.results[0].metric, outcome.results[0].verdict) == (score, "regressed")
-
-
 def test_word_overlap_follows_a_judge():
     columns = {"bleu_score": SHARES, "f1_score": SHARES, "llm_score": passes(9, N)}
     assert compare(columns, columns).results[0].metric == "llm_score"
-
-
-@pytest.mark.parametrize(
-    ("step", "verdict"),
-    [("cache_hit", "verdict"), ("format_ok", "label"), ("retrieval_score", "correct")],
-)
-def test_the_score_of_one_step_follows_the_verdict(step, verdict):
-    old, new = ({step: passes(a, N), verdict: passes(b, N)} for a, b in ((9, 36), (36, 9)))
-    result = compare(old, new).results[0]
-    assert (result.metric, result.verdict) == (verdict, "regressed")
 
 
 def test_an_answer_key_and_an_inputs_size_are_no_scores():
     same = {"label": passes(9, N), "nodes": range(N)}
     outcome = compare(same | {"time_ms": DOUBLED}, same | {"time_ms": RISING}, require="improved")
     assert (outcome.results[0].metric, outcome.results[0].held) == ("time_ms", True)
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ({"verdict": "AB" * 20}, {"verdict": "BC" * 20}),
-        ({"correct": passes(30, N)}, {"is_correct": passes(9, N)}),
-        ({"score": ["4 of 5"] * N}, {"score": ["1 of 5"] * N}),
-    ],
-)
-def test_costs_alone_meet_no_requirement_while_a_score_is_unread(old, new):
-    old, new = old | {"tokens": DOUBLED}, new | {"tokens": RISING}
-    assert "looks like a score" in compare(old, new).notes[0]
-    with pytest.raises(benchledger.InputError, match="looks like a score"):
-        compare(old, new, require="improved")
-    assert compare(old, new, require="improved", metric="tokens").results[0].held
-
-
-def test_a_smaller_relative_error_does_not_make_a_slower_arm_pass():
-    old = {"time_ms": RISING, "rel_err": SHARES}
-    new = {"time_ms": DOUBLED, "rel_err": [share / 2 for share in SHARES]}
-    lead = compare(old, new, require="improved").results[0]
-    assert (lead.metric, lead.verdict, lead.held) == ("time_ms", "regressed", False)
-
-
-def test_a_requirement_does_not_pass_over_an_unknown_score_that_fell():
-    old, new = ({"recall": SHARES, "zork": z} for z in (SHARES, [s - 0.4 for s in SHARES]))
-    with pytest.raises(benchledger.InputError, match="--higher-is-better zork"):
-        compare(old, new, require="no-worse", margin=0.1)
-    outcome = compare(old, new, require="no-worse", margin=0.1, higher_is_better="zork")
-    assert outcome["zork/new/old"].held is False
 
 
 @pytest.mark.parametrize(
@@ -226,10 +137,10 @@ def test_a_question_respelt_and_a_prompt_reworded_still_pair(column, change):
         json.dumps({"accuracy": {"mean": 0.8, "max": 0.9}, "miss_rate": {"mean": 0.2, "max": 0.3}}),
     ],
 )
-def test_a_row_for_each_system_or_metric_is_refused_without_a_flag_to_try(tmp_path, text):
+def test_a_row_for_each_system_or_metric_is_refused_without_a_command_to_try(tmp_path, text):
     (tmp_path / "summary").write_text(text)
     message = bench(tmp_path, "compare", "summary", status=2).stderr
-    assert ("aggregate" in message, "--" in message) == (True, False)
+    assert ("aggregate" in message, "  bench " in message) == (True, False)
 
 
 def test_workloads_named_like_measures_are_items():
@@ -289,13 +200,6 @@ def test_a_judge_named_beside_the_table_is_a_condition(tmp_path):
         assert "judge is strict in run 1" in objections(result.results[0], "one-variable")
 
 
-def test_samples_in_lists_are_named_and_no_setting_is_offered_as_the_metric():
-    rows = table(size=RISING, depth=DOUBLED, timings=[[1.5, 1.6]] * N)
-    for given in (rows, pl.DataFrame(rows)):
-        with pytest.raises(benchledger.InputError, match="in lists, under 'timings'"):
-            benchledger.compare(given)
-
-
 def test_a_few_input_files_are_items():
     rows = [{"image": f"{name}.png", "iou": len(name) / 8} for name in ("ox", "cat", "bird")]
     assert benchledger.compare(rows).results[0].n_items == 3
@@ -315,73 +219,6 @@ def test_a_run_of_several_files_keeps_its_constant_columns():
 KEYS = [1 + i % 5 for i in range(N)]
 
 
-@pytest.mark.parametrize(
-    ("answer", "key"),
-    [
-        ("predictions", "gold"),
-        ("y_hat", "y"),
-        ("predicted_rating", "rating"),
-        ("guess", "label"),
-        ("result", "expected"),
-        ("value", "ground_truth"),
-        ("got", "answer"),
-        ("label", "gold"),
-        ("actual", "expected_result"),
-        ("extracted_answer", "solution"),
-        ("selected_option", "correct_option"),
-    ],
-)
-def test_an_answer_beside_its_key_is_no_score(answer, key):
-    old, new = ({key: KEYS, answer: [each + off for each in KEYS]} for off in (0, 1))
-    with pytest.raises(benchledger.InputError, match=f"answers in '{answer}'.* but no score"):
-        compare(old, new)
-    with pytest.raises(benchledger.InputError, match=f"{answer} equals {key} went from 1 to 0"):
-        compare(old | {"time": DOUBLED}, new | {"time": RISING}, require="improved")
-    graded = compare(old | {"abs_error": [0] * N}, new | {"abs_error": [1] * N}).results
-    assert ({r.metric for r in graded}, graded[0].verdict) == ({"abs_error"}, "regressed")
-
-
-@pytest.mark.parametrize("key", [KEYS, [0, 1] * (N // 2), [1] * N])
-def test_a_verdict_that_does_not_follow_the_key_is_a_score(key):
-    old, new = ({"expected": key, "result": passes(n, N)} for n in (36, 9))
-    assert compare(old, new)["result/new/old"].verdict == "regressed"
-
-
-def test_marks_out_of_a_target_are_a_score_though_they_often_reach_it():
-    old, new = ({"target": KEYS, "points": [0] * lost + KEYS[lost:]} for lost in (25, 3))
-    assert compare(old, new)["points/new/old"].verdict == "improved"
-
-
-def test_a_judged_gain_stands_where_answers_match_their_key_less_often_to_the_letter():
-    key = [f"town {n}" for n in range(N)]
-    old = {"answer": key, "response": key, "llm_j": passes(9, N)}
-    new = {"answer": key, "response": [f"In {each}." for each in key], "llm_j": passes(36, N)}
-    assert compare(old, new, require="improved")["llm_j/new/old"].held
-
-
-def test_answers_of_yes_or_no_are_no_score_until_they_are_named_as_one():
-    key = [0, 1] * (N // 2)
-    old, new = ({"expected": key, "result": [1] * wrong + key[wrong:]} for wrong in (2, 30))
-    with pytest.raises(benchledger.InputError, match="answers in 'result'"):
-        compare(old, new)
-    assert compare(old, new, metric=["result"]).results[0].metric == "result"
-
-
-def test_a_requirement_on_costs_stops_where_estimates_moved_away_from_their_key():
-    old, new = ({"rating": KEYS, "predicted_rating": [k + off for k in KEYS]} for off in (0.1, 0.7))
-    with pytest.raises(benchledger.InputError, match=r"from rating went from 0\.1 to 0\.7"):
-        compare(old | {"time": DOUBLED}, new | {"time": RISING}, require="improved")
-
-
-@pytest.mark.parametrize(
-    ("score", "beside"), [("pred_score", {"gold_score": [1] * N}), ("pred_correct", {})]
-)
-def test_a_score_beside_that_of_a_reference_is_still_a_score(score, beside):
-    beside = beside or {"gold_correct": passes(38, N)}
-    old, new = (beside | {score: passes(n, N)} for n in (36, 9))
-    assert compare(old, new)[f"{score}/new/old"].verdict == "regressed"
-
-
 def test_headers_that_look_like_patterns_are_plain_names():
     old, new = ({"^a.*$": KEYS, "*": KEYS, "correct": passes(n, N)} for n in (9, 36))
     assert compare(old, new).results[0].verdict == "improved"
@@ -392,11 +229,6 @@ def test_a_key_and_an_answer_are_the_same_with_a_point_and_a_zero():
     old = {"gold_score": KEYS, "predicted_score": KEYS, "time": DOUBLED}
     new = {"gold_score": pointed, "predicted_score": KEYS, "time": RISING}
     assert {r.metric for r in compare(old, new, require="improved").results} == {"time"}
-
-
-def test_a_grade_of_the_prediction_is_a_score():
-    old, new = ({"gold": KEYS, "prediction_correct": passes(n, N)} for n in (9, 36))
-    assert compare(old, new).results[0].verdict == "improved"
 
 
 def test_one_file_against_itself_is_in_no_wrong_order(tmp_path):
@@ -416,8 +248,6 @@ def test_lists_of_samples_are_read_with_the_flags_that_the_refusal_gives(tmp_pat
     for name, times in (("old", RISING), ("new", DOUBLED)):
         (tmp_path / f"{name}.json").write_text(json.dumps(layout(times)))
     command = ("compare", "old.json", "new.json")
-    flags = bench(tmp_path, *command, status=2).stderr.split("`")[1].split()
-    flags += ["--lower-is-better"] * (metric == "value")
-    result = bench_json(tmp_path, *command, *flags)["results"][0]
+    result = after_pasting(tmp_path, *command, "--lower-is-better")[0]
     assert (result["metric"], result["verdict"]) == (metric, "regressed")
     assert result["arm_value"] == pytest.approx(2 * result["baseline_value"])

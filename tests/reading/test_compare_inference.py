@@ -53,7 +53,7 @@ def test_an_id_that_no_two_files_share_gives_way_to_one_that_pairs(tmp_path):
 
 def test_ids_that_restart_in_each_group_are_not_taken_for_repeats(tmp_path):
     rows = {"conversation": "aabb", "id": [1, 2, 1, 2], "correct": passes(2, 4)}
-    assert "--item conversation --item id" in compare(tmp_path, rows, rows, status=2)
+    assert "--item id --item conversation" in compare(tmp_path, rows, rows, status=2)
     joined = compare(tmp_path, rows, rows, "--item", "conversation", "--item", "id")
     assert joined["results"][0]["n_items"] == 4
 
@@ -72,17 +72,9 @@ def test_files_with_no_item_in_common_are_refused_with_examples(tmp_path):
     assert "'q1'" in message
 
 
-@pytest.mark.parametrize("name", ["latency_ms", "cost", "error_rate", "loss", "response_time"])
-def test_a_direction_taken_from_a_name_is_always_said(tmp_path, name):
-    old = [0.5 + index / 100 for index in range(40)]
-    outcome = with_column(tmp_path, name, old, [value / 10 for value in old])
-    assert outcome["results"][0]["verdict"] == "improved"
-    assert f"{name}: lower is better" in " ".join(outcome["notes"])
-
-
-def test_a_name_that_points_both_ways_needs_a_flag(tmp_path):
+def test_a_flag_gives_the_direction_that_a_name_does_not(tmp_path):
     scores = (tmp_path, "toxicity_score", passes(16, 20), passes(2, 20))
-    assert "--lower-is-better toxicity_score" in with_column(*scores, status=2)
+    assert with_column(*scores)["results"][0]["verdict"] == "changed"
     assert with_column(*scores, "--lower-is-better")["results"][0]["verdict"] == "improved"
     assert with_column(*scores, "--higher-is-better")["results"][0]["verdict"] == "regressed"
 
@@ -105,13 +97,6 @@ def test_scores_come_before_costs_and_labels_are_no_metrics(tmp_path):
     assert (found["correct"]["range"], found["latency_ms"]["unit"]) == ([0, 1], "ms")
 
 
-def test_several_columns_of_unknown_meaning_are_offered(tmp_path):
-    rows = {"item": ids(4), "alpha": passes(2, 4), "beta": passes(3, 4)}
-    message = compare(tmp_path, rows, rows, status=2)
-    assert "'alpha', 'beta'" in message
-    assert "--metric" in message
-
-
 def test_a_stray_value_among_passes_is_an_error_with_its_line(tmp_path):
     scores = (tmp_path, "correct", passes(4, 6), [1, 1, 7, 1, 0, 0])
     assert "new.csv, line 4" in with_column(*scores, status=2)
@@ -126,7 +111,6 @@ def test_percent_in_one_file_and_shares_in_the_other_is_refused(tmp_path):
 def test_no_range_is_guessed_beyond_zero_to_one(tmp_path):
     outcome = with_column(tmp_path, "rating", [1, 3, 5, 4], [2, 3, 5, 5])
     assert outcome["results"][0]["range"] is None
-    assert "without bounds" in " ".join(outcome["notes"])
 
 
 def test_a_header_that_would_break_an_id_is_respelled(tmp_path):

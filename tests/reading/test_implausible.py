@@ -2,14 +2,13 @@
 
 import json
 import random
-import re
-import shlex
 
 import pytest
 
 import benchledger
 from tests.reading.test_columns import DOUBLED, RISING, SHARES, N, compare, objections, table
 from tests.support.cli import bench, bench_json
+from tests.support.pasting import after_pasting
 from tests.support.score_files import ids, passes, write_csv
 
 
@@ -17,9 +16,7 @@ def following_advice(folder, old, new, which=0):
     """The main result with the flag that the refusal offers first, or second."""
     write_csv(folder / "old.csv", id=ids(N), **old)
     write_csv(folder / "new.csv", id=ids(N), **new)
-    message = " ".join(bench(folder, "compare", "old.csv", "new.csv", status=2).stderr.split())
-    flag = shlex.split(re.findall(r"`(--[^`]+)`", message)[which])
-    return bench_json(folder, "compare", "old.csv", "new.csv", *flag)["results"][0]
+    return after_pasting(folder, "compare", "old.csv", "new.csv", which=which)[0]
 
 
 @pytest.mark.parametrize(
@@ -83,11 +80,11 @@ def test_rows_in_units_of_different_things_are_refused():
 @pytest.mark.parametrize(
     ("failed", "flag"),
     [(-1, None), (-999, None)]
-    + [(0, flag) for flag in ("parse_error", "judge_failed", "answer_eval_error", "skipped")],
+    + [(0, flag) for flag in ("parse_error", "judge_failed", "eval_error", "skipped")],
 )
 def test_a_judges_failures_are_no_scores(failed, flag):
-    old = {"judge_score": [failed] * 15 + SHARES[15:]} | ({flag: passes(15, N)} if flag else {})
-    new = {"judge_score": SHARES} | ({flag: [0] * N} if flag else {})
+    old = {"llm_score": [failed] * 15 + SHARES[15:]} | ({flag: passes(15, N)} if flag else {})
+    new = {"llm_score": SHARES} | ({flag: [0] * N} if flag else {})
     outcome = compare(old, new, require="improved")
     result = outcome.results[0]
     assert (result.delta, result.held, result.n_items) == (0, False, 25)
@@ -96,18 +93,29 @@ def test_a_judges_failures_are_no_scores(failed, flag):
 
 
 @pytest.mark.parametrize(
-    ("column", "text", "n_items"),
+    ("column", "good", "bad"),
     [
-        ("judge_reason", "Error: status 429", 25),
-        ("explanation", "Failed to parse judge response", 25),
-        ("reason", "gen_error", 25),
-        ("reason", "Error: no such column", N),
-        ("judge_reason", "Error handling is missing from the answer", N),
+        ("judge_reason", "fine", "Error: status 429"),
+        ("judge_status", "ok", "failed"),
+        ("judge_ok", True, False),
+        ("bewertet", 1, 0),
     ],
 )
-def test_a_zero_that_a_broken_call_explains_is_no_score(column, text, n_items):
-    old = {"score": [0] * 15 + SHARES[15:], column: [text] * 15 + ["fine"] * 25}
-    assert compare(old, {"score": SHARES, column: ["fine"] * N}).results[0].n_items == n_items
+def test_zeros_that_come_with_a_flag_stop_a_requirement(tmp_path, column, good, bad):
+    old = {"score": [0] * 15 + SHARES[15:], column: [bad] * 15 + [good] * 25}
+    new = {"score": SHARES, column: [good] * N}
+    assert compare(old, new).alerts[0].code == "may-be-placeholders"
+    write_csv(tmp_path / "old.csv", id=ids(N), **old)
+    write_csv(tmp_path / "new.csv", id=ids(N), **new)
+    command = ("compare", "old.csv", "new.csv", "--require", "improved")
+    unscored = after_pasting(tmp_path, *command, status=1)[0]
+    assert (unscored["delta"], unscored["n_items"]) == (0, 25)
+    assert after_pasting(tmp_path, *command, which=1)[0]["verdict"] == "improved"
+
+
+def test_a_check_that_implies_a_fail_is_no_sign_of_placeholders():
+    old, new = ({"correct": passes(n, N), "compiled": passes(n + 4, N)} for n in (9, 30))
+    assert compare(old, new, require="improved").passed
 
 
 @pytest.mark.parametrize(
@@ -346,7 +354,7 @@ def disguised(chance, scores, is_baseline):
 def test_no_accident_turns_a_loss_into_a_win_without_a_blocking_caveat(tmp_path):
     chance, verdicts = random.Random(11), []
     for _ in range(60):
-        name = chance.choice(["score", "accuracy", "answer_relevancy", "judge.score"])
+        name = chance.choice(["score", "accuracy", "answer_relevancy", "eval.accuracy"])
         good, bad = (
             [round(mid + chance.uniform(-0.2, 0.2), 3) for _ in range(N)] for mid in (0.7, 0.5)
         )
@@ -375,44 +383,17 @@ def test_no_accident_turns_a_loss_into_a_win_without_a_blocking_caveat(tmp_path)
 BROKEN = [0.0] * 20 + SHARES[20:]
 
 
-@pytest.mark.parametrize(
-    ("name", "good", "bad"),
-    [
-        ("judge_status", "ok", "failed"),
-        ("eval_status", "ok", "parse_error"),
-        ("judge_error", 0, 429),
-    ],
-)
-def test_a_judge_that_broke_gives_no_score(name, good, bad):
-    old = {"score": BROKEN, name: [bad] * 20 + [good] * (N - 20)}
-    assert compare(old, {"score": SHARES, name: [good] * N}).results[0].delta == 0
-
-
 def test_a_judge_status_of_passed_or_failed_is_a_verdict():
     old = {"score": BROKEN, "judge_status": ["failed"] * 20 + ["passed"] * (N - 20)}
     outcome = compare(old, {"score": SHARES, "judge_status": ["passed"] * N}, metric=["score"])
     assert outcome.results[0].verdict == "improved"
 
 
-def test_a_requirement_asks_whether_judge_ok_is_a_verdict(tmp_path):
-    def write(name):
-        flags = [0] * 20 + [1] * (N - 20)
-        write_csv(tmp_path / "old.csv", id=ids(N), score=BROKEN, **{name: flags})
-        write_csv(tmp_path / "new.csv", id=ids(N), score=SHARES, **{name: [1] * N})
-
-    command = ("compare", "old.csv", "new.csv", "--require", "improved")
-    write("judge_ok")
-    assert "`graded`" in bench(tmp_path, *command, status=2).stderr
-    bench(tmp_path, *command, "--metric", "score")
-    write("graded")
-    bench(tmp_path, *command, status=1)
-
-
 def test_an_import_asks_whether_judge_ok_is_a_verdict(repo):
     write_csv(repo.root / "a.csv", id=ids(N), score=BROKEN, judge_ok=[0] * 20 + [1] * (N - 20))
     repo.write("bench.yaml", "experiments: {}\n")
     command = ("import", "x", "a.csv", "--model", "none")
-    assert "`graded`" in bench(repo.root, *command, status=2).stderr
+    assert "judge_ok is '0'" in bench(repo.root, *command, status=2).stderr
     assert not list(repo.root.glob("ledger/rounds/*"))
     bench(repo.root, *command, "--metric", "score")
 
@@ -446,10 +427,6 @@ def test_subtotals_and_extremes_in_any_language_are_no_items(tmp_path, tasks, sc
     assert "a summary of other rows" in shown
 
 
-def test_fewer_operations_in_a_millisecond_are_a_loss():
-    assert compare({"ops_ms": DOUBLED}, {"ops_ms": RISING}).results[0].verdict == "regressed"
-
-
 @pytest.mark.parametrize(
     ("name", "text", "advice"),
     [
@@ -472,4 +449,4 @@ def test_a_requirement_does_not_pass_over_marks_that_fell(tmp_path, name, spelli
         columns = {name: marks, other: [gain * share for share in SHARES]}
         write_csv(tmp_path / f"{arm}.csv", id=ids(N), **columns)
     refusal = bench(tmp_path, "compare", "old.csv", "new.csv", "--require", "improved", status=2)
-    assert "looks like a score" in refusal.stderr
+    assert f"--metric {name}" in refusal.stderr

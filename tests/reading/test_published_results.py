@@ -111,7 +111,9 @@ def test_no_case_is_left_out(expected):
 def test_a_harness_is_compared_and_imported_alike(shared_data, expected, imported, case):
     compared = bench_json(shared_data / "formats", "compare", case)
     outcome, stored = imported(case)
-    for ours, theirs in zip(outcome["results"], compared["results"], strict=True):
+    # An import leaves out the metrics that have no direction.
+    directed = [result for result in compared["results"] if result["better"]]
+    for ours, theirs in zip(outcome["results"], directed, strict=True):
         assert (ours["id"], ours["verdict"]) == (theirs["id"], theirs["verdict"])
         assert figures(ours, "arm_value", "low") == [theirs["arm_value"], theirs["low"]]
     rows = Counter(status for run in stored.load().runs for status in run.trials["status"])

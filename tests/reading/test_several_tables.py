@@ -1,13 +1,11 @@
 """Finding the trials: in Markdown, among a file's tables, in lists, and in folders of folders."""
 
-import re
-import shlex
-
 import pytest
 
 from benchledger.reading import read
 from tests.support.cli import bench, bench_json
 from tests.support.harness_files import file_bytes, write_files
+from tests.support.pasting import after_pasting
 from tests.support.tables import cells_from, refusal, sheet_from, workbook
 
 TRIALS = [{"item": "a", "score": 1}, {"item": "b", "score": 0}, {"item": "c", "score": 0.5}]
@@ -21,9 +19,7 @@ SEVERAL = {
 @pytest.mark.parametrize("name", SEVERAL)
 def test_the_rows_flag_that_an_error_suggests_gives_the_trials(tmp_path, name):
     write_files(tmp_path, SEVERAL)
-    said = bench(tmp_path, "compare", name, status=2).stderr
-    flag = shlex.split(re.search("`(--rows .*)`", said)[1])
-    [level] = bench_json(tmp_path, "compare", name, *flag)["results"]
+    [level] = after_pasting(tmp_path, "compare", name)
     assert (level["arm_value"], level["n_items"]) == (0.5, 3)
     assert "has no table 'x', only" in bench(tmp_path, "compare", name, "--rows=x", status=2).stderr
 
@@ -97,10 +93,10 @@ def test_ragas_scores_are_compared_by_question(tmp_path):
         | {
             "faithfulness": n / 2,
             "answer_relevancy": 0.75,
-            "noise_sensitivity(mode=relevant)": 0.25,
+            "noise_sensitivity(mode=relevant)": n / 4,
         }
         for n in range(3)
     ]
     report = bench_json(write_files(tmp_path, {"r.jsonl": rows}), "compare", "r.jsonl")
     found = [(each["arm_value"], each["better"]) for each in report["results"]]
-    assert found == [(0.5, "higher"), (0.75, "higher"), (0.25, "lower")]
+    assert found == [(0.5, "higher"), (0.75, "higher"), (0.25, None)]

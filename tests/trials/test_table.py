@@ -140,7 +140,7 @@ def test_an_error_object_means_errored(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("status", "message"), [("failed", "could mean a wrong answer or"), ("odd", "is not a status")]
+    ("status", "message"), [("failed", "could mean a wrong answer"), ("odd", "is not a status")]
 )
 def test_an_unclear_status_is_refused(tmp_path, status, message):
     assert message in refusal(tmp_path, f"item,status,score\na,completed,1\nb,{status},0\n")

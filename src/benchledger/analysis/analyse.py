@@ -120,7 +120,9 @@ def _draft(rows: QuestionRows, measured_on: str) -> DraftResult:
     is_ratio_of_ratios = measure.in_logs and question.between and question.baseline
     is_usable = not question.is_level and (isinstance(declared, str) or not is_ratio_of_ratios)
     margin = margin_of(declared, measure) if is_usable else None
-    criteria = Criteria(metric.direction == "higher", margin, rows.chance)
+    criteria = Criteria(
+        metric.direction == "higher" if metric.direction else None, margin, rows.chance
+    )
     draft = DraftResult(rows, bare_result(rows, measured_on, margin), criteria)
     gaps = Gaps(rows)
     if rows.has_verdict:

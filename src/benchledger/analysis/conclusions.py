@@ -10,9 +10,9 @@ from benchledger.spec.fields import from_percentage
 if TYPE_CHECKING:  # The gate asks here too, and must not load numpy.
     from benchledger.analysis.estimators.measure import Measure
 
-Conclusion = Literal["improved", "regressed", "equivalent", "no-worse"]
+Conclusion = Literal["improved", "regressed", "changed", "equivalent", "no-worse"]
 
-CHANGES: tuple[Conclusion, ...] = ("improved", "regressed")
+CHANGES: tuple[Conclusion, ...] = ("improved", "regressed", "changed")
 _ROUNDING = 1e-9
 
 
@@ -20,7 +20,8 @@ _ROUNDING = 1e-9
 class Criteria:
     """What a difference is held to: which way is better, and the margin."""
 
-    higher_is_better: bool
+    higher_is_better: bool | None
+    """None for a metric with no direction, which can only have changed."""
     margin: float | None
     """On the scale of the result's `delta`."""
     chance: float | None = None
@@ -33,14 +34,15 @@ class Criteria:
             return set()
         found: set[Conclusion] = set()
         if excludes_zero(measure) and self.is_large_enough(measure) and not measure.doubt:
-            found.add("improved" if self.is_gain(estimate.value) else "regressed")
+            way: Conclusion = "improved" if self.is_gain(estimate.value) else "regressed"
+            found.add("changed" if self.higher_is_better is None else way)
         if self.margin is not None:
             least, most = self._limits(measure)
             gap = estimate.value if measure.mean_gap is None else measure.mean_gap
             above, below = min(estimate.low, gap) >= least, max(estimate.high, gap) <= most
             if above and below:
                 found.add("equivalent")
-            if above if self.higher_is_better else below:
+            if self.higher_is_better is not None and (above if self.higher_is_better else below):
                 found.add("no-worse")
         return found
 
@@ -51,7 +53,7 @@ class Criteria:
     def is_gain(self, delta: float) -> bool:
         return (delta > 0) == self.higher_is_better
 
-    def p_of(self, conclusion: Expectation | None, measure: "Measure") -> float | None:
+    def p_of(self, conclusion: Expectation | Conclusion | None, measure: "Measure") -> float | None:
         """`no-worse` is tested at its margin, and `equivalent` at the worse of its two."""
         estimate = measure.above(self.chance).estimate
         if estimate is None or estimate.p_at is None:
@@ -110,9 +112,9 @@ def is_inside_floor(result: Result) -> bool:
 
 
 def verdict_of(supported: set[Conclusion]) -> Verdict:
-    strongest_first: tuple[Verdict, ...] = ("improved", "regressed", "equivalent")
+    strongest_first: tuple[Verdict, ...] = ("improved", "regressed", "changed", "equivalent")
     return next((verdict for verdict in strongest_first if verdict in supported), "inconclusive")
 
 
-def holds(expect: Expectation, supported: set[Conclusion]) -> bool:
+def holds(expect: Expectation | Conclusion, supported: set[Conclusion]) -> bool:
     return supported.isdisjoint(CHANGES) if expect == "inconclusive" else expect in supported

@@ -27,12 +27,15 @@ def correct(drafts: Sequence[DraftResult]) -> None:
     guardrails: list[DraftResult] = []
     for draft in (draft for draft in drafts if draft.question.claim):
         (guardrails if draft.numbers.expect == "no-worse" else primary).append(draft)
-    unclaimed: dict[tuple[bool, bool], list[DraftResult]] = defaultdict(list)
+    unclaimed: dict[tuple[bool, bool, bool], list[DraftResult]] = defaultdict(list)
     for draft in drafts:
         question = draft.question
         if question.standing == "overall" and draft.numbers.p is not None:
             is_main = question.metric == next(iter(draft.rows.estimator.experiment.metrics))
-            unclaimed[question.is_level, is_main and not (primary or guardrails)].append(draft)
+            # A column of unknown meaning must not cost a declared metric its verdict.
+            is_undirected = draft.criteria.higher_is_better is None
+            is_alone = is_main and not (primary or guardrails)
+            unclaimed[question.is_level, is_alone, is_undirected].append(draft)
     for family, noun in ((primary, "claims"), *((f, "comparisons") for f in unclaimed.values())):
         tested = [_p_as_claimed(draft) for draft in family]
         ps = [1.0 if p is None else p for p in tested]
@@ -42,7 +45,8 @@ def correct(drafts: Sequence[DraftResult]) -> None:
                 _test(draft, conclusion, ps, index, noun, known=adjusted)
     # A guardrail did not predict a gain, so one that shows it is a comparison like the others.
     ps = [
-        1.0 if d.numbers.p is None else d.numbers.p for d in (*guardrails, *unclaimed[False, False])
+        1.0 if d.numbers.p is None else d.numbers.p
+        for d in (*guardrails, *unclaimed[False, False, False])
     ]
     for index, (draft, adjusted) in enumerate(zip(guardrails, holm(ps), strict=False)):
         draft.p_adjusted = _p_as_claimed(draft)

@@ -98,7 +98,7 @@ def _overall(experiment: Experiment, where: Where, standing: Standing) -> Iterat
         if any(where.get(tag, value) != value for tag, value in metric.where.items()):
             continue
         for arm in dict.fromkeys([control, *experiment.arms]):
-            if arm != control and metric.direction:
+            if arm != control and (metric.direction or metric.assumed):
                 yield Question(name, arm, control, where, standing=standing)
             yield Question(name, arm, None, where, standing=standing)
 

@@ -15,7 +15,10 @@ Range = tuple[float, float]
 def compare(
     *inputs: object,
     rows: str | None = None,
+    query: str | None = None,
     item: Names = (),
+    repeat: Names = (),
+    pass_: Names | Mapping[str, Names] = (),
     metric: Names = (),
     cluster: str | None = None,
     slice: Names = (),
@@ -39,41 +42,27 @@ def compare(
 
     Each input is a path, `"ARM=PATH"`, a polars or pandas data frame, a list of dicts, a pair
     `(arm, any of those)`, or a mapping of such pairs. Their order is the order of the runs, and
-    the first arm is the baseline. With `require`, each difference's `held` says if its figures
-    meet it. The command also fails on caveats of unlike conditions or of more errors.
-    In place of paths, it takes recorded rounds, such as `"qa@main"`.
+    the first arm is the baseline. In place of paths, it takes recorded rounds, such as
+    `"qa@main"`. `pass_` is `--pass`.
+
+    With `require`, the outcome's `passed` is what the command's exit status would say, and the
+    outcome is false when it did not pass: `assert compare(old, new, require="improved")`.
     """
     given = {name: value for name, value in locals().items() if name != "inputs"}
 
     from benchledger.importer.draft import compared_round
+    from benchledger.importer.requirement import require_fitting_margin
     from benchledger.reading.inputs import named_inputs
     from benchledger.reading.options import Options
     from benchledger.report.outcome import outcome_of
 
     options, named = Options.of(**given), list(named_inputs(inputs))
     may_be_rounds = any(isinstance(what, Path) and not what.is_file() for _, what in named)
-    if not (outcome := _of_rounds(named, options) if may_be_rounds else None):
+    if (outcome := _of_rounds(named, options) if may_be_rounds else None) is None:
         round_, draft = compared_round(inputs, options)
         outcome = outcome_of(round_, draft.notes).having_read(draft.reading, draft.alerts)
-    return outcome.having_read(outcome.reading, _too_wide_a_margin(outcome, options))
-
-
-def _too_wide_a_margin(outcome: "Outcome", options: "Options") -> list[str]:
-    """`--margin 0.05`, meant as a twentieth, is in seconds, and passes a short time's doubling."""
-    from benchledger.core import numbers
-    from benchledger.reading.options import EVERY
-
-    for result in outcome.results:
-        given = options.margin.get(result.metric, options.margin.get(EVERY))
-        if result.range or not (result.margin and result.baseline_value):
-            continue
-        if isinstance(given, float) and given >= abs(result.baseline_value):
-            return [
-                f"The margin is {numbers.declared(result, given)}, and the baseline's "
-                f"{numbers.metric_name(result)} only {numbers.level(result, result.baseline_value)}"
-                ". For a share of the baseline, write a percent sign, as in `--margin 5%`."
-            ]
-    return []
+    require_fitting_margin(outcome.results, options)
+    return outcome.held_to(options.require, options.errors)
 
 
 def _of_rounds(named: Sequence[tuple[str | None, object]], options: "Options") -> "Outcome | None":

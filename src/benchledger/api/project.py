@@ -213,10 +213,11 @@ class Project:
         refuse_rounds(inputs)
         workspace = self._workspace()
         states = [state] if isinstance(state, str | Path | Mapping) else state
-        pending = prepare(workspace, experiment, inputs, Options.of(**options), states, reason)
+        given = Options.of(**options)
+        pending = prepare(workspace, experiment, inputs, given, states, reason)
         if stored := already_recorded(workspace, pending.round):
             note = f"These files are already recorded as {stored.id}: no round was added."
-            return stored_outcome(workspace, stored, [note])
+            return stored_outcome(workspace, stored, [note]).held_to(given.require, given.errors)
         spend_look(workspace, pending.round.plan.dataset, pending.round.items, reason)
         replaced = lacking_models(workspace, pending.round)
         stored = record(workspace, pending)
@@ -224,7 +225,8 @@ class Project:
         added = [f"Added the experiment {experiment} to bench.yaml."] if pending.is_new else []
         workspace = self._workspace()
         refresh_metrics(workspace)
-        return new_outcome(workspace, stored, [*pending.notes, *added, *withdrawn])
+        outcome = new_outcome(workspace, stored, [*pending.notes, *added, *withdrawn])
+        return outcome.held_to(given.require, given.errors)
 
     def show(self, name: str) -> "Outcome":
         """The results of a round, or of an experiment's latest."""

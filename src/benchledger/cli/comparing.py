@@ -52,9 +52,18 @@ def _choice(flag: str, choices: list[str], text: str) -> Callable[[Any], Any]:
 
 _OPTIONS = (
     click.argument("files", metavar="[ARM=]FILE...", nargs=-1, required=True),
-    click.option("--rows", metavar="PATH", help="Which of a file's tables holds the trials: a.b."),
+    click.option("--rows", metavar="PATH", help="Where the trials are: a.b, or nested: a[].b[]."),
+    click.option("--query", metavar="SQL", help="A SELECT over `file` that gives the trials."),
     _many("--item", "COLUMN", "The column that names an item. Repeat it to join several."),
     _many("--metric", "COLUMN", "A column to compare. Repeatable; the first is the main one."),
+    click.option(
+        "--pass",
+        "pass_",
+        metavar="COLUMN=VALUE[,VALUE]",
+        multiple=True,
+        help="Score these labels 1, and any other 0. Repeatable.",
+    ),
+    _many("--repeat", "COLUMN", "An item's rows that differ in this column are repeats."),
     click.option("--arm", metavar="COLUMN", help="The column that names each row's arm."),
     click.option("--baseline", metavar="NAME", help="The baseline, if not the first arm."),
     click.option("--cluster", metavar="COLUMN", help="Groups of items that are not independent."),
@@ -90,11 +99,9 @@ def files_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def exit_unless_met(outcome: "Outcome", required: str | None, errors: str | None) -> None:
-    from benchledger.importer.requirement import unmet
-
-    if required and (reasons := unmet(outcome.results, required, errors)):
-        tell("\n  ".join([f"--require {required} is not met:", *reasons]))
+def exit_unless_passed(outcome: "Outcome") -> None:
+    if not outcome.passed:
+        tell("\n  ".join([f"--require {outcome.required} is not met:", *outcome.unmet]))
         click.get_current_context().exit(1)
 
 
@@ -124,7 +131,7 @@ def compare_command(
     choose_one(json=as_json, markdown=as_markdown)
     outcome = compare(*files, **options)
     print_outcome(outcome, as_json=as_json, as_markdown=as_markdown)
-    exit_unless_met(outcome, options["require"], options["errors"])
+    exit_unless_passed(outcome)
 
 
 @click.command("import", cls=FilesCommand)
@@ -143,12 +150,12 @@ def import_command(
     """Record result files as a round of EXPERIMENT.
 
     The files and options are those of `bench compare`. An experiment that bench.yaml does not
-    declare is added to it. Nothing from bench.yaml is executed.
+    declare is added to it. No command from bench.yaml is executed.
     """
     choose_one(json=as_json, markdown=as_markdown)
     outcome = project().import_files(experiment, *files, **options)
     print_outcome(outcome, as_json=as_json, as_markdown=as_markdown)
-    exit_unless_met(outcome, options["require"], options["errors"])
+    exit_unless_passed(outcome)
 
 
 @click.command()

@@ -188,6 +188,8 @@ def arms(result: Result) -> str:
 def verdict_word(result: Result, verdict: str | None = None) -> str | None:
     """Its own verdict by default. Beside a rival nothing changed: an arm is ahead or behind."""
     word = verdict or result.verdict
+    if word == "changed":
+        return "rose" if (result.delta or 0) > 0 else "fell"
     return _BESIDE_A_RIVAL.get(word, word) if word and result.has_rival else word
 
 

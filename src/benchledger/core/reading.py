@@ -24,6 +24,8 @@ class InputReading(Record):
     arm: str
     format: str
     rows: int
+    rows_in: int | None = None
+    """How many rows of the whole input went into `--query`, if one was given."""
     item: str | None
     """The column that names the items. None where the rows are samples of one workload."""
     columns: tuple[ColumnReading, ...]

@@ -9,7 +9,7 @@ from benchledger.core.errors import InputError, suggest
 from benchledger.core.record import Record
 from benchledger.core.rule_ids import RuleId
 
-Verdict = Literal["improved", "regressed", "equivalent", "inconclusive", "invalid"]
+Verdict = Literal["improved", "regressed", "changed", "equivalent", "inconclusive", "invalid"]
 Expectation = Literal["improved", "regressed", "equivalent", "no-worse", "inconclusive"]
 FloorBasis = Literal["runs", "repeats", "deterministic", "unmeasured"]
 Severity = Literal["note", "warn", "block"]

@@ -1,4 +1,4 @@
-"""The steps from arguments to a round, in order, and the experiment that they amount to."""
+"""Turns the files and options of `compare` or `import` into an experiment and its runs."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,10 @@ import polars as pl
 
 from benchledger.core.clock import now
 from benchledger.core.errors import InputError, Problem, suggest
+from benchledger.core.notices import Note, Some, note, some
 from benchledger.core.reading import InputReading
 from benchledger.core.result import UNKNOWN_MODEL
+from benchledger.importer.commands import Invocation
 from benchledger.importer.requirement import required_claims
 from benchledger.importer.runs import group_runs, records_of, schedule_of, with_models, with_varied
 from benchledger.ledger.records import RunRecord
@@ -16,29 +18,46 @@ from benchledger.ledger.round import Round, declared_trials, revealed_items, to_
 from benchledger.ledger.tables import all_in_ledger_order
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
-from benchledger.reading import column_names, copies, failures, scales
+from benchledger.reading import choices, copies, failures, scales
 from benchledger.reading.arms import (
     check_order,
-    pooling_hints,
     reading_hints,
     settle_arms,
     split_by_column,
     split_by_file,
 )
-from benchledger.reading.columns import reading_of, with_meanings
+from benchledger.reading.columns import reading_of, values_of, with_grades
 from benchledger.reading.constants import with_constant_columns
-from benchledger.reading.inputs import ArmSheet, read_inputs
+from benchledger.reading.inputs import ArmSheet, Inputs
 from benchledger.reading.items import with_items
 from benchledger.reading.layouts import with_one_row_a_trial
-from benchledger.reading.metric_settings import describe_metrics
-from benchledger.reading.metrics import choose_metrics, require_column
+from benchledger.reading.metric_settings import describe_metrics, require_directions
+from benchledger.reading.metrics import choose_metrics, require_column, require_no_longer_list
 from benchledger.reading.mispairing import require_one_spelling, with_questions
+from benchledger.reading.names import folded
 from benchledger.reading.options import Options
+from benchledger.reading.repeats import with_repeats
+from benchledger.reading.stops import Choice, UndeclaredError
+from benchledger.reading.totals import check_totals
 from benchledger.spec.experiment import Arm, Average, Experiment
 from benchledger.spec.fields import column_problem
 from benchledger.spec.metric import Metric
+from benchledger.spec.read import Read
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, LINE
+from benchledger.trials.status import UNCLEAR_STATUS
+
+_FEW_PROBLEMS = 3
+
+
+@note
+def rows_copied(file: str, times: int) -> str:
+    return f"{file} holds every row {times} times over: the copies are left out."
+
+
+@note
+def metrics_absent(file: str, metrics: Some) -> str:
+    return f"{file} has no {metrics}: unmeasured there."
 
 
 @dataclass(frozen=True)
@@ -54,6 +73,7 @@ class DraftRound:
     notes: Sequence[str]
     alerts: Sequence[str]
     """What casts doubt on the answer, and is said before it."""
+    other_readings: Sequence[Choice]
 
     def in_ledger_order(self) -> "DraftRound":
         return replace(self, tables=all_in_ledger_order(self.tables))
@@ -65,7 +85,7 @@ class DraftRound:
 
 def compared_round(inputs: Iterable[object], options: Options) -> tuple[Round, DraftRound]:
     """A round that belongs to no project, and how it was read."""
-    draft = draft_round(inputs, options, None, for_ledger=False)
+    draft = draft_round(inputs, options, None, ["compare"])
     plan = Plan(
         experiment="compare",
         origin="compare",
@@ -81,39 +101,75 @@ def draft_round(
     inputs: Iterable[object],
     options: Options,
     declared: Experiment | None,
+    command: Sequence[str],
     *,
-    for_ledger: bool,
+    other_flags: Sequence[str] = (),
     prefixes: Mapping[str, str] | None = None,
 ) -> DraftRound:
+    """Read the inputs, or raise an error that gives the commands that would read them.
+
+    `command` and `other_flags` are the rest of the command line, such as `import NAME`.
+    """
+    given, for_ledger = list(inputs), command[0] == "import"
+    files = Inputs(given, declared.metrics if declared else ())
+
+    def attempt(tried: Options) -> DraftRound:
+        tried = tried.under(declared.read) if declared else tried
+        return _drafted(files.sheets(tried), tried, declared, prefixes or {}, for_ledger=for_ledger)
+
+    invocation = Invocation(command, given, options, attempt, other_flags)
+    try:
+        draft = attempt(options)
+    except UndeclaredError as stop:
+        raise invocation.explain(stop) from None
+    return replace(draft, alerts=[*draft.alerts, *invocation.as_notes(draft.other_readings)])
+
+
+def _drafted(
+    sheets: Sequence[ArmSheet],
+    options: Options,
+    declared: Experiment | None,
+    prefixes: Mapping[str, str],
+    *,
+    for_ledger: bool,
+) -> DraftRound:
     known = declared.metrics if declared else {}
+    notes = [_located(said, sheet, sheets) for sheet in sheets for said in sheet.notes]
     alerts: list[str] = []
+    tags = (*options.tags, *(declared.kept_tags if declared else ()))
+    named = (*options.metric, *options.directed, *known, *tags)
+    is_told = bool(options.metric or known)
 
     # Arms and items.
-    sheets = read_inputs(inputs, options, known)
-    notes = [_located(note, sheet, sheets) for sheet in sheets for note in sheet.notes]
+    check_totals(sheets, options, alerts, is_declared=is_told)
+    if not known:
+        require_no_longer_list(sheets, options)
     sheets = split_by_column(sheets, options, notes)
     is_workload = declared is not None and declared.unit == "trial"
     keying = options.model_copy(update={"unit": "trial"}) if is_workload else options
-    named = (*options.metric, *options.tags, *known, *(declared.kept_tags if declared else ()))
-    sheets = with_items(sheets, keying, notes, prefixes or {})
+    sheets = with_items(sheets, keying, notes, prefixes)
     sheets = [with_one_row_a_trial(sheet, named, notes) for sheet in sheets]
     sheets = split_by_file(sheets, notes)
     sheets, baseline = settle_arms(sheets, options, declared, notes, for_ledger=for_ledger)
     if declared is None:
         check_order(sheets, baseline, options, alerts)
     require_one_spelling(sheets)
+    sheets = failures.with_flags(with_grades(sheets), named)
+    sheets = with_repeats(sheets, options, named)
     sheets = with_questions([_written_once(sheet, notes) for sheet in sheets], options, notes)
-    notes += [*reading_hints(sheets), *pooling_hints(sheets, options)]
+    notes += reading_hints(sheets)
 
     # Metrics, and values that cannot be taken as they stand.
-    sheets = failures.with_flags(with_meanings(sheets), options, known)
     sheets = scales.in_common_units(sheets, options, known, notes)
     names = _declared_names(sheets, options, known, notes)
-    names = names or choose_metrics(sheets, options, notes, alerts)
+    names = names or choose_metrics(sheets, options, notes, for_ledger=for_ledger)
     sheets = failures.without_false_scores(sheets, names, options, known, alerts)
     sheets = scales.rescaled(sheets, names, options, notes)
-    experiment = declare(sheets, baseline, options, names, declared, notes)
+    experiment = declare(sheets, baseline, options, names, declared, notes, for_ledger=for_ledger)
     scales.require_one_scale(sheets, experiment.metrics, options, known, alerts)
+    if not is_told:
+        is_deciding = for_ledger or options.require is not None
+        failures.check_placeholders(sheets, names[0], options, alerts, stop=is_deciding)
 
     # Runs.
     sheets = with_constant_columns(sheets, experiment)
@@ -123,28 +179,31 @@ def draft_round(
     experiment = _with_order(with_models(experiment, records, options), schedule)
     experiment = with_varied(experiment, records, options)
     tables = [group.trials for group in groups]
-    if not sheets[0].metrics and not any(failures.ADVICE in alert for alert in alerts):
+    is_advised = any(Note.of(alert).code == failures.not_scores.code for alert in alerts)
+    if not sheets[0].metrics and not is_advised:
         notes += failures.advice_on_empty(tables, names[0], experiment.metrics[names[0]])
-    if for_ledger:
-        failures.refuse_doubtful_flags(alerts)
-    reading = reading_of(sheets, experiment, options)
+    is_alone = len(sheets) == 1 and not (sheets[0].metrics or declared)
+    others = choices.of_arms_in_columns(sheets[0], names, options) if is_alone else []
+    reading = reading_of(sheets, experiment)
     return DraftRound(
-        experiment, schedule, records, tables, reading, list(dict.fromkeys(notes)), alerts
+        experiment, schedule, records, tables, reading, list(dict.fromkeys(notes)), alerts, others
     )
 
 
 def _written_once(sheet: ArmSheet, notes: list[str]) -> ArmSheet:
     if (times := copies.times_written(sheet)) == 1:
         return sheet
-    notes.append(f"{sheet.origin} holds every row {times} times over: the copies are left out.")
+    notes.append(rows_copied(sheet.origin, times))
     return replace(sheet, rows=copies.written_once(sheet, times))
 
 
-def _located(note: str, sheet: ArmSheet, sheets: Sequence[ArmSheet]) -> str:
-    origin, arm = sheet.origin, sheet.own_arm
-    if len(sheets) == 1 or origin in note:
-        return note
-    return f"{origin}{f' ({arm})' if arm else ''}: {note}"
+def _located(said: str, sheet: ArmSheet, sheets: Sequence[ArmSheet]) -> str:
+    """Among several inputs, begin a reader's note with its file, unless it has a field for one."""
+    own, arm = Note.of(said), sheet.own_arm
+    if len(sheets) == 1 or own.fields.keys() & {"file", "folder"} or sheet.origin in own:
+        return own
+    place = f"{sheet.origin} ({arm})" if arm else sheet.origin
+    return Note(f"{place}: {own}", own.code, {**own.fields, "file": sheet.origin})
 
 
 def _typed(
@@ -153,7 +212,7 @@ def _typed(
     options: Options,
     declared: Experiment | None,
 ) -> list[pl.DataFrame]:
-    """Every file's bad cells in one error."""
+    """Each sheet's typed trials. The bad cells of all the files are reported in one error."""
     tables, errors = [], []
     for sheet in sheets:
         try:
@@ -165,15 +224,27 @@ def _typed(
         return [failures.with_empty_as_failed(*pair, experiment.metrics) for pair in pairs]
     if not errors:
         return tables
-    problems: list[Problem] = list(dict.fromkeys(p for error in errors for p in error.problems))
+    problems = list(dict.fromkeys(p for error in errors for p in error.problems))
+    if all(problem.code == UNCLEAR_STATUS for problem in problems):
+        offered = choices.of_statuses(sheets, options)
+        raise UndeclaredError(problems[:_FEW_PROBLEMS], offered, code=UNCLEAR_STATUS)
     remedy = errors[0].remedy
-    if declared is None and any("outside the range" in problem.cause for problem in problems):
+    if declared is None and _has_values_out_of_range(sheets, experiment):
         remedy += " Only if such scores are possible, give --range METRIC=LOW:HIGH."
-    raise InputError(problems, remedy)
+    raise InputError(problems, remedy, code="bad-cells")
+
+
+def _has_values_out_of_range(sheets: Sequence[ArmSheet], experiment: Experiment) -> bool:
+    return any(
+        not values.is_between(*metric.range).all()
+        for name, metric in experiment.metrics.items()
+        if metric.range
+        for values in values_of(sheets, name)
+    )
 
 
 def _with_order(experiment: Experiment, schedule: Sequence[PlannedRun]) -> Experiment:
-    """The plan holds the order that the files show, whatever was declared."""
+    """Set the order of the runs to the one that the files show, whatever was declared."""
     if schedule[0].block is not None:
         return experiment.model_copy(update={"order": "together"})
     if experiment.order is None:
@@ -188,14 +259,17 @@ def declare(
     names: Sequence[str],
     declared: Experiment | None,
     notes: list[str],
+    *,
+    for_ledger: bool,
 ) -> Experiment:
-    """Models and order come later, from the runs."""
+    """The experiment that the files and options amount to. Its models and order come later."""
     for tag in options.tags if not (declared and declared.dataset) else ():
         require_column(sheets, tag, options.tag_flags[tag])
     known = declared.metrics if declared else {}
     if causes := [cause for name in (*names, *options.tags) if (cause := column_problem(name))]:
         raise InputError([Problem(cause) for cause in causes])
     metrics = describe_metrics(names, sheets, options, known, notes)
+    require_directions(metrics, options, for_ledger=for_ledger)
     arms = dict.fromkeys((baseline, *(sheet.arm for sheet in sheets)), Arm())
     given = {
         "baseline": baseline if len(arms) > 1 else None,
@@ -210,6 +284,7 @@ def declare(
         update={
             **{key: value for key, value in given.items() if value},
             "metrics": metrics,
+            "read": options.read if declared else _with_found_item(options.read, sheets),
             "slices": tuple(dict.fromkeys((*start.slices, *options.slice))),
         }
     )
@@ -224,8 +299,15 @@ def declare(
     return experiment.model_copy(update={"claims": claims})
 
 
+def _with_found_item(read: Read, sheets: Sequence[ArmSheet]) -> Read:
+    """Declare the item's column that all the files share, so that later imports use it too."""
+    key, *others = (sheet.key for sheet in sheets)
+    is_shared = key != [ITEM] and all(other == key for other in others)
+    return read.model_copy(update={"item": tuple(key)}) if is_shared and not read.item else read
+
+
 def _average(options: Options, declared: Experiment | None) -> Average | None:
-    """The flag has no weights, so it leaves alone the declared ones of the same tag."""
+    """The average that `--average-over` asks for. It keeps declared weights for the same tag."""
     stated = declared.average if declared else None
     if options.average_over in (None, stated and stated.over):
         return stated
@@ -242,18 +324,20 @@ def _declared_names(
         if len(absent) == len(declared):
             headers = sheet.metrics or sheet.rows.drop(LINE).columns
             cause = f"has none of the declared metrics ({', '.join(absent)})"
-            raise InputError(Problem(cause, sheet.origin), suggest(absent[0], headers))
+            raise InputError(
+                Problem(cause, sheet.origin), suggest(absent[0], headers), code="no-declared-metric"
+            )
         if absent:
-            notes.append(f"{sheet.origin} has no {' or '.join(absent)}: unmeasured there.")
-    spelled = set(map(column_names.folded, declared))
-    added = [name for name in options.metric if column_names.folded(name) not in spelled]
+            notes.append(metrics_absent(sheet.origin, some(absent)))
+    spelled = set(map(folded, declared))
+    added = [name for name in options.metric if folded(name) not in spelled]
     for name in added:
         require_column(sheets, name, "--metric")
     return [*declared, *dict.fromkeys(added)]
 
 
 def _require_agreement(declared: Experiment, wanted: Experiment) -> None:
-    """A flag must not quietly loosen what was declared."""
+    """Refuse a flag that contradicts the declaration, and so could quietly loosen it."""
     pairs: list[tuple[str, Experiment | Metric, Experiment | Metric, tuple[str, ...]]] = [
         ("", declared, wanted, ("baseline", "cluster", "average", "axis", "errors", "unit")),
         *(
@@ -268,4 +352,8 @@ def _require_agreement(declared: Experiment, wanted: Experiment) -> None:
         if key in old.model_fields_set and getattr(old, key) not in (None, getattr(new, key))
     ]
     if problems:
-        raise InputError(problems, "Leave the option out, or change the declaration.")
+        raise InputError(
+            problems,
+            "Leave the option out, or change the declaration.",
+            code="contradicts-declaration",
+        )

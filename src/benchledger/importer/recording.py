@@ -19,6 +19,7 @@ from benchledger.core.scrub import public_json, scrub_reason
 from benchledger.core.text import some_of
 from benchledger.datasets.items import load_items, refuse_shared
 from benchledger.importer.draft import DraftRound, draft_round
+from benchledger.importer.requirement import require_fitting_margin
 from benchledger.ledger.round import Round, revealed_items
 from benchledger.ledger.schema_check import results_problems, run_problems
 from benchledger.ledger.stored import StoredRound
@@ -70,7 +71,10 @@ def prepare(
     load = partial(load_items, workspace.root, workspace.config, execute=False)
     suite = load(declared) if declared and is_suite else None
     prefixes = suite.prefixes if suite else {}
-    draft = draft_round(inputs, options, declared, for_ledger=True, prefixes=prefixes)
+    flags = [word for s in states if not isinstance(s, Mapping) for word in ("--state", str(s))]
+    flags += ["--reason", look_reason] if look_reason else []
+    command = ["import", name]
+    draft = draft_round(inputs, options, declared, command, other_flags=flags, prefixes=prefixes)
     draft = with_states(draft, states)
     experiment = draft.experiment
     planned = load(experiment)
@@ -91,7 +95,9 @@ def prepare(
     round = draft.round(plan, items)
     if planned:
         _require_planned_items(round)
-    notes = [*draft.notes, *_absent_tags(round, options)]
+    if options.margin:
+        require_fitting_margin(analyse(round).results, options)
+    notes = [*draft.alerts, *draft.notes, *_absent_tags(round, options)]
     if experiment.dataset and planned is None:
         notes.append(
             f"Only a command or a folder lists the items of {some_of(experiment.datasets)}, and an "

@@ -4,34 +4,37 @@ from collections.abc import Sequence
 from shlex import quote
 
 from benchledger.analysis.caveats.variables import is_unexplained
+from benchledger.core import numbers
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result, result_id
 from benchledger.core.rule_ids import RuleId
-from benchledger.reading import column_names
-from benchledger.reading.options import Options
+from benchledger.reading.names import Measure, folded, meaning
+from benchledger.reading.options import EVERY, Options
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Claim
 
 
 def required_claims(experiment: Experiment, options: Options) -> dict[str, Claim]:
-    """Named as their results are anyway, so that `--require` changes no id."""
+    """A claim for each difference, under its result's usual id."""
     if options.require is None:
         return {}
     if experiment.candidates == (experiment.control,):
         raise InputError(
             f"--require {options.require} needs two arms, and {experiment.control} is alone.",
             "Give another file, or name the column that holds the arms with --arm.",
+            code="one-arm",
         )
     metrics = {name: metric for name, metric in experiment.metrics.items() if metric.direction}
     if options.metric:
-        chosen = set(map(column_names.folded, options.metric))
-        metrics = {n: metric for n, metric in metrics.items() if column_names.folded(n) in chosen}
+        chosen = set(map(folded, options.metric))
+        metrics = {n: metric for n, metric in metrics.items() if folded(n) in chosen}
     bare = [name for name, metric in metrics.items() if metric.margin is None]
     if options.require == "no-worse" and bare:
         raise InputError(
             f"--require no-worse needs a margin for {' and '.join(bare)}.",
             f"Give the largest loss that does not matter: `--margin {quote(bare[0])}=0.02`, or "
             "`--margin 5%` for a share of the baseline.",
+            code="no-margin",
         )
     return {
         result_id(metric, arm, experiment.control): Claim(
@@ -40,6 +43,30 @@ def required_claims(experiment: Experiment, options: Options) -> dict[str, Claim
         for metric in metrics
         for arm in experiment.candidates
     }
+
+
+def require_fitting_margin(results: Sequence[Result], options: Options) -> None:
+    """Refuse a margin such as 0.05, meant as 5%, that exceeds the baseline's whole time or cost."""
+    margins = {
+        name if name == EVERY else folded(name): size for name, size in options.margin.items()
+    }
+    for result in results:
+        given = margins.get(folded(result.metric), margins.get(EVERY))
+        is_cost = result.unit is not None or meaning(result.metric).measure is Measure.COST
+        if result.range or not (
+            is_cost and result.is_leading and result.margin and result.baseline_value
+        ):
+            continue
+        if isinstance(given, float) and given >= abs(result.baseline_value):
+            share = f"{100 * given:g}%" if given < 1 else f"{given:g}%"
+            raise InputError(
+                f"The margin is {numbers.declared(result, given)}, and the baseline's whole "
+                f"{numbers.metric_name(result)} is only "
+                f"{numbers.level(result, result.baseline_value)}.",
+                f"For a share of the baseline, write a percent sign: `--margin {share}`.",
+                code="margin-exceeds-baseline",
+                metric=result.metric,
+            )
 
 
 def unmet(results: Sequence[Result], required: str, errors: str | None) -> list[str]:

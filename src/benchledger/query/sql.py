@@ -16,6 +16,7 @@ from benchledger.history.catalogue import catalogue
 from benchledger.ledger.workspace import Workspace
 from benchledger.query.answer import Answer
 from benchledger.query.database import fill
+from benchledger.shell.sql import confine, connect, require_one_select
 
 LEDGER_VIEWS = ("rounds", "runs", "trials", "results", "findings")
 """Those that hold nothing from the artifacts, and so may reach the gate and the site."""
@@ -24,19 +25,12 @@ VIEW_NAMES = (*LEDGER_VIEWS, "outputs")
 _HELP = f"The views are {', '.join(VIEW_NAMES)}; `DESCRIBE trials` lists the columns of one."
 _READ_ONLY = "A query is one SELECT, and reads only the ledger's views."
 _ASKS_FOR_ALL = re.compile(r"\b(show|information_schema|duckdb_\w+|sqlite_master)\b", re.I)
-_PIVOT = duckdb.StatementType.MULTI
 _ROWS_AT_ONCE = 2000
-_SETTINGS: dict[str, Any] = {
-    "threads": 1,  # Parallel sums of floats differ from run to run.
-    "memory_limit": "512MB",
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-}
 
 
 def run_query(workspace: Workspace, sql: str, offered: Sequence[str] = VIEW_NAMES) -> Answer:
-    _check_statement(sql)
+    with _as_input_error():
+        require_one_select(sql, f"{_READ_ONLY} {_HELP}")
     views = [v for v in offered if re.search(rf"\b{v}\b", sql, re.I) or _ASKS_FOR_ALL.search(sql)]
     rounds, warnings = _trusted_rounds(workspace) if set(views) - {"findings"} else ([], [])
     if "findings" in views and (unreadable := Library(workspace).unreadable):
@@ -44,32 +38,12 @@ def run_query(workspace: Workspace, sql: str, offered: Sequence[str] = VIEW_NAME
     with ExitStack() as stack, _as_input_error():
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="bench-query-")))
         file = str(scratch / "ledger.duckdb")
-        with duckdb.connect(file, config=_SETTINGS) as database:
-            database.execute("SET enable_progress_bar = false")
+        with connect(file) as database:
             warnings += fill(database, workspace, rounds, views, scratch)
-        cursor = stack.enter_context(_confined(file)).execute(sql)
+        cursor = stack.enter_context(confine(connect(file, read_only=True))).execute(sql)
         columns = _distinct([column[0] for column in cursor.description or ()])
         first = cursor.fetchmany(_ROWS_AT_ONCE)
         return Answer(columns, _rows(cursor, first, stack.pop_all()), tuple(warnings))
-
-
-def _check_statement(sql: str) -> None:
-    with _as_input_error(), _confined(":memory:") as parser:
-        kinds = [statement.type for statement in parser.extract_statements(sql)]
-    if len(kinds) != 1:
-        raise InputError(f"The query has {len(kinds)} statements.", f"{_READ_ONLY} {_HELP}")
-    if kinds[0] not in (duckdb.StatementType.SELECT, _PIVOT):
-        raise InputError(f"{kinds[0].name} is not allowed: queries are read-only.", _READ_ONLY)
-
-
-def _confined(file: str) -> duckdb.DuckDBPyConnection:
-    """A SELECT can hold a COPY, so the kind of statement alone protects nothing."""
-    connection = duckdb.connect(file, read_only=file != ":memory:", config=_SETTINGS)
-    connection.execute(
-        "SET enable_progress_bar = false; SET TimeZone = 'UTC';"
-        "SET enable_external_access = false; SET lock_configuration = true"
-    )
-    return connection
 
 
 def _trusted_rounds(workspace: Workspace) -> tuple[list[str], list[str]]:

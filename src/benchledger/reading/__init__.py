@@ -1,10 +1,17 @@
-"""Files, folders and data frames to sheets. Formats are detected from content."""
+"""Turns result files into typed trials: bytes, then rows, then the mapping.
 
-from dataclasses import replace
+1. `registry` finds a reader, in `harnesses/` or `plain/`, and gets a sheet of rows from it.
+2. `mapping` applies what the user declared: `--rows`, `--query` and `--pass`.
+3. `arms`, `items` and `metrics` settle the columns' roles, from that and from the certain `names`.
+4. `repeats`, `totals`, `failures`, `scales`, `mispairing`, `copies` and `constants` check the rows.
+
+A step that cannot be certain raises one of the `stops`, with the `choices` that would settle it.
+"""
+
 from pathlib import Path
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.reading.plain.finish import EXPORT_SAMPLES
+from benchledger.reading.plain.finish import NoRowsError
 from benchledger.reading.plain.frames import read_memory
 from benchledger.reading.registry import read
 from benchledger.trials.sheet import Sheet
@@ -13,14 +20,11 @@ __all__ = ["read", "read_memory", "read_table"]
 
 
 def read_table(path: Path, remedy: str) -> Sheet:
-    """The one table of a file that holds no results, such as labels. `remedy` says its form."""
+    """Read the one table of a file of labels or the like. `remedy` says what form it needs."""
     try:
         sheet, *others = read(path)
-    except InputError as error:
-        if error.remedy != EXPORT_SAMPLES:
-            raise
-        problems = [replace(p, cause=p.cause.removesuffix(" of results")) for p in error.problems]
-        raise InputError(problems, remedy) from error
+    except NoRowsError as error:
+        raise InputError(Problem("holds no rows", str(path)), remedy, code=error.code) from error
     if others:
         raise InputError(Problem(f"holds {len(others) + 1} tables", sheet.origin), remedy)
     return sheet

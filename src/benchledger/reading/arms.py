@@ -1,4 +1,4 @@
-"""Whose each sheet is: the arms, their names, and the baseline."""
+"""Settles the arm of each sheet, the arms' names, and the baseline."""
 
 import re
 import unicodedata
@@ -11,16 +11,19 @@ import polars as pl
 
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.hashing import hash_bytes
+from benchledger.core.notices import Some, note, some
 from benchledger.core.scrub import scrub
 from benchledger.core.text import some_of
-from benchledger.reading.column_names import is_label, word_set, words
+from benchledger.reading import choices
 from benchledger.reading.inputs import ArmSheet, names_from_paths
+from benchledger.reading.mapping import header_of, without_totals
+from benchledger.reading.names import word_set, words
 from benchledger.reading.options import Options
+from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.fields import name_problem
 from benchledger.trials import cells
-from benchledger.trials.columns import ITEM, LINE
-from benchledger.trials.facts import Usage
+from benchledger.trials.columns import ITEM
 
 _ARM = "arm"
 _USUAL_BASELINES = ("baseline", "base", "control", "old", "before", "main", "master")
@@ -35,19 +38,57 @@ _MOST_ARMS = 100
 _LONGEST_ARM = 56
 
 
+@note
+def arms_named_by(column: str) -> str:
+    return f"The column {column!r} names the arms."
+
+
+@note
+def files_are_arms() -> str:
+    return "Each file of the folder is an arm. For runs of one arm, write ARM=FOLDER."
+
+
+@note
+def arguments_are_arms() -> str:
+    return "Each file is an arm. For runs of one arm, name it: old=FILE new=FILE old=FILE."
+
+
+@note
+def files_compared(kind: str) -> str:
+    return f"Files are compared, not {kind}s. To compare the {kind}s, give --arm {kind}."
+
+
+@note
+def arm_renamed(given: str, recorded: str) -> str:
+    return f"The arm {given!r} is recorded as {recorded!r}."
+
+
+@note
+def baseline_chosen(arms: Some, baseline: str) -> str:
+    return f"Of {arms}, the baseline is {baseline}. Choose another with --baseline."
+
+
+@note
+def order_in_doubt(baseline: str, earlier: str) -> str:
+    return (
+        f"{baseline} comes first and is the baseline, but by their names that is {earlier}. "
+        f"Give `--baseline {quote(earlier)}`, or name the arms, as ARM=FILE."
+    )
+
+
 def split_by_column(
     sheets: Sequence[ArmSheet], options: Options, notes: list[str]
 ) -> list[ArmSheet]:
     column = options.arm
     if column is None and any(_holds_several_arms(sheet) for sheet in sheets):
         column = _ARM
-        notes.append(f"The column {_ARM!r} names the arms.")
+        notes.append(arms_named_by(_ARM))
     if column is None:
         return list(sheets)
     return [
         each
         for sheet in sheets
-        for each in ([sheet] if sheet.arms_by == column else _split(sheet, column))
+        for each in ([sheet] if sheet.arms_by == column else _split(sheet, column, options))
     ]
 
 
@@ -56,22 +97,29 @@ def _holds_several_arms(sheet: ArmSheet) -> bool:
     return column is not None and sheet.rows[column].drop_nulls().n_unique() > 1
 
 
-def _split(sheet: ArmSheet, name: str) -> list[ArmSheet]:
-    if (column := cells.find_column(sheet, name)) is None:
-        headers = (header for header in sheet.rows.columns if header != LINE)
-        cause = f"has no column {name!r} to name the arms"
-        raise InputError(Problem(cause, sheet.origin), suggest(name, headers))
+def _split(sheet: ArmSheet, name: str, options: Options) -> list[ArmSheet]:
+    column = header_of(sheet, name, "--arm")
     arms = cells.texts(sheet, column)
     if problems := cells.problems_where(sheet, column, arms.is_null(), lambda _: "names no arm"):
-        raise InputError(problems, "Give every row its arm.")
+        rest = choices.select(options, "*", f"WHERE {choices.column(sheet, column)} IS NOT NULL")
+        offered = [Choice("If those rows are not trials", {"query": rest})]
+        raise UndeclaredError(problems, offered, None, "Give every trial its arm.", code="no-arm")
     names = arms.unique(maintain_order=True)
     if len(names) > _MOST_ARMS:
         cause = f"has {len(names):,} different values, and at most {_MOST_ARMS} can be arms"
-        raise InputError(Problem(cause, sheet.origin, column=column), "Check --arm.")
-    # A harness's totals are of the whole file, and true of no part of it.
-    facts = sheet.facts.model_copy(
-        update={"planned_trials": None, "headlines": (), "usage": Usage()}
-    )
+        problem = Problem(cause, sheet.origin, column=column)
+        raise InputError(problem, "Check --arm.", code="too-many-arms")
+    if len(alike := names.filter(names.str.to_lowercase().is_duplicated())):
+        spelt = choices.column(sheet, column)
+        query = choices.select(options, f"* REPLACE (lower({spelt}) AS {spelt})")
+        cause = f"the arms {some_of(map(repr, alike))} differ only in letter case"
+        problem = cells.problem_at(
+            sheet, int((arms == _rarest(arms, alike)).arg_true()[0]), column, cause
+        )
+        raise UndeclaredError(
+            problem, [Choice("If they are one arm", {"query": query})], code="arm-case"
+        )
+    facts = without_totals(sheet.facts)
     return [
         replace(
             sheet.using(column, "arm"),
@@ -84,8 +132,12 @@ def _split(sheet: ArmSheet, name: str) -> list[ArmSheet]:
     ]
 
 
+def _rarest(arms: pl.Series, names: pl.Series) -> str:
+    return str(min(names, key=lambda name: int((arms == name).sum())))
+
+
 def split_by_file(sheets: Sequence[ArmSheet], notes: list[str]) -> list[ArmSheet]:
-    """A folder given alone holds arms, unless its files hold different items and so are one run."""
+    """Make an arm of each file of a lone folder, unless its files hold different items."""
     origins = [Path(sheet.origin) for sheet in sheets]
     one_arm = len({(sheet.argument, sheet.arm) for sheet in sheets}) == 1 and not sheets[0].named
     if not one_arm or sheets[0].own_arm or len(set(origins)) < 2:
@@ -93,41 +145,20 @@ def split_by_file(sheets: Sequence[ArmSheet], notes: list[str]) -> list[ArmSheet
     if not pl.concat(sheet.rows[ITEM].unique() for sheet in sheets).is_duplicated().any():
         return list(sheets)
     names = names_from_paths(origins)
-    notes.append("Each file of the folder is an arm. For runs of one arm, write ARM=FOLDER.")
+    notes.append(files_are_arms())
     return [replace(sheet, arm=names[path]) for sheet, path in zip(sheets, origins, strict=True)]
 
 
 def reading_hints(sheets: Sequence[ArmSheet]) -> Iterator[str]:
-    """Where each file became an arm by default, and the user may well have meant otherwise."""
+    """Notes for when each file became an arm by default, and the user may have meant otherwise."""
     if any(sheet.named for sheet in sheets) or len({sheet.origin for sheet in sheets}) < 2:
         return
     if len({sheet.arm for sheet in sheets}) < len(sheets):
         return
     if all(s.arms_by and s.rows[ITEM].n_unique() > 1 for s in sheets):
-        kind = sheets[0].arms_by
-        yield f"Files are compared, not {kind}s. To compare the {kind}s, give --arm {kind}."
+        yield files_compared(sheets[0].arms_by or "")
     elif len({sheet.argument for sheet in sheets}) > 2:
-        yield "Each file is an arm. For runs of one arm, name it: old=FILE new=FILE old=FILE."
-
-
-def pooling_hints(sheets: Sequence[ArmSheet], options: Options) -> Iterator[str]:
-    """Where a lone table has every item under every value of a text column, as arms would."""
-    if len(sheets) > 1 or options.arm or (sheet := sheets[0]).metrics:
-        return
-    rows, items = sheet.rows, sheet.rows[ITEM].n_unique()
-    if not 1 < items < rows.height:
-        return
-    for header in (h for h in rows.columns if h not in (ITEM, LINE) and not is_label(h)):
-        values = rows[header].n_unique()
-        if (
-            1 < values <= _MOST_ARMS
-            and rows.n_unique([ITEM, header]) == items * values
-            and cells.numbers(sheet, header) is None
-        ):
-            yield (
-                f"Every item has a row for each value of {header!r}, and these count as repeats "
-                f"of one arm. If it names arms, give --arm {header}."
-            )
+        yield arguments_are_arms()
 
 
 def settle_arms(
@@ -142,7 +173,7 @@ def settle_arms(
     names = {sheet.arm: safe_arm(sheet.arm) if for_ledger else sheet.arm for sheet in sheets}
     if for_ledger:
         _require_distinct(names)
-        notes += [f"The arm {a!r} is recorded as {b!r}." for a, b in names.items() if a != b]
+        notes += [arm_renamed(a, b) for a, b in names.items() if a != b]
     if declared and len(declared.arms) == 1 and not any(p.named or p.own_arm for p in sheets):
         names = dict.fromkeys(names, declared.control)
     sheets = [replace(sheet, arm=names[sheet.arm]) for sheet in sheets]
@@ -151,7 +182,9 @@ def settle_arms(
         _require_declared(arms, declared)
     wanted = options.baseline and names.get(options.baseline, options.baseline)
     if wanted and wanted not in arms:
-        raise InputError(f"--baseline {wanted}: there is no such arm.", suggest(wanted, arms))
+        raise InputError(
+            f"--baseline {wanted}: there is no such arm.", suggest(wanted, arms), code="no-such-arm"
+        )
     baseline = wanted or (declared.control if declared else _first_arm(sheets, notes))
     if len({sheet.argument for sheet in sheets}) == 1 and not any(p.metrics for p in sheets):
         sheets.sort(key=lambda sheet: sheet.arm != baseline)  # One table gives no run order.
@@ -159,7 +192,7 @@ def settle_arms(
 
 
 def _first_arm(sheets: Sequence[ArmSheet], notes: list[str]) -> str:
-    """Among the arms of one argument, the user chose no order, so a telling name comes first."""
+    """The baseline. Among the arms of one argument, a name such as `old` comes first."""
     arms = list(dict.fromkeys(sheet.arm for sheet in sheets if sheet.argument == 0))
     if len(arms) == 1 or "baseline" in arms:
         return "baseline" if arms[1:] else arms[0]
@@ -167,14 +200,14 @@ def _first_arm(sheets: Sequence[ArmSheet], notes: list[str]) -> str:
     baseline = (
         usual or sorted(arms, key=lambda arm: (_age(arm, arms), bool(_RERUNS & set(words(arm)))))
     )[0]
-    notes.append(f"Of {some_of(arms)}, the baseline is {baseline}. Choose another with --baseline.")
+    notes.append(baseline_chosen(some(arms), baseline))
     return baseline
 
 
 def check_order(
     sheets: Sequence[ArmSheet], baseline: str, options: Options, alerts: list[str]
 ) -> None:
-    """`*.csv` puts `new.csv` first. Where only the order chose the baseline, names may object."""
+    """Warn if the names contradict the order of the files, as when `*.csv` puts `new.csv` first."""
     if options.baseline or any(sheet.named for sheet in sheets):
         return
     paths = {sheet.arm: str(sheet.path or sheet.arm) for sheet in sheets}
@@ -184,15 +217,15 @@ def check_order(
     earlier = min(others, key=ages.__getitem__, default=baseline)
     if ages[earlier] >= ages[baseline]:
         return
-    cause = f"{baseline} comes first and is the baseline, but by their names that is {earlier}."
-    remedy = f"Give `--baseline {quote(earlier)}`, or name the arms, as ARM=FILE."
+    said = order_in_doubt(baseline, earlier)
     if options.require:
-        raise InputError(cause, remedy)
-    alerts.append(f"{cause} {remedy}")
+        offered = [Choice(f"If {a} is the baseline", {"baseline": a}) for a in (earlier, baseline)]
+        raise UndeclaredError(said, offered, code=said.code, **said.fields)
+    alerts.append(said)
 
 
 def _age(arm: str, arms: Collection[str]) -> tuple[int, tuple[int, ...]]:
-    """Least for the earliest, by the words that tell it from the other arms, then by version."""
+    """A sorting key that puts the earliest arm first, by words such as `old` and by version."""
 
     def said(name: str) -> set[str]:
         return {word.rstrip("0123456789") for word in words(name)}
@@ -218,6 +251,7 @@ def _require_distinct(names: dict[str, str]) -> None:
             raise InputError(
                 f"The arms {other!r} and {given!r} would share the folder name {safe!r}.",
                 "Give them names that differ in a letter or a digit.",
+                code="arms-collide",
             )
 
 
@@ -227,11 +261,11 @@ def _require_declared(arms: Sequence[str], declared: Experiment) -> None:
     if causes:
         example = " ".join(f"{arm}=FILE" for arm in declared.arms)
         remedy = f"Name each file's arm, as in `{example}`, or edit `arms` in bench.yaml."
-        raise InputError([Problem(cause) for cause in causes], remedy)
+        raise InputError([Problem(cause) for cause in causes], remedy, code="other-arms")
 
 
 def safe_arm(name: str) -> str:
-    """Fit to name a folder. A name that loses letters gains a hash, so that it stays its own."""
+    """Make a name fit for a folder. One that loses letters gains a hash, to stay distinct."""
     if name_problem(name) is None and scrub(name) == name:
         return name
     plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))

@@ -1,30 +1,25 @@
-"""What is constant in a plain file, such as `judge`, is a fact of its run, as a harness records."""
+"""Records a column that is constant in each file, such as `judge`, as a fact of its run."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from benchledger.reading import column_names
-from benchledger.reading.column_names import (
-    JUDGES,
-    Kind,
-    folded,
-    has_word,
-    meaning,
-    word_set,
-)
-from benchledger.reading.columns import holds_numbers, spelt_alike
+from benchledger.reading import names
+from benchledger.reading.columns import OF_THE_TRIAL, holds_numbers, spelt_alike
 from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.names import folded, has_word, word_set
 from benchledger.spec.experiment import Experiment
-from benchledger.trials import cells
-from benchledger.trials.columns import CACHED, ITEM_HASH, MODEL, REASON, STATUS
+from benchledger.trials.columns import ANSWER_FIELDS, ITEM_HASH, MODEL
 from benchledger.trials.conditions import recorded
+from benchledger.trials.status import error_columns
 
 _SAMPLE = 2000
 _FEWEST_CONSTANT = 3
 _LARGEST_PANEL = 3
 
-_CONDITIONS = JUDGES | word_set(
+# A constant that none of these lists knows is "unexplained", and `--require` waits for `--vary`.
+_JUDGES = word_set("judge judges grader evaluator scorer verifier autoeval rater annotator critic")
+_CONDITIONS = _JUDGES | word_set(
     "rubric unit units metric scale scoring grading harness dataset split machine host hardware "
     "cpu gpu device os platform arch build timeout limit threshold tolerance budget"
 )
@@ -32,27 +27,26 @@ _OTHER_CONDITIONS = re.compile(
     r"(?:task|benchmark|bench|suite|eval|evaluation|data|corpus)_(?:version|revision)$"
     r"|max_(?:score|steps|turns|attempts|time)$"
 )
-_EITHER = re.compile(r"eval(?:uation)?_(?:model|llm|prompt)")
-"""The judge's, or that of what is evaluated."""
-_MOMENTS = word_set("timestamp date started finished created at")
+_SETTINGS = word_set(
+    "arm variant system model config configuration method version agent provider approach strategy "
+    "setup algorithm llm engine backend implementation impl pipeline retriever checkpoint mode "
+    "revision commit branch sha prompt template temperature top k threads workers batch params max"
+)
 _NUMERIC_SETTINGS = re.compile(
     r"(?:limit|timeout|budget|threshold|tolerance|temperature|version|top_[kp])(?:_\w{1,7})?$"
     r"|max_(?:score|steps|turns|attempts|tokens)$"
 )
-_SYSTEM = (column_names.SYSTEMS - {"experiment"}) | word_set(
-    "impl mode revision commit branch sha prompt template temperature top k effort reranker "
-    "rerank index embedder embedding chunk quantization threads workers batch params max"
-)
-_HARMLESS = column_names.REPEATS | word_set(
-    "id uuid name label tag title description experiment exp job session trace timestamp date "
-    "time started finished created start end at path file filename dir url source shard fold "
-    "user author"
+_MOMENTS = word_set("timestamp date started finished created at")
+_HARMLESS = names.REPEATS | word_set(
+    "id uuid name label tag title description experiment job session time start end path file "
+    "filename dir url source shard fold user author"
 )
 
 
 def with_constant_columns(sheets: Sequence[ArmSheet], experiment: Experiment) -> list[ArmSheet]:
-    """A column that is constant within each table and differs between them is a fact of the run."""
-    taken = {*map(folded, (*experiment.metrics, *experiment.kept_tags)), MODEL, ITEM_HASH}
+    """Add to each sheet's facts the constants that differ between the sheets."""
+    own = (*experiment.metrics, *experiment.kept_tags, *OF_THE_TRIAL, MODEL, ITEM_HASH)
+    taken = set(map(folded, (*own, *ANSWER_FIELDS)))
     found = [dict(_constants(sheet, taken)) for sheet in sheets] if len(sheets) > 1 else [{}]
     values: dict[str, set[str]] = {}
     for constants in found:
@@ -66,16 +60,16 @@ def with_constant_columns(sheets: Sequence[ArmSheet], experiment: Experiment) ->
 
 
 def _constants(sheet: ArmSheet, taken: set[str]) -> Iterator[tuple[str, str]]:
-    own = {cells.find_column(sheet, name) for name in (STATUS, REASON, CACHED)}
+    ignored = {*error_columns(sheet), *sheet.meanings, *(sheet.inherited & sheet.stated.keys())}
     for header in () if sheet.metrics else sheet.unused_headers():
-        if folded(header) in taken or header in own or _fact_of(header) is None:
+        if folded(header) in taken or header in ignored or _fact_of(header) is None:
             continue
         # Several judges in one file are a panel, which is as much a condition as one judge.
-        is_judge = column_names.words(header)[-1] in JUDGES | {MODEL} and has_word(header, JUDGES)
+        is_judge = names.words(header)[-1] in _JUDGES | {MODEL} and has_word(header, _JUDGES)
         most = _LARGEST_PANEL if is_judge and not holds_numbers(sheet, header) else 1
         if sheet.rows[header].head(_SAMPLE).drop_nulls().n_unique() > most:
             continue
-        texts = cells.as_tag(spelt_alike(sheet, header)).drop_nulls()
+        texts = spelt_alike(sheet, header).drop_nulls()
         is_filled = 2 * len(texts) > sheet.rows.height and len(texts) >= _FEWEST_CONSTANT
         if is_filled and texts.n_unique() <= most:
             yield header, " | ".join(texts.unique().sort())
@@ -85,30 +79,27 @@ def _constants(sheet: ArmSheet, taken: set[str]) -> Iterator[tuple[str, str]]:
 
 
 def _is_setting(name: str, value: str) -> bool:
-    """Beside its table, a file also holds its totals, and notes that no name explains."""
+    """Whether a value stated beside the table is a setting, and not a total or a remark."""
     if _fact_of(name) not in ("conditions", "settings"):
         return False
     if re.fullmatch(r"[\d.e+%-]+", value):
         return _NUMERIC_SETTINGS.search(folded(name)) is not None
-    return column_names.words(name)[-1] not in _HARMLESS - {"name"}
+    return names.words(name)[-1] not in _HARMLESS - {"name"}
 
 
 def _fact_of(header: str) -> str | None:
-    """Which of a run's facts a constant column is. None where it is known to be harmless."""
-    said, name, kind = column_names.words(header), folded(header), meaning(header).kind
-    is_measured = kind not in (Kind.LABEL, Kind.UNKNOWN) and said[-1] not in ("timeout", "limit")
-    is_outcome = column_names.may_be_verdict(header) and said[-1] not in JUDGES
-    if is_outcome or column_names.is_quotation(header) or said[-1] in ("error", "exception"):
-        return None
-    if said[-1] in _MOMENTS:
+    """The field of `HarnessFacts` that a constant belongs in, or None if it is harmless."""
+    last, name = names.words(header)[-1], folded(header)
+    is_measured = names.mentions_a_measure(header) and not _NUMERIC_SETTINGS.search(name)
+    if last in _MOMENTS or last == "label":
         return None
     if (has_word(header, _CONDITIONS) and not is_measured) or _OTHER_CONDITIONS.search(name):
         return "conditions"
-    if _EITHER.search(name):
-        return "unexplained"
-    if has_word(header, _SYSTEM) and not is_measured:
+    if re.search(r"eval(?:uation)?_(?:model|llm|prompt)", name):
+        return "unexplained"  # It may be the judge's, or that of the system under test.
+    if has_word(header, _SETTINGS) and not is_measured:
         return "settings"
-    return None if is_measured or said[-1] in _HARMLESS else "unexplained"
+    return None if is_measured or last in _HARMLESS else "unexplained"
 
 
 def _with_facts(

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from benchledger.reading.column_names import folded, has_word, meaning, word_set
+from benchledger.reading.names import folded, has_word, meaning, word_set, words
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, LINE
 from benchledger.trials.sheet import Sheet
@@ -23,12 +23,11 @@ _COPIES = "__copies__"
 
 
 def has_clock(sheet: Sheet) -> bool:
-    """It holds readings of a clock, which no rerun gives again."""
+    """Whether the sheet holds readings of a clock, which no rerun would give again."""
 
     def is_clock(header: str) -> bool:
-        if header in sheet.metrics or meaning(header).is_time:
-            return meaning(header).is_time and (has_word(header, _CLOCKS) or sheet.workloads)
-        return folded(header) == "timestamp"
+        is_time = meaning(header).is_time or words(header)[-1] in _CLOCKS
+        return is_time and (has_word(header, _CLOCKS) or sheet.workloads)
 
     clocks = filter(is_clock, sheet.rows.columns)
     return any(sheet.rows[header].n_unique() >= _FEWEST_READINGS for header in clocks)

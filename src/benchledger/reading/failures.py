@@ -1,19 +1,26 @@
-"""Failures that hide among scores: a -1, a flag such as `parse_error`, an empty cell."""
+"""Finds failures that hide among the scores: a -1, a flag such as `parse_error`, an empty cell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from shlex import quote
 
 import polars as pl
 
 from benchledger.core.errors import InputError
+from benchledger.core.notices import note
 from benchledger.core.numbers import counted
-from benchledger.core.units import known_unit
-from benchledger.reading import column_names
-from benchledger.reading.column_names import JUDGES, Kind, folded, word_set, words
-from benchledger.reading.columns import holds_numbers, meaning_in
+from benchledger.reading import choices, names
+from benchledger.reading.columns import (
+    OF_THE_TRIAL,
+    holds_numbers,
+    meaning_in,
+    sampled,
+    spelt_alike,
+)
 from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.names import Meaning, Measure, folded, word_set
 from benchledger.reading.options import EVERY, Options
+from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.metric import Metric
 from benchledger.trials import cells, numerals, spellings
 from benchledger.trials.columns import OK, REASON, STATUS
@@ -21,299 +28,198 @@ from benchledger.trials.status import NO_ERROR, error_columns
 
 Range = tuple[float, float]
 
+ERRORED = word_set("errored is_error has_error api_error timed_out error_msg traceback")
+"""Columns that mark a trial as errored."""
+UNGRADED = word_set("parse_error judge_error judge_failed grader_error eval_error skipped")
+"""Columns that mark a score as not a real one. `graded` marks the others."""
+EXIT_CODES = word_set("exit_code returncode return_code status_code http_status")
+
 _LOW_SENTINELS = (-1.0, -2.0, -3.0, -9.0, -99.0, -100.0, -999.0, -9999.0)
 _HIGH_SENTINELS = (999.0, 9999.0, 99999.0)
-_MOST_CODES = 3
 _LARGEST_GRADE = 10
 _MANY_TICKS = 20
 _FEWEST_PLACEHOLDERS = 3
-_SIGNED = word_set(
-    "reward return delta diff difference change gain margin advantage preference sentiment "
-    "correlation cosine spearman pearson kappa mcc r2"
-)
-_BROKE = word_set("error errors errored err exception failed failure fail timeout invalid fallback")
-_WORKED = word_set("ok success succeeded valid")
-_PARSING = word_set("parse parsing parser extraction")
-_GRADING = JUDGES | _PARSING | {"judging", "grading", "scoring", "eval", "evaluation"}
-_JUDGED = JUDGES | word_set("score rating grade")
-_RUNNING = word_set("is has had api http request network connection infra llm")
-_OTHER_FLAGS = word_set("errored crashed timeout timed_out timedout rate_limited")
-_MESSAGES = word_set("err err_msg error_msg error_code traceback")
-_UNGRADED = word_set("unparseable unparsable unparsed unscored ungraded skipped")
-_GRADED = word_set("parseable parsable scored graded")
-_OF_HTTP = word_set("http response")
-_WHOLE_TIMES = word_set("latency duration elapsed runtime time total wall e2e response")
-_EXPLANATIONS = word_set("reason reasoning explanation rationale comment feedback")
-_GRADER_BROKE = (
-    r"^\W*(?:(?:judge|judging|grader|grading|scoring|eval|evaluation|evaluator)[ _]"
-    r"(?:error|failed|failure)\s*(?:[:(\].]|$)"
-    r"|(?:failed to|could not|unable to) parse (?:the )?(?:judge|grader|evaluat|verdict))"
-)
-_CALL_BROKE = (
-    r"^(?:gen|generation|api|llm|request|network|connection|provider|rate[ _]?limit)[ _]?"
-    r"(?:error|failed|failure)\s*(?::|$)"
-)
-_BROKE_AT_ONCE = r"^\W*(?:\w*(?:error|exception)\s*(?::|$)|(?:failed to|could not) parse)"
-_BROKEN_STATE = r"^(?:parse|parsing|api|judge|grader|http|network)[ _](?:error|failed|failure)$"
-_AS_IF_UNSCORED = "as if they could not be scored."
-ADVICE = "If they are failed trials, give --empty fail."
+_AN_ERROR = rf"(?i)^\W*(?:\w*(?:{'|'.join(spellings.ERRORED)}))\s*(?::|$)"
 
 
-def with_flags(
-    sheets: Sequence[ArmSheet], options: Options, declared: Mapping[str, Metric]
-) -> list[ArmSheet]:
-    """Sets aside the columns that flag a broken trial, unless they were asked for as metrics."""
-    asked = set(map(folded, (*options.metric, *options.tags, *declared)))
-    asked |= set(map(folded, (*options.lower_is_better, *options.higher_is_better)))
-
-    def flagged(sheet: ArmSheet) -> ArmSheet:
-        headers = [] if sheet.metrics else sheet.unused_headers()
-        flags = [h for h in headers if folded(h) not in asked and _raised(sheet, h) is not None]
-        is_alone = not flags or not any(_may_score(sheet, h) for h in headers if h not in flags)
-        if not flags or (is_alone and not options.metric and not declared):
-            return sheet
-        for header in flags:
-            fate = "its scores are unmeasured" if _voids_scores(header) else "it errored"
-            sheet = sheet.using(header, "status", f"where it flags a trial, {fate}")
-        of_running = {h: _raised(sheet, h) for h in flags if not _voids_scores(h)}
-        return _errored_where(sheet, of_running) if of_running else sheet
-
-    return [flagged(sheet) for sheet in sheets]
+@note
+def not_scores(
+    arm: str, metric: str, sign: str, trials: int, as_failed: bool, is_cost: bool
+) -> str:
+    fate = "failed" if as_failed else "unmeasured"
+    advice = "" if as_failed or is_cost else " If they are failed trials, give --empty fail."
+    said = f"{arm}: {metric} {sign} in {counted(trials, 'trial')}"
+    return f"{said}, which is no score: read as {fate}.{advice}"
 
 
-def _may_score(sheet: ArmSheet, header: str) -> bool:
-    if column_names.may_be_verdict(header) or meaning_in([sheet], header).kind is Kind.SCORE:
-        return True
-    is_unknown = column_names.meaning(header).kind is Kind.UNKNOWN
-    values = cells.numbers(sheet, header) if is_unknown else None
-    return values is not None and values.n_unique() > 1 and values.is_between(0, 1).all()
+@note
+def may_be_sentinel(metric: str, value: float) -> str:
+    return (
+        f"{metric} is {value:g} in some trials, and otherwise never below 0. If that marks a trial "
+        f"that could not be scored, give its real range with --range {quote(metric)}=LOW:HIGH."
+    )
 
 
-def _is_of_grading(header: str) -> bool:
-    return column_names.has_word(header, _GRADING | _UNGRADED | _GRADED)
+@note
+def may_be_placeholders(
+    arm: str, metric: str, score: float, trials: int, column: str, value: str
+) -> str:
+    return (
+        f"{arm}: {metric} is {score:g} in all {trials:,} trials where {column} is {value!r}, "
+        "as if they could not be scored."
+    )
 
 
-def _voids_scores(header: str) -> bool:
-    return _is_of_grading(header) or words(header)[-1] in _EXPLANATIONS
+@note
+def empty_scores(metric: str, trials: int) -> str:
+    said = f"{metric} is empty in {counted(trials, 'trial')}"
+    return f"{said}. If they are failed trials, give --empty fail."
 
 
-def _raised(sheet: ArmSheet, header: str) -> pl.Series | None:
-    """The rows that a column flags. None for another column, such as a model's `syntax_error`."""
-    *stage, last = [w for w in words(header) if w not in ("flag", "message", "msg")] or [""]
-    names_stage = not _GRADING.isdisjoint(stage) or (bool(stage) and _RUNNING.issuperset(stage))
-    name = folded(header).removeprefix("is_")
-    if last in _EXPLANATIONS:
-        return _explained_as_broken(sheet, header)
-    if last == "status" and not _GRADING.isdisjoint(stage):
-        return _broken_states(cells.words(sheet, header))
-    is_inverse = name in _GRADED or (last in _WORKED and not _PARSING.isdisjoint(stage))
-    has_messages = name in _MESSAGES or (names_stage and last in _BROKE)
-    if not (is_inverse or has_messages or name in _OTHER_FLAGS | _UNGRADED):
+def with_flags(sheets: Sequence[ArmSheet], named: Sequence[str]) -> list[ArmSheet]:
+    """Set aside the columns that flag a broken trial, unless they are among the `named` metrics."""
+    asked = set(map(folded, named))
+    marked = []
+    for sheet in sheets:
+        for header in () if sheet.metrics else sheet.unused_headers():
+            if folded(header) not in asked and (rows := _flagged(sheet, header)) is not None:
+                has_errored = folded(header) in ERRORED
+                fate = "it errored" if has_errored else "its scores are unmeasured"
+                sheet = sheet.using(header, "status", f"where it flags a trial, {fate}")
+                sheet = _errored_where(sheet, header, rows) if has_errored else sheet
+        marked.append(sheet)
+    return marked
+
+
+def _flagged(sheet: ArmSheet, header: str) -> pl.Series | None:
+    """The rows that a column flags, or None if it is not one of the flags."""
+    if folded(header) not in (*ERRORED, *UNGRADED, "graded"):
         return None
-    if (values := cells.numbers(sheet, header)) is not None and not values.is_nan().any():
-        if last == "code" or (has_messages and _are_http_errors(values)):
-            return (values != 0).fill_null(False)
-        is_flag = values.is_in([0.0, 1.0]).all()
-        return (values == int(not is_inverse)).fill_null(False) if is_flag else None
-    if is_inverse or not has_messages:
-        return None
-    return (~cells.words(sheet, header).is_in(NO_ERROR)).fill_null(False)
+    is_raised = ~cells.words(sheet, header).is_in(NO_ERROR)
+    return (~is_raised if folded(header) == "graded" else is_raised).fill_null(False)
 
 
-def _broken_states(states: pl.Series) -> pl.Series:
-    """`failed` is a verdict beside `passed`, and a breakdown beside `ok`."""
-    seen = states.drop_nulls().unique()
-    is_finished = seen.is_in(spellings.FINISHED).any() and not seen.is_in(spellings.PASSED).any()
-    broken = [*spellings.ERRORED, *seen.filter(seen.str.contains(_BROKEN_STATE))]
-    return states.is_in([*broken, *["failed", "failure"] * is_finished]).fill_null(False)
-
-
-def _are_http_errors(values: pl.Series) -> bool:
-    codes = values.filter(values != 0)
-    return not codes.is_empty() and (codes.is_between(400, 599) & (codes % 1 == 0)).all()
-
-
-def _explained_as_broken(sheet: ArmSheet, header: str) -> pl.Series | None:
-    """A script that catches an exception writes a 0, and the message for a reason."""
-    of_status = folded(header) == REASON and cells.find_column(sheet, STATUS)
-    if of_status or sheet.rows[header].dtype != pl.String:
-        return None
-    patterns = [_GRADER_BROKE, _BROKE_AT_ONCE if _is_of_grading(header) else _CALL_BROKE]
-    rows = sheet.rows[header].str.contains(f"(?i){'|'.join(patterns)}").fill_null(False)
-    return rows if rows.any() else None
-
-
-def _errored_where(sheet: ArmSheet, flags: Mapping[str, pl.Series | None]) -> ArmSheet:
-    """A message under `error.NAME` is what the table of trials takes for an error."""
-    messages = {
-        f"error.{h}": pl.when(rows).then(pl.lit(h)) for h, rows in flags.items() if rows is not None
-    }
-    return replace(sheet, rows=sheet.rows.with_columns(**messages))
+def _errored_where(sheet: ArmSheet, header: str, rows: pl.Series) -> ArmSheet:
+    """The table of trials takes a message in a column `error.NAME` for an error."""
+    message = pl.when(rows).then(pl.lit(header)).alias(f"error.{header}")
+    return replace(sheet, rows=sheet.rows.with_columns(message))
 
 
 def without_false_scores(
     sheets: Sequence[ArmSheet],
-    names: Sequence[str],
+    metrics: Sequence[str],
     options: Options,
     declared: Mapping[str, Metric],
     alerts: list[str],
 ) -> list[ArmSheet]:
-    """What stands in for a score that could not be had becomes an empty cell."""
+    """Empty each cell that stands in for a score that could not be had, and say so."""
     sheets = list(sheets)
+    meanings = {name: meaning_in(sheets, name) for name in metrics}
     # Beside a score, an exit code is as likely that of the answer's own program.
-    are_costs = all(meaning_in(sheets, name).kind in (Kind.COST, Kind.SPEED) for name in names)
-    for name in names:
-        headers = {
-            index: header
-            for index, sheet in enumerate(sheets)
-            if not sheet.metrics and (header := cells.find_column(sheet, name))
-        }
+    are_costs = all(m.measure > Measure.UNKNOWN or m.unit for m in meanings.values())
+    for name, meaning in meanings.items():
+        plain = ((i, cells.find_column(s, name)) for i, s in enumerate(sheets) if not s.metrics)
+        headers = {index: header for index, header in plain if header}
         values = {i: cells.parse_numbers(sheets[i], h)[numerals.VALUE] for i, h in headers.items()}
-        kind = meaning_in(sheets, name).kind
-        bounds = _given_range(name, kind, options, declared)
-        found = _sentinels(name, kind, pl.concat(values.values()), bounds, alerts) if values else []
-        if kind is Kind.SCORE and not options.metric and not declared:
-            _require_no_doubtful_flag(
-                {i: sheets[i] for i in headers}, name, values, options, alerts
-            )
+        if not values or (
+            meaning.better is None
+            and name not in (metrics[0], *options.metric, *options.directed, *declared)
+        ):
+            continue
+        is_cost = meaning.measure > Measure.UNKNOWN
+        bounds = _given_range(name, meaning, options, declared)
+        sentinels = _sentinels(name, meaning, pl.concat(values.values()), bounds, options, alerts)
         for index, header in headers.items():
             sheet = sheets[index]
-            causes = {f"is {sentinel:g}": values[index] == sentinel for sentinel in found}
-            if kind in (Kind.SCORE, Kind.UNKNOWN):
-                causes |= _grading_flags(sheet)
-            for code, rows in _bad_exits(sheet).items() if are_costs else ():
-                causes[f"comes with a failing {code}"] = rows
+            signs = {f"is {sentinel:g}": values[index] == sentinel for sentinel in sentinels}
+            signs |= {} if is_cost else dict(_ungraded(sheet))
+            for code, rows in _bad_exits(sheet) if are_costs else ():
+                signs[f"comes with a failing {code}"] = rows
                 sheet = sheet.using(code, "status", "where it fails, the trial errored")
-                sheet = _errored_where(sheet, {code: rows}) if folded(code) != STATUS else sheet
-            for cause, rows in causes.items():
+                sheet = _errored_where(sheet, code, rows) if folded(code) != STATUS else sheet
+            for sign, rows in signs.items():
                 if count := int((rows & values[index].is_not_null()).sum()):
                     blanked = pl.when(~rows.fill_null(False)).then(pl.col(header)).alias(header)
                     sheet = replace(sheet, rows=sheet.rows.with_columns(blanked))
-                    told = f"{sheet.arm}: {name} {cause} in {counted(count, 'trial')}"
-                    advice = ADVICE * (kind not in (Kind.COST, Kind.SPEED))  # They have no worst.
-                    fate = "failed" if options.empty else f"unmeasured. {advice}".strip()
-                    alerts.append(f"{told}, which is no score: read as {fate.rstrip('.')}.")
+                    alerts.append(
+                        not_scores(sheet.arm, name, sign, count, bool(options.empty), is_cost)
+                    )
             sheets[index] = sheet
     return sheets
 
 
-def _require_no_doubtful_flag(
-    sheets: Mapping[int, ArmSheet],
-    name: str,
-    scores: Mapping[int, pl.Series],
-    options: Options,
-    alerts: list[str],
-) -> None:
-    """`judge_ok` may be the judge's verdict, or say that it answered. The figures cannot tell."""
-    if not column_names.has_word(name, _JUDGED) or column_names.is_stand_in(name):
-        return
-    for index, sheet in sheets.items():
-        for header in sheet.headers:
-            *stage, last = words(header)
-            if last not in _WORKED or _GRADING.isdisjoint(stage) or folded(header) == folded(name):
-                continue
-            if header in sheet.uses and sheet.uses[header].role == "status":
-                continue
-            if (flags := cells.numbers(sheet, header)) is None:
-                continue
-            filled = scores[index].filter(flags == 0).drop_nulls()
-            if len(filled) < _FEWEST_PLACEHOLDERS or filled.n_unique() > 1:
-                continue
-            if scores[index].filter(flags == 1).n_unique() <= 1:
-                continue  # It only repeats the score.
-            cause = (
-                f"{sheet.arm}: {name} is {filled[0]:g} in all {len(filled)} trials where {header} "
-                f"is false, {_AS_IF_UNSCORED}"
-            )
-            remedy = (
-                "If so, rename that column to `graded`. "
-                f"Only if they are real scores, give `--metric {quote(name)}`."
-            )
-            if options.require:
-                raise InputError(cause, remedy)
-            alerts.append(f"{cause} {remedy}")
+def _ungraded(sheet: ArmSheet) -> Iterator[tuple[str, pl.Series]]:
+    for header, use in sheet.uses.items():
+        is_of_grading = use.role == "status" and folded(header) not in ERRORED
+        if is_of_grading and (rows := _flagged(sheet, header)) is not None:
+            yield f"is flagged by {header}", rows
 
 
-def refuse_doubtful_flags(alerts: Sequence[str]) -> None:
-    """An alert is said once, and the ledger would keep the scores without it."""
-    if doubt := next((alert for alert in alerts if _AS_IF_UNSCORED in alert), None):
-        raise InputError(doubt)
-
-
-def _grading_flags(sheet: ArmSheet) -> dict[str, pl.Series]:
-    flags = (h for h, use in sheet.uses.items() if use.role == "status" and _voids_scores(h))
-    found = ((h, _raised(sheet, h)) for h in flags if h not in error_columns(sheet))
-    return {f"is flagged by {header}": rows for header, rows in found if rows is not None}
-
-
-def _bad_exits(sheet: ArmSheet) -> dict[str, pl.Series]:
+def _bad_exits(sheet: ArmSheet) -> Iterator[tuple[str, pl.Series]]:
     """A crash or a refused request is over quickly. HTTP's codes are good from 100 to 399."""
-    found = {}
-    for header in (h for h in sheet.headers if column_names.is_exit_code(h) or folded(h) == STATUS):
-        if holds_numbers(sheet, header) and (codes := cells.numbers(sheet, header)) is not None:
-            is_http = codes.is_between(200, 204).any() or column_names.has_word(header, _OF_HTTP)
-            is_good = codes.is_between(100, 399) if is_http and codes.max() else codes == 0
-            found[header] = (~is_good).fill_null(False)
-    return found
+    for header in (h for h in sheet.headers if folded(h) in (*EXIT_CODES, STATUS)):
+        if header in sheet.rows and holds_numbers(sheet, header):
+            codes = cells.parse_numbers(sheet, header)[numerals.VALUE]
+            is_http = codes.is_between(200, 204).any() or folded(header) == "http_status"
+            is_good = codes.is_between(100, 399) if is_http else codes == 0
+            yield header, (~is_good).fill_null(False)
 
 
 def _given_range(
-    name: str, kind: Kind, options: Options, declared: Mapping[str, Metric]
+    name: str, meaning: Meaning, options: Options, declared: Mapping[str, Metric]
 ) -> Range | None:
     given = {key if key == EVERY else folded(key): value for key, value in options.range.items()}
-    for key in (folded(name), *[EVERY] * (kind is not Kind.COST)):
+    for key in [folded(name)] if meaning.measure is Measure.COST else [folded(name), EVERY]:
         if key in given:
             return given[key] or (-float("inf"), float("inf"))
     return declared[name].range if name in declared else None
 
 
 def _sentinels(
-    name: str, kind: Kind, values: pl.Series, bounds: Range | None, alerts: list[str]
+    name: str,
+    meaning: Meaning,
+    values: pl.Series,
+    bounds: Range | None,
+    options: Options,
+    alerts: list[str],
 ) -> list[float]:
-    """Round numbers that lie apart from all the others, where no score could."""
-    found = _apart(name, kind, values)
+    """The round numbers that lie apart from all the others, where no score could."""
+    found = _apart(meaning, values)
     if bounds or not found:
         return [each for each in found if bounds and not bounds[0] <= each <= bounds[1]]
     others = values.filter(~values.is_in(found))
     if others.is_empty():
         return []
-    has_fractions = (others % 1 != 0).any()
-    if column_names.has_word(name, _SIGNED):
+    has_fractions, is_far = (others % 1 != 0).any(), min(map(abs, found)) > _LARGEST_GRADE
+    if folded(name) == "reward":  # A penalty of -1 is usual.
         if has_fractions and (others <= 1).all():
-            alerts.append(
-                f"{name} is {found[0]:g} in some trials, and else from 0 to 1. If that marks a "
-                f"trial that could not be scored, give `--range {quote(f'{name}=0:1')}`."
-            )
+            alerts.append(may_be_sentinel(name, found[0]))
         return []
-    if column_names.is_share(name) or kind is Kind.COST or has_fractions:
+    if meaning.is_share or meaning.measure is Measure.COST or has_fractions or is_far:
         return found
-    if found != [-1]:
-        return found if min(map(abs, found)) > _LARGEST_GRADE else []  # Or grades from -2 to 2.
+    if found != [-1] or (others == 1).all():
+        return []  # Grades from -2 to 2, or losses and wins.
     if (others > 1).any():
         return found
-    if (others == 1).all():
-        return []  # Losses and wins.
-    as_failure, as_score = (f"`--range {quote(f'{name}={low}:1')}`" for low in (0, -1))
-    raise InputError(
-        f"{name} is -1 in {counted(int((values == -1).sum()), 'trial')}, and else 0 or 1.",
-        f"If -1 marks a trial that could not be scored, give {as_failure}. "
-        f"Only if it is a real score, give {as_score}.",
-    )
+    cause = f"{name} is -1 in {counted(int((values == -1).sum()), 'trial')}, and otherwise 0 or 1."
+    offered = [
+        Choice(condition, {"range": {**options.range, name: (low, 1)}})
+        for condition, low in (("If -1 marks a trial with no score", 0), ("If -1 is a score", -1))
+    ]
+    raise UndeclaredError(cause, offered, code="minus-one", metric=name)
 
 
-def _apart(name: str, kind: Kind, values: pl.Series) -> list[float]:
+def _apart(meaning: Meaning, values: pl.Series) -> list[float]:
     least, most = values.min(), values.max()
     if not isinstance(least, float) or not isinstance(most, float):
         return []
     if least < 0:
         negative = values.filter(values < 0).unique().sort(descending=True)
-        is_usual = len(negative) <= _MOST_CODES and negative.is_in(_LOW_SENTINELS).all()
-        if is_usual and (len(negative) == 1 or most <= 1):
+        if negative.is_in(_LOW_SENTINELS).all() and (len(negative) == 1 or most <= 1):
             return negative.to_list()
-    if kind is Kind.SCORE and most in _HIGH_SENTINELS:
+    if meaning.measure is Measure.SCORE and most in _HIGH_SENTINELS:
         return [most] if (values.filter(values != most) <= 100).all() else []
-    is_whole_time = all(word in _WHOLE_TIMES or known_unit(word) for word in words(name))
-    if least == 0 and is_whole_time and column_names.meaning(name).is_time:
+    if least == 0 and meaning.is_time and meaning.better:
         # No whole trial takes no time, unless the clock is too coarse for the quickest.
         times = values.filter(values > 0)
         step = 1 if (times % 1 == 0).all() else 0.01
@@ -321,35 +227,93 @@ def _apart(name: str, kind: Kind, values: pl.Series) -> list[float]:
     return []
 
 
+def check_placeholders(
+    sheets: Sequence[ArmSheet], name: str, options: Options, alerts: list[str], *, stop: bool
+) -> None:
+    """Warn where one value of another column always comes with the main metric's lowest score.
+
+    A script that catches an exception often writes a 0 and a flag. But the flag may also be a
+    reason for a real 0, and the figures cannot tell.
+    """
+    if sheets[0].metrics or meaning_in(sheets, name).measure > Measure.UNKNOWN:
+        return
+    for sheet in sampled(sheets):
+        if not (header := cells.find_column(sheet, name)):
+            continue
+        scores = cells.parse_numbers(sheet, header)[numerals.VALUE]
+        for column, value, trials in _with_only_the_lowest(sheet, header, scores):
+            lowest = float(scores.drop_nulls().sort()[0])
+            said = may_be_placeholders(sheet.arm, name, lowest, trials, column, value)
+            if not stop:
+                alerts.append(said)
+                return
+            test = f"{choices.column(sheet, column)}::TEXT IS DISTINCT FROM {choices.text(value)}"
+            score = choices.column(sheet, header)
+            query = choices.select(options, f"* REPLACE (if({test}, {score}, NULL) AS {score})")
+            offered = [
+                Choice("If those trials were not scored", {"query": query, "metric": [name]}),
+                Choice("If they are real scores", {"metric": [name]}),
+            ]
+            raise UndeclaredError(said, offered, code=said.code, **said.fields)
+
+
+def _with_only_the_lowest(
+    sheet: ArmSheet, metric: str, scores: pl.Series
+) -> Iterator[tuple[str, str, int]]:
+    """Each column, and value of it, under which every trial has the lowest score."""
+    is_lowest = scores.rank("min").eq_missing(1)
+    # Where the scores are passes and fails, any check on the answer implies a fail.
+    is_graded = scores.drop_nulls().n_unique() > _FEWEST_PLACEHOLDERS
+    ignored = {metric, *error_columns(sheet), *(n for n in OF_THE_TRIAL if n != REASON)}
+    for header in sheet.unused_headers() if is_lowest.sum() >= _FEWEST_PLACEHOLDERS else ():
+        if header in ignored or header not in sheet.rows or names.mentions_a_measure(header):
+            continue
+        texts = spelt_alike(sheet, header)
+        suspects = texts.filter(is_lowest & ~texts.is_in(texts.filter(~is_lowest).implode()))
+        if (common := suspects.drop_nulls().mode().sort()).is_empty() or is_lowest.all():
+            continue
+        trials, is_flag = int((suspects == common[0]).sum()), texts.n_unique() == 2
+        is_error = common.str.contains(_AN_ERROR)[0]
+        if trials >= _FEWEST_PLACEHOLDERS and (is_error or (is_graded and is_flag)):
+            yield (
+                header,
+                cells.as_tag(cells.texts(sheet, header)).filter(texts == common[0])[0],
+                trials,
+            )
+
+
 def with_empty_as_failed(
     trials: pl.DataFrame, sheet: ArmSheet, metrics: Mapping[str, Metric]
 ) -> pl.DataFrame:
-    """`--empty fail`: a trial that ended with no score takes the worst one."""
+    """Apply `--empty fail`: a trial that ended with no score takes the worst one."""
     main = next(iter(metrics))
     for name, metric in metrics.items():
-        is_empty = trials[name].is_null() & (trials[STATUS] == OK)
-        if not is_empty.any() or cells.find_column(sheet, name) is None:
+        if name not in trials or cells.find_column(sheet, name) is None:
             continue
-        if metric.range and metric.direction and not metric.is_timing:
-            worst = metric.range[metric.direction == "lower"]
+        is_empty = trials[name].is_null() & (trials[STATUS] == OK)
+        if not is_empty.any():
+            continue
+        if metric.worst_and_best:
+            worst = metric.worst_and_best[0]
             trials = trials.with_columns(pl.when(is_empty).then(worst).otherwise(name).alias(name))
-        elif name == main and metric.is_timing:
-            raise InputError(
-                f"--empty fail needs the worst possible {name}, and a timing has none.",
-                "Leave the option out, and give those trials the `status` `error`.",
-            )
         elif name == main:
-            raise InputError(
-                f"--empty fail needs the worst possible {name}, and it has no range.",
-                f"Give it with --range {quote(f'{name}=LOW:HIGH')}, or leave the option out.",
-            )
+            if metric.is_relative:
+                lack, remedy = "a timing has none", "Leave the option out."
+            elif metric.range is None:
+                lack, remedy = "it has no range", f"Give it with --range {quote(name)}=LOW:HIGH."
+            else:
+                lack, remedy = (
+                    "it has no direction",
+                    "Give --higher-is-better or --lower-is-better.",
+                )
+            cause = f"--empty fail needs the worst possible {name}, and {lack}."
+            raise InputError(cause, remedy, code="no-worst-score", metric=name)
     return trials
 
 
 def advice_on_empty(tables: Sequence[pl.DataFrame], name: str, metric: Metric) -> list[str]:
-    empty = sum(
-        int((t[name].is_null() & (t[STATUS] == OK)).sum()) for t in tables if t[name].has_nulls()
-    )
-    if not empty or metric.range is None or metric.is_timing or metric.where:
+    gaps = (t for t in tables if name in t and t[name].has_nulls())
+    empty = sum(int((t[name].is_null() & (t[STATUS] == OK)).sum()) for t in gaps)
+    if not empty or metric.worst_and_best is None or metric.where:
         return []
-    return [f"{name} is empty in {counted(empty, 'trial')}. {ADVICE}"]
+    return [empty_scores(name, empty)]

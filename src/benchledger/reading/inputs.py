@@ -10,17 +10,20 @@ from typing import Any, NamedTuple, Self
 
 import polars as pl
 
-from benchledger.core.errors import InputError
+from benchledger.core.errors import InputError, suggest
+from benchledger.core.notices import note
 from benchledger.core.reading import ColumnRole
 from benchledger.core.units import is_time_symbol
-from benchledger.reading import read, read_memory
-from benchledger.reading.column_names import (
-    Meaning,
-    names_a_unit,
-    safe_column,
-)
+from benchledger.reading import mapping
 from benchledger.reading.copies import have_same_content
+from benchledger.reading.names import (
+    Meaning,
+    meaning,
+    safe_column,
+    words,
+)
 from benchledger.reading.options import Options
+from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, LINE
 from benchledger.trials.sheet import Sheet
 
@@ -38,7 +41,7 @@ class Use(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ArmSheet(Sheet):
-    """A sheet, and whose it is. One or more make a run."""
+    """A sheet with the arm that it belongs to. One or more of them make a run."""
 
     arm: str = ""
     own_arm: str | None
@@ -56,7 +59,12 @@ class ArmSheet(Sheet):
     units: Mapping[str, str] = field(default_factory=dict)
     """The columns whose unit is stated elsewhere than in their name."""
     meanings: Mapping[str, Meaning] = field(default_factory=dict)
-    """The columns whose values or neighbours say more than their name does."""
+    """The columns that are scores by `--pass`, or because they hold pass and fail."""
+
+    @property
+    def key(self) -> list[str]:
+        """The columns that name the items."""
+        return [header for header, use in self.uses.items() if use.role == "item"]
 
     def using(self, header: str, role: ColumnRole, detail: str | None = None) -> Self:
         return replace(self, uses={**self.uses, header: Use(role, detail)})
@@ -67,7 +75,9 @@ class ArmSheet(Sheet):
     @cached_property
     def unit_columns(self) -> list[str]:
         """By their names or, whatever those are, by cells such as `ms`."""
-        return [h for h in self.headers if names_a_unit(h) or self._holds_units(h)]
+        return [
+            h for h in self.headers if words(h)[-1] in ("unit", "units") or self._holds_units(h)
+        ]
 
     def _holds_units(self, header: str) -> bool:
         column = self.rows.get_column(header, default=None)
@@ -77,7 +87,10 @@ class ArmSheet(Sheet):
 
     def renaming(self, names: Mapping[str, str]) -> Self:
         headers = {names.get(header, header): spelt for header, spelt in self.headers.items()}
-        return replace(self, rows=self.rows.rename(dict(names)), headers=headers)
+        inherited = frozenset(names.get(header, header) for header in self.inherited)
+        return replace(
+            self, rows=self.rows.rename(dict(names)), headers=headers, inherited=inherited
+        )
 
     def with_numbers(self, header: str, values: pl.Series) -> Self:
         """New values of `cells.numbers`. Its bad cells stay as they are, to be reported."""
@@ -89,8 +102,28 @@ class ArmSheet(Sheet):
         return replace(self, rows=self.rows.with_columns(values.alias(header)))
 
 
-def read_inputs(
-    inputs: Iterable[object], options: Options, declared: Collection[str] = ()
+@note
+def copy_left_out(file: str, original: str) -> str:
+    return f"{file} is left out, as a copy of {original}."
+
+
+class Inputs:
+    """The files and tables of one command. They are read once for each `rows` and `query`."""
+
+    def __init__(self, given: Sequence[object], declared_metrics: Collection[str]) -> None:
+        self._given, self._declared = given, declared_metrics
+        self._read: dict[object, list[ArmSheet]] = {}
+
+    def sheets(self, options: Options) -> list[ArmSheet]:
+        key = (options.rows, options.query, options.arm)
+        if key not in self._read:
+            self._read = {key: _read_all(self._given, options, self._declared)}
+        _require_labels(self._read[key], options)
+        return [_with_passes(sheet, options) for sheet in self._read[key]]
+
+
+def _read_all(
+    inputs: Iterable[object], options: Options, declared: Collection[str]
 ) -> list[ArmSheet]:
     given = list(named_inputs(inputs))
     if not given:
@@ -105,7 +138,9 @@ def read_inputs(
         name = arm or (names[path] if path else f"table-{index + 1}")
         if against_itself and index and all(isinstance(each, Path) for _, each in given):
             name += "-again"
-        found = _read(path, alone, options) if path else [read_memory(what, name)]
+        found = (
+            _read(path, alone, options) if path else [mapping.read_table(what, name, options.read)]
+        )
         own = len({sheet.arm for sheet in found}) > 1
         for sheet in _without_copies(found):
             full = f"{arm}-{sheet.arm}" if arm and own else (own and sheet.arm) or name
@@ -114,6 +149,23 @@ def read_inputs(
             whole = ArmSheet(**fields, argument=index, path=path, named=arm is not None)
             sheets.append(_with_safe_headers(whole, declared))
     return sheets
+
+
+def _require_labels(sheets: Sequence[ArmSheet], options: Options) -> None:
+    """A misspelt label would score every trial 0."""
+    for name, labels in options.pass_.items():
+        columns = (cells.texts(s, mapping.header_of(s, name, "--pass")) for s in sheets)
+        found = pl.concat(columns).drop_nulls().unique().sort()
+        if not mapping.as_labels(pl.Series(labels)).is_in(mapping.as_labels(found).implode()).any():
+            cause = f"--pass {name}: no row has the label {' or '.join(map(repr, labels))}."
+            raise InputError(cause, suggest(labels[0], found), code="no-such-label", column=name)
+
+
+def _with_passes(sheet: ArmSheet, options: Options) -> ArmSheet:
+    scores = {mapping.header_of(sheet, n, "--pass"): mapping.score_of(n) for n in options.pass_}
+    headers = {scores.get(header, header): spelt for header, spelt in sheet.headers.items()}
+    meanings = dict.fromkeys(scores.values(), meaning("passed"))
+    return replace(mapping.with_passes(sheet, options.pass_), headers=headers, meanings=meanings)
 
 
 def named_inputs(inputs: Iterable[object]) -> Iterator[tuple[str | None, object]]:
@@ -152,30 +204,31 @@ def _arm_and_path(text: str) -> tuple[str | None, Path]:
 
 
 def _read(path: Path, alone: bool, options: Options) -> Sequence[Sheet]:
-    sheets = read(path, own_arms=alone, rows=options.rows)
+    sheets = mapping.read_path(path, options.read, own_arms=alone)
     if options.arm and not alone and sheets[0].arms_by == options.arm:
-        return read(path, own_arms=True)
+        return mapping.read_path(path, options.read, own_arms=True)
     if alone and not options.arm and sheets[0].workloads and len({s.origin for s in sheets}) > 1:
-        return read(path)  # The folder's files are the arms, so their commands are items.
+        # The folder's files are the arms, so their commands are items.
+        return mapping.read_path(path, options.read)
     return sheets
 
 
 def _without_copies(sheets: Sequence[Sheet]) -> list[Sheet]:
-    """A folder's `out.json` and `out.jsonl` are one run twice, which would hide all noise."""
+    """Leave out a folder's `out.jsonl` if it repeats `out.json`, which would hide all noise."""
     kept: dict[object, Sheet] = {}
     for index, sheet in enumerate(sheets):
         key = (sheet.origin.rpartition(".")[0], sheet.arm, sheet.rows.height)
         first = kept.get(key)
         if first and first.origin != sheet.origin and have_same_content(first, sheet):
-            note = f"{sheet.origin} is left out, as a copy of {first.origin}."
-            kept[key] = replace(first, notes=(*first.notes, note))
+            said = copy_left_out(sheet.origin, first.origin)
+            kept[key] = replace(first, notes=(*first.notes, said))
         else:
             kept[index if first else key] = sheet
     return list(kept.values())
 
 
 def _with_safe_headers(sheet: ArmSheet, declared: Collection[str]) -> ArmSheet:
-    """Experiments that were imported when every `/` was `_per_` keep their metrics' names."""
+    """Respell headers for results' ids. A declared metric may have `_per_` for any slash."""
     renamed: dict[str, str] = {}
     for old in sheet.headers:
         as_rate = safe_column(old.replace("/", "_per_"))

@@ -1,45 +1,57 @@
-"""Which column names the items. A wrong one pairs the wrong rows, so doubt is a refusal."""
+"""Finds the column that names the items. A wrong one pairs the wrong rows, so doubt is a stop."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from shlex import quote
 
 import polars as pl
 
-from benchledger.core.errors import InputError, Problem, suggest
+from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Some, note, some
 from benchledger.core.text import some_of
-from benchledger.reading import column_names
-from benchledger.reading.aggregates import require_trials
-from benchledger.reading.columns import holds_numbers
+from benchledger.reading import choices, names
+from benchledger.reading.columns import NUMERIC, Kind, describe, holds_numbers
 from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.mapping import header_of, item_ids
+from benchledger.reading.names import Measure
 from benchledger.reading.options import Options
+from benchledger.reading.plain.finish import EXPORT_SAMPLES
+from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.experiment import DATASET_TAG
 from benchledger.trials import cells
-from benchledger.trials.columns import ITEM, LINE
+from benchledger.trials.columns import ITEM, QUESTION_FIELDS
 from benchledger.trials.sheet import Sheet
 from benchledger.trials.table import WORKLOAD
 
-_SAMPLE = 2000
-_MAY_NAME_ITEMS = ("text", "reference", "message", "comment", "type")
+_MOST_SUMMARIES = 60
+_MOST_SYSTEMS = 12
+_QUESTION_OR_FILE = r"\?$|\.[a-z]{3,4}$|(?:\S+\s+){8}"
+"""An id that is hardly the name of a system or a group."""
+
+
+@note
+def one_workload(kind: str) -> str:
+    return f"Each file times one {kind}, so they are compared as one workload."
+
+
+@note
+def items_named_by(columns: Some) -> str:
+    return f"Items are named by {columns}. Choose another column with --item."
 
 
 def with_items(
     sheets: Sequence[ArmSheet], options: Options, notes: list[str], prefixes: Mapping[str, str]
 ) -> list[ArmSheet]:
-    """Each sheet with its ids as text in ITEM. `options.item` is for plain tables.
+    """Give each plain table its ids, as text in ITEM. A harness's reader has done so already.
 
-    `prefixes` go before the ids, by dataset, where those of a suite use the same ones.
+    `prefixes` go before the ids, by dataset, where the datasets of a suite use the same ids.
     """
     if _time_one_command_each(sheets):
-        notes.append("Each file times one command, so they are compared as one workload.")
+        notes.append(one_workload(sheets[0].arms_by or ""))
         item = pl.lit(WORKLOAD).alias(ITEM)
         return [replace(sheet, rows=sheet.rows.with_columns(item)) for sheet in sheets]
-    plain = [sheet for sheet in sheets if not sheet.metrics]
-    keys = iter(_keys(plain, options, notes))
-    return [
-        sheet if sheet.metrics else _keyed(sheet, next(keys), options, notes, prefixes)
-        for sheet in sheets
-    ]
+    keys = iter(_keys([sheet for sheet in sheets if not sheet.metrics], options, notes))
+    return [s if s.metrics else _keyed(s, next(keys), options, prefixes) for s in sheets]
 
 
 def _time_one_command_each(sheets: Sequence[ArmSheet]) -> bool:
@@ -51,52 +63,45 @@ def _time_one_command_each(sheets: Sequence[ArmSheet]) -> bool:
     return len(commands) == len(arms) == len(items) > 1
 
 
-def _keys(sheets: Sequence[Sheet], options: Options, notes: list[str]) -> list[Sequence[str]]:
+def _keys(sheets: Sequence[ArmSheet], options: Options, notes: list[str]) -> list[Sequence[str]]:
     if options.item or not sheets:
         return [options.item] * len(sheets)
     found = [_candidates(sheet, options) for sheet in sheets]
-    shared = [name for name in found[0] if all(_among(name, names) for names in found)]
-    if shared:
-        keys = [_choose(sheets, shared)] * len(sheets)
-    elif options.unit == "trial" and not any(found):
+    spelt = [set(map(names.folded, own)) for own in found]
+    if shared := [name for name in found[0] if all(names.folded(name) in own for own in spelt)]:
+        keys = [_choose(sheets, shared, options)] * len(sheets)
+    elif options.unit == "trial" and not all(found):
         return [()] * len(sheets)
     else:
-        keys = [_choose([sheet], names) for sheet, names in zip(sheets, found, strict=True)]
+        keys = [_choose([s], own, options) for s, own in zip(sheets, found, strict=True)]
     for sheet, key in zip(sheets, keys, strict=True):
-        require_trials(sheet, _header(sheet, key), is_alone=len(sheets) == 1)
-    chosen = " and ".join(map(repr, dict.fromkeys(keys)))
-    if chosen.lower() != repr(ITEM):
-        notes.append(f"Items are named by {chosen}. Choose another column with --item.")
+        _require_trials(sheet, header_of(sheet, key, "--item"), is_alone=len(sheets) == 1)
+    if {key.lower() for key in keys} != {ITEM}:
+        notes.append(items_named_by(some(map(repr, dict.fromkeys(keys)))))
     return [(key,) for key in keys]
 
 
-def _among(name: str, names: Sequence[str]) -> bool:
-    return column_names.folded(name) in map(column_names.folded, names)
-
-
-def _candidates(sheet: Sheet, options: Options) -> list[str]:
-    taken = [*filter(None, [options.arm]), *options.metric]
-    headers = [h for h in sheet.rows.columns if h != LINE and not _among(h, taken)]
-    named = [header for header in headers if column_names.item_rank(header) is not None]
-    if any(column_names.item_rank(header) == 0 for header in named):
+def _candidates(sheet: ArmSheet, options: Options) -> list[str]:
+    """The columns named like ids or, failing that, the text columns that never repeat."""
+    taken = set(map(names.folded, options.metric))
+    headers = [h for h in sheet.headers if h not in sheet.uses and names.folded(h) not in taken]
+    named = [header for header in headers if names.item_rank(header) is not None]
+    if any(names.item_rank(header) == 0 for header in named):
         return named
-    if len(named) > 1 and _numbers_repeats(sheet):
+    filled = [h for h in named if 2 * sheet.rows[h].count() > sheet.rows.height]
+    varied = [h for h in filled if not cells.is_constant(sheet.rows[h].drop_nulls())]
+    if len(varied) > 1 and _numbers_repeats(sheet):
         # Where items are repeated, an id that is new on every row names trials.
-        named = [header for header in named if not _is_unique(sheet, header)] or named
-    if named:
-        return named
-    sample = replace(sheet, rows=sheet.rows.head(_SAMPLE))
-    unique = [h for h in headers if cells.numbers(sample, h) is None and _is_unique(sheet, h)]
-    plain = [header for header in unique if not column_names.is_label(header)]
-    return (
-        [header for header in plain if column_names.is_about_items(header)]
-        or plain
-        or [header for header in unique if column_names.words(header)[-1] in _MAY_NAME_ITEMS]
-    )
+        varied = [header for header in varied if not _is_unique(sheet, header)] or varied
+    if varied:
+        return varied
+    unique = [h for h in headers if _is_unique(sheet, h) and not holds_numbers(sheet, h)]
+    texts = [c.name for c in describe([sheet], unique) if c.kind is not Kind.TIMESTAMP]
+    return [h for h in texts if names.folded(h) in QUESTION_FIELDS] or texts or filled
 
 
-def _numbers_repeats(sheet: Sheet) -> bool:
-    repeats = (h for h in sheet.rows.columns if column_names.folded(h) in column_names.REPEATS)
+def _numbers_repeats(sheet: ArmSheet) -> bool:
+    repeats = filter(names.is_repeat, sheet.headers)
     return any(1 < sheet.rows[header].n_unique() < sheet.rows.height for header in repeats)
 
 
@@ -104,57 +109,81 @@ def _is_unique(sheet: Sheet, header: str) -> bool:
     return sheet.rows[header].drop_nulls().n_unique() == sheet.rows.height
 
 
-def _choose(sheets: Sequence[Sheet], names: Sequence[str]) -> str:
-    if not names:
-        # Any of them could be given to --item next.
-        for header in (h for h in sheets[0].rows.columns if _may_name_rows(sheets[0], h)):
-            require_trials(sheets[0], header, is_alone=len(sheets) == 1)
-        headers = some_of((repr(h) for h in sheets[0].rows.columns if h != LINE), 20)
-        raise InputError(
-            Problem(
-                f"has no column that plainly names the items, among {headers}", sheets[0].origin
-            ),
-            "Name it with --item COLUMN, repeated where several columns name an item together. "
-            "For samples of one workload, give --unit trial.",
+def _choose(sheets: Sequence[ArmSheet], found: Sequence[str], options: Options) -> str:
+    sheet = sheets[0]
+    if not found:
+        raise UndeclaredError(
+            Problem("has no column that plainly names the items", sheet.origin),
+            choices.of_items(sheet, options),
+            sheet,
+            code="no-item-column",
         )
-    surest = min(column_names.item_rank(name) or 0 for name in names)
-    best = [name for name in names if (column_names.item_rank(name) or 0) == surest]
+    surest = min(names.item_rank(name) or 0 for name in found)
+    best = [name for name in found if (names.item_rank(name) or 0) == surest]
     if len(best) == 1:
         return best[0]
-    ids = [pl.DataFrame({name: _ids(sheet, [name]) for name in best}) for sheet in sheets]
+    ids = [pl.DataFrame({name: item_ids(each, [name]) for name in best}) for each in sheets]
     if len(ids) > 1:
         best = [n for n in best if ids[0][n].is_in(ids[1][n].implode()).any()] or best
     rows = pl.concat(ids).select(best).unique()
     if all(rows[name].n_unique() == rows.height for name in best):
         return best[0]  # Any of them pairs the same rows.
-    raise InputError(
-        Problem(f"{' and '.join(map(repr, best))} could each name the items", sheets[0].origin),
-        f"Choose one with --item, such as `--item {quote(best[0])}`. Repeat it to join several.",
+    best.sort(key=lambda name: -rows[name].n_unique())
+    offered = [Choice(f"If {name} names the items", {"item": [name]}) for name in best]
+    if rows[best[0]].n_unique() < rows.height:
+        offered.insert(0, Choice("If they name an item together", {"item": best}))
+    cause = f"{' and '.join(map(repr, best))} could each name the items"
+    raise UndeclaredError(Problem(cause, sheet.origin), offered, sheet, code="several-item-columns")
+
+
+def _require_trials(sheet: ArmSheet, key: str, *, is_alone: bool) -> None:
+    """Stop at a short table of averages, whose rows may be systems, groups or metrics."""
+    if sheet.rows.height > _MOST_SUMMARIES or not _is_unique(sheet, key):
+        return
+    ids = cells.texts(sheet, key).to_list()
+    others = describe([sheet], (h for h in sheet.headers if h != key and h not in sheet.uses))
+    are_metrics = names.folded(key) == "metric" or (
+        any(names.meaning(name).is_share for name in ids)
+        and 2 * sum(map(names.mentions_a_measure, ids)) >= len(ids)
     )
-
-
-def _may_name_rows(sheet: Sheet, header: str) -> bool:
-    is_text = not column_names.is_quotation(header) and not holds_numbers(sheet, header)
-    return header != LINE and (is_text or column_names.names_systems(header))
-
-
-def _ids(sheet: Sheet, key: Sequence[str]) -> pl.Series:
-    if not key:
-        return pl.repeat(WORKLOAD, sheet.rows.height, eager=True)
-    texts = [cells.texts(sheet, _header(sheet, name)) for name in key]
-    return (
-        texts[0] if len(texts) == 1 else pl.select(pl.concat_str(texts, separator="/")).to_series()
+    has_spread = any(names.has_word(column.name, ("stderr",)) for column in others)
+    is_named_so = names.item_rank(key) is not None and names.folded(key) not in (
+        "name",
+        "id",
+        "index",
     )
-
-
-def _header(sheet: Sheet, name: str) -> str:
-    if column := cells.find_column(sheet, name):
-        return column
-    headers = [header for header in sheet.rows.columns if header != LINE]
-    if same := [h for h in headers if column_names.folded(h) == column_names.folded(name)]:
-        return same[0]
-    cause = f"has no column {name!r} to name the items"
-    raise InputError(Problem(cause, sheet.origin), suggest(name, headers))
+    are_numbered = len({re.sub(r"\d+", "", name) for name in ids}) == 1 or (
+        names.folded(key) == "id" and all(len(name) == 1 for name in ids)
+    )
+    are_questions = any(re.search(_QUESTION_OR_FILE, name) for name in ids)
+    is_short = len(ids) <= _MOST_SYSTEMS
+    is_series = are_numbered and (names.is_id(key) or not (is_short and is_alone))
+    are_items = is_series or are_questions or (is_named_so and not has_spread)
+    scores = [
+        cells.numbers(sheet, column.name)
+        for column in others
+        if column.kind in NUMERIC and names.meaning(column.name).measure <= Measure.UNKNOWN
+    ]
+    has_verdicts = any(column.kind is Kind.FLAG for column in others)
+    are_costs = any(names.meaning(c.name).measure > Measure.UNKNOWN for c in others) and not any(
+        names.meaning(c.name).measure is Measure.SCORE for c in others
+    )
+    are_averages = any(each is not None and (each % 1 != 0).any() for each in scores)
+    is_summary = (are_averages or (is_short and is_alone and bool(scores))) and not has_verdicts
+    if not are_metrics and (are_items or are_costs or sheet.unit_columns or not is_summary):
+        return
+    is_unlikely = are_metrics or (is_alone and is_short)
+    raise UndeclaredError(
+        Problem(
+            f"each row looks like the aggregate of one system, group or metric "
+            f"({some_of(map(repr, ids), 3)}), and not like a trial",
+            sheet.origin,
+        ),
+        [] if is_unlikely else [Choice("Only if each row is one item", {"item": [key]})],
+        sheet,
+        f"{EXPORT_SAMPLES} If each row is one item after all, name its column with --item.",
+        code="only-aggregates",
+    )
 
 
 def _with_prefixes(sheet: Sheet, ids: pl.Series, prefixes: Mapping[str, str]) -> pl.Series:
@@ -162,57 +191,33 @@ def _with_prefixes(sheet: Sheet, ids: pl.Series, prefixes: Mapping[str, str]) ->
         return ids
     remedy = f"The datasets use the same ids, so each row must name its own: {some_of(prefixes)}."
     if (header := cells.find_column(sheet, DATASET_TAG)) is None:
-        raise InputError(Problem(f"has no column {DATASET_TAG!r}", sheet.origin), remedy)
+        cause = f"has no column {DATASET_TAG!r}"
+        raise InputError(Problem(cause, sheet.origin), remedy, code="no-dataset-named")
     known = {name.lower(): prefix for name, prefix in prefixes.items()}
     own = cells.texts(sheet, header).str.to_lowercase().replace_strict(known, default=None)
     if problems := cells.problems_where(sheet, header, own.is_null(), lambda _: "names no dataset"):
-        raise InputError(problems, remedy)
+        raise InputError(problems, remedy, code="no-dataset-named")
     return own + ids
 
 
 def _keyed(
-    sheet: ArmSheet,
-    key: Sequence[str],
-    options: Options,
-    notes: list[str],
-    prefixes: Mapping[str, str],
+    sheet: ArmSheet, key: Sequence[str], options: Options, prefixes: Mapping[str, str]
 ) -> ArmSheet:
-    ids, headers = _ids(sheet, key), [_header(sheet, name) for name in key]
+    headers = [header_of(sheet, name, "--item") for name in key]
+    ids = item_ids(sheet, key) if key else pl.repeat(WORKLOAD, sheet.rows.height, eager=True)
     for header in headers if ids.has_nulls() else ():
         empty = cells.texts(sheet, header).is_null()
         if problems := cells.problems_where(sheet, header, empty, lambda _: "names no item"):
-            raise InputError(problems, "Give every row its item.")
-    ids = _with_prefixes(sheet, ids, prefixes)
-    if column := _telling_column(sheet, ids, [*headers, *filter(None, [options.arm])]):
-        cause = f"rows of one item differ in {column!r}"
-        if not options.item:
-            joined = " ".join(f"--item {quote(name)}" for name in (column, *key))
-            pooled = f", and if they are repeats, `--item {quote(key[0])}`" if key else ""
-            raise InputError(
-                Problem(cause, sheet.origin),
-                f"If it names arms, give `--arm {quote(column)}`; if it is part of an item's name, "
-                f"`{joined}`{pooled}.",
+            condition = f"{choices.column(sheet, header)} IS NOT NULL"
+            rest = choices.select(options, "*", f"WHERE {condition}")
+            offered = [Choice("If those rows are not trials", {"query": rest})]
+            raise UndeclaredError(
+                problems, offered, sheet, "Give every trial its item.", code="no-item"
             )
-        notes.append(f"{sheet.origin}: {cause}, and count as repeats. For arms: --arm {column}.")
-    # A key such as `trial` or `attempt` has been used, and must not number the repeats as well.
-    used = [h for h in headers if h != ITEM and not _among(h, options.tags)]
     for header in headers:
         sheet = sheet.using(header, "item")
-    return replace(sheet, rows=sheet.rows.with_columns(ids.alias(ITEM)).drop(_repeat_like(used)))
-
-
-def _repeat_like(headers: Sequence[str]) -> list[str]:
-    return [header for header in headers if column_names.folded(header) in column_names.REPEATS]
-
-
-def _telling_column(sheet: Sheet, ids: pl.Series, taken: Sequence[str]) -> str | None:
-    """A column that looks like an arm or a group, and takes several values within most items."""
-    headers = [h for h in sheet.rows.columns if column_names.may_split_items(h) and h not in taken]
-    headers = [h for h in headers if not cells.is_constant(sheet.rows[h].cast(pl.String))]
-    if not headers or ids.hash().n_unique() == len(ids):
-        return None
-    for header in headers:
-        pairs = pl.DataFrame({ITEM: ids, "value": sheet.rows[header]}).drop_nulls().unique()
-        if 2 * pairs[ITEM].is_duplicated().sum() > pairs.height:
-            return header
-    return None
+    # A key such as `trial` or `attempt` has been used, and must not number the repeats as well.
+    tags = set(map(names.folded, options.tags))
+    used = [h for h in headers if names.folded(h) in names.REPEATS - tags]
+    ids = _with_prefixes(sheet, ids, prefixes).alias(ITEM)
+    return replace(sheet, rows=sheet.rows.with_columns(ids).drop(used))

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from benchledger.reading.column_names import REPEATS, folded, safe_column
+from benchledger.core.notices import note
 from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.names import REPEATS, folded, safe_column
 from benchledger.trials import cells, limits
 from benchledger.trials.columns import ITEM, LINE
 
@@ -18,8 +19,18 @@ _JUDGMENT = re.compile(r"(.*(?:judge?ment|judge|vote|rater|annotator))[ _-]?\d+"
 _PLACE = "__place__"
 
 
+@note
+def metrics_in_rows(names: str, scores: str) -> str:
+    return f"Each name in {names!r} is a metric, with its scores in {scores!r}."
+
+
+@note
+def judgments_averaged(metric: str, judgments: int) -> str:
+    return f"{metric} is the mean of {judgments} judgments of each answer."
+
+
 def with_one_row_a_trial(sheet: ArmSheet, named: Collection[str], notes: list[str]) -> ArmSheet:
-    """`named` are the columns that options or a declaration name, which stay as they are."""
+    """Reshape a plain table. The `named` columns, which the user declared, stay as they are."""
     if sheet.metrics:
         return sheet
     kept = {cells.find_column(sheet, name) for name in named}
@@ -27,7 +38,7 @@ def with_one_row_a_trial(sheet: ArmSheet, named: Collection[str], notes: list[st
 
 
 def _widened(sheet: ArmSheet, kept: Collection[str | None], notes: list[str]) -> ArmSheet:
-    """Rows of item, metric and value would otherwise pass for repeats, and be averaged."""
+    """Turn rows of item, metric and value into a column for each metric."""
     name, value = (
         next(filter(None, (cells.find_column(sheet, each) for each in usual)), None)
         for usual in (_NAME_COLUMNS, _VALUE_COLUMNS)
@@ -56,14 +67,14 @@ def _widened(sheet: ArmSheet, kept: Collection[str | None], notes: list[str]) ->
     wide = wide.select(pl.exclude(_PLACE, LINE), LINE)
     added = [column for column in wide.columns if column not in others]
     spelt = {h: as_given for h, as_given in sheet.headers.items() if h not in long_only}
-    notes.append(f"Each name in {name!r} is a metric, with its scores in {value!r}.")
+    notes.append(metrics_in_rows(name, value))
     return replace(sheet, rows=wide, headers=spelt | {header: header for header in added})
 
 
 def _with_mean_judgments(
     sheet: ArmSheet, kept: Collection[str | None], notes: list[str]
 ) -> ArmSheet:
-    """`judgment_1` to `judgment_3` judge one answer three times, and are not three metrics."""
+    """Average `judgment_1`, `judgment_2` and so on, which judge one answer several times."""
     groups = defaultdict(list)
     for header in sheet.unused_headers():
         if found := _JUDGMENT.fullmatch(header):
@@ -78,5 +89,5 @@ def _with_mean_judgments(
             sheet = replace(sheet, rows=rows, headers={**sheet.headers, mean: mean})
             for header in headers:
                 sheet = sheet.using(header, "repeat", f"averaged into {mean}")
-            notes.append(f"{mean} is the mean of {len(headers)} judgments of each answer.")
+            notes.append(judgments_averaged(mean, len(headers)))
     return sheet

@@ -1,17 +1,17 @@
-"""Each metric's direction, range, unit and margin: given, known to a harness, or assumed."""
+"""Each metric's direction, range, unit and margin: from a flag, a reader or a certain name."""
 
 from collections.abc import Mapping, Sequence
-from shlex import quote
 from typing import TypeVar
 
 import polars as pl
 
 from benchledger.core.errors import InputError, suggest
-from benchledger.reading import column_names
-from benchledger.reading.column_names import Direction, Kind, meaning
+from benchledger.core.notices import Some, note, some
 from benchledger.reading.columns import meaning_in, values_of
 from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.names import Direction, Meaning, Measure, folded, words
 from benchledger.reading.options import EVERY, Options
+from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.metric import Metric, require_losable
 from benchledger.trials import cells
 from benchledger.trials.columns import OK, STATUS
@@ -19,6 +19,24 @@ from benchledger.trials.sheet import MetricHint, Sheet
 
 T = TypeVar("T")
 Range = tuple[float, float]
+
+
+@note
+def no_direction(metrics: Some) -> str:
+    return (
+        f"Nothing says which way is better for {metrics}. "
+        "Say so with --higher-is-better or --lower-is-better."
+    )
+
+
+@note
+def measured_only_where(metric: str, tag: str, value: str) -> str:
+    return f"{metric} is measured only where {tag} is {value}."
+
+
+@note
+def no_margin(metric: str) -> str:
+    return f"{metric} is on another scale, and has no margin: --margin {metric}=SIZE."
 
 
 def describe_metrics(
@@ -33,32 +51,35 @@ def describe_metrics(
     ranges = _for_metrics(options.range, names, "--range")
     margins = _for_metrics(options.margin, names, "--margin")
     metrics = {}
-    assumed: dict[str, list[str]] = {}
     for name in names:
         hint = _hint(name, sheets, declared.get(name))
         given: dict[str, object] = {}
         if name in directions:
             given = {"better": directions[name], "assumed": False}
-        is_cost = bool(hint.unit) if hint else meaning_in(sheets, name).kind is Kind.COST
+        is_cost = bool(hint.unit) if hint else meaning_in(sheets, name).measure is Measure.COST
         if name in ranges or (EVERY in ranges and (len(names) == 1 or not is_cost)):
             given["range"] = ranges.get(name, ranges.get(EVERY))
         if (metric := declared.get(name)) is None:
-            metric, assumption = _inferred(name, hint, sheets, given)
-            assumed.setdefault(assumption, []).append(name)
+            metric = _undeclared(name, hint, sheets)
             given["where"] = _own_denominator(name, sheets, notes)
         metrics[name] = metric.model_copy(update=given)
-    if said := [f"{', '.join(group)}: {text}" for text, group in assumed.items() if text]:
-        flags = "--lower-is-better, --higher-is-better or --range"
-        notes.append(f"Assumed of {'. Of '.join(said)}. Correct this with {flags}.")
+    if unknown := [
+        name for name, metric in metrics.items() if metric.assumed and not metric.direction
+    ]:
+        notes.append(no_direction(some(unknown)))
     return _with_margins(metrics, margins, notes, chosen=bool(options.metric) and not declared)
 
 
 def _for_metrics(given: Mapping[str, T], names: Sequence[str], flag: str) -> dict[str, T]:
-    spelled = {column_names.folded(name): name for name in (*names, EVERY)}
+    spelled = {folded(name): name for name in (*names, EVERY)}
     for name in given:
-        if column_names.folded(name) not in spelled:
-            raise InputError(f"{flag} {name}: no such metric is compared.", suggest(name, names))
-    return {spelled[column_names.folded(name)]: value for name, value in given.items()}
+        if folded(name) not in spelled:
+            raise InputError(
+                f"{flag} {name}: no such metric is compared.",
+                suggest(name, names),
+                code="no-such-metric",
+            )
+    return {spelled[folded(name)]: value for name, value in given.items()}
 
 
 def _given_directions(
@@ -73,11 +94,16 @@ def _given_directions(
         named = list(_for_metrics(dict.fromkeys(listed), names, f"--{better}-is-better"))
         if EVERY in named:
             # With `correct` and `latency`, the bare flag is not meant to turn `correct` round.
-            fitting = [n for n in names if meaning_in(sheets, n).better in (better, "either", None)]
-            named = [*(name for name in named if name != EVERY), *(fitting or names)]
+            fitting = [n for n in names if meaning_in(sheets, n).better in (better, None)]
+            if not options.metric and not any(sheet.metrics for sheet in sheets):
+                # Nor is it meant for the columns that are only shown beside the main one.
+                fitting = [n for n in fitting if n == names[0] or meaning_in(sheets, n).better]
+            named = [*(name for name in named if name != EVERY), *(fitting or names[:1])]
         for name in named:
             if directions.setdefault(name, better) != better:
-                raise InputError(f"Lower and higher cannot both be better for {name!r}.")
+                raise InputError(
+                    f"Lower and higher cannot both be better for {name!r}.", code="invalid-option"
+                )
     return directions
 
 
@@ -88,6 +114,7 @@ def _hint(name: str, sheets: Sequence[Sheet], declared: Metric | None) -> Metric
         raise InputError(
             f"{name!r} is in {' and in '.join(sorted(units))}, and values are never converted.",
             f"Use the harness's unit, {hints[0].unit}, in every file and in bench.yaml.",
+            code="mixed-units",
         )
     if not hints:
         return None
@@ -95,48 +122,51 @@ def _hint(name: str, sheets: Sequence[Sheet], declared: Metric | None) -> Metric
     return MetricHint(hints[0].better, bounds, hints[0].unit, hints[0].incidental)
 
 
-def _inferred(
-    name: str, hint: MetricHint | None, sheets: Sequence[ArmSheet], given: Mapping[str, object]
-) -> tuple[Metric, str]:
-    """The metric, and the part of it that is an assumption, in words."""
-    found, assumed = meaning_in(sheets, name), []
-    better = given.get("better") or (hint and hint.better) or None
-    if better is None and found.better == "either":
-        raise InputError(
-            f"The name {name!r} does not say whether more is better or worse.",
-            f"Give `--lower-is-better {quote(name)}` or `--higher-is-better {quote(name)}`, or "
-            "leave it out by choosing others with --metric.",
-        )
-    is_guess = better is None and found.better is None
-    if better is None:
-        better = found.better or "higher"
-        assumed.append(f"{better} is better")
-    bounds = hint.range if hint else None
-    if hint is None and "range" not in given and found.kind not in (Kind.COST, Kind.SPEED):
-        bounds = _range_by_values(name, sheets)
-        assumed.append("from 0 to 1" if bounds else "without bounds")
-    if hint is None and (found.unit or found.is_time):
-        assumed.append(f"{'a time ' if found.is_time else ''}in {found.unit or 'an unknown unit'}")
-    summary = "p50" if found.is_time and found.unit is None else None
-    fields = {"better": better, "range": bounds, "unit": found.unit, "summary": summary}
-    return Metric.model_validate(fields | {"assumed": is_guess}), ", ".join(assumed)
+def _undeclared(name: str, hint: MetricHint | None, sheets: Sequence[ArmSheet]) -> Metric:
+    found = meaning_in(sheets, name)
+    is_unbounded = found.measure > Measure.UNKNOWN or found.unit is not None
+    bounds = hint.range if hint else None if is_unbounded else _range_by_values(name, found, sheets)
+    return Metric(
+        better=found.better,
+        assumed=found.better is None,
+        range=bounds,
+        unit=found.unit,
+        summary="p50" if found.is_time and found.unit is None else None,
+    )
 
 
-def _range_by_values(name: str, sheets: Sequence[Sheet]) -> Range | None:
+def _range_by_values(name: str, found: Meaning, sheets: Sequence[Sheet]) -> Range | None:
     values = values_of(sheets, name)
     if all(column.is_between(0, 1).all() for column in values):
         # A loss that happens to stay under 1 has no worst value to give an errored trial.
         is_binary = all(column.is_in([0.0, 1.0]).all() for column in values)
-        is_open = meaning(name).better == "lower" and "rate" not in column_names.words(name)
+        is_open = found.better == "lower" and "rate" not in words(name)
         return (0.0, 1.0) if is_binary or not is_open else None
     # A stray 7 among passes and fails is then an error with its line.
     inside = (column.filter(column != 0).is_between(0, 1) for column in values)
     mostly = all(2 * column.sum() >= len(column) for column in inside)
-    return (0.0, 1.0) if mostly and column_names.is_share(name) else None
+    return (0.0, 1.0) if mostly and found.is_share else None
+
+
+def require_directions(
+    metrics: Mapping[str, Metric], options: Options, *, for_ledger: bool
+) -> None:
+    """Stop if a metric that decides an exit status, or is recorded, has no direction."""
+    said = set(map(folded, (*options.metric, *options.margin)))
+    for place, (name, metric) in enumerate(metrics.items()):
+        is_needed = for_ledger or (options.require and (place == 0 or folded(name) in said))
+        if is_needed and metric.assumed and not metric.direction:
+            offered = [
+                Choice(f"If a {way} {name} is better", {field: [*getattr(options, field), name]})
+                for way, field in (("higher", "higher_is_better"), ("lower", "lower_is_better"))
+            ]
+            what = "--require" if options.require else "an import"
+            cause = f"Nothing says which way is better for {name}, and {what} does not guess."
+            raise UndeclaredError(cause, offered, code="no-direction", metric=name)
 
 
 def _own_denominator(name: str, sheets: Sequence[Sheet], notes: list[str]) -> dict[str, str]:
-    """A harness's metric that belongs to one of several tasks is not missing from the others."""
+    """Limit a harness's metric to the one task that has it, so that the others do not miss it."""
     if any(STATUS not in sheet.rows.columns for sheet in sheets):
         return {}
     for tag in (tag for tag in sheets[0].tags if all(tag in sheet.tags for sheet in sheets)):
@@ -150,7 +180,7 @@ def _own_denominator(name: str, sheets: Sequence[Sheet], notes: list[str]) -> di
         )
         having = rows.filter("has")["value"].unique()
         if len(having) == 1 and having[0] is not None and rows["value"].n_unique() > 1:
-            notes.append(f"{name} is measured only where {tag} is {having[0]}.")
+            notes.append(measured_only_where(name, tag, having[0]))
             return {tag: having[0]}
     return {}
 
@@ -158,14 +188,14 @@ def _own_denominator(name: str, sheets: Sequence[Sheet], notes: list[str]) -> di
 def _with_margins(
     metrics: dict[str, Metric], margins: Mapping[str, float | str], notes: list[str], chosen: bool
 ) -> dict[str, Metric]:
-    """An absolute margin for the main metric says nothing of one on another scale."""
+    """Give the metrics their margins. A general absolute one fits only the main metric's scale."""
     main, general = next(iter(metrics.values())), margins.get(EVERY)
     for name, metric in metrics.items():
         alike = (metric.range, metric.unit) == (main.range, main.unit)
         margin = margins.get(name, general if chosen or alike or isinstance(general, str) else None)
-        if margin is not None:
+        if margin is not None and (metric.direction or name in margins or metric is main):
             require_losable(name, metric, margin)
             metrics[name] = metric.model_copy(update={"margin": margin})
-        elif general is not None and metric.margin is None:
-            notes.append(f"{name} is on another scale, and has no margin: --margin {name}=SIZE.")
+        elif general is not None and metric.margin is None and metric.direction:
+            notes.append(no_margin(name))
     return metrics

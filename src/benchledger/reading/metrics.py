@@ -1,369 +1,343 @@
-"""Which columns are the metrics, and which of them leads."""
+"""Chooses the columns that are compared, and stops where the choice would be a guess."""
 
-import math
-from collections.abc import Mapping, Sequence
-from shlex import quote
-
-import polars as pl
+from collections.abc import Iterable, Mapping, Sequence
 
 from benchledger.core import numbers
 from benchledger.core.errors import InputError, Problem, suggest
+from benchledger.core.notices import Some, note, some
 from benchledger.core.text import some_of
-from benchledger.reading import column_names
-from benchledger.reading.column_names import Kind, meaning, word_set
+from benchledger.reading import choices, names
 from benchledger.reading.columns import (
-    PLAIN_GAP,
-    answers_and_keys,
-    describes_the_items,
+    NUMERIC,
+    OF_THE_TRIAL,
+    Column,
+    Kind,
+    describe,
     holds_numbers,
     meaning_in,
-    spelt_alike,
     values_of,
 )
+from benchledger.reading.failures import EXIT_CODES
 from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.mapping import score_of
+from benchledger.reading.names import Meaning, Measure
 from benchledger.reading.options import EVERY, Options
-from benchledger.reading.plain.json_document import ROW_FOR_EACH
+from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.fields import column_problem
-from benchledger.trials import cells
-from benchledger.trials.columns import LINE
-from benchledger.trials.sheet import Sheet
+from benchledger.trials import cells, spellings
+from benchledger.trials.columns import LINE, STATUS
 from benchledger.trials.status import error_columns
 
-_LEADING = (Kind.SCORE, Kind.LABEL, Kind.UNKNOWN, Kind.SPEED, Kind.COST, Kind.SPREAD)
-_FAULT_MESSAGES = word_set("error errors err failure")
-_SAMPLE = 2000
-_MOST_GRADES = 12
-_TOP_MARK = 10
-_OUT_OF = r"^\s*[\d.]+\s*(?:/|of|out of)\s*\d+\s*$"
-_FEWEST_TO_FALL = 5
-_GRADE_THEM = "Add a column that grades each answer, such as `correct` or `abs_error`."
+_MOST_UNKNOWN = 6
+
+
+@note
+def not_compared(columns: Some) -> str:
+    return f"Not compared: {columns}. Choose metrics with --metric."
+
+
+@note
+def not_in_every_arm(columns: Some) -> str:
+    return f"Not compared, because some arms lack them: {columns}."
+
+
+@note
+def score_not_compared(column: str, first: float, later: float) -> str:
+    return (
+        f"{column} is not compared, and fell from {numbers.plain(first)} to "
+        f"{numbers.plain(later)}. Add it with --metric."
+    )
+
+
+def require_no_longer_list(sheets: Sequence[ArmSheet], options: Options) -> None:
+    """Stop if the trials may be in a nested list, unless the rows have a verdict of their own."""
+    if options.metric or options.pass_ or options.directed - {EVERY}:
+        return
+    for sheet in sheets:
+        scored, others = choices.of_nested_rows(sheet, options)
+        if not (scored or others):
+            continue
+        own = [h for h in sheet.headers if h not in sheet.inherited and holds_numbers(sheet, h)]
+        scores = [h for h in own if meaning_in([sheet], h).measure is Measure.SCORE]
+        has_verdict = any(v.is_in([0.0, 1.0]).all() for h in scores for v in values_of([sheet], h))
+        if has_verdict or (scores and not scored):
+            continue
+        columns = describe([sheet], (h for h in sheet.unused_headers() if not names.is_id(h)))
+        likely, possible = choices.of_scores([sheet], columns, options)
+        ranked = _ranked([sheet], [c for c in columns if c.name in own])
+        here = [*likely, *_of_metrics(c.name for c in ranked)]
+        is_graded = bool(likely or scores) or any(c.kind is Kind.FLAG for c in columns)
+        offered = [*scored, *(here + others if is_graded else others + here), *possible]
+        path = max(sheet.nested, key=lambda each: sheet.nested[each].per_row)
+        cause = f"has more entries in the unread list {path} than it has rows"
+        raise UndeclaredError(Problem(cause, sheet.origin), offered, sheet, code="nested-rows")
 
 
 def choose_metrics(
-    sheets: Sequence[ArmSheet], options: Options, notes: list[str], alerts: list[str]
+    sheets: Sequence[ArmSheet], options: Options, notes: list[str], *, for_ledger: bool
 ) -> list[str]:
-    """The main metric first: a score, if there is any."""
+    """The columns to compare, the main one first."""
     if options.metric:
-        for name in options.metric:
-            require_column(sheets, name, "--metric")
-        alerts += _losses_behind(sheets, options.metric)
-        return list(dict.fromkeys(options.metric))
-    named = {*options.lower_is_better, *options.higher_is_better, *options.margin, *options.range}
-    asked = {column_names.folded(name) for name in named - {EVERY}}
-    found = _in_every_arm(sheets, options, asked, notes)
-    kinds = {name: meaning_in(sheets, name).kind for name in found}
-    if not asked and all(k is Kind.UNKNOWN for k in kinds.values()):
-        _require_no_lists_of_samples(sheets, found)
-    usual = _usual(sheets, kinds, options)
-    chosen = [name for name in found if name in usual or column_names.folded(name) in asked]
-    if not chosen and len(found) != 1:
-        raise _undecided(sheets, found)
-    chosen = chosen or found
-    scores = [name for name in chosen if kinds[name] is Kind.SCORE]
-    is_plain = not any(sheet.metrics for sheet in sheets)
-    verdicts = _verdicts(sheets, kinds) if is_plain else []
-    chosen.sort(
-        key=lambda name: (
-            name not in verdicts,
-            column_names.is_bare_error(name) and any(meaning(n).is_time for n in kinds),
-            _LEADING.index(kinds[name]),
-            is_plain and name in scores and column_names.precedence(name, scores),
-        )
-    )
-    others = [name for name in found if name not in chosen]
-    if others:
-        notes.append(f"Not compared: {some_of(others, 10)}. Choose metrics with --metric.")
-    is_weak = all(kinds[n] in (Kind.COST, Kind.SPEED) or column_names.is_overlap(n) for n in chosen)
-    if is_weak:
-        _require_no_worse_answers(sheets, options, alerts)
-        _require_no_unread_score(sheets, chosen, options, alerts)
-    if options.require:
-        unread = [
-            name
-            for name in others
-            if kinds[name] is Kind.UNKNOWN
-            and (_has_values_of_a_score(sheets, name) or (is_weak and _has_grades(sheets, name)))
+        return _named_metrics(sheets, options, notes)
+    found, partial = _in_every_arm(sheets, options)
+    meanings = {name: meaning_in(sheets, name) for name in found}
+    said = {*options.directed, *options.margin, *options.range, *map(score_of, options.pass_)}
+    asked = [name for name in found if names.folded(name) in set(map(names.folded, said - {EVERY}))]
+    if any(sheet.metrics for sheet in sheets):
+        chosen = _of_a_harness(sheets, meanings, asked, options, for_ledger=for_ledger)
+        compared = found
+    else:
+        chosen, compared = _of_a_table(sheets, meanings, asked, partial, options, for_ledger)
+    if rest := [name for name in compared if name not in chosen]:
+        notes.append(not_compared(some(rest, 10)))
+    if partial:
+        notes.append(not_in_every_arm(some(partial, 10)))
+    return chosen
+
+
+def _named_metrics(sheets: Sequence[ArmSheet], options: Options, notes: list[str]) -> list[str]:
+    chosen = list(dict.fromkeys(options.metric))
+    for name in chosen:
+        require_column(sheets, name, "--metric")
+        holders = [
+            (s, h) for s in sheets if (h := cells.find_column(s, name)) and s.rows[h].count()
         ]
-        _require_no_unread_loss(sheets, unread)
+        if holders and not any(holds_numbers(*holder) for holder in holders):
+            [column] = describe(sheets, [name])
+            if column.kind is not Kind.TEXT and column.values:
+                cause = f"{name!r} holds words, and nothing says which of them is a success"
+                offered = choices.of_labels(sheets, column, options)
+                sheet = holders[0][0]
+                raise UndeclaredError(
+                    Problem(cause, sheet.origin), offered, sheet, code="word-labels"
+                )
+    # An arm that fails more often can be quicker and cheaper for it.
+    if not sheets[0].metrics and all(
+        meaning_in(sheets, n).measure > Measure.UNKNOWN for n in chosen
+    ):
+        for name in (h for h in sheets[0].unused_headers() if names.meaning(h).is_share):
+            means = [float(v.to_numpy().mean()) for v in values_of(sheets, name) if len(v)]
+            if means and min(means) < means[0]:
+                notes.insert(0, score_not_compared(name, means[0], min(means)))
     return chosen
 
 
 def require_column(sheets: Sequence[ArmSheet], name: str, flag: str) -> None:
-    """In at least one file of each arm."""
+    """Require the column in at least one file of each arm."""
     for arm in dict.fromkeys(sheet.arm for sheet in sheets):
         own = [sheet for sheet in sheets if sheet.arm == arm]
         if not any(cells.find_column(sheet, name) for sheet in own):
             known = own[0].metrics if flag == "--metric" else own[0].tags
             headers = known if own[0].metrics else own[0].rows.drop(LINE).columns
-            cause = f"has no column {name!r} for {flag}"
-            raise InputError(Problem(cause, own[0].origin), suggest(name, headers))
+            problem = Problem(f"has no column {name!r} for {flag}", own[0].origin)
+            raise InputError(problem, suggest(name, headers), code="no-such-column", column=name)
 
 
-def _in_every_arm(
-    sheets: Sequence[ArmSheet], options: Options, asked: set[str], notes: list[str]
-) -> list[str]:
+def _in_every_arm(sheets: Sequence[ArmSheet], options: Options) -> tuple[list[str], list[str]]:
+    """The columns with no other use that every arm has, and the metrics that only some have."""
+    taken = set(map(names.folded, (*options.tags, *OF_THE_TRIAL))) - {STATUS}
     spelled: dict[str, str] = {}
     for sheet in sheets:
-        for name in sheet.metrics or _measurements(sheet, options, asked):
-            spelled.setdefault(column_names.folded(name), name)
+        errors = error_columns(sheet)
+        for name in sheet.metrics or sheet.unused_headers():
+            is_free = name not in errors or name in options.directed
+            is_usable = column_problem(name) is None or names.folded(name) == STATUS
+            if name in sheet.metrics or (is_free and is_usable and names.folded(name) not in taken):
+                spelled.setdefault(names.folded(name), name)
     arms = {sheet.arm for sheet in sheets}
-    for key, name in list(spelled.items()):
-        is_label = key not in asked and meaning_in(sheets, name).kind is Kind.LABEL
-        if is_label and (len(arms) == 1 or describes_the_items(sheets, name)):
-            del spelled[key]
-    holders = {
-        name: {sheet.arm for sheet in sheets if cells.find_column(sheet, name)}
-        for name in spelled.values()
-    }
-    partial = [f"{n} (only in {some_of(sorted(a))})" for n, a in holders.items() if a != arms]
-    if partial and len(partial) == len(holders):
-        raise InputError(
-            f"The arms have no metric in common: {some_of(partial, 10)}.",
-            "Give the column one name, and one unit, in every file.",
-        )
-    if partial:
-        notes.append(f"Not compared: {some_of(partial, 10)}.")
-    return [name for name, holding in holders.items() if holding == arms]
+    found, partial = [], []
+    for name in spelled.values():
+        if {sheet.arm for sheet in sheets if cells.find_column(sheet, name)} == arms:
+            found.append(name)
+        elif meaning_in(sheets, name).measure is not Measure.UNKNOWN:
+            partial.append(name)
+    return found, partial
 
 
-def _measurements(sheet: ArmSheet, options: Options, asked: set[str]) -> list[str]:
-    """A label counts where its name leaves a verdict possible, until its values say otherwise."""
-    taken = {*map(column_names.folded, options.tags)}
-    errors = error_columns(sheet)
+def _of_a_harness(
+    sheets: Sequence[ArmSheet],
+    meanings: Mapping[str, Meaning],
+    asked: Sequence[str],
+    options: Options,
+    *,
+    for_ledger: bool,
+) -> list[str]:
+    """A reader has marked its scores, and the side measurements that are compared on request."""
+    scores = [name for name, found in meanings.items() if found.measure is Measure.SCORE]
+    chosen = list(dict.fromkeys([*scores, *asked]))
+    if not chosen and len(meanings) == 1:
+        return list(meanings)
+    if not chosen:
+        sheet = next(sheet for sheet in sheets if sheet.metrics)
+        cause = f"has no score that every arm has, only {some_of(map(repr, sheet.metrics), 20)}"
+        problem, why = Problem(cause, sheet.origin), " ".join(sheet.notes)
+        raise UndeclaredError(problem, _of_metrics(meanings), None, why, code="no-score")
+    if for_ledger and EVERY not in options.directed:
+        return [chosen[0], *(n for n in chosen[1:] if meanings[n].better or n in asked)]
+    return chosen
 
-    def may_measure(header: str) -> bool:
-        kind, is_asked = meaning_in([sheet], header).kind, column_names.folded(header) in asked
-        is_open = _is_bare_verdict(header) and header not in sheet.meanings
-        is_other = kind is Kind.SPREAD or (kind is Kind.LABEL and not is_open)
-        return is_asked or not (is_other or header in errors)
 
-    return [
-        header
-        for header in sheet.unused_headers()
-        if column_names.folded(header) not in taken
-        and column_problem(header) is None
-        and may_measure(header)
-        and holds_numbers(sheet, header)
+def _of_a_table(
+    sheets: Sequence[ArmSheet],
+    meanings: Mapping[str, Meaning],
+    asked: Sequence[str],
+    partial: Sequence[str],
+    options: Options,
+    for_ledger: bool,
+) -> tuple[list[str], list[str]]:
+    """The columns to compare, and all those that could have been."""
+    certain = [
+        n for n, found in meanings.items() if found.better and _holds_trials_scores(sheets, n)
     ]
-
-
-def _is_bare_verdict(header: str) -> bool:
-    """`label` is a score where it depends on the arm, and otherwise the answer key."""
-    said = column_names.words(header)
-    return said[-1] == "label" and not {"predicted", "pred", "output", "model"} & set(said)
-
-
-def _usual(sheets: Sequence[ArmSheet], kinds: Mapping[str, Kind], options: Options) -> list[str]:
-    """A harness marks its side measurements. In a plain table, known names are the metrics."""
-    hinted = {name for sheet in sheets for name in sheet.metrics}
-
-    def of(*wanted: Kind) -> list[str]:
-        return [name for name, kind in kinds.items() if kind in wanted]
-
-    gains, costs = of(Kind.SCORE, Kind.SPEED), [n for n in of(Kind.COST) if n not in hinted]
-    if of(Kind.SCORE):
-        is_enough = options.require and not all(map(column_names.is_bare_error, gains))
-        return [*_verdicts(sheets, kinds), *gains, *([] if is_enough else costs)]
-    # A time beside a score of unknown name must not pass for the main result.
-    unknown = [
-        name
-        for name in of(Kind.UNKNOWN, Kind.LABEL)
-        if not column_names.is_count(name)
-        and not describes_the_items(sheets, name)
-        and (not gains or _has_values_of_a_score(sheets, name))
-    ]
-    if len(unknown) > 1:
-        return []
-    return [*unknown, *gains, *([] if gains and options.require else costs)]
-
-
-def _verdicts(sheets: Sequence[ArmSheet], kinds: Mapping[str, Kind]) -> list[str]:
-    """Beside stand-ins alone, a column such as `judge` or `label` is the real score."""
-    scores = [name for name, kind in kinds.items() if kind is Kind.SCORE]
-    if not scores or not all(map(column_names.is_stand_in, scores)):
-        return []
-    return [
-        name
-        for name, kind in kinds.items()
-        if kind in (Kind.UNKNOWN, Kind.LABEL)
-        and column_names.may_be_verdict(name)
-        and not describes_the_items(sheets, name)
-    ]
-
-
-def _has_values_of_a_score(sheets: Sequence[Sheet], name: str) -> bool:
-    columns = values_of(sheets, name)
-    return all(c.is_between(0, 1).all() for c in columns) and any(c.n_unique() > 1 for c in columns)
-
-
-def _has_grades(sheets: Sequence[Sheet], name: str) -> bool:
-    """Marks out of 5 or 10, which vary within each file as a setting does not."""
-    columns = values_of(sheets, name)
-    are_marks = (c.is_between(0, _TOP_MARK).all() and c.n_unique() > 1 for c in columns)
-    return not column_names.is_count(name) and all(are_marks)
-
-
-def _require_no_unread_score(
-    sheets: Sequence[ArmSheet], chosen: Sequence[str], options: Options, alerts: list[str]
-) -> None:
-    """Costs or word overlap alone say little where the files hold a verdict as well."""
-    for sheet in (sheet for sheet in sheets if not sheet.metrics):
-        for header in (*sheet.unused_headers(), *sheet.left_out):
-            if header in (*chosen, *options.tags) or not _looks_like_a_score(sheets, sheet, header):
-                continue
-            cause = f"{header!r} looks like a score, and cannot be compared"
-            remedy = (
-                "Write it in every file as numbers, or as true and false. To do without it, "
-                "name the metrics with --metric."
-            )
-            if options.require:
-                raise InputError(Problem(cause, sheet.origin), remedy)
-            alerts.append(f"{Problem(cause, sheet.origin)}. {remedy}")
-            return
-
-
-def _require_no_worse_answers(
-    sheets: Sequence[ArmSheet], options: Options, alerts: list[str]
-) -> None:
-    """Wrong answers can come quicker, and no column need say that they are wrong."""
-    for answer, key in answers_and_keys(sheets):
-        if loss := _worsening(sheets, answer, key):
-            cause = f"No score is compared, and {loss}."
-            remedy = f"{_GRADE_THEM} To do without it, name the metrics with --metric."
-            if options.require:
-                raise InputError(cause, remedy)
-            alerts.append(f"{cause} {remedy}")
-            return
-
-
-def _worsening(sheets: Sequence[ArmSheet], answer: str, key: str) -> str | None:
-    """In words, if the answers plainly equal their key less often, or lie further from it."""
-    agreement, closeness = [], []
-    for sheet in sheets:
-        given, right = (cells.find_column(sheet, name) for name in (answer, key))
-        if given and right:
-            is_equal = spelt_alike(sheet, given) == spelt_alike(sheet, right)
-            agreement.append(is_equal.fill_null(False))
-            ours, theirs = (cells.numbers(sheet, header) for header in (given, right))
-            if ours is not None and theirs is not None:
-                closeness.append(-(ours - theirs).abs().drop_nulls().drop_nans())
-    for what, values in {
-        f"the share of trials whose {answer} equals {key}": agreement,
-        f"the mean distance of {answer} from {key}": closeness,
-    }.items():
-        if values and (fall := _fall(values)):
-            before, after = (numbers.plain(abs(mean)) for mean in fall)
-            return f"{what} went from {before} to {after}"
-    return None
-
-
-def _looks_like_a_score(sheets: Sequence[ArmSheet], sheet: ArmSheet, header: str) -> bool:
-    if meaning_in([sheet], header).kind is Kind.SCORE:
-        return not column_names.has_word(header, _FAULT_MESSAGES)
-    is_named_so = column_names.may_be_verdict(header)
-    if header in sheet.left_out:
-        return is_named_so
-    if not is_named_so and (
-        meaning(header).kind is not Kind.UNKNOWN or holds_numbers(sheet, header)
-    ):
-        return False
-    texts = sheet.rows[header].head(_SAMPLE).cast(pl.String)
-    if is_named_so and texts.str.contains(r"^\s*\{").any():
-        return True  # A judge's whole reply, as JSON.
-    if 2 * texts.str.contains(_OUT_OF).sum() > len(texts) and texts.n_unique() > 1:
-        return not describes_the_items(sheets, header)
-    is_graded = 1 < texts.n_unique() <= min(_MOST_GRADES, len(texts) // 2)
-    if not is_graded or describes_the_items(sheets, header):
-        return False
-    return is_named_so or any(_has_moved(_shares(sheets, header, t)) for t in texts.unique())
-
-
-def _shares(sheets: Sequence[Sheet], name: str, text: str | None) -> list[pl.Series]:
-    columns = (s.rows[c].head(_SAMPLE) for s in sheets if (c := cells.find_column(s, name)))
-    return [column.cast(pl.String).eq_missing(text).cast(pl.Float64) for column in columns]
-
-
-def _has_moved(columns: Sequence[pl.Series]) -> bool:
-    """Among values that every file has, unlike the names of two machines' workers."""
-    return all(column.sum() for column in columns) and bool(_fall(columns))
-
-
-def _fall(columns: Sequence[pl.Series]) -> tuple[float, float] | None:
-    """The means of the first column and of a later one that plainly lies below it."""
-    first, *others = (column.to_numpy() for column in columns)
-    for other in (other for other in others if other.size and first.size >= _FEWEST_TO_FALL):
-        error = math.sqrt(first.var() / first.size + other.var() / other.size)
-        if first.mean() - other.mean() > PLAIN_GAP * error:
-            return first.mean(), other.mean()
-    return None
-
-
-def _require_no_unread_loss(sheets: Sequence[ArmSheet], unread: Sequence[str]) -> None:
-    """A requirement must not pass over a likely score that plainly fell."""
-    for name in unread:
-        if fall := _fall(values_of(sheets, name)):
-            raise InputError(
-                f"{name} looks like a score and went from {numbers.plain(fall[0])} to "
-                f"{numbers.plain(fall[1])}, but its name does not say which way is better.",
-                f"Give `--higher-is-better {quote(name)}` or `--lower-is-better {quote(name)}`, "
-                "or name all that --require covers with --metric.",
-            )
-
-
-def _losses_behind(sheets: Sequence[ArmSheet], chosen: Sequence[str]) -> list[str]:
-    """An arm that fails more often can be the quicker and the cheaper for it."""
-    if any(meaning_in(sheets, name).kind not in (Kind.COST, Kind.SPEED) for name in chosen):
-        return []
-    first = sheets[0]
-    if first.metrics or len({sheet.arm for sheet in sheets}) < len(sheets):
-        return []
-    shares = (h for h in first.unused_headers() if column_names.is_share(h))
-    falls = (
-        (name, _fall(values_of(sheets, name)))
-        for name in shares
-        if meaning(name).better == "higher" and holds_numbers(first, name)
+    certain.sort(key=lambda n: (meanings[n].measure, n not in asked, meanings[n].is_overlap))
+    scores, speeds, costs = (
+        [name for name in certain if meanings[name].measure is measure]
+        for measure in (Measure.SCORE, Measure.SPEED, Measure.COST)
     )
-    return [
-        f"{name} is not compared, and fell from {numbers.plain(fall[0])} to "
-        f"{numbers.plain(fall[1])}. Add it with `--metric {quote(name)}`."
-        for name, fall in falls
-        if fall
+    columns = describe(sheets, (n for n in meanings if n not in (*certain, *asked)))
+    unknown = [column for column in _ranked(sheets, columns) if _may_be_an_outcome(sheets, column)]
+    if not scores and len(unknown) == 1 and EVERY in options.directed:
+        asked, unknown = [*asked, unknown[0].name], []
+    is_deciding = for_ledger or options.require is not None
+    # Word overlap must not decide alone where another column may be the verdict on the answer.
+    is_weak = is_deciding and all(meanings[name].is_overlap for name in scores)
+    if not asked and (not scores or (is_weak and any(c.kind is not Kind.NUMBER for c in unknown))):
+        _require_a_plain_choice(sheets, columns, certain, partial, options, is_deciding)
+    leading = [*scores, *asked]
+    if options.require and (leading or speeds):
+        costs = []
+    # A bad cell in a column that nobody asked for must not stop the comparison.
+    shown = [c for c in unknown if not (for_ledger or _has_bad_cells(sheets, c.name))]
+    shares = [column for column in shown if column.kind in (Kind.FLAG, Kind.SHARE)]
+    if len({sheet.arm for sheet in sheets}) == 1 and (leading or shares):
+        shown = shares  # With one arm, nothing tells the other numbers from tags and settings.
+    shown = shown[:_MOST_UNKNOWN] if shown or certain or asked else unknown[:1]
+    # A time must not pass for the main result beside what may be a score.
+    leading = leading or [column.name for column in shown if column.kind is not Kind.NUMBER]
+    chosen = dict.fromkeys([*leading, *speeds, *costs, *(column.name for column in shown)])
+    return list(chosen), [*certain, *(column.name for column in unknown)]
+
+
+def _holds_trials_scores(sheets: Sequence[ArmSheet], name: str) -> bool:
+    """Whether a column with a certain name has numbers that belong to single trials."""
+    holders = [(s, h) for s in sheets if (h := cells.find_column(s, name))]
+    if any(header in sheet.inherited for sheet, header in holders):
+        return False
+    meaning = meaning_in(sheets, name)
+    if meaning.is_time and not meaning.unit and describe(sheets, [name])[0].kind is Kind.TIMESTAMP:
+        return False
+    return any(holds_numbers(*holder) for holder in holders)
+
+
+def _has_bad_cells(sheets: Sequence[ArmSheet], name: str) -> bool:
+    columns = (cells.numbers(s, h) for s in sheets if (h := cells.find_column(s, name)))
+    return any(values is not None and values.is_nan().any() for values in columns)
+
+
+def _may_be_an_outcome(sheets: Sequence[ArmSheet], column: Column) -> bool:
+    """Settings, ids, answer keys and the sizes of inputs are numbers too, but measure nothing."""
+    name = column.name
+    is_own = not any(name in sheet.inherited for sheet in sheets) and names.folded(name) != STATUS
+    is_design = names.is_id(name) or names.is_repeat(name) or column.differs_by_arm is False
+    is_exit_code = names.folded(name) in EXIT_CODES
+    return column.kind in NUMERIC and is_own and not (is_design or is_exit_code)
+
+
+def _ranked(sheets: Sequence[ArmSheet], columns: Sequence[Column]) -> list[Column]:
+    """The columns of numbers, with those that look most like a score first."""
+
+    def place(column: Column) -> tuple[bool, ...]:
+        is_score = meaning_in(sheets, column.name).measure is Measure.SCORE
+        is_named_so = any(
+            names.meaning(w).measure is Measure.SCORE for w in names.words(column.name)
+        )
+        return (
+            not is_score,
+            not _may_be_an_outcome(sheets, column),
+            not is_named_so,
+            column.kind is not Kind.FLAG,
+            column.kind is not Kind.SHARE,
+            column.kind is not Kind.GRADE,
+        )
+
+    return sorted((c for c in columns if c.kind in (*NUMERIC, Kind.COUNTER)), key=place)
+
+
+def _of_metrics(columns: Iterable[str]) -> list[Choice]:
+    return [Choice(f"If {name} is what to compare", {"metric": [name]}) for name in columns]
+
+
+def _require_a_plain_choice(
+    sheets: Sequence[ArmSheet],
+    columns: Sequence[Column],
+    certain: Sequence[str],
+    partial: Sequence[str],
+    options: Options,
+    is_deciding: bool,
+) -> None:
+    """With no certain score, go on only where the numbers are all that the table offers."""
+    sheet = sheets[0]
+    free = [c for c in columns if not names.is_id(c.name) and not names.is_repeat(c.name)]
+    numeric = _ranked(sheets, [c for c in free if names.folded(c.name) != STATUS])
+    unknown = [c for c in numeric if _may_be_an_outcome(sheets, c)]
+    grades = [c for c in unknown if c.kind is not Kind.NUMBER]
+    words = [c for c in free if not _is_plain_status(c)]
+    likely, possible = choices.of_scores(sheets, words, options)
+    texts = [
+        c for c in words if c.kind in (Kind.LABEL, Kind.TEXT) and c.differs_by_arm is not False
     ]
-
-
-def _require_no_lists_of_samples(sheets: Sequence[ArmSheet], found: Sequence[str]) -> None:
-    """Beside `timings: [...]`, numbers of unknown name are the settings that they were taken at."""
-    sheet = sheets[0]
-    lists = [] if sheet.metrics else list(filter(column_names.names_samples, sheet.left_out))
-    if lists and not any(_has_values_of_a_score(sheets, name) for name in found):
-        cause = f"has its measurements in lists, under {lists[0]!r}, and lists are not read"
-        raise InputError(Problem(cause, sheet.origin), ROW_FOR_EACH)
-
-
-def _undecided(sheets: Sequence[ArmSheet], found: Sequence[str]) -> InputError:
-    sheet = sheets[0]
-    if found and sheet.metrics:
-        # The harness marked all of them as side measurements, and its reader may know why.
-        cause = f"has no score, only {some_of(map(repr, found), 20)}"
-        otherwise = f"To compare one of those, give `--metric {quote(found[0])}`."
-        return InputError(Problem(cause, sheet.origin), " ".join([*sheet.notes, otherwise]))
-    if found:
-        # Any one of them as an example would be a guess, and guesses get followed.
-        cause = f"has no plain score, and {some_of(map(repr, found), 20)} could each be the metric"
-        remedy = "Choose with --metric COLUMN, and add --lower-is-better if less is better."
-        return InputError(Problem(cause, sheet.origin), remedy)
-    if pair := next(answers_and_keys(sheets), None):
-        cause = f"has answers in {pair[0]!r} and their key in {pair[1]!r}, but no score"
-        remedy = f"{_GRADE_THEM} If it is a score, give `--metric {quote(pair[0])}`."
-        return InputError(Problem(cause, sheet.origin), remedy)
-    headers = some_of(map(repr, sheet.headers.values()), 20)
-    if len(sheet.headers) == 1 and not any(holds_numbers(sheet, h) for h in sheet.headers):
-        return InputError(
-            Problem(f"is no table of results, only lines of text below {headers}", sheet.origin),
+    outcomes = [c for c in texts if c.differs_by_arm]
+    renamed = [name for name in partial if meaning_in(sheets, name).measure is Measure.SCORE]
+    if renamed:
+        cause = f"has no score that every arm has: only some have {some_of(map(repr, renamed))}"
+    elif likely or any(c.kind is Kind.LABEL for c in outcomes) or not (unknown or certain):
+        cause = "has no column that is plainly a score"
+    elif is_deciding and (unknown or outcomes):
+        what = "--require" if options.require else "an import"
+        cause = f"has no column that is certainly the score, and {what} does not guess"
+    elif texts and not (grades or certain):
+        cause = f"has no plain score, and {unknown[0].name!r} may be only a side measurement"
+    else:
+        return
+    in_columns = choices.of_arms_in_columns(sheet, [c.name for c in unknown], options)
+    constants = [c.name for c in free if c.kind is Kind.CONSTANT and values_of(sheets, c.name)]
+    offered = [
+        *_under_one_name(sheet, renamed, options),
+        *likely,
+        *(in_columns if len(sheets) == 1 else ()),
+        *_of_metrics(c.name for c in grades[:3]),
+        *possible,
+        *_of_metrics([*(c.name for c in unknown if c not in grades), *certain]),
+    ]
+    last_resort = _of_metrics([*(c.name for c in numeric), *constants])
+    remedy = "Scores are numbers, true and false, or pass and fail."
+    if len(sheet.headers) == 1 and not (numeric or constants):
+        cause = "is no table of results, only lines of text"
+        remedy = (
             "If a tool printed it, give the file of samples that the tool can export, such as "
-            "k6's `--out json=FILE`, pyperf's `-o FILE` or criterion's `target/criterion`.",
+            "k6's `--out json=FILE`, pyperf's `-o FILE` or criterion's `target/criterion`."
         )
-    return InputError(
-        Problem(f"has no column of scores, among {headers}", sheet.origin),
-        "Name it with --metric COLUMN. Scores are numbers, true and false, or pass and fail.",
+    raise UndeclaredError(
+        Problem(cause, sheet.origin),
+        offered or last_resort,
+        sheet,
+        "" if offered else remedy,
+        code="no-score",
     )
+
+
+def _is_plain_status(column: Column) -> bool:
+    """Whether it is a `status` that only says which trials finished."""
+    known = {*spellings.FINISHED, *spellings.ERRORED, *spellings.SKIPPED}
+    return names.folded(column.name) == STATUS and all(
+        " ".join(names.words(value)) in known for value in column.values
+    )
+
+
+def _under_one_name(sheet: ArmSheet, scores: Sequence[str], options: Options) -> list[Choice]:
+    if len(scores) < 2 or not sheet.key:
+        return []
+    key = ", ".join(choices.column(sheet, header) for header in sheet.key)
+    either = f"COLUMNS(lambda name: name IN ({', '.join(map(choices.text, scores))}))"
+    query = choices.select(options, f"{key}, {either} AS score")
+    return [Choice("If they are one score under different names", {"query": query})]

@@ -12,13 +12,14 @@ import polars as pl
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.hashing import hash_bytes
+from benchledger.core.notices import note
 from benchledger.core.numbers import counted
-from benchledger.reading import column_names
+from benchledger.reading import names
 from benchledger.reading.columns import holds_numbers
 from benchledger.reading.inputs import ArmSheet
 from benchledger.reading.options import Options
 from benchledger.trials import cells
-from benchledger.trials.columns import ITEM, ITEM_HASH, LINE, QUESTION_FIELDS
+from benchledger.trials.columns import ANSWER_FIELDS, ITEM, ITEM_HASH, LINE, QUESTION_FIELDS
 from benchledger.trials.sheet import Sheet
 
 _KEYS = (
@@ -36,10 +37,26 @@ _MOST_RESPELT = 2000
 _CODE_PAGES = ("cp1252", "latin_1", "cp437", "cp850", "mac_roman")
 
 
+@note
+def texts_differ(column: str, ids: int) -> str:
+    return f"{column} differs between the files under {counted(ids, 'id')}."
+
+
+@note
+def texts_moved(column: str, ids: int) -> str:
+    return f"{texts_differ(column, ids)} To pair by it, give --item {quote(column)}."
+
+
+@note
+def other_questions(column: str, ids: int, key: str) -> str:
+    remedy = f"Only if they are the same items reworded, give --item {quote(key)}."
+    return f"{texts_differ(column, ids)} {remedy}"
+
+
 def with_questions(
     sheets: Sequence[ArmSheet], options: Options, notes: list[str]
 ) -> list[ArmSheet]:
-    """Where one id holds different questions, each gains a hash, and the analysis objects.
+    """Hash the questions of ids that hold different ones, so that the analysis objects.
 
     A prompt may be what the arms vary, and a question may be translated under an id that the user
     names. Those, and texts under any other name, count only where they turn up under other ids.
@@ -64,17 +81,15 @@ def with_questions(
             continue
         # Keys such as A to D turn up everywhere, and name no item.
         is_moved = is_moved and (is_known or asked[0]["text"].is_unique().all())
-        told = f"{header} differs between the files under {counted(changed.height, 'id')}"
         is_reworded = name in _PROMPTS and (name == "text" or not _are_unrelated(holders))
         if not is_moved and (options.item or is_reworded):
-            notes.append(f"{told}.")
+            notes.append(texts_differ(header, changed.height))
             continue
-        key = next((h for h, use in first.uses.items() if use.role == "item"), ITEM)
         notes.insert(
             0,
-            f"{told}. To pair by it, give --item {quote(header)}."
+            texts_moved(header, changed.height)
             if is_moved
-            else f"{told}. Only if they are the same items reworded, give --item {quote(key)}.",
+            else other_questions(header, changed.height, next(iter(first.key), ITEM)),
         )
         marked = {
             id(sheet): _with_hashes(sheet, column, texts, changed[ITEM])
@@ -85,7 +100,7 @@ def with_questions(
 
 
 def require_one_spelling(sheets: Sequence[ArmSheet]) -> None:
-    """`café` and `cafÃ©` would count as two missing items, and leave the verdict to the rest."""
+    """Refuse ids such as `café` and `cafÃ©`, which would count as two different items."""
     ids = [sheet.rows[ITEM] for sheet in sheets]
     if all(ids[0].equals(other) for other in ids[1:]):
         return
@@ -112,6 +127,7 @@ def require_one_spelling(sheets: Sequence[ArmSheet]) -> None:
                     Problem(f"{cause}, so the two do not pair", sheet.origin, line),
                     "Spell the ids alike, and save the files as UTF-8. One damaged byte garbles a "
                     f"whole file: `grep -naxv '.*' {quote(sheet.origin)}` shows its line.",
+                    code="ids-misspelt",
                 )
 
 
@@ -134,10 +150,10 @@ def _misspellings(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _asked_in_any_language(sheet: ArmSheet) -> Iterator[str]:
-    """By their question marks. A longer name, such as `rewritten_query`, may be an output's."""
+    """One-word headers whose cells end in question marks."""
     for header in sheet.unused_headers():
-        is_plain = len(column_names.words(header)) == 1 and header.lower() not in _PROMPTS
-        if is_plain and column_names.meaning(header).kind is column_names.Kind.UNKNOWN:
+        is_plain = len(names.words(header)) == 1 and header.lower() not in _PROMPTS
+        if is_plain and header.lower() not in ANSWER_FIELDS:
             texts = sheet.rows[header].head(_PROBES).cast(pl.String)
             if texts.str.contains(r"[?\x{ff1f}]\s*$").sum() >= 0.8 * len(texts):
                 yield header
@@ -154,7 +170,7 @@ def _shared_texts(sheets: Sequence[ArmSheet]) -> Iterator[str]:
         if ours.n_unique() < max(_FEWEST_TO_MOVE, first.rows[ITEM].head(_PROBES).n_unique()):
             continue
         is_text = theirs.dtype == pl.String and ours.str.contains(r"\p{L}").all()
-        if is_text and column_names.item_rank(header) in (None, 2):
+        if is_text and names.item_rank(header) in (None, 2):
             found = other.rows[header].filter(other.rows[header].is_in(ours.implode()))
             if found.n_unique() >= 0.9 * ours.n_unique():
                 yield header
@@ -182,7 +198,7 @@ def _questions(sheet: Sheet, header: str) -> pl.DataFrame:
 
 
 def _changed(first: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """A long text that was cut short, or wrapped in a template, is still the same."""
+    """The items whose text differs by more than being cut short or wrapped in a template."""
     ours, theirs = pl.col("text"), pl.col("other")
 
     def holds(outer: pl.Expr, inner: pl.Expr) -> pl.Expr:
@@ -193,7 +209,7 @@ def _changed(first: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
 
 
 def _are_unrelated(holders: Sequence[tuple[ArmSheet, str]]) -> bool:
-    """Another template keeps the words that tell one item from the next."""
+    """Whether the texts lack each item's distinctive words, which another template would keep."""
     (first, header), *others = holders
     probes = first.rows[ITEM].head(_PROBES)
     ours = _own_words(first, header, probes)

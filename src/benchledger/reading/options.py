@@ -1,20 +1,24 @@
 """What the user says about the files, where the files cannot say it."""
 
+import csv
+import io
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.record import Record
-from benchledger.reading.column_names import safe_column
+from benchledger.reading.names import safe_column
 from benchledger.spec.fields import Margin, Text, as_list
+from benchledger.spec.read import Labels, Read
 
 EVERY = "*"
 """In place of a metric's or an arm's name, where an option names none."""
 
 
 def _by_name(value: Any) -> Any:
-    """`VALUE`, `NAME=VALUE` or a list of those, as a mapping."""
+    """Read `VALUE`, `NAME=VALUE` or a list of those as a mapping."""
     if isinstance(value, dict):
         return value
     pairs = (
@@ -49,6 +53,19 @@ def _ranges(value: Any) -> Any:
     return {EVERY: value} if is_pair else _by_name(value)
 
 
+def _labels(value: Any) -> Any:
+    """`COLUMN=LABEL,LABEL` or a list of those, as a mapping. A label with a comma is in quotes."""
+    if isinstance(value, dict):
+        return value
+    found: dict[str, list[str]] = {}
+    for each in as_list(value):
+        column, _, labels = str(each).partition("=")
+        if not (column and labels):
+            raise ValueError("must be COLUMN=VALUE[,VALUE]")
+        found.setdefault(column, []).extend(next(csv.reader([labels], skipinitialspace=True)))
+    return found
+
+
 def _flag_or_names(value: Any) -> Any:
     return [EVERY] if value is True else as_list(value or None)
 
@@ -61,11 +78,27 @@ _Factor = Annotated[float, BeforeValidator(_number), Field(gt=0, allow_inf_nan=F
 _Range = Annotated[tuple[float, float] | None, BeforeValidator(_range), AfterValidator(_rising)]
 
 
+def _flag(field: str) -> str:
+    return f"--{field.rstrip('_').replace('_', '-')}"
+
+
+def _written(field: str, value: Any) -> str:
+    if field == "range":
+        return f"{value[0]:.15g}:{value[1]:.15g}" if value else "none"
+    if field == "pass_":
+        csv.writer(line := io.StringIO(), lineterminator="").writerow(value)
+        return line.getvalue()
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
 class Options(Record):
     """One field for each flag, under the flag's name."""
 
     rows: Text | None = None
+    query: Text | None = None
     item: _Columns = ()
+    repeat: _Columns = ()
+    pass_: Annotated[dict[_Column, Labels], BeforeValidator(_labels)] = {}
     metric: _Columns = ()
     cluster: _Column | None = None
     slice: _Columns = ()
@@ -95,8 +128,53 @@ class Options(Record):
                 name, cause = str(each["loc"][0]), each["msg"].removeprefix("Value error, ")
                 if name not in cls.model_fields:
                     cause = f"There is no such option. {suggest(name, cls.model_fields)}"
-                causes[f"--{name.replace('_', '-')} {each['input']}"] = cause
-            raise InputError([Problem(cause, flag) for flag, cause in causes.items()]) from None
+                causes[f"{_flag(name)} {each['input']}"] = cause
+            problems = [Problem(cause, flag) for flag, cause in causes.items()]
+            raise InputError(problems, code="invalid-option") from None
+
+    def changed(self, fields: Mapping[str, Any]) -> Self:
+        return self.of(**(dict(self) | dict(fields)))
+
+    def flags(self) -> Iterator[str]:
+        """The options as the words of a command line."""
+        for name, value in self.model_dump(exclude_defaults=True).items():
+            entries = value.items() if isinstance(value, dict) else [(EVERY, value)]
+            for key, entry in entries:
+                if isinstance(value, tuple):
+                    for each in value:
+                        yield from [_flag(name)] if each == EVERY else [_flag(name), each]
+                else:
+                    text = _written(name, entry)
+                    yield from (_flag(name), text if key == EVERY else f"{key}={text}")
+
+    @property
+    def read(self) -> Read:
+        """The part that says how to read a file, as `read:` declares it."""
+        return Read(**{name: getattr(self, name) for name in Read.model_fields})
+
+    def under(self, declared: Read) -> Self:
+        """Add an experiment's `read:`, which the options may extend but not contradict."""
+        stated = {name: value for name, value in declared if value}
+        given = self.changed(stated)
+        if clashes := [
+            n for n in stated if getattr(self, n) and getattr(self, n) != getattr(given, n)
+        ]:
+            raise InputError(
+                [
+                    Problem(
+                        f"declares another read.{n.rstrip('_')} than {_flag(n)} gives", "bench.yaml"
+                    )
+                    for n in clashes
+                ],
+                "Leave the option out, or change the declaration.",
+                code="contradicts-declaration",
+            )
+        return given
+
+    @property
+    def directed(self) -> set[str]:
+        """The metrics that were given a direction. It holds EVERY if a flag named none."""
+        return {*self.lower_is_better, *self.higher_is_better}
 
     @property
     def tags(self) -> tuple[str, ...]:

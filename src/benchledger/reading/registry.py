@@ -1,19 +1,18 @@
 """Finds the reader for a file or folder: plug-ins, then harnesses, then plain tables."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
+from importlib.metadata import entry_points
 from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from benchledger.core.errors import BenchError, InputError, Problem
-from benchledger.core.files import read_bytes
-from benchledger.core.text import some_of
+from benchledger.core.notices import Some, note, some
 from benchledger.reading import harnesses
 from benchledger.reading.plain import (
     delimited,
@@ -24,6 +23,7 @@ from benchledger.reading.plain import (
     xlsx,
 )
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError
+from benchledger.reading.stops import FEWEST_FILES_OF_ITEMS, FILE_FOR_EACH_TRIAL, UndeclaredError
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet
 
@@ -35,7 +35,7 @@ _PLAIN = (
     markdown.READER,
     delimited.READER,
 )
-_HOLD_SEVERAL_TABLES = (xlsx.READER, json_document.READER, markdown.READER)
+_HOLD_SEVERAL_TABLES = tuple(reader for reader in _PLAIN if reader is not delimited.READER)
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _FORMATS = (
     "Save it as CSV, TSV, JSON or JSON Lines in UTF-8, or as Parquet or xlsx, with one row for "
@@ -43,6 +43,16 @@ _FORMATS = (
 )
 _DEEPEST_FOLDER = 4
 _PLUGIN_GROUP = "benchledger.readers"
+
+
+@note
+def rows_not_needed(file: str) -> str:
+    return f"{file} has one table, so --rows does not apply to it."
+
+
+@note
+def files_left_out(folder: str, files: Some) -> str:
+    return f"{folder}: left out what holds no table of results: {files}."
 
 
 def read(path: Path, *, own_arms: bool = False, rows: str | None = None) -> list[Sheet]:
@@ -58,6 +68,30 @@ def read(path: Path, *, own_arms: bool = False, rows: str | None = None) -> list
     raise InputError(Problem("is not in a format that benchledger reads", source.origin), _FORMATS)
 
 
+def is_of_a_harness(source: Source) -> bool:
+    """Whether a harness's reader takes this file or folder, or an entry of the folder."""
+    entries = map(Source, _listed(source.path)) if source.is_folder else ()
+    plugins = _plugin_readers()
+    return any(_choose(each, plugins, plain=False) for each in chain([source], entries))
+
+
+def plain_reader(source: Source) -> Reader | None:
+    return _reader_for(source, _PLAIN)
+
+
+def table_files(folder: Path) -> list[Path]:
+    """The files named like tables at any depth, hidden ones too, but none in a hidden folder."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in files if not name.startswith(("._", "~$"))]
+    return sorted(path for path in found if _suffix(path) in _TABLE_SUFFIXES and path.is_file())
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def _choose(source: Source, plugins: Sequence[Reader], *, plain: bool) -> Reader | None:
     """Whoever names a table wants it as it stands, also where the file is a harness's."""
     if plain and source.table and (reader := _reader_for(source, _PLAIN)) in _HOLD_SEVERAL_TABLES:
@@ -70,19 +104,19 @@ def _choose(source: Source, plugins: Sequence[Reader], *, plain: bool) -> Reader
 
 def _reader_for(source: Source, readers: Iterable[Reader]) -> Reader | None:
     for reader in readers:
-        with _as_input_error(reader, source):
+        with as_input_error(reader, source):
             if reader.recognises(source):
                 return reader
     return None
 
 
 def _read_with(reader: Reader, source: Source, own_arms: bool) -> list[Sheet]:
-    with _as_input_error(reader, source):
+    with as_input_error(reader, source):
         sheets = reader.read(source, own_arms)
     if not sheets:
         raise InputError(Problem("has no rows of results", source.origin), EXPORT_SAMPLES)
     if source.table and reader not in _HOLD_SEVERAL_TABLES:
-        return _with_note(sheets, f"{source.origin} has one table, so --rows does not apply to it.")
+        return _with_note(sheets, rows_not_needed(source.origin))
     return sheets
 
 
@@ -91,7 +125,7 @@ def _with_note(sheets: list[Sheet], note: str) -> list[Sheet]:
 
 
 @contextmanager
-def _as_input_error(reader: Reader, source: Source) -> Iterator[None]:
+def as_input_error(reader: Reader, source: Source) -> Iterator[None]:
     """Malformed content can trip a reader, or the library under it, in any way at all."""
     try:
         yield
@@ -116,16 +150,20 @@ class _Folder:
     def sheets(self) -> list[Sheet]:
         top, origin = self.source.path, self.source.origin
         sheets = self._search(top, _DEEPEST_FOLDER)
-        ignored = some_of(path.name for path in _listed(top) if path not in self.used)
+        ignored = some(path.name for path in _listed(top) if path not in self.used)
         if not sheets and self.summaries:
             raise self.summaries[0]
+        if not sheets and len(table_files(top)) >= FEWEST_FILES_OF_ITEMS:
+            cause = "has no file with a table of results, only files of single values"
+            raise UndeclaredError(
+                Problem(cause, origin), [FILE_FOR_EACH_TRIAL], code="only-records"
+            )
         if not sheets:
-            cause = "holds no result files" + (f", only {ignored}" if ignored else "")
+            cause = "holds no result files" + (f", only {ignored}" if ignored.count else "")
             raise InputError(Problem(cause, origin), EXPORT_SAMPLES)
         if self.own_arms:
             sheets = _with_folders_as_arms(sheets, top)
-        note = f"{origin}: left out what holds no table of results: {ignored}."
-        return _with_note(sheets, note) if ignored else sheets
+        return _with_note(sheets, files_left_out(origin, ignored)) if ignored.count else sheets
 
     def _search(self, folder: Path, depth: int) -> list[Sheet]:
         paths = _listed(folder)
@@ -142,7 +180,7 @@ class _Folder:
             return []
         if source.is_folder and _is_link_within(path, path.parent):
             return []
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        suffix = _suffix(path)
         is_table = suffix in _TABLE_SUFFIXES and not source.is_folder
         reader = _choose(source, self.plugins, plain=is_table)
         if reader is None and is_table:
@@ -187,10 +225,6 @@ def _with_folders_as_arms(sheets: list[Sheet], top: Path) -> list[Sheet]:
 
 def _plugin_readers() -> list[Reader]:
     """Those that other packages register as entry points."""
-    if not _any_registered():
-        return []
-    from importlib.metadata import entry_points
-
     readers = []
     for entry in sorted(entry_points(group=_PLUGIN_GROUP), key=lambda entry: entry.name):
         plugin = f"The reader plug-in {entry.name!r} ({entry.value})"
@@ -203,13 +237,3 @@ def _plugin_readers() -> list[Reader]:
             raise InputError(f"{plugin} is not a benchledger.trials.readers.Reader.", remedy)
         readers.append(reader)
     return readers
-
-
-def _any_registered() -> bool:
-    """A text search, which costs a fraction of what `importlib.metadata` does."""
-    for folder in filter(os.path.isdir, (entry or "." for entry in sys.path)):
-        for name in (name for name in os.listdir(folder) if name.endswith("-info")):  # noqa: PTH208
-            with suppress(OSError):
-                if _PLUGIN_GROUP.encode() in read_bytes(f"{folder}/{name}/entry_points.txt"):
-                    return True
-    return False

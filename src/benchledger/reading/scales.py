@@ -1,36 +1,28 @@
-"""Every arm on one scale: converted where a unit is stated, and otherwise a question."""
+"""Puts every arm on one scale: it converts stated units, and stops at signs of another scale."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
-from shlex import quote
 
 import polars as pl
 
 from benchledger.core import numbers
 from benchledger.core.errors import InputError, Problem, suggest
-from benchledger.core.text import some_of
+from benchledger.core.notices import Note, Some, note, some
 from benchledger.core.units import SIZE, TIME, known_unit, parse_unit
-from benchledger.reading import column_names
 from benchledger.reading.arms import safe_arm
-from benchledger.reading.column_names import (
-    Kind,
-    folded,
-    has_word,
-    meaning,
-    safe_column,
-    word_set,
-    words,
-)
-from benchledger.reading.columns import holds_numbers, meaning_in
+from benchledger.reading.columns import UNNAMED, holds_numbers, meaning_in
 from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.names import Measure, folded, meaning, safe_column, words
 from benchledger.reading.options import Options
+from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.metric import Metric
 from benchledger.trials import cells, numerals
 from benchledger.trials.columns import ITEM
 
 _NUMBER_AND_UNIT = r"^([\d.,]+) ?([a-zA-Zµμ]+(?:/\w+)?)$"
+_SAMPLE = 200
 _DIGITS_KEPT = 15
 _FEWEST_VALUES = 3
 # How many times larger one arm's typical value must be for another scale to be the likelier cause.
@@ -40,7 +32,21 @@ _BEYOND_A_UNIT = 200
 _NEAR_A_UNIT = 30
 """A gain this large is pointed out. In another unit, it would be a loss of no more than that."""
 _TOPS = (1, 5, 10, 100)
-_GRADES = word_set("score grade rating")
+
+
+@note
+def converted(metric: str, units: Some, unit: str) -> str:
+    return f"{metric} is converted from {units} to {unit}."
+
+
+@note
+def multiplied(metric: str, arm: str, factor: float) -> str:
+    return f"{metric} of {arm} is multiplied by {factor:g}."
+
+
+@note
+def other_scale(metric: str, smaller: str, larger: str, sign: str) -> str:
+    return f"{metric} runs {smaller}, and {larger}: {sign}, as if on another scale."
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ class _Stated:
 def in_common_units(
     sheets: Sequence[ArmSheet], options: Options, declared: Mapping[str, Metric], notes: list[str]
 ) -> list[ArmSheet]:
-    """Each quantity in the unit that was asked for, or else in its first one."""
+    """Convert each quantity to the unit that was asked for, or else to its first one."""
     sheets = list(sheets)
     by_quantity: dict[tuple[str, ...], list[_Stated]] = {}
     for index, sheet in enumerate(sheets):
@@ -88,7 +94,7 @@ def in_common_units(
                 _require_one_kind(sheets, columns)
             continue
         if others := [unit for unit, factor in factors.items() if factor != 1]:
-            notes.append(f"{name} is converted from {some_of(others)} to {target}.")
+            notes.append(converted(name, some(others), target))
         exact = {unit: float(factor or 1) for unit, factor in factors.items()}
         for column in (column for column in columns if others or not column.is_in_name):
             sheets[column.sheet] = _converted(sheets[column.sheet], column, exact, name, target)
@@ -114,9 +120,11 @@ def _unit_in_name(header: str) -> str | None:
 
 def _stated(index: int, sheet: ArmSheet, header: str) -> _Stated | None:
     found = meaning(header)
-    can_have_unit = column_names.is_generic(header) or found.kind in (Kind.COST, Kind.SPEED)
+    can_have_unit = folded(header) in UNNAMED or found.measure is not Measure.SCORE
     if can_have_unit and not holds_numbers(sheet, header):
         text = cells.texts(sheet, header)
+        if not text.head(_SAMPLE).str.contains(_NUMBER_AND_UNIT).any():
+            return None
         bare, units = (text.str.extract(_NUMBER_AND_UNIT, group) for group in (1, 2))
         is_stated = 2 * units.count() > text.count() and all(map(_is_physical, _distinct(units)))
         return _Stated(index, header, units, bare=bare.fill_null(text)) if is_stated else None
@@ -128,7 +136,7 @@ def _stated(index: int, sheet: ArmSheet, header: str) -> _Stated | None:
     is_once = column not in sheet.headers
     units = pl.Series([sheet.stated[column]]) if is_once else cells.texts(sheet, column)
     # Beside a score, `unit` may be that of a question's answer, or of a course.
-    is_sure = all if found.kind is Kind.SCORE else any
+    is_sure = all if found.measure is Measure.SCORE else any
     values = cells.numbers(sheet, header)
     is_verdict = values is not None and values.is_in([0.0, 1.0]).all()
     if is_verdict or not units.count() or not is_sure(map(_is_physical, _distinct(units))):
@@ -146,10 +154,13 @@ def _is_physical(text: str) -> bool:
 
 
 def _unit_column(sheet: ArmSheet, header: str) -> str | None:
-    """`time_unit` is that of `cpu_time`, and `unit` that of any column that could have one."""
+    """The column that holds a header's unit: `time_unit` for `cpu_time`, or a plain `unit`."""
     found = meaning(header)
-    can_have_unit = column_names.is_generic(header) or found.is_time or found.kind is Kind.SPEED
-    for column in (*sheet.unit_columns, *filter(column_names.names_a_unit, sheet.stated)):
+    can_have_unit = folded(header) in UNNAMED or found.is_time or found.measure is Measure.SPEED
+    for column in (
+        *sheet.unit_columns,
+        *(n for n in sheet.stated if words(n)[-1] in ("unit", "units")),
+    ):
         about = set(words(column.rpartition(".")[2] or column)[:-1])
         if column != header and (about <= set(words(header)) if about else can_have_unit):
             return column
@@ -157,14 +168,15 @@ def _unit_column(sheet: ArmSheet, header: str) -> str | None:
 
 
 def _require_one_kind(sheets: Sequence[ArmSheet], columns: Sequence[_Stated]) -> None:
-    """Units that differ only between files are left to the conditions."""
+    """Refuse a column whose rows are in units of different things, such as ms and MB."""
     for column in columns:
         first, *rest = column.distinct
         if unlike := [u for u in rest if parse_unit(u).factor_to(parse_unit(first)) is None]:
             cause = f"mixes {first} and {unlike[0]}, so its rows do not measure one thing"
             raise InputError(
                 Problem(cause, sheets[column.sheet].origin, column=column.header),
-                "Put the rows of each unit in files of their own, and compare those.",
+                "Choose the rows of one unit with --query, as in `WHERE unit = 'ms'`.",
+                code="mixed-units",
             )
 
 
@@ -181,7 +193,7 @@ def _converted(
         if (factor != 1).any():
             lacking = values.is_not_null() & values.is_not_nan() & factor.is_nan()
             if bad := cells.problems_where(sheet, header, lacking, lambda _: "has no unit"):
-                raise InputError(bad, "Give every value its unit.")
+                raise InputError(bad, "Give every value its unit.", code="no-unit")
             sheet = sheet.with_numbers(header, (values * factor).round_sig_figs(_DIGITS_KEPT))
     if folded(header) != folded(name):
         sheet, header = sheet.renaming({header: name}), name
@@ -191,7 +203,7 @@ def _converted(
 def rescaled(
     sheets: Sequence[ArmSheet], names: Sequence[str], options: Options, notes: list[str]
 ) -> list[ArmSheet]:
-    """As `--scale METRIC/ARM=FACTOR` says."""
+    """Apply `--scale METRIC/ARM=FACTOR`."""
     sheets = list(sheets)
     for (name, arm), factor in _factors(sheets, names, options).items():
         for index, sheet in enumerate(sheets):
@@ -199,7 +211,7 @@ def rescaled(
             if header and (values := cells.numbers(sheet, header)) is not None:
                 scaled = (values * factor).round_sig_figs(_DIGITS_KEPT)
                 sheets[index] = sheet.with_numbers(header, scaled)
-                notes.append(f"{name} of {arm} is multiplied by {factor:g}.")
+                notes.append(multiplied(name, arm, factor))
     return sheets
 
 
@@ -212,7 +224,11 @@ def _factors(
         name, _, arm = key.rpartition("/")
         spellings = (key, f"{safe_column(name)}/{arm}", f"{safe_column(name)}/{safe_arm(arm)}")
         if (spelt := next((each for each in spellings if each in known), None)) is None:
-            raise InputError(f"--scale {key}: write METRIC/ARM=FACTOR.", suggest(key, known))
+            raise InputError(
+                f"--scale {key}: write METRIC/ARM=FACTOR.",
+                suggest(key, known),
+                code="invalid-option",
+            )
         factors[known[spelt]] = factor
     return factors
 
@@ -245,24 +261,29 @@ def require_one_scale(
     declared: Mapping[str, Metric],
     alerts: list[str],
 ) -> None:
-    """A harness's units and a declared one are believed. One in a column's name is pointed out."""
+    """Stop if the arms seem to be on different scales. Where a unit is stated, only warn."""
     confirmed = {key for key, by in _factors(sheets, list(metrics), options).items() if by == 1}
     for name, metric in metrics.items():
         if any(sheet.metrics for sheet in sheets) or (name in declared and metric.unit):
             continue
+        is_only_shown = metric.direction is None and name != next(iter(metrics))
+        is_time = meaning_in(sheets, name).is_time
         spreads = [each for sheet in sheets if (each := _spread(sheet, name, metric))]
         for small, large in permutations(spreads, 2):
             if confirmed & {(name, small.sheet.arm), (name, large.sheet.arm)}:
                 continue
             is_stated = all(meaning_in([each.sheet], name).unit for each in (small, large))
-            error = _another_scale(name, small, large, metric, sheets)
-            if error and not is_stated:
-                raise error
-            if error:
-                alerts.append(f"{error.problems[0]} Check that both are in {metric.unit}.")
-                break
-            if metric.is_timing and not is_stated and large.typical > _NEAR_A_UNIT * small.typical:
-                alerts.append(f"{name} runs {small}, and {large}. Check that the unit is the same.")
+            if found := _another_scale(name, small, large, metric, sheets):
+                said = other_scale(name, str(small), str(large), found[0])
+                if is_stated or is_only_shown:
+                    alerts.append(said)
+                    break
+                if small.sheet.arm == large.sheet.arm:
+                    remedy = "Write all the files of an arm on one scale."
+                    raise InputError(said, remedy, code=said.code, **said.fields)
+                raise _stop(said, name, *found[1:], options)
+            if is_time and not is_stated and large.typical > _NEAR_A_UNIT * small.typical:
+                alerts.append(other_scale(name, str(small), str(large), "far apart"))
                 break
 
 
@@ -282,49 +303,38 @@ def _spread(sheet: ArmSheet, name: str, metric: Metric) -> _Spread | None:
     return _Spread(sheet, typical, least, most, bool((values % 1 != 0).any()))
 
 
-def _are_other_grades(name: str, small: _Spread, large: _Spread) -> bool:
-    """Such as 1 to 5 against 0 to 100. A poor arm, too, can stay at the foot of one scale."""
-    if not (small.top and large.top and small.top < large.top and has_word(name, _GRADES)):
-        return False
-    if small.top == 1:
-        return large.least >= 1 and not large.has_fractions
-    reach_their_tops = (small.most, large.most) == (small.top, large.top)
-    return reach_their_tops or (large.top == 100 and large.typical > 4 * small.typical)
-
-
 def _another_scale(
     name: str, small: _Spread, large: _Spread, metric: Metric, sheets: Sequence[ArmSheet]
-) -> InputError | None:
+) -> tuple[str, _Spread, float] | None:
+    """If the two seem to be on different scales: the sign of it, which to convert, and by what."""
     found, ratio = meaning_in(sheets, name), large.typical / small.typical
-    is_score = found.kind is Kind.SCORE and found.better != "lower"
-    can_be_share = found.kind in (Kind.SCORE, Kind.UNKNOWN) and small.least >= 0 and small.most <= 1
-    enough = _BEYOND_A_SCORE if is_score and small.has_fractions else _BEYOND_A_SHARE
-    if column_names.is_share(name) or (is_score and large.most == 10):
-        enough = _BEYOND_A_SCORE
+    is_score = found.measure <= Measure.UNKNOWN and found.better != "lower" and not found.unit
+    is_certain = is_score and found.measure is Measure.SCORE
+    can_be_share = is_score and small.least >= 0 and small.most <= 1
+    is_near = found.is_share or (is_certain and (small.has_fractions or large.most == 10))
+    enough = _BEYOND_A_SCORE if is_near else _BEYOND_A_SHARE
     if can_be_share and large.typical > 1 and large.most <= 100 and ratio >= enough:
-        gap, other = "outside the range 0 to 1", "in percent" if large.most > 10 else None
-        scaled, factor = large, 0.01
-    elif can_be_share and is_score and small.has_fractions and 10 < large.most <= 100:
-        gap, other = "partly outside the range 0 to 1", None
-        scaled, factor = large, 1.0
-    elif is_score and metric.range is None and _are_other_grades(name, small, large):
-        gap, other = f"up to {small.top} and up to {large.top}", None
-        scaled, factor = large, 1.0
-    elif found.kind is not Kind.SCORE and _BEYOND_A_UNIT <= ratio < math.inf:
-        gap, other = f"about {ratio:,.0f} times as large", "in another unit, as s is to ms"
-        scaled, factor = small, 1000.0 ** round(math.log(ratio, 1000))
-    else:
-        return None
-    cause = f"{name} runs {small}, and {large}: {gap}, as if on another scale."
-    if small.sheet.arm == large.sheet.arm:
-        return InputError(cause, "Write all the files of an arm on one scale.")
+        return "outside the range 0 to 1", large, 1 / (large.top or 1)
+    if can_be_share and is_certain and small.has_fractions and 10 < large.most <= 100:
+        return "partly outside the range 0 to 1", large, 1.0
+    if is_score and metric.range is None and small.top and large.top and small.top < large.top:
+        # A poor arm, too, can stay at the foot of one scale.
+        reach_their_tops = (small.most, large.most) == (small.top, large.top)
+        is_far = large.top == 100 and large.typical > 4 * small.typical
+        are_grades = large.least >= 1 and not large.has_fractions
+        if is_certain and (are_grades if small.top == 1 else reach_their_tops or is_far):
+            return f"up to {small.top} and up to {large.top}", large, small.top / large.top
+    if found.measure is not Measure.SCORE and _BEYOND_A_UNIT <= ratio < math.inf:
+        return f"about {ratio:,.0f} times as large", small, 1000.0 ** round(math.log(ratio, 1000))
+    return None
 
-    def flag(value: str) -> str:
-        return f"`--scale {quote(f'{name}/{scaled.sheet.arm}={value}')}`"
 
-    convert = (
-        f"If {scaled.sheet.arm} is {other}, give {flag(f'{factor:.10g}')}."
-        if other
-        else "Write both on one scale."
-    )
-    return InputError(cause, f"{convert} Only if the difference is real, give {flag('1')}.")
+def _stop(said: Note, name: str, scaled: _Spread, factor: float, options: Options) -> InputError:
+    key = f"{name}/{scaled.sheet.arm}"
+    offered = [
+        Choice(
+            f"If {scaled.sheet.arm} is on another scale", {"scale": {**options.scale, key: factor}}
+        ),
+        Choice("Only if the difference is real", {"scale": {**options.scale, key: 1}}),
+    ]
+    return UndeclaredError(said, offered[factor == 1 :], code=said.code, **said.fields)

@@ -39,6 +39,8 @@ class Line:
     tone: Tone = None
     nested: bool = False
     """It belongs to the line before it."""
+    is_command: bool = False
+    """It is meant to be pasted, so it is never wrapped."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ def _section_text(section: Section) -> Iterator[str]:
 def _line_text(line: Line) -> list[str]:
     label = _one_line(line.label)
     text = f"{label} {_one_line(line.text)}".strip()
+    if line.is_command:
+        return [f"  {text}"]
     wrapped = textwrap.wrap(
         text,
         max(_columns() - 2 - 2 * line.nested, 40),

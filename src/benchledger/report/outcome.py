@@ -14,6 +14,7 @@ from benchledger.core.reading import InputReading
 from benchledger.core.record import Record
 from benchledger.core.result import Result, find_result
 from benchledger.history.since import Since
+from benchledger.importer.requirement import unmet
 from benchledger.ledger.records import Analysis, RunScore
 from benchledger.ledger.round import Round
 
@@ -66,6 +67,23 @@ class Outcome(Record):
     is_source_cited: Annotated[bool, Field(exclude=True, repr=False)] = False
     """A finding still cites a round that this one was derived from."""
 
+    required: str | None = None
+    """What `require` asked of every difference."""
+    unmet: tuple[str, ...] = ()
+    """Why that requirement does not hold: a sentence for each result that fails it."""
+
+    @property
+    def passed(self) -> bool:
+        """Whether the command would exit with 0. It is true when nothing was required."""
+        return not self.unmet
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def held_to(self, required: str | None, errors: str | None) -> Self:
+        reasons = unmet(self.results, required, errors) if required else ()
+        return self.model_copy(update={"required": required, "unmet": tuple(reasons)})
+
     def __getitem__(self, result_id: str) -> Result:
         return find_result(self.results, result_id)
 
@@ -75,7 +93,7 @@ class Outcome(Record):
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json") | {"passed": self.passed}
 
 
 _MOST_FLIPS = 100

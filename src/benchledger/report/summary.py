@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from benchledger.core import numbers
 from benchledger.core.hashing import short
+from benchledger.core.notices import Note
 from benchledger.core.ranking import HOW_TO_READ, main_rankings
 from benchledger.core.reading import in_brief
 from benchledger.core.result import UNKNOWN_MODEL, Result, main_result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
+from benchledger.importer.commands import other_reading
 from benchledger.report.audit import audit_sections
 from benchledger.report.caveats import Footnotes, fitting
 from benchledger.report.changes import since_section
@@ -168,8 +170,15 @@ def _with_content(*sections: Section) -> list[Section]:
     return [section for section in sections if section.parts]
 
 
+def _alert(alert: str) -> list[Line]:
+    if (said := Note.of(alert)).code != other_reading.code:
+        return [Line(alert, "Check:", "warn")]
+    command = Line(said.fields["command"], nested=True, is_command=True)
+    return [Line(f"{said.fields['condition']}:", "Check:", "warn"), command]
+
+
 def _title(outcome: Outcome) -> Section:
-    lines: list[Line | Table] = [Line(alert, "Check:", "warn") for alert in outcome.alerts]
+    lines: list[Line | Table] = [line for alert in outcome.alerts for line in _alert(alert)]
     if outcome.withdrawn:
         lines.append(Line(outcome.withdrawn, "Withdrawn:", "block"))
     if outcome.question:
@@ -194,7 +203,8 @@ def _difference(result: Result, outcome: Outcome, notes: Footnotes, *, in_full: 
     name = numbers.subject(result)
     figures = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"
     assumed = " (assumed)" * result.direction_assumed
-    text = f"{figures}, {result.better} is better{assumed} {notes.marks(result)}"
+    better = f", {result.better} is better{assumed}" if result.better else ""
+    text = f"{figures}{better} {notes.marks(result)}"
     verdict = f"{numbers.verdict_word(result)}{', uncorrected' * result.uncorrected}"
     lines: list[Line | Table] = [Line(text, f"{verdict}:", result.verdict)]
     if result.expect:

@@ -17,6 +17,7 @@ from benchledger.spec.fields import (
 )
 from benchledger.spec.formula import Formula
 from benchledger.spec.metric import CHANCE, Claim, ContractLine, Metric
+from benchledger.spec.read import Read
 from benchledger.spec.roles import Declaration, Role
 
 Seconds = Annotated[float, Field(ge=0)]
@@ -111,6 +112,8 @@ class Experiment(Declaration):
     grade: Annotated[Text | None, Role.GRADING] = None
     """Scores the answers, blind to the arm: a function called as `NAME(item, answer)`, or a shell
     command. A change needs no new run."""
+    read: Annotated[Read, Role.OPERATION] = Read()
+    """How to read the files of an import, or what `command` writes, as trials."""
     manual: Annotated[bool, Role.OPERATION] = False
     """`dvc repro` never starts it. Experiments on a holdout are always manual."""
     code: Annotated[RelativePaths, Role.MEASUREMENT] = ()

@@ -61,5 +61,5 @@ def documented_keys(model: type[Record]) -> dict[str, str]:
         for field, after in pairwise(getattr(definition, "body", ())):
             match field, after:
                 case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                    keys[name] = " ".join(text.split())
+                    keys[model.model_fields[name].alias or name] = " ".join(text.split())
     return keys

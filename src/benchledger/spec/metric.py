@@ -8,13 +8,11 @@ from pydantic import BeforeValidator, field_validator, model_validator
 from benchledger.core.errors import InputError
 from benchledger.core.record import Record
 from benchledger.core.result import Expectation
+from benchledger.core.units import NANOSECONDS
 from benchledger.spec.fields import Margin, RelativePath, Text, Where, from_percentage
 from benchledger.spec.formula import Formula, class_name, parse_formula
 from benchledger.spec.roles import Declaration, Role
 
-TIME_UNITS = frozenset(
-    ("ns", "us", "µs", "μs", "ms", "s", "sec", "seconds", "milliseconds", "min", "minutes", "h")
-)
 CHANCE = "chance"
 """What a claim names in `against` to be about a level."""
 _ONLY_FOR_A_COLUMN = {"summary", "interval", "estimated", "calibration"}
@@ -54,11 +52,11 @@ class Metric(Declaration):
     better: Annotated[Literal["higher", "lower"] | None, Role.ANALYSIS] = None
     """The direction of an improvement. Timings default to `lower`; a guard needs none."""
     assumed: Annotated[bool, Role.WORDS] = False
-    """An import only guessed `better: higher`. The gate warns until you delete this key."""
+    """Nobody has said which way is better. The gate warns until `better` alone says it."""
     range: Annotated[tuple[float, float] | None, Role.ANALYSIS] = None
     """The least and greatest possible score. A value outside is an error."""
     unit: Annotated[Text | None, Role.ANALYSIS] = None
-    """Shown with each value. `ns`, `us`, `ms`, `s`, `min` and `h` make the metric a timing."""
+    """Shown with each value. A unit of time, such as `ms` or `hours`, makes it a timing."""
     summary: Annotated[Literal["mean", "p50", "p95", "p99"] | None, Role.ANALYSIS] = None
     """How scores are summarised: by default `p50` for a timing and `mean` otherwise."""
     where: Annotated[Where, Role.ANALYSIS] = {}
@@ -118,7 +116,7 @@ class Metric(Declaration):
     def _is_coherent(self) -> Self:
         if self.range is not None and self.range[0] >= self.range[1]:
             raise ValueError("`range` must be [least, greatest]")
-        if self.direction is None and self.guard is None:
+        if self.direction is None and self.guard is None and not self.assumed:
             raise ValueError("needs `better: higher` or `better: lower`")
         return self
 
@@ -137,7 +135,7 @@ class Metric(Declaration):
     @property
     def is_timing(self) -> bool:
         """The values are times, so they depend on the machine."""
-        return self.unit in TIME_UNITS
+        return self.unit in NANOSECONDS
 
     @property
     def is_relative(self) -> bool:
@@ -158,7 +156,7 @@ class Metric(Declaration):
 
     @property
     def direction(self) -> Literal["higher", "lower"] | None:
-        return self.better or ("lower" if self.unit in TIME_UNITS else None)
+        return self.better or ("lower" if self.is_timing and not self.assumed else None)
 
     @property
     def statistic(self) -> str:

@@ -13,7 +13,7 @@ from benchledger.trials import numerals
 from benchledger.trials.columns import LINE
 from benchledger.trials.sheet import Sheet
 
-_COUNTED_IN_ROWS = ("json", "parquet", "xlsx", "memory")
+_COUNTED_IN_ROWS = ("json", "parquet", "xlsx", "memory", "query")
 _MOST_PROBLEMS = 1000
 _LONGEST_QUOTE = 60
 _FEW_ROWS = 1000

@@ -48,6 +48,10 @@ class HarnessFacts(Record):
     time_limit: float | None = None
     planned_trials: int | None = None
     """How many rows the harness says that there should be."""
+    rows_in: int | None = None
+    """How many rows went into the mapping's query, from all the files of the run."""
+    rows_out: int | None = None
+    """How many rows that query gave."""
     attempts: int | None = None
     """Planned trials per item (epochs, attempts, repeats)."""
     complete: bool | None = None

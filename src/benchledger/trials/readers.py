@@ -3,9 +3,8 @@
 import gzip
 import io
 import re
-import shlex
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from json import JSONDecodeError, JSONDecoder
@@ -14,7 +13,6 @@ from typing import Any
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import decode
-from benchledger.core.text import some_of
 from benchledger.trials import limits
 from benchledger.trials.sheet import Sheet
 
@@ -120,17 +118,6 @@ def parse_json(text: str, decoder: JSONDecoder, origin: str, line: int | None = 
         raise InputError(Problem(cause, origin, line or error.lineno), remedy) from error
     except ValueError as error:
         raise InputError(Problem(str(error), origin, line), "Correct the file.") from error
-
-
-def several_tables(source: Source, sizes: Mapping[str, int]) -> InputError:
-    """`sizes` has the number of rows in each table, by the name that `--rows` takes."""
-    listed = some_of(map(repr, sorted(sizes, key=sizes.__getitem__, reverse=True)), 12)
-    cause = f"has different tables under {listed}"
-    if source.table is not None:
-        cause = f"has no table {source.table!r}, only {listed}"
-    longest = shlex.quote(max(sizes, key=sizes.__getitem__))
-    remedy = f"Choose the one with a row for each trial, as in `--rows {longest}`."
-    return InputError(Problem(cause, source.origin), remedy)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,17 @@ class MetricHint:
 
 
 @dataclass(frozen=True)
+class NestedList:
+    """A list inside a table's rows that was not read, and could hold the trials."""
+
+    per_row: float
+    """How many entries it has for each row of the table, on average."""
+    fields: tuple[str, ...]
+    has_verdicts: bool
+    """Its entries are plain true and false."""
+
+
+@dataclass(frozen=True)
 class Sheet:
     """The rows of one run as a file holds them, before they are typed as trials."""
 
@@ -59,6 +70,10 @@ class Sheet:
     """Sentences for the user on what was assumed or left out."""
     left_out: tuple[str, ...] = ()
     """Fields of the file that became no column, such as lists."""
+    nested: Mapping[str, NestedList] = field(default_factory=dict)
+    """The unread lists of objects or numbers, by the path that `--rows` takes."""
+    inherited: frozenset[str] = frozenset()
+    """Fields that `--rows` copied from the objects around the rows. They describe no one trial."""
     stated: Mapping[str, str] = field(default_factory=dict)
     """What a plain file says once, outside its table, such as `judge_model` beside the rows."""
     aliases: Mapping[str, str] = field(default_factory=dict)
@@ -91,6 +106,7 @@ def merged_facts(sheets: Sequence[Sheet]) -> HarnessFacts:
             "started": min(distinct("started"), default=None),
             "finished": max(distinct("finished"), default=None),
             "planned_trials": _total(each.planned_trials for each in facts),
+            **{key: _total(getattr(f, key) for f in facts) for key in ("rows_in", "rows_out")},
             "complete": False if False in complete else None if None in complete else True,
             "usage": {k: _total(getattr(f.usage, k) for f in facts) for k in Usage.model_fields},
             "headlines": [

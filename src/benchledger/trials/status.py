@@ -1,6 +1,7 @@
 """Whether each trial ran, and why not."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from http import HTTPStatus
 
 import polars as pl
@@ -23,11 +24,10 @@ _ERROR_COLUMNS = ("error", "error.message", "error_message", "exception")
 _TIME = rf"^±? ?[\d.,]+ ?(?:{'|'.join(NANOSECONDS)})$"
 _NO_REASON = pl.lit(None, pl.String).alias(REASON)
 _SAMPLE = 100
-_UNKNOWN = "is not a status: write ok, error or skipped, or rename the column"
-_WRONG_OR_BROKEN = (
-    "has a score, so it could mean a wrong answer or a trial that broke: "
-    "write ok for the first and error for the second"
-)
+_UNKNOWN = "is not a status such as ok, error or skipped"
+_WRONG_OR_BROKEN = "has a score, so it could mean a wrong answer (ok) or a trial that broke (error)"
+UNCLEAR_STATUS = "unclear-status"
+"""The code of a problem with a cell of the `status` column."""
 
 
 def read_status(
@@ -62,7 +62,8 @@ def read_status(
     telling = pl.when(~pl.col("word").is_in([OK, ERROR, SKIPPED]) & (pl.col(STATUS) == ERROR))
     reason = pl.when(wanted).then(pl.coalesce("given", "message", telling.then("word")))
     reasons = _scrubbed(frame.select(reason).to_series())
-    return frame.select(STATUS, reasons.alias(REASON)), problems
+    coded = [replace(problem, code=UNCLEAR_STATUS) for problem in problems]
+    return frame.select(STATUS, reasons.alias(REASON)), coded
 
 
 def _word() -> pl.Expr:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import note
 from benchledger.reading.plain.summary_rows import without_summary_rows
 from benchledger.trials import cells, spellings
 from benchledger.trials.columns import LINE, STATUS
@@ -21,6 +22,13 @@ EXPORT_SAMPLES = (
 
 class NoRowsError(InputError):
     """The file is sound but holds no table, as with a configuration or a summary."""
+
+    code = "no-rows"
+
+
+@note
+def status_scored(file: str, column: str) -> str:
+    return f"{file}: pass and fail in {column!r} are read as the score {PASSED!r}."
 
 
 def sheet_of(source: Source, format: str, rows: pl.DataFrame, notes: Sequence[str] = ()) -> Sheet:
@@ -44,6 +52,5 @@ def _with_grades(sheet: Sheet) -> Sheet:
     if not seen <= grades.keys() or seen.isdisjoint({*spellings.PASSED, "fail"}):
         return sheet
     passed = words.replace_strict(grades, default=None, return_dtype=pl.Boolean)
-    note = f"{sheet.origin}: pass and fail in {column!r} are read as the score {PASSED!r}."
     rows = sheet.rows.with_columns(passed.alias(PASSED))
-    return replace(sheet, rows=rows, notes=(*sheet.notes, note))
+    return replace(sheet, rows=rows, notes=(*sheet.notes, status_scored(sheet.origin, column)))

@@ -1,7 +1,7 @@
 """Typed tables: Parquet files, and data frames and lists of dicts for callers in Python."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.reading.plain import records
+from benchledger.reading.plain import nested
 from benchledger.reading.plain.finish import finish, sheet_of
 from benchledger.trials import limits
 from benchledger.trials.columns import LINE
@@ -19,15 +19,24 @@ from benchledger.trials.sheet import Sheet
 _ACCEPTED = "Pass a path, a polars or pandas data frame, or a list of dicts, one for each trial."
 
 
+Records = Callable[[], Sequence[nested.Row]]
+"""Gives the rows with their lists and objects intact. Only a query asks for them."""
+
+
 def read_memory(table: object, origin: str) -> Sheet:
+    return finish(unfinished(table, origin, None)[0])
+
+
+def unfinished(table: object, origin: str, path: str | None) -> tuple[Sheet, Records]:
+    """A table in memory as a sheet, or the rows that `path` finds inside it."""
+    empty = Sheet(origin, "memory", pl.DataFrame())
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
-        return _finished(Sheet(origin, "memory", table))
+        return _of_frame(empty, table, path)
     rows = _pandas_rows(table, origin) if hasattr(table, "itertuples") else _dicts(table, origin)
-    frame = records.frame_of(rows, range(1, len(rows) + 1), origin)
-    left_out = tuple(records.lists_left_out(rows, frame))
-    return finish(Sheet(origin, "memory", frame, left_out=left_out))
+    sheet, found = nested.with_rows(empty, rows, range(1, len(rows) + 1), "", path)
+    return sheet, lambda: found
 
 
 def _pandas_rows(frame: Any, origin: str) -> list[Mapping[Any, Any]]:
@@ -65,8 +74,13 @@ def _recognises(source: Source) -> bool:
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
+    return [finish(unfinished_parquet(source)[0])]
+
+
+def unfinished_parquet(source: Source) -> tuple[Sheet, Records]:
     _check_size(source)
-    return [_finished(sheet_of(source, "parquet", pl.read_parquet(source.data)))]
+    empty = sheet_of(source, "parquet", pl.DataFrame())
+    return _of_frame(empty, pl.read_parquet(source.data), source.table)
 
 
 def _check_size(source: Source) -> None:
@@ -88,15 +102,22 @@ def _check_size(source: Source) -> None:
 PARQUET = Reader("Parquet", _recognises, _read)
 
 
-def _finished(sheet: Sheet) -> Sheet:
-    """Structs become columns such as `a.b`; lists are left out."""
-    frame = sheet.rows
-    limits.check_shape(frame.height, frame.width, sheet.origin)
-    fields = [field for column in frame for field in _fields(column)]
-    scalars = [field for field in fields if not field.dtype.is_nested()]
-    rows = pl.DataFrame([*scalars, pl.int_range(1, frame.height + 1, eager=True).alias(LINE)])
-    lists = tuple(field.name for field in fields if field.dtype.is_nested())
-    return finish(replace(sheet, rows=rows, left_out=lists))
+def _of_frame(empty: Sheet, frame: pl.DataFrame, path: str | None) -> tuple[Sheet, Records]:
+    limits.check_shape(frame.height, frame.width, empty.origin)
+    if path:
+        sheet, found = nested.with_rows(empty, frame.to_dicts(), range(1, len(frame) + 1), "", path)
+        return sheet, lambda: found
+    containers = frame.select(column for column in frame if column.dtype.is_nested())
+    lists = tuple(f.name for column in containers for f in _fields(column) if f.dtype.is_nested())
+    inside = nested.lists_in(containers.head(nested.SAMPLE_ROWS).to_dicts())
+    return replace(empty, rows=flattened(frame), left_out=lists, nested=inside), containers.to_dicts
+
+
+def flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Number the rows, turn structs into columns such as `a.b`, and leave out lists."""
+    fields = {field.name: field for column in frame for field in _fields(column)}
+    scalars = [field for field in fields.values() if not field.dtype.is_nested()]
+    return pl.DataFrame([*scalars, pl.int_range(1, frame.height + 1, eager=True).alias(LINE)])
 
 
 def _fields(column: pl.Series) -> Iterator[pl.Series]:

@@ -1,18 +1,21 @@
 """One JSON document, with its rows at the top, under a key, grouped, or keyed by item."""
 
 import re
-import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import polars as pl
+
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Some, note, some
 from benchledger.core.text import some_of
-from benchledger.reading.plain import records
+from benchledger.reading.plain import nested, records
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError, finish, sheet_of
+from benchledger.reading.stops import Choice, UndeclaredError, several_tables
 from benchledger.trials import limits, spellings
-from benchledger.trials.readers import Reader, Source, parse_json, several_tables
+from benchledger.trials.readers import Reader, Source, parse_json
 from benchledger.trials.sheet import Sheet
 
 Rows = list[dict[str, Any]]
@@ -25,6 +28,10 @@ class _RowsOfSystems(Rows):
     """Several systems' rows on the same items, with the column `arm`."""
 
 
+class _OnlyListsError(UndeclaredError, NoRowsError):
+    """Inside a folder, such a file is passed over like any other that holds no table."""
+
+
 _USUAL_KEYS = {"results", "rows", "samples", "items", "trials", "records", "data", "examples"}
 _ITEM_KEYS = {"questions", "cases", "tasks", "tests", "queries", "instances", "details"}
 _ID_KEYS = {"item", "id"}
@@ -32,15 +39,16 @@ _STATISTICS = {*spellings.STATISTICS, "stddev", "stderr", "n", "total"}
 _NAME_KEYS = ("name", "model", "system", "arm")
 _PER_ITEM = re.compile(r"per[_-]?(?:instance|item|task|sample|question|example|query)", re.I)
 _FEWEST_VERDICTS = 5
-ROW_FOR_EACH = (
-    "Write a row for each of their values. For samples of a fixed workload, give --unit trial."
-)
 _MOST_STATED = 200
 _DEEPEST_STATED = 3
-_NUMBER = re.compile(r"-?[\d.]+(?:e[+-]?\d+)?", re.I)
 _BETWEEN_OBJECTS = re.compile(r"\n\}(?=\s*\n\{)")
 # Also behind a comment or a code fence, so that the error speaks of JSON and not of CSV.
 _MEANT_AS_JSON = re.compile(r"(?:\s*+(?://|```|#).*+)*+\s*+(?:\{|\[\s*\{)")
+
+
+@note
+def table_chosen(file: str, table: str, others: Some) -> str:
+    return f"{file}: read the rows under {table!r}, not {others}. Choose with --rows."
 
 
 def _recognises(source: Source) -> bool:
@@ -49,12 +57,50 @@ def _recognises(source: Source) -> bool:
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
     document = parse_json(_as_one_document(source.text), records.SPELLING_DECODER, source.origin)
-    rows, path, notes = _chosen_table(document, source)
-    frame = records.frame_of(rows, range(1, len(rows) + 1), source.origin)
-    sheet = sheet_of(source, "json", frame, notes)
-    left_out = tuple(records.lists_left_out(rows, frame))
-    stated = dict(islice(_stated(document, (), path), _MOST_STATED))
-    return [finish(replace(sheet, left_out=left_out, stated=stated))]
+    return [finish(_sheet(document, source)[0])]
+
+
+def with_records(source: Source) -> tuple[Sheet, Sequence[nested.Row]]:
+    """The rows for a query. An object is one row if it holds no one table, or `--rows` is `.`."""
+    document = parse_json(_as_one_document(source.text), records.TYPED_DECODER, source.origin)
+    if isinstance(document, dict):
+        tables = _tables(document, (), source.origin)
+        if source.table == "." or not (source.table or (tables and _likeliest(tables) is not None)):
+            return nested.with_rows(
+                sheet_of(source, "json", pl.DataFrame()), [document], [1], "", None
+            )
+    return _sheet(document, source)
+
+
+def _sheet(document: Any, source: Source) -> tuple[Sheet, Sequence[nested.Row]]:
+    wanted, is_nested, inner = (source.table or "").partition(nested.EACH)
+    if is_nested:
+        rows, path, notes = _outer_rows(document, wanted.strip("."), source), wanted, list[str]()
+    else:
+        rows, path, notes = _chosen_table(document, source)
+    stated = dict(islice(_stated(document, (), path or "."), _MOST_STATED))
+    sheet = replace(sheet_of(source, "json", pl.DataFrame(), notes), stated=stated)
+    table = f"{path.strip('.')}{nested.EACH}."
+    sheet, found = nested.with_rows(sheet, rows, range(1, len(rows) + 1), table, inner)
+    if not is_nested:
+        return sheet, found
+    around = {name: value for name, value in stated.items() if name not in sheet.rows.columns}
+    columns = (pl.lit(value).alias(name) for name, value in around.items())
+    inherited = sheet.inherited | around.keys()
+    return replace(sheet, rows=sheet.rows.with_columns(columns), inherited=inherited), found
+
+
+def _outer_rows(document: Any, dotted: str, source: Source) -> Rows:
+    """The entries of the first list in a path such as `a[].b[]`."""
+    value = nested.value_at(document, dotted)
+    if isinstance(value, list) and value:
+        column = dotted.rpartition(".")[2] or "value"
+        return [each if isinstance(each, dict) else {column: each} for each in value]
+    if rows := _named_table(document, dotted, source.origin):
+        return rows
+    if isinstance(value, dict) and value:
+        return [{"id": k, **(v if isinstance(v, dict) else {"value": v})} for k, v in value.items()]
+    return _chosen_table(document, source)[0]
 
 
 def _stated(value: Any, place: Place, table: str) -> Iterator[tuple[str, str]]:
@@ -72,7 +118,7 @@ def _stated(value: Any, place: Place, table: str) -> Iterator[tuple[str, str]]:
 
 
 def _chosen_table(document: Any, source: Source) -> tuple[Rows, str, list[str]]:
-    """And its path, and a note on the tables that were passed over."""
+    """The rows of the table to read, its path, and a note on any tables that were passed over."""
     if source.table and (rows := _named_table(document, source.table, source.origin)):
         return rows, source.table, []
     if not (tables := _tables(document, (), source.origin)):
@@ -82,9 +128,9 @@ def _chosen_table(document: Any, source: Source) -> tuple[Rows, str, list[str]]:
         raise NoRowsError(Problem(cause, source.origin), EXPORT_SAMPLES)
     if source.table or (path := _likeliest(tables)) is None:
         raise several_tables(source, {_dotted(path): len(each) for path, each in tables.items()})
-    others = some_of(repr(_dotted(each)) for each in tables if each != path)
-    note = f"{source.origin}: read the rows under {_dotted(path)!r}, not {others}."
-    return tables[path], _dotted(path), [f"{note} Choose with --rows."] if others else []
+    others = some(repr(_dotted(each)) for each in tables if each != path)
+    notes: list[str] = [table_chosen(source.origin, _dotted(path), others)] if others.count else []
+    return tables[path], _dotted(path), notes
 
 
 def _lists_of_numbers(value: Any, place: Place) -> Iterator[tuple[Place, list[Any]]]:
@@ -100,20 +146,20 @@ def _is_samples(value: Any) -> bool:
     filled = [each for each in value if each is not None] if isinstance(value, list) else []
     # A stray "N/A" is then unmeasured, and other text a bad cell, as in any table.
     is_flat = not any(isinstance(each, dict | list) for each in filled)
-    return is_flat and 2 * sum(map(_is_score, filled)) > len(filled)
+    return is_flat and 2 * sum(map(records.is_score, filled)) > len(filled)
 
 
-def _only_lists(lists: dict[Place, list[Any]], source: Source) -> NoRowsError:
+def _only_lists(lists: dict[Place, list[Any]], source: Source) -> InputError:
     """They may as well be seeds or a training curve, so they are read only when asked for."""
     first = max(lists, key=lambda place: len(lists[place]))
     beside = [place for place in lists if place[:-1] == first[:-1]]
     are_columns = len(beside) > 1 and len({len(lists[place]) for place in beside}) == 1
     under = f", under {some_of(repr(_dotted(place)) for place in lists)}" if first else ""
-    flags = f"--rows {shlex.quote(_dotted(first[:-1] if are_columns else first))} --unit trial"
-    return NoRowsError(
+    rows = _dotted(first[:-1] if are_columns else first)
+    return _OnlyListsError(
         Problem(f"holds no rows of results, only numbers in a list{under}", source.origin),
-        f"If they are samples of a fixed workload, give `{flags}`, and add --lower-is-better if "
-        "less is better. If they are items' scores, write a row for each, with its id.",
+        [Choice("If they are samples of one fixed workload", {"rows": rows, "unit": "trial"})],
+        code="only-lists",
     )
 
 
@@ -237,7 +283,7 @@ def _of_named_entries(values: Rows, path: Place, origin: str) -> Tables:
     if _names_an_id(values[0]) or not (named := _by_name(values)):
         return {}
     # An entry with a score of its own may be a trial, unless it says that it has the items.
-    is_scored = any(map(_is_score, values[0].values()))
+    is_scored = any(map(records.is_score, values[0].values()))
     found = {
         name: {
             place: rows
@@ -255,12 +301,6 @@ def _of_named_entries(values: Rows, path: Place, origin: str) -> Tables:
         return _side_by_side(found, path, "group")
     joined = _side_by_side(found, path, "arm")
     return {path: _RowsOfSystems(joined[path])} if path in joined else joined
-
-
-def _is_score(value: Any) -> bool:
-    words = (*spellings.TRUE, *spellings.FALSE)
-    is_text_score = isinstance(value, str) and (_NUMBER.fullmatch(value) or value.lower() in words)
-    return isinstance(value, bool) or bool(is_text_score)
 
 
 def _id_of(row: dict[str, Any]) -> str | None:

@@ -1,14 +1,16 @@
 """JSON Lines. polars reads the lines that are flat and regular; `json` reads any others."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from json import JSONDecoder
 
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.reading.plain import records
+from benchledger.core.notices import note
+from benchledger.reading.plain import nested, records
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, finish, sheet_of
 from benchledger.trials import limits, spellings
 from benchledger.trials.columns import LINE
@@ -25,7 +27,13 @@ _SAMPLE_LINES = 200
 _MOST_FLAT_KEYS = 50
 _BATCH = 5000
 _FEWEST_TRIALS = 3
+_MOST_REMARKS = 3
 _REMARKS = (*spellings.TOTALS, "meta", "metadata", "config", "header", "aggregate")
+
+
+@note
+def line_left_out(file: str, line: int) -> str:
+    return f"{file}, line {line}: left out, as it holds no trial."
 
 
 def _recognises(source: Source) -> bool:
@@ -37,16 +45,15 @@ def _recognises(source: Source) -> bool:
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    data = source.utf8
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    lines = pl.read_lines(data, name="text").with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))
+    if source.table:
+        return [finish(with_records(source, records.SPELLING_DECODER)[0])]
+    data, lines = _lines(source)
     keys = _flat_keys(source.head)
     fields = "".join(rf'(?:"{key}": ?{_SCALAR}(?:, ?|\}}$))?' for key in keys)
     text = lines["text"]
     is_flat = text.str.contains(rf"^\{{{fields}$") & text.str.ends_with("}")
-    left_out: list[str] = []
-    parts = list(_read_any(lines.filter(~is_flat), source.origin, left_out))
+    batches = list(_read_any(lines.filter(~is_flat), source))
+    parts = [batch.rows for batch in batches]
     if is_flat.any():
         limits.check_shape(lines.height, len(keys), source.origin)
         flat = lines.filter(is_flat)
@@ -57,12 +64,32 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     limits.check_shape(lines.height, len(columns), source.origin)
     rows = pl.concat(parts, how="diagonal").sort(LINE) if len(parts) > 1 else parts[0]
     sheet = sheet_of(source, "jsonl", rows.select(pl.exclude(LINE), LINE))
-    sheet = replace(sheet, left_out=tuple(dict.fromkeys(left_out)))
-    return [finish(_without_remark(_without_remark(sheet, 0), -1))]
+    left_out = tuple(dict.fromkeys(name for batch in batches for name in batch.left_out))
+    sheet = replace(sheet, left_out=left_out, nested=batches[0].nested if batches else {})
+    for place in (0, -1):
+        for _ in range(_MOST_REMARKS):
+            sheet = _without_remark(sheet, place)
+    return [finish(sheet)]
+
+
+def with_records(
+    source: Source, decoder: JSONDecoder = records.TYPED_DECODER
+) -> tuple[Sheet, Sequence[nested.Row]]:
+    """Every line as a row, or the rows that `--rows` finds inside the lines."""
+    lines = _lines(source)[1].filter(pl.col("text").str.contains(r"\S"))
+    return _sheet(lines, source, decoder, source.table)
+
+
+def _lines(source: Source) -> tuple[bytes, pl.DataFrame]:
+    data = source.utf8
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    numbers = pl.int_range(1, pl.len() + 1).alias(LINE)
+    return data, pl.read_lines(data, name="text").with_columns(numbers)
 
 
 def _without_remark(sheet: Sheet, place: int) -> Sheet:
-    """A first or last line with fields of its own, and none of a trial's, speaks of the run."""
+    """Set aside a first or last line that describes the run: it shares no field with the trials."""
     rows = sheet.rows
     filled = {k: v for k, v in rows.row(place, named=True).items() if v is not None and k != LINE}
     own = {name: value for name, value in filled.items() if rows[name].count() == 1}
@@ -75,7 +102,7 @@ def _without_remark(sheet: Sheet, place: int) -> Sheet:
         sheet,
         rows=rows.filter(pl.col(LINE) != line).drop(own),
         stated={**sheet.stated, **own},
-        notes=(*sheet.notes, f"{sheet.origin}, line {line}: left out, as it holds no trial."),
+        notes=(*sheet.notes, line_left_out(sheet.origin, line)),
     )
 
 
@@ -86,21 +113,27 @@ def _flat_keys(head: str) -> list[str]:
     return keys if len(keys) <= _MOST_FLAT_KEYS and LINE not in keys else []
 
 
-def _read_any(lines: pl.DataFrame, origin: str, left_out: list[str]) -> Iterator[pl.DataFrame]:
-    """In batches, so that only a few thousand rows are ever held as Python objects."""
+def _read_any(lines: pl.DataFrame, source: Source) -> Iterator[Sheet]:
+    """Parse in batches, so that only a few thousand rows are ever held as Python objects."""
     columns: set[str] = set()
     for batch in lines.filter(pl.col("text").str.contains(r"\S")).iter_slices(_BATCH):
-        rows = []
-        for text, line in batch.iter_rows():
-            rows.append(parse_json(text, records.SPELLING_DECODER, origin, line))
-            if not isinstance(rows[-1], dict):
-                cause = "is not an object, as the other lines are"
-                raise InputError(Problem(cause, origin, line), EXPORT_SAMPLES)
-        part = records.frame_of(rows, batch[LINE].to_list(), origin)
-        left_out += records.lists_left_out(rows, part)
-        columns.update(part.columns)
-        limits.check_shape(batch[LINE][-1], len(columns), origin)
-        yield part
+        sheet, _ = _sheet(batch, source, records.SPELLING_DECODER, None)
+        columns.update(sheet.rows.columns)
+        limits.check_shape(batch[LINE][-1], len(columns), source.origin)
+        yield sheet
+
+
+def _sheet(
+    lines: pl.DataFrame, source: Source, decoder: JSONDecoder, path: str | None
+) -> tuple[Sheet, Sequence[nested.Row]]:
+    rows = []
+    for text, line in lines.iter_rows():
+        rows.append(parse_json(text, decoder, source.origin, line))
+        if not isinstance(rows[-1], dict):
+            cause = "is not an object, as the other lines are"
+            raise InputError(Problem(cause, source.origin, line), EXPORT_SAMPLES)
+    empty = sheet_of(source, "jsonl", pl.DataFrame())
+    return nested.with_rows(empty, rows, lines[LINE].to_list(), "", path)
 
 
 READER = Reader("JSON Lines", _recognises, _read)

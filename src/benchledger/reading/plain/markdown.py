@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from benchledger.core.errors import InputError, Problem
 from benchledger.reading.plain import grid
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError, finish, sheet_of
-from benchledger.trials.readers import Reader, Source, several_tables
+from benchledger.reading.stops import several_tables
+from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet
 
 if TYPE_CHECKING:

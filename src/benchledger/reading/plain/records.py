@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, time
@@ -12,15 +13,16 @@ from typing import Any
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.trials import limits
+from benchledger.trials import limits, spellings
 from benchledger.trials.columns import LINE
 
 # An object with more keys than this is a look-up table or a transcript, not a set of columns.
-_MOST_NESTED_KEYS = 500
+MOST_NESTED_KEYS = 500
 _CONTAINERS = (dict, list, tuple, set)
 _NAME_KEYS = ("name", "metric", "metric_name", "key", "scorer", "evaluator", "criterion")
 _VALUE_KEYS = ("score", "value", "mean", "passed", "pass", "success")
 _SAMPLE_ROWS = 100
+_NUMBER = re.compile(r"-?[\d.]+(?:e[+-]?\d+)?", re.I)
 _EMPTY: dict[str, Any] = {}
 
 
@@ -39,6 +41,8 @@ SPELLING_DECODER = json.JSONDecoder(
     parse_constant=lambda name: None if name == "NaN" else name,
 )
 """Keeps numbers as they are spelled, so that the id 3.10 does not become 3.1."""
+TYPED_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=lambda _: None)
+"""Gives numbers as numbers, for a query that computes with them."""
 
 
 def frame_of(rows: Sequence[Mapping[Any, Any]], lines: Sequence[int], origin: str) -> pl.DataFrame:
@@ -59,7 +63,7 @@ def _columns(
     if depth > limits.MAX_DEPTH:
         raise limits.too_deep(origin)
     keys = dict.fromkeys(chain.from_iterable(rows))
-    if depth and len(keys) > _MOST_NESTED_KEYS:
+    if depth and len(keys) > MOST_NESTED_KEYS:
         return
     limits.check_shape(len(rows), len(keys), origin)
     for key in keys:
@@ -79,14 +83,14 @@ def _columns(
 
 def _with_named_lists(values: list[Any]) -> list[Any]:
     """Scores have the same few names in every row, which a list of documents found does not."""
-    named = [_by_name(value) for value in values]
+    named = [by_name(value) for value in values]
     names = {name for each in named for name in each or ()}
     if len(names) > 2 * max(len(each or ()) for each in named):
         return values
     return [each or value for each, value in zip(named, values, strict=True)]
 
 
-def _by_name(value: Any) -> dict[str, Any] | None:
+def by_name(value: Any) -> dict[str, Any] | None:
     """`[{"name": "f1", "score": 0.5}]` as `{"f1": 0.5}`. None for any other value."""
     if not (isinstance(value, list) and value and all(isinstance(v, dict) for v in value)):
         return None
@@ -98,6 +102,16 @@ def _by_name(value: Any) -> dict[str, Any] | None:
     return named if score and len(named) == len(value) else None
 
 
+def is_score(value: Any) -> bool:
+    """Whether a JSON value is a number, or a word such as `pass` that stands for one."""
+    if isinstance(value, str):
+        return bool(_NUMBER.fullmatch(value)) or value.lower() in (
+            *spellings.TRUE,
+            *spellings.FALSE,
+        )
+    return isinstance(value, int | float)
+
+
 def lists_left_out(rows: Sequence[Mapping[Any, Any]], frame: pl.DataFrame) -> list[str]:
     """The fields that gave `frame` no column, as far as the first rows show."""
     read = {*frame.columns, *(column.rpartition(".")[0] for column in frame.columns)}
@@ -107,7 +121,7 @@ def lists_left_out(rows: Sequence[Mapping[Any, Any]], frame: pl.DataFrame) -> li
 
 def _lists(row: Mapping[Any, Any], prefix: str) -> Iterator[str]:
     for key, value in row.items():
-        if isinstance(value, dict) and len(value) <= _MOST_NESTED_KEYS:
+        if isinstance(value, dict) and len(value) <= MOST_NESTED_KEYS:
             yield from _lists(value, f"{prefix}{key}.")
         elif isinstance(value, _CONTAINERS):
             yield f"{prefix}{key}"

@@ -13,9 +13,10 @@ from benchledger.core.errors import InputError, Problem
 from benchledger.reading.plain import grid
 from benchledger.reading.plain.finish import finish, sheet_of
 from benchledger.reading.plain.records import cell_text
+from benchledger.reading.stops import several_tables
 from benchledger.trials import cells, limits, numerals
 from benchledger.trials.columns import LINE
-from benchledger.trials.readers import Reader, Source, several_tables
+from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet
 
 _UNCALCULATED = re.compile(

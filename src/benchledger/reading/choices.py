@@ -1,0 +1,252 @@
+"""Proposes declarations for a table whose meaning is open, from the shape of its values.
+
+A proposal decides nothing: it is printed as a command for the user to choose.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import permutations
+
+import polars as pl
+
+from benchledger.reading import names
+from benchledger.reading.columns import (
+    NUMERIC,
+    Column,
+    Kind,
+    describe,
+    sampled,
+    spelt_alike,
+)
+from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.mapping import as_labels
+from benchledger.reading.names import Measure
+from benchledger.reading.options import Options
+from benchledger.reading.stops import EVERY_ROW, Choice
+from benchledger.trials import cells, spellings
+from benchledger.trials.columns import STATUS
+
+_PASSING = {*spellings.TRUE, "right", "good", "ok"} - {"y"}
+_VERDICT = rf"(?i)^\W*(?:{'|'.join((*spellings.PASSED, *spellings.FAILED))})\b"
+_PASS = "(?i)^[^a-z]*(pass|correct|resolved|solved)"
+_OUT_OF = r"^\s*[\d.]+\s*/\s*\d+\s*$"
+_MOST_LABELS_OFFERED = 3
+_MOST_COLUMNS_PAIRED = 25
+_LEAST_AGREEMENT = 0.2
+
+
+def select(options: Options, columns: str, rest: str = "") -> str:
+    """A query over the file, or over the result of the query that was already given."""
+    given = options.query or EVERY_ROW
+    source = "file" if given == EVERY_ROW else f"({given.strip().rstrip(';')})"
+    return f"SELECT {columns} FROM {source} {rest}".strip()
+
+
+def column(sheet: ArmSheet, header: str) -> str:
+    """A column as SQL names it, in quotes only where it needs them."""
+    from benchledger.shell.sql import quoted
+
+    spelt = sheet.headers.get(cells.find_column(sheet, header) or header, header)
+    is_plain = re.fullmatch(r"[A-Za-z_]\w*", spelt, re.ASCII) and spelt.lower() not in _keywords()
+    return spelt if is_plain else quoted(spelt)
+
+
+def text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    from benchledger.shell.sql import connect
+
+    with connect() as database:
+        query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category != 'unreserved'"
+        return frozenset(word for (word,) in database.execute(query).fetchall())
+
+
+def of_items(sheet: ArmSheet, options: Options) -> list[Choice]:
+    """Columns that could name the items, then the two ways to do without one."""
+    columns = describe([sheet], sheet.unused_headers())
+    found = [c.name for c in columns if c.kind in (Kind.TEXT, Kind.COUNTER, Kind.LABEL)]
+    found = [name for name in found if not sheet.rows[name].has_nulls()]
+    found.sort(key=lambda name: -sheet.rows[name].n_unique())
+    named = [Choice(f"If {name} names the items", {"item": [name]}) for name in found[:2]]
+    numbered = select(options, "row_number() OVER () AS item, *")
+    by_row = Choice("If each row is an item, in the same order in every file", {"query": numbered})
+    samples = Choice("If the rows are samples of one fixed workload", {"unit": "trial"})
+    is_timed = {names.meaning(c.name).measure for c in columns} & {Measure.SCORE, Measure.COST}
+    rest = [samples, by_row] if is_timed == {Measure.COST} else [by_row, samples]
+    are_many = bool(found) and sheet.rows[found[0]].n_unique() > 3
+    return [*named, *rest] if are_many else [*rest, *named]
+
+
+def of_nested_rows(sheet: ArmSheet, options: Options) -> tuple[list[Choice], list[Choice]]:
+    """The lists that are longer than the table: those with a certain score, and the others."""
+    scored: list[Choice] = []
+    others: list[Choice] = []
+    for path, found in sheet.nested.items():
+        if found.per_row > 1 and found.has_verdicts and path.count("[]") <= 2:
+            last = select(
+                options, f"*, {path.removesuffix('[]').rpartition('[].')[2]}[-1] AS passed"
+            )
+            scored.append(Choice(f"If the last entry of {path} is the verdict", {"query": last}))
+        if found.per_row > 1 and not options.query:
+            has_score = any(names.meaning(f).measure is Measure.SCORE for f in found.fields)
+            declared = {"rows": path, "item": ()}
+            (scored if has_score else others).append(
+                Choice(f"If the trials are in {path}", declared)
+            )
+    return scored, others
+
+
+def of_scores(
+    sheets: Sequence[ArmSheet], columns: Sequence[Column], options: Options
+) -> tuple[list[Choice], list[Choice]]:
+    """Ways to make a score of columns that are not numbers: the likely ones, and the possible."""
+    likely = [*_verdicts_in_text(sheets[0], columns, options)]
+    possible: list[Choice] = []
+    for each in columns:
+        if each.kind is Kind.LABEL and each.differs_by_arm is not False:
+            is_score = names.meaning(each.name).measure is Measure.SCORE
+            is_likely = is_score or any(map(_sounds_like_a_pass, each.values))
+            (likely if is_likely else possible).extend(of_labels(sheets, each, options))
+    return [*likely, *_answers_and_keys(sheets, columns, options)], possible
+
+
+def of_labels(sheets: Sequence[ArmSheet], labels: Column, options: Options) -> list[Choice]:
+    """`--pass` for the commonest labels, or a division for marks such as `4/5`."""
+    name = labels.name
+    if all(re.match(_OUT_OF, value) for value in labels.values):
+        got, most = (f"split_part({column(sheets[0], name)}, '/', {n})::DOUBLE" for n in (1, 2))
+        query = select(options, f"* REPLACE ({got} / {most} AS {column(sheets[0], name)})")
+        return [Choice(f"If {name} is a mark out of a total", {"query": query, "metric": [name]})]
+    offered = list(filter(_sounds_like_a_pass, labels.values)) or labels.values
+    return [
+        Choice(f"If {label!r} in {name} is a success", {"pass_": {**options.pass_, name: [label]}})
+        for label in offered[:_MOST_LABELS_OFFERED]
+    ]
+
+
+def of_statuses(sheets: Sequence[ArmSheet], options: Options) -> list[Choice]:
+    """Readings of a `status` column whose words are not the usual ones."""
+    [status] = describe(sheets, [STATUS])
+    name = column(sheets[0], STATUS)
+    finished = ", ".join(map(text, (v for v in status.values if v.lower() in spellings.FINISHED)))
+    broke = f"* REPLACE (if({name} IN ({finished}), 'ok', 'error') AS {name})"
+    ignored = Choice(
+        "If it says nothing of broken trials", {"query": select(options, f"* EXCLUDE ({name})")}
+    )
+    errors = Choice(f"If all but {finished} are broken trials", {"query": select(options, broke)})
+    passes = [] if options.metric else of_labels(sheets, status, options)[:2]
+    return [ignored, *([errors] if finished else []), *passes]
+
+
+def _sounds_like_a_pass(label: str) -> bool:
+    return names.words(label)[0] in _PASSING and len(names.words(label)) <= 2
+
+
+def _verdicts_in_text(
+    sheet: ArmSheet, columns: Sequence[Column], options: Options
+) -> Iterator[Choice]:
+    """Text such as `[PASS] the answer`, in one column or in one for each arm."""
+    found = [
+        each.name
+        for each in columns
+        if each.kind in (Kind.LABEL, Kind.TEXT, Kind.CONSTANT)
+        and sum(bool(re.match(_VERDICT, value)) for value in each.values) > len(each.values) / 2
+        and any(len(names.words(value)) > 1 for value in each.values)
+    ]
+    if len(found) > 1 and sheet.key:
+        test = f"{_key(sheet)}, arm, regexp_matches(verdict, {text(_PASS)}) AS passed"
+        listed = ", ".join(column(sheet, name) for name in found)
+        query = select(options, test, f"UNPIVOT (verdict FOR arm IN ({listed}))")
+        yield Choice("If each column of verdicts is an arm", {"query": query})
+    for name in found:
+        query = select(
+            options, f"*, regexp_matches({column(sheet, name)}, {text(_PASS)}) AS passed"
+        )
+        yield Choice(f"If {name} begins with the verdict", {"query": query})
+
+
+def _key(sheet: ArmSheet) -> str:
+    return ", ".join(column(sheet, header) for header in sheet.key)
+
+
+def _answers_and_keys(
+    sheets: Sequence[ArmSheet], columns: Sequence[Column], options: Options
+) -> Iterator[Choice]:
+    """A column that often, but not always, equals another that is the same in every arm."""
+    kinds = (*NUMERIC, Kind.LABEL, Kind.TEXT)
+    varied = [c for c in columns if c.kind in kinds and not names.meaning(c.name).better]
+    varied = varied[:_MOST_COLUMNS_PAIRED]
+    samples = sampled(sheets)
+    labels = {
+        each.name: as_labels(pl.concat(spelt_alike(sheet, each.name) for sheet in samples))
+        for each in varied
+        if all(each.name in sheet.rows.columns for sheet in samples)
+    }
+    found: dict[frozenset[str], tuple[float, str, str]] = {}
+    for answer, key in permutations((c for c in varied if c.name in labels), 2):
+        if answer.differs_by_arm is False or key.differs_by_arm:
+            continue
+        # Two flags or two grades often agree, without one being the other's key.
+        if key.differs_by_arm is None and key.kind in NUMERIC and not _is_named_a_key(key, answer):
+            continue
+        given, right = labels[answer.name], labels[key.name]
+        if _LEAST_AGREEMENT <= (share := int((given == right).sum()) / len(given)) < 1:
+            found.setdefault(frozenset((answer.name, key.name)), (-share, answer.name, key.name))
+    for _, given_in, right_in in sorted(found.values())[:2]:
+        ours, theirs = (column(sheets[0], name) for name in (given_in, right_in))
+        is_text = any(c.kind not in NUMERIC for c in varied if c.name in (given_in, right_in))
+        if is_text:
+            ours, theirs = (f"lower(trim({each}::TEXT))" for each in (ours, theirs))
+        query = select(options, f"*, coalesce({ours} = {theirs}, false) AS correct")
+        yield Choice(
+            f"If a trial is right where {given_in} equals {right_in}",
+            {"query": query, "metric": ["correct"]},
+        )
+
+
+def _is_named_a_key(key: Column, answer: Column) -> bool:
+    return names.has_word(key.name, ("gold", "true", "truth", "expected", "label", "target")) or (
+        names.has_word(answer.name, ("pred", "predicted", "prediction"))
+    )
+
+
+def of_arms_in_columns(sheet: ArmSheet, headers: Sequence[str], options: Options) -> list[Choice]:
+    """Columns such as `old.correct` and `new.correct`, or `correct_old` and `correct_new`."""
+    by_arm: dict[str, dict[str, str]] = defaultdict(dict)
+    for header in headers:
+        if split := _arm_and_metric(header):
+            by_arm[split[0]][split[1]] = header
+    metrics = [metric for own in by_arm.values() for metric in own]
+    main = min(metrics, key=lambda m: (-metrics.count(m), names.meaning(m).measure), default=None)
+    arms = {arm: own for arm, own in by_arm.items() if main in own}
+    if len(arms) < 2 or not sheet.key:
+        return []
+    shared = [m for m in dict.fromkeys(metrics) if all(m in own for own in arms.values())]
+    common = set.intersection(*(set(arm.split(".")) for arm in arms))
+    listed = ", ".join(
+        f"({', '.join(column(sheet, own[metric]) for metric in shared)}) AS "
+        + text(".".join(part for part in arm.split(".") if part not in common) or arm)
+        for arm, own in arms.items()
+    )
+    values = ", ".join(shared)
+    unpivot = f"UNPIVOT INCLUDE NULLS (({values}) FOR arm IN ({listed}))"
+    query = select(options, f"{_key(sheet)}, arm, {values}", unpivot)
+    return [Choice(f"If each column of {main} is an arm", {"query": query, "metric": ()})]
+
+
+def _arm_and_metric(header: str) -> tuple[str, str] | None:
+    """Split a header that begins or ends with a certain name, taking the longest such name."""
+    cuts = [found.start() for found in re.finditer(r"[._ -]", header)]
+    ends = ((header[:at], header[at + 1 :]) for at in cuts)
+    starts = ((header[at + 1 :], header[:at]) for at in reversed(cuts))
+    if "." not in header and names.meaning(header).better:
+        return None
+    for arm, metric in (*ends, *starts):
+        if arm and "." not in metric and names.meaning(metric).better:
+            return arm, names.folded(metric)
+    return None

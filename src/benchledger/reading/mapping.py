@@ -1,0 +1,176 @@
+"""Applies a declared mapping, from flags or from `read:`, to files and tables.
+
+`bench compare`, `bench import` and `bench run` all read through this module.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+
+from benchledger.core.errors import InputError, Problem, suggest
+from benchledger.core.notices import Some, note, some
+from benchledger.reading import names, registry
+from benchledger.reading.plain import frames, json_document, json_lines
+from benchledger.reading.plain.finish import PASSED, NoRowsError, finish
+from benchledger.reading.plain.nested import lists_in
+from benchledger.reading.stops import EVERY_ROW
+from benchledger.spec.read import Read
+from benchledger.trials import cells, limits, spellings
+from benchledger.trials.columns import ITEM, LINE, STATUS
+from benchledger.trials.facts import HarnessFacts, Usage
+from benchledger.trials.readers import Source
+from benchledger.trials.sheet import MetricHint, Sheet
+
+FILENAME = "filename"
+QUERY_FORMAT = "query"
+
+SomeSheet = TypeVar("SomeSheet", bound=Sheet)
+Records = Sequence[Mapping[str, Any]]
+
+_NOT_A_LABEL = tuple(word for word in spellings.UNMEASURED if word != "none")
+
+
+@note
+def rows_queried(file: str, rows_in: int, rows_out: int) -> str:
+    return f"{file}: {rows_in:,} rows went into the query, and {rows_out:,} came out."
+
+
+@note
+def labels_scored(column: str, passing: Some, others: Some) -> str:
+    zero = f"and 0 for {others}" if others.count else "which is its only label"
+    return f"{column} is 1 for {passing}, {zero}."
+
+
+def read_path(path: Path, read: Read, *, own_arms: bool = False) -> list[Sheet]:
+    """The sheets of a file or folder, after `rows` and `query`."""
+    if read.query is None:
+        return registry.read(path, own_arms=own_arms, rows=read.rows)
+    source = Source(path, table=read.rows)
+    if read.rows is None and registry.is_of_a_harness(source):
+        return [_queried(sheet, (), read.query) for sheet in registry.read(path, own_arms=own_arms)]
+    return [_queried(*(_folder(source) if source.is_folder else _file(source)), read.query)]
+
+
+def read_table(table: object, origin: str, read: Read) -> Sheet:
+    """The sheet of a data frame or a list of dicts, after `rows` and `query`."""
+    sheet, found = frames.unfinished(table, origin, read.rows)
+    return finish(sheet) if read.query is None else _queried(sheet, found(), read.query)
+
+
+def _file(source: Source) -> tuple[Sheet, Records]:
+    """Every row of a file. A query sees the lines that hold totals or settings too."""
+    reader = registry.plain_reader(source)
+    if reader is None or reader not in (json_lines.READER, json_document.READER, frames.PARQUET):
+        return registry.read(source.path, rows=source.table)[0], ()
+    with registry.as_input_error(reader, source):
+        if reader is frames.PARQUET:
+            sheet, found = frames.unfinished_parquet(source)
+            return sheet, found()
+        is_lines = reader is json_lines.READER
+        return json_lines.with_records(source) if is_lines else json_document.with_records(source)
+
+
+def _folder(source: Source) -> tuple[Sheet, Records]:
+    """The rows of all the tables at any depth, with each one's path in the column `filename`."""
+    parts, found, files = [], list[Mapping[str, Any]](), []
+    for path in registry.table_files(source.path):
+        sheet, own = _file(Source(path, table=source.table))
+        name = pl.lit(path.relative_to(source.path).as_posix()).alias(FILENAME)
+        parts.append(sheet.rows.with_columns(name))
+        found += own or [{}] * sheet.rows.height
+        files.append(path)
+        limits.check_shape(len(found), sheet.rows.width, source.origin)
+    if not parts:
+        raise NoRowsError(Problem("holds no CSV, JSON, Parquet or xlsx file", source.origin))
+    rows = pl.concat(parts, how="diagonal_relaxed")
+    return Sheet(source.origin, QUERY_FORMAT, rows, tuple(files), nested=lists_in(found)), found
+
+
+def _queried(sheet: Sheet, found: Records, query: str) -> Sheet:
+    from benchledger.reading.query import run
+
+    rows = frames.flattened(run(query, sheet, found))
+    counts = {"rows_in": sheet.rows.height, "rows_out": rows.height}
+    # What a reader knows of its columns holds only while the query adds none of its own.
+    is_filter = ITEM in rows.columns and set(rows.columns) <= set(sheet.rows.columns)
+    metrics = {name: hint for name, hint in sheet.metrics.items() if name in rows.columns}
+    result = replace(
+        sheet,
+        format=QUERY_FORMAT,
+        rows=rows,
+        metrics=metrics if is_filter else {},
+        tags=tuple(tag for tag in sheet.tags if tag in rows.columns and is_filter),
+        facts=without_totals(sheet.facts).model_copy(update=counts),
+        notes=(*sheet.notes, rows_queried(sheet.origin, **counts)),
+        decimal_mark=".",
+        left_out=(),
+        nested=sheet.nested if query == EVERY_ROW else {},
+    )
+    return result if result.metrics else finish(result)
+
+
+def without_totals(facts: HarnessFacts) -> HarnessFacts:
+    """A harness's totals describe its whole file, so they do not hold for a part of it."""
+    return facts.model_copy(update={"planned_trials": None, "headlines": (), "usage": Usage()})
+
+
+def with_passes(sheet: SomeSheet, passes: Mapping[str, Sequence[str]]) -> SomeSheet:
+    """Turn each column that `pass` names into a score of 1 or 0."""
+    for name, labels in passes.items():
+        header = header_of(sheet, name, "--pass")
+        texts = cells.texts(sheet, header)
+        spelled, passing = as_labels(texts), as_labels(pl.Series(labels, dtype=pl.String))
+        is_pass = spelled.is_in(passing.implode())
+        is_label = is_pass | ~spelled.is_in(_NOT_A_LABEL)
+        score = score_of(name)
+        rows = sheet.rows.drop(header).with_columns(pl.when(is_label).then(is_pass).alias(score))
+        others = texts.filter(is_label & ~is_pass).unique().sort()
+        hint = {score: MetricHint("higher", (0, 1))} if sheet.metrics else {}
+        said = labels_scored(score, some(map(repr, labels)), some(map(_shown, others), 8))
+        sheet = replace(
+            sheet, rows=rows, metrics={**sheet.metrics, **hint}, notes=(*sheet.notes, said)
+        )
+    return sheet
+
+
+def score_of(column: str) -> str:
+    """The name of the score that `pass` makes of a column. Every trial has a `status` already."""
+    return PASSED if cells.fold(column) == STATUS else names.safe_column(column)
+
+
+def as_labels(texts: pl.Series) -> pl.Series:
+    """Labels match in any letter case, and `2.0` is `2`."""
+    return (
+        texts.str.strip_chars()
+        .str.normalize()
+        .str.to_lowercase()
+        .str.replace(r"^(-?\d+)\.0+$", "$1")
+    )
+
+
+def _shown(label: str) -> str:
+    return repr(label if len(label) <= 30 else f"{label[:30]}...")
+
+
+def header_of(sheet: Sheet, name: str, flag: str) -> str:
+    """The sheet's column for a name that the user gave with `flag`."""
+    if header := cells.find_column(sheet, name):
+        return header
+    headers = [header for header in sheet.rows.columns if header != LINE]
+    if same := [header for header in headers if names.folded(header) == names.folded(name)]:
+        return same[0]
+    cause = f"has no column {name!r} for {flag}"
+    raise InputError(
+        Problem(cause, sheet.origin), suggest(name, headers), code="no-such-column", column=name
+    )
+
+
+def item_ids(sheet: Sheet, key: Sequence[str]) -> pl.Series:
+    """Each row's item: its cells in the `key` columns, joined with slashes."""
+    texts = [cells.texts(sheet, header_of(sheet, name, "--item")) for name in key]
+    if len(texts) == 1:
+        return texts[0].alias(ITEM)
+    return pl.select(pl.concat_str(texts, separator="/").alias(ITEM)).to_series()

@@ -1,0 +1,42 @@
+"""Runs users' SQL in DuckDB, where it can read the tables it is given and nothing else."""
+
+from typing import Any
+
+import duckdb
+
+from benchledger.core.errors import InputError
+
+_PIVOT = duckdb.StatementType.MULTI
+_SETTINGS: dict[str, Any] = {
+    "threads": 1,  # Parallel sums of floats differ from run to run.
+    "memory_limit": "512MB",
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+
+def connect(
+    file: str = ":memory:", *, read_only: bool = False, **settings: str
+) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(file, read_only=read_only, config=_SETTINGS | settings)
+    return connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+
+
+def confine(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """Cut off files and extensions for good. A SELECT can hold a COPY, so its kind is no guard."""
+    return connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+
+def require_one_select(sql: str, remedy: str) -> None:
+    with confine(connect()) as parser:
+        kinds = [statement.type for statement in parser.extract_statements(sql)]
+    if len(kinds) != 1:
+        raise InputError(f"The query has {len(kinds)} statements.", remedy, code="not-one-select")
+    if kinds[0] not in (duckdb.StatementType.SELECT, _PIVOT):
+        cause = f"{kinds[0].name} is not allowed: queries are read-only."
+        raise InputError(cause, remedy, code="not-one-select")
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
