@@ -53,6 +53,17 @@ def test_too_few_whole_answers_are_said_even_if_nothing_moves(left):
     ]
 
 
+def test_a_formula_is_judged_on_the_items_that_are_left():
+    def scores(cut):
+        table = zip(answers(cut), range(200), strict=True)
+        return [row | {"s": row["x"] * (n % 2), "actual": str(n % 2)} for row, n in table]
+
+    auc = {"metrics": {"auc": {"formula": "auc(s, actual)"}}}
+    assert change(scores(range(0, 200, 3)), scores(()), **auc)["cut-off-answers"]["value"] == 0
+    one_class = change(scores(range(1, 200, 2)), scores(()), **auc)["cut-off-answers"]
+    assert (one_class["suspects"], one_class["too_few"]) == (100, True)
+
+
 @pytest.mark.parametrize("keys", [{}, {"summary": "p95"}, {"summary": "mean"}])
 @pytest.mark.parametrize("unit", ["item", "trial"])
 def test_retries_are_suspect_for_any_statistic_of_a_time(keys, unit):

@@ -175,7 +175,10 @@ def _measure(
         return Measure()
     rows = QuestionRows(part, draft.question, factors)
     rows.estimator = replace(rows.estimator, in_logs=draft.measure.in_logs)
-    return rows.measured
+    if rows.measured.estimate or part.aligned.workloads:
+        return rows.measured
+    # Items can be left and give no estimate, as when they are all of one class or one slice.
+    return Measure(n_items=sum(part.scope(where).items.size for where in rows.wheres))
 
 
 def _judged(
