@@ -8,6 +8,8 @@ from benchledger.core.notices import caveat
 from benchledger.core.record import Record
 from benchledger.core.result import Caveat, Result, claim_name, plain_id
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import some_of
+from benchledger.plans.hindsight import bearing_on
 from benchledger.plans.plan import Plan
 
 
@@ -38,6 +40,12 @@ def with_hindsight(plan: Plan, result: Result) -> Result:
     return _qualified(result, caveats, " ".join(each.message for each in caveats))
 
 
+def post_hoc_label(result: Result) -> Caveat | None:
+    """Return the caveat which says that its claim or its analysis came after the data."""
+    codes = (post_hoc_claim.code, post_hoc_analysis.code)
+    return next((found for found in result.caveats if found.code in codes), None)
+
+
 def with_other_analyses(
     results: Sequence[Result], others: Sequence[OtherAnalysis]
 ) -> Iterator[Result]:
@@ -66,10 +74,18 @@ def with_arms_renamed(result: Result, names: Mapping[str, str]) -> Result:
 def _hindsight(plan: Plan, result: Result) -> Iterator[Caveat]:
     if sources := max(run.source for run in plan.schedule):
         yield pooled(sources + 1)
-    if result.standing == "claim" and f"claims.{claim_name(result)}" in plan.post_hoc:
+    is_claim = result.standing == "claim"
+    if keys := bearing_on(
+        plan.post_hoc,
+        result.metric,
+        is_claim=is_claim,
+        is_between=bool(result.between),
+        has_contract=bool(result.thresholds),
+        is_ranked=result.rank is not None,
+    ):
+        yield post_hoc_analysis(keys)
+    elif is_claim and f"claims.{claim_name(result)}" in plan.post_hoc:
         yield post_hoc_claim()
-    elif result.margin is not None and f"metrics.{result.metric}" in plan.post_hoc:
-        yield post_hoc_margin()
     if "errata" in plan.post_hoc:
         yield post_hoc_errata()
 
@@ -110,8 +126,8 @@ def post_hoc_claim() -> str:
 
 
 @caveat(RuleId.PREREGISTERED, public=True)
-def post_hoc_margin() -> str:
-    return "The margin was set post hoc."
+def post_hoc_analysis(keys: list[str]) -> str:
+    return f"The analysis was changed post hoc ({some_of(keys)})."
 
 
 @caveat(RuleId.PREREGISTERED, public=True)

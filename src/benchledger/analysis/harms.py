@@ -29,6 +29,19 @@ def undeclared_harms(
     ]
 
 
+def is_drawback(result: Result, cited: Sequence[Result]) -> bool:
+    """Return whether `result` is a loss or a null in an arm for which a success is cited."""
+    others = [other for other in cited if other.id != result.id]
+    is_planned = result.standing == "overall" or result.expect == "no-worse"
+    is_adverse = result.verdict in ("regressed", "inconclusive") and not result.held
+    return (
+        is_planned
+        and is_adverse
+        and not result.has_rival
+        and bool(_beside_successes([result], others))
+    )
+
+
 def _beside_successes(
     results: Sequence[Result], cited: Sequence[Result], ranked_first: Iterable[str] = ()
 ) -> list[Result]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from benchledger.analysis.derivations import OtherAnalysis, with_other_analyses
 from benchledger.analysis.method_versions import Disagreements, disagreements
@@ -13,6 +14,7 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.derived import derived_plan, leaving_out_the_ungraded
 from benchledger.plans.identity import role_hashes
+from benchledger.plans.plan import Plan
 from benchledger.spec.roles import Role
 
 
@@ -124,7 +126,7 @@ def analysis_of_rows(
     def compute() -> bytes:
         from benchledger.analysis.analyse import analyse
 
-        round_ = stored.load()
+        round_ = replace(stored.load(), plan=workspace.ledger.plan_with_hindsight(stored))
         with refusing_malformed([stored]):
             return analyse(round_, tags).model_dump_json().encode()
 
@@ -137,8 +139,14 @@ def under_todays_analysis(workspace: Workspace, stored: StoredRound) -> Analysis
     then, today = workspace.then_and_today(stored)
     names = today.declaration.renames_since(then.declaration)
     today = today.with_arms_renamed({new: old for old, new in names.items()})
-    plan, tags = derived_plan(then, today, [Role.ANALYSIS]), workspace.ledger.added_tags(stored.id)
-    plan = plan.model_copy(update={"errata": leaving_out_the_ungraded(plan, today)})
+    plan = derived_plan(then, today, [Role.ANALYSIS])
+    errata = leaving_out_the_ungraded(plan, today)
+    return analysis_under(workspace, stored, plan.model_copy(update={"errata": errata}))
+
+
+def analysis_under(workspace: Workspace, stored: StoredRound, plan: Plan) -> Analysis:
+    """Analyse a round's rows under a plan derived from its own, without recording anything."""
+    tags = workspace.ledger.added_tags(stored.id)
 
     def compute() -> bytes:
         from benchledger.analysis.analyse import analyse

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
 
+from benchledger.analysis.harms import is_drawback
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import BenchError, CheckError, InputError, suggest
 from benchledger.core.result import Result
@@ -108,7 +109,30 @@ def _of_finding(case: Case) -> Iterator[Check]:
     # A draft is judged only when it is asked for, and then as the current finding it would be.
     enforced = gate.library.status_of(finding) in ("current", "draft")
     subject = _Subject("finding", finding.slug, finding.path, enforced, finding.waive)
-    return _apply(gate, subject, lambda rule: rule.on_evidence, case)
+    return _apply(gate, subject, _on_evidence, case)
+
+
+def _on_evidence(rule: Rule) -> Callable[[Case], Remarks] | None:
+    """Return the rule's check, made so that disclosing a drawback never blocks a finding.
+
+    What the finding says of the drawback must still be true, so `verdict` applies in full.
+    """
+    if (check := rule.on_evidence) is None or rule.id == RuleId.VERDICT:
+        return check
+
+    def lenient(case: Case) -> Remarks:
+        claimed = tuple(cited for cited in case.evidence if not cited.is_disclosure)
+        if len(claimed) == len(case.evidence):
+            return check(case)
+        anyway = list(check(replace(case, evidence=claimed)))
+        added = (r for r in check(case) if r.outcome != "block" or r not in anyway)
+        blocks = [remark for remark in anyway if remark.outcome == "block"]
+        return [
+            *blocks,
+            *(replace(r, outcome="warn") if r.outcome == "block" else r for r in added),
+        ]
+
+    return lenient
 
 
 def _of_namesake(gate: GatePass, finding: Finding, experiment: str) -> Iterator[Check]:
@@ -216,7 +240,15 @@ def finding_case(gate: GatePass, finding: Finding) -> Case:
             evidence += [own, *(replace(own, result=result, says=None) for result in implied)]
     whole = tuple(stored for stored in rounds.values() if not stored.seal_problems)
     broken = tuple(stored for stored in rounds.values() if stored.seal_problems)
-    return Case(gate, finding, whole, tuple(evidence), broken, tuple(unresolved))
+    return Case(gate, finding, whole, _with_disclosures(evidence), broken, tuple(unresolved))
+
+
+def _with_disclosures(evidence: list[CitedResult]) -> tuple[CitedResult, ...]:
+    def is_disclosure(cited: CitedResult) -> bool:
+        beside = [c.result for c in evidence if c.stored is cited.stored and not c.is_implied]
+        return not cited.ranking and is_drawback(cited.result, beside)
+
+    return tuple(replace(cited, is_disclosure=is_disclosure(cited)) for cited in evidence)
 
 
 def round_case(gate: GatePass, stored: StoredRound) -> Case:

@@ -36,6 +36,8 @@ class CitedResult:
     line: int | None = None
     ranking: Ranking | None = None
     """Where a ranking is cited. `result` is then its headline, or a difference that it rests on."""
+    is_disclosure: bool = False
+    """It is a loss or a null that the finding need not have cited, beside the arm's success."""
 
     @property
     def is_implied(self) -> bool:

@@ -1,63 +1,88 @@
-"""Rounds that measured the same thing: the same items, instrument, arms and code."""
+"""Finds a round's siblings, which measured the same thing, and those of them that disagree.
+
+Siblings have the same items, instrument, arms and code. They are matched on every grading that
+their answers have had, and compared under one analysis, so that no regrade, reanalysis or rename
+parts two rounds that once were siblings.
+"""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
-from benchledger.analysis.derivations import with_arms_renamed
-from benchledger.analysis.stored import analysis_of, read_analysis
+from benchledger.analysis.method_versions import METHODS
+from benchledger.analysis.stored import analysis_of, analysis_under
 from benchledger.core.errors import CheckError
 from benchledger.core.ranking import Ranking, rankings
 from benchledger.core.result import Result
 from benchledger.history.catalogue import Entry, catalogue
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
+from benchledger.plans.derived import derived_plan
+from benchledger.plans.identity import role_hashes
+from benchledger.spec.roles import Role
 
 
-class RoundVerdict(NamedTuple):
-    """What one round made of one quantity."""
+class Dissent(NamedTuple):
+    """How one sibling disagrees with a result."""
 
-    id: str
+    round: str
     verdict: str | None
-    contract: list[tuple[float | None, float | None, bool | None]]
-    """Each threshold's ends, and whether it held."""
+    """The sibling's own verdict."""
+    text: str
+    """A clause such as `found it inconclusive`."""
 
 
 def siblings_of(
     workspace: Workspace, stored: StoredRound, arms: Collection[str] | None = None
 ) -> list[StoredRound]:
-    """Oldest first, withdrawn and interrupted ones included. `arms`: the ones that must match.
+    """Return one round for each sibling, withdrawn and interrupted ones included, oldest first.
 
-    Of the rounds that share one set of answers, the newest that stands speaks for all.
+    Only `arms` must match, if given. A sibling that has several forms is represented by the newest
+    that is not withdrawn, and if possible by one that was graded like `stored`.
     """
     entries, ledger = catalogue(workspace), workspace.ledger
-    if (own := entries.get(stored.id)) is None:
+    if stored.id not in entries:
         return []
-    wanted = {arm: own.arms[arm] for arm in arms or own.arms}.items()
-    former = ledger.measured_names(stored)
-    as_measured = {former[arm]: digest for arm, digest in wanted}.items()
-    alike = [
-        entry
-        for entry in workspace.once("rounds by code", lambda: _by_code(entries))[own.code]
-        if entry is not own and (wanted <= entry.arms.items() or as_measured <= entry.arms.items())
+    wanted = list(arms or stored.plan.declaration.arms)
+    own = {each.id for each in ledger.measured_rounds(stored)}
+    alike: dict[str, None] = {}
+    for form in (form for form in ledger.derivations(stored) if form.id in entries):
+        names = ledger.arms_as_in(stored, form)
+        alike |= dict.fromkeys(_matching(workspace, form, [names[arm] for arm in wanted]))
+    graded_alike = dict.fromkeys(_matching(workspace, stored, wanted))
+    forms: dict[str, list[StoredRound]] = {}
+    for other in (ledger.rounds[name] for name in entries if name in alike or name in graded_alike):
+        match [each.id for each in ledger.measured_rounds(other)]:
+            case [name] if name not in own:
+                forms.setdefault(name, []).append(other)
+    return [
+        max(reversed(each), key=lambda r: (not ledger.withdrawal(r), r.id in graded_alike))
+        for each in forms.values()
     ]
-    instruments = {
-        digest
-        for digest in {entry.instrument for entry in alike}
-        if ledger.same_instrument(own.instrument, digest)
-    }
+
+
+def _matching(workspace: Workspace, stored: StoredRound, arms: list[str]) -> Iterator[str]:
+    """Yield the rounds whose own plans have the code, items, instrument and arms of this one."""
+    entries, ledger = catalogue(workspace), workspace.ledger
+    own, declared = entries[stored.id], stored.plan.declaration.arms
     item_set = _item_set(workspace, own)
-    found = [
-        ledger.rounds[entry.round]
-        for entry in alike
-        if entry.instrument in instruments and item_set and _item_set(workspace, entry) == item_set
-    ]
-    found = _one_for_each_measurement(workspace, stored, found)
-    declared = stored.plan.declaration.arms
-    if stored.plan.origin == "import" or any(declared[arm].version for arm, _ in wanted):
-        versions = _versions(stored, dict(wanted))
-        return [other for other in found if _agree(versions, _versions(other, dict(wanted)))]
-    return found
+    if item_set is None or not own.arms.keys() >= set(arms):
+        return
+    has_versions = stored.plan.origin == "import" or any(declared[arm].version for arm in arms)
+    versions = _versions(stored, arms) if has_versions else {}
+    same_instrument = cache(partial(ledger.same_instrument, own.instrument))
+    for entry in workspace.once("rounds by code", lambda: _by_code(entries))[own.code]:
+        if not (same_instrument(entry.instrument) and _item_set(workspace, entry) == item_set):
+            continue
+        other = ledger.rounds[entry.round]
+        names = {arm: arm for arm in arms}
+        if not entry.arms.keys() >= set(arms):
+            names = {ours: theirs for theirs, ours in ledger.matching_arms(stored, other).items()}
+        if all(entry.arms.get(names.get(arm, "")) == own.arms[arm] for arm in arms):
+            theirs = _versions(other, names.values()) if versions else {}
+            if all(theirs.get(names[arm], version) == version for arm, version in versions.items()):
+                yield entry.round
 
 
 def dissents(
@@ -66,96 +91,86 @@ def dissents(
     result: Result,
     ranking: Ranking | None,
     siblings: Sequence[StoredRound],
-) -> Iterator[tuple[StoredRound, str]]:
-    """The siblings that disagree with a round's result or ranking, and what each found."""
-    if not (whole := [other for other in siblings if not other.seal_problems]):
-        return
-    ours, methods = conclusion_of(result), analysis_of(workspace, stored).methods
-    # A sibling may call the arms as they were called when this round's answers were given.
-    as_measured = with_arms_renamed(result, workspace.ledger.measured_names(stored))
-    quantities = dict.fromkeys(map(quantity, (result, as_measured)))
-    by_quantity = (conclusions(workspace, whole, each, methods) for each in quantities)
-    for other, *found in zip(whole, *by_quantity, strict=True):
-        dissent = _dissent(ours, [each for own in found for each in own])
-        if ranking and not dissent:
-            dissent = _other_leaders(ranking, analysis_of(workspace, other).results)
-        if dissent and not _skipped_an_arm(result, analysis_of(workspace, other).results):
-            yield other, dissent
+) -> list[Dissent]:
+    """Return the siblings that disagree with a round's result or ranking."""
+    whole = [other for other in siblings if not other.seal_problems]
+
+    def compute() -> bytes:
+        found = (
+            _dissent(other.id, result, ranking, _as_analysed_in(workspace, other, stored, result))
+            for other in whole
+        )
+        return json.dumps(list(filter(None, found))).encode()
+
+    if not whole:
+        return []
+    hashes = [each.content_hash for each in (stored, *whole)]
+    key = [result.id, ranking and ranking.id, hashes, len(workspace.ledger.amendments)]
+    return [Dissent(*row) for row in json.loads(workspace.cache.recall("dissents", key, compute))]
+
+
+def _as_analysed_in(
+    workspace: Workspace, sibling: StoredRound, stored: StoredRound, result: Result
+) -> Sequence[Result]:
+    """Return a sibling's results under the analysis and the arm names of `stored`.
+
+    A reanalysis may have dropped a column that `result` needs, so earlier forms are tried too.
+    """
+    ledger = workspace.ledger
+    for form in filter(None, map(ledger.rounds.get, ledger.ancestry(sibling))):
+        if form.seal_problems:
+            continue
+        renamed = form.plan.with_arms_renamed(ledger.matching_arms(stored, form))
+        plan = derived_plan(renamed, stored.plan, [Role.ANALYSIS])
+        if role_hashes(plan) != role_hashes(form.plan) or ledger.added_tags(form.id):
+            results = analysis_under(workspace, form, plan).results
+        elif form.recorded.methods == METHODS:
+            results = form.recorded.results
+        else:
+            results = analysis_of(workspace, form).results
+        has_columns = {*stored.plan.declaration.kept_tags} <= {*form.plan.declaration.kept_tags}
+        if has_columns and result.metric in form.plan.declaration.metrics:
+            return results
+        if any(quantity(r) == quantity(result) and r.value is not None for r in results):
+            return results
+    return ()
+
+
+def _dissent(
+    sibling: str, ours: Result, ranking: Ranking | None, results: Sequence[Result]
+) -> Dissent | None:
+    same = [result for result in results if quantity(result) == quantity(ours)]
+    # An arm that never ran gave no answer to hide.
+    if any(0 < n.skipped == n.planned for result in same for n in result.counts.values()):
+        return None
+    # Of several claims on one quantity, the one with the same name is the counterpart.
+    theirs = [result for result in same if result.id == ours.id] or same
+    verdict = theirs[0].verdict if theirs else None
+    if theirs and all(result.verdict != ours.verdict for result in theirs):
+        return Dissent(sibling, verdict, f"found it {verdict or 'sound'}")
+    if any(_contract(ours, held=True) & _contract(result, held=False) for result in theirs):
+        return Dissent(sibling, verdict, "missed its contract")
+    text = ranking and _other_leaders(ranking, results)
+    return Dissent(sibling, verdict, text) if text else None
+
+
+def _contract(result: Result, *, held: bool) -> set[tuple[float | None, float | None]]:
+    return {(t.min, t.max) for t in result.thresholds if t.held is held and not t.target}
 
 
 def quantity(result: Result) -> str:
-    """Names what a result measures, whatever its claim is called."""
+    """Return a key for what a result measures, whatever its claim is called."""
     parts = [result.metric, result.summary, result.arm, result.baseline, result.slice]
     return json.dumps([*parts, result.between], sort_keys=True)
 
 
-def conclusion_of(result: Result) -> RoundVerdict:
-    lines = [(line.min, line.max, line.held) for line in result.thresholds if not line.target]
-    return RoundVerdict(result.id, result.verdict, lines)
-
-
-def conclusions(
-    workspace: Workspace, rounds: Sequence[StoredRound], of: str, methods: int
-) -> list[list[RoundVerdict]]:
-    """For each of some whole rounds, its results on one `quantity`, by today's `methods`."""
-
-    def results(stored: StoredRound) -> tuple[Result, ...]:
-        is_current = stored.recorded.methods == methods
-        return (stored.recorded if is_current else read_analysis(workspace, stored)).results
-
-    def compute() -> bytes:
-        found = [
-            [conclusion_of(r) for r in results(stored) if quantity(r) == of] for stored in rounds
-        ]
-        return json.dumps(found).encode()
-
-    key = [of, [stored.content_hash for stored in rounds]]
-    return [
-        [
-            RoundVerdict(name, verdict, [tuple(line) for line in lines])
-            for name, verdict, lines in rows
-        ]
-        for rows in json.loads(workspace.cache.recall("readings", key, compute))
-    ]
-
-
-def _dissent(ours: RoundVerdict, found: list[RoundVerdict]) -> str | None:
-    """Of several claims on one quantity, the one of the same name is the counterpart."""
-    theirs = [other for other in found if other.id == ours.id] or found
-    if theirs and all(other.verdict != ours.verdict for other in theirs):
-        return f"found it {theirs[0].verdict or 'sound'}"
-    missed = ((low, high, False) for low, high, held in ours.contract if held)
-    if any(line in other.contract for line in missed for other in theirs):
-        return "missed its contract"
-    return None
-
-
 def _other_leaders(ours: Ranking, results: Sequence[Result]) -> str | None:
-    """A sole leader must be one there too. Of several, one at least must be among its leaders."""
+    """Describe their ranking if it loses our sole leader, or all of our several leaders."""
     for theirs in rankings(results):
         is_lost = len(ours.leaders) == 1 and theirs.leaders != ours.leaders
         if theirs.id == ours.id and (is_lost or set(ours.leaders).isdisjoint(theirs.leaders)):
             return f"found that {theirs.sentence}"
     return None
-
-
-def _skipped_an_arm(ours: Result, results: Sequence[Result]) -> bool:
-    """An arm that never ran gave no answer to hide."""
-    same = (result for result in results if quantity(result) == quantity(ours))
-    return any(0 < n.skipped == n.planned for result in same for n in result.counts.values())
-
-
-def _one_for_each_measurement(
-    workspace: Workspace, stored: StoredRound, alike: list[StoredRound]
-) -> list[StoredRound]:
-    ledger = workspace.ledger
-    own = {each.id for each in ledger.measured_rounds(stored)}
-    newest: dict[str, StoredRound] = {}
-    for other in alike:
-        match [each.id for each in ledger.measured_rounds(other)]:
-            case [name] if name not in own and not (name in newest and ledger.withdrawal(other)):
-                newest[name] = other
-    return list(newest.values())
 
 
 def _by_code(entries: dict[str, Entry]) -> dict[str | None, list[Entry]]:
@@ -166,7 +181,7 @@ def _by_code(entries: dict[str, Entry]) -> dict[str | None, list[Entry]]:
 
 
 def _item_set(workspace: Workspace, entry: Entry) -> str | None:
-    """Where only the runs revealed the items, the results name them."""
+    """Return the hash of the items: from the plan, or from the results if only the runs knew."""
     try:
         return entry.item_set or workspace.ledger.rounds[entry.round].recorded.item_set
     except CheckError:
@@ -174,13 +189,9 @@ def _item_set(workspace: Workspace, entry: Entry) -> str | None:
 
 
 def _versions(stored: StoredRound, arms: Collection[str]) -> dict[str, str]:
-    """A system outside the repository is code too."""
+    """Return each arm's version of a system outside the repository, which counts as code."""
     try:
         records = [record for record in stored.run_records() if record.arm in arms]
     except CheckError:
         return {}
     return {r.arm: version for r in records if (version := r.version or r.harness.system)}
-
-
-def _agree(ours: dict[str, str], theirs: dict[str, str]) -> bool:
-    return all(theirs.get(arm, version) == version for arm, version in ours.items())

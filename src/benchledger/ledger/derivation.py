@@ -1,6 +1,6 @@
 """Checks a derived round against its sources: it may change only what its kind allows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from benchledger.core.errors import Problem
@@ -8,7 +8,7 @@ from benchledger.ledger.records import ArtifactFolder
 from benchledger.ledger.round import Round, Run
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import ITEMS, PLAN, RUN, TRIALS, StoredRound
-from benchledger.plans.derived import hindsight
+from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import changes, in_words
 from benchledger.plans.plan import Plan
 from benchledger.spec.roles import Role
@@ -18,20 +18,6 @@ _OF_THE_MEASUREMENT = (
     *("started", "finished", "model", "version", "commit", "dirty", "environment"),
     *("state_before", "state_after", "sources", "resumed", "stop"),
 )
-
-
-def measured_plans(ledger: Ledger, sources: Sequence[StoredRound], plan: Plan) -> list[Plan]:
-    """The plans under which the answers were given, with the arms as `plan` names them."""
-    plans = []
-    for index, source in enumerate(sources):
-        runs = [run for run in plan.schedule if len(sources) == 1 or run.source == index]
-        for number, measured in enumerate(found := ledger.measured_rounds(source)):
-            own = [run for run in runs if len(found) == 1 or run.source == number]
-            pairs = zip(measured.plan.schedule, own, strict=False)
-            plans.append(
-                measured.plan.with_arms_renamed({then.arm: now.arm for then, now in pairs})
-            )
-    return plans
 
 
 def derivation_problems(ledger: Ledger, stored: StoredRound, derived: Round) -> list[Problem]:
@@ -47,8 +33,8 @@ def derivation_problems(ledger: Ledger, stored: StoredRound, derived: Round) -> 
         return [Problem("does not have the runs of its sources", file)]
     problems = [
         Problem(f"`{key}` is not what its sources give", file)
-        for key, value in hindsight(plan, measured_plans(ledger, sources, plan)).items()
-        if getattr(plan, key) != value
+        for key, value in hindsight(plan, ledger.measured_plans(sources, plan)).items()
+        if plan.lists_all_post_hoc and getattr(plan, key) != value
     ]
     runs = iter(zip(plan.schedule, derived.runs, strict=True))
     for source in sources:
@@ -60,7 +46,7 @@ def derivation_problems(ledger: Ledger, stored: StoredRound, derived: Round) -> 
             for old, (new, _) in zip(original.runs, own, strict=True)
         ):
             problems.append(Problem(f"gives the runs of {source.id} to other arms", file))
-        elif altered := _forbidden_changes(ledger, source.plan.with_arms_renamed(names), plan):
+        elif altered := forbidden_changes(ledger, source.plan.with_arms_renamed(names), plan):
             problems.append(Problem(f"differs from {source.id}: {altered}", file))
         if not original.items.select(ITEM, ITEM_HASH).equals(derived.items.select(ITEM, ITEM_HASH)):
             problems.append(Problem(f"are not the items of {source.id}", stored.name_of(ITEMS)))
@@ -72,7 +58,8 @@ def derivation_problems(ledger: Ledger, stored: StoredRound, derived: Round) -> 
     return problems
 
 
-def _forbidden_changes(ledger: Ledger, source: Plan, plan: Plan) -> str:
+def forbidden_changes(ledger: Ledger, source: Plan, plan: Plan) -> str:
+    """Describe how `plan` differs from its source in ways that its kind of derivation forbids."""
     is_pool = plan.derived_by == "pooling"
     fixed = [Role.MEASUREMENT] + [Role.GRADING] * (plan.derived_by != "regrading")
     same: dict[str, Any] = {} if source.hashes_scrubbed_text else {"scrubbed": plan.scrubbed}

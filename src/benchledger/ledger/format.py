@@ -74,8 +74,12 @@ def _plan_from_format_1(plan: dict[str, Any]) -> None:
         plan |= {"records_declared": False, "stands_for_a_run": True}
 
 
+def _plan_from_format_2(plan: dict[str, Any]) -> None:
+    plan["lists_all_post_hoc"] = not plan.get("derived_from")
+
+
 _UPGRADES: dict[type[Record], dict[int, Callable[[dict[str, Any]], None]]] = {
-    Plan: {2: _plan_from_format_1}
+    Plan: {2: _plan_from_format_1, 3: _plan_from_format_2}
 }
 """Each step runs on records older than its format number.
 

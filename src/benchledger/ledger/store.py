@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from benchledger.core.hashing import hash_bytes, hash_file
 from benchledger.ledger.format import encode, on_common_files, read_record
 from benchledger.ledger.records import AddedTag, Amendment, Labelling
 from benchledger.ledger.stored import PLAN, ROUNDS, StoredRound
+from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import Change, changes
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
@@ -157,16 +158,27 @@ class Ledger:
                 aliases[name].add(alias)
         return aliases
 
-    def measured_names(self, stored: StoredRound) -> dict[str, str]:
-        """What each of its arms was called when it ran: in a pool, in the first source."""
-        first, seen = stored, {stored.id}
-        while first.derived_from and (source := self.rounds.get(first.derived_from[0])):
-            if source.id in seen:
-                break
-            first = source
-            seen.add(first.id)
-        runs = zip(stored.plan.schedule, first.plan.schedule, strict=False)
-        return {ours.arm: theirs.arm for ours, theirs in runs}
+    def measured_plans(self, sources: Sequence[StoredRound], plan: Plan) -> list[Plan]:
+        """Return the plans under which the answers were given, with the arms named as in `plan`."""
+        plans = []
+        for index, source in enumerate(sources):
+            runs = [run for run in plan.schedule if len(sources) == 1 or run.source == index]
+            for number, measured in enumerate(found := self.measured_rounds(source)):
+                own = [run for run in runs if len(found) == 1 or run.source == number]
+                pairs = zip(measured.plan.schedule, own, strict=False)
+                names = {then.arm: now.arm for then, now in pairs}
+                plans.append(measured.plan.with_arms_renamed(names))
+        return plans
+
+    def plan_with_hindsight(self, stored: StoredRound) -> Plan:
+        """Return the round's plan, adding the post hoc changes that an older release left out."""
+        plan = stored.plan
+        if plan.lists_all_post_hoc or any(
+            name not in self.rounds for name in self.ancestry(stored)
+        ):
+            return plan
+        sources = [self.rounds[name] for name in plan.derived_from]
+        return plan.model_copy(update=hindsight(plan, self.measured_plans(sources, plan)))
 
     def find_round(self, name: str) -> StoredRound:
         """A round by its id, its folder, or the part of its id after the `/` or the last `-`."""

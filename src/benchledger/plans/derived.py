@@ -1,8 +1,7 @@
-"""The plan of a derived round: what it inherits, what is today's, and what is post hoc."""
+"""The plan of a derived round: what it inherits from its source, and what is today's."""
 
 from collections.abc import Collection, Sequence
 
-from benchledger.plans.identity import identity
 from benchledger.plans.plan import FORMAT, Erratum, Plan
 from benchledger.plans.schedule import PlannedRun
 from benchledger.spec.experiment import Experiment
@@ -26,6 +25,7 @@ def derived_plan(then: Plan, today: Plan, roles: Collection[Role]) -> Plan:
             "key": "",
             "hashes_scrubbed_text": True,
             "records_declared": True,
+            "lists_all_post_hoc": True,
             "declaration": _for_its_arms(plan.declaration, today.declaration, taken),
             "declared": today.declared and declared.taking(taken, today.declared),
             "scrubbed": {role: hashes for role, hashes in scrubbed.items() if hashes},
@@ -49,38 +49,6 @@ def pooled_schedule(plans: Sequence[Plan]) -> tuple[PlannedRun, ...]:
         )
         for position, (source, run) in enumerate(runs, 1)
     )
-
-
-def hindsight(plan: Plan, measured: Sequence[Plan]) -> dict[str, tuple[str, ...]]:
-    """`post_hoc` and `committed_claims`, against plans that name the arms as `plan` does."""
-    experiment, late = plan.declaration, set[str]()
-    metrics = experiment.keys_of(Role.ANALYSIS)["metrics"]
-    for original in measured:
-        then = original.declaration
-        before = then.keys_of(Role.ANALYSIS)["metrics"]
-        altered = {name for name in metrics if before.get(name) != metrics[name]}
-        late |= {
-            f"metrics.{name}"
-            for name in altered
-            if experiment.metrics[name].margin != getattr(then.metrics.get(name), "margin", None)
-        }
-        late |= {
-            f"claims.{name}"
-            for name, claim in experiment.claims.items()
-            if then.claims.get(name) != claim
-            or claim.metric in altered
-            or (then.control != experiment.control and not (claim.against or claim.between))
-        }
-        if any(
-            identity(plan)[r].get("errata") != identity(original)[r].get("errata") for r in Role
-        ):
-            late.add("errata")
-    committed = (
-        name
-        for name in experiment.claims
-        if f"claims.{name}" not in late and all(name in each.committed_claims for each in measured)
-    )
-    return {"post_hoc": tuple(sorted(late)), "committed_claims": tuple(committed)}
 
 
 def leaving_out_the_ungraded(plan: Plan, today: Plan) -> tuple[Erratum, ...]:

@@ -16,6 +16,7 @@ from benchledger.core.version import VERSION
 from benchledger.plans.checkout import Checkout
 from benchledger.plans.errata import planned_errata
 from benchledger.plans.file_sets import unfetched, watched_set, working_files
+from benchledger.plans.hindsight import changed_analysis, unaffected_claims
 from benchledger.plans.identity import Key, differences
 from benchledger.plans.named_files import (
     PARTS,
@@ -255,21 +256,16 @@ def _factors(checkout: Checkout, file: str) -> dict[str, float]:
 
 
 def _committed_claims(checkout: Checkout, name: str) -> tuple[str, ...]:
-    """A claim counts only if its metric and comparator were committed with it."""
+    """Return the claims that are in the last commit, along with all the analysis they rest on."""
     git, experiment = checkout.git, checkout.config.experiments[name]
     text = git.file_at(git.head, CONFIG_NAME) if git and git.head and experiment.claims else None
     try:
         committed = parse_config(text.decode()).experiments.get(name) if text else None
     except (InputError, UnicodeDecodeError):
         return ()
-    if committed is None or committed.control != experiment.control:
+    if committed is None:
         return ()
-    return tuple(
-        key
-        for key, claim in experiment.claims.items()
-        if committed.claims.get(key) == claim
-        and committed.metrics[claim.metric] == experiment.metrics[claim.metric]
-    )
+    return unaffected_claims(experiment, changed_analysis(committed, experiment))
 
 
 def _as_imported(old: Plan, today: Experiment) -> Experiment:

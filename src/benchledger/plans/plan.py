@@ -146,7 +146,7 @@ class Plan(Record):
     measured: datetime | None = None
     """For a derived round: when the last of its answers' rounds began."""
     post_hoc: tuple[str, ...] = ()
-    """What differs from the plan that was measured: `claims.NAME`, `metrics.NAME`, `errata`."""
+    """The analysis keys that differ from the plan that was measured: see `plans/hindsight.py`."""
     errata: tuple[Erratum, ...] = ()
     """The dataset's errata that touch the round's items."""
 
@@ -157,6 +157,8 @@ class Plan(Record):
     """False if `scrubbed` is empty only because those hashes were not recorded."""
     records_declared: bool = True
     """False if an import did not record what `bench.yaml` said, so `declared` is unknown."""
+    lists_all_post_hoc: bool = True
+    """False if `post_hoc` covers only claims, margins and errata, and not the other keys."""
     stands_for_a_run: bool = False
     """True if this import makes the experiment up to date, although it has a command."""
 

@@ -14,7 +14,7 @@ from benchledger.core.version import VERSION
 from benchledger.datasets.items import load_items
 from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.ledger.artifacts import track_artifacts
-from benchledger.ledger.derivation import measured_plans
+from benchledger.ledger.derivation import forbidden_changes
 from benchledger.ledger.format import RESTORE
 from benchledger.ledger.round import Round, Run, revealed_items, to_runs, under_plan
 from benchledger.ledger.side_files import written_by
@@ -22,9 +22,10 @@ from benchledger.ledger.spending import Spending, total
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.ledger.writer import new_round_id, write_whole_round
-from benchledger.plans.derived import can_regrade, derived_plan, hindsight, pooled_schedule
+from benchledger.plans.derived import can_regrade, derived_plan, pooled_schedule
 from benchledger.plans.errata import with_new_input_and_key
 from benchledger.plans.freeze import require_files
+from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import in_words
 from benchledger.plans.plan import Derivation, Plan
 from benchledger.plans.side_files import ignored_files, written_since
@@ -147,7 +148,7 @@ def pool(workspace: Workspace, sources: Sequence[StoredRound]) -> Derived:
         derived_plan(workspace.then_and_today(source)[0], today, [Role.ANALYSIS])
         for source in sources
     ]
-    _require_alike(sources, plans)
+    _require_alike(workspace, sources, plans)
     read = [_rows_under(workspace, *pair) for pair in zip(sources, plans, strict=True)]
     plan = plans[0].model_copy(update={"schedule": pooled_schedule(plans), "confirms": False})
     plan = _new_plan(workspace, sources, plan, "pooling")
@@ -174,7 +175,7 @@ def _todays(workspace: Workspace, source: StoredRound, roles: Sequence[Role]) ->
 def _new_plan(
     workspace: Workspace, sources: Sequence[StoredRound], plan: Plan, kind: Derivation
 ) -> Plan:
-    originals = measured_plans(workspace.ledger, sources, plan)
+    originals = workspace.ledger.measured_plans(sources, plan)
     own = {
         "experiment": workspace.ledger.name_today(sources[0].experiment),
         "created": now(),
@@ -317,17 +318,28 @@ def _require_gradable(workspace: Workspace, source: StoredRound, then: Plan, tod
             )
 
 
-def _require_alike(sources: Sequence[StoredRound], plans: Sequence[Plan]) -> None:
+def _require_alike(
+    workspace: Workspace, sources: Sequence[StoredRound], plans: Sequence[Plan]
+) -> None:
+    pooled = plans[0].model_copy(update={"derived_by": "pooling"})
     for source, plan in zip(sources[1:], plans[1:], strict=True):
-        if plan.declaration.arms.keys() != plans[0].declaration.arms.keys():
+        remedy = "Cite both in one finding, or withdraw one with a reason."
+        if plan.declaration.arms.keys() != pooled.declaration.arms.keys():
             cause = f"has the arms {', '.join(plan.declaration.arms)}"
-        elif plan.errata != plans[0].errata:
+        elif plan.errata != pooled.errata:
             cause = "was graded under other errata"
-        elif plan.origin != plans[0].origin:
+        elif plan.origin != pooled.origin:
             cause = f"was {'imported' if plan.origin == 'import' else 'run'}"
+        elif any(c.role is Role.GRADING for c in workspace.ledger.plan_changes(plan, pooled)):
+            stale = next(s for s in (source, sources[0]) if not workspace.has_todays_grading(s))
+            cause, remedy = "was graded differently", f"Run `bench regrade {stale.id}` first."
+        elif unlike := forbidden_changes(workspace.ledger, plan, pooled):
+            cause = f"has a different plan ({unlike})"
         else:
             continue
         raise InputError(
             f"{source.id} {cause}, unlike {sources[0].id}, and a pool leaves no sibling out.",
-            "Cite both in one finding, or withdraw one with a reason.",
+            remedy,
+            code="unlike-siblings",
+            rounds=[sources[0].id, source.id],
         )

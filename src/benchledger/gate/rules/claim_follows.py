@@ -1,18 +1,20 @@
 """The rules that ask: does the claim follow?"""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from benchledger.analysis.conclusions import is_inside_floor
+from benchledger.analysis.derivations import post_hoc_label, with_arms_renamed
 from benchledger.analysis.harms import failed_guardrails, undeclared_harms
 from benchledger.analysis.stored import analysis_of
 from benchledger.core import numbers
-from benchledger.core.errors import InputError
+from benchledger.core.errors import BenchError, InputError
 from benchledger.core.numbers import counted
 from benchledger.core.result import claim_name
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
 from benchledger.documents.bindings import bindings_in, unqualified
-from benchledger.documents.library import cites
+from benchledger.documents.library import Cited, cites
 from benchledger.documents.markers import marker_for, read_listed
 from benchledger.gate.rule import (
     Case,
@@ -28,9 +30,11 @@ from benchledger.gate.rule import (
 )
 from benchledger.history.looks import looks_at, looks_by_dataset, reasons_past
 from benchledger.history.loosening import covering_decision, loosenings
-from benchledger.history.siblings import dissents, siblings_of
+from benchledger.history.siblings import Dissent, dissents, siblings_of
 from benchledger.history.thresholds import requirements_of
+from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import StoredRound
+from benchledger.spec.roles import Role
 
 _NO_VALUE = (RuleId.UNMEASURED, RuleId.TAIL_SAMPLES)
 """These block a result that has no value, cannot be waived, and have the remedy that helps."""
@@ -220,7 +224,9 @@ def _check_contract(case: Case) -> Remarks:
         for result in analysis_of(case.workspace, stored).results:
             for caveat in (c for c in result.caveats if c.rule == RuleId.CONTRACT):
                 yield Remark(
-                    "pass" if caveat.severity == "note" else caveat.severity, caveat.message
+                    "pass" if caveat.severity == "note" else caveat.severity,
+                    caveat.message,
+                    caveat=caveat,
                 )
             for line in (line for line in result.thresholds if line.held):
                 wanted = numbers.threshold(result, line)
@@ -270,17 +276,15 @@ RATCHET = Rule(
 
 
 def _check_preregistered(case: Case) -> Remarks:
-    for cited in case.evidence:
-        result, plan = cited.result, cited.stored.plan
-        if (
-            cited.ranking
-            and plan.origin == "run"
-            and result.metric == next(iter(plan.declaration.metrics))
-        ):
-            yield Remark(
-                "pass", f"{cited.ranking.id} ranks all the plan's arms on its main metric."
-            )
-        elif cited.is_implied or (result.kind == "level" and not cited.ranking):
+    for cited in (cited for cited in case.evidence if not cited.is_implied):
+        result, plan = cited.result, case.workspace.ledger.plan_with_hindsight(cited.stored)
+        late = post_hoc_label(result)
+        is_main = result.metric == next(iter(plan.declaration.metrics))
+        is_level = result.kind == "level" and not cited.ranking
+        if cited.ranking and plan.origin == "run" and is_main and not late:
+            message = f"{cited.ranking.id} ranks all the plan's arms on its main metric."
+            yield Remark("pass", message)
+        elif is_level and not late:
             continue
         elif result.standing == "claim" and claim_name(result) in plan.committed_claims:
             commit = (plan.commit or "")[:10]
@@ -289,19 +293,24 @@ def _check_preregistered(case: Case) -> Remarks:
                 message = f"{result.id}, on the holdout {looks.name}, has post hoc errata."
                 remedy = "Say in the finding how the errata were found, and give both numbers."
                 yield Remark("warn", message, remedy, line=cited.line)
-        elif looks := looks_at(case.workspace, cited.stored):
-            labelled = result.standing in ("exploratory", "post-hoc")
-            message = f"{result.id}, on the holdout {looks.name}, {_instead(cited)}."
-            yield Remark("warn" if labelled else "block", message, line=cited.line)
-        else:
+        elif not (looks := looks_at(case.workspace, cited.stored)):
             yield Remark("pass", f"{result.id} {_instead(cited)}; no holdout is involved.")
+        elif cited.is_disclosure:
+            yield Remark("pass", f"{result.id} {_instead(cited)}, and is disclosed as a drawback.")
+        else:
+            is_labelled = is_level or result.standing in ("exploratory", "post-hoc")
+            message = f"{result.id}, on the holdout {looks.name}, {_instead(cited)}."
+            yield Remark("warn" if is_labelled else "block", message, line=cited.line)
 
 
 def _instead(cited: CitedResult) -> str:
     if cited.stored.plan.origin == "import":
         return "is post hoc: its round was imported"
-    if f"claims.{claim_name(cited.result)}" in cited.stored.plan.post_hoc:
-        return "is post hoc: it was made or changed after the round"
+    if late := post_hoc_label(cited.result):
+        keys = some_of(late.fields.get("keys", ()))
+        return (
+            f"is post hoc: {keys or 'it'} was {'' if keys else 'made or '}changed after the round"
+        )
     if cited.result.standing == "claim":
         return "was in the plan, but in no commit, when the round began"
     return "was not predicted by any claim"
@@ -311,8 +320,9 @@ PREREGISTERED = Rule(
     id=RuleId.PREREGISTERED,
     group=Group.FOLLOWS,
     summary="On a holdout, blocks when a cited difference was not a committed claim when the round "
-    "began; a slice that is labelled exploratory or post hoc warns. Imported claims are post hoc. "
-    "Elsewhere it only says which it was.",
+    "began, or when any part of its analysis has changed since. A level, or a slice that is "
+    "labelled exploratory or post hoc, only warns. A loss or a null that is cited beside the arm's "
+    "success passes. Imported claims are post hoc. Elsewhere it only says which it was.",
     why="A prediction made after seeing the evaluation items always comes true.",
     remedy="Commit the claim in bench.yaml before running on a holdout. For a round that has "
     "already run, publish the finding as exploratory, or waive this rule with a reason.",
@@ -365,13 +375,9 @@ def _check_siblings(case: Case) -> Remarks:
 
 def _hidden_dissent(case: Case, cited: CitedResult, siblings: list[StoredRound]) -> Remarks:
     ours = cited.result
-    hidden = {
-        other.id: dissent
-        for other, dissent in dissents(case.workspace, cited.stored, ours, cited.ranking, siblings)
-        if not _is_disclosed(case, cited.stored, other)
-    }
-    if hidden:
-        others = some_of(f"{name} {dissent}" for name, dissent in hidden.items())
+    found = dissents(case.workspace, cited.stored, ours, cited.ranking, siblings)
+    if hidden := [dissent for dissent in found if not _is_disclosed(case, cited, dissent)]:
+        others = some_of(f"{dissent.round} {dissent.text}" for dissent in hidden)
         message = (
             f"{ours.id} {'is ' + ours.verdict if ours.verdict else 'is cited'} in "
             f"{cited.stored.id}, but with the same items, instrument, arms and code {others}."
@@ -379,34 +385,63 @@ def _hidden_dissent(case: Case, cited: CitedResult, siblings: list[StoredRound])
         yield Remark("block", message, _against_dissent(case, cited, hidden), line=cited.line)
 
 
-def _against_dissent(case: Case, cited: CitedResult, hidden: dict[str, str]) -> str:
-    """A pool takes in what made a round invalid, and refuses rounds that could stop early."""
+def _against_dissent(case: Case, cited: CitedResult, hidden: list[Dissent]) -> str:
+    """Choose the remedy. Pooling cannot help if a round is invalid, or could stop early."""
     invalid = [cited.stored.id] if cited.result.verdict == "invalid" else []
-    invalid += [name for name, dissent in hidden.items() if dissent == "found it invalid"]
+    invalid += [dissent.round for dissent in hidden if dissent.verdict == "invalid"]
     if invalid:
         return f"Say what was wrong: `bench withdraw {invalid[0]} --reason TEXT`. Or cite both."
-    rest = f"or say what was wrong with it: `bench withdraw {next(iter(hidden))} --reason TEXT`."
-    rounds = [cited.stored, *(case.workspace.ledger.rounds[name] for name in hidden)]
-    if any(stored.plan.declaration.stop for stored in rounds):
+    ledger = case.workspace.ledger
+    others = [ledger.rounds[dissent.round] for dissent in hidden]
+    rest = f"or say what was wrong with it: `bench withdraw {others[0].id} --reason TEXT`."
+    for other in others:
+        if any(change.role is Role.GRADING for change in ledger.changes(other, cited.stored)):
+            return f"It was graded differently, so first run `bench regrade {other.id}`, {rest}"
+    if any(stored.plan.declaration.stop for stored in (cited.stored, *others)):
         return f"Cite that round too, {rest}"
     pool = f"`bench reanalyse {cited.stored.id} --pool`"
     return f"Take them together with {pool}, then `bench cite`. Or cite that round too, {rest}"
 
 
-def _is_disclosed(case: Case, stored: StoredRound, sibling: StoredRound) -> bool:
-    """A round that is judged by itself has the findings that cite it to speak for it."""
-    published = (f for f in case.gate.library.published if cites(f, [stored.id]))
-    findings = [case.finding] if case.finding else published
-    forms = [each.id for each in (sibling, *case.workspace.ledger.derivations(sibling))]
-    is_cited = any(cites(finding, forms) for finding in findings)
-    return is_cited or case.workspace.ledger.withdrawal(sibling) is not None
+def _is_disclosed(case: Case, cited: CitedResult, dissent: Dissent) -> bool:
+    """Return whether the sibling's answers are withdrawn, or its own result is cited too.
+
+    For a round that is judged by itself, any published finding that cites it can disclose.
+    """
+    ledger, library = case.workspace.ledger, case.gate.library
+    sibling = ledger.rounds[dissent.round]
+    # Withdrawing only the instrument leaves the answers, which can be graded again.
+    withdrawal = (
+        ledger.withdrawal_of_answers if sibling.plan.declaration.grade else ledger.withdrawal
+    )
+    if withdrawal(sibling):
+        return True
+    forms = {each.id for each in (sibling, *ledger.derivations(sibling))}
+    published = (f for f in library.published if cites(f, [cited.stored.id]))
+    for finding in [case.finding] if case.finding else published:
+        for citation in finding.evidence.values():
+            with suppress(BenchError):  # Another rule reports a citation that cannot be resolved.
+                other = library.cited(citation)
+                if other.stored.id in forms and _is_counterpart(ledger, cited, other):
+                    return True
+    return False
+
+
+def _is_counterpart(ledger: Ledger, cited: CitedResult, other: Cited) -> bool:
+    if other.result.metric != cited.result.metric or other.ranking:
+        return other.result.metric == cited.result.metric
+    theirs = with_arms_renamed(other.result, ledger.matching_arms(cited.stored, other.stored))
+    is_same_slice = (theirs.slice, theirs.between) == (cited.result.slice, cited.result.between)
+    return is_same_slice and set(theirs.arms) >= set(cited.result.arms)
 
 
 SIBLINGS = Rule(
     id=RuleId.SIBLINGS,
     group=Group.FOLLOWS,
     summary="Blocks when another round with the same items, instrument, arms and code has a "
-    "different verdict or missed the same contract, and is neither cited nor withdrawn.",
+    "different verdict or missed the same contract, and is neither cited for that result nor "
+    "withdrawn. Both rounds are analysed as the cited one is. Regrading either of them does not "
+    "part them.",
     why="Running again until the answer is right, and publishing only that run.",
     remedy="Pool the rounds with `bench reanalyse --pool`, cite both in the same finding, or "
     "withdraw one with a reason.",
