@@ -11,6 +11,7 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
 from benchledger.plans.hindsight import bearing_on
 from benchledger.plans.plan import Plan
+from benchledger.stats.estimate import ALPHA
 
 
 class OtherAnalysis(NamedTuple):
@@ -75,6 +76,7 @@ def _hindsight(plan: Plan, result: Result) -> Iterator[Caveat]:
     if sources := max(run.source for run in plan.schedule):
         yield pooled(sources + 1)
     is_claim = result.standing == "claim"
+    worst_p = (result.p_adjusted or 0) * len(plan.declaration.primary_claims)
     if keys := bearing_on(
         plan.post_hoc,
         result.metric,
@@ -82,6 +84,7 @@ def _hindsight(plan: Plan, result: Result) -> Iterator[Caveat]:
         is_between=bool(result.between),
         has_contract=bool(result.thresholds),
         is_ranked=result.rank is not None,
+        is_close_call=bool(is_claim and result.held and worst_p >= ALPHA),
     ):
         yield post_hoc_analysis(keys)
     elif is_claim and f"claims.{claim_name(result)}" in plan.post_hoc:

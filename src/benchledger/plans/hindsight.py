@@ -12,6 +12,7 @@ from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
 
 MAIN_METRIC = "order of metrics"
+OTHER_CLAIMS = "other claims"
 
 
 def hindsight(plan: Plan, measured: Sequence[Plan]) -> dict[str, tuple[str, ...]]:
@@ -49,10 +50,10 @@ def changed_analysis(then: Experiment, now: Experiment) -> set[str]:
     for part in ("claims", "metrics"):
         before, after = old.get(part, {}), new.get(part, {})
         changed |= {f"{part}.{name}" for name in after if before.get(name) != after[name]}
-    # Holm's correction tests the primary claims together, so losing one eases the others.
+    # Holm's correction tests the primary claims together, so each bears on the others.
     family = [then.claims[name] for name in then.primary_claims]
     if len(family) > 1 and any(claim not in now.claims.values() for claim in family):
-        changed.add("claims")
+        changed.add("claims" if len(now.primary_claims) < len(family) else OTHER_CLAIMS)
     # Dropping a metric, or changing a guard, takes away what it held against the other metrics.
     for name, metric in then.metrics.items():
         if name not in now.metrics or metric.guard not in (None, now.metrics[name].guard):
@@ -79,9 +80,14 @@ def bearing_on(
     is_between: bool,
     has_contract: bool = False,
     is_ranked: bool = False,
+    is_close_call: bool = False,
 ) -> list[str]:
-    """Return those changed keys that can alter one result, apart from errata and its own claim."""
+    """Return those changed keys that can alter one result, apart from errata and its own claim.
+
+    `is_close_call` is for a claim that might not have held had the other claims come out worse.
+    """
     narrow = {"claims": is_claim, "contract": has_contract, MAIN_METRIC: is_ranked, "errata": False}
+    narrow[OTHER_CLAIMS] = is_close_call
     # Between two slices, the other tags are what confounding is checked against.
     narrow |= dict.fromkeys(("slices", "tags", "axis"), is_between)
     return sorted(

@@ -286,7 +286,9 @@ def _check_preregistered(case: Case) -> Remarks:
             yield Remark("pass", message)
         elif is_level and not late:
             continue
-        elif result.standing == "claim" and claim_name(result) in plan.committed_claims:
+        elif (
+            result.standing == "claim" and claim_name(result) in plan.committed_claims and not late
+        ):
             commit = (plan.commit or "")[:10]
             yield Remark("pass", f"{result.id} was in commit {commit} when the round began.")
             if "errata" in plan.post_hoc and (looks := looks_at(case.workspace, cited.stored)):
