@@ -171,6 +171,36 @@ experiments:
     contract:
       - {metric: shock_0, arm: runs-2-1, max: 5}
 
+  calibration-confirming:
+    label: False wins after confirming
+    <<: *calibration
+    question: How often does the default order call an arm that is no better improved, when whole runs move?
+    command: python benchmarks/calibration/measure.py confirming 20
+    code: [src/benchledger/stats, src/benchledger/analysis, src/benchledger/runner/course.py]
+    instrument:
+      - benchmarks/calibration/measure.py
+      - benchmarks/calibration/populations.py
+      - benchmarks/calibration/rounds.py
+      - benchmarks/calibration/verdicts.py
+      - benchmarks/calibration/confirming.py
+    arms:
+      three-runs: {label: the first three runs, role: rival}
+      confirmed: {label: the default order}
+    baseline: three-runs
+    metrics:
+      shock_0: *unwanted
+      shock_1: {<<: *unwanted, label: false wins under small shocks}
+      shock_2: {<<: *unwanted, label: false wins under medium shocks}
+      shock_5: {<<: *unwanted, label: false wins under large shocks}
+      power: {<<: *wanted, label: power}
+      more_runs: {<<: *unwanted, label: rounds with no effect that take more than three runs}
+    contract:
+      - {metric: shock_0, arm: confirmed, max: 5}
+      - {metric: shock_1, arm: confirmed, max: 5}
+      - {metric: shock_2, arm: confirmed, max: 5}
+      - {metric: shock_5, arm: confirmed, max: 5}
+      - {metric: more_runs, arm: confirmed, max: 5}
+
   calibration-timings:
     label: False changes in time
     <<: *calibration

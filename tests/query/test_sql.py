@@ -19,7 +19,7 @@ def test_the_views_agree_with_each_other_and_with_show(study):
         JOIN results USING (round) JOIN runs USING (round, arm) JOIN trials USING (round, run)
         WHERE id = 'gain' GROUP BY ALL
         """
-    ) == [("tuned", shown["delta"], shown["low"], "improved", "tune", 40, 32, '{"fix":true}')]
+    ) == [("tuned", shown["delta"], shown["low"], "improved", "tune", 80, 64, '{"fix":true}')]
 
 
 def test_experiments_keep_their_own_columns_and_ids_stay_text(study):
@@ -48,7 +48,7 @@ def test_withdrawn_and_interrupted_rounds_are_marked(study):
 
 
 def test_an_edited_round_is_left_out_with_a_warning(study):
-    assert study.query("SELECT count(*) FROM trials") == [(120,)]
+    assert study.query("SELECT count(*) FROM trials") == [(160,)]
     raise_a_score(study.stored(study.first))
     run = study.bench("query", "SELECT count(*) AS n FROM trials", "--csv")
     assert run.stdout == "n\n0\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.chance import around, solves
-from tests.support.lab import GAIN, SHARE, Lab, passing, rows
+from tests.support.lab import GAIN, SHARE, THREE_RUNS, Lab, passing, rows
 
 
 def options(lab, *arguments):
@@ -10,7 +10,7 @@ def options(lab, *arguments):
 
 
 def test_the_items_needed_follow_the_formula_and_cost_what_the_pilot_did(lab):
-    lab.declare(metrics={"correct": SHARE, "cost_usd": {"better": "lower"}})
+    lab.declare(metrics={"correct": SHARE, "cost_usd": {"better": "lower"}}, order=THREE_RUNS)
     lab.run(*(passing(n, cost_usd=0.01) for n in (30, 45, 30)))
     items = options(lab, "--effect", "0.05")[0]
     variance = 0.25 * 0.75 * 60 / 59
@@ -76,10 +76,10 @@ def test_one_arm_has_no_effect_to_resolve(lab):
 
 def test_an_undeclared_cost_and_a_bare_cost_are_prices_but_earnings_are_not(lab):
     earned = {"better": "higher", "unit": "USD"}
-    lab.declare(metrics={"correct": SHARE, "revenue": earned})
+    lab.declare(metrics={"correct": SHARE, "revenue": earned}, order=THREE_RUNS)
     lab.run(*(passing(n, cost_usd=0.01, revenue=5) for n in (30, 45, 30)))
     items = options(lab)[0]
     assert items["cost_usd"] == pytest.approx(3 * 0.01 * items["count"])
-    lab.declare(metrics={"correct": SHARE, "cost": {"better": "lower"}})
+    lab.declare(metrics={"correct": SHARE, "cost": {"better": "lower"}}, order=THREE_RUNS)
     lab.run(*(passing(n, cost=0.02) for n in (30, 45, 30)))
     assert options(lab)[0]["cost_usd"] == pytest.approx(2 * items["cost_usd"])

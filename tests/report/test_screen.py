@@ -5,7 +5,7 @@ import shlex
 
 from benchledger.cli.main import main
 from tests.support.chance import around, solves
-from tests.support.lab import SHARE, errored, rows
+from tests.support.lab import SHARE, THREE_RUNS, errored, rows
 
 METRICS = {
     "correct": SHARE,
@@ -28,7 +28,12 @@ def five_metrics(run, skill):
 
 
 def test_five_metrics_with_errors_fit_a_screen_whose_next_command_works(lab):
-    lab.declare(metrics=METRICS, question="Does it help?", qualifier="Short questions only.")
+    lab.declare(
+        order=THREE_RUNS,
+        metrics=METRICS,
+        question="Does it help?",
+        qualifier="Short questions only.",
+    )
     lab.run(five_metrics(0, 0.3), errored(five_metrics(1, 0.8), {3}), five_metrics(2, 0.3))
     screen = lab.repo.bench("show", "trial").stdout
     assert len(screen.splitlines()) <= 24 and max(map(len, screen.splitlines())) <= 100

@@ -2,13 +2,15 @@ from pathlib import Path
 
 from tests.support.chance import around, solves
 from tests.support.golden import assert_golden
-from tests.support.lab import GAIN, SHARE, Lab, errored, passing, rows
+from tests.support.lab import GAIN, SHARE, THREE_RUNS, Lab, errored, passing, rows
 
 GOLDEN = Path(__file__).parent / "golden"
 
 
 def test_a_claim_is_shown_with_its_counts_and_caveats(lab):
-    lab.declare(question="Does the lookup help?", qualifier="Short questions only.")
+    lab.declare(
+        order=THREE_RUNS, question="Does the lookup help?", qualifier="Short questions only."
+    )
     lab.run(passing(30), errored(passing(50), {3, 58}), passing(32))
     for options, name in (((), "claim.txt"), (["--all"], "all.txt"), (["--markdown"], "claim.md")):
         run = lab.repo.bench("show", "trial", *options)

@@ -60,7 +60,7 @@ class Paid:
 
     def edit(self, **keys):
         self.keys |= keys
-        self.lab.declare(**self.keys)
+        self.lab.declare(**{"order": [*self.keys["arms"], "old"]} | self.keys)
 
     def errata(self, text, **keys):
         self.repo.write("errata.csv", text)

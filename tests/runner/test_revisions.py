@@ -432,7 +432,7 @@ def test_a_deleted_branch_stands_in_the_way_of_neither_resuming_nor_regrading(br
     branch.write("judge.txt", "new")
     regraded = branch.json("run", "quiz", "--if-stale")
     assert regraded["derived_from"] == [first["round"]]
-    assert branch.calls == ["old 30 old", "new 40 old", "old 30 old"]
+    assert branch.calls == ["old 30 old", "new 40 old"] * 2
     assert "no revision 'main'" in branch.bench("run", "quiz", status=2).stderr
 
 

@@ -51,8 +51,9 @@ def test_a_clear_gain_stops_the_round_says_so_and_survives_an_interruption(repo)
     benchmark.run(status=1)
     gain = benchmark.results("--resume")["gain"]
     first, second = benchmark.calls[0][2], benchmark.calls[4][2]
-    assert benchmark.arms_called == ["old", "new", "old", "old", "old", "new", "old"]
-    assert [items for _, _, items in benchmark.calls] == [first] * 3 + [second] * 4
+    assert benchmark.arms_called == ["old", "new", "old", "old", "old", "new", "old", "new"]
+    done = [first] * 3 + [second] * 4 + [first + second]  # The last run confirms the result.
+    assert [items for _, _, items in benchmark.calls] == done
     assert first != [f"q{n:03}" for n in range(20)]
 
     gained = sum(40 <= int(item[1:]) < 70 for item in first + second)

@@ -75,9 +75,9 @@ def test_datasets_show_pin_licence_and_looks(built):
 def test_downloads_hold_every_row_and_no_formula(built):
     text = built.repo.read(f"public/rounds/{latest(built, 'lookup')}/trials.csv")
     rows = list(csv.DictReader(io.StringIO(text)))
-    assert len(rows) == 120
+    assert len(rows) == 160
     assert {f"'{FORMULA}", MARKUP} < {row["item"] for row in rows}
-    assert sum(float(row["correct"]) for row in rows if row["arm"] == "new") == 33
+    assert sum(float(row["correct"]) for row in rows if row["arm"] == "new") == 2 * 33
 
 
 def test_results_json_has_the_numbers_that_show_prints(built):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.lab import PROBE, errored, passing
+from tests.support.lab import PROBE, THREE_RUNS, errored, passing
 from tests.support.showcase import add_dataset, cite, latest, mentions, round_words, words
 
 MARKER = "Zanzibar"
@@ -142,7 +142,7 @@ def test_one_private_dataset_keeps_a_suite_its_errata_and_its_bound_table_quiet(
     secret = [{"id": item, "kind": "a", "text": MARKER} for item in ("shared", *ids)]
     add_dataset(lab, "secret", secret, private=True, errata="errata.csv")
     lab.repo.write("errata.csv", f"item,reason,kind\n{ids[0]},{MARKER}?,\n{ids[1]},Odd,{MARKER}\n")
-    lab.declare(dataset=["open", "secret"], slices=["kind"], errors="exclude")
+    lab.declare(dataset=["open", "secret"], slices=["kind"], errors="exclude", order=THREE_RUNS)
 
     def both(score):
         shown = [{"item": item, "correct": score} for item in ("shared", *"bcdefghijkl")]

@@ -11,7 +11,7 @@ import pytest
 from benchledger.analysis.stopping import fifths_of
 from benchledger.core.hashing import hash_file
 from benchledger.ledger.store import Ledger
-from tests.support.lab import SHARE, Lab, passing, rows
+from tests.support.lab import SHARE, THREE_RUNS, Lab, passing, rows
 from tests.support.repo import Repo
 
 QUALIFIER = "Retrieval only; not answer accuracy."
@@ -214,7 +214,12 @@ def _add_a_suite(lab):
     """The gain in `chat` falls to nothing certain once errata leave out six of its items."""
     for name, size in (("chat", 20), ("notes", 12)):
         add_dataset(lab, name, [{"id": f"{name}-{n}"} for n in range(size)], licence="MIT")
-    lab.declare("suite", dataset=["chat", "notes"], average={"weights": {"chat": 3, "notes": 1}})
+    lab.declare(
+        "suite",
+        dataset=["chat", "notes"],
+        order=THREE_RUNS,
+        average={"weights": {"chat": 3, "notes": 1}},
+    )
 
     def both(solved):
         chat = rows(20, item="chat-{}".format, correct=lambda n: int(n < solved))

@@ -211,6 +211,7 @@ def _as_one_round(sides: Sequence[RoundArm], experiment: Experiment) -> Round:
     plan = last.plan.model_copy(
         update={
             "origin": "compare",
+            "confirms": False,
             "declaration": experiment,
             "schedule": tuple(schedule),
             "calibration": calibration,

@@ -13,6 +13,7 @@ from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.freeze import freeze
 from benchledger.plans.plan import FileSet, Plan
+from benchledger.plans.schedule import confirms
 from benchledger.plans.side_files import require_checked_out
 from benchledger.runner.frozen_files import FrozenFiles
 from benchledger.spec.experiment import Experiment
@@ -128,4 +129,5 @@ def prepare(
         look_reason=look_reason,
         earlier=earlier,
     )
+    plan = plan.model_copy(update={"confirms": confirms(experiment, plan.schedule)})
     return Prepared(workspace, plan, items, experiment)

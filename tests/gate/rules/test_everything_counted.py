@@ -1,12 +1,12 @@
 """Each rule on counting: its failure is caught, and the nearest honest case passes."""
 
-from tests.support.lab import SHARE, Lab, changed, errored, passing, rows
+from tests.support.lab import SHARE, THREE_RUNS, Lab, changed, errored, passing, rows
 
 OLD, NEW = passing(30), passing(50)
 
 
 def test_denominator_gives_the_counts_when_items_are_missing(lab):
-    lab.declare().run(OLD, NEW[:56], OLD)
+    lab.declare(order=THREE_RUNS).run(OLD, NEW[:56], OLD)
     report = lab.gate("trial")
     assert report.blocking == {"denominator"}
     assert "60 planned = 56 scored + 0 errored + 0 skipped + 4 missing" in report.says(
@@ -37,7 +37,7 @@ def test_a_metric_with_its_own_denominator_may_be_empty_elsewhere(repo):
 
 
 def test_errors_blocks_past_the_limit(lab):
-    lab.declare().run(*(errored(run, range(54, 60)) for run in (OLD, NEW, OLD)))
+    lab.declare(order=THREE_RUNS).run(*(errored(run, range(54, 60)) for run in (OLD, NEW, OLD)))
     assert lab.gate("trial").passes("errors")
     lab.run(*(errored(run, range(53, 60)) for run in (OLD, NEW, OLD)))
     report = lab.gate("trial")
@@ -47,7 +47,7 @@ def test_errors_blocks_past_the_limit(lab):
 
 
 def test_errors_blocks_when_one_arm_has_them_all(lab):
-    lab.declare().run(OLD, errored(NEW, range(54, 60)), OLD)
+    lab.declare(order=THREE_RUNS).run(OLD, errored(NEW, range(54, 60)), OLD)
     report = lab.gate("trial")
     assert report.blocking == {"errors"}
     assert "0 of 120 in old against 6 of 60 in new" in report.says("errors")
