@@ -1,9 +1,6 @@
-# pin -> run@EXPERIMENT -> validate -> gate -> site, for every experiment in bench.yaml.
+# pin -> run -> validate -> gate -> site. `run` covers every experiment in bench.yaml.
 # The ledger, not DVC, knows what is stale, so each stage always starts and asks it.
 # The files in build/stages only order the stages. Never make ledger/ an output: DVC deletes those.
-vars:
-  - bench.yaml:experiments
-
 stages:
   pin:
     cmd:
@@ -14,22 +11,20 @@ stages:
       - build/stages/pin: {cache: false}
 
   run:
-    foreach: ${experiments}
-    do:
-      cmd:
-        - bench run ${key} --if-stale
-        - bench stage run@${key}
-      always_changed: true
-      deps: [build/stages/pin]
-      outs:
-        - build/stages/run/${key}: {cache: false}
+    cmd:
+      - bench run --if-stale
+      - bench stage run
+    always_changed: true
+    deps: [build/stages/pin]
+    outs:
+      - build/stages/runs: {cache: false}
 
   validate:
     cmd:
       - bench verify
       - bench stage validate
     always_changed: true
-    deps: [build/stages/pin, build/stages/run]
+    deps: [build/stages/runs]
     outs:
       - build/stages/validate: {cache: false}
 

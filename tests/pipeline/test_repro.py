@@ -7,6 +7,7 @@ from collections import Counter
 from ruamel.yaml import YAML
 
 from benchledger.core.hashing import hash_file
+from tests.released.frozen import RELEASES
 from tests.support.cli import bench
 from tests.support.dvc import dvc
 from tests.support.repo import Repo
@@ -134,8 +135,9 @@ def test_data_that_differs_from_its_pin_stops_everything(repo):
     assert not rounds(repo)
 
 
-def test_an_experiment_that_dvc_cannot_see_is_reported(repo):
+def test_an_experiment_that_the_pipeline_of_release_0_2_cannot_see_is_reported(repo):
     start(repo, **{"2024": {}})
+    repo.write("dvc.yaml", (RELEASES[1] / "project/dvc.yaml").read_text())
     repo.edit("bench.yaml", '"2024":', "2024:")
 
     failed = dvc(repo.root, "repro", status=255)
@@ -177,10 +179,10 @@ def test_dvc_exp_keeps_a_round_in_the_workspace_and_refuses_one_in_a_temporary_c
     repo.commit()
 
     refused = subprocess.run(
-        ["dvc", "exp", "run", "--temp", "run@quiz"], cwd=repo.root, capture_output=True, text=True
+        ["dvc", "exp", "run", "--temp", "run"], cwd=repo.root, capture_output=True, text=True
     )
     assert "would be paid for and lost" in refused.stderr
     assert not (repo.root / "../paid").exists()
 
-    dvc(repo.root, "exp", "run", "run@quiz")
+    dvc(repo.root, "exp", "run", "run")
     assert len(repo.json("log")["rounds"]) == 1

@@ -42,7 +42,7 @@ def pin(dataset: str | None, accept: str | None, if_needed: bool, as_json: bool)
 
 
 @click.command()
-@click.argument("experiment", shell_complete=names_of("experiment"))
+@click.argument("experiment", required=False, shell_complete=names_of("experiment"))
 @click.option(
     "--if-stale",
     is_flag=True,
@@ -61,7 +61,7 @@ def pin(dataset: str | None, accept: str | None, if_needed: bool, as_json: bool)
 @all_option
 @json_option
 def run(
-    experiment: str,
+    experiment: str | None,
     if_stale: bool,
     resume: bool,
     smoke: int | None,
@@ -70,10 +70,18 @@ def run(
     scheduler: str | None,
     as_json: bool,
 ) -> None:
-    """Conduct a round of an experiment, and seal it."""
+    """Conduct a round of an experiment, and seal it.
+
+    With --if-stale and no EXPERIMENT, do what each experiment needs, as `dvc repro` does.
+    """
     from benchledger.cli.progress import progress_on_stderr
     from benchledger.runner.staleness import NotRun
 
+    if experiment is None:
+        if not if_stale or resume or smoke or reason or as_json:
+            raise click.UsageError("Missing argument 'EXPERIMENT'.")
+        _run_each_stale_experiment()
+        return
     if smoke:
         choose_one(smoke=smoke, resume=resume, reason=reason, **{"if-stale": if_stale})
         _smoke(experiment, smoke, jobs, scheduler, as_json=as_json)
@@ -101,6 +109,18 @@ def run(
         print_json(outcome.to_dict())
     else:
         say(str(outcome))
+
+
+def _run_each_stale_experiment() -> None:
+    """Decide for all experiments at once, which is much quicker than asking about each."""
+    context = click.get_current_context()
+    for found in project().status():
+        if found.automatic:
+            context.forward(run, experiment=found.name)
+        elif found.needs == "nothing":
+            say(f"{found.name} is up to date.")
+        else:
+            say(f"{found.name} is left for you to start: `{found.command}`.")
 
 
 def _confirm(question: str) -> bool:

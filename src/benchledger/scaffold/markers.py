@@ -1,6 +1,7 @@
-"""The files that order the pipeline's stages.
+"""Writes the files that order the pipeline's stages.
 
-Their content never changes, so neither does `dvc.lock`, and branches merge.
+Their content never changes, so neither does `dvc.lock`, and branches merge. A `dvc.yaml` from
+before release 0.3 has a stage `run@EXPERIMENT` for each experiment, in place of one stage `run`.
 """
 
 import shutil
@@ -13,29 +14,35 @@ from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.fields import name_problem
 
 _FOLDER = "build/stages"
-_STAGES = ("pin", "validate", "gate")
+_MARKERS = {"pin": "pin", "run": "runs", "validate": "validate", "gate": "gate"}
 
 
 def mark_done(root: Path, stage: str) -> None:
     markers = root / _FOLDER
     kind, _, experiment = stage.partition("@")
-    if kind == "run" and not name_problem(experiment):
+    if stage in _MARKERS:
+        marker = markers / _MARKERS[stage]
+    elif kind == "run" and not name_problem(experiment):
         marker = markers / "run" / experiment
-    elif stage in _STAGES:
-        marker = markers / stage
     else:
-        raise InputError(f"{stage!r} is no stage.", f"Known: {', '.join(_STAGES)}, run@EXPERIMENT.")
+        known = f"Known: {', '.join(_MARKERS)}."
+        raise InputError(f"{stage!r} is no stage.", known, code="no-such-stage")
     if stage == "pin":
-        # `validate` depends on the whole folder: it must exist, and hold no other branch's runs.
+        # Markers from an earlier `dvc repro`, perhaps on another branch, must not count.
+        (markers / _MARKERS["run"]).unlink(missing_ok=True)
         shutil.rmtree(markers / "run", ignore_errors=True)
         (markers / "run").mkdir(parents=True, exist_ok=True)
     write_atomically(marker, "done\n", durable=False)
 
 
 def require_run_stages(root: Path, experiments: Iterable[str]) -> None:
-    """DVC drops a key that is not text, such as `2024`, without a word."""
-    if missed := [name for name in experiments if not (root / _FOLDER / "run" / name).exists()]:
+    """Check that every experiment had a stage. DVC silently skips a name such as `2024`."""
+    markers = root / _FOLDER
+    if (markers / _MARKERS["run"]).exists():
+        return
+    if missed := [name for name in experiments if not (markers / "run" / name).exists()]:
         raise InputError(
             [Problem(f"DVC ran no stage for the experiment {n}", CONFIG_NAME) for n in missed],
             f'Quote a name that looks like a number, as "{missed[0]}", and run `dvc repro` again.',
+            code="stage-skipped",
         )
