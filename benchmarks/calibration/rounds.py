@@ -60,7 +60,7 @@ class Design:
         ]
         tags = experiment.kept_tags
         self._items = pl.DataFrame(rows, schema=item_dtypes(tags)).unique(maintain_order=True)
-        self._blank = pl.DataFrame(rows, schema=trial_dtypes(experiment.metrics, tags))
+        self._blank = pl.DataFrame(rows, schema=trial_dtypes(experiment.number_columns, tags))
         self._blank = self._blank.with_columns(repeat=pl.int_range(pl.len()).over("item"))
 
     def judge(self, runs):
@@ -88,13 +88,16 @@ class Design:
 
     def results(self, runs):
         """Every result, given each run's columns by name."""
+        return analyse(self.round(runs)).results
+
+    def round(self, runs):
         tables = map(self._trials, runs)
-        round_ = Round(self._plan, self._items, tuple(map(Run, self._records, tables)))
-        return analyse(round_).results
+        return Round(self._plan, self._items, tuple(map(Run, self._records, tables)))
 
     def _trials(self, scores):
         columns = [pl.Series(name, values, nan_to_null=True) for name, values in scores.items()]
-        if (errored := np.isnan(scores["x"])).any():
+        columns = [column.cast(self._blank.schema[column.name]) for column in columns]
+        if (errored := np.isnan(scores.get("x", 0))).any():
             status = np.where(errored, "error", "ok").tolist()
             columns.append(pl.Series("status", status, dtype=self._blank["status"].dtype))
         return self._blank.with_columns(columns)

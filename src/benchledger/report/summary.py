@@ -17,6 +17,7 @@ from benchledger.report.changes import since_section
 from benchledger.report.layout import Line, Section, Table, height
 from benchledger.report.outcome import Outcome
 from benchledger.report.tables import (
+    confusion_section,
     curves_section,
     main_slices,
     matrix_section,
@@ -95,6 +96,7 @@ def outcome_sections(outcome: Outcome) -> list[Section]:
             ],
             secondary=bool(differences),
         ),
+        confusion_section(levels),
         *audit_sections(outcome.results),
         *([matrix_section(outcome.matrix, notes)] if outcome.matrix else []),
         *(curves_section(drawn, outcome, notes) for drawn in outcome.curves),
@@ -126,7 +128,7 @@ def _answer(outcome: Outcome, notes: Footnotes, audit_table: bool) -> list[Secti
     if rankings and len(rest) > _MOST_UNDER_A_RANKING:
         rest = [result for result in rest if result.standing == "claim"]
     if differences:
-        levels = [result for result in levels if result.thresholds]
+        levels = [result for result in levels if result.thresholds or result.chance is not None]
     slices = main_slices(outcome)
 
     def table(rows: Sequence[Result]) -> Section:
