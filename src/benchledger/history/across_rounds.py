@@ -23,6 +23,7 @@ from benchledger.history.since import Since
 from benchledger.importer.requirement import required_claims
 from benchledger.ledger.records import Analysis
 from benchledger.ledger.round import Round, Run, under_plan
+from benchledger.ledger.side_files import side_changes_between
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
@@ -67,7 +68,7 @@ def compare_rounds(ledger: Ledger, sides: Sequence[RoundArm], options: Options) 
     """`ledger` says which instruments are equivalent."""
     notes = []
     for old, new in pairwise({side.stored.id: side.stored for side in sides}.values()):
-        changes = that_matter(ledger.changes(old, new))
+        changes = that_matter(ledger.changes(old, new)) + side_changes_between(old, new)
         if fatal := [change for change in changes if change.ends_comparability]:
             remedy = f"`bench log {new.experiment}` shows which rounds are comparable."
             if all(change.key == "instrument" for change in fatal):

@@ -17,6 +17,7 @@ from benchledger.core.record import Record
 from benchledger.core.result import Result
 from benchledger.core.text import some_of
 from benchledger.ledger.records import RunRecord
+from benchledger.ledger.side_files import side_changes_between
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.identity import Change, that_matter
@@ -62,7 +63,9 @@ def changes_between(workspace: Workspace, old: StoredRound, new: StoredRound) ->
     ledger = workspace.ledger
 
     def compute() -> bytes:
-        return _CHANGES.dump_json(that_matter(ledger.changes(old, new)))
+        return _CHANGES.dump_json(
+            that_matter(ledger.changes(old, new)) + side_changes_between(old, new)
+        )
 
     def recall() -> list[Change]:
         key = [old.seal_hash, new.seal_hash, list(ledger.amendments)]
