@@ -12,18 +12,33 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BENCH = Path(sys.executable).with_name("bench")
 PEERS = ("evalci==0.1.0", "errorbars==0.2.4")
+HARNESSES = ("pydantic-evals==2.85.0", "inspect-ai==0.3.299")
 # An installed package has its bytecode, so no arm may be kept from writing it.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
 
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchledger-speed"
 
 
-def peer(name: str) -> Path:
+def peer(name: str, packages: tuple[str, ...] = PEERS) -> Path:
     def install(folder: Path) -> None:
         run(folder, sys.executable, "-m", "venv", ".")
-        run(folder, folder / "bin/python", "-m", "pip", "install", "--quiet", *PEERS)
+        run(folder, folder / "bin/python", "-m", "pip", "install", "--quiet", *packages)
 
-    return _kept("peers", f"{PEERS} {sys.version}", install) / "bin" / name
+    return _kept(f"peers-{packages[0]}", f"{packages} {sys.version}", install) / "bin" / name
+
+
+def functions(calls: int, milliseconds: int) -> Path:
+    """A committed project, with DVC, whose one round makes so many calls of a function."""
+
+    def write(folder: Path) -> None:
+        run(folder, BENCH, "init")
+        run(folder, sys.executable, HERE / "calls.py", "bench", str(calls), str(milliseconds))
+        run(folder, BENCH, "pin")
+        run(folder, "git", "add", ".")
+        run(folder, "git", "-c", "user.name=a", "-c", "user.email=a@example.org", "commit", "-qma")
+
+    name = f"functions-{calls}-{milliseconds}"
+    return _kept(name, _digest(HERE / "calls.py", *_sources()), write)
 
 
 def scores(items: int) -> Path:

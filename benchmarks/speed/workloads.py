@@ -7,13 +7,16 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from calls import CONCURRENCY
 from fixtures import (
     BENCH,
+    HARNESSES,
     HERE,
     after,
     audited,
     board,
     call,
+    functions,
     history,
     own_project,
     peer,
@@ -116,7 +119,27 @@ def _show_afresh(root: Path, experiment: str) -> nullcontext[Process]:
     return nullcontext(Process(root, (BENCH, "show", experiment)))
 
 
+def _functions(calls: int, milliseconds: int) -> nullcontext[Process]:
+    """Every trial records the project's first round."""
+    root = functions(calls, milliseconds)
+    run(root, "git", "clean", "--quiet", "--force", "-d", "-x", "ledger", "artifacts", "metrics")
+    return nullcontext(Process(root, (BENCH, "run", "calls")))
+
+
+def _harness(tool: str, *sizes: int) -> nullcontext[Process]:
+    command = (peer("python", HARNESSES), HERE / "calls.py", tool, *map(str, sizes))
+    return nullcontext(Process(HERE, command))
+
+
+def _waiting_alone(calls: int, milliseconds: int) -> nullcontext[Process]:
+    return nullcontext(Process(HERE, ("sleep", str(calls * milliseconds / 1000 / CONCURRENCY))))
+
+
 WORKLOADS = {
+    "functions": _functions,
+    "pydantic-evals": lambda *sizes: _harness("pydantic-evals", *sizes),
+    "inspect": lambda *sizes: _harness("inspect", *sizes),
+    "waiting-alone": _waiting_alone,
     "import-click": lambda: _starting(sys.executable, "-c", "import click"),
     "import-libraries": lambda: _on_scores(
         235, sys.executable, "-c", "import numpy, polars, click"
