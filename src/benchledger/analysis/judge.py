@@ -12,15 +12,18 @@ from benchledger.analysis.conclusions import Criteria, holds
 from benchledger.analysis.derivations import with_arms_renamed
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.core import numbers
+from benchledger.core.hashing import hash_json
 from benchledger.core.notices import caveat
 from benchledger.core.record import Record
 from benchledger.core.result import Audit, Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import StoredRound
+from benchledger.ledger.workspace import Workspace
 from benchledger.plans.identity import arm_hashes
 from benchledger.spec.roles import Role
 from benchledger.stats.estimate import Estimate
+from benchledger.trials.columns import ITEM, REPEAT
 
 _SEVERITIES = ("note", "warn", "block")
 
@@ -45,25 +48,41 @@ class Limits(Record):
 
 
 def other_audits(
-    ledger: Ledger, stored: StoredRound, favouring: Mapping[str, Sequence[Result]]
+    workspace: Workspace, stored: StoredRound, audited: Mapping[str, Sequence[Result]]
 ) -> Iterator[OtherAudit]:
-    """Yield the evidence that bears on a round. `favouring` has each audited round's evidence."""
+    """Yield the evidence that bears on a round. `audited` has each round's audited differences."""
+    ledger = workspace.ledger
 
     def is_same_judge(other: StoredRound) -> bool:
         grading = (c for c in ledger.changes(other, stored) if c.role is Role.GRADING)
         return all(change.key == "errata" for change in grading)
 
-    for other in (ledger.rounds[name] for name in favouring if name != stored.id):
-        is_same = is_same_judge(other)
-        # Labels carry over to a regrade, which then speaks for its own judge.
-        regrades = (each for each in ledger.derivations(other) if not each.seal_problems)
-        if is_same or not (
-            other.plan.created > stored.plan.created or any(map(is_same_judge, regrades))
-        ):
-            names = _same_arms(ledger, stored, other)
-            for result in favouring[other.id]:
-                if names.keys() >= set(result.arms):
-                    yield OtherAudit(other.id, with_arms_renamed(result, names), is_same)
+    for other in (ledger.rounds[name] for name in audited if name != stored.id):
+        if not (favouring := [r for r in audited[other.id] if r.audit and r.audit.moves]):
+            continue
+        names = _same_arms(ledger, stored, other)
+        forms = [each for each in ledger.derivations(other) if not each.seal_problems]
+        regrades = [each for each in forms if is_same_judge(each)]
+        for result in (result for result in favouring if names.keys() >= set(result.arms)):
+            # A grader that gives the audited answers the same scores is the same judge.
+            is_same = is_same_judge(other) or any(
+                _scores(workspace, each, result.metric) == _scores(workspace, other, result.metric)
+                for each in regrades
+            )
+            # Labels carry over to a regrade, whose audit then speaks for its own judge.
+            is_answered = any(each.id in audited for each in regrades)
+            if is_same or (other.plan.created < stored.plan.created and not is_answered):
+                yield OtherAudit(other.id, with_arms_renamed(result, names), is_same)
+
+
+def _scores(workspace: Workspace, stored: StoredRound, metric: str) -> bytes:
+    """Return a hash of every trial's score."""
+
+    def compute() -> bytes:
+        tables = [run.trials.sort(ITEM, REPEAT) for run in stored.load().runs]
+        return hash_json([t[metric].to_list() if metric in t else None for t in tables]).encode()
+
+    return workspace.cache.recall("scores", [stored.content_hash, metric], compute)
 
 
 def _same_arms(ledger: Ledger, stored: StoredRound, other: StoredRound) -> dict[str, str]:

@@ -64,21 +64,19 @@ def _before_corrections(workspace: Workspace, stored: StoredRound) -> StoredRoun
 def _audited(workspace: Workspace, stored: StoredRound) -> Analysis:
     """Add the round's own audit, and the caveats from every audit that bears on its judge."""
     analysis = _with_own_audit(workspace, stored)
-    if not (
-        favouring := workspace.once(
-            ("favouring", len(workspace.ledger.amendments)), lambda: _favouring(workspace)
-        )
-    ):
+    key = ("audited", len(workspace.ledger.amendments))
+    audited = workspace.once(key, lambda: _audited_differences(workspace))
+    if not any(r.audit and r.audit.moves for results in audited.values() for r in results):
         return analysis
     from benchledger.analysis.judge import other_audits, with_judge_caveats
 
-    others = list(other_audits(workspace.ledger, stored, favouring))
+    others = list(other_audits(workspace, stored, audited))
     results = with_judge_caveats(stored.id, analysis.results, others)
     return analysis.model_copy(update={"results": results})
 
 
-def _favouring(workspace: Workspace) -> dict[str, list[Result]]:
-    """Return, by round, the differences that an audit shows the judge to move."""
+def _audited_differences(workspace: Workspace) -> dict[str, list[Result]]:
+    """Return, by round, the differences that have an audit."""
     ledger = workspace.ledger
     labelled = {
         audit.labelling.answers_of for audit in ledger.amendments_of("audit") if audit.labelling
@@ -88,7 +86,7 @@ def _favouring(workspace: Workspace) -> dict[str, list[Result]]:
     for form in (form for source in sources for form in (source, *ledger.derivations(source))):
         with suppress(CheckError):  # The gate reports a damaged round.
             results = _with_own_audit(workspace, form).results
-            found[form.id] = [r for r in results if r.baseline and r.audit and r.audit.moves]
+            found[form.id] = [r for r in results if r.baseline and r.audit]
     return {name: results for name, results in found.items() if results}
 
 
