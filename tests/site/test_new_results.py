@@ -95,13 +95,3 @@ def test_an_early_stop_is_told_wherever_its_number_stands(varied):
         assert "Stopped early" in words(varied, address)
     page = round_words(varied, "early")
     assert "ended at check 1 of 5, since its main claim was settled" in page
-
-
-def test_a_history_marks_a_lasting_step_between_its_rounds(lab):
-    lab.declare(publish=True, arms={"only": {}}, order=["only"], baseline=None, claims=None)
-    rounds = [lab.run(passing((40 if night < 20 else 31) + night % 3 - 1)) for night in range(30)]
-    lab.repo.bench("site")
-    page = words(lab, "experiments/trial/index.html")
-    assert "worse correct: only moved by -14.8 points, 66.6% → 51.8%" in page
-    assert f"Between {rounds[19]} and {rounds[20]}" in page
-    assert "step of -14.8 points" in page

@@ -30,3 +30,11 @@ def test_a_series_without_noise_steps_exactly_where_it_moves():
 def test_it_needs_thirty_points_and_looks_at_the_last_hundred():
     assert places([1] * 15 + [2] * 14) == []
     assert places([0] * 50 + [1] * 100 + [2] * 50) == [150]
+
+
+def test_a_fresh_second_drop_does_not_erase_the_first_step():
+    for nights in range(1, 7):
+        series = np.random.default_rng(3).normal(0.7, 0.01, 40 + nights)
+        series[20:] -= 0.05
+        series[40:] -= 0.3
+        assert places(series) == ([20] if nights < 5 else [20, 40])

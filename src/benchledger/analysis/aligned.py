@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from benchledger.core.text import natural_order
 from benchledger.ledger.records import AddedTag, RunRecord
 from benchledger.ledger.round import Round, Run
+from benchledger.plans.schedule import shuffle_key
 from benchledger.spec.experiment import Experiment
 from benchledger.stats.estimate import Floats, Ints
 from benchledger.trials.columns import ERROR, ITEM, REASON, REPEAT, SKIPPED, STATUS, UNPRICED
@@ -83,6 +84,14 @@ class AlignedRound:
     def source_of(self, record: RunRecord) -> int:
         """In a pooled round, which of its sources a run belongs to; in any other, 0."""
         return self.plan.schedule[record.position - 1].source if self.plan.derived_from else 0
+
+    @cached_property
+    def stopped_after(self) -> tuple[int, int]:
+        """How many items were attempted and planned, including those that errata leave out."""
+        left_out = {each.item for each in self.plan.errata if each.leaves_out} - set(self.ids)
+        stop = self.round.stop
+        reached = [i for i in left_out if not stop or shuffle_key(i) <= shuffle_key(stop.last_item)]
+        return self.size + len(reached), self.planned_items + len(left_out)
 
     def runs_of(self, *arms: str) -> list[RunRows]:
         return [run for run in self.runs if run.record.arm in arms]

@@ -205,7 +205,8 @@ def _qualifiers(draft: DraftResult) -> Iterator[str]:
         yield _of_average(weighting)
     if (stop := aligned.round.stop) and stop.reason != "end":
         bias = "; early wins overstate, as do early losses" if stop.reason == "settled" else ""
-        yield f"Stopped early, after {aligned.size:,} of {aligned.planned_items:,} items{bias}."
+        attempted, planned = aligned.stopped_after
+        yield f"Stopped early, after {attempted:,} of {planned:,} items{bias}."
     if few := few_groups(draft):
         yield f"Only on {these_groups(*few)}."
     if skipped := _of_skips(draft):

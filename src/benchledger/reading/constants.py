@@ -44,17 +44,25 @@ _HARMLESS = names.REPEATS | word_set(
 
 
 def with_constant_columns(sheets: Sequence[ArmSheet], experiment: Experiment) -> list[ArmSheet]:
-    """Add to each sheet's facts the constants that differ between the sheets."""
+    """Add to each sheet's facts the constants that differ between the sheets.
+
+    A column that names the judge is always added, since it may differ in a later round.
+    """
     own = (*experiment.metrics, *experiment.kept_tags, *OF_THE_TRIAL, MODEL, ITEM_HASH)
     taken = set(map(folded, (*own, *ANSWER_FIELDS)))
-    found = [dict(_constants(sheet, taken)) for sheet in sheets] if len(sheets) > 1 else [{}]
+    found = [dict(_constants(sheet, taken)) for sheet in sheets]
     values: dict[str, set[str]] = {}
     for constants in found:
         for header, value in constants.items():
             values.setdefault(folded(header), set()).add(value)
     spelt = {folded(header): header for constants in reversed(found) for header in constants}
+
+    def is_recorded(header: str) -> bool:
+        is_judge = has_word(header, _JUDGES) and _fact_of(header) == "conditions"
+        return is_judge or len(values[folded(header)]) > 1
+
     return [
-        _with_facts(sheet, {h: v for h, v in own.items() if len(values[folded(h)]) > 1}, spelt)
+        _with_facts(sheet, {h: value for h, value in own.items() if is_recorded(h)}, spelt)
         for sheet, own in zip(sheets, found, strict=True)
     ]
 

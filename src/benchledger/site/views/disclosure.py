@@ -326,7 +326,8 @@ class Disclosure:
         published: dict[str, str] = {}
         blocked: dict[str, str] = {}
         gated: dict[str, tuple[str, ...]] = {}
-        for finding in citing:
+        # The first of `published` is the round's headline, so a current finding goes first.
+        for finding in sorted(citing, key=lambda each: self.status(each) != "current"):
             for cited in self.evidence[finding.slug].values():
                 if cited.stored.id != round_id:
                     continue

@@ -172,6 +172,8 @@ class FindingView:
             self.crossing.chart if self.crossing else None,
             self._trade_off,
         ]
+        if suite and own and len(own.rows) == 1:
+            own = None  # It would only repeat the suite's first row.
         first += [own, *suite] if self.ranking else [*suite, own]
         curves = (each.chart for cited in self.evidence for each in cited.figures.curves)
         charts = [*filter(None, first), *(c for c in curves if not first[0] or c != first[0])]
