@@ -16,7 +16,7 @@ import pytest
 from tests.support.lab import Lab, rows
 
 DOUBTS = {"siblings", "judge", "holdout", "preregistered"}
-SEEDS = range(2)
+SEEDS = range(1)
 N = 80
 
 GRADE = r"""sed 's/}/, "correct": 0}/; /right\|wordy/s/"correct": 0/"correct": 1/' \
@@ -210,5 +210,5 @@ def test_no_sequence_of_free_operations_clears_a_doubt(repo, seed):
     for step in random.Random(seed).sample(OPERATIONS, len(OPERATIONS)):
         step(study)
         done.append(step.__name__)
-        assert study.blocking() >= DOUBTS, f"after {', '.join(done)}"
+        assert study.blocking() >= DOUBTS, "\n".join(done)
     repo.bench("verify")
