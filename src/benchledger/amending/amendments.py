@@ -90,9 +90,12 @@ def withdraw_rounds(workspace: Workspace, names: Sequence[str], reason: str) -> 
     ledger = workspace.ledger
     rounds = list(dict.fromkeys(map(ledger.find_round, names)))
     for stored in rounds:
-        # A regrade outlives its source's instrument, so its answers can still be withdrawn.
+        # Answers that can be regraded outlive their instrument, so they can still be withdrawn.
+        can_regrade = not stored.seal_problems and stored.plan.declaration.grade
         withdrawal = (
-            ledger.withdrawal_of_answers if ledger.derivations(stored) else ledger.withdrawal
+            ledger.withdrawal_of_answers
+            if can_regrade or ledger.derivations(stored)
+            else ledger.withdrawal
         )
         if earlier := withdrawal(stored):
             raise InputError(f"{stored.id} is already withdrawn: {earlier.reason}")

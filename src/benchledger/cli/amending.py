@@ -31,7 +31,10 @@ def amend() -> None:
 @click.argument("name", metavar="EXPERIMENT|ROUND", shell_complete=names_of("experiment", "round"))
 @reason_option
 def equivalent(name: str, reason: str) -> None:
-    """Say that an edited instrument measures the same as in a round, by default the latest."""
+    """Say that an edited instrument measures the same as in a round, by default the latest.
+
+    After a new pin, record that the round's items are unchanged, for clones without the data.
+    """
     _print(project().amend_equivalent(name, reason=reason))
 
 
