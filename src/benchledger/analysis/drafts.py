@@ -76,6 +76,7 @@ def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> R
     records = [run.record for run in aligned.round.runs if run.record.arm in question.arms]
     by_arm = sorted(records, key=lambda record: question.arms.index(record.arm))
     models = [record.model for record in by_arm] or [aligned.experiment.model_of(question.arm)]
+    answering = [name for record in by_arm for name in record.resolved_models]
     low, high = (
         (estimate.low, estimate.high) if estimate and estimate.method != EXACT else (None,) * 2
     )
@@ -103,6 +104,7 @@ def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> R
         noise_floor_basis=measure.noise.basis,
         fingerprint=fingerprint,
         model=UNKNOWN_MODEL if UNKNOWN_MODEL in models else _joined(models) or UNKNOWN_MODEL,
+        answered_by=_joined(answering) if set(answering) - set(models) else None,
         judge=_joined(record.judge or record.harness.judge for record in by_arm),
         standing=question.standing,
         expect=question.claim and question.claim.expect,

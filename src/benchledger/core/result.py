@@ -218,6 +218,8 @@ class Result(Record):
     held: bool | None = None
     fingerprint: str
     model: str
+    answered_by: str | None = None
+    """The models that the trials name, where they are not spelt as `model` is."""
     caveats: tuple[Caveat, ...] = ()
 
     standing: Standing = "overall"
@@ -264,6 +266,11 @@ class Result(Record):
     uncorrected: bool = False
     """It regressed on its own interval, but not after Holm's correction."""
     wording: Wording = Field(default_factory=Wording, exclude=True)
+
+    @property
+    def named_model(self) -> str:
+        """The declared model, followed by the one that answered if the trials name another."""
+        return f"{self.model} (answered by {self.answered_by})" if self.answered_by else self.model
 
     @property
     def is_leading(self) -> bool:

@@ -149,7 +149,7 @@ _OF_ANY_RESULT: dict[str, Writer] = {
     "slice": lambda r: slice_label(r.slice) if r.slice else None,
     "unit": lambda r: r.unit,
     "method": lambda r: r.method,
-    "model": lambda r: r.model,
+    "model": lambda r: r.named_model,
     "judge": lambda r: r.judge,
     "fingerprint": lambda r: short(r.fingerprint),
 }

@@ -98,6 +98,7 @@ def _runs(workspace: Workspace, names: list[str]) -> Iterator[Row]:
                 COST: run_spending(stored, run).get(COST),
                 "started": _utc(record.started or harness.started),
                 "finished": _utc(record.finished or harness.finished),
+                "answered_by": ", ".join(record.resolved_models) or None,
                 "harness": harness.name,
                 "harness_version": harness.version,
                 "params": stored.plan.declaration.arms[record.arm].params,
@@ -186,6 +187,7 @@ VIEWS = {
         ROUND
         | _columns(BIGINT="run", VARCHAR="arm status reason", TIMESTAMP="started finished")
         | _columns(VARCHAR="model judge version harness harness_version commit", BOOLEAN="dirty")
+        | _columns(VARCHAR="answered_by")
         | _columns(BIGINT="input_tokens cached_tokens output_tokens", DOUBLE="cost_usd")
         | _columns(JSON="params state_before state_after")
         | STATUS_COLUMNS,
@@ -197,6 +199,7 @@ VIEWS = {
         | _columns(DOUBLE="baseline_value arm_value delta low high p p_adjusted noise_floor")
         | _columns(VARCHAR="noise_floor_basis scale unit summary method verdict expect")
         | _columns(DOUBLE="margin", BOOLEAN="held", VARCHAR="fingerprint model judge qualifier")
+        | _columns(VARCHAR="answered_by")
         | {"caveats": "STRUCT(rule VARCHAR, severity VARCHAR, code VARCHAR, message VARCHAR)[]"}
         | STATUS_COLUMNS,
         _results,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from shlex import quote
 
 from benchledger.analysis.aligned import AlignedRound
+from benchledger.analysis.caveats.model_names import is_same_model
 from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL, Caveat
@@ -44,6 +45,7 @@ def variable_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Cav
     for together in _by_source(aligned, arms):
         yield from _recorded_caveats(aligned, arms, together)
     yield from _model_caveats(aligned, arms, runs)
+    yield from _answering_caveats(runs)
     for arm in arms:
         for trait in _SYSTEM:
             yield from _differing("version of the system", _of(arm, runs), trait)
@@ -185,6 +187,15 @@ def _model_caveats(
             yield several_models(mixed.arm, mixed.position, some(mixed.resolved_models))
 
 
+def _answering_caveats(runs: Sequence[RunRecord]) -> Iterator[Caveat]:
+    """Check that the model which the trials name is the one that was declared."""
+    named = [run for run in runs if run.model not in (UNKNOWN_MODEL, "none")]
+    for declared in dict.fromkeys(run.model for run in named):
+        answering = {name for run in named if run.model == declared for name in run.resolved_models}
+        if others := sorted(name for name in answering if not is_same_model(declared, name)):
+            yield other_model(declared, some(others))
+
+
 def _param_caveats(aligned: AlignedRound, baseline: str, arm: str) -> Iterator[Caveat]:
     experiment = aligned.experiment
     old, new = experiment.arms[baseline].params, experiment.arms[arm].params
@@ -280,6 +291,14 @@ def not_reruns(arm: str, settings: dict[str, _Seen]) -> str:
 @caveat(RuleId.ONE_VARIABLE, "block")
 def several_models(arm: str, run: int, models: Some) -> str:
     return f"Run {run} ({arm}) used several models: {models}."
+
+
+@caveat(RuleId.ONE_VARIABLE, "warn")
+def other_model(declared: str, answered_by: Some) -> str:
+    return (
+        f"The model is declared as {declared}, but the trials say that {answered_by} answered. "
+        "Check for a fallback. If the name is only an alias, declare the model that answers."
+    )
 
 
 @caveat(RuleId.ONE_VARIABLE, "warn", public=True)

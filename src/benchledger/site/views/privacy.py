@@ -40,7 +40,7 @@ _CHOSEN_TEXT: dict[type[Record], set[str]] = {
         *("id", "kind", "metric", "arm", "baseline", "slice", "between", "scale", "unit"),
         *("method", "noise_floor_basis", "verdict", "fingerprint", "model", "caveats", "standing"),
         *("expect", "better", "summary", "judge", "qualifier", "alternatives", "audit"),
-        *("weights", "wording", "formula", "confusion"),
+        *("answered_by", "weights", "wording", "formula", "confusion"),
     },
     Audit: {"by", "uncorrected"},
 }
@@ -199,6 +199,7 @@ class RoundPrivacy:
             caveats=tuple(dict.fromkeys(map(self._caveat, result.caveats))),
             audit=result.audit and self._audit(result.audit),
             model=self._models(result.model),
+            answered_by=result.answered_by and self._models(result.answered_by),
             judge=result.judge and self._models(result.judge),
         )
 
