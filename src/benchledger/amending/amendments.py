@@ -39,11 +39,14 @@ class Amended:
 def draft(kind: str, reason: str, **fields: Any) -> Amendment:
     line = printable(" ".join(reason.split()))
     if not line:
-        raise InputError("The reason is empty.", "Give `--reason TEXT`: it is published.")
+        raise InputError(
+            "The reason is empty.", "Give `--reason TEXT`: it is published.", code="empty-reason"
+        )
     if len(line) > _LONGEST_REASON:
         raise InputError(
             f"The reason has {len(line):,} characters, and the limit is {_LONGEST_REASON:,}.",
             "Shorten it, and tell the whole story in a finding.",
+            code="reason-too-long",
         )
     return Amendment.model_validate(
         {"kind": kind, "created": now(), "reason": scrub(line)} | fields
@@ -98,7 +101,11 @@ def withdraw_rounds(workspace: Workspace, names: Sequence[str], reason: str) -> 
             else ledger.withdrawal
         )
         if earlier := withdrawal(stored):
-            raise InputError(f"{stored.id} is already withdrawn: {earlier.reason}")
+            raise InputError(
+                f"{stored.id} is already withdrawn: {earlier.reason}",
+                code="round-withdrawn",
+                round=stored.id,
+            )
     amendment = draft("withdrawal", reason, rounds=[stored.id for stored in rounds])
     return record(workspace, amendment, f"Withdrew {some_of(amendment.rounds)}.")
 
@@ -117,7 +124,10 @@ def withdraw_instrument(workspace: Workspace, prefix: str, reason: str) -> Amend
     ledger, digest = workspace.ledger, _instrument(workspace, prefix)
     for earlier in ledger.amendments_of("withdrawal"):
         if ledger.same_instrument(digest, earlier.instrument):
-            raise InputError(f"Instrument {short(digest)} is already withdrawn: {earlier.reason}")
+            raise InputError(
+                f"Instrument {short(digest)} is already withdrawn: {earlier.reason}",
+                code="instrument-withdrawn",
+            )
     entries = catalogue(workspace).values()
     rounds = [entry.round for entry in entries if ledger.same_instrument(digest, entry.instrument)]
     return record(
@@ -142,37 +152,58 @@ def _instrument(workspace: Workspace, prefix: str) -> str:
     else:
         return matches[0]
     known = some_of((f"{short(digest)} ({latest[digest]})" for digest in reversed(latest)), 10)
-    raise InputError(cause, f"Known: {known}." if known else "No round declares an instrument.")
+    raise InputError(
+        cause,
+        f"Known: {known}." if known else "No round declares an instrument.",
+        code="no-such-instrument",
+    )
 
 
 def declare_equivalent(workspace: Workspace, name: str, reason: str) -> Amended:
     """`name` is a round, or an experiment for its latest round."""
     ledger, stored = workspace.ledger, workspace.round_named(name)
     if withdrawn := ledger.withdrawal(stored):
-        raise InputError(f"{stored.id} is withdrawn: {withdrawn.reason}")
+        raise InputError(
+            f"{stored.id} is withdrawn: {withdrawn.reason}", code="round-withdrawn", round=stored.id
+        )
     if stored.seal_problems:
-        raise CheckError(stored.seal_problems, "Name a whole, sealed round.")
+        raise CheckError(
+            stored.seal_problems, "Name a whole, sealed round.", code="round-not-whole"
+        )
     then, today = workspace.then_and_today(stored)
     before, after = then.instrument, today.instrument
     is_repinned = then.dataset and today.dataset and then.dataset.sha256 != today.dataset.sha256
     if is_repinned and ledger.same_instrument(before.digest, after.digest):
         return _declare_items_unchanged(workspace, stored, reason)
     if before.digest is None:
-        raise InputError(f"{stored.id} declared no instrument, so none can be equivalent to it.")
+        raise InputError(
+            f"{stored.id} declared no instrument, so none can be equivalent to it.",
+            code="no-instrument",
+            round=stored.id,
+        )
     if not all(working_files(workspace, [path]) for path in after.paths):
         raise InputError(
             f"A file of the instrument is absent: {some_of(after.paths)}.",
             "Check `instrument` in bench.yaml.",
+            code="file-absent",
         )
     if ledger.same_instrument(before.digest, after.digest):
         state = "unchanged" if before.digest == after.digest else "already declared equivalent"
-        raise InputError(f"The instrument of {stored.id} is {state}.")
+        raise InputError(
+            f"The instrument of {stored.id} is {state}.",
+            code="instrument-unchanged",
+            round=stored.id,
+        )
     for withdrawal in ledger.amendments_of("withdrawal"):
         if ledger.same_instrument(after.digest, withdrawal.instrument):
             cause = (
                 f"Today's instrument {short(after.digest or '')} is withdrawn: {withdrawal.reason}"
             )
-            raise InputError(cause, f"An equivalence would withdraw {stored.id} with it.")
+            raise InputError(
+                cause,
+                f"An equivalence would withdraw {stored.id} with it.",
+                code="instrument-withdrawn",
+            )
     amendment = draft(
         "equivalence",
         reason,

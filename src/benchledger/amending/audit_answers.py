@@ -70,11 +70,21 @@ def shown_for(
     rows = {trial: found[trial].undeclared(experiment) for trial in trials if trial in found}
     fields = list(dict.fromkeys(name for row in rows.values() for name in row))
     if column and column not in fields:
-        raise InputError(f"The answers have no column {column!r}.", suggest(column, fields))
+        raise InputError(
+            f"The answers have no column {column!r}.",
+            suggest(column, fields),
+            code="no-such-column",
+            name=column,
+        )
     columns = [column] if column else _answer_columns(rows, fields)
     if len(rows) < len(trials) or not columns:
         others = f"Name their column with --column: {some_of(fields, 12)}. " if fields else ""
-        raise InputError(f"The answers of {stored.id} were not found.", others + _OWN_LABELS)
+        raise InputError(
+            f"The answers of {stored.id} were not found.",
+            others + _OWN_LABELS,
+            code="answers-absent",
+            round=stored.id,
+        )
     questions, shown = stored_questions(workspace, stored), {}
     for trial, row in rows.items():
         rest = {name: row[name] for name in row if name not in columns and name != "label"}
@@ -112,7 +122,9 @@ def _answers(
     try:
         return stored_answers(workspace, stored)
     except AbsentArtifactsError as error:
-        raise InputError(error.problems, f"{error.remedy or ''} {_OWN_LABELS}".strip()) from error
+        raise InputError(
+            error.problems, f"{error.remedy or ''} {_OWN_LABELS}".strip(), code="answers-absent"
+        ) from error
 
 
 def _imported(run: Run, places: Sequence[Path]) -> Iterator[StoredAnswer]:
@@ -133,6 +145,7 @@ def _file_of(source: HashedFile, places: Sequence[Path]) -> Path:
     raise InputError(
         f"The answers are in {source.name}, as it was imported, and no such file was found.",
         f"Name it, or its folder, with --answers PATH. {_OWN_LABELS}",
+        code="answers-absent",
     )
 
 

@@ -57,9 +57,19 @@ def record_labels(
     metrics = audited_metrics(stored)
     metric = metric or next(iter(metrics))
     if metric not in metrics:
-        raise InputError(f"{stored.id} has no score {metric!r}.", suggest(metric, metrics))
+        raise InputError(
+            f"{stored.id} has no score {metric!r}.",
+            suggest(metric, metrics),
+            code="no-such-metric",
+            round=stored.id,
+            name=metric,
+        )
     if not by.strip():
-        raise InputError("--by is empty.", "Say who or what gave the labels: it is published.")
+        raise InputError(
+            "--by is empty.",
+            "Say who or what gave the labels: it is published.",
+            code="invalid-option",
+        )
     sheet = _only_table(file)
     rows = _rows(sheet, stored, seed)
     labels = _labels(sheet, rows, metrics[metric])
@@ -72,7 +82,10 @@ def record_labels(
     )
     earlier = [each for each in workspace.ledger.labellings(stored) if each.metric == metric]
     if earlier[-1:] == [labelling]:
-        raise InputError(f"These labels are already recorded. `bench show {name}` has the audit.")
+        raise InputError(
+            f"These labels are already recorded. `bench show {name}` has the audit.",
+            code="already-recorded",
+        )
     known = {(e.run, e.item, e.repeat) for each in earlier if each.drawn for e in each.labels}
     if lacking := len(set(rows.wanted) - known - labels.keys()):
         rows.notes.append(
@@ -91,7 +104,9 @@ def record_labels(
 def _only_table(file: Path) -> Sheet:
     sheet = read_table(file, _TWO_FORMS)
     if not cells.find_column(sheet, LABEL):
-        raise InputError(Problem(f"has no column {LABEL!r}", sheet.origin), _TWO_FORMS)
+        raise InputError(
+            Problem(f"has no column {LABEL!r}", sheet.origin), _TWO_FORMS, code="no-such-column"
+        )
     return sheet
 
 
@@ -107,7 +122,11 @@ def _rows(sheet: Sheet, stored: StoredRound, seed: str) -> _Rows:
         return _rows_of_sheet(sheet, aligned, seed, sizes)
     if cells.find_column(sheet, _ARM) or len(aligned.experiment.arms) == 1:
         return _rows_of_table(sheet, aligned)
-    raise InputError(Problem("does not say which answers it labels", sheet.origin), _TWO_FORMS)
+    raise InputError(
+        Problem("does not say which answers it labels", sheet.origin),
+        _TWO_FORMS,
+        code="labels-name-no-answers",
+    )
 
 
 def _rows_of_sheet(sheet: Sheet, aligned: AlignedRound, seed: str, sizes: set[int]) -> _Rows:
@@ -124,6 +143,7 @@ def _rows_of_sheet(sheet: Sheet, aligned: AlignedRound, seed: str, sizes: set[in
         raise InputError(
             Problem("was drawn from another round", sheet.origin),
             "Name the round that `bench audit sample` named. `bench log` lists them.",
+            code="sheet-of-another-round",
         )
     largest = present[-1]
     rows = _Rows(drawn=tuple(largest.items), wanted=tuple(largest.trials.values()))
@@ -178,9 +198,11 @@ def _labels(sheet: Sheet, rows: _Rows, metric: Metric) -> dict[Trial, float]:
             problems.append(cells.problem_at(sheet, index, LABEL, cause))
     remedy = f"A label is {label_wanted(metric)}. Nothing was recorded."
     if problems:
-        raise InputError(sorted(problems, key=lambda problem: problem.line or 0), remedy)
+        raise InputError(
+            sorted(problems, key=lambda problem: problem.line or 0), remedy, code="bad-cells"
+        )
     if not labels:
-        raise InputError(Problem("is empty", sheet.origin, column=LABEL), remedy)
+        raise InputError(Problem("is empty", sheet.origin, column=LABEL), remedy, code="no-labels")
     return dict(sorted(labels.items()))
 
 

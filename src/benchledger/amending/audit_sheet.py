@@ -76,14 +76,25 @@ def audited_round(workspace: Workspace, name: str) -> tuple[StoredRound, str]:
     """The round, and the id of the one that gave its answers."""
     stored = workspace.round_named(name)
     if stored.seal_problems:
-        raise CheckError(stored.seal_problems, "Only a whole, sealed round can be audited.")
+        raise CheckError(
+            stored.seal_problems,
+            "Only a whole, sealed round can be audited.",
+            code="round-not-whole",
+        )
     if (answered := workspace.ledger.answered_in(stored)) is None:
         sources = some_of(each.id for each in workspace.ledger.measured_rounds(stored))
-        raise InputError(f"{stored.id} pools several rounds.", f"Audit each of them: {sources}.")
+        raise InputError(
+            f"{stored.id} pools several rounds.",
+            f"Audit each of them: {sources}.",
+            code="round-is-a-pool",
+            round=stored.id,
+        )
     if not audited_metrics(stored):
         raise InputError(
             f"{stored.id} has no score to audit.",
             "A score is a mean over items, of a metric that declares `range` and `better`.",
+            code="nothing-to-audit",
+            round=stored.id,
         )
     return stored, answered
 
@@ -97,7 +108,11 @@ def write_sheet(
 ) -> AuditSheet:
     """`places` are where an imported round's files lie, and `column` is the answers' own."""
     if n < 1:
-        raise InputError(f"--items {n}: there would be nothing to label.", "100 is a good start.")
+        raise InputError(
+            f"--items {n}: there would be nothing to label.",
+            "100 is a good start.",
+            code="invalid-option",
+        )
     stored, seed = audited_round(workspace, name)
     _spare_labels(out)
     drawn = draw(AlignedRound(stored.load()), seed, n)
@@ -138,7 +153,7 @@ def _spare_labels(out: Path) -> None:
     column = sheet and cells.find_column(sheet, LABEL)
     if not (sheet and column) or cells.texts(sheet, column).count():
         cause = "already exists, and is not a sheet without labels"
-        raise InputError(Problem(cause, str(out)), "Give --out another name.")
+        raise InputError(Problem(cause, str(out)), "Give --out another name.", code="file-exists")
 
 
 def _advice(workspace: Workspace, stored: StoredRound, drawn: Draw) -> list[str]:

@@ -51,12 +51,14 @@ def _chosen(workspace: Workspace, names: Sequence[str] | None, changed: set[str]
     known = dict.fromkeys([*sorted(changed), *removed, *ledger.rounds])
     if names is None:
         if not (remaining := [name for name in known if name not in removed]):
-            raise InputError("The ledger has no round left to remove.")
+            raise InputError("The ledger has no round left to remove.", code="no-round")
         return remaining
     chosen = list(dict.fromkeys(match_round(name, known) for name in names))
     for name in filter(removed.__contains__, chosen):
         remedy = _how_to_delete(workspace, [f"{ROUNDS}/{name}"]) if name in ledger.rounds else ""
-        raise InputError(f"{name} is already removed: {removed[name].reason}", remedy)
+        raise InputError(
+            f"{name} is already removed: {removed[name].reason}", remedy, code="round-removed"
+        )
     return chosen
 
 

@@ -34,7 +34,11 @@ def add_tags(
 ) -> Amended:
     stored = workspace.ledger.find_round(name)
     if stored.seal_problems:
-        raise CheckError(stored.seal_problems, "Only a whole, sealed round can be tagged.")
+        raise CheckError(
+            stored.seal_problems,
+            "Only a whole, sealed round can be tagged.",
+            code="round-not-whole",
+        )
     if outcome is not None:
         _check_outcome(stored, outcome)
     planned = stored.items()[ITEM].to_list()
@@ -43,7 +47,9 @@ def add_tags(
     elif outcome is not None:
         tags, notes = _split_by(stored, outcome)
     else:
-        raise InputError("There is nothing to tag by.", "Give a FILE, or `--outcome METRIC/ARM`.")
+        raise InputError(
+            "There is nothing to tag by.", "Give a FILE, or `--outcome METRIC/ARM`.", code="no-tags"
+        )
     _check_names(workspace, stored, tags)
     added = [AddedTag(name=tag, values=values, outcome=outcome) for tag, values in tags.items()]
     label = "post hoc and not causal" if outcome else "post hoc"
@@ -65,7 +71,13 @@ def _check_outcome(stored: StoredRound, outcome: str) -> None:
     experiment = stored.plan.declaration
     known = [f"{metric}/{arm}" for metric in experiment.metrics for arm in experiment.arms]
     if outcome not in known:
-        raise InputError(f"{stored.id} has no METRIC/ARM {outcome!r}.", suggest(outcome, known))
+        raise InputError(
+            f"{stored.id} has no METRIC/ARM {outcome!r}.",
+            suggest(outcome, known),
+            code="no-such-result",
+            round=stored.id,
+            name=outcome,
+        )
 
 
 def _split_by(stored: StoredRound, outcome: str) -> tuple[dict[str, dict[str, str]], list[str]]:
@@ -74,7 +86,9 @@ def _split_by(stored: StoredRound, outcome: str) -> tuple[dict[str, dict[str, st
     scored = item_scores(stored.load(), metric, arm).select(ITEM, "score").drop_nulls()
     scores: dict[str, float] = dict(sorted(scored.iter_rows()))
     if len(set(scores.values())) < 2:
-        raise InputError(f"{outcome} does not vary between items, so it splits nothing.")
+        raise InputError(
+            f"{outcome} does not vary between items, so it splits nothing.", code="constant-outcome"
+        )
     bounds = stored.plan.declaration.metrics[metric].range
     cut, labels = bounds[0] if bounds else 0, ("none", "some")
     if min(scores.values()) != cut:
@@ -99,11 +113,17 @@ def _check_names(workspace: Workspace, stored: StoredRound, names: Iterable[str]
     }
     for name in names:
         if problem := column_problem(name):
-            raise InputError(problem, "Rename the column, or choose the others with `--tag`.")
+            raise InputError(
+                problem,
+                "Rename the column, or choose the others with `--tag`.",
+                code="invalid-name",
+            )
         if name.lower() in taken:
             raise InputError(
                 f"{stored.id} already has {name!r}, and what is recorded cannot be replaced.",
                 "Give the new tag another name, or choose other columns with `--tag`.",
+                code="tag-exists",
+                round=stored.id,
             )
 
 
@@ -127,7 +147,9 @@ def read_tags(
     rest = (column for column in sheet.rows.columns if column not in (item, LINE))
     columns = chosen or [column for column in rest if cells.texts(sheet, column).count()]
     if not columns:
-        raise InputError(Problem("has nothing besides the items", sheet.origin), "Add a tag.")
+        raise InputError(
+            Problem("has nothing besides the items", sheet.origin), "Add a tag.", code="no-tags"
+        )
     items: list[str | None] = cells.texts(sheet, item).to_list()
     known = {*planned}
     problems = [
@@ -137,7 +159,9 @@ def read_tags(
     ]
     tags = {column.strip(): _values(sheet, column, items, problems) for column in columns}
     if problems:
-        raise InputError(problems, "Correct the table, or choose its columns with `--tag`.")
+        raise InputError(
+            problems, "Correct the table, or choose its columns with `--tag`.", code="bad-cells"
+        )
     return tags, list(sheet.notes)
 
 
@@ -146,7 +170,9 @@ def _column(sheet: Sheet, names: Sequence[str], option: str) -> str:
         return found
     headers = [header for header in sheet.rows.columns if header != LINE]
     remedy = f"{suggest(names[0], headers)} Name it with `{option} COLUMN`."
-    raise InputError(Problem(f"has no column {names[0]!r}", sheet.origin), remedy)
+    raise InputError(
+        Problem(f"has no column {names[0]!r}", sheet.origin), remedy, code="no-such-column"
+    )
 
 
 def _values(

@@ -23,7 +23,11 @@ def with_errata(round_: Round) -> Round:
     if not errata:
         return round_
     if (items := _corrected(round_.items, errata)).is_empty():
-        raise InputError("The errata leave out every item.", "Correct the dataset's `errata`.")
+        raise InputError(
+            "The errata leave out every item.",
+            "Correct the dataset's `errata`.",
+            code="errata-exclude-all",
+        )
     runs = (_with_trials(run, _corrected(run.trials, errata)) for run in round_.runs)
     return Round(round_.plan, items, tuple(runs), round_.turns)
 

@@ -41,15 +41,21 @@ def needs(
     compared = [result for result in headline if result.baseline and not result.between]
     metrics = list(dict.fromkeys(result.metric for result in compared))
     if not metrics:
-        raise InputError("The round compares no arms, so there is no effect to resolve.")
+        raise InputError(
+            "The round compares no arms, so there is no effect to resolve.", code="one-arm"
+        )
     if metric not in (None, *metrics):
         raise InputError(
-            f"The round compares no metric {metric!r}.", suggest(metric or "", metrics)
+            f"The round compares no metric {metric!r}.",
+            suggest(metric or "", metrics),
+            code="no-such-metric",
         )
     try:
         size = None if effect is None else TypeAdapter(Margin).validate_python(_number(effect))
     except ValidationError:
-        raise InputError(f"The effect {effect!r} is no size.", "Write it as 0.05 or 5%.") from None
+        raise InputError(
+            f"The effect {effect!r} is no size.", "Write it as 0.05 or 5%.", code="invalid-option"
+        ) from None
     round_rows = counted_rows(round_)
     chosen = (result for result in compared if result.metric == (metric or metrics[0]))
     found = (_need(round_rows, result, size, prices or {}) for result in chosen)

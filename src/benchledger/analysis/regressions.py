@@ -89,7 +89,11 @@ def no_worse_claims(experiment: Experiment, arm: str, given: Margins | None) -> 
         if margin
     }
     if not metrics:
-        raise InputError("No metric says which way is worse.", "Give one `better` in bench.yaml.")
+        raise InputError(
+            "No metric says which way is worse.",
+            "Give one `better` in bench.yaml.",
+            code="no-direction",
+        )
     if claims:
         return claims
     # Scores that repeat exactly can do without one. Finding out whether they do must be free.
@@ -99,6 +103,7 @@ def no_worse_claims(experiment: Experiment, arm: str, given: Margins | None) -> 
             "A check needs a margin: the largest loss that does not matter. Nothing was run.",
             f"Give `--margin 5%` of the revision's value, or `--margin {metrics[0]}=SIZE` in that "
             "metric's unit. The `margin` of a claim or a metric will do too.",
+            code="no-margin",
         )
     return {
         result_id(name, AFTER, BEFORE): Claim(metric=name, arm=AFTER, expect="no-worse")
@@ -139,12 +144,17 @@ def _by_metric(given: Margins | None, metrics: Sequence[str]) -> dict[str, float
         (str(each).rpartition("=") for each in written), key=lambda p: p[0]
     ):
         if name and name not in metrics:
-            raise InputError(f"There is no metric {name!r} to check.", suggest(name, metrics))
+            raise InputError(
+                f"There is no metric {name!r} to check.",
+                suggest(name, metrics),
+                code="no-such-metric",
+                name=name,
+            )
         try:
             margin = TypeAdapter(Margin).validate_python(text if "%" in text else float(text))
         except (ValidationError, ValueError):
             raise InputError(
-                f"The margin {text!r} is no size.", "Write it as 0.02 or 5%."
+                f"The margin {text!r} is no size.", "Write it as 0.02 or 5%.", code="invalid-option"
             ) from None
         margins |= dict.fromkeys([name] if name else metrics, margin)
     return margins

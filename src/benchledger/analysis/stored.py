@@ -112,7 +112,9 @@ def _computed(workspace: Workspace, stored: StoredRound) -> Analysis:
     """The seal is checked first, so that no cache can answer for an edited round."""
     if stored.seal_problems:
         resume = f"Go on with `bench run {stored.experiment} --resume`, or run it again."
-        raise CheckError(stored.seal_problems, RESTORE if stored.is_sealed else resume)
+        raise CheckError(
+            stored.seal_problems, RESTORE if stored.is_sealed else resume, code="round-not-whole"
+        )
     return analysis_of_rows(workspace, stored, workspace.ledger.added_tags(stored.id))
 
 
@@ -207,5 +209,5 @@ def refusing_malformed(rounds: Iterable[StoredRound]) -> Iterator[None]:
 
         for stored in rounds:
             if problems := run_problems(stored.plan, stored.load().runs, stored.name_of):
-                raise CheckError(problems, RESTORE) from None
+                raise CheckError(problems, RESTORE, code="fails-schema") from None
         raise

@@ -46,7 +46,11 @@ def check_against(
     experiment = workspace.config.experiment(name)
     checked = arm_to_check(experiment, arm)
     if runs is not None and runs < 2:
-        raise InputError(f"`--runs {runs}` cannot show how much runs differ.", "Give 2 or more.")
+        raise InputError(
+            f"`--runs {runs}` cannot show how much runs differ.",
+            "Give 2 or more.",
+            code="invalid-option",
+        )
     stages = stages_of(experiment, checked, runs)
     working = prepare(workspace, name, declaration=one_side(experiment, checked, stages[-1]))
     _refuse_holdout(working)
@@ -118,4 +122,5 @@ def _refuse_holdout(prepared: Prepared) -> None:
             f"{prepared.plan.experiment} touches the holdout {touched}, and a check would be a "
             "look that no ledger counts. Nothing was run.",
             "Check an experiment on another split. `bench run` records a look.",
+            code="touches-holdout",
         )

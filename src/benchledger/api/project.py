@@ -329,7 +329,7 @@ class Project:
         from benchledger.amending.amendments import withdraw_instrument, withdraw_rounds
 
         if bool(rounds) == (instrument is not None):
-            raise InputError("Name either rounds or `--instrument HASH`.")
+            raise InputError("Name either rounds or `--instrument HASH`.", code="invalid-option")
         if instrument is None:
             return self._refreshed(withdraw_rounds(self._workspace(), rounds, reason))
         return self._refreshed(withdraw_instrument(self._workspace(), instrument, reason))
@@ -345,7 +345,7 @@ class Project:
         from benchledger.amending.removal import remove_rounds
 
         if bool(rounds) == everything:
-            raise InputError("Name either rounds or `--all`.")
+            raise InputError("Name either rounds or `--all`.", code="invalid-option")
         return self._refreshed(remove_rounds(self._workspace(), rounds or None, reason))
 
     def amend_tags(
@@ -434,5 +434,7 @@ def rules(name: str | None = None) -> "list[Rule]":
     except InputError:
         known = RULES
     if name is not None and name not in known:
-        raise InputError(f"There is no rule {name!r}.", suggest(name, known))
+        raise InputError(
+            f"There is no rule {name!r}.", suggest(name, known), code="no-such-rule", name=name
+        )
     return [rule for rule in known.values() if name in (None, rule.id)]

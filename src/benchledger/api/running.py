@@ -90,7 +90,9 @@ def run(
         outlay = f"a look at the holdout {holdout}" if holdout else "money"
         is_free = not holdout and _costs_nothing(prepared.experiment)
         if not (is_free or options.confirm(f"Spend {outlay} on this plan?")):
-            raise CheckError("Nothing was run.", "Do as the warnings say, and run it again.")
+            raise CheckError(
+                "Nothing was run.", "Do as the warnings say, and run it again.", code="declined"
+            )
 
     def admit() -> None:
         spend_look(Workspace(workspace.root), prepared.plan.dataset, items, options.reason)
@@ -167,6 +169,8 @@ def _with_siblings(workspace: Workspace, source: StoredRound) -> list[StoredRoun
         raise InputError(
             f"{source.id} has no sibling to pool with.",
             "A sibling is a sealed round with the same items, instrument, arms and code.",
+            code="no-sibling",
+            round=source.id,
         )
     return [source, *(derivation.source_named(workspace, stored.id) for stored in standing)]
 

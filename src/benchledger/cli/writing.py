@@ -123,6 +123,7 @@ def site(serve: bool, port: int) -> None:
         raise CheckError(
             [Problem(refusal) for refusal in built.refusals],
             "MkDocs's strict mode refuses these. public/ is up to date all the same.",
+            code="site-refused",
         )
 
 

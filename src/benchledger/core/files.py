@@ -79,7 +79,9 @@ def read_text(path: Path, name: str, remedy: str = "") -> str:
     try:
         text, _ = decode(path.read_bytes())
     except OSError as error:
-        raise InputError(Problem(f"cannot be read: {error.strerror}", name), remedy) from error
+        raise InputError(
+            Problem(f"cannot be read: {error.strerror}", name), remedy, code="unreadable-file"
+        ) from error
     require_text(text, name)
     return text
 
@@ -87,7 +89,9 @@ def read_text(path: Path, name: str, remedy: str = "") -> str:
 def require_text(text: str, name: str) -> None:
     if (nul := text.find("\0")) >= 0:
         problem = Problem("holds a NUL, so it is not text", name, text.count("\n", 0, nul) + 1)
-        raise InputError(problem, "Save it as UTF-8, or write it again if it was interrupted.")
+        raise InputError(
+            problem, "Save it as UTF-8, or write it again if it was interrupted.", code="not-text"
+        )
 
 
 @contextmanager

@@ -205,7 +205,12 @@ def find_cited(results: Sequence[Result], wanted: str) -> tuple[Result, Ranking 
     if wanted in known:
         return known[wanted].headline, known[wanted]
     needs = "One needs three arms or more, on the same items, and no invalid result."
-    raise InputError(f"There is no {wanted!r}.", suggest(wanted, known) if known else needs)
+    raise InputError(
+        f"There is no {wanted!r}.",
+        suggest(wanted, known) if known else needs,
+        code="no-such-result",
+        name=wanted,
+    )
 
 
 def cost_metric(results: Sequence[Result]) -> str | None:

@@ -341,4 +341,9 @@ def find_result(results: Sequence[Result], wanted: str) -> Result:
         if result.standing == "claim" and plain_id(result) == wanted:
             return result
     known = (result.id for result in results)
-    raise InputError(f"There is no result {wanted!r}.", suggest(wanted, known))
+    raise InputError(
+        f"There is no result {wanted!r}.",
+        suggest(wanted, known),
+        code="no-such-result",
+        name=wanted,
+    )

@@ -41,7 +41,7 @@ def verified_hash(root: Path, name: str, dataset: Dataset) -> str:
     refuse_pointers(root, dataset)
     if not is_present(path):
         problem = Problem(f"the dataset {name!r} is absent", dataset.path)
-        raise InputError(problem, f"`bench pin {name}` fetches it.")
+        raise InputError(problem, f"`bench pin {name}` fetches it.", code="dataset-absent")
     found = hash_dataset(path)
     if dataset.sha256 not in (None, found):
         raise mismatch(name, dataset, found, dataset.path)
@@ -50,7 +50,11 @@ def verified_hash(root: Path, name: str, dataset: Dataset) -> str:
 
 def refuse_pointers(root: Path, dataset: Dataset) -> None:
     if awaits_lfs(root / dataset.path):
-        raise InputError(Problem("has not been fetched from Git LFS", dataset.path), lfs.FETCH)
+        raise InputError(
+            Problem("has not been fetched from Git LFS", dataset.path),
+            lfs.FETCH,
+            code="lfs-not-fetched",
+        )
 
 
 def mismatch(
@@ -62,6 +66,7 @@ def mismatch(
         f"{origin} is not the {'accepted' if accept else 'pinned'} dataset {name!r}.{listed}",
         "Restore the data. If this change is meant, it makes earlier rounds stale:\n"
         f"  bench pin {name} --accept {found}",
+        code="pin-mismatch",
     )
 
 

@@ -108,6 +108,7 @@ def refuse_shared(suite: Items) -> None:
             f"{datasets} share items, which a suite would count twice: "
             f"{some_of(shared[ITEM].unique(maintain_order=True))}.",
             "Take them out of one dataset, or choose a `split` that keeps them apart.",
+            code="datasets-share-items",
         )
 
 
@@ -124,9 +125,14 @@ def require_groups(items: Items, experiment: Experiment) -> None:
             f"An average over {average.over} needs {MIN_GROUP_SIZE} items in each group, and "
             f"{some_of(f'{name} has {sizes[name]}' for name in small)}.",
             "Add items, or leave that group out of the experiment and its `weights`.",
+            code="group-too-small",
         )
     if average.weights and (unweighted := sorted(sizes.keys() - average.weights.keys())):
-        raise InputError(f"`average.weights` lacks {some_of(unweighted)}.", "Give each a weight.")
+        raise InputError(
+            f"`average.weights` lacks {some_of(unweighted)}.",
+            "Give each a weight.",
+            code="weight-missing",
+        )
 
 
 def _load(root: Path, config: Config, experiment: Experiment, name: str) -> tuple[Items, pl.Series]:

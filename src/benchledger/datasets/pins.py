@@ -50,6 +50,7 @@ def pin_datasets(
             raise InputError(
                 "`--accept` takes one dataset and its whole new hash.",
                 "`bench pin DATASET` shows the hash and the command.",
+                code="invalid-option",
             )
     names = [name] if name else list(config.datasets)
     pins = [_pin(root, config, each, accept, is_needed) for each in names]
@@ -87,6 +88,7 @@ def _pin(
             f"The last fetch of {dataset.path} was interrupted, so it may not be whole.",
             f"Delete it and run `bench pin {name}` again. If you know that it is whole:\n"
             f"  bench pin {name} --accept {found}",
+            code="fetch-interrupted",
         )
     if expected not in (None, found):
         raise mismatch(name, dataset, found, dataset.path, accept)
@@ -109,6 +111,7 @@ def fetch(root: Path, name: str, dataset: Dataset, accept: str | None = None) ->
         raise InputError(
             Problem(f"the dataset {name!r} is absent, and has no source", dataset.path),
             "Put it there, give it a `url` or a `fetch` command, or track it with DVC.",
+            code="dataset-absent",
         )
     marker = unfinished_marker(root, name)
     write_atomically(marker, "")
@@ -143,7 +146,7 @@ def _create(root: Path, name: str, dataset: Dataset) -> str:
     if finished.status != 0:
         raise finished.failure(what, remedy)
     if not is_present(root / dataset.path):
-        raise RunError(f"{what} did not create {dataset.path}.", remedy)
+        raise RunError(f"{what} did not create {dataset.path}.", remedy, code="fetch-failed")
     return hash_dataset(root / dataset.path)
 
 
@@ -171,6 +174,7 @@ def _download(root: Path, name: str, dataset: Dataset, url: str, accept: str | N
         raise InputError(
             f"datasets.{name}.url is not an https, http or file address: {url}",
             "Use `fetch: COMMAND`, or DVC, for any other source.",
+            code="invalid-url",
         )
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{TEMPORARY_SUFFIX}")
     try:
@@ -191,6 +195,12 @@ def _save(url: str, path: Path) -> None:
             shutil.copyfileobj(response, file)
             promised, size = int(response.headers.get("Content-Length", -1)), file.tell()
     except (OSError, HTTPException, ValueError) as error:
-        raise RunError(f"{url} could not be downloaded: {error}", remedy) from error
+        raise RunError(
+            f"{url} could not be downloaded: {error}", remedy, code="fetch-failed"
+        ) from error
     if size < promised:
-        raise RunError(f"{url} broke off after {size:,} of {promised:,} bytes.", remedy)
+        raise RunError(
+            f"{url} broke off after {size:,} of {promised:,} bytes.",
+            remedy,
+            code="fetch-interrupted",
+        )

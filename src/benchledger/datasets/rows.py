@@ -56,7 +56,7 @@ class DatasetRows:
             for name, values in present.items()
         )
         problem = Problem(f"has no row of the split: {found}", self._sheet.origin)
-        raise InputError(problem, "Correct the split's `where` in bench.yaml.")
+        raise InputError(problem, "Correct the split's `where` in bench.yaml.", code="empty-split")
 
     def _column(self, field: str) -> str:
         if column := cells.find_column(self._sheet, field):
@@ -65,6 +65,8 @@ class DatasetRows:
         raise InputError(
             Problem(f"has no field {field!r}", self._sheet.origin),
             f"{suggest(field, known)} Correct the dataset's `item` or `where` in bench.yaml.",
+            code="no-such-column",
+            name=field,
         )
 
 
@@ -99,7 +101,11 @@ def _ids(sheet: Sheet, column: str) -> pl.Series:
     problems = cells.problems_where(sheet, column, ids.is_null(), lambda _: "names no item")
     again = ids.is_not_null() & ~ids.is_first_distinct()
     if problems := problems + cells.problems_where(sheet, column, again, repeated):
-        raise InputError(problems, "Each row needs an id of its own, in the field `item` names.")
+        raise InputError(
+            problems,
+            "Each row needs an id of its own, in the field `item` names.",
+            code="bad-item-ids",
+        )
     return ids
 
 
@@ -118,13 +124,21 @@ def read_rows(root: Path, name: str, dataset: Dataset) -> Rows:
         source.data = _printed(root, name, dataset.items)
         rows = source.json_lines
     elif source.is_folder:
-        raise InputError(Problem("is a folder, which has no rows", dataset.path), _GIVE_A_COMMAND)
+        raise InputError(
+            Problem("is a folder, which has no rows", dataset.path),
+            _GIVE_A_COMMAND,
+            code="dataset-is-a-folder",
+        )
     else:
         rows = _file_rows(source)
     if not rows:
-        raise InputError(Problem("has no rows", source.origin))
+        raise InputError(Problem("has no rows", source.origin), code="no-rows")
     if bad := [line for line, row in rows if not isinstance(row, dict)]:
-        raise InputError(Problem("is not a JSON object", source.origin, bad[0]), _GIVE_A_COMMAND)
+        raise InputError(
+            Problem("is not a JSON object", source.origin, bad[0]),
+            _GIVE_A_COMMAND,
+            code="row-not-an-object",
+        )
     return rows
 
 
@@ -136,6 +150,7 @@ def _printed(root: Path, name: str, command: str) -> bytes:
         raise InputError(
             f"datasets.{name}.items printed more than {limits.MAX_UNPACKED_BYTES:,} bytes.",
             "Print ids and tags only, and let the benchmark read the rest from the dataset.",
+            code="too-large",
         )
     return finished.stdout.data
 
@@ -153,7 +168,7 @@ def _file_rows(source: Source) -> Rows:
     tables = [rows for rows in lists if isinstance(rows[0], dict)]
     if len(tables) != 1:
         cause = f"holds {len(tables)} lists of objects, where one would be the rows"
-        raise InputError(Problem(cause, source.origin), _GIVE_A_COMMAND)
+        raise InputError(Problem(cause, source.origin), _GIVE_A_COMMAND, code="dataset-not-a-table")
     return list(enumerate(tables[0], 1))
 
 
@@ -162,7 +177,9 @@ def _parquet(source: Source) -> pl.DataFrame:
         return pl.read_parquet(source.data)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = f"cannot be read as Parquet: {error}"
-        raise InputError(Problem(cause, source.origin), _GIVE_A_COMMAND) from error
+        raise InputError(
+            Problem(cause, source.origin), _GIVE_A_COMMAND, code="dataset-not-a-table"
+        ) from error
 
 
 def _table_rows(source: Source) -> Rows:

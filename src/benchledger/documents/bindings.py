@@ -116,7 +116,11 @@ def _bind(
             reason = lapse.reason if lapse else f"the gate blocks {finding.slug}"
             return _withheld(file, marker, "(withheld)", reason)
         if lapse:
-            raise CheckError(f"{lapse.reason}.", "Bind a current finding, or remove this number.")
+            raise CheckError(
+                f"{lapse.reason}.",
+                "Bind a current finding, or remove this number.",
+                code="finding-not-current",
+            )
         if marker.lookup is None:
             cited = {name: library.cited(citation) for name, citation in finding.evidence.items()}
             results = {name: result_of(each) for name, each in cited.items()}

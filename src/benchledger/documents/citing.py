@@ -71,7 +71,9 @@ def _moves(library: Library, finding: Finding) -> Iterator[tuple[str, Cited, Cit
             if (result := _counterpart(library, old, newest)) is None:
                 cause = f"{name}: {newest.id} has no result like {old.result.id}"
                 remedy = f"`bench show {newest.id} --all` lists its results: cite one by hand."
-                raise InputError(Problem(cause, finding.path, citation.line), remedy)
+                raise InputError(
+                    Problem(cause, finding.path, citation.line), remedy, code="cannot-move-citation"
+                )
             yield name, old, Cited(newest, result)
 
 
@@ -116,5 +118,9 @@ def _rewritten(library: Library, finding: Finding, values: dict[Location, str]) 
             wanted = values.get(("evidence", name, key), getattr(before, key))
             if getattr(after[name], key) != wanted:
                 cause = f"is laid out so that `evidence.{name}.{key}` cannot be edited safely"
-                raise InputError(Problem(cause, finding.path), f"Set it to {wanted} yourself.")
+                raise InputError(
+                    Problem(cause, finding.path),
+                    f"Set it to {wanted} yourself.",
+                    code="cannot-edit-file",
+                )
     return text

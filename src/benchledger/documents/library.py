@@ -97,8 +97,16 @@ class Library:
             return self.findings[slug]
         for path, error in self.unreadable.items():
             if path.startswith(f"{FINDINGS}/") and Path(path).stem == slug:
-                raise InputError(f"The finding {slug!r} cannot be read: {error.problems[0]}")
-        raise InputError(f"There is no finding {slug!r}.", suggest(slug, self.findings))
+                raise InputError(
+                    f"The finding {slug!r} cannot be read: {error.problems[0]}",
+                    code="invalid-document",
+                )
+        raise InputError(
+            f"There is no finding {slug!r}.",
+            suggest(slug, self.findings),
+            code="no-such-finding",
+            name=slug,
+        )
 
     def cited(self, citation: Citation) -> Cited:
         return resolve(self.workspace, citation)
@@ -147,9 +155,13 @@ class Library:
             slug, path = file.stem, file.relative_to(self.workspace.root).as_posix()
             try:
                 if flaw := name_problem(slug):
-                    raise InputError(Problem(flaw, path), "Rename the file.")
+                    raise InputError(Problem(flaw, path), "Rename the file.", code="invalid-name")
                 if (other := taken.setdefault(slug.lower(), path)) != path:
-                    raise InputError(Problem(f"has the same name as {other}", path), "Rename one.")
+                    raise InputError(
+                        Problem(f"has the same name as {other}", path),
+                        "Rename one.",
+                        code="duplicate-name",
+                    )
                 documents[slug] = parse(
                     read_text(file, path), slug, path, self.workspace.parse_yaml
                 )
@@ -159,7 +171,7 @@ class Library:
 
     def _refuse(self, document: Finding | Decision, *flaws: Iterable[Problem]) -> None:
         if problems := [problem for group in flaws for problem in group]:
-            self.unreadable[document.path] = InputError(problems)
+            self.unreadable[document.path] = InputError(problems, code="invalid-document")
 
     def _rules(self) -> list[str]:
         return [*(rule.value for rule in RuleId), *self.workspace.config.gate.custom]

@@ -25,7 +25,7 @@ def setting(root: Path, lock: Lock) -> Any:
         taken = next((n for n in range(len(rest), 0, -1) if ".".join(rest[:n]) in keys), None)
         if taken is None:
             cause = f"has no key {lock.key!r}. {suggest(rest[0], keys)}"
-            raise InputError(Problem(cause, lock.file))
+            raise InputError(Problem(cause, lock.file), code="no-such-setting")
         data, rest = keys[".".join(rest[:taken])], rest[taken:]
     return data
 
@@ -48,11 +48,16 @@ def shown(value: Any, key: str) -> str:
 def _parse(path: Path, name: str) -> Any:
     suffix = path.suffix.lower()
     if suffix not in (".yaml", ".yml", ".json", ".toml"):
-        raise InputError(Problem("is not a YAML, JSON or TOML file, which a lock needs", name))
+        raise InputError(
+            Problem("is not a YAML, JSON or TOML file, which a lock needs", name),
+            code="unknown-format",
+        )
     text = read_text(path, name).removeprefix("\ufeff")
     if suffix in (".yaml", ".yml"):
         return parse_yaml(text, name).data
     try:
         return json.loads(text) if suffix == ".json" else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(Problem(f"is not valid {suffix[1:].upper()}: {error}", name)) from None
+        raise InputError(
+            Problem(f"is not valid {suffix[1:].upper()}: {error}", name), code="invalid-syntax"
+        ) from None

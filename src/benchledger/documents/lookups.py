@@ -50,7 +50,7 @@ def split_prose(library: Library, document: Finding | Decision) -> list[str | Fi
             problems.append(Problem(f"{written}: {one_line(error)}", document.path, line))
         end = match.end()
     if problems:
-        raise InputError(problems)
+        raise InputError(problems, code="invalid-look-up")
     return [piece for piece in (*pieces, body[end:]) if piece]
 
 
@@ -66,7 +66,12 @@ def look_up(library: Library, finding: Finding, target: str) -> Figure:
     if name in finding.quoted:
         quote = finding.quoted[name]
         return Figure(_quote_text(quote, field), finding, name, field, quote=quote)
-    raise InputError(f"{finding.slug} cites nothing named {name!r}.", suggest(name, names))
+    raise InputError(
+        f"{finding.slug} cites nothing named {name!r}.",
+        suggest(name, names),
+        code="no-such-citation",
+        name=name,
+    )
 
 
 def one_line(text: object) -> str:
@@ -80,6 +85,7 @@ def _figure_in(library: Library, document: Finding | Decision, written: str | No
         raise InputError(
             f"A look-up here is {{{{ {form} }}}} or {{{{ {form}.FIELD }}}}, and nothing more.",
             "To show braces, put them in backticks.",
+            code="invalid-look-up",
         )
     if isinstance(document, Finding):
         return look_up(library, document, target)
@@ -87,9 +93,13 @@ def _figure_in(library: Library, document: Finding | Decision, written: str | No
     finding = library.finding(slug)
     if slug not in document.findings:
         # Otherwise a withdrawal of that finding would not reach this decision.
-        raise InputError(f"The decision does not rest on {slug}.", "Add it to `findings`.")
+        raise InputError(
+            f"The decision does not rest on {slug}.", "Add it to `findings`.", code="not-a-ground"
+        )
     if finding.status == "draft":
-        raise InputError(f"{slug} is a draft, whose numbers are not published.")
+        raise InputError(
+            f"{slug} is a draft, whose numbers are not published.", code="finding-is-a-draft"
+        )
     return look_up(library, finding, target)
 
 
@@ -98,7 +108,11 @@ def _quote_text(quote: Quote, field: str | None) -> str:
         return f"{quote.value} (quoted)"
     if field == "source":
         return quote.source
-    raise InputError(f"A quoted figure has no field {field!r}.", "It has `value` and `source`.")
+    raise InputError(
+        f"A quoted figure has no field {field!r}.",
+        "It has `value` and `source`.",
+        code="no-such-field",
+    )
 
 
 # None: this result has no such thing, which is not the same as unmeasured.
@@ -190,11 +204,18 @@ def field_text(cited: Cited, field: str | None) -> str:
     if field in _OF_THE_ROUND:
         return _OF_THE_ROUND[field](cited)
     if field not in FIELDS:
-        raise InputError(f"A result has no field {field!r}.", suggest(field, FIELDS))
+        raise InputError(
+            f"A result has no field {field!r}.",
+            suggest(field, FIELDS),
+            code="no-such-field",
+            name=field,
+        )
     is_tested = result.chance is not None and field in ("p", "p_adjusted")
     if field in _OF_A_DIFFERENCE and result.kind == "level" and not is_tested:
-        raise InputError(f"{result.id} is a level, which has no {field}.", "Use `.value`.")
+        raise InputError(
+            f"{result.id} is a level, which has no {field}.", "Use `.value`.", code="no-such-field"
+        )
     text = (_OF_ANY_RESULT.get(field) or _OF_A_DIFFERENCE[field])(result)
     if text is None:
-        raise InputError(f"The result {result.id} has no {field}.")
+        raise InputError(f"The result {result.id} has no {field}.", code="no-such-field")
     return text

@@ -59,7 +59,11 @@ def find_markers(text: str, name: str) -> list[Marker]:
             slug, lookup = target["slug"], target["lookup"]
             markers.append(Marker(slug, lookup, line, comment.end(), closing.start()))
     if problems:
-        raise InputError(problems, "Give each bound number one opening and one closing comment.")
+        raise InputError(
+            problems,
+            "Give each bound number one opening and one closing comment.",
+            code="unpaired-marker",
+        )
     return markers
 
 

@@ -130,13 +130,21 @@ def _paragraph(name: str, result: Result) -> str:
 
 def _free_path(root: Path, folder: str, slug: str) -> Path:
     if flaw := name_problem(slug):
-        raise InputError(f"{flaw}.")
+        raise InputError(f"{flaw}.", code="invalid-name")
     if slug.lower() == "readme":
-        raise InputError(f"{slug!r} is kept for a folder's own notes.", "Choose another name.")
+        raise InputError(
+            f"{slug!r} is kept for a folder's own notes.",
+            "Choose another name.",
+            code="invalid-name",
+        )
     for file in document_files(root, folder):
         if file.stem.lower() == slug.lower():
             name = file.relative_to(root).as_posix()
-            raise InputError(Problem("already exists", name), "Edit it, or choose another name.")
+            raise InputError(
+                Problem("already exists", name),
+                "Edit it, or choose another name.",
+                code="file-exists",
+            )
     return root / folder / f"{slug}.md"
 
 

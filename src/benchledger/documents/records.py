@@ -43,6 +43,7 @@ def split_front_matter(text: str, path: str, parse: ParseYaml) -> Parts:
         raise InputError(
             Problem("has no front matter", path, 1),
             "Begin the file with a line `---`, then its title and status, then another `---`.",
+            code="no-front-matter",
         )
     header = parse(match[2], path, 1 + match[1].count("\n"))
     return Parts(header, text[match.end() :], 1 + match[0].count("\n"))
@@ -157,7 +158,7 @@ def parse_finding(text: str, slug: str, path: str, parse: ParseYaml) -> Finding:
     parts = split_front_matter(text, path, parse)
     header, lines = validate(_FindingHeader, parts.header), parts.header.lines
     if problems := list(_flaws(header, parts.header)):
-        raise InputError(problems)
+        raise InputError(problems, code="invalid-document")
     evidence = {
         name: Citation(cited.round, cited.result, cited.says, lines.get(("evidence", name)))
         for name, cited in header.evidence.items()

@@ -83,7 +83,10 @@ def check_named(workspace: Workspace, name: str) -> GateReport:
             return GateReport(passed=False, checks=(), message=message)
         known = [*gate.library.findings, *workspace.config.experiments, *workspace.ledger.rounds]
         raise InputError(
-            f"There is no finding, experiment or round {name!r}.", suggest(name, known)
+            f"There is no finding, experiment or round {name!r}.",
+            suggest(name, known),
+            code="no-such-subject",
+            name=name,
         ) from None
     return _report(list(_of_round(gate, stored)))
 

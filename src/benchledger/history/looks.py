@@ -135,6 +135,7 @@ def spend_look(
             f"{looks.budget}. Its items were seen by {some_of(earlier)}.",
             "Work on another split, or give `--reason TEXT`: the reason is recorded, and the "
             "gate reports the overrun. Raising `looks` now does not change the budget.",
+            code="holdout-budget-spent",
         )
 
 

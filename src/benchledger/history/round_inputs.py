@@ -59,6 +59,7 @@ class RoundInputs:
                 f"{other if isinstance(other, Path) else 'A table'} is not a recorded round, so "
                 f"nothing says that it was measured as {rounds[0].stored.id} was.",
                 "Compare rounds with rounds, or files with files. `bench import` records a file.",
+                code="files-mixed-with-rounds",
             )
         for stored in {each.stored.id: each.stored for each in rounds}.values():
             self._vouch_for(stored)
@@ -76,19 +77,27 @@ class RoundInputs:
             remedy = "Rounds are looked for in a project, and there is no bench.yaml here or above."
         else:
             remedy = suggest(name, [*self.workspace.config.experiments, *self.ledger.rounds])
-        raise InputError(f"{what} is neither a file nor a recorded round.", remedy)
+        raise InputError(
+            f"{what} is neither a file nor a recorded round.", remedy, code="no-such-input"
+        )
 
     def _named(self, names: Sequence[str | None], rounds: Sequence[_Found]) -> list[RoundArm]:
         arms = [each.arm or self._usual_arm(each, rounds) for each in rounds]
         sides: dict[tuple[str, str], RoundArm] = {}
         for name, each, arm in zip(names, rounds, arms, strict=True):
             if arm not in (known := each.stored.plan.declaration.arms):
-                raise InputError(f"{each.stored.id} has no arm {arm!r}.", suggest(arm, known))
+                raise InputError(
+                    f"{each.stored.id} has no arm {arm!r}.",
+                    suggest(arm, known),
+                    code="no-such-arm",
+                    name=arm,
+                )
             if (each.stored.id, arm) in sides:
                 raise InputError(
                     f"{sides[each.stored.id, arm].name} and {each.name} are the same round, "
                     f"{each.stored.id}, so there is nothing to compare.",
                     f"`bench log {each.stored.experiment}` lists the rounds.",
+                    code="same-round-twice",
                 )
             own = f"{each.name}:{arm}" if len(set(arms)) > 1 else each.name
             sides[each.stored.id, arm] = RoundArm(name or own, each.stored, arm)
@@ -107,7 +116,9 @@ class RoundInputs:
 
     def _vouch_for(self, stored: StoredRound) -> None:
         if stored.seal_problems:
-            raise CheckError(stored.seal_problems, RESTORE if stored.is_sealed else "")
+            raise CheckError(
+                stored.seal_problems, RESTORE if stored.is_sealed else "", code="round-not-whole"
+            )
         if withdrawal := self.ledger.withdrawal(stored):
             self.alerts.append(f"{stored.id} is withdrawn: {withdrawal.reason}")
 
@@ -136,11 +147,16 @@ class RoundInputs:
 
     def _in_folder(self, folder: Path) -> StoredRound:
         if not (folder / SEAL).is_file():
-            raise CheckError(Problem("has no seal: the round was interrupted", str(folder)))
+            raise CheckError(
+                Problem("has no seal: the round was interrupted", str(folder)),
+                code="round-not-whole",
+            )
         root = self._new_root()
         round_id = read_record(Seal, folder / SEAL, str(folder / SEAL)).round
         if not _lies_in(root / ROUNDS, round_id):
-            raise CheckError(Problem(f"names no round: {round_id!r}", str(folder / SEAL)))
+            raise CheckError(
+                Problem(f"names no round: {round_id!r}", str(folder / SEAL)), code="no-such-round"
+            )
         stored = StoredRound(root, round_id)
         shutil.copytree(folder, stored.folder)
         return stored
@@ -148,7 +164,10 @@ class RoundInputs:
     def _at_revision(self, workspace: Workspace, experiment: str, revision: str) -> StoredRound:
         """The newest that was sealed and not withdrawn then. It need not be checked out."""
         if (repository := workspace.git) is None:
-            raise InputError(f"{experiment}@{revision} needs a git repository, and here is none.")
+            raise InputError(
+                f"{experiment}@{revision} needs a git repository, and here is none.",
+                code="no-repository",
+            )
         today = workspace.config.experiments.get(self.ledger.name_today(experiment))
         names = {experiment, self.ledger.name_today(experiment), *(today.was if today else ())}
         folders = [AMENDMENTS, *(f"{ROUNDS}/{name}" for name in names)]
@@ -171,6 +190,7 @@ class RoundInputs:
             raise InputError(
                 f"{experiment} has no sealed round at {revision}.",
                 f"`git log --oneline -- {ROUNDS}/{experiment}` lists the commits that added one.",
+                code="no-round",
             )
         check_out([file for file in files if file.startswith(stored.name_of(""))])
         return stored
@@ -186,7 +206,9 @@ def refuse_rounds(inputs: Iterable[object]) -> None:
     for _, what in named_inputs(inputs):
         if isinstance(what, Path) and _is_round_folder(what):
             remedy = "`bench compare` takes rounds. To publish, run both arms in one round."
-            raise InputError(Problem("is a recorded round already", str(what)), remedy)
+            raise InputError(
+                Problem("is a recorded round already", str(what)), remedy, code="already-recorded"
+            )
 
 
 def _is_round_folder(path: Path) -> bool:

@@ -84,6 +84,7 @@ def _require_pairs(groups: Sequence[RunSheets]) -> None:
                 f"and the other's {theirs}.",
                 "Name a column of shared ids with --item. Files that are parts of one run take "
                 "one name: ARM=FILE ARM=FILE.",
+                code="no-shared-items",
             )
 
 
@@ -233,7 +234,12 @@ def with_varied(
         names = [name for name in found if name == pattern or fnmatchcase(name, pattern)]
         if not names:
             cause = f"--vary {pattern}: the runs differ in no such condition."
-            raise InputError(cause, suggest(pattern, found) if found else "Leave the option out.")
+            raise InputError(
+                cause,
+                suggest(pattern, found) if found else "Leave the option out.",
+                code="no-such-condition",
+                name=pattern,
+            )
         for name in names:
             for run, value in zip(records, found[name], strict=True):
                 params[run.arm].setdefault(name, value)
@@ -247,7 +253,10 @@ def _given_models(experiment: Experiment, options: Options) -> dict[str, str]:
         arm = key if key in experiment.arms else safe_arm(key)
         if arm not in experiment.arms:
             raise InputError(
-                f"--model {key}=...: there is no such arm.", suggest(key, experiment.arms)
+                f"--model {key}=...: there is no such arm.",
+                suggest(key, experiment.arms),
+                code="no-such-arm",
+                name=key,
             )
         models[arm] = key
     return {arm: _public_model(options.model[key]) for arm, key in models.items()}

@@ -77,7 +77,9 @@ class AbsentArtifactsError(InputError):
 def verified_folder(workspace: Workspace, place: ArtifactFolder) -> Path:
     """The folder, once it is known to hold the files that were recorded, and no others."""
     if (holder := workspace.ledger.rounds.get(place.round)) is None:
-        raise AbsentArtifactsError(f"{place.round}, which held the answers, has been removed.")
+        raise AbsentArtifactsError(
+            f"{place.round}, which held the answers, has been removed.", code="round-removed"
+        )
     run = holder.plan.schedule[place.run - 1]
     top = f"{ARTIFACTS}/{holder.id}"
     name = f"{top}/{run.folder}/{place.path}"
@@ -110,7 +112,7 @@ def verified_folder(workspace: Workspace, place: ArtifactFolder) -> Path:
     }
     if problems := [Problem(flaw, name + file) for file, flaw in flaws.items() if flaw]:
         restore = f"`dvc pull --force {top}.dvc`" if has_pointer else copy
-        raise CheckError(problems, f"To restore the artifacts: {restore}.")
+        raise CheckError(problems, f"To restore the artifacts: {restore}.", code="artifacts-absent")
     return workspace.root / name
 
 

@@ -38,7 +38,9 @@ def read_record(kind: type[AnyRecord], path: Path | str, name: str) -> AnyRecord
     try:
         data = read_bytes(path)
     except OSError as error:
-        raise CheckError(Problem(f"cannot be read: {error.strerror}", name), RESTORE) from error
+        raise CheckError(
+            Problem(f"cannot be read: {error.strerror}", name), RESTORE, code="unreadable-file"
+        ) from error
     try:
         record = kind.model_validate_json(_upgraded(kind, data))
     except ValidationError as error:
@@ -47,7 +49,7 @@ def read_record(kind: type[AnyRecord], path: Path | str, name: str) -> AnyRecord
             Problem(details["msg"], name, column=".".join(map(str, details["loc"])) or None)
             for details in error.errors()
         ]
-        raise CheckError(problems, RESTORE) from None
+        raise CheckError(problems, RESTORE, code="invalid-record") from None
     _refuse_newer(getattr(record, "format", FORMAT), name)
     return record
 
@@ -141,6 +143,7 @@ def _refuse_newer(version: object, name: str) -> None:
         raise InputError(
             Problem(f"is in ledger format {version}, and this release reads up to {FORMAT}", name),
             "Upgrade benchledger.",
+            code="newer-format",
         )
 
 

@@ -25,6 +25,7 @@ def require_readable_clone(workspace: Workspace) -> None:
         raise CheckError(
             f"This sparse checkout leaves out {some_of(absent, 3)}.",
             "Add the ledger: `git sparse-checkout add ledger`.",
+            code="sparse-checkout",
         )
     doubtful = workspace.ledger.unsound_rounds
     require_fetched(root, doubtful)
@@ -33,7 +34,9 @@ def require_readable_clone(workspace: Workspace) -> None:
             file.open("rb").close()
         except PermissionError:
             problem = Problem("may not be read by this user", file.relative_to(root).as_posix())
-            raise CheckError(problem, "Correct its owner or its permissions.") from None
+            raise CheckError(
+                problem, "Correct its owner or its permissions.", code="unreadable-file"
+            ) from None
         except OSError:
             continue  # The rule `sealed` reports it.
 
@@ -41,7 +44,9 @@ def require_readable_clone(workspace: Workspace) -> None:
 def require_fetched(root: Path, rounds: Sequence[StoredRound]) -> None:
     pointers = (file for file in _files(root, rounds) if lfs.is_pointer(file))
     if names := sorted(file.relative_to(root).as_posix() for file in pointers):
-        raise CheckError(f"Git LFS has not fetched {some_of(names, 3)}.", lfs.FETCH)
+        raise CheckError(
+            f"Git LFS has not fetched {some_of(names, 3)}.", lfs.FETCH, code="lfs-not-fetched"
+        )
 
 
 def _files(root: Path, rounds: Sequence[StoredRound]) -> Iterator[Path]:
@@ -57,6 +62,7 @@ def require_lasting_folder(root: Path) -> None:
             "`dvc exp run --temp` and `--queue` work in a copy of the project and then delete it, "
             "so this round would be paid for and lost. Nothing was run.",
             "Use `dvc exp run` without them, or `bench run`.",
+            code="temporary-copy",
         )
 
 
@@ -77,6 +83,7 @@ def ignored_records(workspace: Workspace, folder: str | None = None) -> CheckErr
         f"Git ignores {some_of(places, 3)}, by the rule {repository.ignoring_rule(ignored[0])}: "
         "no commit or clone will have it.",
         f"Narrow that rule, or commit it all the same with `git add --force {folder or 'ledger'}`.",
+        code="ledger-ignored",
     )
 
 

@@ -290,7 +290,11 @@ def match_round(name: str, known: Collection[str]) -> str:
         hint = f"That is an experiment; its latest round is {of_experiment[-1]}."
     else:
         hint = suggest(name, matches or known)
-    raise InputError(f"The ledger has no round {name!r}.", f"{hint} `bench log` lists the rounds.")
+    raise InputError(
+        f"The ledger has no round {name!r}.",
+        f"{hint} `bench log` lists the rounds.",
+        code="no-such-round",
+    )
 
 
 def started(round_id: str) -> str:

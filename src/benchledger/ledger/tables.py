@@ -72,7 +72,9 @@ def read_tables(paths: Mapping[str, Path], dtypes: Mapping[str, pl.DataType]) ->
         try:
             data = read_bytes(path)
         except OSError as error:
-            raise CheckError(Problem(f"cannot be read: {error.strerror}", name), RESTORE) from error
+            raise CheckError(
+                Problem(f"cannot be read: {error.strerror}", name), RESTORE, code="unreadable-file"
+            ) from error
         columns = stored_columns(data.partition(b"\n")[0], dtypes, name)
         if len(data) < _FEW_BYTES and _has_a_row_a_line(data):
             small[columns][name] = data
@@ -89,7 +91,11 @@ def stored_columns(header: bytes, expected: Collection[str], name: str) -> tuple
     found = tuple(next(csv.reader([header.decode(errors="replace").rstrip("\r\n")]), ()))
     wanted = tuple(column for column in expected if column in found or column not in OPTIONAL)
     if found != wanted:
-        raise CheckError(Problem(f"should start with {','.join(wanted)}", name, 1), RESTORE)
+        raise CheckError(
+            Problem(f"should start with {','.join(wanted)}", name, 1),
+            RESTORE,
+            code="invalid-record",
+        )
     return found
 
 
@@ -116,7 +122,9 @@ def _parsed(data: bytes, stored: _Dtypes, dtypes: _Dtypes, name: str) -> pl.Data
         return _completed(pl.read_csv(data, schema=stored), dtypes)
     except pl.exceptions.PolarsError as error:
         problems = _mistyped_cells(data, stored, name)
-        raise CheckError(problems or Problem(str(error).splitlines()[0], name), RESTORE) from None
+        raise CheckError(
+            problems or Problem(str(error).splitlines()[0], name), RESTORE, code="invalid-record"
+        ) from None
 
 
 def _completed(table: pl.DataFrame, dtypes: _Dtypes) -> pl.DataFrame:

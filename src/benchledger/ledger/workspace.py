@@ -135,11 +135,18 @@ class Workspace(Checkout):
             return self.ledger.latest(name) or (sealed or rounds)[-1]
         if name in self.config.experiments:
             verb = "run" if self.config.experiments[name].is_runnable else "import"
-            raise InputError(f"{name} has no round yet.", f"Record one with `bench {verb} {name}`.")
+            raise InputError(
+                f"{name} has no round yet.",
+                f"Record one with `bench {verb} {name}`.",
+                code="no-round",
+            )
         try:
             return self.ledger.find_round(name)
         except InputError:
             known = [*self.config.experiments, *self.ledger.rounds]
             raise InputError(
-                f"There is no experiment or round {name!r}.", suggest(name, known)
+                f"There is no experiment or round {name!r}.",
+                suggest(name, known),
+                code="no-such-round",
+                name=name,
             ) from None

@@ -29,7 +29,11 @@ class RoundWriter:
     def __init__(self, stored: StoredRound) -> None:
         """Go on with an interrupted round."""
         if stored.is_sealed:
-            raise CheckError(f"{stored.id} is sealed, and the ledger only grows.")
+            raise CheckError(
+                f"{stored.id} is sealed, and the ledger only grows.",
+                code="round-sealed",
+                round=stored.id,
+            )
         self.stored = stored
 
     @classmethod
@@ -54,7 +58,9 @@ class RoundWriter:
             run.trials, trial_dtypes(experiment.number_columns, experiment.kept_tags)
         )
         if problems := run_problems(plan, [Run(run.record, trials)], self.stored.name_of):
-            raise CheckError(problems, "The run fails its schema, so it was not recorded.")
+            raise CheckError(
+                problems, "The run fails its schema, so it was not recorded.", code="fails-schema"
+            )
         with _appearing_whole(self.stored.folder / planned.folder) as folder:
             write_atomically(folder / TRIALS, encode_table(trials))
             write_atomically(folder / RUN, encode(run.record))
@@ -63,7 +69,11 @@ class RoundWriter:
     def seal(self, analysis: Analysis) -> StoredRound:
         stored = self.stored
         if problems := results_problems(stored.plan, analysis.results, stored.name_of):
-            raise CheckError(problems, "The results fail their schema, so the round is not sealed.")
+            raise CheckError(
+                problems,
+                "The results fail their schema, so the round is not sealed.",
+                code="fails-schema",
+            )
         for leftover in list(stored.folder.glob(f".*{TEMPORARY_SUFFIX}")):
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
         write_atomically(stored.folder / RESULTS, encode(analysis))

@@ -77,9 +77,15 @@ def unfetched(checkout: Checkout, paths: Sequence[str]) -> CheckError | None:
         and git.submodule(folder) is None
     ]
     if absent:
-        return CheckError(f"The submodule {some_of(absent)} is not initialised.", INITIALISE)
+        return CheckError(
+            f"The submodule {some_of(absent)} is not initialised.",
+            INITIALISE,
+            code="submodule-absent",
+        )
     if pointers := [name for name in names if lfs.is_pointer(checkout.root / name)]:
-        return CheckError(f"Git LFS has not fetched {some_of(pointers)}.", lfs.FETCH)
+        return CheckError(
+            f"Git LFS has not fetched {some_of(pointers)}.", lfs.FETCH, code="lfs-not-fetched"
+        )
     return None
 
 

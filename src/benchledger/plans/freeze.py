@@ -149,7 +149,9 @@ def require_files(checkout: Checkout, name: str, experiment: Experiment) -> None
     ]
     if problems:
         absent = unfetched(checkout, [*experiment.code, *experiment.instrument])
-        raise absent or InputError(problems, "List files or folders that git can track.")
+        raise absent or InputError(
+            problems, "List files or folders that git can track.", code="file-absent"
+        )
     for metric in experiment.metrics.values():
         if metric.calibration:
             _factors(checkout, metric.calibration)

@@ -20,6 +20,7 @@ def _resolved(checkout: Checkout, ref: str, paths: Sequence[str]) -> Revision:
         raise InputError(
             f"There is no git repository, and so no revision {ref!r}.",
             "Run `git init`, and commit the code to compare with.",
+            code="no-repository",
         )
     commit, sets = repository.commit_of(ref), CommittedSets(repository)
     if sets.entries(commit, paths):
@@ -30,4 +31,5 @@ def _resolved(checkout: Checkout, ref: str, paths: Sequence[str]) -> Revision:
     raise InputError(
         f"The revision {ref} ({commit[:10]}) has none of the `code`: {some_of(paths)}.",
         "Name a revision that has it. For code in a submodule, fetch that submodule's history.",
+        code="revision-lacks-code",
     )

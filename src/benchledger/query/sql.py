@@ -83,7 +83,9 @@ def _as_input_error() -> Iterator[None]:
     try:
         yield
     except duckdb.PermissionException:
-        raise InputError("The query reaches for a file or an extension.", _READ_ONLY) from None
+        raise InputError(
+            "The query reaches for a file or an extension.", _READ_ONLY, code="query-not-allowed"
+        ) from None
     except duckdb.Error as error:
         message = re.sub(r'\nDid you mean "(pg_|duckdb_|sqlite_|information_).*', "", str(error))
-        raise InputError(Problem(message.strip()), _HELP) from None
+        raise InputError(Problem(message.strip()), _HELP, code="query-failed") from None

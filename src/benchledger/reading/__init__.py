@@ -26,5 +26,7 @@ def read_table(path: Path, remedy: str) -> Sheet:
     except NoRowsError as error:
         raise InputError(Problem("holds no rows", str(path)), remedy, code=error.code) from error
     if others:
-        raise InputError(Problem(f"holds {len(others) + 1} tables", sheet.origin), remedy)
+        raise InputError(
+            Problem(f"holds {len(others) + 1} tables", sheet.origin), remedy, code="several-tables"
+        )
     return sheet

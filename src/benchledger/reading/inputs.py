@@ -127,7 +127,11 @@ def _read_all(
 ) -> list[ArmSheet]:
     given = list(named_inputs(inputs))
     if not given:
-        raise InputError("There is nothing to compare.", "Give one or more files, as [ARM=]FILE.")
+        raise InputError(
+            "There is nothing to compare.",
+            "Give one or more files, as [ARM=]FILE.",
+            code="no-input",
+        )
     alone = len(given) == 1 and given[0][0] is None
     names = names_from_paths([what for arm, what in given if not arm and isinstance(what, Path)])
     # One file against itself is a way to try the tool out, and is meant as two arms.
@@ -198,7 +202,9 @@ def _arm_and_path(text: str) -> tuple[str | None, Path]:
     if not equals or os.path.lexists(text):
         arm, file = "", text
     if not file:
-        raise InputError(f"{text!r} names no file.", "Write FILE or ARM=FILE.")
+        raise InputError(
+            f"{text!r} names no file.", "Write FILE or ARM=FILE.", code="no-such-input"
+        )
     # A shell leaves the ~ of `old=~/a.csv` alone.
     return arm.strip() or None, Path(os.path.expanduser(file) if arm else file)  # noqa: PTH111
 

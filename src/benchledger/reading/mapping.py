@@ -84,7 +84,9 @@ def _folder(source: Source) -> tuple[Sheet, Records]:
         files.append(path)
         limits.check_shape(len(found), sheet.rows.width, source.origin)
     if not parts:
-        raise NoRowsError(Problem("holds no CSV, JSON, Parquet or xlsx file", source.origin))
+        raise NoRowsError(
+            Problem("holds no CSV, JSON, Parquet or xlsx file", source.origin), code="no-rows"
+        )
     rows = pl.concat(parts, how="diagonal_relaxed")
     return Sheet(source.origin, QUERY_FORMAT, rows, tuple(files), nested=lists_in(found)), found
 

@@ -65,7 +65,11 @@ def read(path: Path, *, own_arms: bool = False, rows: str | None = None) -> list
         return _read_with(reader, source, own_arms)
     if source.is_folder:
         return _Folder(source, plugins, own_arms).sheets()
-    raise InputError(Problem("is not in a format that benchledger reads", source.origin), _FORMATS)
+    raise InputError(
+        Problem("is not in a format that benchledger reads", source.origin),
+        _FORMATS,
+        code="unknown-format",
+    )
 
 
 def is_of_a_harness(source: Source) -> bool:
@@ -114,7 +118,9 @@ def _read_with(reader: Reader, source: Source, own_arms: bool) -> list[Sheet]:
     with as_input_error(reader, source):
         sheets = reader.read(source, own_arms)
     if not sheets:
-        raise InputError(Problem("has no rows of results", source.origin), EXPORT_SAMPLES)
+        raise InputError(
+            Problem("has no rows of results", source.origin), EXPORT_SAMPLES, code="no-rows"
+        )
     if source.table and reader not in _HOLD_SEVERAL_TABLES:
         return _with_note(sheets, rows_not_needed(source.origin))
     return sheets
@@ -136,7 +142,7 @@ def as_input_error(reader: Reader, source: Source) -> Iterator[None]:
         summary = detail.strip().partition("\n")[0][:200] or type(error).__name__
         cause = f"cannot be read as {reader.name}: {summary}"
         remedy = "Check that it is complete and unedited, or export it again."
-        raise InputError(Problem(cause, source.origin), remedy) from error
+        raise InputError(Problem(cause, source.origin), remedy, code="malformed-output") from error
 
 
 class _Folder:
@@ -160,7 +166,7 @@ class _Folder:
             )
         if not sheets:
             cause = "holds no result files" + (f", only {ignored}" if ignored.count else "")
-            raise InputError(Problem(cause, origin), EXPORT_SAMPLES)
+            raise InputError(Problem(cause, origin), EXPORT_SAMPLES, code="no-rows")
         if self.own_arms:
             sheets = _with_folders_as_arms(sheets, top)
         return _with_note(sheets, files_left_out(origin, ignored)) if ignored.count else sheets
@@ -185,7 +191,7 @@ class _Folder:
         reader = _choose(source, self.plugins, plain=is_table)
         if reader is None and is_table:
             cause = "is not the table that its name says"
-            raise InputError(Problem(cause, source.origin), _FORMATS)
+            raise InputError(Problem(cause, source.origin), _FORMATS, code="unknown-format")
         try:
             sheets = _read_with(reader, source, self.own_arms) if reader else []
         except NoRowsError as error:
@@ -205,7 +211,9 @@ def _listed(folder: Path) -> list[Path]:
         return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     except OSError as error:
         cause = f"cannot be listed: {error.strerror}"
-        raise InputError(Problem(cause, str(folder)), "Check its permissions.") from error
+        raise InputError(
+            Problem(cause, str(folder)), "Check its permissions.", code="unreadable-file"
+        ) from error
 
 
 def _is_link_within(path: Path, folder: Path) -> bool:
@@ -232,8 +240,14 @@ def _plugin_readers() -> list[Reader]:
         try:
             reader = entry.load()
         except Exception as error:
-            raise InputError(f"{plugin} failed to load: {error!r}", remedy) from error
+            raise InputError(
+                f"{plugin} failed to load: {error!r}", remedy, code="plugin-failed"
+            ) from error
         if not isinstance(reader, Reader):
-            raise InputError(f"{plugin} is not a benchledger.trials.readers.Reader.", remedy)
+            raise InputError(
+                f"{plugin} is not a benchledger.trials.readers.Reader.",
+                remedy,
+                code="plugin-failed",
+            )
         readers.append(reader)
     return readers

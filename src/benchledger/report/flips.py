@@ -98,11 +98,19 @@ def _compared(
         raise InputError(
             f"{stored.id} compares no two arms item by item, so nothing was gained or lost.",
             "Timings and fixed workloads have no flips.",
+            code="no-paired-result",
+            round=stored.id,
         )
     for key, wanted in (("arm", arm), ("metric", metric)):
         known = list(dict.fromkeys(getattr(result, key) for result in paired))
         if wanted and wanted not in known:
-            raise InputError(f"{stored.id} has no flips of {wanted!r}.", suggest(wanted, known))
+            raise InputError(
+                f"{stored.id} has no flips of {wanted!r}.",
+                suggest(wanted, known),
+                code="no-such-result",
+                round=stored.id,
+                name=wanted,
+            )
         paired = [result for result in paired if wanted in (None, getattr(result, key))]
     of_one_metric = (result for result in reversed(paired) if result.metric == paired[0].metric)
     return tuple({result.arms: result for result in of_one_metric}.values())[::-1]

@@ -75,7 +75,7 @@ def _rounds_of(workspace: Workspace, experiment: str | None) -> list[StoredRound
     if experiment is not None and not rounds and experiment not in workspace.config.experiments:
         known = [*workspace.config.experiments, *(r.experiment for r in ledger.rounds.values())]
         hint = suggest(experiment, dict.fromkeys(known))
-        raise InputError(f"There is no experiment {experiment!r}.", hint)
+        raise InputError(f"There is no experiment {experiment!r}.", hint, code="no-such-experiment")
     return rounds
 
 

@@ -38,7 +38,12 @@ def arm_to_check(experiment: Experiment, name: str | None) -> str:
         arms = (*named, *experiment.candidates, *experiment.arms)
         return next((arm for arm in arms if not experiment.arms[arm].ref), arms[0])
     if name not in experiment.arms:
-        raise InputError(f"There is no arm {name!r}.", suggest(name, experiment.arms))
+        raise InputError(
+            f"There is no arm {name!r}.",
+            suggest(name, experiment.arms),
+            code="no-such-arm",
+            name=name,
+        )
     return name
 
 
@@ -131,11 +136,11 @@ def _blaming(side: str) -> Iterator[None]:
         yield
     except BudgetError as error:
         remedy = "A check keeps no answers. Raise `budget` to cover all, and start again."
-        raise BudgetError(error.problems, remedy) from error
+        raise BudgetError(error.problems, remedy, code="budget-spent") from error
     except RunError as error:
         first, *rest = error.problems
         first = replace(first, cause=f"With the code of {side}: {first.cause}")
-        raise RunError([first, *rest], error.remedy) from error
+        raise RunError([first, *rest], error.remedy, code="side-failed") from error
 
 
 def _with_sides_as_arms(working: Prepared, claims: dict[str, Claim]) -> Plan:

@@ -70,7 +70,7 @@ class ClusterExecutor:
                 staffed = time.monotonic() if self._has_workers() else staffed
                 if time.monotonic() - staffed > _SECONDS_WITHOUT_WORKERS:
                     cause = f"The cluster has had no worker for {_SECONDS_WITHOUT_WORKERS} s."
-                    raise RunError(cause, _PREPARE_WORKERS)
+                    raise RunError(cause, _PREPARE_WORKERS, code="worker-failed")
         finally:
             for future, starts in pending.values():
                 with suppress(Exception):  # The scheduler may be what failed.
@@ -130,7 +130,9 @@ def connect(address: str, plan: Plan) -> Iterator[ClusterExecutor]:
         from distributed import Client
     except ImportError:
         raise InputError(
-            "`--scheduler` needs Dask.", "Install it: pip install 'benchledger[cluster]'"
+            "`--scheduler` needs Dask.",
+            "Install it: pip install 'benchledger[cluster]'",
+            code="dask-absent",
         ) from None
     try:
         client = Client(
@@ -140,6 +142,7 @@ def connect(address: str, plan: Plan) -> Iterator[ClusterExecutor]:
         raise RunError(
             f"The scheduler at {address} cannot be reached: {error}",
             "Give the address that `dask scheduler` prints, such as tcp://HOST:8786.",
+            code="scheduler-unreachable",
         ) from error
     try:
         yield ClusterExecutor(client, plan, may_restart=_is_free(plan.declaration))

@@ -97,7 +97,9 @@ def failure(what: str, ended: Exit, experiment: Experiment, folder: Path, root: 
 def unusable(what: str, error: InputError, ended: Exit, folder: Path, root: Path) -> RunError:
     found = [replace(p, file=p.file and p.file.removeprefix(f"{root}/")) for p in error.problems]
     remedy = f"{error.remedy}\n{_logged(ended, folder, root)}".strip()
-    return RunError([Problem(f"{what} wrote no usable trials."), *found], remedy)
+    return RunError(
+        [Problem(f"{what} wrote no usable trials."), *found], remedy, code="no-trials-written"
+    )
 
 
 def _logged(ended: Exit, folder: Path, root: Path) -> str:

@@ -104,7 +104,9 @@ class FrozenFiles:
 def _changed(what: str, frozen: str | None, found: str | None) -> ChangedFilesError:
     now = short(found) if found else "absent"
     return ChangedFilesError(
-        f"{what} was {short(frozen or '')} in the plan, and is now {now}.", _REMEDY
+        f"{what} was {short(frozen or '')} in the plan, and is now {now}.",
+        _REMEDY,
+        code="files-changed",
     )
 
 

@@ -98,6 +98,7 @@ class Meter:
                 f"{spending_text(self._experiment, reached)}, "
                 f"with {done:,} of {planned:,} answers.",
                 "To go on, raise `budget` in bench.yaml.",
+                code="budget-spent",
             )
 
     @property

@@ -109,6 +109,7 @@ def prepare(
         raise InputError(
             f"{name} has no `command` for every arm, so its results can only be imported.",
             f"Give it one in bench.yaml, or use `bench import {name} FILE...`.",
+            code="no-command",
         )
     for dataset in experiment.datasets:
         fetch_if_pinned(workspace.root, workspace.config, dataset)
@@ -119,6 +120,7 @@ def prepare(
             raise InputError(
                 f"`stop: early` needs {FEWEST_ITEMS} items, and {name} has {len(items.table)}.",
                 "Add items, or take out `stop`.",
+                code="too-few-items",
             )
     plan = freeze(
         workspace,

@@ -28,7 +28,9 @@ def claim_interrupted(
     """The newest such round that no process is writing, with its scratch folder locked."""
     name = today.experiment
     refusal: CheckError | InputError = InputError(
-        f"{name} has no interrupted round to resume.", f"Start one with `bench run {name}`."
+        f"{name} has no interrupted round to resume.",
+        f"Start one with `bench run {name}`.",
+        code="nothing-to-resume",
     )
     for stored in interrupted_rounds(workspace, name):
         try:
@@ -39,7 +41,12 @@ def claim_interrupted(
         if stored.id not in (s.id for s in interrupted_rounds(Workspace(workspace.root), name)):
             continue  # Another process finished it before this one had the lock.
         if changes := against_resuming(workspace, stored, today.item_set):
-            raise CheckError(f"{stored.id} cannot go on: {in_words(changes)}.", _START_ANEW)
+            raise CheckError(
+                f"{stored.id} cannot go on: {in_words(changes)}.",
+                _START_ANEW,
+                code="plan-changed",
+                round=stored.id,
+            )
         return stored, scratch
     raise refusal
 
@@ -69,6 +76,7 @@ def require_whole_block(block: Block, recorded: Collection[int], begun: Collecti
             f"The round stopped after recording {some_of(arms)}, but not the arms that ran "
             "alongside. Running those now would not be running them together.",
             "Start a new round by leaving out `--resume`.",
+            code="block-incomplete",
         )
 
 
@@ -79,10 +87,14 @@ def require_same_system(
         own = [run for run in earlier if run.arm == record.arm]
         if own and own[0].version != record.version:
             change = f"the version of {record.arm} was {own[0].version}, and is {record.version}"
-            raise CheckError(f"The round cannot go on: {change}.", _START_ANEW)
+            raise CheckError(
+                f"The round cannot go on: {change}.", _START_ANEW, code="system-changed"
+            )
         comparable = own if experiment.has_setup else earlier
         before = comparable[0].state_before if comparable else None
         if before and (moved := movements(before, record.state_before or {}, experiment.probe)):
             raise CheckError(
-                f"The round cannot go on: the state moved: {some_of(moved, 10)}.", _START_ANEW
+                f"The round cannot go on: the state moved: {some_of(moved, 10)}.",
+                _START_ANEW,
+                code="state-moved",
             )

@@ -79,6 +79,8 @@ def replicate_round(
         raise CheckError(
             f"{stored.experiment} touches a holdout, and since {stored.id} {in_words(changes)}.",
             "Replicate it at the commit that it ran from. `bench run` records a new look.",
+            code="touches-holdout",
+            round=stored.id,
         )
     confirms = {"confirms": prepared.plan.confirms and stored.plan.confirms}
     prepared = replace(prepared, plan=prepared.plan.model_copy(update=confirms))

@@ -63,6 +63,7 @@ def scratch_at(folder: Path, experiment: str) -> Iterator[Path]:
             raise LiveRoundError(
                 f"Another process is still recording the unsealed round of {experiment}.",
                 "Wait for it, or end it and then resume.",
+                code="round-in-progress",
             ) from None
         stack.callback(_remove_if_empty, folder)
         (folder / _IGNORE).write_text("*\n")

@@ -57,7 +57,9 @@ def smoke_test(
     prepared: Prepared, size: int, *, jobs: int, scheduler: str | None, progress: Progress
 ) -> Smoke:
     if size < 1:
-        raise InputError(f"A smoke test of {size} items tries nothing.", "Give 1 or more.")
+        raise InputError(
+            f"A smoke test of {size} items tries nothing.", "Give 1 or more.", code="invalid-option"
+        )
     small = _on_a_few(prepared, size)
     with (
         scratch_for(small.root, small.plan) as scratch,
@@ -107,6 +109,7 @@ def _outside_holdouts(prepared: Prepared) -> Items:
         raise InputError(
             f"{name} has no dataset, so its command cannot be held to a few items.",
             "Declare a `dataset`, and have the command read BENCH_ITEMS.",
+            code="no-dataset-named",
         )
     items = prepared.items
     if set(items.table[ITEM]) <= items.held_out:
@@ -117,6 +120,7 @@ def _outside_holdouts(prepared: Prepared) -> Items:
         raise InputError(
             f"Every item that {name} could try is in a holdout, which `--smoke` never touches.",
             "Add a few rows to the dataset that are outside the holdout's `where`.",
+            code="touches-holdout",
         )
     lines = [line for line, free in zip(items.lines, is_free, strict=True) if free]
     return replace(items, table=items.table.filter(is_free), lines=lines)

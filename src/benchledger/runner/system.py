@@ -36,7 +36,11 @@ def read_state(root: Path, probe: StateProbe) -> Reading:
         raise finished.failure("The `state` command", _ONE_OBJECT)
     printed = finished.stdout.data
     if len(printed) > _MOST_BYTES:
-        raise RunError(f"The `state` command printed over {_MOST_BYTES:,} bytes.", _ONE_OBJECT)
+        raise RunError(
+            f"The `state` command printed over {_MOST_BYTES:,} bytes.",
+            _ONE_OBJECT,
+            code="too-large",
+        )
     try:
         reading = json.loads(printed)
         json.dumps(reading, allow_nan=False, ensure_ascii=False).encode()
@@ -44,7 +48,7 @@ def read_state(root: Path, probe: StateProbe) -> Reading:
         reading = None
     if not isinstance(reading, dict) or not reading:
         shown = printed.decode(errors="replace").strip()[:200]
-        raise RunError(f"The `state` command printed {shown!r}.", _ONE_OBJECT)
+        raise RunError(f"The `state` command printed {shown!r}.", _ONE_OBJECT, code="invalid-state")
     return {key: public_json(value, key) for key, value in reading.items()}
 
 
@@ -76,6 +80,7 @@ def _give_up_after(deadline: float, probe: StateProbe, unrest: list[str]) -> Non
             f"The system did not settle within {probe.wait:g} s: {some_of(unrest, 10)}.",
             "Let its background work finish, raise `state.wait`, or list under `state.ignore` "
             "the keys that do not bear on the results.",
+            code="state-unsettled",
         )
 
 
@@ -99,7 +104,7 @@ def read_version(root: Path, arm: str, command: str, variables: Mapping[str, str
     # Some programs, java among them, print their version on stderr.
     printed = finished.stdout.data.strip() or finished.stderr.data.strip()
     if not printed:
-        raise RunError(f"{what} printed nothing.", remedy)
+        raise RunError(f"{what} printed nothing.", remedy, code="no-version")
     text = " ".join(printed.decode(errors="replace").split())
     return still_distinct(text, scrub_reason(text))
 

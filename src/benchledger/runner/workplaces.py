@@ -69,6 +69,7 @@ def workplaces(prepared: Prepared, *, in_copies: bool) -> Iterator[dict[str, Wor
                 raise RunError(
                     f"The project cannot be copied into {folder.parent}: {error}. Nothing was run.",
                     "If that disk is full, set TMPDIR to a folder on another.",
+                    code="copy-failed",
                 ) from error
 
         if experiment.order == "together":
@@ -115,6 +116,7 @@ def _refuse_paths_into_the_project(prepared: Prepared, arm: str, whole_tree: boo
                 f"The command of {arm} names {absolute}, so it would run the working tree's code "
                 "for every revision.",
                 f"Write it as {path}: commands start in the project's root.",
+                code="command-names-working-tree",
             )
 
 
@@ -191,7 +193,11 @@ def _entered(
         inner = repository.submodule(name)
         if inner is None or not inner.commit_named(entry.object_id):
             remedy = f"Run `git -C {name} fetch`." if inner else INITIALISE
-            raise CheckError(f"The submodule {name} lacks commit {entry.object_id[:10]}.", remedy)
+            raise CheckError(
+                f"The submodule {name} lacks commit {entry.object_id[:10]}.",
+                remedy,
+                code="submodule-absent",
+            )
         files = _entered(inner, inner.tree(entry.object_id, ["."]))
         yield from ((f"{name}/{file}", found) for file, found in files)
 

@@ -42,6 +42,7 @@ class Changes:
             raise InputError(
                 [Problem("is a file where a folder is needed", self._shown(f)) for f in in_the_way],
                 "Move it, or start the project in a subfolder. Nothing was written.",
+                code="file-exists",
             )
 
     def write(self) -> Iterator[str]:

@@ -138,7 +138,9 @@ class Repository:
             remedy = "This clone is shallow. Fetch it; in CI, set `fetch-depth: 0`."
         else:
             remedy = "`git branch --all` and `git tag` list the names; `git fetch` brings new ones."
-        raise InputError(f"This repository has no revision {revision!r}.", remedy)
+        raise InputError(
+            f"This repository has no revision {revision!r}.", remedy, code="no-such-revision"
+        )
 
     def is_published(self, commit: str) -> bool:
         """Whether a clone of this branch has a commit: it leads up to HEAD, or to a tag."""
@@ -259,7 +261,9 @@ class Repository:
                 self.run("lfs", "smudge", given=blob)
         if not content.is_file():
             remedy = "Fetch it with `git lfs fetch origin REVISION`."
-            raise CheckError(f"Git LFS does not have the revision's {name}.", remedy)
+            raise CheckError(
+                f"Git LFS does not have the revision's {name}.", remedy, code="lfs-not-fetched"
+            )
         return content
 
     @cached_property

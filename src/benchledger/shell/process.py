@@ -88,7 +88,7 @@ class Finished:
     def failure(self, what: str, remedy: str) -> RunError:
         said = self.stderr.last_lines() or self.stdout.last_lines()
         quoted = "".join(f"\n  | {line}" for line in said)
-        return RunError(f"{what} {self.how}.{quoted}", remedy)
+        return RunError(f"{what} {self.how}.{quoted}", remedy, code="command-failed")
 
 
 def run_command(
@@ -147,7 +147,11 @@ def temporary_folder() -> Iterator[Path]:
 
 def require_posix() -> None:
     if os.name != "posix":
-        raise RunError("Commands from bench.yaml need a POSIX system.", "On Windows, use WSL.")
+        raise RunError(
+            "Commands from bench.yaml need a POSIX system.",
+            "On Windows, use WSL.",
+            code="not-posix",
+        )
 
 
 def _start_watchdog(script: str = _WATCHDOG, *arguments: str) -> subprocess.Popen[bytes]:

@@ -46,6 +46,7 @@ def with_pins(text: str, pins: Mapping[str, str]) -> str:
             for name, pin in pins.items()
         ],
         "Write that yourself: with this use of YAML anchors it cannot be done safely for you.",
+        code="cannot-edit-file",
     )
 
 
@@ -103,6 +104,7 @@ def with_experiment(text: str, name: str, experiment: Experiment) -> str:
     raise InputError(
         Problem(f"is laid out so that {name!r} cannot be added to it safely", CONFIG_NAME),
         "\n".join([f"Add this under `{_EXPERIMENTS}`, and import again:", *entry]),
+        code="cannot-edit-file",
     )
 
 

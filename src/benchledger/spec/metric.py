@@ -177,6 +177,7 @@ def require_losable(name: str, metric: Metric, margin: float | str) -> None:
             f"{name} runs from {low:g} to {high:g}: no loss could exceed a margin of {margin:g}.",
             f"A hundredth of that range is `--margin {name}={(high - low) / 100:g}`. "
             "`--margin 1%` is a hundredth of the baseline's value.",
+            code="margin-exceeds-range",
         )
 
 

@@ -49,13 +49,19 @@ def parse_yaml(text: str, name: str, first_line: int = 1) -> YamlFile:
 
     file = YamlFile(name, first_line)
     if len(text) > MAX_CHARACTERS:
-        raise InputError(Problem(f"is longer than the limit of {MAX_CHARACTERS:,}", name))
+        raise InputError(
+            Problem(f"is longer than the limit of {MAX_CHARACTERS:,}", name), code="too-large"
+        )
     try:
         root = YAML(typ="safe", pure=True).compose(text.removeprefix("\ufeff"))
     except RecursionError:
-        raise InputError(Problem(f"nests deeper than {MAX_DEPTH} levels", name)) from None
+        raise InputError(
+            Problem(f"nests deeper than {MAX_DEPTH} levels", name), code="too-deep"
+        ) from None
     except (YAMLError, AssertionError, ValueError) as error:
-        raise InputError(_syntax_problem(error, file), "Correct the YAML.") from None
+        raise InputError(
+            _syntax_problem(error, file), "Correct the YAML.", code="invalid-syntax"
+        ) from None
     if root is not None:
         file.data = _Builder(file).build(root, ())
     return file
@@ -133,7 +139,7 @@ class _Builder:
         return int(node.start_mark.line) + self._file.first_line
 
     def _refuse(self, node: "Node", cause: str) -> NoReturn:
-        raise InputError(Problem(cause, self._file.name, self._line(node)))
+        raise InputError(Problem(cause, self._file.name, self._line(node)), code="unsupported-yaml")
 
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -146,7 +152,9 @@ def validate(model: type[Model], file: YamlFile) -> Model:
         return model.model_validate({} if file.data is None else file.data)
     except ValidationError as error:
         problems = [_problem(model, file, details) for details in _one_per_union(error.errors())]
-        raise InputError(sorted(dict.fromkeys(problems), key=lambda p: p.line or 0)) from None
+        raise InputError(
+            sorted(dict.fromkeys(problems), key=lambda p: p.line or 0), code="invalid-keys"
+        ) from None
 
 
 def _problem(model: type[BaseModel], file: YamlFile, details: ErrorDetails) -> Problem:

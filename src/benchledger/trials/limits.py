@@ -30,10 +30,12 @@ def read_file(path: Path, origin: str) -> bytes:
             size = len(data)
     except OSError as error:
         cause = f"cannot be read: {error.strerror}"
-        raise InputError(Problem(cause, origin), "Check the path.") from error
+        raise InputError(
+            Problem(cause, origin), "Check the path.", code="unreadable-file"
+        ) from error
     if size > MAX_FILE_BYTES:
         cause = f"holds {size / MIB:,.0f} MiB; the limit is {MAX_FILE_BYTES / MIB:,.0f} MiB"
-        raise InputError(Problem(cause, origin), _SLIM_DOWN)
+        raise InputError(Problem(cause, origin), _SLIM_DOWN, code="too-large")
     return data
 
 
@@ -56,7 +58,7 @@ def _read_up_to(stream: Readable, limit: int) -> bytes:
 def check_unpacked(size: int, origin: str) -> None:
     if size > MAX_UNPACKED_BYTES:
         cause = f"unpacks to more than the limit of {MAX_UNPACKED_BYTES / MIB:,.0f} MiB"
-        raise InputError(Problem(cause, origin), _SLIM_DOWN)
+        raise InputError(Problem(cause, origin), _SLIM_DOWN, code="too-large")
 
 
 def check_archive(archive: zipfile.ZipFile, origin: str) -> None:
@@ -67,12 +69,16 @@ def check_archive(archive: zipfile.ZipFile, origin: str) -> None:
 def check_shape(rows: int, columns: int, origin: str) -> None:
     if columns > MAX_COLUMNS:
         cause = f"has {columns:,} columns; the limit is {MAX_COLUMNS:,}"
-        raise InputError(Problem(cause, origin), "Write one row for each trial.")
+        raise InputError(
+            Problem(cause, origin), "Write one row for each trial.", code="too-many-columns"
+        )
     if rows * columns > MAX_CELLS:
         cause = f"has {rows * columns:,} cells; the limit is {MAX_CELLS:,}"
-        raise InputError(Problem(cause, origin), _SLIM_DOWN)
+        raise InputError(Problem(cause, origin), _SLIM_DOWN, code="too-large")
 
 
 def too_deep(origin: str, line: int | None = None) -> InputError:
     cause = f"is nested more than {MAX_DEPTH} levels deep"
-    return InputError(Problem(cause, origin, line), "Write flat rows, one for each trial.")
+    return InputError(
+        Problem(cause, origin, line), "Write flat rows, one for each trial.", code="too-deep"
+    )

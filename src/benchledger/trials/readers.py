@@ -47,7 +47,9 @@ class Source:
             return limits.read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), self.origin)
         except (OSError, EOFError, zlib.error) as error:
             cause = f"is a damaged or unfinished gzip file ({error})"
-            raise InputError(Problem(cause, self.origin), "Copy or pack it again.") from error
+            raise InputError(
+                Problem(cause, self.origin), "Copy or pack it again.", code="invalid-archive"
+            ) from error
 
     @cached_property
     def head(self) -> str:
@@ -115,9 +117,13 @@ def parse_json(text: str, decoder: JSONDecoder, origin: str, line: int | None = 
     except JSONDecodeError as error:
         cause = f"is not valid JSON: {error.msg.removesuffix(' at')} at character {error.colno}"
         remedy = "Correct it there; if the file is cut short, run what wrote it again."
-        raise InputError(Problem(cause, origin, line or error.lineno), remedy) from error
+        raise InputError(
+            Problem(cause, origin, line or error.lineno), remedy, code="invalid-syntax"
+        ) from error
     except ValueError as error:
-        raise InputError(Problem(str(error), origin, line), "Correct the file.") from error
+        raise InputError(
+            Problem(str(error), origin, line), "Correct the file.", code="invalid-syntax"
+        ) from error
 
 
 @dataclass(frozen=True)

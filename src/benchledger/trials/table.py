@@ -63,7 +63,7 @@ def to_trials(
         problems += _metric_problems(sheet, name, metric, outcome)
     if problems:
         remedy = "Correct these cells. A number that was not measured is left empty."
-        raise InputError(problems, remedy)
+        raise InputError(problems, remedy, code="bad-cells")
     # A column that the file lacks stays one literal, which costs nothing to keep or to sort.
     return outcome.select(
         items.alias(ITEM),
@@ -84,7 +84,11 @@ def _check_names(sheet: Sheet, metrics: Sequence[str], tags: Sequence[str]) -> N
     for name in (*metrics, *tags):
         if name in own or (name in metrics and name in (*tags, MODEL)):
             cause = f"{name!r} already has another meaning, and cannot be a metric or tag too"
-            raise InputError(Problem(cause, sheet.origin), "Copy the column under another name.")
+            raise InputError(
+                Problem(cause, sheet.origin),
+                "Copy the column under another name.",
+                code="reserved-column",
+            )
 
 
 def _items(sheet: Sheet, item: str | None) -> tuple[pl.Series, list[Problem]]:
@@ -94,7 +98,9 @@ def _items(sheet: Sheet, item: str | None) -> tuple[pl.Series, list[Problem]]:
     if column is None:
         headers = [header for header in sheet.rows.columns if header != LINE]
         cause = f"has no column {item!r} to name the items"
-        raise InputError(Problem(cause, sheet.origin), suggest(item, headers))
+        raise InputError(
+            Problem(cause, sheet.origin), suggest(item, headers), code="no-item-column", name=item
+        )
     items = cells.texts(sheet, column)
     problems = cells.problems_where(sheet, column, items.is_null(), lambda _: "names no item")
     last = items[-1] if len(items) else None

@@ -257,7 +257,7 @@ def _unpack(source: Source) -> tuple[Header, list[Sample]]:
     except (*damage, *unsupported) as error:
         cause = f"is a damaged or unfinished Inspect log ({error})"
         remedy = "Copy it again, or rebuild it with `inspect log recover`."
-        raise InputError(Problem(cause, source.origin), remedy) from error
+        raise InputError(Problem(cause, source.origin), remedy, code="invalid-archive") from error
     return parse(Header, raw_header, source.origin), samples
 
 

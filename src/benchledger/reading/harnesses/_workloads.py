@@ -50,9 +50,11 @@ def workload_sheets(
     sampled = {each.metric for each in kept if each.runs}
     if any(each.is_summary and each.metric not in sampled for each in workloads):
         cause = f"has only aggregates, such as those of {public_text(summaries[0])!r}"
-        raise NoRowsError(Problem(cause, template.origin), export_samples)
+        raise NoRowsError(Problem(cause, template.origin), export_samples, code="only-aggregates")
     if not kept:
-        raise InputError(Problem("holds no benchmarks", template.origin), "Check that they ran.")
+        raise InputError(
+            Problem("holds no benchmarks", template.origin), "Check that they ran.", code="no-rows"
+        )
     notes = list(template.notes)
     if summaries:
         notes.append(only_aggregates(some(map(public_id, summaries), 1), export_samples))

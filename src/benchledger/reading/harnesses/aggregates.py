@@ -130,7 +130,9 @@ def _summary(source: Source) -> _Summary | None:
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
     if summary := _summary(source):
-        raise NoRowsError(Problem(f"is {summary.what}", source.origin), summary.remedy)
+        raise NoRowsError(
+            Problem(f"is {summary.what}", source.origin), summary.remedy, code="only-aggregates"
+        )
     return []
 
 

@@ -126,7 +126,7 @@ def _as_one_run(baselines: dict[str, list[_Saved]], source: Source) -> str:
     if _LATEST not in baselines and len(baselines) > 1:
         cause = f"holds the baselines {some_of(baselines)}, and no latest run in {_LATEST!r}"
         remedy = "Give the folder alone to compare them, or give each baseline's own folder."
-        raise InputError(Problem(cause, source.origin), remedy)
+        raise InputError(Problem(cause, source.origin), remedy, code="several-runs")
     return _LATEST if _LATEST in baselines else next(iter(baselines))
 
 

@@ -110,6 +110,7 @@ def _both_files(source: Source) -> tuple[_Aggregate, Source, tuple[Path, ...]]:
         Problem("is Every Eval Ever's record of aggregates", source.origin),
         f"Put its samples beside it, as {path.stem}{_SUFFIX}. The converters write that file "
         "from a log that has samples.",
+        code="only-aggregates",
     )
 
 
@@ -120,7 +121,9 @@ def _sheet(
     described = {each.evaluation_result_id for each in aggregate.evaluation_results} - {None}
     if described and described.isdisjoint(results):
         cause = "has samples that belong to none of its results, so their scores mean nothing"
-        raise NoRowsError(Problem(cause, source.origin), "Give the harness's own output.")
+        raise NoRowsError(
+            Problem(cause, source.origin), "Give the harness's own output.", code="malformed-output"
+        )
     # Where its neighbours name their results, a line that names none holds a filler, no score.
     named = {each.evaluation_name for each in samples if each.evaluation_result_id}
     unscored = [s for s in samples if s.evaluation_name in named and not s.evaluation_result_id]

@@ -172,7 +172,9 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     output, times = _output(source)
     if not output.outcomes:
         remedy = "Run `go test -run '^$' -bench . -count 10`, and save all that it prints."
-        raise InputError(Problem("holds no benchmark results", source.origin), remedy)
+        raise InputError(
+            Problem("holds no benchmark results", source.origin), remedy, code="no-rows"
+        )
     names, metrics = _metrics(output)
     suffix = _processors_suffix(output)
     rows = [

@@ -103,7 +103,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     runs, summarised = _split(report.benchmarks)
     if not runs or (summarised and all(run.error_occurred or run.skipped for run in runs)):
         cause = "has only aggregates" if summarised else "holds no benchmarks"
-        raise InputError(Problem(cause, source.origin), _EXPORT)
+        raise InputError(Problem(cause, source.origin), _EXPORT, code="only-aggregates")
     keys = sorted({run.key for run in runs})
     items = dict(zip(keys, numbered(name for *_, name in keys), strict=True))
     counters = column_names((name for run in runs for name in run.counters), _TIMES)

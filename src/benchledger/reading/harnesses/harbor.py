@@ -234,6 +234,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         raise InputError(
             Problem("has a Harbor job's summary but none of its trials", str(empty[0].folder)),
             "Give the job's whole folder, with the result.json of each trial's folder.",
+            code="only-aggregates",
         )
     jobs.sort(key=lambda job: start_time(job.trials[0]))
     trials = [trial for job in jobs for trial in job.trials]
@@ -257,6 +258,7 @@ def _jobs(source: Source) -> list[Job]:
         raise InputError(
             Problem("is a Harbor job's summary, which has only aggregates", source.origin),
             "Give the job's whole folder, with the result.json of each trial's folder.",
+            code="only-aggregates",
         )
     if not source.is_folder or is_job(source.path):
         return [load_job(path.parent)]

@@ -124,6 +124,7 @@ def _runs(item: str, command: _Command, origin: str) -> list[Row]:
         raise InputError(
             Problem(f"has only summary statistics for {item!r}", origin),
             "Export every run's time with `hyperfine --export-json FILE`.",
+            code="only-aggregates",
         )
     codes = [0] * len(command.times) if command.exit_codes is None else command.exit_codes
     if len(codes) != len(command.times):

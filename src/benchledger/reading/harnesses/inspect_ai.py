@@ -80,6 +80,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         raise InputError(
             Problem("has no samples", source.origin),
             "Run `inspect eval` without `--no-log-samples`, and give the log that it writes.",
+            code="no-rows",
         )
     several_tasks = len({log.header.task for log in logs}) > 1
     left_out = len(found) - len(logs)

@@ -70,7 +70,9 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
             own = points[line.metric].setdefault(_item(line.metric, tags), [])
             own.append((line.data.value, _failure(line.metric, tags)))
     if not points:
-        raise InputError(Problem("holds no samples", source.origin), "Check that the test ran.")
+        raise InputError(
+            Problem("holds no samples", source.origin), "Check that the test ran.", code="no-rows"
+        )
     names = column_names(sorted(points, key=lambda metric: metric not in _MAIN))
     hints = _hints(names, declared)
     facts = HarnessFacts(name=NAME, conditions=recorded({"vus_max": most_users}))

@@ -192,7 +192,7 @@ def load_documents(source: Source, reported: dict[str, Any]) -> dict[int, Docume
         if own.keys() & values[line.doc_id].keys():
             cause = f"repeats document {line.doc_id} under one filter"
             remedy = "Give each run's samples in a file of its own, beside its results file."
-            raise InputError(Problem(cause, source.origin, number), remedy)
+            raise InputError(Problem(cause, source.origin, number), remedy, code="malformed-output")
         seen[line.doc_id] += 1
         hashes[line.doc_id] = line.doc_hash
         values[line.doc_id] |= own
@@ -221,6 +221,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         raise InputError(
             Problem("has only aggregates: no samples file has its time stamp", source.origin),
             "Run `lm_eval --log_samples --output_path FOLDER`, and keep the files' names.",
+            code="only-aggregates",
         )
     bare = len(found) - len(runs)
     notes = (f"Left out {counted(bare, 'run')} without samples.",) if bare else ()
@@ -238,7 +239,7 @@ def _sheet(source: Source, run: Run, summary: Summary, notes: tuple[str, ...]) -
         others = _names.joined(_names.public_id(name) for task in every for name in task.others)
         cause = f"has no metric that is a mean over documents (found: {others or 'none'})"
         remedy = "Use a task with a per-document score, or export such a score as a plain table."
-        raise InputError(Problem(cause, source.origin), remedy)
+        raise InputError(Problem(cause, source.origin), remedy, code="no-scores")
     names = _columns(tasks)
     rows = [row for task in tasks for row in _task_rows(task, names)]
     metrics = {

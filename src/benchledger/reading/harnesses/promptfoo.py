@@ -298,6 +298,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         raise InputError(
             Problem("has no results that name their prompt", source.origin),
             "Export them with `promptfoo eval -o results.json`.",
+            code="no-rows",
         )
     arms = defaultdict(list)
     for item, result in zip(item_ids(results), results, strict=True):

@@ -60,12 +60,15 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 def _require_samples(report: _Report, origin: str) -> None:
     if not report.benchmarks:
-        raise InputError(Problem("holds no benchmarks", origin), "Check that the tests ran.")
+        raise InputError(
+            Problem("holds no benchmarks", origin), "Check that the tests ran.", code="no-rows"
+        )
     if bare := [each.fullname for each in report.benchmarks if not each.data]:
         raise InputError(
             Problem(f"has only summary statistics for {bare[0]!r}", origin),
             "Export the rounds with `pytest --benchmark-json FILE`, or add "
             "`--benchmark-save-data` to `--benchmark-save`.",
+            code="only-aggregates",
         )
 
 

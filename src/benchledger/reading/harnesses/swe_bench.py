@@ -47,12 +47,13 @@ def _is_single_instance(report: object) -> bool:
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
     if _is_single_instance(source.json):
         cause = "is the report of one instance, and those that broke or had no patch have none"
-        raise NoRowsError(Problem(cause, source.origin), _WHOLE_RUN)
+        raise NoRowsError(Problem(cause, source.origin), _WHOLE_RUN, code="incomplete-output")
     report = parse(_Report, source.json, source.origin)
     if report.unresolved_ids is None and not report.submitted:
         raise NoRowsError(
             Problem("lists the resolved instances, but not those that failed", source.origin),
             _WHOLE_RUN,
+            code="incomplete-output",
         )
     failed = {
         **dict.fromkeys(report.unresolved_ids or (), (columns.OK, "")),

@@ -48,7 +48,11 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     summary = values.pop(_ALL, {})
     if not values:
         cause = "has only aggregates, over all queries"
-        raise NoRowsError(Problem(cause, source.origin), "Print each query's with `trec_eval -q`.")
+        raise NoRowsError(
+            Problem(cause, source.origin),
+            "Print each query's with `trec_eval -q`.",
+            code="only-aggregates",
+        )
     measures = list(dict.fromkeys(measure for own in values.values() for measure in own))
     scores = [measure for measure in measures if _HIGHER_IS_BETTER.fullmatch(measure)]
     # Left to itself, trec_eval prints some thirty measures.
@@ -100,12 +104,16 @@ def _values(source: Source) -> tuple[dict[str, dict[str, float]], str | None]:
             elif measure in values[query]:
                 cause = f"gives {measure} of the query {query} a second time"
                 remedy = "Keep each run in a file of its own."
-                raise InputError(Problem(cause, source.origin, number), remedy)
+                raise InputError(
+                    Problem(cause, source.origin, number), remedy, code="malformed-output"
+                )
             else:
                 values[query][measure] = float(value)
         except ValueError:
             problem = Problem("is not a measure, a query and a number", source.origin, number)
-            raise InputError(problem, "Give the file as `trec_eval -q` printed it.") from None
+            raise InputError(
+                problem, "Give the file as `trec_eval -q` printed it.", code="malformed-output"
+            ) from None
     return values, run
 
 

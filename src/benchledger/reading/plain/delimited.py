@@ -168,7 +168,9 @@ def _read_irregular(
             return _read_irregular(source, replace(dialect, quoted=False), header, names)
         cause = "a quoted cell is never closed, or has text after its closing quote"
         remedy = 'Inside a quoted cell, write each quote twice: "a ""b"" c".'
-        raise InputError(Problem(cause, source.origin, error.args[1]), remedy) from error
+        raise InputError(
+            Problem(cause, source.origin, error.args[1]), remedy, code="invalid-syntax"
+        ) from error
 
 
 def _whole_rows(source: Source, dialect: Dialect, header: grid.Row) -> Iterator[grid.Row]:
@@ -188,7 +190,7 @@ def _whole_rows(source: Source, dialect: Dialect, header: grid.Row) -> Iterator[
             ragged.append(Problem(cause, source.origin, line))
     if ragged:
         remedy = f"Give each row a cell for every column; quote cells with {dialect.delimiter!r}."
-        raise InputError(ragged, remedy)
+        raise InputError(ragged, remedy, code="ragged-rows")
 
 
 READER = Reader("CSV", _recognises, _read)

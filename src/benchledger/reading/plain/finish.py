@@ -37,7 +37,9 @@ def sheet_of(source: Source, format: str, rows: pl.DataFrame, notes: Sequence[st
 
 def finish(sheet: Sheet) -> Sheet:
     if sheet.rows.is_empty() or sheet.rows.columns == [LINE]:
-        raise InputError(Problem("has no rows of results", sheet.origin), EXPORT_SAMPLES)
+        raise InputError(
+            Problem("has no rows of results", sheet.origin), EXPORT_SAMPLES, code="no-rows"
+        )
     return _with_grades(without_summary_rows(sheet))
 
 

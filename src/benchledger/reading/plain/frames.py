@@ -48,18 +48,26 @@ def _pandas_rows(frame: Any, origin: str) -> list[Mapping[Any, Any]]:
         frame = frame.reset_index()
     if not frame.columns.is_unique:
         cause = f"has two columns called {frame.columns[frame.columns.duplicated()][0]!r}"
-        raise InputError(Problem(cause, origin), "Give each column its own name.")
+        raise InputError(
+            Problem(cause, origin), "Give each column its own name.", code="duplicate-column"
+        )
     return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
 
 def _dicts(table: object, origin: str) -> list[Mapping[Any, Any]]:
     if not isinstance(table, Iterable) or isinstance(table, str | bytes | Mapping):
-        raise InputError(Problem(f"is a {type(table).__name__}, not a table", origin), _ACCEPTED)
+        raise InputError(
+            Problem(f"is a {type(table).__name__}, not a table", origin),
+            _ACCEPTED,
+            code="not-a-table",
+        )
     rows = list(table)
     for number, row in enumerate(rows, 1):
         if not isinstance(row, Mapping):
             cause = f"is a {type(row).__name__}, not a dict"
-            raise InputError(Problem(cause, f"{origin}, row {number}"), _ACCEPTED)
+            raise InputError(
+                Problem(cause, f"{origin}, row {number}"), _ACCEPTED, code="row-not-an-object"
+            )
     return rows
 
 

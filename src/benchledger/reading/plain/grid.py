@@ -36,7 +36,7 @@ def find_header(sample: Sequence[Row], origin: str) -> Row:
     """The first row as wide as the table, so that titles above it are passed over."""
     rows = [row for row in sample if extent(row[1])]
     if not rows:
-        raise NoRowsError(Problem("is empty", origin), EXPORT_SAMPLES)
+        raise NoRowsError(Problem("is empty", origin), EXPORT_SAMPLES, code="no-rows")
     rows = rows[_title_rows([cells for _, cells in rows]) :]
     extents = Counter(extent(cells) for _, cells in rows)
     usual = max(extents, key=lambda size: (size > 1, extents[size], size))
@@ -52,7 +52,7 @@ def find_header(sample: Sequence[Row], origin: str) -> Row:
         return rows[index]
     cause = f"holds values where the column names should be: {', '.join(cells)[:80]}"
     remedy = "Put a header above the first row, with a name for every column: item,score."
-    raise InputError(Problem(cause, origin, line), remedy)
+    raise InputError(Problem(cause, origin, line), remedy, code="no-header")
 
 
 def _title_rows(rows: list[list[str]]) -> int:
@@ -97,7 +97,11 @@ def column_names(header: Row, origin: str) -> list[str]:
     for name, count in Counter([*names, LINE]).items():
         if count > 1:
             cause = f"the header {name!r} appears more than once"
-            raise InputError(Problem(cause, origin, line), "Give each column its own name.")
+            raise InputError(
+                Problem(cause, origin, line),
+                "Give each column its own name.",
+                code="duplicate-column",
+            )
     return names
 
 

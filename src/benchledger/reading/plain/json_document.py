@@ -125,7 +125,7 @@ def _chosen_table(document: Any, source: Source) -> tuple[Rows, str, list[str]]:
         if lists := dict(_lists_of_numbers(document, ())):
             raise _only_lists(lists, source)
         cause = "holds no rows of results, only single values or aggregates"
-        raise NoRowsError(Problem(cause, source.origin), EXPORT_SAMPLES)
+        raise NoRowsError(Problem(cause, source.origin), EXPORT_SAMPLES, code="no-rows")
     if source.table or (path := _likeliest(tables)) is None:
         raise several_tables(source, {_dotted(path): len(each) for path, each in tables.items()})
     others = some(repr(_dotted(each)) for each in tables if each != path)
@@ -274,7 +274,11 @@ def _in_list(values: list[Any], path: Place, origin: str) -> Tables:
         return {}
     if not all(is_row):
         place = f"{origin}, row {is_row.index(False) + 1}"
-        raise InputError(Problem("is not an object, as the other rows are", place), EXPORT_SAMPLES)
+        raise InputError(
+            Problem("is not an object, as the other rows are", place),
+            EXPORT_SAMPLES,
+            code="row-not-an-object",
+        )
     return _of_named_entries(values, path, origin) or {path: values}
 
 

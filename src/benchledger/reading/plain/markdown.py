@@ -36,7 +36,7 @@ def _recognises(source: Source) -> bool:
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
     tables = _by_name(list(_tables(source.text)))
     if not tables:
-        raise NoRowsError(Problem("holds no table", source.origin), EXPORT_SAMPLES)
+        raise NoRowsError(Problem("holds no table", source.origin), EXPORT_SAMPLES, code="no-rows")
     by_number = {str(number): name for number, name in enumerate(tables, 1)}
     only = next(iter(tables)) if len(tables) == 1 else ""
     name = only if source.table is None else source.table
@@ -91,7 +91,7 @@ def _require_whole_rows(source: Source, table: _Table) -> None:
         if (width := len(_BAR.split(inside))) != len(names):
             cause = f"has {width} cells, but the header on line {first} has {len(names)}"
             remedy = r"Give each row a cell for every column, and write a bar inside a cell as \|."
-            raise InputError(Problem(cause, source.origin, line), remedy)
+            raise InputError(Problem(cause, source.origin, line), remedy, code="ragged-rows")
 
 
 READER = Reader("Markdown", _recognises, _read)

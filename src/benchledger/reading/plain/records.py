@@ -51,7 +51,7 @@ def frame_of(rows: Sequence[Mapping[Any, Any]], lines: Sequence[int], origin: st
     for name, values in _columns(rows, "", 0, origin):
         if name in columns:
             cause = f"two fields are both called {name!r}"
-            raise InputError(Problem(cause, origin), "Rename one of them.")
+            raise InputError(Problem(cause, origin), "Rename one of them.", code="duplicate-column")
         columns[name] = _series(values)
         limits.check_shape(len(rows), len(columns), origin)
     return pl.DataFrame(columns).select(pl.exclude(LINE), LINE)

@@ -59,7 +59,7 @@ def _check_archive(source: Source) -> None:
             ):
                 cause = f"cell {m[1].decode()} holds a formula that was never calculated"
                 remedy = "Open the workbook in a spreadsheet program and save it again."
-                raise InputError(Problem(cause, source.origin), remedy)
+                raise InputError(Problem(cause, source.origin), remedy, code="invalid-archive")
 
 
 def _worksheets(source: Source) -> Iterator[tuple[str, list[grid.Row]]]:
@@ -124,7 +124,7 @@ def _choose(
     if len(alike) > 1 and not own_arms:
         cause = f"has results on several worksheets: {read}"
         remedy = "Give the workbook alone to compare them, or choose one with --rows."
-        raise InputError(Problem(cause, source.origin), remedy)
+        raise InputError(Problem(cause, source.origin), remedy, code="several-tables")
     others = ", ".join(repr(title) for title in titles if title not in alike)
     notes = (f"{source.origin}: read the worksheet {read}, not {others}.",) if others else ()
     if len(alike) == 1:

@@ -38,7 +38,7 @@ def _tables(folder: Path) -> dict[str, TableSchema]:
         for misnamed in (f"{name}.yml", f"{name}s.yaml", f"{name}s.yml"):
             if (folder / misnamed).exists() and not path.exists():
                 problem = Problem("would not be enforced", f"schemas/{misnamed}")
-                raise InputError(problem, f"Rename it to {shown}.")
+                raise InputError(problem, f"Rename it to {shown}.", code="invalid-name")
     return tables
 
 
@@ -52,4 +52,6 @@ def _check_patterns(table: TableSchema, shown: str) -> None:
         except pl.exceptions.PolarsError as error:
             cause = f"{pattern!r} is not a regular expression that can be used"
             remedy = "Correct `matches`. Look-around and back-references are not supported."
-            raise InputError(Problem(cause, shown, column=name), remedy) from error
+            raise InputError(
+                Problem(cause, shown, column=name), remedy, code="invalid-schema"
+            ) from error
