@@ -125,7 +125,7 @@ def test_a_header_that_would_break_an_id_is_respelled(tmp_path):
         (["--metric", "corect"], "Did you mean 'correct'?"),
         (["--item", "itme"], "Did you mean 'item'?"),
         (["--slice", "topic"], "no column 'topic' for --slice"),
-        (["--cluster", "correct", "--metric", "correct"], "cannot be a metric or tag too"),
+        (["--cluster", "correct", "--metric", "correct"], "a column is one metric or one tag"),
         (["--arm", "system"], "no column 'system'"),
         (["--baseline", "olde"], "Did you mean 'old'?"),
         (["--margin", "-1"], "positive number"),

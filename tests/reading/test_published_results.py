@@ -181,3 +181,9 @@ def test_arms_ran_together_only_where_the_harness_runs_them_so(imported, case, t
     assert (stored.plan.declaration.order == "together") == together
     assert {run.block for run in stored.plan.schedule} == {0 if together else None}
     assert "fresh" not in [caveat["rule"] for caveat in outcome["results"][0]["caveats"]]
+
+
+def test_pass_all_gives_the_figures_that_tau_bench_published(shared_data):
+    formulas = [f"--metric=k{k}=pass_all({k}, reward)" for k in (1, 2, 3, 4)]
+    found = bench_json(shared_data, "compare", "real/tau-bench/gpt-4o-airline.json", *formulas)
+    assert [round(level["arm_value"], 3) for level in found["results"]] == [0.42, 0.273, 0.22, 0.2]

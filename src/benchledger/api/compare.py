@@ -19,7 +19,9 @@ def compare(
     item: Names = (),
     repeat: Names = (),
     pass_: Names | Mapping[str, Names] = (),
-    metric: Names = (),
+    metric: Names | Mapping[str, str] = (),
+    positive: str | int | Mapping[str, str | int] | None = None,
+    chance: float | Mapping[str, float] | None = None,
     cluster: str | None = None,
     slice: Names = (),
     average_over: str | None = None,
@@ -43,7 +45,7 @@ def compare(
     Each input is a path, `"ARM=PATH"`, a polars or pandas data frame, a list of dicts, a pair
     `(arm, any of those)`, or a mapping of such pairs. Their order is the order of the runs, and
     the first arm is the baseline. In place of paths, it takes recorded rounds, such as
-    `"qa@main"`. `pass_` is `--pass`.
+    `"qa@main"`. `pass_` is `--pass`. `metric` may map names to formulas.
 
     With `require`, the outcome's `passed` is what the command's exit status would say, and the
     outcome is false when it did not pass: `assert compare(old, new, require="improved")`.
@@ -51,7 +53,7 @@ def compare(
     given = {name: value for name, value in locals().items() if name != "inputs"}
 
     from benchledger.importer.draft import compared_round
-    from benchledger.importer.requirement import require_fitting_margin
+    from benchledger.importer.requirement import require_fitting_margin, require_sound_declaration
     from benchledger.reading.inputs import named_inputs
     from benchledger.reading.options import Options
     from benchledger.report.outcome import outcome_of
@@ -62,6 +64,7 @@ def compare(
         round_, draft = compared_round(inputs, options)
         outcome = outcome_of(round_, draft.notes).having_read(draft.reading, draft.alerts)
     require_fitting_margin(outcome.results, options)
+    require_sound_declaration(outcome.results)
     return outcome.held_to(options.require, options.errors)
 
 

@@ -55,7 +55,13 @@ _OPTIONS = (
     click.option("--rows", metavar="PATH", help="Where the trials are: a.b, or nested: a[].b[]."),
     click.option("--query", metavar="SQL", help="A SELECT over `file` that gives the trials."),
     _many("--item", "COLUMN", "The column that names an item. Repeat it to join several."),
-    _many("--metric", "COLUMN", "A column to compare. Repeatable; the first is the main one."),
+    _many(
+        "--metric",
+        "COLUMN|NAME=FORMULA",
+        "What to compare: a column, or such as 'f1=f1(guess, label)'. The first is the main one.",
+    ),
+    _many("--positive", "[METRIC=]VALUE", "The positive class of a formula, if not 1 or true."),
+    _many("--chance", "[METRIC=]VALUE", "What no skill would score: test each level against it."),
     click.option(
         "--pass",
         "pass_",

@@ -32,15 +32,21 @@ from benchledger.reading.inputs import ArmSheet, Inputs
 from benchledger.reading.items import with_items
 from benchledger.reading.layouts import with_one_row_a_trial
 from benchledger.reading.metric_settings import describe_metrics, require_directions
-from benchledger.reading.metrics import choose_metrics, require_column, require_no_longer_list
+from benchledger.reading.metrics import (
+    choose_metrics,
+    label_columns,
+    require_column,
+    require_no_longer_list,
+)
 from benchledger.reading.mispairing import require_one_spelling, with_questions
 from benchledger.reading.names import folded
 from benchledger.reading.options import Options
+from benchledger.reading.pooled_rates import opposed_pooled_rates
 from benchledger.reading.repeats import with_repeats
 from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.reading.totals import check_totals
 from benchledger.spec.experiment import Arm, Average, Experiment
-from benchledger.spec.fields import column_problem
+from benchledger.spec.loading import metric_flaws
 from benchledger.spec.metric import Metric
 from benchledger.spec.read import Read
 from benchledger.trials import cells
@@ -111,7 +117,7 @@ def draft_round(
     `command` and `other_flags` are the rest of the command line, such as `import NAME`.
     """
     given, for_ledger = list(inputs), command[0] == "import"
-    files = Inputs(given, declared.metrics if declared else ())
+    files = Inputs(given, declared.number_columns if declared else ())
 
     def attempt(tried: Options) -> DraftRound:
         tried = tried.under(declared.read) if declared else tried
@@ -137,7 +143,8 @@ def _drafted(
     notes = [_located(said, sheet, sheets) for sheet in sheets for said in sheet.notes]
     alerts: list[str] = []
     tags = (*options.tags, *(declared.kept_tags if declared else ()))
-    named = (*options.metric, *options.directed, *known, *tags)
+    inputs = options.columns(known)
+    named = (*(column for own in inputs.values() for column in own), *options.directed, *tags)
     is_told = bool(options.metric or known)
 
     # Arms and items.
@@ -161,12 +168,20 @@ def _drafted(
 
     # Metrics, and values that cannot be taken as they stand.
     sheets = scales.in_common_units(sheets, options, known, notes)
-    names = _declared_names(sheets, options, known, notes)
+    actual = [m.parsed.labels[-1] for m in known.values() if m.parsed and m.parsed.labels]
+    names = _declared_names(
+        sheets, options, known, actual if declared and declared.dataset else (), notes
+    )
     names = names or choose_metrics(sheets, options, notes, for_ledger=for_ledger)
-    sheets = failures.without_false_scores(sheets, names, options, known, alerts)
-    sheets = scales.rescaled(sheets, names, options, notes)
+    columns = dict.fromkeys(column for name in names for column in inputs.get(name, [name]))
+    labels = label_columns(options, known) - set(names)
+    numbers = [column for column in columns if column not in labels]
+    sheets = failures.without_false_scores(sheets, numbers, options, known, alerts)
+    sheets = scales.rescaled(sheets, numbers, options, notes)
     experiment = declare(sheets, baseline, options, names, declared, notes, for_ledger=for_ledger)
-    scales.require_one_scale(sheets, experiment.metrics, options, known, alerts)
+    plain = {name: metric for name, metric in experiment.metrics.items() if not metric.formula}
+    scales.require_one_scale(sheets, plain, options, known, alerts)
+    alerts += opposed_pooled_rates(sheets, experiment)
     if not is_told:
         is_deciding = for_ledger or options.require is not None
         failures.check_placeholders(sheets, names[0], options, alerts, stop=is_deciding)
@@ -236,9 +251,9 @@ def _typed(
 
 def _has_values_out_of_range(sheets: Sequence[ArmSheet], experiment: Experiment) -> bool:
     return any(
-        not values.is_between(*metric.range).all()
-        for name, metric in experiment.metrics.items()
-        if metric.range
+        not values.is_between(*ends).all()
+        for name, ends in experiment.number_columns.items()
+        if ends
         for values in values_of(sheets, name)
     )
 
@@ -266,8 +281,6 @@ def declare(
     for tag in options.tags if not (declared and declared.dataset) else ():
         require_column(sheets, tag, options.tag_flags[tag])
     known = declared.metrics if declared else {}
-    if causes := [cause for name in (*names, *options.tags) if (cause := column_problem(name))]:
-        raise InputError([Problem(cause) for cause in causes])
     metrics = describe_metrics(names, sheets, options, known, notes)
     require_directions(metrics, options, for_ledger=for_ledger)
     arms = dict.fromkeys((baseline, *(sheet.arm for sheet in sheets)), Arm())
@@ -293,6 +306,8 @@ def declare(
             "--average-over needs items, and these are workloads, which are never combined.",
             f"Use `--slice {options.average_over}`, or `--unit item` for a sample of tasks.",
         )
+    if flaws := [Problem(why, ".".join(map(str, at))) for at, why in metric_flaws(experiment)]:
+        raise InputError(flaws, code="invalid-option")
     if declared:
         _require_agreement(declared, experiment)
     claims = {**experiment.claims, **required_claims(experiment, options)}
@@ -315,24 +330,38 @@ def _average(options: Options, declared: Experiment | None) -> Average | None:
 
 
 def _declared_names(
-    sheets: Sequence[ArmSheet], options: Options, declared: Mapping[str, Metric], notes: list[str]
+    sheets: Sequence[ArmSheet],
+    options: Options,
+    declared: Mapping[str, Metric],
+    of_dataset: Sequence[str],
+    notes: list[str],
 ) -> list[str]:
+    """`of_dataset` are the columns that the dataset may give in place of the files."""
     if not declared:
         return []
+    inputs = options.columns(declared)
     for sheet in sheets:
-        absent = [name for name in declared if not cells.find_column(sheet, name)]
+        lacking = {
+            c: name
+            for name in declared
+            for c in inputs[name]
+            if not (c in of_dataset or cells.find_column(sheet, c))
+        }
+        absent = list(dict.fromkeys(lacking.values()))
         if len(absent) == len(declared):
             headers = sheet.metrics or sheet.rows.drop(LINE).columns
-            cause = f"has none of the declared metrics ({', '.join(absent)})"
+            cause = f"has none of the declared metrics ({', '.join(lacking)})"
             raise InputError(
-                Problem(cause, sheet.origin), suggest(absent[0], headers), code="no-declared-metric"
+                Problem(cause, sheet.origin),
+                suggest(next(iter(lacking)), headers),
+                code="no-declared-metric",
             )
         if absent:
             notes.append(metrics_absent(sheet.origin, some(absent)))
     spelled = set(map(folded, declared))
-    added = [name for name in options.metric if folded(name) not in spelled]
-    for name in added:
-        require_column(sheets, name, "--metric")
+    added = [name for name in options.metric_names if folded(name) not in spelled]
+    for column in (column for name in added for column in inputs[name]):
+        require_column(sheets, column, "--metric")
     return [*declared, *dict.fromkeys(added)]
 
 
@@ -341,7 +370,12 @@ def _require_agreement(declared: Experiment, wanted: Experiment) -> None:
     pairs: list[tuple[str, Experiment | Metric, Experiment | Metric, tuple[str, ...]]] = [
         ("", declared, wanted, ("baseline", "cluster", "average", "axis", "errors", "unit")),
         *(
-            (f"metrics.{name}.", metric, wanted.metrics[name], ("better", "range", "margin"))
+            (
+                f"metrics.{name}.",
+                metric,
+                wanted.metrics[name],
+                ("better", "range", "margin", "formula", "positive", "chance"),
+            )
             for name, metric in declared.metrics.items()
         ),
     ]

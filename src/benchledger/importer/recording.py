@@ -19,7 +19,7 @@ from benchledger.core.scrub import public_json, scrub_reason
 from benchledger.core.text import some_of
 from benchledger.datasets.items import load_items, refuse_shared
 from benchledger.importer.draft import DraftRound, draft_round
-from benchledger.importer.requirement import require_fitting_margin
+from benchledger.importer.requirement import require_fitting_margin, require_sound_declaration
 from benchledger.ledger.round import Round, revealed_items
 from benchledger.ledger.schema_check import results_problems, run_problems
 from benchledger.ledger.stored import StoredRound
@@ -95,8 +95,14 @@ def prepare(
     round = draft.round(plan, items)
     if planned:
         _require_planned_items(round)
-    if options.margin:
-        require_fitting_margin(analyse(round).results, options)
+    declared_parts = (*experiment.metrics.values(), *experiment.claims.values())
+    is_checkable = any(part.where for part in declared_parts) or any(
+        m.formula for m in experiment.metrics.values()
+    )
+    if options.margin or is_checkable:
+        results = analyse(round).results
+        require_fitting_margin(results, options)
+        require_sound_declaration(results)
     notes = [*draft.alerts, *draft.notes, *_absent_tags(round, options)]
     if experiment.dataset and planned is None:
         notes.append(

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from shlex import quote
 
 from benchledger.analysis.caveats.variables import is_unexplained
+from benchledger.analysis.estimators.classes import positive_class_absent, positive_class_unknown
+from benchledger.analysis.estimators.passes import not_pass_or_fail
+from benchledger.analysis.rows import where_differs
 from benchledger.core import numbers
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result, result_id
@@ -13,12 +16,22 @@ from benchledger.reading.options import EVERY, Options
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Claim
 
+_MISDECLARED = {
+    kind.code
+    for kind in (positive_class_unknown, positive_class_absent, not_pass_or_fail, where_differs)
+}
+
 
 def required_claims(experiment: Experiment, options: Options) -> dict[str, Claim]:
     """A claim for each difference, under its result's usual id."""
     if options.require is None:
         return {}
-    if experiment.candidates == (experiment.control,):
+    is_alone = experiment.candidates == (experiment.control,)
+    tested = [name for name, metric in experiment.metrics.items() if metric.chance is not None]
+    if is_alone and tested and options.require == "improved":
+        arm = experiment.control
+        return {result_id(m, arm): Claim(metric=m, arm=arm, expect="improved") for m in tested}
+    if is_alone:
         raise InputError(
             f"--require {options.require} needs two arms, and {experiment.control} is alone.",
             "Give another file, or name the column that holds the arms with --arm.",
@@ -26,7 +39,7 @@ def required_claims(experiment: Experiment, options: Options) -> dict[str, Claim
         )
     metrics = {name: metric for name, metric in experiment.metrics.items() if metric.direction}
     if options.metric:
-        chosen = set(map(folded, options.metric))
+        chosen = set(map(folded, options.metric_names))
         metrics = {n: metric for n, metric in metrics.items() if folded(n) in chosen}
     bare = [name for name, metric in metrics.items() if metric.margin is None]
     if options.require == "no-worse" and bare:
@@ -69,6 +82,13 @@ def require_fitting_margin(results: Sequence[Result], options: Options) -> None:
             )
 
 
+def require_sound_declaration(results: Sequence[Result]) -> None:
+    """Refuse a metric that these rows can never give, as it is declared."""
+    for found in (each for result in results if result.is_leading for each in result.caveats):
+        if found.code in _MISDECLARED:
+            raise InputError(found.message, code=found.code, **found.fields)
+
+
 def unmet(results: Sequence[Result], required: str, errors: str | None) -> list[str]:
     """One sentence for each failure. What is invalid, unmeasured or absent never passes."""
     claimed = [
@@ -86,7 +106,7 @@ def _failure(result: Result, errors: str | None) -> str | None:
     if result.verdict == "invalid":
         causes = (caveat.message for caveat in result.caveats if caveat.severity == "block")
         return " ".join(["is invalid.", *causes])
-    if result.delta is None:
+    if result.value is None:
         return "is unmeasured."
     if result.held:
         # Nobody reads a warning in a job that passed.

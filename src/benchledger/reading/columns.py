@@ -262,7 +262,12 @@ def _reading(sheet: ArmSheet, experiment: Experiment) -> InputReading:
     for name, metric in experiment.metrics.items():
         better = f"{metric.direction} is better" if metric.direction else "no direction"
         detail = f"{better}, in {metric.unit}" if metric.unit else better
-        uses[cells.find_column(sheet, name)] = Use("metric", detail)
+        for column in metric.columns(name):
+            header = cells.find_column(sheet, column)
+            if not metric.formula:
+                uses[header] = Use("metric", detail)
+            elif column not in experiment.metrics:
+                uses[header] = Use("metric", f"in the formula of {name}")
     columns = [
         ColumnReading(name=spelt, role=use.role, detail=use.detail)
         for header, spelt in sheet.headers.items()

@@ -48,7 +48,7 @@ def with_constant_columns(sheets: Sequence[ArmSheet], experiment: Experiment) ->
 
     A column that names the judge is always added, since it may differ in a later round.
     """
-    own = (*experiment.metrics, *experiment.kept_tags, *OF_THE_TRIAL, MODEL, ITEM_HASH)
+    own = (*experiment.number_columns, *experiment.kept_tags, *OF_THE_TRIAL, MODEL, ITEM_HASH)
     taken = set(map(folded, (*own, *ANSWER_FIELDS)))
     found = [dict(_constants(sheet, taken)) for sheet in sheets]
     values: dict[str, set[str]] = {}

@@ -68,7 +68,7 @@ def have_same_trials(first: pl.DataFrame, second: pl.DataFrame) -> bool:
 
 def summary_of(trials: pl.DataFrame) -> tuple[object, ...]:
     """Equal for the same trials, and cheap, so that few runs need comparing in full."""
-    sums = trials.select(pl.col(pl.Float64).sum()).row(0)
+    sums = (column.sum() for column in trials.select(pl.col(pl.Float64)))
     return trials.height, *(f"{total:.5g}" for total in sums)
 
 

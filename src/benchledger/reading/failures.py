@@ -23,7 +23,7 @@ from benchledger.reading.options import EVERY, Options
 from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.metric import Metric
 from benchledger.trials import cells, numerals, spellings
-from benchledger.trials.columns import OK, REASON, STATUS
+from benchledger.trials.columns import ERROR, OK, REASON, STATUS
 from benchledger.trials.status import NO_ERROR, error_columns
 
 Range = tuple[float, float]
@@ -288,12 +288,19 @@ def with_empty_as_failed(
     """Apply `--empty fail`: a trial that ended with no score takes the worst one."""
     main = next(iter(metrics))
     for name, metric in metrics.items():
-        if name not in trials or cells.find_column(sheet, name) is None:
+        columns = metric.columns(name)
+        if not all(cells.find_column(sheet, column) for column in columns):
             continue
-        is_empty = trials[name].is_null() & (trials[STATUS] == OK)
+        lacks = pl.any_horizontal(pl.col(columns).is_null()) & (pl.col(STATUS) == OK)
+        is_empty = trials.select(lacks).to_series()
         if not is_empty.any():
             continue
-        if metric.worst_and_best:
+        if metric.formula:  # Its estimator knows what a failed trial counts as.
+            failed = (
+                pl.when(is_empty).then(pl.lit(ERROR)).otherwise(STATUS).cast(trials[STATUS].dtype)
+            )
+            trials = trials.with_columns(failed.alias(STATUS))
+        elif metric.worst_and_best:
             worst = metric.worst_and_best[0]
             trials = trials.with_columns(pl.when(is_empty).then(worst).otherwise(name).alias(name))
         elif name == main:

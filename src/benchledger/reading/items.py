@@ -83,7 +83,7 @@ def _keys(sheets: Sequence[ArmSheet], options: Options, notes: list[str]) -> lis
 
 def _candidates(sheet: ArmSheet, options: Options) -> list[str]:
     """The columns named like ids or, failing that, the text columns that never repeat."""
-    taken = set(map(names.folded, options.metric))
+    taken = {names.folded(c) for columns in options.columns({}).values() for c in columns}
     headers = [h for h in sheet.headers if h not in sheet.uses and names.folded(h) not in taken]
     named = [header for header in headers if names.item_rank(header) is not None]
     if any(names.item_rank(header) == 0 for header in named):

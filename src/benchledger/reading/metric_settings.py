@@ -4,14 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import polars as pl
+from pydantic import ValidationError
 
 from benchledger.core.errors import InputError, suggest
 from benchledger.core.notices import Some, note, some
+from benchledger.core.units import known_unit
 from benchledger.reading.columns import meaning_in, values_of
 from benchledger.reading.inputs import ArmSheet
-from benchledger.reading.names import Direction, Meaning, Measure, folded, words
+from benchledger.reading.names import Direction, Meaning, Measure, folded, meaning, words
 from benchledger.reading.options import EVERY, Options
 from benchledger.reading.stops import Choice, UndeclaredError
+from benchledger.spec.formula import parse_formula
 from benchledger.spec.metric import Metric, require_losable
 from benchledger.trials import cells
 from benchledger.trials.columns import OK, STATUS
@@ -50,24 +53,65 @@ def describe_metrics(
     directions = _given_directions(names, sheets, options)
     ranges = _for_metrics(options.range, names, "--range")
     margins = _for_metrics(options.margin, names, "--margin")
+    positives = _for_metrics(options.positive, names, "--positive")
+    chances = _for_metrics(options.chance, names, "--chance")
     metrics = {}
     for name in names:
-        hint = _hint(name, sheets, declared.get(name))
+        hint = None if name in options.formulas else _hint(name, sheets, declared.get(name))
         given: dict[str, object] = {}
         if name in directions:
             given = {"better": directions[name], "assumed": False}
         is_cost = bool(hint.unit) if hint else meaning_in(sheets, name).measure is Measure.COST
         if name in ranges or (EVERY in ranges and (len(names) == 1 or not is_cost)):
             given["range"] = ranges.get(name, ranges.get(EVERY))
-        if (metric := declared.get(name)) is None:
+        if (metric := declared.get(name)) is None and name in options.formulas:
+            metric = _of_formula(name, options.formulas[name], sheets)
+        elif metric is None:
             metric = _undeclared(name, hint, sheets)
             given["where"] = _own_denominator(name, sheets, notes)
-        metrics[name] = metric.model_copy(update=given)
+        if name in options.formulas:
+            given["formula"] = options.formulas[name]
+        has_class = metric.parsed and metric.parsed.has_positive_class
+        if name in positives or (EVERY in positives and has_class):
+            given["positive"] = positives.get(name, positives.get(EVERY))
+        if name in chances or (EVERY in chances and name == names[0]):
+            given["chance"] = chances.get(name, chances.get(EVERY))
+        metrics[name] = _checked(name, metric.model_copy(update=given))
+    if positives and not any(metric.positive for metric in metrics.values()):
+        raise InputError(
+            "--positive names a class, and no metric is a formula of one class.",
+            "Add one, such as --metric 'f1=f1(PREDICTED, ACTUAL)'.",
+            code="invalid-option",
+        )
     if unknown := [
         name for name, metric in metrics.items() if metric.assumed and not metric.direction
     ]:
         notes.append(no_direction(some(unknown)))
     return _with_margins(metrics, margins, notes, chosen=bool(options.metric) and not declared)
+
+
+def _checked(name: str, metric: Metric) -> Metric:
+    """Refuse a formula or a `chance` with options that `bench.yaml` would refuse too."""
+    try:
+        if metric.formula or metric.positive or metric.chance is not None:
+            Metric.model_validate(metric.model_dump(exclude_defaults=True))
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise InputError(f"For {name}, {cause}.", code="invalid-option", metric=name) from None
+    return metric
+
+
+def _of_formula(name: str, text: str, sheets: Sequence[ArmSheet]) -> Metric:
+    """A ratio takes its unit from its columns, and its direction from its name or from a cost."""
+    formula = parse_formula(text)
+    if formula.is_rate:
+        return Metric(formula=text)
+    above, below = (meaning_in(sheets, column) for column in formula.columns)
+    per = below.unit or (formula.columns[1] if known_unit(formula.columns[1]) else None)
+    is_price = above.measure is Measure.COST and below.measure <= Measure.UNKNOWN and not per
+    better = meaning(name).better or ("lower" if is_price else None)
+    unit = f"{above.unit or formula.columns[0]}/{per}" if per else above.unit
+    return Metric(formula=text, better=better, assumed=better is None, unit=unit)
 
 
 def _for_metrics(given: Mapping[str, T], names: Sequence[str], flag: str) -> dict[str, T]:
@@ -152,7 +196,7 @@ def require_directions(
     metrics: Mapping[str, Metric], options: Options, *, for_ledger: bool
 ) -> None:
     """Stop if a metric that decides an exit status, or is recorded, has no direction."""
-    said = set(map(folded, (*options.metric, *options.margin)))
+    said = set(map(folded, (*options.metric_names, *options.margin)))
     for place, (name, metric) in enumerate(metrics.items()):
         is_needed = for_ledger or (options.require and (place == 0 or folded(name) in said))
         if is_needed and metric.assumed and not metric.direction:

@@ -24,6 +24,8 @@ from benchledger.reading.names import Meaning, Measure
 from benchledger.reading.options import EVERY, Options
 from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.fields import column_problem
+from benchledger.spec.formula import parse_formula
+from benchledger.spec.metric import Metric
 from benchledger.trials import cells, spellings
 from benchledger.trials.columns import LINE, STATUS
 from benchledger.trials.status import error_columns
@@ -95,14 +97,20 @@ def choose_metrics(
     return chosen
 
 
+def label_columns(options: Options, declared: Mapping[str, Metric]) -> set[str]:
+    """The columns that formulas read as classes."""
+    texts = (*options.formulas.values(), *(metric.formula for metric in declared.values()))
+    return {column for text in texts if text for column in parse_formula(text).labels}
+
+
 def _named_metrics(sheets: Sequence[ArmSheet], options: Options, notes: list[str]) -> list[str]:
-    chosen = list(dict.fromkeys(options.metric))
-    for name in chosen:
+    chosen, labels = options.metric_names, label_columns(options, {})
+    for name in (column for own in options.columns({}).values() for column in own):
         require_column(sheets, name, "--metric")
         holders = [
             (s, h) for s in sheets if (h := cells.find_column(s, name)) and s.rows[h].count()
         ]
-        if holders and not any(holds_numbers(*holder) for holder in holders):
+        if holders and name not in labels and not any(holds_numbers(*each) for each in holders):
             [column] = describe(sheets, [name])
             if column.kind is not Kind.TEXT and column.values:
                 cause = f"{name!r} holds words, and nothing says which of them is a success"

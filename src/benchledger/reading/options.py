@@ -10,7 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.record import Record
 from benchledger.reading.names import safe_column
-from benchledger.spec.fields import Margin, Text, as_list
+from benchledger.spec.fields import Margin, Text, as_list, from_percentage
+from benchledger.spec.formula import parse_formula
+from benchledger.spec.metric import Metric
 from benchledger.spec.read import Labels, Read
 
 EVERY = "*"
@@ -66,6 +68,23 @@ def _labels(value: Any) -> Any:
     return found
 
 
+def _metrics(value: Any) -> Any:
+    """Respell each column, and check each formula. A mapping gives formulas by name."""
+    given = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else as_list(value)
+    return [_metric(each) if isinstance(each, str) else each for each in given]
+
+
+def _metric(entry: str) -> str:
+    name, _, formula = (part.strip() for part in entry.partition("="))
+    if name and "(" in formula and "(" not in name:
+        parse_formula(formula)
+        return f"{safe_column(name)}={formula}"
+    try:
+        return f"{parse_formula(entry).function}={entry}"
+    except ValueError:
+        return safe_column(entry)
+
+
 def _flag_or_names(value: Any) -> Any:
     return [EVERY] if value is True else as_list(value or None)
 
@@ -74,6 +93,7 @@ _Column = Annotated[Text, AfterValidator(lambda name: name if name == EVERY else
 _Columns = Annotated[tuple[_Column, ...], BeforeValidator(as_list)]
 _Directed = Annotated[tuple[_Column, ...], BeforeValidator(_flag_or_names)]
 _Margin = Annotated[Margin, BeforeValidator(_number)]
+_Chance = Annotated[float, BeforeValidator(from_percentage), Field(allow_inf_nan=False)]
 _Factor = Annotated[float, BeforeValidator(_number), Field(gt=0, allow_inf_nan=False)]
 _Range = Annotated[tuple[float, float] | None, BeforeValidator(_range), AfterValidator(_rising)]
 
@@ -99,7 +119,10 @@ class Options(Record):
     item: _Columns = ()
     repeat: _Columns = ()
     pass_: Annotated[dict[_Column, Labels], BeforeValidator(_labels)] = {}
-    metric: _Columns = ()
+    metric: Annotated[tuple[Text, ...], BeforeValidator(_metrics)] = ()
+    """Each is a column, or `NAME=FORMULA`."""
+    positive: Annotated[dict[_Column, Text], BeforeValidator(_by_name)] = {}
+    chance: Annotated[dict[_Column, _Chance], BeforeValidator(_by_name)] = {}
     cluster: _Column | None = None
     slice: _Columns = ()
     average_over: _Column | None = None
@@ -128,7 +151,9 @@ class Options(Record):
                 name, cause = str(each["loc"][0]), each["msg"].removeprefix("Value error, ")
                 if name not in cls.model_fields:
                     cause = f"There is no such option. {suggest(name, cls.model_fields)}"
-                causes[f"{_flag(name)} {each['input']}"] = cause
+                causes[_flag(name) if name == "metric" else f"{_flag(name)} {each['input']}"] = (
+                    cause
+                )
             problems = [Problem(cause, flag) for flag, cause in causes.items()]
             raise InputError(problems, code="invalid-option") from None
 
@@ -170,6 +195,20 @@ class Options(Record):
                 code="contradicts-declaration",
             )
         return given
+
+    @property
+    def metric_names(self) -> list[str]:
+        return list(dict.fromkeys(entry.partition("=")[0] for entry in self.metric))
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        return dict(entry.split("=", 1) for entry in self.metric if "=" in entry)
+
+    def columns(self, declared: Mapping[str, Metric]) -> dict[str, tuple[str, ...]]:
+        """For each metric that is declared or named, the columns that it is computed from."""
+        own = {name: (name,) for name in self.metric_names}
+        own |= {name: metric.columns(name) for name, metric in declared.items()}
+        return own | {name: parse_formula(text).columns for name, text in self.formulas.items()}
 
     @property
     def directed(self) -> set[str]:

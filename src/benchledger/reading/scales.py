@@ -80,7 +80,7 @@ def in_common_units(
         for header in () if sheet.metrics else sheet.unused_headers():
             if stated := _stated(index, sheet, header):
                 by_quantity.setdefault(_quantity(header), []).append(stated)
-    wanted = {_quantity(name): name for name in (*options.metric, *declared)}
+    wanted = {_quantity(name): name for own in options.columns(declared).values() for name in own}
     for quantity, columns in by_quantity.items():
         name = wanted.get(quantity, columns[0].header)
         asked = (declared[name].unit if name in declared else None) or _unit_in_name(name)

@@ -59,8 +59,7 @@ def config_flaws(config: Config) -> Flaws:
 def experiment_flaws(experiment: Experiment) -> Flaws:
     yield from _unsafe_names("arms", experiment.arms)
     yield from _unsafe_names("claims", experiment.claims)
-    yield from _column_flaws(experiment)
-    yield from _formula_flaws(experiment)
+    yield from metric_flaws(experiment)
     yield from _order_flaws(experiment)
     yield from _ref_flaws(experiment)
     yield from _function_flaws(experiment)
@@ -151,7 +150,8 @@ def _column_flaws(experiment: Experiment) -> Flaws:
         seen.add(name.casefold())
 
 
-def _formula_flaws(experiment: Experiment) -> Flaws:
+def metric_flaws(experiment: Experiment) -> Flaws:
+    yield from _column_flaws(experiment)
     formulas = {name: metric for name, metric in experiment.metrics.items() if metric.formula}
     for name, metric in formulas.items():
         place = ("metrics", name, "formula")
