@@ -7,6 +7,7 @@ from typing import Any
 from benchledger.core.clock import now
 from benchledger.core.errors import CheckError, InputError
 from benchledger.core.hashing import short
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub
 from benchledger.core.text import printable, some_of
@@ -114,9 +115,20 @@ def withdraw_replaced(workspace: Workspace, names: Sequence[str], successor: str
     """For rounds whose files were imported again with their model. Gives notes for the user."""
     reason = "Its model was unknown. The same files were imported again, with the model."
     amended = withdraw_rounds(workspace, names, reason)
-    notes = [f"Withdrew {some_of(amended.rounds)}, which held these files without their model."]
+    notes = [
+        Note(
+            f"Withdrew {some_of(amended.rounds)}, which held these files without their model.",
+            "replaced-rounds-withdrawn",
+        )
+    ]
     if amended.findings:
-        notes.append(f"Change `round` to {successor} in the finding {some_of(amended.findings)}.")
+        notes.append(
+            Note(
+                f"Change `round` to {successor} in the finding {some_of(amended.findings)}.",
+                "finding-cites-replaced-round",
+                {"successor": successor},
+            )
+        )
     return notes
 
 
@@ -136,7 +148,12 @@ def withdraw_instrument(workspace: Workspace, prefix: str, reason: str) -> Amend
         f"Withdrew instrument {short(digest)} and its {counted(len(rounds), 'round')}: "
         f"{some_of(rounds)}.",
         rounds=rounds,
-        notes=["Later rounds are withdrawn too, until the instrument is corrected."],
+        notes=[
+            Note(
+                "Later rounds are withdrawn too, until the instrument is corrected.",
+                "later-rounds-withdrawn",
+            )
+        ],
     )
 
 

@@ -20,6 +20,7 @@ from benchledger.amending.audit_sheet import (
 from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.audit import TRIAL, trials_of
 from benchledger.core.errors import InputError, Problem, suggest
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_reason
 from benchledger.ledger.records import Label, Labelling
@@ -89,7 +90,12 @@ def record_labels(
     known = {(e.run, e.item, e.repeat) for each in earlier if each.drawn for e in each.labels}
     if lacking := len(set(rows.wanted) - known - labels.keys()):
         rows.notes.append(
-            f"{counted(lacking, 'answer')} of the sheet still to label. Record it again when done."
+            Note(
+                f"{counted(lacking, 'answer')} of the sheet still to label. "
+                "Record it again when done.",
+                "sheet-unfinished",
+                {"answers": lacking},
+            )
         )
     of_these_answers = [each.id for each in workspace.ledger.derivations(stored)]
     return record(
@@ -179,8 +185,12 @@ def _rows_of_table(sheet: Sheet, aligned: AlignedRound) -> _Rows:
             rows.problems.append(cells.problem_at(sheet, index, ITEM, cause))
     if guessed:
         rows.notes.append(
-            f"{counted(guessed, 'label')} went to the first of an arm's several answers. "
-            "The columns `run` and `repeat` name another."
+            Note(
+                f"{counted(guessed, 'label')} went to the first of an arm's several answers. "
+                "The columns `run` and `repeat` name another.",
+                "first-answer-labelled",
+                {"labels": guessed},
+            )
         )
     return rows
 

@@ -18,6 +18,7 @@ from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.audit import TRIAL, auditable_metrics, drawn_items, drawn_trials, lot
 from benchledger.core.errors import CheckError, InputError, Problem
 from benchledger.core.files import write_atomically
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted, plain
 from benchledger.core.text import printable, some_of, spreadsheet_text
 from benchledger.ledger.stored import StoredRound
@@ -125,10 +126,21 @@ def write_sheet(
     notes = (
         []
         if column
-        else [f"The answers are the output's `{some_of(columns)}`. --column names another."]
+        else [
+            Note(
+                f"The answers are the output's `{some_of(columns)}`. --column names another.",
+                "answer-column-chosen",
+            )
+        ]
     )
     if cut := sum(len(cell) > _LONGEST_CELL for row in rows for cell in row):
-        notes.append(f"{counted(cut, 'cell')} had to be cut to fit a spreadsheet.")
+        notes.append(
+            Note(
+                f"{counted(cut, 'cell')} had to be cut to fit a spreadsheet.",
+                "cells-cut",
+                {"cells": cut},
+            )
+        )
     table = [[_cell(cell) for cell in row] for row in (header, *rows)]
     write_atomically(out, _workbook(table) if out.suffix.lower() == ".xlsx" else _csv(table))
     notes += _advice(workspace, stored, drawn)
@@ -158,21 +170,48 @@ def _spare_labels(out: Path) -> None:
 
 def _advice(workspace: Workspace, stored: StoredRound, drawn: Draw) -> list[str]:
     (name, metric), *others = audited_metrics(stored).items()
-    advice = [f"Fill in `{LABEL}` with the true value of {name}: {label_wanted(metric)}."]
+    advice = [
+        Note(
+            f"Fill in `{LABEL}` with the true value of {name}: {label_wanted(metric)}.",
+            "how-to-label",
+            {"name": name},
+        )
+    ]
     if others:
-        advice.append(f"Labels of {some_of(dict(others))} are recorded with --metric.")
+        advice.append(
+            Note(f"Labels of {some_of(dict(others))} are recorded with --metric.", "other-metrics")
+        )
     sheets = (each for each in workspace.ledger.labellings(stored) if each.drawn)
     known = {(e.run, e.item, e.repeat) for each in sheets for e in each.labels}
     if done := sum(trial in known for trial in drawn.trials.values()):
-        advice.append(f"{done:,} of these answers are labelled already. {_which(drawn, known)}")
+        advice.append(
+            Note(
+                f"{done:,} of these answers are labelled already. {_which(drawn, known)}",
+                "already-labelled",
+                {"done": done},
+            )
+        )
     if stored.plan.declaration.cluster:
-        advice.append("With clusters, labels show the judge's favour, and give no correction.")
+        advice.append(
+            Note(
+                "With clusters, labels show the judge's favour, and give no correction.",
+                "clusters-uncorrected",
+            )
+        )
     elif len(drawn.items) < MIN_LABELLED:
-        advice.append(f"With under {MIN_LABELLED} items there is no correction.")
+        advice.append(
+            Note(f"With under {MIN_LABELLED} items there is no correction.", "too-few-to-correct")
+        )
     elif len(drawn.items) < (needed := MIN_GROUP_SIZE * len(stored.plan.declaration.datasets)):
-        advice.append(f"A correction takes {MIN_GROUP_SIZE} items a dataset: `--items {needed}`.")
+        advice.append(
+            Note(
+                f"A correction takes {MIN_GROUP_SIZE} items a dataset: `--items {needed}`.",
+                "too-few-for-each-dataset",
+                {"needed": needed},
+            )
+        )
     elif len(drawn.items) < ENOUGH_ITEMS and len(drawn.items) < stored.items().height:
-        advice.append(f"Under {ENOUGH_ITEMS} items may miss a judge's favour.")
+        advice.append(Note(f"Under {ENOUGH_ITEMS} items may miss a judge's favour.", "small-audit"))
     return advice
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from benchledger.amending.amendments import Amended, draft, record
 from benchledger.core.errors import InputError
 from benchledger.core.hashing import hash_bytes
+from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.history.looks import item_hashes_in
 from benchledger.ledger.records import ItemHashes, RemovedLook
@@ -37,7 +38,13 @@ def remove_rounds(workspace: Workspace, names: Sequence[str] | None, reason: str
                     break
             looks.append(look)
         else:
-            notes.append(f"No readable plan of {name} is left, so it cannot count as a look.")
+            notes.append(
+                Note(
+                    f"No readable plan of {name} is left, so it cannot count as a look.",
+                    "look-not-counted",
+                    {"name": name},
+                )
+            )
     if present := [name for name in chosen if name in ledger.rounds]:
         folders = [ROUNDS] if names is None else [f"{ROUNDS}/{name}" for name in present]
         notes.append(_how_to_delete(workspace, folders))
@@ -87,4 +94,7 @@ def _how_to_delete(workspace: Workspace, folders: list[str]) -> str:
     """`git rm` alone would leave a round that was never committed."""
     paths = shlex.join(folders)
     unstage = f"git rm -rf --ignore-unmatch {paths} && " if workspace.git else ""
-    return f"Now delete the files, from the project's root: {unstage}rm -rf {paths}"
+    return Note(
+        f"Now delete the files, from the project's root: {unstage}rm -rf {paths}",
+        "delete-the-files",
+    )

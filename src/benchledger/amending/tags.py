@@ -8,6 +8,7 @@ from statistics import median
 from benchledger.amending.amendments import Amended, draft, record
 from benchledger.analysis.flips import item_scores
 from benchledger.core.errors import CheckError, InputError, Problem, suggest
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted, plain
 from benchledger.core.scrub import scrub
 from benchledger.core.text import printable, some_of
@@ -58,7 +59,14 @@ def add_tags(
         workspace,
         draft("tags", reason, rounds=[stored.id], tags=added),
         f"Tagged {stored.id} by {summary}.",
-        notes=[*notes, f"`bench show {stored.id}` has the new slices, labelled {label}."],
+        notes=[
+            *notes,
+            Note(
+                f"`bench show {stored.id}` has the new slices, labelled {label}.",
+                "new-slices",
+                {"round": stored.id},
+            ),
+        ],
     )
 
 
@@ -95,7 +103,11 @@ def _split_by(stored: StoredRound, outcome: str) -> tuple[dict[str, dict[str, st
         below_top = sorted(set(scores.values()))[-2]
         cut, labels = min(median(scores.values()), below_top), ("low", "high")
     values = {name: labels[score > cut] for name, score in scores.items()}
-    note = f"An item is {labels[1]!r} when its {metric} under {arm} is above {plain(cut)}."
+    note = Note(
+        f"An item is {labels[1]!r} when its {metric} under {arm} is above {plain(cut)}.",
+        "outcome-split",
+        {"metric": metric, "arm": arm},
+    )
     return {f"{metric}_{arm}": values}, [note]
 
 

@@ -13,6 +13,7 @@ from benchledger.analysis.regressions import (
 )
 from benchledger.core import numbers
 from benchledger.core.errors import CheckError, InputError
+from benchledger.core.notices import Note
 from benchledger.core.result import Result, slice_label
 from benchledger.core.text import some_of
 from benchledger.history.looks import holdout_touched
@@ -68,17 +69,28 @@ def check_against(
     notes = [*map(_missed, (result for result in results if result.misses_contract))]
     old_side = sources(working, revision, whole_tree=True)
     if not (old_side.committed or old_side.dropped):
-        notes.append("Both sides have the same files.")
+        notes.append(Note("Both sides have the same files.", "same-files"))
     elif experiment.code and working_set(workspace, experiment.code).digest == revision.code.digest:
         differing = some_of(sorted({*old_side.committed, *old_side.dropped}))
-        notes.append(f"Both sides have the same `code`, and differ in {differing}.")
+        notes.append(
+            Note(f"Both sides have the same `code`, and differ in {differing}.", "same-code")
+        )
     if changed := _changed_keys(workspace, name, checked, revision):
         notes.append(
-            f"Both sides ran with today's {' and '.join(changed)}, so that change to bench.yaml "
-            "is not checked. To measure it, declare both as arms."
+            Note(
+                f"Both sides ran with today's {' and '.join(changed)}, so that change to "
+                "bench.yaml is not checked. To measure it, declare both as arms.",
+                "config-change-unchecked",
+            )
         )
     if arm is None and (others := [other for other in experiment.candidates if other != checked]):
-        notes.append(f"Only the arm {checked} was checked. `--arm` takes {some_of(others)}.")
+        notes.append(
+            Note(
+                f"Only the arm {checked} was checked. `--arm` takes {some_of(others)}.",
+                "one-arm-checked",
+                {"checked": checked},
+            )
+        )
     return RevisionCheck(
         experiment=name,
         arm=checked,
@@ -93,7 +105,10 @@ def check_against(
 def _missed(level: Result) -> str:
     where = f", where {slice_label(level.slice)}" if level.slice else ""
     figure = f"{level.metric} is {numbers.value(level)}{where}"
-    return f"The working tree misses the contract, which the gate will refuse: {figure}."
+    return Note(
+        f"The working tree misses the contract, which the gate will refuse: {figure}.",
+        "contract-missed",
+    )
 
 
 def _changed_keys(workspace: Workspace, name: str, arm: str, revision: Revision) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from benchledger.core.errors import InputError, suggest
+from benchledger.core.notices import Note
 from benchledger.ledger.workspace import Workspace
 from benchledger.runner.progress import Progress, silent
 from benchledger.spec.loading import find_root
@@ -216,7 +217,11 @@ class Project:
         given = Options.of(**options)
         pending = prepare(workspace, experiment, inputs, given, states, reason)
         if stored := already_recorded(workspace, pending.round):
-            note = f"These files are already recorded as {stored.id}: no round was added."
+            note = Note(
+                f"These files are already recorded as {stored.id}: no round was added.",
+                "already-recorded",
+                {"round": stored.id},
+            )
             return stored_outcome(workspace, stored, [note]).held_to(given.require, given.errors)
         spend_look(workspace, pending.round.plan.dataset, pending.round.items, reason)
         replaced = lacking_models(workspace, pending.round)

@@ -12,6 +12,7 @@ from benchledger.analysis.method_versions import (
 )
 from benchledger.analysis.stored import analysis_of_rows
 from benchledger.core.errors import BenchError, CheckError, Problem
+from benchledger.core.notices import Note
 from benchledger.core.record import Record
 from benchledger.datasets.hashing import is_present, verified_hash
 from benchledger.ledger.artifacts import artifact_problems
@@ -62,7 +63,10 @@ def verify(workspace: Workspace) -> Verification:
     # Each round is opened anew, so that its records are freed once it has been examined.
     for found in examine(ledger, (StoredRound(workspace.root, name) for name in whole)):
         problems += found.problems
-        notes += [f"{found.round}: {text}." for text in found.revised]
+        notes += [
+            Note(f"{found.round}: {text}.", "method-changed", {"round": found.round})
+            for text in found.revised
+        ]
         results += found.results
     return Verification(
         passed=not problems,
@@ -107,17 +111,26 @@ def _artifact_problems(workspace: Workspace, stored: StoredRound) -> list[Proble
 def _blind_spots(workspace: Workspace) -> Iterator[str]:
     for name, stored in workspace.ledger.rounds.items():
         if not stored.is_sealed:
-            yield f"{name} was interrupted, and has no results."
+            yield Note(
+                f"{name} was interrupted, and has no results.", "round-interrupted", {"name": name}
+            )
     for name, dataset in workspace.config.datasets.items():
         if not dataset.sha256:
-            yield f"The dataset {name} has no pin."
+            yield Note(f"The dataset {name} has no pin.", "dataset-unpinned", {"name": name})
         elif not is_present(workspace.root / dataset.path):
-            yield f"The dataset {name} is not here, so its pin was not checked."
+            yield Note(
+                f"The dataset {name} is not here, so its pin was not checked.",
+                "dataset-absent",
+                {"name": name},
+            )
     if ignored := ignored_records(workspace):
-        yield f"{ignored.problems[0]} {ignored.remedy}"
+        yield Note(f"{ignored.problems[0]} {ignored.remedy}", "ledger-ignored")
     if workspace.git is None or workspace.git.is_shallow:
         why = "There is no git repository" if workspace.git is None else "This clone is shallow"
-        yield f"{why}, so it is unknown whether a record was edited and sealed again."
+        yield Note(
+            f"{why}, so it is unknown whether a record was edited and sealed again.",
+            "history-unknown",
+        )
 
 
 _BATCH_ROWS = 200_000

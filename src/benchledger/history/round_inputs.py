@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from benchledger.core.errors import CheckError, InputError, Problem, suggest
+from benchledger.core.notices import Note
 from benchledger.core.result import main_result
 from benchledger.history.across_rounds import RoundArm
 from benchledger.ledger.format import RESTORE, read_record
@@ -109,7 +110,11 @@ class RoundInputs:
         main = main_result(rounds[-1].stored.recorded.results)
         wanted = (*(each.arm for each in rounds), main.arm)
         arm = next((a for a in wanted if a and a in declared.arms), declared.candidates[0])
-        note = f"A round stands for its arm {arm}. Add `:ARM` to pick another."
+        note = Note(
+            f"A round stands for its arm {arm}. Add `:ARM` to pick another.",
+            "arm-assumed",
+            {"arm": arm},
+        )
         if len(declared.arms) > 1 and note not in self.notes:
             self.notes.append(note)
         return arm
@@ -120,7 +125,13 @@ class RoundInputs:
                 stored.seal_problems, RESTORE if stored.is_sealed else "", code="round-not-whole"
             )
         if withdrawal := self.ledger.withdrawal(stored):
-            self.alerts.append(f"{stored.id} is withdrawn: {withdrawal.reason}")
+            self.alerts.append(
+                Note(
+                    f"{stored.id} is withdrawn: {withdrawal.reason}",
+                    "round-withdrawn",
+                    {"round": stored.id},
+                )
+            )
 
     def _find(self, text: str) -> _Found | None:
         if stored := self._round(text):

@@ -12,6 +12,7 @@ import polars as pl
 
 from benchledger.core.errors import InputError, suggest
 from benchledger.core.hashing import hash_file
+from benchledger.core.notices import Note
 from benchledger.core.result import UNKNOWN_MODEL
 from benchledger.core.scrub import scrub_reason
 from benchledger.core.text import some_of
@@ -53,12 +54,24 @@ def group_runs(
     for group in groups:
         if len(group.sheets) > 1:
             files = some_of(sheet.origin for sheet in group.sheets)
-            notes.append(f"{files} hold different items, and make up one run of {group.arm}.")
+            notes.append(
+                Note(
+                    f"{files} hold different items, and make up one run of {group.arm}.",
+                    "files-make-one-run",
+                    {"arm": group.arm},
+                )
+            )
     for arm, runs in Counter(group.arm for group in groups).items():
         firsts = [group.sheets[0] for group in groups if group.arm == arm]
         is_one_file = len({(sheet.argument, sheet.origin) for sheet in firsts}) == 1
         if not is_one_file and not any(sheet.named for sheet in firsts):
-            notes.append(f"{arm} occurs {runs} times, as replicate runs.")
+            notes.append(
+                Note(
+                    f"{arm} occurs {runs} times, as replicate runs.",
+                    "replicate-runs",
+                    {"arm": arm, "runs": runs},
+                )
+            )
     _require_pairs(groups)
     return groups
 
@@ -124,7 +137,13 @@ def records_of(
         facts = merged_facts(group.sheets)
         supplied = given.get(group.arm)
         if facts.model and supplied not in (None, facts.model):
-            notes.append(f"The harness says that {group.arm} used {facts.model}, not {supplied}.")
+            notes.append(
+                Note(
+                    f"The harness says that {group.arm} used {facts.model}, not {supplied}.",
+                    "model-differs",
+                    {"arm": group.arm},
+                )
+            )
         sources = {
             file: HashedFile(
                 name=_source_name(file, sheet.path), sha256=digest(file), bytes=file.stat().st_size
@@ -286,8 +305,12 @@ def _attempts(group: RunSheets, experiment: Experiment, notes: list[str]) -> int
         return int(counts.sort()[0])
     if counts.n_unique() > 1:
         notes.append(
-            f"{group.arm} has {group.trials.height:,} rows for {len(counts):,} items: a repeated "
-            "id is a repeat, and each item counts once."
+            Note(
+                f"{group.arm} has {group.trials.height:,} rows for {len(counts):,} items: a "
+                "repeated id is a repeat, and each item counts once.",
+                "repeats-assumed",
+                {"arm": group.arm},
+            )
         )
     return int(counts.mode().sort()[-1])
 

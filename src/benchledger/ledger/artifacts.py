@@ -9,7 +9,7 @@ from pathlib import Path
 from benchledger.core.errors import CheckError, InputError, Problem
 from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_file, short
-from benchledger.core.notices import note
+from benchledger.core.notices import Note, note
 from benchledger.core.numbers import counted
 from benchledger.core.text import some_of
 from benchledger.ledger.records import ArtifactFolder, HashedFile
@@ -122,7 +122,13 @@ def track_artifacts(root: Path, stored: StoredRound) -> list[str]:
     if not any(files_under(root / folder)):
         return []
     if not uses_dvc(root):
-        return [f"Artifacts are in {folder}. To share them: `dvc init`, `dvc add {folder}`."]
+        return [
+            Note(
+                f"Artifacts are in {folder}. To share them: `dvc init`, `dvc add {folder}`.",
+                "artifacts-unshared",
+                {"folder": folder},
+            )
+        ]
     finished = run_dvc(root, "add", folder)
     if finished.status != 0:
         remedy = f"The round is sound. To share its artifacts, run `dvc add {folder}` again."

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchledger.core.errors import CheckError, Problem
 from benchledger.core.files import TEMPORARY_SUFFIX
+from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.ledger.store import AMENDMENTS
 from benchledger.ledger.stored import ROUNDS, StoredRound
@@ -95,5 +96,5 @@ def notes_on_keeping(workspace: Workspace, stored: StoredRound) -> list[str]:
     """Showing a round does not need git, so a git that cannot be asked says nothing here."""
     with suppress(GitError):
         if ignored := ignored_records(workspace, f"{ROUNDS}/{stored.id}"):
-            return [f"{ignored.problems[0]} {ignored.remedy}"]
+            return [Note(f"{ignored.problems[0]} {ignored.remedy}", "ledger-ignored")]
     return []

@@ -47,10 +47,17 @@ def refusals(plan: Plan) -> Iterator[str]:
     yield from _missing_floors(plan)
     experiment = plan.declaration
     if experiment.model == UNKNOWN_MODEL:
-        yield "The model is `unknown`, which the gate refuses. Name it, or write `model: none`."
+        yield Note(
+            "The model is `unknown`, which the gate refuses. Name it, or write `model: none`.",
+            "model-unknown",
+        )
     for name, metric in experiment.metrics.items():
         if metric.estimated and not metric.calibration:
-            yield f"{name} is `estimated` and has no `calibration`, so the gate will refuse it."
+            yield Note(
+                f"{name} is `estimated` and has no `calibration`, so the gate will refuse it.",
+                "uncalibrated",
+                {"name": name},
+            )
     arms = [run.arm for run in plan.schedule]
     for arm in experiment.candidates if isinstance(experiment.order, tuple) else ():
         ours, control = (
@@ -58,8 +65,12 @@ def refusals(plan: Plan) -> Iterator[str]:
         )
         if ours and control and (control[-1] < ours[0] or ours[-1] < control[0]):
             yield (
-                f"{experiment.control} runs on only one side of {arm}, so the gate will refuse "
-                f"their difference. Name {experiment.control} before and after it in `order`."
+                Note(
+                    f"{experiment.control} runs on only one side of {arm}, so the gate will refuse "
+                    f"their difference. Name {experiment.control} before and after it in `order`.",
+                    "order-uncontrolled",
+                    {"arm": arm},
+                )
             )
 
 
@@ -67,19 +78,28 @@ def levels_without_a_floor(plan: Plan) -> Iterator[str]:
     """Milder than the rest, since a finding may well cite only differences."""
     if (once := _measured_once(plan)) and not any(_missing_floors(plan)):
         yield (
-            f"The level of {some_of(once)} will have no noise floor, so only a difference can be "
-            "cited. To cite a level, name its arm twice in `order`, or give `repeats`."
+            Note(
+                f"The level of {some_of(once)} will have no noise floor, so only a difference can "
+                "be cited. To cite a level, name its arm twice in `order`, or give `repeats`.",
+                "levels-without-floor",
+            )
         )
 
 
 def _obstacles_to_regrading(plan: Plan) -> Iterator[str]:
     code, instrument = plan.declaration.working_code, plan.instrument.paths
     if not instrument:
-        yield "No edit of the grader will be noticed. List its files under `instrument`."
+        yield Note(
+            "No edit of the grader will be noticed. List its files under `instrument`.",
+            "no-instrument",
+        )
     if both := [p for p in instrument if any(map(PurePosixPath(p).is_relative_to, code))]:
         yield (
-            f"`code` takes in {some_of(both)}, so an edit there will need a new run, not a "
-            "regrade. List only what the command uses under `code`."
+            Note(
+                f"`code` takes in {some_of(both)}, so an edit there will need a new run, not a "
+                "regrade. List only what the command uses under `code`.",
+                "grader-in-code",
+            )
         )
 
 
@@ -95,8 +115,13 @@ def _missing_floors(plan: Plan) -> Iterator[str]:
         is_relative = experiment.metrics[claim.metric].is_relative
         if all(runs[arm] == 1 if is_relative else arm in once for arm in arms):
             warnings.append(
-                f"The claim {name} needs a noise floor to pass the gate, and the order has only "
-                f"one run of {' and of '.join(arms)}. {_run_again(plan, arms, is_relative)}"
+                Note(
+                    f"The claim {name} needs a noise floor to pass the gate, and the order has "
+                    f"only one run of {' and of '.join(arms)}. "
+                    f"{_run_again(plan, arms, is_relative)}",
+                    "claim-without-floor",
+                    {"name": name},
+                )
             )
     if warnings:
         yield from warnings
@@ -107,8 +132,11 @@ def _missing_floors(plan: Plan) -> Iterator[str]:
         )
     elif bound := [arm for arm in once if _has_contract(plan, arm)]:
         yield (
-            f"The contract is on {some_of(bound)}, whose level cannot be cited without a noise "
-            f"floor. {_run_again(plan, bound, is_relative=False)}"
+            Note(
+                f"The contract is on {some_of(bound)}, whose level cannot be cited without a noise "
+                f"floor. {_run_again(plan, bound, is_relative=False)}",
+                "contract-without-floor",
+            )
         )
 
 

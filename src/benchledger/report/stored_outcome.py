@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from benchledger.analysis.method_versions import disagreement_text
 from benchledger.analysis.stored import analysis_of, recomputed_differences
 from benchledger.core.errors import BenchError
+from benchledger.core.notices import Note
 from benchledger.documents.citing import is_source_cited
 from benchledger.documents.records import FINDINGS
 from benchledger.history.across_rounds import change_since
@@ -20,7 +21,11 @@ def named_outcome(workspace: Workspace, name: str) -> Outcome:
     """Of a round, or of an experiment's latest, with a note for each later one passed over."""
     stored, rounds = workspace.round_named(name), workspace.ledger.rounds_of(name)
     notes = [
-        f"The later round {later.id} is {'withdrawn' if later.is_sealed else 'interrupted'}."
+        Note(
+            f"The later round {later.id} is {'withdrawn' if later.is_sealed else 'interrupted'}.",
+            "later-round-passed-over",
+            {"round": later.id},
+        )
         for later in (rounds[rounds.index(stored) + 1 :] if rounds else ())
     ]
     return stored_outcome(workspace, stored, notes)
@@ -31,7 +36,13 @@ def new_outcome(workspace: Workspace, stored: StoredRound, notes: Sequence[str])
     try:
         since = change_since(workspace, stored)
     except BenchError as error:
-        since, notes = None, [*notes, f"The earlier rounds could not be compared: {error}"]
+        since, notes = (
+            None,
+            [
+                *notes,
+                Note(f"The earlier rounds could not be compared: {error}", "comparison-failed"),
+            ],
+        )
     return stored_outcome(workspace, stored, notes).model_copy(update={"since": since})
 
 

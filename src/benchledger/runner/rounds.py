@@ -8,6 +8,7 @@ from benchledger.analysis.analyse import analyse
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import CheckError
 from benchledger.core.files import project_lock
+from benchledger.core.notices import Note
 from benchledger.ledger.round import Round, under_plan
 from benchledger.ledger.spending import is_over, round_spending, spending_text
 from benchledger.ledger.stored import StoredRound
@@ -59,7 +60,10 @@ def budget_warnings(prepared: Prepared) -> Iterator[str]:
         for metric, limit in experiment.budget.items():
             if is_over(spent, metric, limit):
                 then, now = (spending_text(experiment, {metric: n}) for n in (spent[metric], limit))
-                yield f"The last round spent {then}, and `budget` would stop this one at {now}."
+                yield Note(
+                    f"The last round spent {then}, and `budget` would stop this one at {now}.",
+                    "budget-too-small",
+                )
 
 
 def replicate_round(
@@ -87,9 +91,9 @@ def replicate_round(
     again = _measure(prepared, jobs, scheduler, progress)
     renames = prepared.experiment.renames_since(stored.plan.declaration)
     again = under_plan(again, again.plan.with_arms_renamed({b: a for a, b in renames.items()}))
-    notes = [f"Since this round, {change}." for change in changes]
+    notes = [Note(f"Since this round, {change}.", "changed-since") for change in changes]
     if withdrawal := workspace.ledger.withdrawal(stored):
-        notes.append(f"This round is withdrawn: {withdrawal.reason}")
+        notes.append(Note(f"This round is withdrawn: {withdrawal.reason}", "round-withdrawn"))
     return replication_of(
         stored.id,
         stored.plan,

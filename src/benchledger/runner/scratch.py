@@ -19,6 +19,7 @@ from pydantic import ValidationError
 from benchledger.core.clock import now
 from benchledger.core.errors import CheckError, InputError
 from benchledger.core.files import locked, write_atomically
+from benchledger.core.notices import Note
 from benchledger.core.record import Record
 from benchledger.core.scrub import scrub_reason
 from benchledger.datasets.items import Naming
@@ -322,7 +323,11 @@ class Scratch:
 
 
 def _again(run: PlannedRun, why: str) -> str:
-    return f"Run {run.position} ({run.arm}) was cut off, and starts again: {why}."
+    return Note(
+        f"Run {run.position} ({run.arm}) was cut off, and starts again: {why}.",
+        "run-restarted",
+        {"arm": run.arm},
+    )
 
 
 def _save(path: Path, record: Record) -> None:

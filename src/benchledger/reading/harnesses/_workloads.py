@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.core.notices import Some, note, some
+from benchledger.core.notices import Note, Some, note, some
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses._names import numbered, public_id, public_text
 from benchledger.reading.harnesses._rows import Row, frame
@@ -61,7 +61,13 @@ def workload_sheets(
     processes = [len(each.runs) for each in kept if each.runs] or [1]
     runs = min(processes)
     if runs < max(processes):
-        notes.append(f"Benchmarks ran in {runs} to {max(processes)} processes: read as {runs}.")
+        notes.append(
+            Note(
+                f"Benchmarks ran in {runs} to {max(processes)} processes: read as {runs}.",
+                "uneven-processes",
+                {"runs": runs},
+            )
+        )
     used = {name for each in kept for name in (each.metric, *each.others)}
     metrics = {name: hint for name, hint in template.metrics.items() if name in used}
     tags = (MEASURE,) if len({each.metric for each in kept}) > 1 else ()

@@ -12,6 +12,7 @@ from typing import Annotated
 from pydantic import Field
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.reading.harnesses._rows import empty_sheet
 from benchledger.reading.harnesses._shapes import Shape, has_keys, load, malformed, parse
@@ -95,7 +96,11 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         baselines[saved.baseline].append(saved)
     chosen = _as_arms(baselines) if own_arms else [_as_one_run(baselines, source)]
     others = some_of(name for name in baselines if name not in chosen)
-    notes = (f"Read the baseline {some_of(chosen)}, not {others}.",) if others else ()
+    notes = (
+        (Note(f"Read the baseline {some_of(chosen)}, not {others}.", "baseline-chosen"),)
+        if others
+        else ()
+    )
     template = empty_sheet(source, HarnessFacts(name=NAME), metrics={"time": TIME_IN_NS})
     return [
         sheet

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from benchledger.core.errors import Problem
+from benchledger.core.notices import Note
 from benchledger.reading.harnesses._names import (
     column_names,
     digest,
@@ -139,7 +140,12 @@ def _sheet(
     notes = []
     if any(each.epoch for each in samples) and (reduced := _merged_epochs(rows)):
         rows = reduced
-        notes.append("Every epoch has its sample's overall score, so each sample is one trial.")
+        notes.append(
+            Note(
+                "Every epoch has its sample's overall score, so each sample is one trial.",
+                "epochs-merged",
+            )
+        )
     hints = {
         column: MetricHint(
             _direction(result, aggregate),

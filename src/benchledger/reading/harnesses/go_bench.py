@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Literal
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.reading.harnesses._names import column_names, public_id, public_text
 from benchledger.reading.harnesses._rows import Row, to_sheet
 from benchledger.reading.harnesses._shapes import Moment, Shape, has_keys, parse
@@ -262,9 +263,15 @@ def _items(output: Printed, suffix: str) -> list[str]:
 
 def _notes(output: Printed, suffix: str) -> Iterator[str]:
     if suffix:
-        yield f"Took the {suffix} that ends every benchmark's name for GOMAXPROCS, and dropped it."
+        yield Note(
+            f"Took the {suffix} that ends every benchmark's name for GOMAXPROCS, and dropped it.",
+            "gomaxprocs-dropped",
+        )
     for package in output.broken:
-        yield f"Package {public_text(package)} failed, so some of its benchmarks may be missing."
+        yield Note(
+            f"Package {public_text(package)} failed, so some of its benchmarks may be missing.",
+            "package-failed",
+        )
 
 
 READER = Reader(NAME, _recognises, _read)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.core.notices import some
+from benchledger.core.notices import Note, some
 from benchledger.core.units import NANOSECONDS
 from benchledger.reading.harnesses._names import (
     column_names,
@@ -171,7 +171,7 @@ def _notes(report: _Report, summarised: Sequence[str]) -> Iterator[str]:
     if summarised:
         yield only_aggregates(some(map(public_id, summarised), 1), _EXPORT)
     if report.cpu_scaling:
-        yield "CPU frequency scaling was on, which adds noise to timings."
+        yield Note("CPU frequency scaling was on, which adds noise to timings.", "cpu-scaling")
 
 
 READER = Reader(NAME, _recognises, _read)

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import FiniteFloat
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._names import digest
@@ -409,12 +410,23 @@ def _how(trials: list[Trial], valid: list[Trial], reward: str) -> str:
 
 def _notes(job: Job) -> Iterator[str]:
     if not job.summary:
-        yield "There is no job summary beside these trials, so the planned number is unknown."
+        yield Note(
+            "There is no job summary beside these trials, so the planned number is unknown.",
+            "no-job-summary",
+        )
     elif len(job.trials) != job.summary.n_total_trials:
         planned = counted(job.summary.n_total_trials, "trial")
-        yield f"The job planned {planned}, and has results for {len(job.trials)}."
+        yield Note(
+            f"The job planned {planned}, and has results for {len(job.trials)}.",
+            "job-incomplete",
+            {"planned": planned},
+        )
     if job.unfinished:
-        yield f"{counted(job.unfinished, 'trial')} started and never wrote a result."
+        yield Note(
+            f"{counted(job.unfinished, 'trial')} started and never wrote a result.",
+            "trials-unfinished",
+            {"trials": job.unfinished},
+        )
 
 
 READER = Reader(NAME, _recognises, _read)

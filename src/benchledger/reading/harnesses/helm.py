@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses._names import (
     column_names,
@@ -135,12 +136,22 @@ def _reported_stats(
     """Keep what HELM itself reports: unperturbed instances, of the test split if there is one."""
     stats = [(each, stat) for each in instances for stat in each.stats]
     kept = [(each, stat) for each, stat in stats if not each.perturbation and not stat.perturbation]
-    notes = ["Left out the perturbed instances."] if len(kept) < len(stats) else []
+    notes = (
+        [Note("Left out the perturbed instances.", "perturbed-left-out")]
+        if len(kept) < len(stats)
+        else []
+    )
     if any(stat.split == "test" for _, stat in kept):
         others = {each.instance_id for each, stat in kept if stat.split not in ("test", None)}
         kept = [(each, stat) for each, stat in kept if each.instance_id not in others]
         if others:
-            notes.append(f"Left out {counted(len(others), 'instance')} outside the test split.")
+            notes.append(
+                Note(
+                    f"Left out {counted(len(others), 'instance')} outside the test split.",
+                    "other-splits-left-out",
+                    {"instances": len(others)},
+                )
+            )
     return kept, tuple(notes)
 
 

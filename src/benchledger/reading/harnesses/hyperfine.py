@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_reason
 from benchledger.reading.harnesses import _names
@@ -114,7 +115,17 @@ def _sheet(source: Source, commands: dict[str, _Command], arm: str | None) -> Sh
     ran = {item: {"command": c.command, "parameters": c.parameters} for item, c in commands.items()}
     headlines = _headlines(list(commands.values()), failed)
     facts = HarnessFacts(name=NAME, settings=recorded(ran), headlines=headlines)
-    notes = (f"Left out the times of {counted(failed, 'failed run')}.",) if failed else ()
+    notes = (
+        (
+            Note(
+                f"Left out the times of {counted(failed, 'failed run')}.",
+                "failed-runs-left-out",
+                {"failed_runs": failed},
+            ),
+        )
+        if failed
+        else ()
+    )
     sheet = to_sheet(source, facts, rows, {"time": TIME_IN_S}, workloads=True, notes=notes)
     return replace(sheet, arm=arm, arms_by="command")
 

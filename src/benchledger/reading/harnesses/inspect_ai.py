@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._inspect_log import (
@@ -84,7 +85,11 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         )
     several_tasks = len({log.header.task for log in logs}) > 1
     left_out = len(found) - len(logs)
-    note = f"Left out {counted(left_out, 'log')}: without samples, or retried or copied."
+    note = Note(
+        f"Left out {counted(left_out, 'log')}: without samples, or retried or copied.",
+        "logs-left-out",
+        {"logs": left_out},
+    )
     notes = (note,) if left_out else ()
     sheets = [_sheet(log, several_tasks, notes) for log in logs]
     return with_arms(sheets, [log.header.model for log in logs])
@@ -279,13 +284,21 @@ def _how(log: Log, key: _Key) -> str:
 
 def _notes(log: Log, scores: dict[_Key, str]) -> Iterator[str]:
     if log.header.status != "success":
-        yield f"The evaluation did not finish: its status is {_names.slug(log.header.status)}."
+        yield Note(
+            f"The evaluation did not finish: its status is {_names.slug(log.header.status)}.",
+            "evaluation-unfinished",
+        )
     if not scores:
-        yield "The log has no numeric scores. Score it with `inspect score`."
+        yield Note(
+            "The log has no numeric scores. Score it with `inspect score`.", "no-numeric-scores"
+        )
     unreadable = [key for s in log.samples for key, v in s.values.items() if is_unreadable(v)]
     for scorer in dict.fromkeys(scorer for scorer, _ in unreadable):
         values = counted(sum(name == scorer for name, _ in unreadable), "value")
-        yield f"Left {values} of {_names.public_id(scorer)} unmeasured: not a grade or a number."
+        yield Note(
+            f"Left {values} of {_names.public_id(scorer)} unmeasured: not a grade or a number.",
+            "scores-unreadable",
+        )
 
 
 READER = Reader(NAME, _recognises, _read)

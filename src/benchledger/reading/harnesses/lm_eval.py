@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
@@ -224,7 +225,15 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
             code="only-aggregates",
         )
     bare = len(found) - len(runs)
-    notes = (f"Left out {counted(bare, 'run')} without samples.",) if bare else ()
+    notes = (
+        (
+            Note(
+                f"Left out {counted(bare, 'run')} without samples.", "runs-left-out", {"runs": bare}
+            ),
+        )
+        if bare
+        else ()
+    )
     sheets = [_sheet(source, run, summary, notes) for run, summary in runs]
     return with_arms(sheets, [summary.model_name for _, summary in runs])
 
@@ -412,16 +421,33 @@ def _notes(summary: Summary, tasks: list[_Task], absent: list[str]) -> Iterator[
         name = _names.public_text(task.name) or "the task"
         if task.others:
             others = ", ".join(map(_names.public_id, task.others))
-            yield f"Left out {others} of {name}: not a mean over documents."
+            yield Note(
+                f"Left out {others} of {name}: not a mean over documents.",
+                "aggregates-left-out",
+                {"name": name},
+            )
         planned = _planned(summary, [task.name])
         if planned is not None and planned != len(task.documents):
-            yield f"{name} ran on {planned} documents, but its samples hold {len(task.documents)}."
+            yield Note(
+                f"{name} ran on {planned} documents, but its samples hold {len(task.documents)}.",
+                "samples-missing",
+                {"name": name, "planned": planned},
+            )
     if absent:
-        yield f"There is no samples file for {_names.public_text(', '.join(absent))}."
+        yield Note(
+            f"There is no samples file for {_names.public_text(', '.join(absent))}.",
+            "samples-file-absent",
+        )
     if len({frozenset(task.means) for task in tasks if task.means}) > 1:
-        yield "The tasks have different metrics; each is unmeasured on the other tasks' documents."
+        yield Note(
+            "The tasks have different metrics; each is unmeasured on the other tasks' documents.",
+            "tasks-differ-in-metrics",
+        )
     if summary.use_cache:
-        yield "The run used a response cache, and does not say which answers were replayed."
+        yield Note(
+            "The run used a response cache, and does not say which answers were replayed.",
+            "response-cache",
+        )
 
 
 READER = Reader(NAME, _recognises, _read)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.reading.harnesses._names import numbered, public_text, public_version
 from benchledger.reading.harnesses._rows import Row, to_sheet
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, has_keys, parse
@@ -94,10 +95,17 @@ def _facts(report: _Report) -> HarnessFacts:
 
 
 def _notes(benchmarks: dict[str, _Benchmark]) -> Iterator[str]:
-    yield "pytest-benchmark does not record failed tests: check that pytest passed."
+    yield Note(
+        "pytest-benchmark does not record failed tests: check that pytest passed.",
+        "failures-unrecorded",
+    )
     for item, each in benchmarks.items():
         if (held := len(each.data or ())) != each.rounds:
-            yield f"{item} ran {each.rounds} rounds, but the file holds {held}."
+            yield Note(
+                f"{item} ran {each.rounds} rounds, but the file holds {held}.",
+                "rounds-missing",
+                {"item": item, "held": held},
+            )
 
 
 READER = Reader(NAME, _recognises, _read)

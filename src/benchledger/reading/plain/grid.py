@@ -8,6 +8,7 @@ from itertools import islice
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError
 from benchledger.trials import limits, spellings
 from benchledger.trials.cells import matches
@@ -150,5 +151,11 @@ def stated_above(sample: Sequence[Row], header: Row) -> dict[str, str]:
 
 def title_notes(sample: Sequence[Row], header: Row, origin: str) -> list[str]:
     if any(line < header[0] and extent(cells) for line, cells in sample):
-        return [f"{origin}: the header is on line {header[0]}; what is above it was left out."]
+        return [
+            Note(
+                f"{origin}: the header is on line {header[0]}; what is above it was left out.",
+                "title-left-out",
+                {"file": origin},
+            )
+        ]
     return []

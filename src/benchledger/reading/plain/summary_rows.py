@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.trials import cells, numerals, spellings
 from benchledger.trials.columns import LINE
@@ -55,11 +56,19 @@ def without_summary_rows(sheet: Sheet) -> Sheet:
     notes = []
     if found:
         named = some_of(dict.fromkeys(repr(table.label(row)) for row in found))
-        notes.append(f"{_place(sheet, found[0])}: left out {named}, a summary of other rows.")
+        notes.append(
+            Note(
+                f"{_place(sheet, found[0])}: left out {named}, a summary of other rows.",
+                "summary-rows-left-out",
+            )
+        )
     for row in (row for row in labelled if row not in found and table.is_lone_total(row)):
         notes.append(
-            f"{_place(sheet, row)}: {table.label(row)!r} is read as a trial. "
-            "Delete it if it is a summary."
+            Note(
+                f"{_place(sheet, row)}: {table.label(row)!r} is read as a trial. "
+                "Delete it if it is a summary.",
+                "may-be-a-summary-row",
+            )
         )
     rows = sheet.rows.filter(~pl.int_range(pl.len()).is_in(found)) if found else sheet.rows
     return replace(sheet, rows=rows, notes=(*sheet.notes, *notes))

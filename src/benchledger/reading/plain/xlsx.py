@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.reading.plain import grid
 from benchledger.reading.plain.finish import finish, sheet_of
 from benchledger.reading.plain.records import cell_text
@@ -126,7 +127,17 @@ def _choose(
         remedy = "Give the workbook alone to compare them, or choose one with --rows."
         raise InputError(Problem(cause, source.origin), remedy, code="several-tables")
     others = ", ".join(repr(title) for title in titles if title not in alike)
-    notes = (f"{source.origin}: read the worksheet {read}, not {others}.",) if others else ()
+    notes = (
+        (
+            Note(
+                f"{source.origin}: read the worksheet {read}, not {others}.",
+                "worksheet-chosen",
+                {"file": source.origin},
+            ),
+        )
+        if others
+        else ()
+    )
     if len(alike) == 1:
         return [replace(longest, notes=(*longest.notes, *notes))]
     return [
