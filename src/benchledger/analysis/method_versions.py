@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from benchledger.core import numbers
 from benchledger.core.result import Result
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.units import NANOSECONDS
 from benchledger.ledger.records import Analysis
 
 Excuse = Callable[[Result | None, Result | None], Collection[str]]
@@ -79,6 +80,16 @@ def _one_value_a_run(old: Result | None, new: Result | None) -> Collection[str]:
     return changed if was_exact else ()
 
 
+def _more_units_of_time(old: Result | None, new: Result | None) -> Collection[str]:
+    """A unit such as `hours` or `microseconds` did not make a metric a timing, as `h` did."""
+    if old is None or new is None or new.unit not in NANOSECONDS:
+        return ()
+    is_now_timed = old.summary == "mean" and (old.summary, old.method) != (new.summary, new.method)
+    was_known = new.unit in "ns us µs μs ms s sec seconds milliseconds min minutes h".split()  # noqa: SIM905
+    changed = (*_NUMBERS, "noise_floor_basis", "verdict", "held")
+    return changed if is_now_timed and not was_known else ()
+
+
 CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
     2: (_uncorrected_harms, _slices_of_workloads, _uneven_skips, _gains_of_guardrails),
     3: (
@@ -86,6 +97,7 @@ CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
         _family_of_the_main_metric,
         _where_that_differs,
         _one_value_a_run,
+        _more_units_of_time,
     ),
 }
 """By the version that brought them. Keep each narrow: `bench verify` checks all the rest."""

@@ -77,6 +77,8 @@ def _difference(stored: StoredRound, round: Round, any_model: Collection[str] = 
             if facts(run.record)[what] != value:
                 return what
     found = that_matter(changes(stored.plan, round.plan))
+    if any(change.key.startswith("read") for change in found) and _same_rows(stored, round):
+        found = [change for change in found if not change.key.startswith("read")]
     told = [change for change in found if _was_read_differently(change, round, bool(any_model))]
     return f"another plan: {in_words(told)}" if told else None
 

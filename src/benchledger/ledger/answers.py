@@ -77,7 +77,7 @@ def stored_answers(workspace: Workspace, stored: StoredRound) -> list[StoredAnsw
     return [
         answer
         for run in stored.run_records()
-        for output in stored_outputs(workspace, run)
+        for output in stored_outputs(workspace, run, stored.plan.declaration.read)
         for answer in _answers(run, output)
     ]
 

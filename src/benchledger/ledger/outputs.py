@@ -13,8 +13,9 @@ from benchledger.datasets.items import Naming
 from benchledger.ledger.artifacts import AbsentArtifactsError, files_under, verified_folder
 from benchledger.ledger.records import OutputRecord, RunRecord
 from benchledger.ledger.workspace import Workspace
-from benchledger.reading import read
+from benchledger.reading import mapping
 from benchledger.spec.experiment import Experiment
+from benchledger.spec.read import Read
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM
 from benchledger.trials.sheet import Sheet
@@ -63,7 +64,7 @@ def read_answers(
     names = {name for name, _ in files_under(out)}
     may_lack_trials = experiment.grade and names and names.isdisjoint(TRIAL_FILES) and not together
     try:
-        sheets = read_sheets(out, experiment, naming, own_arms=together)
+        sheets = _read(out, experiment, naming, experiment.read, own_arms=together)
     except InputError:
         if not may_lack_trials:
             raise
@@ -75,20 +76,41 @@ def read_answers(
     return {arms[0]: _of_one_arm(sheets, arms[0], experiment)}
 
 
-def read_sheets(
-    out: Path, experiment: Experiment, naming: Naming, *, own_arms: bool = False
+def read_sheets(out: Path, experiment: Experiment, naming: Naming) -> list[Sheet]:
+    """What `grade` wrote. Of the experiment's `read`, only `pass` applies to it."""
+    return _read(out, experiment, naming, Read(pass_=experiment.read.pass_), own_arms=False)
+
+
+def _read(
+    out: Path, experiment: Experiment, naming: Naming, read: Read, *, own_arms: bool
 ) -> list[Sheet]:
-    """With each row's item as the ledger names it."""
+    """The sheets in a `BENCH_OUT`, with each row's item as the ledger names it."""
     files = dict(files_under(out))
     own = [name for name in TRIAL_FILES if name in files]
     if not files or len(own) > 1:
         cause = f"holds both {' and '.join(own)}" if own else "is empty"
         raise InputError(Problem(f"BENCH_OUT {cause}"), _WRITE_TRIALS)
-    sheets = _results_among(read(files[own[0]] if own else out, own_arms=own_arms))
+    found = mapping.read_path(files[own[0]] if own else out, read, own_arms=own_arms)
+    sheets = [
+        _mapped(sheet, read, is_graded=bool(experiment.grade)) for sheet in _results_among(found)
+    ]
     return [
         _with_prefix(_with_items(sheet, experiment, naming.field), naming.prefix)
         for sheet in sheets
     ]
+
+
+def _mapped(sheet: Sheet, read: Read, *, is_graded: bool) -> Sheet:
+    """Apply `pass`, `item` and `arm`. With `grade`, either command may write a label's column."""
+    passes = {n: v for n, v in read.pass_.items() if not is_graded or cells.find_column(sheet, n)}
+    is_rewritten = sheet.format != "jsonl" and bool(passes or read.item[1:])
+    sheet = mapping.with_passes(sheet, passes)
+    if read.item and not sheet.metrics:
+        sheet = replace(sheet, rows=sheet.rows.with_columns(mapping.item_ids(sheet, read.item)))
+    aliases = {**sheet.aliases, ARM: read.arm} if read.arm else sheet.aliases
+    return replace(
+        sheet, aliases=aliases, is_reshaped=bool(read.rows or read.query) or is_rewritten
+    )
 
 
 def items_of(sheet: Sheet) -> pl.Series:
@@ -183,23 +205,31 @@ def _arm_of(sheet: Sheet, experiment: Experiment) -> str | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def stored_outputs(workspace: Workspace, run: RunRecord, *, grades: bool = True) -> list[Output]:
-    """A recorded run's outputs, from whichever round holds them, with their hashes checked."""
+def stored_outputs(
+    workspace: Workspace, run: RunRecord, read: Read, *, grades: bool = True
+) -> list[Output]:
+    """A recorded run's outputs as `read` maps them, from whichever round holds them.
+
+    Their hashes are checked first.
+    """
     if not run.outputs:
         raise AbsentArtifactsError(
             f"The answers of run {run.position} ({run.arm}) were not kept: it was imported, or "
             "recorded by a release that kept only the declared columns.",
             "`bench run` keeps them.",
         )
-    return [_stored_output(workspace, record, grades) for record in run.outputs]
+    return [_stored_output(workspace, record, read, grades) for record in run.outputs]
 
 
-def _stored_output(workspace: Workspace, record: OutputRecord, with_grades: bool) -> Output:
+def _stored_output(
+    workspace: Workspace, record: OutputRecord, read: Read, with_grades: bool
+) -> Output:
     assert record.answers is not None  # Only a round in memory has none.
     folder = verified_folder(workspace, record.answers)
     if record.skipped:
         return Output(record, folder, [])
-    experiment = workspace.ledger.rounds[record.answers.round].plan.declaration
+    then = workspace.ledger.rounds[record.answers.round].plan.declaration
+    experiment = then.model_copy(update={"read": read})
     arms = list(experiment.arms) if experiment.order == "together" else [record.arm]
     sheets = read_answers(folder, experiment, arms, _naming(record))[record.arm]
     if not with_grades:

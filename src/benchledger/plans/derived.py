@@ -17,6 +17,9 @@ def derived_plan(then: Plan, today: Plan, roles: Collection[Role]) -> Plan:
     """What was measured `then`, with `roles` and all that needs nothing as they are `today`."""
     plan = then.with_arms_renamed(today.declaration.renames_since(then.declaration))
     taken = {*roles, Role.OPERATION, Role.WORDS}
+    if then.origin == "import":  # Its files were not kept, so they cannot be read in a new way.
+        as_read = today.declaration.model_copy(update={"read": then.declaration.read})
+        today = today.model_copy(update={"declaration": as_read})
     scrubbed = {role: (today if role in taken else plan).scrubbed.get(role) for role in Role}
     declared = plan.declared or plan.declaration
     return plan.model_copy(

@@ -179,6 +179,8 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
             text = f"the {name} was {', '.join(was)} and is now {', '.join(now)}"
         case ("concurrency",) if old.declaration.concurrency == new.declaration.concurrency:
             return None  # Only its role has changed, with a claim on a timing.
+        case ("read", *_) if old.origin == "import" != new.origin:
+            return None  # The files are not kept, so only the next import can read them anew.
         case ("judge",):
             text = f"the judge was {was or 'none'} and is now {now or 'none'}"
         case ("contract",):

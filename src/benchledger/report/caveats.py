@@ -48,13 +48,13 @@ def fitting(
 ) -> tuple[list[Caveat], list[str]]:
     """Each rule's first block and first warning whatever the room, then the rest while it lasts.
 
-    The other analyses of the main result's answers are always listed.
+    The main result's errored trials, and other analyses of its answers, are always listed.
     The rest is, in order: other blocks, what was assumed, the main result's caveats, the others.
     """
     ordered = sorted(caveats, key=lambda caveat: _WEIGHT[caveat.severity])
     firsts = {_kind(c): c for c in reversed(ordered) if c.severity != "note"}.values()
-    other_analyses = (c for c in main.caveats if _kind(c) == (RuleId.SIBLINGS, "note"))
-    chosen: list[Caveat | str] = [*firsts, *other_analyses]
+    always = ((RuleId.ERRORS, "note"), (RuleId.SIBLINGS, "note"))
+    chosen: list[Caveat | str] = [*firsts, *(c for c in main.caveats if _kind(c) in always)]
     room -= sum(map(_height, chosen))
     blocks = (caveat for caveat in ordered if caveat.severity == "block")
     own = (caveat for caveat in ordered if caveat in _footnotes_of(main))

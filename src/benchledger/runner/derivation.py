@@ -209,8 +209,23 @@ def _still_outdated(workspace: Workspace, source: StoredRound, roles: Sequence[R
 def _rows_under(workspace: Workspace, source: StoredRound, plan: Plan) -> tuple[Round, list[str]]:
     """The source's rows, and each column that they lack from the nearest place that has it."""
     round_, lacking = under_plan(source.load(), plan), lacking_columns(source.plan, plan)
+    notes: list[str] = []
+    if plan.declaration.read != source.plan.declaration.read:
+        _require_outputs(source, list(plan.declaration.metrics))
+        finished = runs_from_artifacts(workspace, source.run_records(), plan.declaration)
+        pairs = [(run.record, run.trials) for run in finished]
+        listed = (
+            round_.items
+            if plan.dataset
+            else revealed_items(plan.declaration, [t for _, t in pairs])
+        )
+        round_ = under_plan(Round(plan, listed, to_runs(plan.declaration, listed, pairs)), plan)
     earlier = source
-    while lacking and earlier.plan.derived_by == "reanalysis":
+    while (
+        lacking
+        and earlier.plan.derived_by == "reanalysis"
+        and _is_read_alike(workspace, earlier, plan)
+    ):
         earlier = workspace.ledger.rounds[earlier.derived_from[0]]
         had = [name for name in lacking if name not in lacking_columns(earlier.plan, plan)]
         found = under_plan(earlier.load(), plan)
@@ -220,7 +235,6 @@ def _rows_under(workspace: Workspace, source: StoredRound, plan: Plan) -> tuple[
         had = [name for name in lacking if name in items.columns and items[name].count()]
         round_ = _with_columns(round_, had, items, [items] * len(round_.runs))
         lacking = [name for name in lacking if name not in had]
-    notes = []
     if lacking:
         _require_outputs(source, lacking)
         finished = runs_from_artifacts(workspace, source.run_records(), plan.declaration)
@@ -235,6 +249,12 @@ def _rows_under(workspace: Workspace, source: StoredRound, plan: Plan) -> tuple[
     }
     runs = tuple(Run(run.record.model_copy(update=inherited), run.trials) for run in round_.runs)
     return replace(round_, runs=runs), notes
+
+
+def _is_read_alike(workspace: Workspace, derived: StoredRound, plan: Plan) -> bool:
+    """Whether the round that `derived` was made from read its outputs as `plan` does."""
+    origin = workspace.ledger.rounds[derived.derived_from[0]]
+    return origin.plan.declaration.read == plan.declaration.read
 
 
 def _dataset_tags(

@@ -281,7 +281,9 @@ def runs_from_artifacts(
     again. Without a grader the stored grades count, and nothing is executed.
     """
     keep_grades = keep_grades or grader is None
-    stored = [stored_outputs(workspace, record, grades=keep_grades) for record in records]
+    stored = [
+        stored_outputs(workspace, record, experiment.read, grades=keep_grades) for record in records
+    ]
     runs = []
     for record, outputs in zip(records, stored, strict=True):
         found: dict[str, object] = {"artifacts": ()}

@@ -38,7 +38,9 @@ def rows_file(out: Path) -> Path | None:
 def is_rows_file(out: Path, sheets: Sequence[Sheet]) -> bool:
     """Whether the sheets are plain rows of that file, and not a harness's own format."""
     files = (rows_file(out),)
-    return bool(sheets) and all(not sheet.metrics and sheet.files == files for sheet in sheets)
+    return bool(sheets) and all(
+        not (s.metrics or s.is_reshaped) and s.files == files for s in sheets
+    )
 
 
 def drop_torn_row(out: Path) -> None:

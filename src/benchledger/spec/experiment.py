@@ -112,7 +112,7 @@ class Experiment(Declaration):
     grade: Annotated[Text | None, Role.GRADING] = None
     """Scores the answers, blind to the arm: a function called as `NAME(item, answer)`, or a shell
     command. A change needs no new run."""
-    read: Annotated[Read, Role.OPERATION] = Read()
+    read: Annotated[Read, Role.ANALYSIS] = Read()
     """How to read the files of an import, or what `command` writes, as trials."""
     manual: Annotated[bool, Role.OPERATION] = False
     """`dvc repro` never starts it. Experiments on a holdout are always manual."""

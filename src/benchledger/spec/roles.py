@@ -54,9 +54,8 @@ class Declaration(Record):
         if stated is None:
             stated = self.model_dump(mode="json", exclude_defaults=True)
         found: dict[Role, dict[str, Any]] = {role: {} for role in _ROLES}
-        names = {field.alias or name: name for name, field in type(self).model_fields.items()}
         for key, written in stated.items():
-            value, own = getattr(self, names[key]), self.role_of(names[key], self)
+            value, own = getattr(self, key), self.role_of(key, self)
             if isinstance(value, Declaration):
                 inner = value.keys_by_role(written)
             elif _holds_declarations(value):

@@ -74,6 +74,8 @@ class Sheet:
     """The unread lists of objects or numbers, by the path that `--rows` takes."""
     inherited: frozenset[str] = frozenset()
     """Fields that `--rows` copied from the objects around the rows. They describe no one trial."""
+    is_reshaped: bool = False
+    """A mapping changed its rows, so they cannot be written back as lines of the file."""
     stated: Mapping[str, str] = field(default_factory=dict)
     """What a plain file says once, outside its table, such as `judge_model` beside the rows."""
     aliases: Mapping[str, str] = field(default_factory=dict)

@@ -12,6 +12,7 @@ from benchledger.analysis.stored import recomputed_differences
 from benchledger.core import numbers
 from benchledger.core.hashing import short
 from benchledger.core.result import Counts, Result, claim_name
+from benchledger.core.scrub import scrub
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
@@ -103,9 +104,34 @@ class RoundRecord:
             "Spent": spending_text(self._experiment, self._spent),
             "Versions": _listed(versions),
             "Imported from": plan.origin == "import" and source,
+            **self._mapping,
             "Extra look": plan.look_reason and self.round.masked(plan.look_reason),
         }
         return {name: value for name, value in found.items() if value}
+
+    @property
+    def _mapping(self) -> dict[str, str]:
+        """How the files were read. A query can leave rows out, so its counts are always shown."""
+        read, is_private = self._experiment.read, self.round.privacy.is_private
+        counts = {(run.harness.rows_in, run.harness.rows_out) for run in self._runs}
+        passes = (f"{name} is {' or '.join(labels)}" for name, labels in read.pass_.items())
+        named = {
+            "Rows from": read.rows or "",
+            "Query": read.query or "",
+            "Item column": ", ".join(read.item),
+            "Arm column": read.arm or "",
+            "Repeats differ in": ", ".join(read.repeat),
+            "A pass": "; ".join(passes),
+        }
+        # A query or a label may name private items.
+        hidden = ("Rows from", "Query", "A pass") if is_private else ()
+        shown = {
+            name: "not shown" if name in hidden else self.round.masked(scrub(text))
+            for name, text in named.items()
+            if text
+        }
+        sizes = {f"{into:,} in, {out:,} out" for into, out in counts if into and out}
+        return shown | {"Rows of the query": "; ".join(sorted(sizes))}
 
     @property
     def _spent(self) -> dict[str, float]:
