@@ -27,11 +27,12 @@ from benchledger.ledger.side_files import side_changes_between
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
-from benchledger.plans.identity import in_words, that_matter
+from benchledger.plans.identity import Change, in_words, that_matter
 from benchledger.plans.schedule import PlannedRun
 from benchledger.reading.options import EVERY, Options
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Metric
+from benchledger.spec.roles import Role
 from benchledger.spec.state import movements
 from benchledger.trials.columns import ITEM
 
@@ -97,11 +98,16 @@ def change_since(workspace: Workspace, stored: StoredRound) -> Since | None:
         reasons = tuple(why_incomparable(workspace, earlier[-1], stored))
         commit = commit_of(earlier[-1])
         return Since(round=earlier[-1].id, commit=commit, why_incomparable=reasons)
-    changes = {change.key: change.text for change in changes_between(workspace, last, stored)}
+    changes = changes_between(workspace, last, stored)
     if moved := _state_since(last, stored):
-        changes = {"state": f"the state ({some_of(moved, 2)})", **changes}
-    results = _each_arm_again(last, stored)
-    return Since(round=last.id, commit=commit_of(last), changes=changes, results=results)
+        changes = [Change(Role.MEASUREMENT, "state", f"the state ({some_of(moved, 2)})"), *changes]
+    return Since(
+        round=last.id,
+        commit=commit_of(last),
+        changes={change.key: change.text for change in changes},
+        changed=tuple(change.brief or change.text for change in changes),
+        results=_each_arm_again(last, stored),
+    )
 
 
 def _state_since(old: StoredRound, new: StoredRound) -> list[str]:

@@ -11,6 +11,8 @@ class Since(Record):
     commit: str | None
     changes: dict[str, str] = {}
     """By key."""
+    changed: tuple[str, ...] = ()
+    """The same changes, each in a few words."""
     why_incomparable: tuple[str, ...] = ()
     results: tuple[Result, ...] = ()
     """For each arm of both rounds, its main metric now against then."""

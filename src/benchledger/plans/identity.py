@@ -36,6 +36,9 @@ class Change:
     was_known: bool = True
     """False where one of the plans does not say: it may be the same, and nobody can tell."""
 
+    brief: str | None = None
+    """A shorter clause, where `text` has hashes that tell a reader nothing."""
+
     @property
     def ends_comparability(self) -> bool:
         """The two rounds' scores are of other items, or were given by other graders."""
@@ -156,11 +159,11 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
         return None  # The same text, which two releases scrubbed differently.
     match key:
         case ("code",):
-            text = f"the code {_files(old.code_of_its_day, new.code_of_its_day)}"
+            return _in_files(role, name, old.code_of_its_day, new.code_of_its_day)
         case ("arms", arm, "ref"):
             text = f"the code of {arm} was {_code_of(old, arm)} and is now {_code_of(new, arm)}"
         case ("instrument",):
-            text = f"the instrument {_files(old.instrument, new.instrument)}"
+            return _in_files(role, name, old.instrument, new.instrument)
         case ("pin",) if old.dataset and new.dataset:
             text = _other_pins(old.dataset, new.dataset)
         case ("pin",):
@@ -300,10 +303,12 @@ def _other_items(old: PlannedDataset | None, new: PlannedDataset | None) -> str:
     return f"the `item`, `items` or `where` that chooses its items from {origin(new)} has changed"
 
 
-def _files(old: FileSet, new: FileSet) -> str:
+def _in_files(role: Role, key: str, old: FileSet, new: FileSet) -> Change:
     # One side of a set too large to list would make every file look changed.
     names = changed_files(old, new) if new.files else []
-    return f"({some_of(names or new.paths or old.paths)}) {_hashes(old.digest, new.digest)}"
+    brief = f"the {key} ({some_of(names or new.paths or old.paths)})"
+    is_known = None not in (old.digest, new.digest)
+    return Change(role, key, f"{brief} {_hashes(old.digest, new.digest)}", is_known, brief)
 
 
 def _code_of(plan: Plan, arm: str) -> str:

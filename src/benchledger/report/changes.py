@@ -1,7 +1,5 @@
 """What differs from an earlier round, in the few words that a line has room for."""
 
-from collections.abc import Mapping
-
 from benchledger.core import numbers
 from benchledger.core.result import Result, slice_label
 from benchledger.core.text import some_of
@@ -17,15 +15,6 @@ def short_commit(commit: str | None) -> str:
     return (commit or "")[:_COMMIT_DIGITS]
 
 
-def changes_in_brief(changes: Mapping[str, str]) -> str:
-    """Files by name alone, since their hashes tell a reader nothing."""
-    texts = (
-        text.rpartition(" was ")[0] if key in ("code", "instrument") else text
-        for key, text in changes.items()
-    )
-    return some_of(texts, 3)
-
-
 def since_section(since: Since | None, main: Result) -> Section:
     """What moved, the worst first; or if nothing did, the main arm."""
     if since is None:
@@ -37,7 +26,7 @@ def since_section(since: Since | None, main: Result) -> Section:
     steady = [result for result in since.results if result.arm == main.arm][:1]
     lines: list[Line | Table] = [*map(_line, moved[:_MOST_RESULTS] or steady)]
     more = f"{len(moved) - _MOST_RESULTS:,} more moved" if len(moved) > _MOST_RESULTS else ""
-    changed = f"changed: {changes_in_brief(since.changes)}" if since.changes else ""
+    changed = f"changed: {some_of(since.changed, 3)}" if since.changes else ""
     if remarks := "; ".join(filter(None, [more, changed])):
         lines.append(Line(remarks))
     commit = f", at commit {short_commit(since.commit)}" if since.commit else ""

@@ -15,7 +15,7 @@ from benchledger.core.text import some_of
 from benchledger.history.series import Step, changes_between, commit_of, listed_results, steps_of
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
-from benchledger.report.changes import changes_in_brief, short_commit
+from benchledger.report.changes import short_commit
 from benchledger.report.layout import Line, Section, Table
 
 
@@ -32,6 +32,8 @@ class LogEntry(Record):
     """The results that missed a line of the contract."""
     commit: str | None = None
     derived_from: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    """Each of `changes`, in a few words."""
     changes: dict[str, str] = {}
     """By key: what differs from its source, or else from the experiment's last sealed round."""
     comparable: bool = True
@@ -105,6 +107,7 @@ def _entry(workspace: Workspace, stored: StoredRound, previous: StoredRound | No
             if earlier := source if source and not source.seal_problems else previous:
                 changes = changes_between(workspace, earlier, stored)
                 known["changes"] = {change.key: change.text for change in changes}
+                known["changed"] = tuple(change.brief or change.text for change in changes)
                 known["comparable"] = not any(change.ends_comparability for change in changes)
         known["commit"] = commit_of(stored)
     except CheckError as error:
@@ -138,7 +141,7 @@ def _row(entry: LogEntry) -> tuple[str, ...]:
     remarks = {
         "contract missed:": some_of(entry.missed, 3),
         "derived from": sources,
-        "changed:" if entry.comparable else "new series; changed:": changes_in_brief(entry.changes),
+        "changed:" if entry.comparable else "new series; changed:": some_of(entry.changed, 3),
         "caveats:": ", ".join(doubts),
     }
     told = "; ".join(f"{label} {text}" for label, text in remarks.items() if text)
@@ -158,6 +161,6 @@ def _step_lines(step: Step, entries: Sequence[LogEntry]) -> Iterator[Line]:
         commits = f"{short_commit(step.before_commit)}..{short_commit(step.after_commit)}"
         yield Line(f"`git log {commits}` lists the commits", nested=True)
     if changed := next(
-        (changes_in_brief(entry.changes) for entry in entries if entry.round == step.after), ""
+        (some_of(entry.changed, 3) for entry in entries if entry.round == step.after), ""
     ):
         yield Line(changed, "changed:", nested=True)
