@@ -1,1 +1,1 @@
-"""Appends amendments: withdrawals, removals, equivalences and added tags."""
+"""Appends amendments to the ledger: withdrawals, removals, equivalences, tags and audits."""

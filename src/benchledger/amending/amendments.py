@@ -1,4 +1,4 @@
-"""Records an amendment and says what it reaches; withdrawals and equivalences."""
+"""Records an amendment and reports what it affects. Also makes withdrawals and equivalences."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Amended:
     findings: dict[str, str]
     """The status of each finding that cites one of `rounds`, by slug."""
     decisions: dict[str, str]
-    """Likewise, for the decisions that rest on those findings."""
+    """The status of each decision that rests on those findings, by slug."""
     notes: tuple[str, ...]
     """What to know or do next."""
 
@@ -112,7 +112,7 @@ def withdraw_rounds(workspace: Workspace, names: Sequence[str], reason: str) -> 
 
 
 def withdraw_replaced(workspace: Workspace, names: Sequence[str], successor: str) -> list[str]:
-    """For rounds whose files were imported again with their model. Gives notes for the user."""
+    """Withdraw rounds whose files were imported again with their model, and return notes on it."""
     reason = "Its model was unknown. The same files were imported again, with the model."
     amended = withdraw_rounds(workspace, names, reason)
     notes = [
@@ -177,7 +177,7 @@ def _instrument(workspace: Workspace, prefix: str) -> str:
 
 
 def declare_equivalent(workspace: Workspace, name: str, reason: str) -> Amended:
-    """`name` is a round, or an experiment for its latest round."""
+    """Record that today's instrument or pin changes nothing for the named round."""
     ledger, stored = workspace.ledger, workspace.round_named(name)
     if withdrawn := ledger.withdrawal(stored):
         raise InputError(

@@ -1,4 +1,4 @@
-"""The text that a labeller reads: questions, keys and answers, with nothing that tells on them."""
+"""Finds the questions, keys and answers that a labeller reads, without revealing arm or score."""
 
 import re
 from collections import defaultdict
@@ -33,7 +33,7 @@ from benchledger.trials.columns import ITEM, LINE
 from benchledger.trials.sheet import Sheet
 
 Trial = tuple[int, str, int]
-"""A run's position, an item and a repeat."""
+"""Identifies a trial by its run's position, its item and its repeat."""
 
 _GIVES_AWAY = re.compile(
     r"judg|grade|grading|verdict|score|correct|rational|explanation|feedback|eval"
@@ -61,9 +61,9 @@ def shown_for(
     places: Sequence[Path],
     column: str | None,
 ) -> tuple[dict[Trial, Shown], list[str]]:
-    """Each trial's texts, and the columns that its answer was taken from.
+    """Return each trial's texts, and the columns that the answers were taken from.
 
-    `places` are where an imported round's files lie, and `column` is the answers' own.
+    `places` are where to look for an imported round's files. `column` names the answers' column.
     """
     experiment = stored.plan.declaration
     found = {(a.run, a.item, a.repeat): a for a in _answers(workspace, stored, places)}
@@ -96,7 +96,9 @@ def shown_for(
 
 
 def _answer_columns(rows: Mapping[Trial, dict[str, Any]], fields: Sequence[str]) -> list[str]:
-    """What every arm has alike is the question or the key, even under the name `answer`."""
+    """Find the answers' columns. One that is equal in every arm is a question or key, not an
+    answer.
+    """
     by_item = defaultdict(list)
     for (_, item, _), row in rows.items():
         by_item[item].append(row)
@@ -128,7 +130,7 @@ def _answers(
 
 
 def _imported(run: Run, places: Sequence[Path]) -> Iterator[StoredAnswer]:
-    """The ledger has only the hashes of an import's files, by which they are found again."""
+    """Find an imported round's files again by their hashes, which is all that the ledger keeps."""
     files = [_file_of(source, places) for source in run.record.sources]
     tables = [sheet for file in files for sheet in read(file) if not sheet.metrics]
     own = [each for sheet in tables if (each := _rows_of(run, sheet))]
@@ -150,7 +152,7 @@ def _file_of(source: HashedFile, places: Sequence[Path]) -> Path:
 
 
 def _rows_of(run: Run, sheet: Sheet) -> Sheet | None:
-    """The run's own rows, under `item`. None unless the table shows beyond doubt which they are."""
+    """Return the run's own rows, with a column `item`, or None if it is unclear which they are."""
     texts = {name: cells.texts(sheet, name) for name in sheet.rows.columns if name != LINE}
     items = run.trials[ITEM]
     by_arm = (values == run.record.arm for values in texts.values())

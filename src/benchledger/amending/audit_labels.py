@@ -41,13 +41,13 @@ _TWO_FORMS = (
 
 @dataclass
 class _Rows:
-    """Which answer each row of a file is about. None where that is a problem, or a blank row."""
+    """The answer that each row of a file is about. It is None for a blank or faulty row."""
 
     trials: list[Trial | None] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     drawn: tuple[str, ...] = ()
     wanted: tuple[Trial, ...] = ()
-    """All that the sheet held when it was drawn."""
+    """Every answer that was on the sheet when it was drawn."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -136,7 +136,7 @@ def _rows(sheet: Sheet, stored: StoredRound, seed: str) -> _Rows:
 
 
 def _rows_of_sheet(sheet: Sheet, aligned: AlignedRound, seed: str, sizes: set[int]) -> _Rows:
-    """Rows of a smaller sheet of the same round may have been pasted in."""
+    """Match a sheet's rows to answers. It may include rows pasted from a smaller sheet."""
     ids, labels = _texts(sheet, ID), _texts(sheet, LABEL)
     # Release 0.2 drew a suite's sheet from all its items together. Such labels are not lost.
     ways = (
@@ -162,7 +162,7 @@ def _rows_of_sheet(sheet: Sheet, aligned: AlignedRound, seed: str, sizes: set[in
 
 
 def _rows_of_table(sheet: Sheet, aligned: AlignedRound) -> _Rows:
-    """Where an arm answered an item several times, `run` and `repeat` say which answer is meant."""
+    """Match a table's rows to answers by item and arm, and by `run` and `repeat` if given."""
     arms = [arm for arm in aligned.experiment.arms if aligned.runs_of(arm)]
     attempts: dict[tuple[str | None, str | None], list[Trial]] = {}
     for name in arms:
@@ -196,7 +196,7 @@ def _rows_of_table(sheet: Sheet, aligned: AlignedRound) -> _Rows:
 
 
 def _labels(sheet: Sheet, rows: _Rows, metric: Metric) -> dict[Trial, float]:
-    """Every bad row is reported at once, and then nothing is recorded."""
+    """Read the labels. If any rows are bad, report them all and record nothing."""
     labels: dict[Trial, float] = {}
     problems = list(rows.problems)
     given = zip(rows.trials, _texts(sheet, LABEL), _values(sheet, metric), strict=True)
@@ -217,7 +217,7 @@ def _labels(sheet: Sheet, rows: _Rows, metric: Metric) -> dict[Trial, float]:
 
 
 def _values(sheet: Sheet, metric: Metric) -> Iterator[float | None]:
-    """`pass` is the best score, whichever way the metric runs. `yes` is its greatest."""
+    """Convert labels to scores. `pass` means the best score, and `yes` means the greatest."""
     column, ends = cells.find_column(sheet, LABEL), metric.worst_and_best
     assert column and ends
     low, high = sorted(ends)

@@ -1,7 +1,7 @@
-"""The blind sheet of an audit: which answers are on it, and how it is written.
+"""Draws the answers for an audit, and writes them as a blind sheet.
 
-It shows neither arm nor score. Each row's id is worked out again when the sheet comes back, so
-nothing needs to be kept in between.
+The sheet shows neither arm nor score. Row ids are recomputed when it comes back, so nothing has to
+be stored in between.
 """
 
 import csv
@@ -32,7 +32,7 @@ from benchledger.trials.columns import ERROR, ITEM, STATUS
 
 ID, LABEL = "id", "label"
 ROW_ID = re.compile(r"of(\d{1,9})-[0-9a-f]{12}")
-"""The size of the draw, and a hash of the trial. No spreadsheet takes it for a number or a date."""
+"""A row's id is the draw's size and a hash of the trial. No spreadsheet reads it as a number."""
 
 ENOUGH_ITEMS = 100
 _LONGEST_CELL = 32_000  # A spreadsheet holds 32,767 characters.
@@ -45,7 +45,7 @@ class AuditSheet:
     round: str
     items: tuple[str, ...]
     answers: int
-    """The rows to label."""
+    """The number of rows to label."""
     notes: tuple[str, ...]
 
 
@@ -53,7 +53,7 @@ class AuditSheet:
 class Draw:
     items: list[str]
     trials: dict[str, Trial]
-    """By row id: item by item, each one's arms shuffled. Errored trials need no label."""
+    """The trials by row id, grouped by item with the arms shuffled. Errored trials are left out."""
 
 
 def draw(aligned: AlignedRound, seed: str, n: int, *, by_dataset: bool = True) -> Draw:
@@ -74,7 +74,7 @@ def draw(aligned: AlignedRound, seed: str, n: int, *, by_dataset: bool = True) -
 
 
 def audited_round(workspace: Workspace, name: str) -> tuple[StoredRound, str]:
-    """The round, and the id of the one that gave its answers."""
+    """Return the round to audit, and the id of the round that produced its answers."""
     stored = workspace.round_named(name)
     if stored.seal_problems:
         raise CheckError(
@@ -107,7 +107,7 @@ def audited_metrics(stored: StoredRound) -> dict[str, Metric]:
 def write_sheet(
     workspace: Workspace, name: str, n: int, out: Path, places: Sequence[Path], column: str | None
 ) -> AuditSheet:
-    """`places` are where an imported round's files lie, and `column` is the answers' own."""
+    """Write the sheet. `places` and `column` are as for `shown_for`."""
     if n < 1:
         raise InputError(
             f"--items {n}: there would be nothing to label.",
@@ -148,14 +148,14 @@ def write_sheet(
 
 
 def label_wanted(metric: Metric) -> str:
-    """`pass, fail, or a number from 0 to 1`."""
+    """Describe the valid labels, as `pass, fail, or a number from 0 to 1`."""
     assert metric.range
     low, high = map(plain, metric.range)
     return f"pass, fail, or a number from {low} to {high}"
 
 
 def _spare_labels(out: Path) -> None:
-    """Only a sheet that nobody has filled in is written over."""
+    """Refuse to overwrite any file except a sheet that nobody has filled in."""
     if not out.exists():
         return
     try:
@@ -226,7 +226,7 @@ def _cell(text: str) -> str:
 
 
 def _csv(table: Sequence[Sequence[str]]) -> bytes:
-    """The byte-order mark is how Excel knows UTF-8."""
+    """Encode a table as CSV, with the byte-order mark that Excel needs to recognise UTF-8."""
     csv.writer(stream := io.StringIO()).writerows(map(spreadsheet_text, row) for row in table)
     return stream.getvalue().encode("utf-8-sig")
 

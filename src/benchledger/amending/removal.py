@@ -1,4 +1,4 @@
-"""Records that rounds are deleted, and keeps what they looked at."""
+"""Records that rounds are deleted, and keeps a record of the holdout items that they saw."""
 
 import json
 import shlex
@@ -19,7 +19,7 @@ from benchledger.ledger.workspace import Workspace
 
 
 def remove_rounds(workspace: Workspace, names: Sequence[str] | None, reason: str) -> Amended:
-    """None removes every round: those on disk, and those deleted without a record."""
+    """Record the removal of rounds. None means all, including any deleted without a record."""
     ledger = workspace.ledger
     changed = {change.round for change in tamperings(workspace) if change.round}
     chosen = _chosen(workspace, names, changed)
@@ -72,7 +72,7 @@ def _chosen(workspace: Workspace, names: Sequence[str] | None, changed: set[str]
 def _versions(
     workspace: Workspace, stored: StoredRound, file: str, in_doubt: bool
 ) -> Iterator[bytes]:
-    """The most trustworthy first: an edit may have been made to hide a look."""
+    """Yield a file's versions, most trustworthy first, since an edit may have hidden a look."""
     if in_doubt and (original := first_committed(workspace, stored.name_of(file))):
         yield original
     with suppress(OSError):
@@ -80,7 +80,7 @@ def _versions(
 
 
 def _look(stored: StoredRound, plans: Iterator[bytes]) -> RemovedLook | None:
-    """Reads two fields only, so that a plan which is invalid elsewhere still counts."""
+    """Read what a round looked at from two fields only, so that an invalid plan still counts."""
     for data in plans:
         with suppress(ValueError, AttributeError, TypeError, RecursionError):
             plan = json.loads(data)
@@ -91,7 +91,7 @@ def _look(stored: StoredRound, plans: Iterator[bytes]) -> RemovedLook | None:
 
 
 def _how_to_delete(workspace: Workspace, folders: list[str]) -> str:
-    """`git rm` alone would leave a round that was never committed."""
+    """Give the command that deletes the files. `git rm` alone would miss an uncommitted round."""
     paths = shlex.join(folders)
     unstage = f"git rm -rf --ignore-unmatch {paths} && " if workspace.git else ""
     return Note(

@@ -89,7 +89,7 @@ def _check_outcome(stored: StoredRound, outcome: str) -> None:
 
 
 def _split_by(stored: StoredRound, outcome: str) -> tuple[dict[str, dict[str, str]], list[str]]:
-    """Whether the outcome happened at all; or, where it always did, halves."""
+    """Split the items by whether the outcome happened at all, or in halves if it always did."""
     metric, _, arm = outcome.partition("/")
     scored = item_scores(stored.load(), metric, arm).select(ITEM, "score").drop_nulls()
     scores: dict[str, float] = dict(sorted(scored.iter_rows()))
@@ -152,7 +152,7 @@ _LONGEST_VALUE = 80
 def read_tags(
     path: Path, planned: Collection[str], item_names: Sequence[str], wanted: Sequence[str]
 ) -> tuple[dict[str, dict[str, str]], list[str]]:
-    """Each tag's values by item, and notes on what the reader assumed."""
+    """Return each tag's values by item, and notes on what the reader assumed."""
     sheet = read_table(path, "Give one table, with a column of item ids and one for each tag.")
     item = _column(sheet, item_names, "--item")
     chosen = [_column(sheet, [name], "--tag") for name in wanted]

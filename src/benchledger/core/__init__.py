@@ -1,1 +1,1 @@
-"""Errors, rule ids, the result type, and how a number is written."""
+"""Shared basics: errors, caveats and notes, the result type, and number formatting."""

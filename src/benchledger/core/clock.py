@@ -1,4 +1,4 @@
-"""Times as the ledger keeps them: UTC."""
+"""Reads and formats the current time. The ledger keeps all times in UTC."""
 
 from datetime import UTC, datetime
 

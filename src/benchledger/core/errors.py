@@ -1,4 +1,4 @@
-"""What benchledger raises. The command line prints the message and exits with `exit_status`."""
+"""The exceptions that benchledger raises. The command line prints one and exits with its status."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -76,7 +76,7 @@ class InputError(BenchError):
 
 
 class CheckError(BenchError):
-    """A pin, a seal, a schema or a budget does not hold."""
+    """A check failed: a dataset's pin, a round's seal, a schema or a budget."""
 
     code = "check-failed"
 
@@ -88,7 +88,7 @@ class RunError(BenchError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or lists some when none is near."""
+    """Return a sentence that suggests the closest known name, or lists some if none is close."""
     names = list(dict.fromkeys(known))
     if nearest := get_close_matches(name, names, n=1):
         return f"Did you mean {nearest[0]!r}?"

@@ -1,4 +1,4 @@
-"""Reading users' text, writing so that a crash leaves the old file or the new one, and locks."""
+"""Reads users' text files, writes files atomically, and takes file locks."""
 
 import json
 import math
@@ -20,7 +20,10 @@ _CHUNK_BYTES = 120_000
 
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) -> None:
-    """`durable=False` skips the flush to disk, for files that can be made again."""
+    """Replace a file so that a crash leaves either the old contents or the new.
+
+    Pass `durable=False` to skip the flush to disk, for a file that can be made again.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}{TEMPORARY_SUFFIX}")
     try:
@@ -37,7 +40,7 @@ def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) 
 
 
 def read_bytes(path: Path | str) -> bytes:
-    """For the ledger's thousands of small files, where a Path and a file object cost the most."""
+    """Read a whole file with little overhead, since the ledger has thousands of small ones."""
     descriptor = os.open(path, _READ_ONLY)
     try:
         return b"".join(iter(partial(os.read, descriptor, _CHUNK_BYTES), b""))
@@ -46,9 +49,10 @@ def read_bytes(path: Path | str) -> bytes:
 
 
 def decode(data: bytes) -> tuple[str, str]:
-    """The text, with its line ends and any byte-order mark kept, and the name of its encoding.
+    """Decode a user's bytes, and return the text and the name of its encoding.
 
-    The one place where users' bytes become text. Latin-1 fits any bytes, so it never fails.
+    Line ends and any byte-order mark are kept. This never fails, because Latin-1 is the last resort
+    and fits any bytes.
     """
     from charset_normalizer import from_bytes
 
@@ -67,7 +71,7 @@ def decode(data: bytes) -> tuple[str, str]:
 
 
 def encode_like(original: bytes, text: str) -> bytes:
-    """`text` in the encoding and the byte order of `original`."""
+    """Encode `text` with the same encoding and byte order as `original`."""
     before, encoding = decode(original)
     if encoding in ("utf_16", "utf_32"):
         encoding += "_le" if before.encode(f"{encoding}_le") == original else "_be"
@@ -75,7 +79,7 @@ def encode_like(original: bytes, text: str) -> bytes:
 
 
 def read_text(path: Path, name: str, remedy: str = "") -> str:
-    """`name` is for messages, and `remedy` for a file that cannot be opened."""
+    """Read a user's text file. If that fails, the error uses `name` and `remedy`."""
     try:
         text, _ = decode(path.read_bytes())
     except OSError as error:
@@ -96,7 +100,7 @@ def require_text(text: str, name: str) -> None:
 
 @contextmanager
 def locked(file: Path, *, wait: bool = True) -> Iterator[None]:
-    """Holds a lock that dies with its process. Without `wait`, TimeoutError if it is taken."""
+    """Hold a lock that ends with the process. Without `wait`, may raise TimeoutError."""
     from filelock import FileLock
 
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -105,5 +109,5 @@ def locked(file: Path, *, wait: bool = True) -> Iterator[None]:
 
 
 def project_lock(root: Path) -> AbstractContextManager[None]:
-    """Held briefly by whatever must not interleave with another command's writing."""
+    """Hold the project's lock, for a short write that must not overlap another command's."""
     return locked(root / "build" / "project.lock")

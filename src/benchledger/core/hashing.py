@@ -15,7 +15,7 @@ def hash_file(path: Path | str) -> str:
 
 
 def hash_json(value: object) -> str:
-    """The same for equal values, whatever the order of their keys."""
+    """Hash a JSON value. The order of its keys does not matter."""
     return hash_bytes(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
 
 

@@ -1,4 +1,4 @@
-"""A ranking of three or more arms, as it is shown and cited. It is read off their levels."""
+"""Builds the ranking of three or more arms from their levels, for showing and citing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ FEWEST_ARMS = 3
 _MOST_NAMED = 5
 _ID = "ranking/"
 
-"""How the caveat ends on arms that differ in several settings. A ranking credits no setting."""
 
 HOW_TO_READ = (
     "An arm could hold any rank in its range. All the ranges hold together with 95% confidence."
@@ -34,7 +33,7 @@ class RankedArm(Record):
 
 
 class RankedOnWorkload(RankedArm):
-    """The same, where each of several workloads has a ranking of its own."""
+    """An entry of `ranking` in an experiment where each workload is ranked separately."""
 
     slice: dict[str, str]
 
@@ -56,9 +55,9 @@ class Ranking:
     places: tuple[Place, ...]
     """Best first, and the arms without a rank last."""
     differences: tuple[Result, ...]
-    """Of each ranked arm from the baseline. What is wrong with them is wrong with the ranking."""
+    """Each ranked arm's difference from the baseline. Their caveats apply to the ranking too."""
     leads: tuple[Result, ...] = ()
-    """Of an arm that alone is first, over each of the others that is not the baseline."""
+    """If one arm is clearly first, its difference from each other arm except the baseline."""
 
     @property
     def metric(self) -> str:
@@ -70,7 +69,7 @@ class Ranking:
 
     @property
     def id(self) -> str:
-        """What a finding cites."""
+        """Return the name by which a finding cites this ranking."""
         return f"{_ID}{self.metric}" + (f"[{slice_label(self.slice)}]" if self.slice else "")
 
     @property
@@ -84,12 +83,12 @@ class Ranking:
 
     @property
     def leaders(self) -> tuple[str, ...]:
-        """The arms that could be first."""
+        """Return the arms that could be first."""
         return tuple(p.level.arm for p in self.places if p.rank and p.rank.best == 1)
 
     @property
     def sentence(self) -> str:
-        """Who leads, and who had no score to be ranked by, with no full stop."""
+        """Say which arms lead and which have no score, without a full stop."""
         unscored = [numbers.arms(p.level) for p in self.places if p.level.value is None]
         return self._lead + f" (unmeasured: {some_of(unscored)})" * bool(unscored)
 
@@ -114,7 +113,7 @@ class Ranking:
 
     @cached_property
     def caveats(self) -> tuple[Caveat, ...]:
-        """Without what concerns only the verdict of one pair, or one arm's own noise floor."""
+        """Return the caveats, except those on one pair's verdict or one arm's own noise floor."""
         of_levels = (c for place in self.places if place.rank for c in place.level.caveats)
         of_pairs = (caveat for result in self.differences for caveat in result.caveats)
         kept = [caveat for caveat in of_levels if caveat.rule != RuleId.NOISE_FLOOR]
@@ -125,7 +124,7 @@ class Ranking:
 
     @cached_property
     def headline(self) -> Result:
-        """The first arm's level, with the ranking's id, caveats and noise floor."""
+        """Return the top arm's level, carrying the ranking's id, caveats and noise floor."""
         level = self.places[0].level
         alike = [result for result in self.differences if result.scale == level.scale]
         noisiest = max(alike, key=_floor_size, default=level)
@@ -142,7 +141,7 @@ class Ranking:
         return level.model_copy(update=own)
 
     def table(self, header: Sequence[str]) -> Table:
-        """`header` names rank, arm, score, interval and possible ranks. Cost follows."""
+        """Lay out the ranking. `header` names the rank, arm, score, interval and possible ranks."""
         rows: list[Row] = [
             (
                 str(place.rank.rank) if place.rank else "",
@@ -169,17 +168,17 @@ class Ranking:
 
 
 def is_headline(result: Result) -> bool:
-    """It stands for a whole ranking."""
+    """Return whether the result stands for a whole ranking."""
     return result.rank is not None and result.id.startswith(f"{_ID}{result.metric}")
 
 
 def ranks_text(rank: Rank) -> str:
-    """`2`, or `1 to 3`."""
+    """Format the ranks that an arm could hold, as `2` or `1 to 3`."""
     return str(rank.best) if rank.best == rank.worst else f"{rank.best} to {rank.worst}"
 
 
 def rankings(results: Sequence[Result]) -> list[Ranking]:
-    """One for each metric that has ranks, the main one first; or for each metric and workload."""
+    """Return a ranking for each ranked metric and workload, starting with the main metric."""
     by_place: dict[tuple[str, str], list[Result]] = {}
     for result in results:
         if not result.between:
@@ -193,12 +192,12 @@ def rankings(results: Sequence[Result]) -> list[Ranking]:
 
 
 def main_rankings(results: Sequence[Result]) -> list[Ranking]:
-    """Of the main metric: one, or one for each workload, or none."""
+    """Return the main metric's rankings: none, one, or one for each workload."""
     return [ranking for ranking in rankings(results) if ranking.metric == _main_metric(results)]
 
 
 def find_cited(results: Sequence[Result], wanted: str) -> tuple[Result, Ranking | None]:
-    """The result of that id; or a ranking's headline, and the ranking."""
+    """Find a result by id. For a ranking's id, return its headline result and the ranking."""
     if not wanted.startswith(_ID) or any(result.id == wanted for result in results):
         return find_result(results, wanted), None
     known = {ranking.id: ranking for ranking in rankings(results)}
@@ -214,7 +213,11 @@ def find_cited(results: Sequence[Result], wanted: str) -> tuple[Result, Ranking 
 
 
 def cost_metric(results: Sequence[Result]) -> str | None:
-    """Of the later metrics that are better lower and no share: money, else one with a unit."""
+    """Choose the metric to show as a cost: one in money, or else one with a unit.
+
+    Only metrics after the main one count, and only those where lower is better and that are not
+    shares.
+    """
     main = _main_metric(results)
     units = {
         result.metric: result.unit

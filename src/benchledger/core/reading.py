@@ -1,4 +1,4 @@
-"""How each input of `compare` or `import` was read: every column, and what became of it."""
+"""Records how each input of `compare` or `import` was read, column by column."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -13,7 +13,7 @@ ColumnRole = Literal[
 
 class ColumnReading(Record):
     name: str
-    """As the file spells it."""
+    """The column's name as the file spells it."""
     role: ColumnRole
     detail: str | None = None
     """How it was used, or why it was not."""
@@ -32,7 +32,7 @@ class InputReading(Record):
 
 
 def in_brief(inputs: Sequence[InputReading]) -> str:
-    """`Read as csv: item id; metric correct; not compared answer.`"""
+    """Summarise the reading, as `Read as csv: item id; metric correct; not compared answer.`"""
     parts = []
     for role in ("item", "metric", "condition", "not compared"):
         names = dict.fromkeys(c.name for each in inputs for c in each.columns if c.role == role)

@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Record(BaseModel):
-    """A typed value, immutable and closed: an unknown key is an error, never ignored."""
+    """An immutable typed value. An unknown key is an error and is never ignored."""
 
     model_config = ConfigDict(
         frozen=True,

@@ -1,4 +1,4 @@
-"""One computed difference or level. Every renderer shows this object and nothing else."""
+"""Defines `Result`, one computed difference or level. Every output format is made from it."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -15,7 +15,7 @@ FloorBasis = Literal["runs", "repeats", "deterministic", "unmeasured"]
 Severity = Literal["note", "warn", "block"]
 Standing = Literal["claim", "overall", "exploratory", "post-hoc"]
 LEADING: tuple[Standing, ...] = ("claim", "overall")
-"""What a round set out to measure, unlike the slices that it explores."""
+"""The standings of the results that a round set out to measure, as opposed to its slices."""
 
 UNKNOWN_MODEL = "unknown"
 UNCODED = "uncoded"
@@ -56,11 +56,11 @@ class Counts(Record):
     skipped: int
     missing: int
     unplanned: int = 0
-    """Rows for items outside the plan. They are in no result."""
+    """Rows for items that are not in the plan. No result uses them."""
 
 
 class Alternative(Record):
-    """The same quantity under another error policy, filling, interval or calibration."""
+    """The same quantity computed another way, for example with errors left out."""
 
     name: Literal[
         "errors-fail",
@@ -77,7 +77,7 @@ class Alternative(Record):
 
 
 class Threshold(Record):
-    """One line of the acceptance contract, against the observed level."""
+    """One line of the acceptance contract, and whether the observed level met it."""
 
     min: float | None = None
     max: float | None = None
@@ -87,7 +87,7 @@ class Threshold(Record):
 
 
 class Flips(Record):
-    """Paired items, by whether the arm scored better or worse than its comparator."""
+    """Counts of paired items on which the arm scored better, worse or the same."""
 
     gained: int
     lost: int
@@ -114,7 +114,7 @@ class Confusion(Record):
 
 
 class Rank(Record):
-    """An arm's place among `of` arms. The ranges `best` to `worst` of all arms hold together."""
+    """An arm's rank among `of` arms. The ranges `best` to `worst` are simultaneous intervals."""
 
     rank: int
     best: int
@@ -123,7 +123,7 @@ class Rank(Record):
 
 
 class Wording(Record):
-    """What readers see in place of a result's names. It is today's, so it is never stored."""
+    """The labels shown in place of a result's names. They come from today's `bench.yaml`."""
 
     metric: str | None = None
     arms: dict[str, str] = {}
@@ -135,7 +135,7 @@ class Wording(Record):
 
 
 class ErrorRate(Record):
-    """Of the answers that the labels failed, or passed: how many the judge got wrong."""
+    """How many answers the judge got wrong, among those that the labels failed, or passed."""
 
     wrong: int
     of: int
@@ -151,7 +151,7 @@ class ArmAudit(Record):
 
 
 class Audit(Record):
-    """The judge against trusted labels. It stands beside the result, and changes no number."""
+    """A comparison of the judge with trusted labels. It changes none of the result's numbers."""
 
     by: tuple[str, ...]
     n_items: int
@@ -168,9 +168,9 @@ class Audit(Record):
     uncorrected: str | None = None
     """Why the labels give no corrected value."""
     regraded: bool = False
-    """The answers were first graded otherwise, so this judge may have been chosen to suit."""
+    """The answers were regraded, so this judge may have been chosen to fit the labels."""
     relabelled: int = 0
-    """Answers whose label was changed after it was first recorded."""
+    """How many answers had their label changed after it was first recorded."""
 
     @property
     def value(self) -> float | None:
@@ -188,9 +188,9 @@ class Audit(Record):
 
 
 class Result(Record):
-    """One difference between arms, or one arm's level. None is unmeasured.
+    """One difference between arms, or one arm's level. A field is None if it was not measured.
 
-    A level has its value in `arm_value`, and `low` and `high` around it.
+    A level has its value in `arm_value`, and its interval in `low` and `high`.
     """
 
     id: str
@@ -200,12 +200,13 @@ class Result(Record):
     baseline: str | None = None
     slice: dict[str, str] | None = None
     between: tuple[dict[str, str], dict[str, str]] | None = None
-    """Two slices: `arm_value` is the first one's, `baseline_value` the second one's."""
+    """The two slices that are compared. `arm_value` is the first's, `baseline_value` the second's.
+    """
     n_items: int = 0
     baseline_value: float | None = None
     arm_value: float | None = None
     scale: Literal["absolute", "relative"] = "absolute"
-    """Relative: `delta`, a difference's limits and the floor are ratios minus one."""
+    """If relative, `delta`, its interval and the noise floor are ratios minus one."""
     unit: str | None = None
     delta: float | None = None
     low: float | None = None
@@ -225,9 +226,9 @@ class Result(Record):
     standing: Standing = "overall"
     expect: Expectation | None = None
     margin: float | None = None
-    """On the scale of `delta`."""
+    """The largest difference that does not matter, on the scale of `delta`."""
     p_adjusted: float | None = None
-    """The p of what was claimed, after Holm's correction."""
+    """The p-value of the claim, after Holm's correction."""
     better: Literal["higher", "lower"] | None = None
     direction_assumed: bool = False
     """Nobody has said that `better` is right, and the metric's name does not."""
@@ -236,18 +237,18 @@ class Result(Record):
     judge: str | None = None
     qualifier: str | None = None
     n_total: int | None = None
-    """Items in the whole dataset, where `n_items` is a subset of it."""
+    """The number of items in the whole dataset, of which `n_items` may be a subset."""
     n_trials: int | None = None
-    """For a fixed workload, whose sample is its trials: those of the arm that has fewest."""
+    """For a fixed workload, the number of trials of the arm that has the fewest."""
     counts: dict[str, Counts] = {}
     replicated: tuple[str, ...] = ()
-    """The arms whose runs or repeats gave the floor."""
+    """The arms whose runs or repeats were used to measure the noise floor."""
     run_variance: float | None = None
     drift_z: float | None = None
     resolvable: float | None = None
-    """The smallest effect that the round could have resolved."""
+    """The smallest effect that the round could have detected."""
     items_needed: int | None = None
-    """Items that would resolve an effect of the observed size."""
+    """The number of items that would be needed to detect an effect of the observed size."""
     flips: Flips | None = None
     alternatives: tuple[Alternative, ...] = ()
     thresholds: tuple[Threshold, ...] = ()
@@ -258,13 +259,13 @@ class Result(Record):
     confusion: tuple[Confusion, ...] = ()
     audit: Audit | None = None
     rank: Rank | None = None
-    """Of a level, among three or more arms."""
+    """The arm's rank, for a level in a round of three or more arms."""
     averaged_over: str | None = None
-    """The tag, where the scores are the weighted mean of its groups."""
+    """If the score is a weighted mean of groups, the tag that defines the groups."""
     weights: dict[str, float] = {}
-    """Of those groups. They sum to 1."""
+    """Each group's weight. They sum to 1."""
     uncorrected: bool = False
-    """It regressed on its own interval, but not after Holm's correction."""
+    """The result regressed by its own interval, but not after Holm's correction."""
     wording: Wording = Field(default_factory=Wording, exclude=True)
 
     @property
@@ -282,7 +283,7 @@ class Result(Record):
 
     @property
     def value(self) -> float | None:
-        """The number that this result is about: a difference's delta, or a level."""
+        """Return the number that the result is about: a difference's delta, or a level's value."""
         return self.delta if self.kind == "difference" else self.arm_value
 
     @property
@@ -291,7 +292,7 @@ class Result(Record):
 
     @property
     def publishable_verdict(self) -> Verdict | None:
-        """What a finding may say of it: publishing a harm needs the correction."""
+        """Return the verdict that a finding may state. A loss must survive Holm's correction."""
         return "inconclusive" if self.uncorrected else self.verdict
 
     @property
@@ -302,7 +303,7 @@ class Result(Record):
 def result_id(
     metric: str, arm: str, baseline: str | None = None, *slices: dict[str, str] | None
 ) -> str:
-    """`METRIC/ARM[/BASELINE]`, then `[TAG=VALUE,...]` for a slice or `[A|B]` for two."""
+    """Build `METRIC/ARM[/BASELINE]`, then `[TAG=VALUE,...]` for a slice or `[A|B]` for two."""
     path = "/".join(part for part in (metric, arm, baseline) if part is not None)
     labels = "|".join(slice_label(tags) for tags in slices if tags)
     return f"{path}[{labels}]" if labels else path
@@ -313,14 +314,14 @@ def slice_label(tags: dict[str, str]) -> str:
 
 
 def plain_id(result: Result) -> str:
-    """The id that the result would have if no claim had named it."""
+    """Return the id that the result would have if no claim had named it."""
     where = result.slice or {}
     slices = [where | side for side in result.between] if result.between else [where]
     return result_id(result.metric, result.arm, result.baseline, *slices)
 
 
 def main_result(results: Sequence[Result]) -> Result:
-    """The first claim. Without one, the main metric of the arm that a contract is about."""
+    """Return the first claim, or else the main metric of the arm that a contract is about."""
     first = results[0]
     arm = next((result.arm for result in results if result.thresholds), first.arm)
     wanted = (arm, first.metric, first.baseline, first.slice)
@@ -329,7 +330,7 @@ def main_result(results: Sequence[Result]) -> Result:
 
 
 def claim_name(result: Result) -> str:
-    """A claim on several workloads has a result for each, `NAME[item=WORKLOAD]`."""
+    """Return the claim's name, without the `[item=WORKLOAD]` that a result's id may add."""
     return result.id.partition("[")[0]
 
 

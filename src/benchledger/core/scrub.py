@@ -1,4 +1,4 @@
-"""Keeps keys, endpoints and local paths out of text that is written for good."""
+"""Removes secrets, endpoints and local paths from text that will be stored permanently."""
 
 import re
 from typing import Any
@@ -37,7 +37,7 @@ def scrub(text: str) -> str:
 
 
 def scrub_reason(text: str) -> str:
-    """One scrubbed line of bounded length, from text as long as a traceback."""
+    """Scrub a text, which may be a whole traceback, and shorten it to one line."""
     plain = _ESCAPE_SEQUENCE.sub("", text[: 10 * MAX_REASON_LENGTH])
     line = " ".join("".join(c if c.isprintable() else " " for c in plain).split())
     line = scrub(hide_credentials(line))
@@ -45,17 +45,17 @@ def scrub_reason(text: str) -> str:
 
 
 def scrub_value(text: str) -> str:
-    """The same, for what may be a version: 0.4.9.1 would pass for a network address."""
+    """Scrub a value but keep a version such as 0.4.9.1, which looks like a network address."""
     return text if _VERSION.fullmatch(text) else scrub_reason(text)
 
 
 def is_secret_name(key: str) -> bool:
-    """Such as `api_key`. A model's `eos_token` is a setting."""
+    """Return whether a key such as `api_key` names a secret. A model's `eos_token` does not."""
     return bool(_SECRET_KEY.search(key)) and not _MODEL_TOKEN.search(key)
 
 
 def scrub_json(value: Any, key: str = "") -> Any:
-    """Scrub every string of a JSON value; a string under a key such as `api_key` goes whole."""
+    """Scrub every string of a JSON value. A string under a key such as `api_key` is removed."""
     if isinstance(value, dict):
         return {name: scrub_json(inner, str(name)) for name, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -66,7 +66,7 @@ def scrub_json(value: Any, key: str = "") -> Any:
 
 
 def public_json(value: Any, key: str = "") -> Any:
-    """Scrubbed, and as distinct as it was, so that two readings can still be compared."""
+    """Scrub a JSON value so that two values which differed still differ."""
     if isinstance(value, dict):
         return {name: public_json(inner, name) for name, inner in value.items()}
     if isinstance(value, list):
@@ -75,7 +75,7 @@ def public_json(value: Any, key: str = "") -> Any:
 
 
 def still_distinct(original: str, scrubbed: str) -> str:
-    """Scrubbing must not hide that a path or an address changed. A secret gets no hash."""
+    """Add a hash so that a change to a scrubbed path or address shows. Secrets get no hash."""
     if scrubbed == original or "[secret]" in scrubbed:
         return scrubbed
     return f"{scrubbed} #{hash_json(original)[:6]}"

@@ -1,3 +1,3 @@
-"""This release."""
+"""The version number of this release."""
 
 VERSION = "0.3.0"

@@ -1,4 +1,4 @@
-"""Applies every rule to a subject, with the team's strictness and the finding's waivers."""
+"""Applies every rule to a subject, taking account of `gate.strict` and the finding's waivers."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -23,7 +23,7 @@ from benchledger.ledger.workspace import Workspace
 
 _MOST_ASSURANCES = 4
 _FIELDS_SET = set(Check.model_fields)
-"""Shared by all checks, since a set for each would take more memory than all that they say."""
+"""All checks share this set, because one set each would take more memory than their text."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class _Subject:
 
 
 def check_everything(workspace: Workspace, library: Library | None = None) -> GateReport:
-    """All that the site would publish, and the files with bound numbers."""
+    """Check everything that the site would publish, and the files that have bound numbers."""
     _require_readable(workspace)
     gate = GatePass(workspace, library or Library(workspace))
     library = gate.library
@@ -65,7 +65,7 @@ def check_everything(workspace: Workspace, library: Library | None = None) -> Ga
 
 
 def check_named(workspace: Workspace, name: str) -> GateReport:
-    """A finding, by slug or path; or else an experiment's latest round, or a round."""
+    """Check one finding, by slug or path, or else an experiment's latest round, or a round."""
     _require_readable(workspace)
     gate = GatePass(workspace, Library(workspace))
     slug = name.removeprefix(f"{FINDINGS}/").removesuffix(".md")
@@ -98,7 +98,7 @@ def blocking_rules(library: Library, slug: str) -> list[str]:
 
 
 def _require_readable(workspace: Workspace) -> None:
-    """Or a fault of the set-up would be blamed on the records, by every rule that met it."""
+    """Stop if the clone is unreadable. Otherwise every rule would blame the records for it."""
     workspace.once("readable clone", lambda: require_readable_clone(workspace))
 
 
@@ -139,7 +139,7 @@ def _on_evidence(rule: Rule) -> Callable[[Case], Remarks] | None:
 
 
 def _of_namesake(gate: GatePass, finding: Finding, experiment: str) -> Iterator[Check]:
-    """A finding that shares an experiment's name must not pass for a round that it never cited."""
+    """If a finding shares an experiment's name, also check a latest round that it does not cite."""
     latest = gate.workspace.ledger.latest(experiment)
     if latest and not cites(finding, [latest.id]):
         yield from _of_round(gate, latest)
@@ -208,7 +208,7 @@ def _apply(
 
 
 def _remarks(check: Callable[[], Remarks]) -> list[Remark]:
-    """A rule that cannot read its evidence never passes."""
+    """Run one rule. If it cannot read its evidence, it blocks."""
     remarks: list[Remark] = []
     try:
         remarks.extend(check())
@@ -267,7 +267,7 @@ def round_case(gate: GatePass, stored: StoredRound) -> Case:
 
 
 def _at_stake(results: tuple[Result, ...]) -> list[Result]:
-    """The claims and the contract; with neither, the main metric's results."""
+    """Return the claims and contract levels, or the main metric's results if there are none."""
     promised = [
         result
         for result in results

@@ -1,4 +1,4 @@
-"""The gate's checklist: what `publish-gate --json` prints and the site shows."""
+"""The gate's checklist, which `publish-gate --json` prints and the site shows."""
 
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ LEDGER = "ledger"
 
 
 class Check(Record):
-    """One rule's word on one subject. A rule with several objections gives several checks."""
+    """One rule's outcome for one subject. A rule with several objections gives several checks."""
 
     subject: str
     """A finding's or decision's slug, a round's id, a file's path, or `ledger`."""
@@ -25,7 +25,7 @@ class Check(Record):
     waiver: str | None = None
     """The reason given, for a waived check."""
     enforced: bool = True
-    """False for a document that is published under a banner, whatever its checks say."""
+    """False for a document that is published under a banner whatever its checks say."""
     file: str | None = None
     line: int | None = None
     caveat: Caveat | None = None
@@ -40,7 +40,7 @@ class GateReport(Record):
     passed: bool
     checks: tuple[Check, ...]
     message: str = ""
-    """Why a gate with no blocking check did not pass: it had nothing to check."""
+    """Set when the gate fails without a blocking check, because there was nothing to check."""
 
     def of(self, kind: SubjectKind, subject: str) -> tuple[Check, ...]:
         return tuple(c for c in self.checks if c.subject == subject and c.kind == kind)
@@ -49,5 +49,5 @@ class GateReport(Record):
         return any(check.blocks for check in self.of(kind, subject))
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
         return self.model_dump(mode="json")

@@ -1,4 +1,4 @@
-"""What a rule is, and what it sees. `bench explain`, the manual and the site describe these."""
+"""Defines a gate rule and the evidence that it is given."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class GatePass:
     workspace: Workspace
     library: "Library"
     blocked: frozenset[str] = frozenset()
-    """The findings that the gate blocks. They are known by the time that files are checked."""
+    """The findings that the gate blocks. This is filled in before files are checked."""
 
 
 @dataclass(frozen=True)
@@ -35,29 +35,29 @@ class CitedResult:
     says: str | None = None
     line: int | None = None
     ranking: Ranking | None = None
-    """Where a ranking is cited. `result` is then its headline, or a difference that it rests on."""
+    """Set if a ranking is cited. `result` is then its headline, or one of its differences."""
     is_disclosure: bool = False
     """It is a loss or a null that the finding need not have cited, beside the arm's success."""
 
     @property
     def is_implied(self) -> bool:
-        """The finding says nothing of it, but a ranking that it cites must be as sound."""
+        """Return whether this difference is checked only because a cited ranking rests on it."""
         return self.ranking is not None and self.result.kind == "difference"
 
 
 @dataclass(frozen=True)
 class Case:
-    """A finding, or a round judged as if a current finding cited its claims and contract."""
+    """What the rules judge: a finding, or a round as if a finding cited its claims and contract."""
 
     gate: GatePass
     finding: "Finding | None"
     rounds: tuple[StoredRound, ...]
-    """The cited rounds that are sealed and whole, each once. Rules may trust their files."""
+    """The cited rounds that match their seals, each listed once. Rules may trust their files."""
     evidence: tuple[CitedResult, ...]
     broken_rounds: tuple[StoredRound, ...] = ()
     """Cited rounds that are interrupted or differ from their seal."""
     unresolved: "tuple[tuple[str, Citation, BenchError], ...]" = ()
-    """Citations, by name, of a round or a result that the ledger does not have."""
+    """The citations of a round or a result that the ledger does not have."""
 
     @property
     def workspace(self) -> Workspace:
@@ -78,16 +78,16 @@ class Group(StrEnum):
 
 @dataclass(frozen=True)
 class Remark:
-    """What a rule says of one subject. `message` gives the measured values, for a pass too."""
+    """What a rule says about one subject. `message` gives the measured values, even for a pass."""
 
     outcome: Literal["pass", "warn", "block"]
     message: str
     remedy: str | None = None
-    """Where this case has a more exact one than the rule's."""
+    """Replaces the rule's general remedy, if this case has a more exact one."""
     file: str | None = None
     line: int | None = None
     waivable: bool | None = None
-    """Where this case differs from the rule's."""
+    """Overrides the rule's `waivable` for this case."""
     caveat: Caveat | None = None
     """The caveat that this remark repeats, if any."""
 
@@ -97,10 +97,10 @@ Remarks = Iterable[Remark]
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    """A rule checks the kinds of subject that it has a function for.
+    """One check of the gate, with a function for each kind of subject that it applies to.
 
-    No remark means not applicable. The gate drops passes when there is an objection, applies
-    `gate.strict` and waivers, and turns a BenchError into a block.
+    A function that returns no remark means "not applicable". The gate drops passes if there is an
+    objection, applies `gate.strict` and waivers, and turns a BenchError into a block.
     """
 
     id: str
@@ -112,11 +112,11 @@ class Rule:
     remedy: str
     waivable: bool = True
     waivable_for: str = ""
-    """The exception, where some remarks of an unwaivable rule are waivable."""
+    """For a rule that cannot be waived, describes the cases in which it can."""
     on_evidence: Callable[[Case], Remarks] | None = None
     on_decision: "Callable[[GatePass, Decision], Remarks] | None" = None
     on_file: Callable[[GatePass, str], Remarks] | None = None
-    """For each file of `gate.files`, by its path from the project's root."""
+    """Called for each file of `gate.files`, with its path from the project's root."""
     on_ledger: Callable[[GatePass], Remarks] | None = None
 
     @property
@@ -132,7 +132,7 @@ class Rule:
 
 
 Assurance = Callable[[CitedResult], str | None]
-"""What was found in order for a cited result to pass, or None where the rule does not apply."""
+"""Says why a cited result passes, or returns None if the rule does not apply to it."""
 
 
 def from_caveats(rule: RuleId, assurance: Assurance) -> Callable[[Case], Remarks]:

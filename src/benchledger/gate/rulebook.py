@@ -16,5 +16,5 @@ RULES: dict[str, Rule] = {str(rule.id): rule for group in _GROUPS for rule in gr
 
 
 def rules_of(settings: GateSettings) -> dict[str, Rule]:
-    """With the team's own after them."""
+    """Return the built-in rules, followed by the team's own."""
     return RULES | {rule.id: rule for rule in custom_rules(settings)}

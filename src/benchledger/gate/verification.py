@@ -1,4 +1,4 @@
-"""`bench verify`: every hash, schema and number, from the files alone."""
+"""Implements `bench verify`, which rechecks every hash, schema and number from the files."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -139,7 +139,7 @@ _BATCH_ROUNDS = 100
 
 class _Items(NamedTuple):
     source: object
-    """All that decides the table."""
+    """Everything that the table depends on, for deciding whether it can be reused."""
     table: "pl.DataFrame"
     item_set: str
 
@@ -154,7 +154,7 @@ _Analyse = Callable[[_Loaded], Analysis]
 
 
 def flaws_of(workspace: Workspace, stored: StoredRound) -> list[str]:
-    """For a round that matches its seal."""
+    """List the schema and recomputation problems of a round that matches its seal."""
 
     ledger = workspace.ledger
 
@@ -178,7 +178,7 @@ def _afresh(loaded: _Loaded) -> Analysis:
 def examine(
     ledger: Ledger, rounds: Iterable[StoredRound], analyse: _Analyse = _afresh
 ) -> Iterator[Soundness]:
-    """Validates like rounds in batches, since each call of pandera has a fixed cost."""
+    """Validate and recompute rounds. Similar ones are batched, as each pandera call is costly."""
     from benchledger.ledger.round import Round
 
     batch: list[_Loaded] = []
@@ -206,7 +206,7 @@ def examine(
 
 
 def _items_of(stored: StoredRound, previous: _Items | None) -> _Items:
-    """An experiment's rounds mostly list the same items, whose bytes are then parsed once."""
+    """Load a round's items, reusing the previous round's table if the file is the same."""
     from benchledger.trials.columns import item_set_hash
 
     source = stored.file_hash(ITEMS), stored.plan.declaration.kept_tags

@@ -1,1 +1,1 @@
-"""Questions across rounds: looks, siblings and loosened thresholds."""
+"""Answers questions across rounds: holdout looks, siblings and loosened thresholds."""

@@ -1,4 +1,4 @@
-"""Compares arms of different rounds. It shows what moved, and is never a result to publish."""
+"""Compares arms from different rounds. This shows what moved, but can never be published."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ from benchledger.spec.state import movements
 from benchledger.trials.columns import ITEM
 
 _OPTIONS = ("metric", "baseline", "slice", "cluster", "margin", "errors", "require")
-"""The others say how to read a file, which a round's plan has settled."""
+"""The options that apply to rounds. The others say how to read a file."""
 
 
 @caveat(RuleId.SAME_ROUND, "block", public=True)
@@ -60,13 +60,13 @@ class RoundArm:
 @dataclass(frozen=True)
 class Comparison:
     round: Round
-    """In memory only."""
+    """The combined round, which exists only in memory."""
     analysis: Analysis
     notes: Sequence[str]
 
 
 def compare_rounds(ledger: Ledger, sides: Sequence[RoundArm], options: Options) -> Comparison:
-    """`ledger` says which instruments are equivalent."""
+    """Compare arms of recorded rounds, or refuse if their items or graders differ."""
     notes = []
     for old, new in pairwise({side.stored.id: side.stored for side in sides}.values()):
         changes = that_matter(ledger.changes(old, new)) + side_changes_between(old, new)
@@ -87,7 +87,7 @@ def compare_rounds(ledger: Ledger, sides: Sequence[RoundArm], options: Options) 
 
 
 def change_since(workspace: Workspace, stored: StoredRound) -> Since | None:
-    """None for an experiment's first round."""
+    """Compare a round with the last comparable one. Return None for an experiment's first."""
     rounds = standing_rounds(workspace, stored.experiment)
     names = [each.id for each in rounds]
     earlier = rounds[: names.index(stored.id)] if stored.id in names else []
@@ -111,7 +111,7 @@ def change_since(workspace: Workspace, stored: StoredRound) -> Since | None:
 
 
 def _state_since(old: StoredRound, new: StoredRound) -> list[str]:
-    """As the baseline found it."""
+    """List how the system's state, as read at the baseline's first run, differs between rounds."""
     then, now = (
         readings([run for run in each.run_records() if run.arm == each.plan.declaration.control])
         for each in (old, new)
@@ -136,7 +136,7 @@ def _each_arm_again(old: StoredRound, new: StoredRound) -> tuple[Result, ...]:
 
 
 def _experiment(sides: Sequence[RoundArm], options: Options) -> Experiment:
-    """The last round's analysis, without its predictions, which were about other arms."""
+    """Declare the comparison with the last round's analysis, less its claims and contract."""
     if refused := [n for n in options.model_dump(exclude_defaults=True) if n not in _OPTIONS]:
         flag = f"--{refused[0].replace('_', '-')}"
         raise InputError(f"{flag} is for files: a round's plan has settled that.", "Leave it out.")
@@ -191,7 +191,7 @@ def _require_known(noun: str, names: Sequence[str], known: Sequence[str]) -> Non
 
 
 def _as_one_round(sides: Sequence[RoundArm], experiment: Experiment) -> Round:
-    """Each side's runs, in the order in which they ran within their own round."""
+    """Combine the sides' runs into one round, keeping the order in which they ran."""
     rounds = list(dict.fromkeys(side.stored.id for side in sides))
     chosen = sorted(
         ((side, run) for side in sides for run in side.stored.plan.schedule if run.arm == side.arm),
@@ -228,7 +228,7 @@ def _as_one_round(sides: Sequence[RoundArm], experiment: Experiment) -> Round:
 
 
 def _to_the_earliest_stop(round_: Round) -> Round:
-    """The items that one side never needed are not missing, and the others' rows of them go."""
+    """If a side stopped early, drop the items that it never needed from every side."""
     stops = [stop for run in round_.runs if (stop := run.record.stop)]
     if not stops:
         return round_

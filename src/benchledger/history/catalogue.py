@@ -1,4 +1,4 @@
-"""What every plan says, in a few fields: questions over the whole ledger start here."""
+"""Keeps a short summary of every plan, so that ledger-wide questions need not read them all."""
 
 import json
 from contextlib import suppress
@@ -22,12 +22,12 @@ class Entry(NamedTuple):
     arms: dict[str, str]
     """For each arm, a hash of what it runs."""
     requirements: str | None
-    """A hash of the contract and the margins. None where there are none."""
+    """A hash of the contract and the margins, or None if there are none."""
     continues: str | None
 
 
 def catalogue(workspace: Workspace) -> dict[str, Entry]:
-    """By round, oldest first. A plan that cannot be read is left to the rule `sealed`."""
+    """Return each round's summary, oldest first. The rule `sealed` reports unreadable plans."""
     return workspace.once("catalogue", lambda: _recall(workspace))
 
 

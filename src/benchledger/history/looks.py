@@ -1,4 +1,4 @@
-"""Looks at a holdout, counted by its items, against the least budget that was ever frozen."""
+"""Counts the looks at each holdout, by its items, against the smallest budget ever frozen."""
 
 import csv
 import io
@@ -32,7 +32,7 @@ class Looks:
     split: str | None
     budget: int | None
     rounds: tuple[str, ...]
-    """Oldest first. Interrupted, withdrawn and removed rounds are among them."""
+    """The rounds, oldest first, including interrupted, withdrawn and removed ones."""
 
     @property
     def count(self) -> int:
@@ -60,9 +60,9 @@ class _Selection:
     rounds: list[str] = field(default_factory=list)
     given: ItemHashes | None = None
     source: StoredRound | None = None
-    """A round to read the items from, where none are given."""
+    """A round to read the items from, if `given` is None."""
     member: str | None = None
-    """Where that round is of a suite: the dataset whose items are meant."""
+    """If that round is of a suite, the dataset whose items are meant."""
 
     @cached_property
     def hashes(self) -> ItemHashes | None:
@@ -83,12 +83,12 @@ class _Selection:
 
 
 def all_looks(workspace: Workspace) -> list[Looks]:
-    """Every holdout that a plan froze or that `bench.yaml` declares, looked at or not."""
+    """Return the looks at every holdout that a plan froze or that `bench.yaml` declares."""
     return workspace.once("looks", lambda: _recall(workspace))
 
 
 def looks_at(workspace: Workspace, stored: StoredRound) -> Looks | None:
-    """The holdout that the round touched: of several, the one with the fewest looks left."""
+    """Return the holdout that the round touched. Of several, the one with fewest looks left."""
     holdouts = all_looks(workspace)
     measured = workspace.ledger.measured_rounds(stored) if holdouts else []
     names, entries = [each.id for each in measured], catalogue(workspace) if measured else {}
@@ -99,7 +99,7 @@ def looks_at(workspace: Workspace, stored: StoredRound) -> Looks | None:
 
 
 def looks_by_dataset(workspace: Workspace, stored: StoredRound) -> list[Looks]:
-    """The same; for a suite, that of each of its datasets too."""
+    """Return what `looks_at` does, and for a suite also each dataset's own holdout."""
     if (tightest := looks_at(workspace, stored)) is None:
         return []
     rounds = [each.id for each in workspace.ledger.measured_rounds(stored)]
@@ -111,7 +111,7 @@ def looks_by_dataset(workspace: Workspace, stored: StoredRound) -> list[Looks]:
 
 
 def reasons_past(workspace: Workspace, looks: Looks) -> list[str]:
-    """What was given as the reason for each look past the budget."""
+    """Return the reasons that were given for the looks beyond the budget."""
     rounds = workspace.ledger.rounds
     past_budget = (rounds[name] for name in looks.rounds[looks.budget :] if name in rounds)
     given = (stored.plan.look_reason for stored in past_budget if not stored.seal_problems)
@@ -124,7 +124,7 @@ def spend_look(
     items: "pl.DataFrame | None",
     reason: str | None,
 ) -> None:
-    """Refuses a round that would pass a holdout's budget, unless it comes with a reason."""
+    """Refuse a round that would exceed a holdout's budget, unless a reason is given."""
     if reason and reason.strip():
         return
     looks = _next_look(workspace, dataset, items)
@@ -142,7 +142,7 @@ def spend_look(
 def holdout_touched(
     workspace: Workspace, dataset: PlannedDataset | None, items: "pl.DataFrame | None"
 ) -> str | None:
-    """The name of a holdout that running these items would look at."""
+    """Return the name of a holdout that running these items would look at, if any."""
     looks = _next_look(workspace, dataset, items)
     return looks.name if looks else None
 
@@ -159,7 +159,7 @@ def _next_look(
 
 
 def _members(dataset: PlannedDataset | None) -> list[tuple[PlannedDataset | None, str | None]]:
-    """Each dataset of a suite is looked at apart, and comes with its name."""
+    """Split a suite into its named datasets, since looks are counted for each separately."""
     if dataset and dataset.members:
         return [(each, each.name) for each in dataset.members]
     return [(dataset, None)]
@@ -209,7 +209,7 @@ def _count(selections: list[_Selection], workspace: Workspace) -> list[Looks]:
 
 
 def _without_repeats(found: list[Looks]) -> list[Looks]:
-    """Drops a holdout when another of its name has all its looks and no larger a budget."""
+    """Drop a holdout if another of that name has all its looks and no larger a budget."""
 
     def covers(one: Looks, other: Looks) -> bool:
         as_tight = other.budget is None or (one.budget is not None and one.budget <= other.budget)
@@ -251,7 +251,9 @@ def _selections(workspace: Workspace) -> list[_Selection]:
 
 
 def _declared(workspace: Workspace, used: list[_Selection]) -> Iterator[_Selection]:
-    """Today's holdouts. Their items are unknown until a round has used them."""
+    """Yield the holdouts that `bench.yaml` declares. Their items are unknown until a round uses
+    them.
+    """
     config = workspace.config
     for name, dataset in config.datasets.items():
         for split in (split for split, declared in dataset.splits.items() if declared.holdout):
@@ -267,7 +269,7 @@ def _declared(workspace: Workspace, used: list[_Selection]) -> Iterator[_Selecti
 
 
 def item_hashes(items: Iterable[tuple[str, str | None]]) -> ItemHashes:
-    """`items` are pairs of id and content hash."""
+    """Hash pairs of an item's id and its content hash."""
     pairs = list(items)
     return ItemHashes(
         ids=tuple(sorted({_short_hash(item) for item, _ in pairs})),
@@ -276,7 +278,7 @@ def item_hashes(items: Iterable[tuple[str, str | None]]) -> ItemHashes:
 
 
 def item_hashes_in(items_csv: bytes, member: str | None = None) -> ItemHashes | None:
-    """From a round's `items.csv`, or the part of one dataset of a suite. None for another file."""
+    """Hash the items in an `items.csv`, or one dataset's of a suite. Gives None if invalid."""
     try:
         header, *rows = csv.reader(io.StringIO(items_csv.decode(), newline=""))
         if header[:2] != ["item", "item_hash"]:
@@ -290,7 +292,7 @@ def item_hashes_in(items_csv: bytes, member: str | None = None) -> ItemHashes | 
 
 
 def same_dataset(first: PlannedDataset | None, second: PlannedDataset | None) -> bool:
-    """Whether an id in one names the same item in the other."""
+    """Return whether an id in one dataset names the same item in the other."""
     if first is None or second is None:
         return False
     same_bytes = first.sha256 is not None and first.sha256 == second.sha256
@@ -298,7 +300,7 @@ def same_dataset(first: PlannedDataset | None, second: PlannedDataset | None) ->
 
 
 def same_data(first: PlannedDataset, second: PlannedDataset) -> bool:
-    """Whether both hold the same rows, as far as their pins can tell."""
+    """Return whether both datasets hold the same rows, as far as their pins can tell."""
     if first.sha256 and second.sha256:
         return first.sha256 == second.sha256
     return same_dataset(first, second)

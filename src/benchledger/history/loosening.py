@@ -28,7 +28,7 @@ class Loosening(NamedTuple):
 
 
 def lineage(workspace: Workspace, stored: StoredRound) -> list[str]:
-    """The experiment's rounds, oldest first, and those of a retired one on the same items."""
+    """List the experiment's rounds, oldest first, with those of a retired one on the same items."""
     entries = catalogue(workspace)
     ledger, item_set = workspace.ledger, entries[stored.id].item_set
     retired = workspace.once(
@@ -44,7 +44,9 @@ def lineage(workspace: Workspace, stored: StoredRound) -> list[str]:
 
 
 def loosenings(workspace: Workspace, stored: StoredRound) -> list[Loosening]:
-    """What the round's plan asks less of than a plan that was missed, withdrawn or not."""
+    """List the requirements that this round eases after an earlier one, even withdrawn, missed
+    them.
+    """
     entries, names = catalogue(workspace), lineage(workspace, stored)
     unlike = (
         workspace.ledger.rounds[name]
@@ -68,7 +70,7 @@ def loosenings(workspace: Workspace, stored: StoredRound) -> list[Loosening]:
 def covering_decision(
     workspace: Workspace, library: Library, stored: StoredRound, missed_by: str
 ) -> Decision | None:
-    """An accepted decision that was made in view of the miss."""
+    """Return an accepted decision that was made with knowledge of the miss, if there is one."""
     names = lineage(workspace, stored)
     since = names[names.index(missed_by) :]
     name = workspace.ledger.name_today(stored.experiment)
@@ -103,7 +105,7 @@ def _loosened(earlier: StoredRound, later: StoredRound) -> Iterator[tuple[str, L
 
 
 def _heirs(requirement: Requirement, before: Experiment, after: Experiment) -> list[Requirement]:
-    """Its counterparts in a later plan. That of an arm that is gone passes to the new arms."""
+    """Find a requirement's counterparts in a later plan. A removed arm's pass to the new arms."""
     names = after.renames_since(before)
     own, against = names.get(requirement.arm, requirement.arm), requirement.against
     against = against and names.get(against, against)

@@ -186,7 +186,7 @@ def strings_in(value: object) -> Iterator[str]:
 def ids_by_dataset(
     workspace: Workspace, stored: StoredRound, planned: PlannedDataset | None
 ) -> Iterator[tuple[str | None, str]]:
-    """Each id with its dataset, and without the prefix that a suite may have given it."""
+    """Pair each id with its dataset, removing the prefix that a suite may have given it."""
     if not (planned and planned.members):
         yield from ((planned.name if planned else None, i) for i in item_ids(workspace, stored))
         return
@@ -200,7 +200,7 @@ def ids_by_dataset(
 
 
 def item_ids(workspace: Workspace, stored: StoredRound) -> list[str]:
-    """Sorted, with those of unplanned rows."""
+    """Return a round's item ids, sorted, including those of unplanned rows."""
 
     def read() -> bytes:
         whole = stored.load()

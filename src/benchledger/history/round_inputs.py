@@ -1,4 +1,4 @@
-"""Recorded rounds as inputs of `bench compare`: `EXPERIMENT@REVISION`, an id or a folder."""
+"""Finds the rounds given to `bench compare` as `EXPERIMENT@REVISION`, an id or a folder."""
 
 import shutil
 from collections.abc import Iterable, Sequence
@@ -43,11 +43,11 @@ class RoundInputs:
 
     @property
     def ledger(self) -> Ledger:
-        """Today's, whose amendments say what is withdrawn or equivalent."""
+        """Return today's ledger, whose amendments say what is withdrawn or equivalent."""
         return self.workspace.ledger if self.workspace else Ledger(self._scratch)
 
     def sides(self, arguments: Sequence[tuple[str | None, object]]) -> list[RoundArm]:
-        """For each arm's name, if given, and input. Empty when none of them is a round."""
+        """Resolve each pair of an optional name and an input. Return nothing if none is a round."""
         found = [self._find(str(what)) if isinstance(what, Path) else None for _, what in arguments]
         rounds = [each for each in found if each]
         for _, what in (pair for pair, each in zip(arguments, found, strict=True) if not each):
@@ -105,7 +105,7 @@ class RoundInputs:
         return list(sides.values())
 
     def _usual_arm(self, found: _Found, rounds: Sequence[_Found]) -> str:
-        """The one that another input picks, or else the one that the last round is about."""
+        """Choose the arm that another input names, or else the one that the last round is about."""
         declared = found.stored.plan.declaration
         main = main_result(rounds[-1].stored.recorded.results)
         wanted = (*(each.arm for each in rounds), main.arm)
@@ -173,7 +173,7 @@ class RoundInputs:
         return stored
 
     def _at_revision(self, workspace: Workspace, experiment: str, revision: str) -> StoredRound:
-        """The newest that was sealed and not withdrawn then. It need not be checked out."""
+        """Find the newest round that was sealed and not withdrawn at a git revision."""
         if (repository := workspace.git) is None:
             raise InputError(
                 f"{experiment}@{revision} needs a git repository, and here is none.",
@@ -213,7 +213,7 @@ class RoundInputs:
 
 
 def refuse_rounds(inputs: Iterable[object]) -> None:
-    """Importing rounds' own rows would pass a comparison across them off as one round."""
+    """Refuse to import a round's own rows, which would pass several rounds off as one."""
     for _, what in named_inputs(inputs):
         if isinstance(what, Path) and _is_round_folder(what):
             remedy = "`bench compare` takes rounds. To publish, run both arms in one round."
@@ -231,6 +231,6 @@ def _lies_in(folder: Path, name: str) -> bool:
 
 
 def _short_name(typed: str, stored: StoredRound) -> str:
-    """An id or a folder is known by the id's last part."""
+    """Name an input. For an id or a folder, use the last part of the id."""
     ending = stored.id.rpartition("-")[2]
     return ending if ending in typed or Path(typed).exists() else typed

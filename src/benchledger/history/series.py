@@ -1,4 +1,4 @@
-"""An experiment's rounds as a series: which follow each other, and where its scores stepped."""
+"""Treats an experiment's rounds as a time series, and finds lasting steps in its scores."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -29,20 +29,20 @@ _CHANGES = TypeAdapter(list[Change])
 
 
 class Step(Record):
-    """A lasting move of one arm's main metric. Any commit between the rounds may have done it."""
+    """A lasting change in one arm's main metric. Any commit in between may be the cause."""
 
     before: str
     after: str
-    """The rounds on either side."""
+    """The rounds just before and just after the step."""
     delta: float
     scale: Literal["absolute", "relative"]
     metric: str
     arm: str
     slice: dict[str, str] | None
-    """The workload, where there are several."""
+    """The workload, if there are several."""
     before_value: float
     after_value: float
-    """The series' level on either side, which is steadier than those two rounds' own."""
+    """The series' level before and after the step, which is steadier than one round's."""
     before_commit: str | None
     after_commit: str | None
     is_worse: bool | None
@@ -52,14 +52,14 @@ class Step(Record):
 
 
 def listed_results(workspace: Workspace, stored: StoredRound) -> Sequence[Result]:
-    """For a list of many rounds: a whole round's sealed results, unless methods have changed."""
+    """Return a round's recorded results, which is quick, unless the methods have changed since."""
     if stored.seal_problems or stored.recorded.methods != METHODS:
         return analysis_of(workspace, stored).results
     return stored.recorded.results
 
 
 def changes_between(workspace: Workspace, old: StoredRound, new: StoredRound) -> list[Change]:
-    """Of two whole rounds. It is kept, since it is most of the work of a long log."""
+    """List how two sealed rounds differ. This is cached, since it is most of a long log's work."""
     ledger = workspace.ledger
 
     def compute() -> bytes:
@@ -75,7 +75,7 @@ def changes_between(workspace: Workspace, old: StoredRound, new: StoredRound) ->
 
 
 def commit_of(stored: StoredRound) -> str | None:
-    """An imported round's is the one that its files name."""
+    """Return a round's commit. For an import, that is the commit that its files name."""
     if stored.plan.commit or not stored.is_sealed:
         return stored.plan.commit
     record = _first_run(stored)
@@ -93,7 +93,7 @@ def measured_at(stored: StoredRound) -> datetime:
 
 
 def standing_rounds(workspace: Workspace, experiment: str) -> list[StoredRound]:
-    """Whole and not withdrawn, as they were measured. A derived round takes its source's place."""
+    """List the sealed, unwithdrawn rounds as measured. A derived one replaces its source."""
     places: dict[str, int] = {}
     standing: dict[int, StoredRound] = {}
     for place, stored in enumerate(workspace.ledger.rounds_of(experiment)):
@@ -109,7 +109,7 @@ def standing_rounds(workspace: Workspace, experiment: str) -> list[StoredRound]:
 
 
 def why_incomparable(workspace: Workspace, old: StoredRound, new: StoredRound) -> list[str]:
-    """Other items, graders or conditions; or for a timing, another machine."""
+    """List why two rounds are not comparable: items, graders, conditions, or a timing's machine."""
     reasons = [c.text for c in changes_between(workspace, old, new) if c.ends_comparability]
     runs = [_first_run(old), _first_run(new)]
     if conditions := differences([run.harness.conditions for run in runs]):
@@ -121,7 +121,7 @@ def why_incomparable(workspace: Workspace, old: StoredRound, new: StoredRound) -
 
 
 def series_of(workspace: Workspace, experiment: str) -> list[list[StoredRound]]:
-    """The standing rounds, cut wherever one is not comparable with the one before it."""
+    """Split the standing rounds wherever one is not comparable with the one before it."""
     rounds = standing_rounds(workspace, experiment)
     series = [rounds[:1]] if rounds else []
     for old, new in pairwise(rounds):
@@ -132,7 +132,7 @@ def series_of(workspace: Workspace, experiment: str) -> list[list[StoredRound]]:
 
 
 def steps_of(workspace: Workspace, experiment: str) -> list[Step]:
-    """Oldest first."""
+    """Find the steps in an experiment's history, oldest first."""
     found = [
         step
         for rounds in series_of(workspace, experiment)
@@ -149,7 +149,7 @@ def _first_run(stored: StoredRound) -> RunRecord:
 
 
 def _levels(workspace: Workspace, rounds: Sequence[StoredRound]) -> list[Points]:
-    """The main metric's, for each arm and workload."""
+    """Return the main metric's level for each arm and workload."""
     latest = rounds[-1].plan.declaration
     metric = next(iter(latest.metrics))
     found: dict[object, Points] = {}
@@ -169,7 +169,7 @@ def _levels(workspace: Workspace, rounds: Sequence[StoredRound]) -> list[Points]
 
 
 def _by_commit(workspace: Workspace, points: Points) -> list[Points]:
-    """Reruns of one commit count once, or their number would pass for evidence of a step."""
+    """Count reruns of one commit once, so that their number is not taken as evidence of a step."""
     groups = [points[:1]]
     for (old, _), (new, level) in pairwise(points):
         commit = commit_of(new)

@@ -1,4 +1,4 @@
-"""What an experiment requires of itself: contract thresholds, and the margins of claims."""
+"""Lists what an experiment requires of itself: contract thresholds and the margins of claims."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
@@ -22,7 +22,7 @@ _SIDES: dict[str, tuple[Literal["worse", "better"], ...]] = {
 
 class Requirement(NamedTuple):
     side: Literal["min", "max", "worse", "better"]
-    """A threshold's end, or the direction that a margin limits."""
+    """Which end of a threshold this is, or the direction that a margin limits."""
     metric: str
     arm: str
     slices: Slices
@@ -34,7 +34,7 @@ class Requirement(NamedTuple):
 
 
 def requirements_of(experiment: Experiment) -> dict[Requirement, Limit]:
-    """The tightest limit of each. A target is none; a predicted improvement has a margin of 0."""
+    """Return each requirement's tightest limit, ignoring targets. A predicted gain has margin 0."""
     requirements: dict[Requirement, Limit] = {}
 
     def add(requirement: Requirement, limit: Limit | None) -> None:
@@ -61,7 +61,7 @@ def requirements_of(experiment: Experiment) -> dict[Requirement, Limit]:
 def missed_requirements(
     experiment: Experiment, results: Iterable[Result]
 ) -> dict[Requirement, Result]:
-    """The requirements that a round's results did not clear. An honest null misses none."""
+    """Return the requirements that a round's results missed. A null result misses none."""
     missed = {}
     for result in results:
         failed = [(line.min, line.max) for line in result.thresholds if line.held is False]
@@ -84,7 +84,7 @@ def missed_requirements(
 def is_looser(
     requirement: Requirement, limit: Limit, than: Limit, baseline: float | None = None
 ) -> bool:
-    """`baseline` is the level that turns a relative margin into an absolute one."""
+    """Return whether a limit was eased. `baseline` makes a relative margin absolute."""
     mixed = isinstance(limit, str) != isinstance(than, str)
     scale = abs(baseline) if mixed and baseline else 1
     size, other = (from_percentage(x) * scale if isinstance(x, str) else x for x in (limit, than))

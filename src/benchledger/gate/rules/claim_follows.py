@@ -37,7 +37,7 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.spec.roles import Role
 
 _NO_VALUE = (RuleId.UNMEASURED, RuleId.TAIL_SAMPLES)
-"""These block a result that has no value, cannot be waived, and have the remedy that helps."""
+"""These rules already block a result that has no value, and give the remedy that helps."""
 
 
 _SETTLE_IT = "To settle it, declare a claim on that metric and run again."
@@ -219,7 +219,7 @@ CONFOUNDED = Rule(
 
 
 def _check_contract(case: Case) -> Remarks:
-    """The whole contract binds, whichever of the round's results are cited."""
+    """Check the whole contract of each cited round, whichever of its results are cited."""
     for stored in {cited.stored.id: cited.stored for cited in case.evidence}.values():
         for result in analysis_of(case.workspace, stored).results:
             for caveat in (c for c in result.caveats if c.rule == RuleId.CONTRACT):

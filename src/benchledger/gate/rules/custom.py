@@ -1,4 +1,4 @@
-"""A team's own rules: queries over the ledger, whose rows are violations."""
+"""Runs a team's own rules. Each is a query over the ledger whose rows are violations."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ _MOST_SHOWN = 3
 _OWNER_COLUMNS = ("finding", "round")
 
 _Owner = tuple[str, str] | None
-"""A column and its value, or None for the ledger as a whole."""
+"""The column and value that a violation belongs to, or None for the ledger as a whole."""
 
 
 @dataclass

@@ -56,7 +56,7 @@ def _check_every_seal(gate: GatePass) -> Remarks:
 
 
 def _of_related_rounds(case: Case) -> Iterator[Remark]:
-    """A changed round may have been a sibling that dissented, a missed threshold, or a look."""
+    """Object to tampering with related rounds, which could hide a dissent, a miss or a look."""
     workspace, objections = case.workspace, _objections(case.gate)
     for stored in case.rounds if objections else ():
         on_holdout = looks_at(workspace, stored) is not None
@@ -76,7 +76,7 @@ def _ignored(gate: GatePass, folder: str | None = None) -> Iterator[Remark]:
 
 
 def _objections(gate: GatePass) -> dict[str, Remark]:
-    """By round, deleted ones included."""
+    """Return the objection to each tampered round, including deleted rounds."""
 
     def audit() -> dict[str, Remark]:
         names = dict.fromkeys([*gate.workspace.ledger.rounds, *filter(None, _changes(gate))])
@@ -86,7 +86,7 @@ def _objections(gate: GatePass) -> dict[str, Remark]:
 
 
 def _changes(gate: GatePass) -> dict[str | None, list[Tampering]]:
-    """By round; those to amendments are under None."""
+    """Group the changes to records by round. Changes to amendments are under None."""
 
     def audit() -> dict[str | None, list[Tampering]]:
         by_round: dict[str | None, list[Tampering]] = {}
@@ -258,7 +258,7 @@ def _was_listed(stored: StoredRound) -> bool:
 
 
 def _name_today(config: Config, planned: PlannedDataset) -> str | None:
-    """A dataset that was renamed is known by its pin, or else by its path."""
+    """Return the dataset's current name. If it was renamed, find it by its pin or its path."""
     datasets = config.datasets.items()
     by_name = [planned.name] if planned.name in config.datasets else []
     by_pin = [name for name, dataset in datasets if dataset.sha256 == planned.sha256]
