@@ -185,7 +185,7 @@ def declare_equivalent(workspace: Workspace, name: str, reason: str) -> Amended:
         )
     if stored.seal_problems:
         raise CheckError(
-            stored.seal_problems, "Name a whole, sealed round.", code="round-not-whole"
+            stored.seal_problems, "Name a complete, unedited round.", code="round-not-whole"
         )
     then, today = workspace.then_and_today(stored)
     before, after = then.instrument, today.instrument

@@ -42,7 +42,7 @@ _GIVES_AWAY = re.compile(
 )
 _FIGURE = re.compile(r"[-+\d.,e]*|true|false", re.I)
 _OWN_LABELS = (
-    "Labels made elsewhere give error rates: `bench audit record` takes a table of `item`, `arm` "
+    "Labels made elsewhere work too: `bench audit record` takes a table of `item`, `arm` "
     "and `label`."
 )
 

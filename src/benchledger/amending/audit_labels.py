@@ -156,7 +156,7 @@ def _rows_of_sheet(sheet: Sheet, aligned: AlignedRound, seed: str, sizes: set[in
     for index, (row_id, label) in enumerate(zip(ids, labels, strict=True)):
         rows.trials.append(known.get(row_id or ""))
         if row_id not in known and (row_id or label):
-            cause = f"{row_id or ''!r} is no id of this round's sheet"
+            cause = f"{row_id or ''!r} is not an id on this round's sheet"
             rows.problems.append(cells.problem_at(sheet, index, ID, cause))
     return rows
 
@@ -178,7 +178,7 @@ def _rows_of_table(sheet: Sheet, aligned: AlignedRound) -> _Rows:
         rows.trials.append(meant[0] if meant else None)
         guessed += len(meant) > 1
         if named not in arms:
-            cause = f"{arm or ''!r} is no arm of the round. {suggest(arm or '', arms)}"
+            cause = f"{arm or ''!r} is not an arm of the round. {suggest(arm or '', arms)}"
             rows.problems.append(cells.problem_at(sheet, index, _ARM, cause))
         elif not meant:
             cause = f"{named} has no {'such ' * bool(own)}answer to {item or ''!r}"
@@ -202,7 +202,7 @@ def _labels(sheet: Sheet, rows: _Rows, metric: Metric) -> dict[Trial, float]:
     given = zip(rows.trials, _texts(sheet, LABEL), _values(sheet, metric), strict=True)
     for index, (trial, text, value) in enumerate(given):
         if text and value is None:
-            problems.append(cells.problem_at(sheet, index, LABEL, f"{text[:40]!r} is no label"))
+            problems.append(cells.problem_at(sheet, index, LABEL, f"{text[:40]!r} is not a label"))
         elif trial and value is not None and labels.setdefault(trial, value) != value:
             cause = "an earlier row gives this answer another label"
             problems.append(cells.problem_at(sheet, index, LABEL, cause))

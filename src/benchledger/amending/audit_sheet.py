@@ -79,7 +79,7 @@ def audited_round(workspace: Workspace, name: str) -> tuple[StoredRound, str]:
     if stored.seal_problems:
         raise CheckError(
             stored.seal_problems,
-            "Only a whole, sealed round can be audited.",
+            "Only a complete, unedited round can be audited.",
             code="round-not-whole",
         )
     if (answered := workspace.ledger.answered_in(stored)) is None:

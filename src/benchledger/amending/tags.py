@@ -37,7 +37,7 @@ def add_tags(
     if stored.seal_problems:
         raise CheckError(
             stored.seal_problems,
-            "Only a whole, sealed round can be tagged.",
+            "Only a complete, unedited round can be tagged.",
             code="round-not-whole",
         )
     if outcome is not None:

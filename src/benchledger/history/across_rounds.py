@@ -139,7 +139,7 @@ def _experiment(sides: Sequence[RoundArm], options: Options) -> Experiment:
     """Declare the comparison with the last round's analysis, less its claims and contract."""
     if refused := [n for n in options.model_dump(exclude_defaults=True) if n not in _OPTIONS]:
         flag = f"--{refused[0].replace('_', '-')}"
-        raise InputError(f"{flag} is for files: a round's plan has settled that.", "Leave it out.")
+        raise InputError(f"{flag} applies to files, not to recorded rounds.", "Leave it out.")
     declarations = [side.stored.plan.declaration for side in sides]
     arms = {
         side.name: declared.arms[side.arm].model_copy(

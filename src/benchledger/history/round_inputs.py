@@ -111,7 +111,7 @@ class RoundInputs:
         wanted = (*(each.arm for each in rounds), main.arm)
         arm = next((a for a in wanted if a and a in declared.arms), declared.candidates[0])
         note = Note(
-            f"A round stands for its arm {arm}. Add `:ARM` to pick another.",
+            f"The arm {arm} of each round is compared. Add `:ARM` to pick another.",
             "arm-assumed",
             {"arm": arm},
         )

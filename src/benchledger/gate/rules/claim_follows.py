@@ -93,7 +93,7 @@ NOISE_FLOOR = Rule(
     summary="Blocks when the noise floor is unmeasured, or a claimed change lies inside it.",
     why="Two runs of one configuration differed by more than the gain that was announced.",
     remedy="Run the baseline twice, which is the default `order`; for an import, give its "
-    "second run as `ARM=FILE`. Repeats also do, except for timings.",
+    "second run as `ARM=FILE`. Repeats work too, except for timings.",
     waivable=False,
     waivable_for="a level",
     on_evidence=_check_noise_floor,
@@ -370,7 +370,7 @@ def _check_siblings(case: Case) -> Remarks:
             yield from _hidden_dissent(case, cited, found)
         if siblings:
             count = f"{stored.id} has {counted(len(siblings), 'sibling')}"
-            yield Remark("pass", f"{count}, and none is a hidden dissent: {some_of(siblings)}.")
+            yield Remark("pass", f"{count}, and hides none that disagrees: {some_of(siblings)}.")
         else:
             yield Remark("pass", f"No other round has the items, arms and code of {stored.id}.")
 
@@ -402,7 +402,7 @@ def _against_dissent(case: Case, cited: CitedResult, hidden: list[Dissent]) -> s
     if any(stored.plan.declaration.stop for stored in (cited.stored, *others)):
         return f"Cite that round too, {rest}"
     pool = f"`bench reanalyse {cited.stored.id} --pool`"
-    return f"Take them together with {pool}, then `bench cite`. Or cite that round too, {rest}"
+    return f"Pool them with {pool}, then `bench cite`. Or cite that round too, {rest}"
 
 
 def _is_disclosed(case: Case, cited: CitedResult, dissent: Dissent) -> bool:
@@ -461,7 +461,7 @@ def _check_qualifier(gate: GatePass, name: str) -> Remarks:
     for binding, target, qualifier in lacking:
         yield Remark(
             "block",
-            f"It binds {binding.marker.target}, and nowhere shows its qualifier, {qualifier!r}.",
+            f"It binds {binding.marker.target}, but does not show its qualifier, {qualifier!r}.",
             f"Add `{marker_for(target)}` near the number, and run `bench sync`.",
             name,
             binding.marker.line,

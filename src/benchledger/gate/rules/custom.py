@@ -57,7 +57,7 @@ def _remark(rule: CustomRule, gate: GatePass, owners: Collection[_Owner]) -> Rem
         return Remark("block", message, remedy, file=CONFIG_NAME, waivable=False)
     ours = [found[owner] for owner in owners if owner in found]
     if not ours:
-        return Remark("pass", "Its query gives no row about this.")
+        return Remark("pass", "Its query returns no row for this subject.")
     count = counted(sum(each.count for each in ours), "row")
     examples = "; ".join([row for each in ours for row in each.examples][:_MOST_SHOWN])
     return Remark(rule.outcome, f"{rule.message or ''} Its query gives {count}: {examples}".strip())

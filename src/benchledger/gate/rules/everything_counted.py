@@ -154,7 +154,7 @@ GUARD = Rule(
     "in a cited arm.",
     why="Every retrieval came back empty, and the model's guesses were read as the "
     "quality of its memory.",
-    remedy="Repair what the guard watches, and run again.",
+    remedy="Fix what broke the guard metric, and run again.",
     on_evidence=from_caveats(RuleId.GUARD, _assure_guard),
 )
 

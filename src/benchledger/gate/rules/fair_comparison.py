@@ -106,7 +106,7 @@ DRIFT = Rule(
 
 
 def _assure_one_variable(cited: CitedResult) -> str:
-    return "No run reports another judge, item content, condition or unplanned model."
+    return "No run reports a different judge, item content, condition or unplanned model."
 
 
 ONE_VARIABLE = Rule(
@@ -140,7 +140,7 @@ def _gap(cited: CitedResult, records: Iterable[RunRecord], most_hours: float) ->
     runs = [run for run in records if run.arm in cited.result.arms]
     is_import = cited.stored.plan.origin != "run"
     if not is_import and not any(run.resumed for run in runs):
-        return Remark("pass", "The arms ran in one sitting.")
+        return Remark("pass", "The arms ran at about the same time.")
     starts = [moment for run in runs if (moment := run.started or run.finished)]
     ends = [moment for run in runs if (moment := run.finished or run.started)]
     if len(starts) < len(runs):
@@ -198,7 +198,7 @@ def _check_comparators(case: Case) -> Remarks:
     for cited in case.evidence:
         yield from objections(cited, RuleId.COMPARATORS)
         if cited.result.baseline:
-            yield Remark("pass", f"The control, {cited.result.baseline}, is no reference arm.")
+            yield Remark("pass", f"The control, {cited.result.baseline}, is not a reference arm.")
 
 
 COMPARATORS = Rule(

@@ -106,14 +106,14 @@ def _objection(gate: GatePass, name: str) -> Remark | None:
     folder = f"{ROUNDS}/{name}"
     if changes and not problems and all(change.restored for change in changes):
         message = f"{name} was deleted in commit {(changes[0].commit or '')[:10]}"
-        return Remark("warn", f"{message}, and is back byte for byte.", "Leave it be.")
+        return Remark("warn", f"{message}, and is back byte for byte.", "Nothing needs to be done.")
     changes = [change for change in changes if not change.restored]
     committed = [change for change in changes if change.commit]
     remove = f"remove the round in public: `bench amend remove {name} --reason TEXT`."
     if ledger.removal(name):
         remedy = f"Its removal is recorded, so delete it: `git rm -rf {folder}`."
     elif not all(change.deleted for change in committed):
-        remedy = f"History cannot be taken back, so {remove}"
+        remedy = f"The edit is in git's history, so {remove}"
     elif committed:
         source = last_holding(gate.workspace, committed[0].path)
         remedy = f"Bring it back with `git restore --source={source[:10]} {folder}`, or {remove}"
@@ -145,7 +145,9 @@ def _amendments(gate: GatePass) -> Iterator[Remark]:
     whole = ledger.amendments.keys() - {problem.file for problem in problems}
     for path, change in {change.path: change for change in _changes(gate).get(None, [])}.items():
         if path in whole:
-            yield Remark("warn", f"{change}, and has been restored.", "Leave it be.", file=path)
+            yield Remark(
+                "warn", f"{change}, and has been restored.", "Nothing needs to be done.", file=path
+            )
         elif path not in ledger.amendments:
             yield Remark("block", f"{change}.", restore.format(path), file=path)
 
