@@ -44,6 +44,7 @@ def test_tracking_other_metrics_does_not_weaken_the_main_one():
     main, side = results["x/b/a"], results["y/b/a"]
     assert (main.verdict, main.p_adjusted) == ("improved", main.p)
     assert (side.verdict, side.p_adjusted) == ("inconclusive", 2 * side.p)
+    assert side.low > 0 and verdict_text(side) == "inconclusive after Holm's correction"
     recorded = side.model_copy(update={"id": main.id})
     assert is_change_of_methods(2, recorded, main) and not is_change_of_methods(3, recorded, main)
     assert not is_change_of_methods(2, main.model_copy(update={"verdict": "inconclusive"}), main)

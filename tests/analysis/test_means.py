@@ -156,3 +156,21 @@ def test_a_near_miss_is_not_rounded_to_its_threshold():
     contract = [{"metric": "x", "arm": "a", "min": 0.94}]
     level = results_of(("a", scored([0.9398, 0.94])), contract=contract)["x/a"]
     assert "is 93.990%, and must be" in messages(level, "contract")
+
+
+def test_a_percentage_has_no_interval_outside_0_to_100_unless_its_values_are():
+    def level(values):
+        metrics = {"x": {"better": "higher", "unit": "%"}}
+        return results_of(("a", scored(values)), metrics=metrics)["x/a"]
+
+    assert (level([100] * 9 + [80]).high, level([0] * 9 + [20]).low) == (100, 0)
+    assert level([-1] + [0] * 8 + [20]).low < 0
+
+
+def test_one_value_a_run_is_not_exact_and_a_count_in_every_trial_is():
+    def change(trials):
+        runs = [(arm, scored([[value] * trials])) for arm, value in (("a", 80), ("b", 81)) * 2]
+        return results_of(*runs, unit="trial", metrics={"x": {"better": "higher"}})["x/b/a"]
+
+    assert (change(1).method, change(1).verdict) == ("hodges-lehmann", "inconclusive")
+    assert (change(3).method, change(3).verdict) == ("exact", "improved")

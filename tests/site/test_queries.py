@@ -99,3 +99,48 @@ def test_a_pool_of_unlike_rounds_follows_from_its_query(lab, tmp_path):
 
 def test_a_suite_an_audit_and_an_early_stop_follow_from_their_queries(varied, tmp_path):
     assert all(recomputed(varied, name, tmp_path) for name in ("suite", "audited", "early"))
+
+
+CLASSES = ("=secret-a", "secret-b", "secret-c")
+POSITIVE = {"positive": CLASSES[0]}
+FORMULAS = {
+    "f1": {"formula": "f1(guess, label)"} | POSITIVE,
+    "precision": {"formula": "precision(guess, label)"} | POSITIVE,
+    "macro": {"formula": "macro_f1(guess, label)"},
+    "auc": {"formula": "auc(x, label)", "chance": 0.5} | POSITIVE,
+    "calibration": {"formula": "auc(x, correct)"},
+    "correct": SHARE,
+    "entities": {"formula": "f1(size, correct, misses)"},
+    "price": {"formula": "ratio(cost_usd, correct)"} | LOWER,
+    "share": {"formula": "ratio(correct, size)"} | SHARE,
+    "speed": {"formula": "ratio(size, tokens)", "better": "higher", "unit": "B/s"},
+    "any": {"formula": "pass_at(2, correct)"},
+    "all": {"formula": "pass_all(4, correct)"},
+}
+
+
+def classified(seed):
+    chance, found = random.Random(seed), trials(seed, 45, repeats=3, gaps=True)
+    for row in found:
+        row["cost_usd"] = chance.random()
+        if "status" not in row:
+            label = CLASSES[int(row["item"][1:]) % 3]
+            row["guess"] = label if row["correct"] else chance.choice([*CLASSES, "secret-d"])
+            row["misses"] = chance.randint(0, 3)
+    return found
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_every_formula_follows_from_its_query_and_private_classes_stay_so(lab, tmp_path, private):
+    lab.set_items(45, label=lambda n: CLASSES[n % 3], half=lambda n: n % 2)
+    lab.config["datasets"]["questions"]["private"] = private
+    errors = "exclude" if private else "fail"
+    keys = {"metrics": FORMULAS, "claims": None, "slices": ["half"], "errors": errors}
+    lab.declare(order=[*ORDER, "new"], publish=True, **keys)
+    lab.run(*map(classified, (1, 2, 3, 4)))
+    lab.repo.bench("site")
+
+    assert {"score", "wilson", "jackknife", "newcombe-auc"} <= recomputed(lab, "trial", tmp_path)
+    assert "true positives" in round_words(lab, "trial")
+    files = (path for path in (lab.repo.root / "public").rglob("*") if path.is_file())
+    assert bool([path for path in files if b"secret-" in path.read_bytes()]) is not private

@@ -90,6 +90,15 @@ def _more_units_of_time(old: Result | None, new: Result | None) -> Collection[st
     return changed if is_now_timed and not was_known else ()
 
 
+def _levels_within_their_range(old: Result | None, new: Result | None) -> Collection[str]:
+    """The interval of a percentage, or of a percentile with a range, used to pass its ends."""
+    if old is None or new is None or new.kind != "level" or old.low is None or old.high is None:
+        return ()
+    least, most = new.range or (0, 100)
+    cut = {"low": old.low < least == new.low, "high": old.high > most == new.high}
+    return [field for field, is_cut in cut.items() if is_cut]
+
+
 CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
     2: (_uncorrected_harms, _slices_of_workloads, _uneven_skips, _gains_of_guardrails),
     3: (
@@ -97,6 +106,7 @@ CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
         _family_of_the_main_metric,
         _where_that_differs,
         _one_value_a_run,
+        _levels_within_their_range,
         _more_units_of_time,
     ),
 }

@@ -14,10 +14,11 @@ from benchledger.analysis.estimators.measure import LARGEST_VALUE, Measure, valu
 from benchledger.analysis.questions import Question
 from benchledger.analysis.scores import ArmRows, ArmScores, Filling
 from benchledger.core.notices import caveat
+from benchledger.core.numbers import PERCENT_UNITS
 from benchledger.core.result import Caveat, Counts
 from benchledger.core.rule_ids import RuleId
 from benchledger.plans.schedule import batch_of
-from benchledger.stats.estimate import Estimate, Ints
+from benchledger.stats.estimate import Bounds, Estimate, Ints, within
 from benchledger.stats.noise import Drift
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.trials.columns import ITEM
@@ -163,9 +164,23 @@ class QuestionRows:
             )
         arm = self.scores(question.arm, fillings[1])
         if question.baseline is None:
-            return estimator.level(arm)
+            level = estimator.level(arm)
+            return replace(level, estimate=level.estimate and within(level.estimate, self._limits))
         base = self.scores(question.baseline, fillings[0])
         return estimator.across_batches(lambda each: each.difference(base, arm))
+
+    @cached_property
+    def _limits(self) -> Bounds | None:
+        """What a level cannot pass: its range, or 0 and 100 for percentages that lie between."""
+        if self._factors:
+            return None
+        seen = self._seen if self.metric.unit in PERCENT_UNITS else None
+        return self.metric.range or ((0, 100) if seen and seen[0] >= 0 and seen[1] <= 100 else None)
+
+    @cached_property
+    def _seen(self) -> Bounds | None:
+        runs = (run for part in self.parts for run in part.scores(Filling()).runs)
+        return self.inputs.extremes([run.values for run in runs])
 
     def scores(self, arm: str, filling: Filling | None = None, side: int = 0) -> ArmScores:
         rows = self._rows(arm, self.wheres[side])
@@ -212,11 +227,9 @@ class QuestionRows:
         """The worst and the best score: the range's ends, or else those that were seen."""
         if ends := self.metric.worst_and_best:
             return ends
-        runs = (run for part in self.parts for run in part.scores(Filling()).runs)
-        seen = self.inputs.extremes([run.values for run in runs])
-        if seen is None or self.metric.direction is None:
+        if self._seen is None or self.metric.direction is None:
             return None
-        least, most = seen
+        least, most = self._seen
         return (least, most) if self.metric.direction == "higher" else (most, least)
 
     def confounding(self, gap: float, written: Callable[[Estimate], str]) -> Caveat:

@@ -10,9 +10,19 @@ from benchledger.core.result import Confusion, Counts, Result, Threshold, slice_
 
 UNMEASURED = "unmeasured"
 
-_PERCENT_UNITS = ("%", "percent")
+PERCENT_UNITS = ("%", "percent")
 _BESIDE_A_RIVAL = {"improved": "ahead", "regressed": "behind"}
 _MOST_DIGITS = 9
+_OVERRULED_BY = {
+    "lost-to-correction": "after Holm's correction",
+    "inside-floor": "within the noise floor",
+    "lost-to-gaps": "because of unscored trials",
+    "failed-confirmation": "on confirmation",
+    "typical-item-opposed": "as the medians disagree",
+    "typical-trial-opposed": "as the means disagree",
+    "class-sets-differ": "as the classes differ",
+}
+"""By the code of a caveat: why a result is inconclusive although its interval shows a change."""
 _USUALLY_POOLED = re.compile(r"(?<![a-z])(wer|cer|(sacre)?bleu|f1)(?![a-z])", re.IGNORECASE)
 
 
@@ -201,9 +211,15 @@ def subject(result: Result) -> str:
     return f"{text}, where {slice_label(result.slice)}" if result.slice else text
 
 
-def against_chance(result: Result) -> str:
-    """What follows a level's verdict: ` against chance (50.0%)`."""
-    return "" if result.chance is None else f" against chance ({declared(result, result.chance)})"
+def grounds(result: Result) -> str:
+    """Give what follows a verdict: ` against chance (50.0%)`, or what overruled the interval."""
+    origin = result.chance or 0
+    text = "" if result.chance is None else f" against chance ({declared(result, origin)})"
+    if result.verdict != "inconclusive" or result.low is None or result.high is None:
+        return text
+    reasons = (_OVERRULED_BY[each.code] for each in result.caveats if each.code in _OVERRULED_BY)
+    reason = None if result.low <= origin <= result.high else next(reasons, None)
+    return f"{text} {reason}" if reason else text
 
 
 def confusion(counts: Confusion) -> str:
@@ -220,7 +236,7 @@ def confusion(counts: Confusion) -> str:
 
 def verdict_text(result: Result) -> str:
     """`improved; predicted improved: held`, or a level against its contract."""
-    parts = [f"{word}{against_chance(result)}"] if (word := verdict_word(result)) else []
+    parts = [f"{word}{grounds(result)}"] if (word := verdict_word(result)) else []
     if result.uncorrected:
         parts.append("uncorrected")
     if result.verdict and result.direction_assumed:
@@ -258,7 +274,7 @@ def _whole(result: Result) -> int | None:
     """What 100% is, for a metric that is written as a percentage."""
     if is_share(result):
         return 1
-    return 100 if result.unit in _PERCENT_UNITS else None
+    return 100 if result.unit in PERCENT_UNITS else None
 
 
 def _in_own_unit(result: Result, number: float, *, signed: bool) -> str:

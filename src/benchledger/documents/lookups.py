@@ -189,7 +189,7 @@ FIELDS = (*_OF_ANY_RESULT, *_OF_A_DIFFERENCE, *_OF_THE_ROUND)
 
 def _verdict(result: Result) -> str:
     uncorrected = " (uncorrected)" if result.uncorrected else ""
-    return f"{numbers.verdict_word(result)}{numbers.against_chance(result)}{uncorrected}"
+    return f"{numbers.verdict_word(result)}{numbers.grounds(result)}{uncorrected}"
 
 
 def field_text(cited: Cited, field: str | None) -> str:

@@ -238,8 +238,8 @@ class ResultView:
             found.append(result.standing.replace("-", " "))
         found += map(self._alternative, result.alternatives)
         found += map(numbers.confusion, result.confusion)
-        if result.chance is not None:
-            found.append(f"chance is {numbers.declared(result, result.chance)}")
+        if grounds := numbers.grounds(result):
+            found.append(f"{numbers.verdict_word(result)}{grounds}")
         for rate in result.pass_rates:
             found.append(f"pass@{rate.k} {numbers.percent(rate.any)}%")
             found.append(f"pass^{rate.k} {numbers.percent(rate.all)}%")

@@ -117,15 +117,14 @@ class Query:
         item, pool = f"{ARM}, {ITEM}", f", {_SOURCE}" * self.is_pool
         share = f"1 / repeats / count(DISTINCT {self.run}) OVER (PARTITION BY {item}{pool})"
         share += f" / count(DISTINCT {_SOURCE}) OVER (PARTITION BY {item})" * self.is_pool
-        change = (
-            f"new.x - old.x FROM arms new, arms old\n{self._arms}" if self.result.baseline else ""
-        )
+        change = "new.x / old.x - 1" if self.result.scale == "relative" else "new.x - old.x"
+        end = "x FROM arms" if self.is_level else f"{change} FROM arms new, arms old\n{self._arms}"
         return (
             f"{self.trials(inputs)},\n"
             f"weighted AS (SELECT count(*) OVER (PARTITION BY {self.run}, {item}) AS repeats,\n"
             f"  {share} AS w, *\n  FROM {'trials' if self.is_level else self.paired_trials}),\n"
             f"arms AS (SELECT {ARM}, {value} AS x FROM {rows} GROUP BY ALL)\n"
-            f"SELECT {change or 'x FROM arms'}"
+            f"SELECT {end}"
         )
 
     def is_positive(self, column: str) -> str:
