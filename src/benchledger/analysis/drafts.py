@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from benchledger.analysis.conclusions import Conclusion, Criteria, holds, verdict_of
-from benchledger.analysis.estimators.averages import Weighting
 from benchledger.analysis.estimators.measure import EXACT, Measure
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows
@@ -24,8 +23,6 @@ from benchledger.core.result import (
     Threshold,
 )
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import some_of
-from benchledger.spec.experiment import DATASET_TAG
 from benchledger.stats.levels import pass_all_k, pass_at_k
 from benchledger.stats.paired import MIN_CLUSTERS
 
@@ -204,7 +201,7 @@ def _qualifiers(draft: DraftResult) -> Iterator[str]:
     if aligned.experiment.qualifier:
         yield aligned.experiment.qualifier
     if weighting := draft.rows.weighting:
-        yield _of_average(weighting)
+        yield numbers.average_qualifier(weighting.tag, draft.numbers.weights)
     if (stop := aligned.round.stop) and stop.reason != "end":
         bias = "; early wins overstate, as do early losses" if stop.reason == "settled" else ""
         attempted, planned = aligned.stopped_after
@@ -233,17 +230,6 @@ def _of_skips(draft: DraftResult) -> str | None:
         if counts.skipped
     )
     return f"Not on all items: {text}." if (text := ", ".join(told)) else None
-
-
-def _of_average(weighting: Weighting) -> str:
-    shares = (
-        f"{name} {numbers.plain(100 * weight, digits=3)}%"
-        for name, weight in zip(weighting.names, weighting.weights, strict=True)
-    )
-    how = f"weighted {some_of(shares)}" if len(set(weighting.weights)) > 1 else "weighted equally"
-    if weighting.tag == DATASET_TAG:
-        return f"Only on these datasets, {how}."
-    return f"The mean over {counted(len(weighting.names), 'group')} by {weighting.tag}, {how}."
 
 
 def _replicated(rows: QuestionRows) -> tuple[str, ...]:

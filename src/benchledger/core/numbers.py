@@ -5,8 +5,10 @@ A result's figures have as many decimals as give its interval's width two digits
 
 import math
 import re
+from collections.abc import Mapping
 
 from benchledger.core.result import Confusion, Counts, Result, Threshold, slice_label
+from benchledger.core.text import some_of
 
 UNMEASURED = "unmeasured"
 
@@ -183,6 +185,15 @@ def estimate_note(result: Result) -> str | None:
     elif _USUALLY_POOLED.search(result.metric) and result.summary == "mean":
         notes.append("the mean over items, not the pooled figure of the whole set")
     return "; ".join(notes) or None
+
+
+def average_qualifier(tag: str, weights: Mapping[str, float]) -> str:
+    """Say which groups an average is over, and how they are weighted."""
+    shares = (f"{name} {plain(100 * weight, digits=3)}%" for name, weight in weights.items())
+    how = f"weighted {some_of(shares)}" if len(set(weights.values())) > 1 else "weighted equally"
+    if tag == "dataset":
+        return f"Only on these datasets, {how}."
+    return f"The mean over {counted(len(weights), 'group')} by {tag}, {how}."
 
 
 def metric_name(result: Result) -> str:

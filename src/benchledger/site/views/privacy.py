@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from benchledger.core.hashing import hash_json
 from benchledger.core.notices import Note
+from benchledger.core.numbers import average_qualifier
 from benchledger.core.record import Record
 from benchledger.core.result import UNCODED, UNKNOWN_MODEL, Audit, Caveat, Confusion, Result
 from benchledger.core.rule_ids import RuleId
@@ -185,16 +186,17 @@ class RoundPrivacy:
             for tag, value in tags.items():
                 name = name.replace(f"{tag}={value}", f"{tag}={self.value(tag, value)}")
         over, qualifier = result.averaged_over or "", result.qualifier
-        for group in result.weights:
-            coded = f" {self.value(over, group)} "
-            qualifier = qualifier and qualifier.replace(f" {group} ", coded)
+        coded = {self.value(over, group): weight for group, weight in result.weights.items()}
+        if qualifier and over:
+            named, hidden = (average_qualifier(over, each) for each in (result.weights, coded))
+            qualifier = qualifier.replace(named, hidden)
         return self._cleaned(
             result,
             qualifier=qualifier,
             id=name,
             slice=result.slice and self.tags(result.slice),
             between=result.between and tuple(map(self.tags, result.between)),
-            weights={self.value(over, name): w for name, w in result.weights.items()},
+            weights=coded,
             confusion=tuple(map(self._confusion, result.confusion)),
             caveats=tuple(dict.fromkeys(map(self._caveat, result.caveats))),
             audit=result.audit and self._audit(result.audit),
