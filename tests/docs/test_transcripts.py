@@ -1,4 +1,7 @@
-"""Runs the `console` blocks of a page in one shell. A line of `...` stands for any lines."""
+"""Runs the `console` blocks of a page in one shell. A line of `...` stands for any lines.
+
+A block with a `title` is saved as that file.
+"""
 
 import re
 import shutil
@@ -10,7 +13,10 @@ DIVIDER = "-- next command --"
 
 
 def replay(page, folder):
-    blocks = "".join(re.findall(r"```console\n(.*?)```", (ROOT / page).read_text(), re.S))
+    text = (ROOT / page).read_text()
+    for name, content in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', text, re.S):
+        (folder / name).write_text(content)
+    blocks = "".join(re.findall(r"```console\n(.*?)```", text, re.S))
     steps = [step.partition("\n")[::2] for step in re.split(r"^\$ ", blocks, flags=re.M)[1:]]
     script = "".join(f"{command} || exit 1\necho '{DIVIDER}'\n" for command, _ in steps)
     done = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True, text=True)
@@ -21,13 +27,19 @@ def replay(page, folder):
         assert re.fullmatch(pattern, printed), f"$ {command}\n{printed}"
 
 
-def test_the_readme_opens_with_real_output():
-    replay("README.md", ROOT)
+def test_the_readme_opens_with_real_output(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    replay("README.md", tmp_path)
+    written = "".join(path.read_text() for path in tmp_path.glob("benchmarks/example/*.py"))
+    (shown,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    assert all(line in written for line in shown.splitlines() if line.strip() != "...")
 
 
 def test_the_tutorial_does_what_it_says(tmp_path):
-    replay("docs/tutorial.md", shutil.copytree(ROOT / "examples", tmp_path / "three files"))
-    assert "+13.8 points" in (tmp_path / "three files/public/index.html").read_text()
+    files = shutil.copytree(ROOT / "examples", tmp_path / "files")
+    (tmp_path / "first project").mkdir()
+    replay("docs/tutorial.md", tmp_path / "first project")
+    assert "+13.8 points" in (files / "public/index.html").read_text()
 
 
 def test_the_guide_to_comparing_does_what_it_says():

@@ -1,6 +1,4 @@
-import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -141,17 +139,6 @@ def test_existing_site_settings_are_kept_beside_ours(repo):
 
     assert repo.read("mkdocs.yml") == "site_name: Manual\n"
     assert 'site_name: "project benchmarks"' in repo.read("mkdocs.bench.yml")
-
-
-def test_the_example_uses_python_where_there_is_no_python3(repo, tmp_path, monkeypatch):
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin" / "git").symlink_to(shutil.which("git"))
-    (tmp_path / "bin" / "python").symlink_to(sys.executable)
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    repo.bench("init", "--example")
-
-    assert load_config(repo.root).experiments["example"].command.startswith("python ")
-    assert "improved" in repo.bench("run", "example").stdout
 
 
 def test_the_printed_commands_publish_the_example_with_no_warning(repo):

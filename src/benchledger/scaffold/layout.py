@@ -1,9 +1,7 @@
 """Lays a project out in a folder, beside whatever is already there."""
 
 import json
-import os
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, distribution
@@ -53,13 +51,8 @@ def add_example(changes: Changes, placeholder: str) -> None:
     for name, text in files.items():
         changes.create(name, text)
     pin = hash_bytes(files[DATASET].encode())
-    declaration = render("example.yaml", folder=FOLDER, sha256=pin, python=_interpreter())
+    declaration = render("example.yaml", folder=FOLDER, sha256=pin)
     changes.create(CONFIG_NAME, declaration, placeholder=placeholder)
-
-
-def _interpreter() -> str:
-    """A name, not a path, since it is committed. On Windows `python3` may only open a shop."""
-    return "python3" if os.name != "nt" and shutil.which("python3") else "python"
 
 
 def workflow_name(project: PurePosixPath) -> str:

@@ -1,17 +1,15 @@
-"""The system under test: it corrects a word. Run by itself, it prints its state."""
+"""The system under test."""
 
-import json
 from difflib import get_close_matches
 from pathlib import Path
 
 WORDS = Path(__file__).with_name("words.txt").read_text(encoding="utf-8").split()
 
 
-def correct(typed: str, *, fuzzy: bool) -> str:
+def correct(item, fuzzy):
+    """Answer one row of the dataset. `fuzzy` comes from the arm's `params`."""
     if fuzzy:
-        return get_close_matches(typed, WORDS, n=1, cutoff=0)[0]
-    return next((word for word in WORDS if word.startswith(typed[:3])), typed)
-
-
-if __name__ == "__main__":
-    print(json.dumps({"words": len(WORDS)}))
+        alike = get_close_matches(item["typed"], WORDS, cutoff=0)
+    else:
+        alike = [word for word in WORDS if word.startswith(item["typed"][:3])]
+    return alike[0] if alike else item["typed"]
