@@ -124,6 +124,10 @@ class RunRecord(Record):
     """The sums of its costs and of the metrics that `budget` limits, grading included."""
     spent_on_grading: dict[str, float] = {}
     """What its grades cost when they were given."""
+    judged_pairs: int = 0
+    """With `pairwise`, on the candidate's runs: the pairs of answers that were judged."""
+    disagreeing_pairs: int = 0
+    """Those on which the judge's verdict depended on the order of the two answers."""
     stop: Stop | None = None
     step: int = 0
     """For a run that was added to confirm a result: the step that added it, from 1."""

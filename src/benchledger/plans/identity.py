@@ -16,8 +16,8 @@ from benchledger.spec.roles import Role
 
 Key = tuple[str, ...]
 
-_NAMED_BY_CONTENT = ("dataset", "split", "code", "instrument")
-"""Keys that only point at files. What the files hold counts, and not what they are called."""
+_NAMED_BY_CONTENT = ("dataset", "split", "code", "instrument", "matrix")
+"""Keys that only point at files or arms. What those hold counts, and not what they are called."""
 _HOW_OFTEN = ("order", "repeats", "state")
 """Keys of the measurement that leave what an arm is unchanged."""
 _NOUNS = {"arms": "arm", "metrics": "metric", "claims": "claim"}
@@ -184,6 +184,8 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
             return None  # Only its role has changed, with a claim on a timing.
         case ("read", *_) if old.origin == "import" != new.origin:
             return None  # The files are not kept, so only the next import can read them anew.
+        case ("grade",) if old.declaration.pairwise and new.declaration.pairwise:
+            return None  # It only repeats `pairwise`.
         case ("judge",):
             text = f"the judge was {was or 'none'} and is now {now or 'none'}"
         case ("contract",):

@@ -99,7 +99,10 @@ class Conductor:
     ) -> list[FinishedRun]:
         for turn in block.turns:
             self._take(turn, ready)
-        runs = [self._finished(block, run) for run in block.runs]
+        records, outputs = zip(*(self._answers(block, run) for run in block.runs), strict=True)
+        if self._experiment.grade:
+            outputs = tuple(self.grader.grade_together(list(zip(records, outputs, strict=True))))
+        runs = [finish_run(self._experiment, *run) for run in zip(records, outputs, strict=True)]
         if is_final:
             self.scratch.forget(block)
             self.notes += [note for run in runs for note in run.notes]
@@ -287,7 +290,7 @@ class Conductor:
         items = answered.log.items
         self.meter.count(answered.out, 1 if items is None else len(items), spent)
 
-    def _finished(self, block: Block, run: PlannedRun) -> FinishedRun:
+    def _answers(self, block: Block, run: PlannedRun) -> tuple[RunRecord, list[Output]]:
         own = [execution for execution in block.executions if run in execution.runs]
         answered = self.scratch.answered(own[0].runs)
         # A resumed round may hold answers to items that are not due yet.
@@ -296,11 +299,7 @@ class Conductor:
         log = self.scratch.run_log(run)
         assert log is not None  # Each of its turns has saved one.
         record = log.record.model_copy(update={"judge": self.prepared.plan.declaration.judge})
-        outputs: list[Output] = [each.output(run.arm) for each in answered]
-        if self._experiment.grade:
-            self._say([run], "grading")
-            outputs = self.grader.grade(record, outputs)
-        return finish_run(self._experiment, _with_executions(record, answered), outputs)
+        return _with_executions(record, answered), [each.output(run.arm) for each in answered]
 
 
 def _with_executions(record: RunRecord, answered: Sequence[Answered]) -> RunRecord:

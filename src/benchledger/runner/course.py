@@ -40,7 +40,8 @@ class Course:
 
     def follow(self, *policies: Policy) -> None:
         """Buy what each policy asks for, one policy after another."""
-        for wanted in (wanted for policy in policies for wanted in policy(self)):
+        asked = (wanted for policy in policies for wanted in policy(self))
+        for wanted in self._all_together(asked) if self.plan.declaration.pairwise else asked:
             for run in self._buy(wanted):
                 place = {
                     "stop": self.stop,
@@ -50,6 +51,16 @@ class Course:
                 if wanted.is_final:
                     self._keep(run)
                 self.runs[run.record.position] = replace(run, outputs=[])
+
+    def _all_together(self, asked: Iterable[Wanted]) -> Iterator[Wanted]:
+        """Keep a sitting's runs open to the end, since a new run changes its opponents' scores."""
+        sittings: dict[int, Wanted] = {}
+        for wanted in asked:
+            for source in dict.fromkeys(run.source for run in wanted.runs):
+                runs = tuple(run for run in self.plan.schedule if run.source == source)
+                sittings[source] = replace(wanted, runs=runs, is_final=False)
+                yield sittings[source]
+        yield from (replace(wanted, is_final=True) for wanted in sittings.values())
 
     def adding(self, runs: Sequence[PlannedRun]) -> Wanted:
         """Put more runs at the end of the schedule, and ask for their answers."""

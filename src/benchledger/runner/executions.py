@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from benchledger.core.errors import InputError
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import BATCHES, PlannedRun, batch_of
 
@@ -65,6 +66,20 @@ Shards = Sequence[tuple[str, ...] | None]
 
 
 def blocks_of(plan: Plan, datasets: Sequence[Sequence[str]], most_shards: int) -> list[Block]:
+    """Lay out the plan's runs. With `pairwise` they form one block, as they are judged together."""
+    blocks = _apart(plan, datasets, most_shards)
+    if not plan.declaration.pairwise:
+        return blocks
+    if len({run.arm for run in plan.schedule}) < 2:
+        raise InputError(
+            "`pairwise` judges two arms that run together, and this would run only one.",
+            f"Use `bench run {plan.experiment}`.",
+            code="pairwise-needs-both-arms",
+        )
+    return [Block(plan.schedule, [turn for block in blocks for turn in block.turns])]
+
+
+def _apart(plan: Plan, datasets: Sequence[Sequence[str]], most_shards: int) -> list[Block]:
     """Each dataset's items are dealt into shards of their own."""
     order = plan.declaration.order
     if plan.schedule and plan.schedule[0].batched:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from benchledger.core.errors import InputError, RunError
@@ -36,6 +37,7 @@ from benchledger.runner.functions.calls import (
     score_columns,
 )
 from benchledger.runner.meter import Meter
+from benchledger.runner.pairwise import Answers, HeadToHead, seated_answers, verdict_columns
 from benchledger.runner.preparation import Prepared
 from benchledger.runner.progress import Progress, silent
 from benchledger.runner.rows_file import Tail, drop_torn_row, is_rows_file, narrowed
@@ -66,11 +68,20 @@ class Grader:
     ) -> None:
         self.notes: list[str] = []
         self.meter = meter
+        self.sittings: dict[int, int] = {}
+        """When a stored round is graded again: the sitting of each run, by position."""
         self._prepared = prepared
         self._experiment = prepared.experiment
         self._scratch = scratch
         self._executor = LocalExecutor(prepared.root, jobs)
         self._frozen = frozen
+
+    def grade_together(self, runs: Sequence[Answers]) -> list[list[Output]]:
+        """Grade the runs of one sitting, which `pairwise` judges against each other."""
+        if not self._experiment.pairwise:
+            return [self.grade(*run) for run in runs]
+        items = {item for _, outputs in runs for output in outputs for item in self._items(output)}
+        return HeadToHead(self._experiment, self._scratch / "seats", self.grade).judge(runs, items)
 
     def grade(self, run: RunRecord, outputs: Sequence[Output]) -> list[Output]:
         """The same outputs with their grades."""
@@ -84,9 +95,12 @@ class Grader:
                 if not is_finished:
                     waiting.append((index, home))
         if waiting:
+            self.meter.say(f"run {run.position} ({run.arm}): grading")
             self._frozen.check()
             self._frozen.begin_grading()
             self._execute(run, graded, waiting)
+        if run.position in self.sittings:
+            self.meter.count(run.position, 1, {})  # A regrade's progress is counted in runs.
         return graded
 
     def _home(self, run: RunRecord, output: Output) -> Path:
@@ -196,20 +210,25 @@ class Grader:
     def _calls(self, function: Function, output: Output, items: Sequence[str]) -> Calls:
         """Plan a call for each answer to these items. A trial that failed has none to grade."""
         experiment, lines, wanted = self._experiment, self._prepared.lines, set(items)
+        name, main = next(iter(experiment.metrics.items()))
+        arguments, columns = (
+            (seated_answers, verdict_columns)
+            if experiment.pairwise
+            else (list, partial(score_columns, main.columns(name)[0]))
+        )
         calls = [
             Call(
                 {ITEM: item.removeprefix(output.naming.prefix), REPEAT: repeat},
                 lines.get(item) if answer else None,
-                answer,
+                arguments(answer),
             )
             for (item, repeat), answer in answers_in(experiment, output).items()
             if item in wanted
         ]
-        name, main = next(iter(experiment.metrics.items()))
         return Calls(
             function,
             calls,
-            partial(score_columns, main.columns(name)[0]),
+            columns,
             experiment,
             first_failures=min(ENOUGH_FAILURES, len(lines)),
             allowance=self.meter.left,
@@ -263,7 +282,9 @@ def regrading(
     meter = Meter(prepared.experiment, progress)
     meter.expect(source.id, len(source.plan.schedule))
     with scratch_at(folder, prepared.plan.experiment) as scratch:
-        yield Grader(prepared, scratch, jobs, prepared.frozen_files(code=False), meter)
+        grader = Grader(prepared, scratch, jobs, prepared.frozen_files(code=False), meter)
+        grader.sittings = {run.position: run.source for run in source.plan.schedule}
+        yield grader
 
 
 def runs_from_artifacts(
@@ -284,14 +305,13 @@ def runs_from_artifacts(
     stored = [
         stored_outputs(workspace, record, experiment.read, grades=keep_grades) for record in records
     ]
-    runs = []
-    for record, outputs in zip(records, stored, strict=True):
-        found: dict[str, object] = {"artifacts": ()}
-        if grader:
-            grader.meter.say(f"run {record.position} of {len(records)} ({record.arm}): grading")
-            found["judge"] = experiment.judge
-        graded = grader.grade(record, outputs) if grader else outputs
-        runs.append(finish_run(experiment, record.model_copy(update=found), graded))
-        if grader:
-            grader.meter.count(record.position, 1, {})
-    return runs
+    found: dict[str, object] = {"artifacts": ()}
+    if grader:
+        found["judge"], sittings = experiment.judge, grader.sittings
+        answers, stored = zip(records, stored, strict=True), []
+        for _, together in groupby(answers, lambda run: sittings.get(run[0].position)):
+            stored += grader.grade_together(list(together))
+    return [
+        finish_run(experiment, record.model_copy(update=found), outputs)
+        for record, outputs in zip(records, stored, strict=True)
+    ]

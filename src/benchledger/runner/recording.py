@@ -90,6 +90,7 @@ class Recorder:
             spent = total(run_spending(self._begun().stored, run) for run in block.runs)
             self._conductor.meter.count(block.runs, sum(e.size for e in block.executions), spent)
         else:
+            self._conductor.scratch.forget(block)  # It may be an earlier block with a run added.
             begun = self._conductor.recover(block)
             require_whole_block(block, self._recorded, [record.position for record in begun])
             self._earlier += begun

@@ -43,6 +43,9 @@ _NOT_GRADED = "`grade` wrote no row"
 _OF_THE_SYSTEM = (MODEL, FINISH_REASON, ANSWER_HASH)
 _GRADE = "__grade__"
 
+PAIRS, DISAGREEING = "judged_pairs", "disagreeing_pairs"
+"""Columns of the grades that `pairwise` gives, whose sums are fields of the run's record."""
+
 
 @dataclass(frozen=True)
 class FinishedRun:
@@ -68,6 +71,7 @@ def finish_run(experiment: Experiment, record: RunRecord, outputs: Sequence[Outp
             "harness": facts.model_copy(update={"attempts": stated}),
             "spent": total(spending_of(experiment, output) for output in written),
             "spent_on_grading": total(_on_grading(experiment, output) for output in written),
+            **{name: _count(written, name) for name in (PAIRS, DISAGREEING)},
         }
     else:
         trials, span = no_trials(experiment), 1
@@ -76,6 +80,11 @@ def finish_run(experiment: Experiment, record: RunRecord, outputs: Sequence[Outp
     found["outputs"] = tuple(output.record for output in outputs)
     notes = [note for output in written for note in _notes(experiment, record.arm, output)]
     return FinishedRun(record.model_copy(update=found), trials, outputs, notes)
+
+
+def _count(outputs: Sequence[Output], name: str) -> int:
+    rows = (sheet.rows for output in outputs for sheet in output.grade_sheets)
+    return sum(int(own[name].cast(pl.Float64).sum()) for own in rows if name in own)
 
 
 def as_finished(experiment: Experiment, run: Run) -> FinishedRun:

@@ -8,6 +8,7 @@ from benchledger.core.errors import InputError, suggest
 from benchledger.core.record import Record
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.fields import RelativePath, RelativePaths, Share, Text, Texts, empty_if_none
+from benchledger.spec.shorthand import spelt_out
 
 
 class Split(Record):
@@ -111,7 +112,7 @@ CONFIG_NAME = "bench.yaml"
 class Config(Record):
     datasets: Annotated[dict[str, Dataset], BeforeValidator(empty_if_none)] = {}
     """The data that experiments run on, by name."""
-    experiments: Annotated[dict[str, Experiment], BeforeValidator(empty_if_none)] = {}
+    experiments: Annotated[dict[str, Annotated[Experiment, BeforeValidator(spelt_out)]], BeforeValidator(empty_if_none)] = {}
     """The experiments, by name."""
     gate: Annotated[GateSettings, BeforeValidator(empty_if_none)] = GateSettings()
     """Settings of the publish gate."""

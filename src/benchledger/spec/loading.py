@@ -7,7 +7,7 @@ from benchledger.core.errors import InputError, suggest
 from benchledger.core.files import read_text
 from benchledger.core.rule_ids import RuleId
 from benchledger.spec.config import CONFIG_NAME, Config
-from benchledger.spec.experiment import DATASET_TAG, Experiment
+from benchledger.spec.experiment import DATASET_TAG, WINS, Experiment
 from benchledger.spec.fields import column_problem, name_problem
 from benchledger.spec.functions import function_in
 from benchledger.spec.metric import CHANCE, Claim
@@ -63,6 +63,7 @@ def experiment_flaws(experiment: Experiment) -> Flaws:
     yield from _order_flaws(experiment)
     yield from _ref_flaws(experiment)
     yield from _function_flaws(experiment)
+    yield from _pairwise_flaws(experiment) if experiment.pairwise else ()
     if experiment.baseline is None and len(experiment.arms) > 1:
         yield ("baseline",), "is required with more than one arm"
     yield from _unknown(("baseline",), experiment.baseline, experiment.arms)
@@ -197,6 +198,17 @@ def _function_flaws(experiment: Experiment) -> Flaws:
     for key in ("concurrency", "retries", "call_timeout"):
         if not functions and getattr(experiment, key) != Experiment.model_fields[key].default:
             yield (key,), "applies only to a function (FILE.py:NAME), and here is none"
+
+
+def _pairwise_flaws(experiment: Experiment) -> Flaws:
+    if not function_in(experiment.pairwise):
+        yield ("pairwise",), "must name a Python function, as FILE.py:NAME"
+    if experiment.grade != experiment.pairwise:
+        yield ("pairwise",), "stands in place of `grade`: give one of the two"
+    if len(experiment.arms) != 2:
+        yield ("pairwise",), "needs a baseline and one candidate: give each pair an experiment"
+    if (wins := experiment.metrics.get(WINS)) and wins.worst_and_best != (0, 1):
+        yield ("metrics", WINS), "is a share of the wins: higher is better, from 0 to 1"
 
 
 def _ref_flaws(experiment: Experiment) -> Flaws:

@@ -14,6 +14,8 @@ CACHED = "cached"
 
 FINISH_REASON = "finish_reason"
 RETRIES = "retries"
+SEAT = "seat"
+"""Where a head-to-head judge was shown the answer, such as first or second."""
 UNGRADED = "flag_ungraded"
 """True where `grade` failed on an answer, which therefore has no score."""
 UNPRICED = "flag_unpriced"
@@ -25,6 +27,7 @@ TWIN = "flag_twin"
 OPTIONAL: dict[str, pl.DataType] = {
     FINISH_REASON: pl.String(),
     RETRIES: pl.Int64(),
+    SEAT: pl.String(),
     **dict.fromkeys((UNGRADED, UNPRICED, SAME_ANSWER, TWIN), pl.Boolean()),
 }
 """The last columns of a table of trials. A run's file has only those that hold a value."""

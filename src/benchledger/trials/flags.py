@@ -14,6 +14,7 @@ from benchledger.trials.columns import (
     OPTIONAL,
     RETRIES,
     SAME_ANSWER,
+    SEAT,
     UNGRADED,
     UNPRICED,
 )
@@ -21,6 +22,7 @@ from benchledger.trials.sheet import Sheet
 
 _FINISH_REASON_FIELDS = (FINISH_REASON, "finishReason", "stop_reason", "stopReason", "done_reason")
 """The field's name in the OpenAI, Gemini, Anthropic, Bedrock and Ollama APIs."""
+_SEAT_FIELDS = (SEAT, "position", "slot", "side", "shown_first", "swapped")
 _TOKEN_LIMITS = (
     *("length", "max_tokens", "max_output_tokens", "token_limit"),
     *("model_length", "model_context_window_exceeded"),
@@ -38,9 +40,10 @@ def with_flags(
     """
     found: dict[str, pl.Series | pl.Expr] = {}
     if column := _first_of(sheet, _FINISH_REASON_FIELDS):
-        reasons = cells.texts(sheet, column)
-        scrubbed = {reason: scrub_reason(reason) for reason in reasons.drop_nulls().unique()}
-        found[FINISH_REASON] = reasons.replace(scrubbed) if scrubbed else reasons
+        found[FINISH_REASON] = _scrubbed(sheet, column)
+    column = _first_of(sheet, _SEAT_FIELDS)
+    if column and sheet.rows[column].drop_nulls().n_unique() <= 2:
+        found[SEAT] = _scrubbed(sheet, column)
     if (retries := _numbers(sheet, RETRIES)) is not None:
         found[RETRIES] = retries.cast(pl.Int64, strict=False)
     if (ungraded := _numbers(sheet, UNGRADED)) is not None:
@@ -87,6 +90,12 @@ def _is_unpriced(sheet: Sheet, costs: Iterable[str]) -> pl.Series | None:
     names = (name for name in sheet.rows.columns if _counts_tokens(cells.fold(name)))
     used = [own > 0 for name in names if (own := _numbers(sheet, name)) is not None]
     return pl.select(pl.any_horizontal(free) & pl.any_horizontal(False, *used)).to_series()
+
+
+def _scrubbed(sheet: Sheet, column: str) -> pl.Series:
+    texts = cells.texts(sheet, column)
+    scrubbed = {text: scrub_reason(text) for text in texts.drop_nulls().unique()}
+    return texts.replace(scrubbed) if scrubbed else texts
 
 
 def _counts_tokens(name: str) -> bool:

@@ -98,7 +98,8 @@ class WeightedMean(Mean):
         kept = scored_by(base, arm)
         if refused := self._refusal(kept):
             return refused
-        noise = noise_of_scores(kept, *self.item_scores(base, arm))
+        scores = self.as_they_move_the_difference(*self.item_scores(base, arm))
+        noise = noise_of_scores(kept, *scores)
         measure = self.bare_difference(base, arm, noise)
         estimate, before, after = measure.estimate, base.items[kept], arm.items[kept]
         assert estimate is not None

@@ -14,7 +14,7 @@ from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores, Filling, Inputs
 from benchledger.core.result import Confusion, Flips
-from benchledger.spec.experiment import Experiment
+from benchledger.spec.experiment import WINS, Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import noise as floors
 from benchledger.stats.estimate import Bounds, Floats, Ints, union
@@ -55,6 +55,17 @@ class Estimator(ABC):
     @property
     def function(self) -> str:
         return self.metric.parsed.function if self.metric.parsed else ""
+
+    @property
+    def is_head_to_head(self) -> bool:
+        """One arm's score is what the other did not win."""
+        return bool(self.experiment.pairwise) and self.name == WINS
+
+    def as_they_move_the_difference(self, *arms: ArmScores) -> list[ArmScores]:
+        """Double head-to-head scores: what one run gains, the other arm loses as well."""
+        if not self.is_head_to_head:
+            return list(arms)
+        return [arm.with_values([2 * run.values for run in arm.runs]) for arm in arms]
 
     @property
     def span(self) -> float | None:
@@ -132,7 +143,7 @@ class Estimator(ABC):
 
     def drift(self, arm: ArmScores) -> Drift | None:
         """Test how one-sidedly the items moved from the arm's first run to its last."""
-        scores = self.item_scores(arm)
+        scores = self.as_they_move_the_difference(*self.item_scores(arm))
         if not scores or len(scores[0].runs) < 2:
             return None
         first, last = scores[0].by_run[0], scores[0].by_run[-1]

@@ -39,7 +39,8 @@ class Mean(Estimator):
         if not kept.any():
             return Measure(baseline_value=_own_mean(base), arm_value=_own_mean(arm))
         before, after = base.items[kept], arm.items[kept]
-        d, noise = differences(before, after), noise_of_scores(kept, base, arm)
+        d = differences(before, after)
+        noise = noise_of_scores(kept, *self.as_they_move_the_difference(base, arm))
         estimate = self._interval(d, kept, noise, self.score_span)
         needed = None
         if estimate.value and estimate.low is not None:

@@ -1,0 +1,108 @@
+"""Head-to-head judging."""
+
+import pytest
+
+from tests.support.benchmark import Benchmark
+from tests.support.functions import Functions
+
+_JUDGE = """
+def prefer(item, first, second):
+    log("verdicts", item["id"], first, second)
+    right = [answer == item["key"] for answer in (first, second)]
+    fair = "tie" if right[0] == right[1] else "first" if right[0] else "second"
+    return {verdict}
+"""
+
+
+def judged(repo, verdict="fair", answer="", **keys):
+    project = Functions(repo, answer, grade=None, metrics=None, pairwise="judge.py:prefer", **keys)
+    project.write("judge.py", _JUDGE.format(verdict=verdict))
+    repo.commit()
+    return project
+
+
+def fields(result, code):
+    return next((c["fields"] for c in result["caveats"] if c["code"] == code), None)
+
+
+def test_each_pair_is_seated_in_both_orders_and_a_new_judge_buys_no_answers(repo):
+    project = judged(repo, "{'winner': fair, 'cost_usd': 0.25}")
+    found = project.results()["wins/new/old"]
+    assert (found["baseline_value"], found["arm_value"]) == pytest.approx((0.15, 0.85))
+    assert fields(found, "orders-disagree") == {"disagreeing": 0, "pairs": 40}
+    seats = [call[1:] for call in project.logged("verdicts") if call[0] == "q05"]
+    assert sorted(seats) == [("no idea", "word 5")] * 2 + [("word 5", "no idea")] * 2
+    assert [record.spent for record in project.records] == [{}, {"cost_usd": 20}, {}]
+
+    project.write("judge.py", _JUDGE.format(verdict="'first'"))
+    repo.commit()
+    found = repo.json("regrade", "exp")["results"][0]
+    assert (found["delta"], found["arm_value"], len(project.calls)) == (0, 0.5, 60)
+    assert fields(found, "orders-disagree") == {"disagreeing": 40, "pairs": 40}
+    repo.commit()
+    repo.bench("verify")
+
+
+def test_the_noise_floor_is_the_gap_between_the_differences_against_each_baseline_run(repo):
+    lucky = "if len(logged('calls')) > 40 and item['level'] < 10: given = item['key']"
+    found = judged(repo, answer=lucky, order=["old", "new", "old"]).results()["wins/new/old"]
+    assert found["delta"] == pytest.approx((14 / 20 + 8 / 20) / 2)
+    assert found["noise_floor"] == pytest.approx(14 / 20 - 8 / 20)
+
+
+def test_a_confirming_run_is_judged_too_and_no_verdict_is_bought_twice(repo):
+    worse = "if len(logged('calls')) > 60 and item['level'] == 17: given = 'no idea'"
+    arms = {"old": {"params": {"skill": 4}}, "new": {"params": {"skill": 18}, "setup": "true"}}
+    project = judged(repo, "{'winner': fair, 'tokens': 1}", worse, arms=arms)
+    project.declare(metrics={"tokens": {}}, budget={"tokens": 100})
+    project.run(status=1)
+    project.declare(budget={"tokens": 1000})
+    found = project.results("--resume")["wins/new/old"]
+    assert [record.arm for record in project.records] == ["old", "new", "old", "new"]
+    assert found["delta"] == pytest.approx((14 / 20 + 13 / 20) / 2)
+    assert (len(project.calls), len(project.logged("verdicts"))) == (80, 160)
+
+
+def test_a_failed_answer_loses_and_a_failed_verdict_is_left_out_and_asked_again(repo):
+    broken = "if (arm, item['id']) == ('new', 'q05'): raise ValueError"
+    verdict = "'?' if item['id'] == 'q06' and not Path('mended.flag').exists() else fair"
+    project = judged(repo, verdict, broken)
+    found = project.results()["wins/new/old"]
+    assert (found["n_items"], found["delta"]) == (19, pytest.approx((12 - 1) / 19))
+    repo.write("mended.flag", "")
+    found = repo.json("regrade", "exp")["results"][0]
+    assert (found["n_items"], found["delta"]) == (20, pytest.approx((13 - 1) / 20))
+    assert len(project.logged("verdicts")) == 19 * 4 + 4
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"arms": {"old": {}, "new": {}, "third": {}}}, "one candidate"),
+        ({"grade": "grader.py:grade"}, "in place of `grade`"),
+        ({"pairwise": "sh judge.sh"}, "must name a Python function"),
+    ],
+)
+def test_what_cannot_be_judged_head_to_head_is_refused(repo, keys, said):
+    project = judged(repo)
+    project.declare(**keys)
+    assert said in project.run(status=2).output
+
+
+@pytest.mark.parametrize(
+    ("seat", "loser", "is_pointed_out"),
+    [("side", "1 - won", True), ("side ^ repeat", "1 - won", False), ("side", "i['level'] % 2", False)],
+)
+def test_a_teams_own_rows_with_a_seat_that_never_changes_are_pointed_out(
+    repo, seat, loser, is_pointed_out
+):
+    extra = f"""
+    rows = [
+        {{"item": i["id"], "arm": name, "position": {seat}, "correct": score}}
+        for i in items
+        for won in [int(i["level"] < 16)]
+        for side, (name, score) in enumerate([("new", won), ("old", {loser})])
+    ]
+    """
+    found = Benchmark(repo, extra, order="together", repeats=2).results()["correct/new/old"]
+    assert (fields(found, "seat-never-changes") is not None) == is_pointed_out
