@@ -12,7 +12,7 @@ from tests.support.benchmark import Benchmark
 
 
 def declared(**keys):
-    keys = {"model": "m", "metrics": {"correct": {}}} | keys
+    keys = {"model": "m", "metrics": {"correct": {"better": "higher"}}} | keys
     given = {key: value for key, value in keys.items() if value is not None}
     return parse_config(json.dumps({"experiments": {"exp": given}})).experiments["exp"]
 
@@ -30,7 +30,9 @@ def test_each_combination_is_an_arm_and_the_first_is_the_baseline():
 
 def test_a_model_is_the_arms_model_and_arms_adds_to_the_grid():
     arms = {"model-b": {"label": "B", "params": {"seed": 1}}, "oracle": {"role": "reference"}}
-    experiment = declared(matrix={"model": ["org/a", "b"]}, model=None, arms=arms, baseline="model-b")
+    experiment = declared(
+        matrix={"model": ["org/a", "b"]}, model=None, arms=arms, baseline="model-b"
+    )
     assert [experiment.model_of(arm) for arm in experiment.arms] == ["org/a", "b", "org/a"]
     assert experiment.arms["model-b"].params == {"model": "b", "seed": 1}
     assert (experiment.arms["model-b"].label, experiment.control) == ("B", "model-b")
@@ -66,7 +68,7 @@ def test_the_report_compares_each_factors_values_across_the_rest(repo):
     """
     grid = {"skill": [4, 18], "style": ["plain", "terse"]}
     order = [f"skill-{n}.style-{s}" for n in (4, 18) for s in ("plain", "terse")]
-    benchmark = Benchmark(repo, extra, matrix=grid, arms=None, baseline=None, order=order + order[:1])
+    benchmark = Benchmark(repo, extra, matrix=grid, arms={}, baseline=None, order=order + order[:1])
     assert "Factors (exploratory" in benchmark.run().output
 
     skill, style = repo.json("show", "exp")["factors"]

@@ -53,8 +53,8 @@ def test_the_noise_floor_is_the_gap_between_the_differences_against_each_baselin
 def test_a_confirming_run_is_judged_too_and_no_verdict_is_bought_twice(repo):
     worse = "if len(logged('calls')) > 60 and item['level'] == 17: given = 'no idea'"
     arms = {"old": {"params": {"skill": 4}}, "new": {"params": {"skill": 18}, "setup": "true"}}
-    project = judged(repo, "{'winner': fair, 'tokens': 1}", worse, arms=arms)
-    project.declare(metrics={"tokens": {}}, budget={"tokens": 100})
+    project = judged(repo, "{'winner': fair, 'tokens': 1}", worse, arms=arms, order=None)
+    project.declare(metrics={"tokens": {"better": "lower"}}, budget={"tokens": 100})
     project.run(status=1)
     project.declare(budget={"tokens": 1000})
     found = project.results("--resume")["wins/new/old"]
@@ -91,7 +91,11 @@ def test_what_cannot_be_judged_head_to_head_is_refused(repo, keys, said):
 
 @pytest.mark.parametrize(
     ("seat", "loser", "is_pointed_out"),
-    [("side", "1 - won", True), ("side ^ repeat", "1 - won", False), ("side", "i['level'] % 2", False)],
+    [
+        ("side", "1 - won", True),
+        ("side ^ repeat", "1 - won", False),
+        ("side", "i['level'] % 2", False),
+    ],
 )
 def test_a_teams_own_rows_with_a_seat_that_never_changes_are_pointed_out(
     repo, seat, loser, is_pointed_out

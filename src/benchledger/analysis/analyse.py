@@ -8,6 +8,7 @@ from itertools import groupby
 from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.calibration import Calibration
 from benchledger.analysis.caveats import counting, freshness, meaning, stillness, variables
+from benchledger.analysis.caveats.seating import seating_caveats
 from benchledger.analysis.caveats.stillness import check_drift
 from benchledger.analysis.caveats.suspects import Suspects
 from benchledger.analysis.conclusions import Criteria, margin_of
@@ -81,6 +82,7 @@ def _of_its_rows(
     for draft in drafts:
         draft.caveats += counting.gap_caveats(draft.rows)
         draft.caveats += suspects.caveats(draft, calibration.factors_in_use(draft.question.metric))
+        draft.caveats += seating_caveats(draft)
         meaning.note_measurement(draft)
         meaning.note_sample(draft)
         meaning.note_stop(draft)

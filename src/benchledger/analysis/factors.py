@@ -111,7 +111,9 @@ def _measured(effect: FactorEffect, rows: _AveragedRows, is_invalid: bool) -> Fa
     result = bare_result(rows, "", None)
     if rows.metric.direction is None and verdict in ("improved", "regressed"):
         verdict = "changed"
-    figures = result.model_dump(include={"baseline_value", "arm_value", "delta", "low", "high", "p"})
+    figures = result.model_dump(
+        include={"baseline_value", "arm_value", "delta", "low", "high", "p"}
+    )
     text = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"
     return effect.model_copy(
         update=figures | {"pairs": len(rows.pairs), "verdict": verdict, "text": text}

@@ -14,10 +14,13 @@ from benchledger.ledger.artifacts import AbsentArtifactsError, files_under, veri
 from benchledger.ledger.records import OutputRecord, RunRecord
 from benchledger.ledger.workspace import Workspace
 from benchledger.reading import mapping
+from benchledger.reading.plain import json_lines
 from benchledger.spec.experiment import Experiment
+from benchledger.spec.functions import function_in
 from benchledger.spec.read import Read
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 from benchledger.trials.table import WORKLOAD
 
@@ -64,7 +67,8 @@ def read_answers(
     names = {name for name, _ in files_under(out)}
     may_lack_trials = experiment.grade and names and names.isdisjoint(TRIAL_FILES) and not together
     try:
-        sheets = _read(out, experiment, naming, experiment.read, own_arms=together)
+        command = experiment.command_of(arms[0]) if arms[0] in experiment.arms else None
+        sheets = _read(out, experiment, naming, experiment.read, command, own_arms=together)
     except InputError:
         if not may_lack_trials:
             raise
@@ -78,11 +82,18 @@ def read_answers(
 
 def read_sheets(out: Path, experiment: Experiment, naming: Naming) -> list[Sheet]:
     """What `grade` wrote. Of the experiment's `read`, only `pass` applies to it."""
-    return _read(out, experiment, naming, Read(pass_=experiment.read.pass_), own_arms=False)
+    read = Read(pass_=experiment.read.pass_)
+    return _read(out, experiment, naming, read, experiment.grade, own_arms=False)
 
 
 def _read(
-    out: Path, experiment: Experiment, naming: Naming, read: Read, *, own_arms: bool
+    out: Path,
+    experiment: Experiment,
+    naming: Naming,
+    read: Read,
+    writer: str | None,
+    *,
+    own_arms: bool,
 ) -> list[Sheet]:
     """The sheets in a `BENCH_OUT`, with each row's item as the ledger names it."""
     files = dict(files_under(out))
@@ -90,7 +101,10 @@ def _read(
     if not files or len(own) > 1:
         cause = f"holds both {' and '.join(own)}" if own else "is empty"
         raise InputError(Problem(f"BENCH_OUT {cause}"), _WRITE_TRIALS)
-    found = mapping.read_path(files[own[0]] if own else out, read, own_arms=own_arms)
+    if function_in(writer) and TRIAL_FILES[0] in files and files[own[0]].stat().st_size:
+        found = [json_lines.as_written(Source(files[own[0]]))]  # We wrote it: nothing to detect.
+    else:
+        found = mapping.read_path(files[own[0]] if own else out, read, own_arms=own_arms)
     sheets = [
         _mapped(sheet, read, is_graded=bool(experiment.grade)) for sheet in _results_among(found)
     ]
@@ -234,6 +248,11 @@ def _stored_output(
     sheets = read_answers(folder, experiment, arms, _naming(record))[record.arm]
     if not with_grades:
         return Output(record.model_copy(update={"grades": ()}), folder, sheets)
-    graded = [verified_folder(workspace, place) for place in record.grades]
-    grades = tuple((out, read_sheets(out, experiment, _naming(record))) for out in graded)
-    return Output(record, folder, sheets, grades)
+    grades = []
+    for place in record.grades:
+        out = verified_folder(workspace, place)
+        grader = {"grade": workspace.ledger.rounds[place.round].plan.declaration.grade}
+        grades.append(
+            (out, read_sheets(out, experiment.model_copy(update=grader), _naming(record)))
+        )
+    return Output(record, folder, sheets, tuple(grades))

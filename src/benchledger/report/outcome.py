@@ -7,6 +7,7 @@ from pydantic import Field, SerializeAsAny, SkipValidation
 
 from benchledger.analysis.analyse import analyse
 from benchledger.analysis.curves import Curves, curves
+from benchledger.analysis.factors import FactorEffect, factor_effects
 from benchledger.analysis.flips import flipped_items
 from benchledger.analysis.matrix import Matrix, preset_matrix
 from benchledger.core.ranking import RankedArm, rankings
@@ -37,6 +38,8 @@ class Outcome(Record):
     """With three arms or more: each metric's arms, best first, and the ranks they could hold."""
     curves: tuple[Curves, ...] = ()
     """With an `axis`: each arm's levels along it, and where two arms cross."""
+    factors: tuple[FactorEffect, ...] = ()
+    """With a `matrix`: each value of each factor against the baseline's, across the rest."""
     round: str | None = None
     derived_from: tuple[str, ...] = ()
     """The rounds whose answers this one grades or analyses again."""
@@ -121,5 +124,6 @@ def outcome_of(
         notes=(*analysis.notes, *notes),
         ranking=tuple(entry for board in rankings(analysis.results) for entry in board.entries()),
         curves=tuple(curves(round_.experiment, analysis.results)),
+        factors=tuple(factor_effects(round_, analysis.results)),
         matrix=preset_matrix(round_.experiment, analysis.results),
     )

@@ -19,6 +19,7 @@ from benchledger.report.outcome import Outcome
 from benchledger.report.tables import (
     confusion_section,
     curves_section,
+    factors_section,
     main_slices,
     matrix_section,
     pass_rate_lines,
@@ -98,6 +99,7 @@ def outcome_sections(outcome: Outcome) -> list[Section]:
         ),
         confusion_section(levels),
         *audit_sections(outcome.results),
+        factors_section(outcome.factors),
         *([matrix_section(outcome.matrix, notes)] if outcome.matrix else []),
         *(curves_section(drawn, outcome, notes) for drawn in outcome.curves),
         *slice_sections(outcome, notes),
@@ -147,6 +149,7 @@ def _answer(outcome: Outcome, notes: Footnotes, audit_table: bool) -> list[Secti
         table(rest),
         table([] if is_contract_first else levels),
         *audit_sections(outcome.results, in_full=audit_table),
+        factors_section(outcome.factors),
         *([matrix_section(outcome.matrix, notes)] if outcome.matrix and has_matrix else []),
         *(curves_section(c, outcome, notes) for c in outcome.curves if c.metric == main.metric),
         Section(

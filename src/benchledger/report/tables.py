@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from benchledger.analysis.curves import Curves
+from benchledger.analysis.factors import FactorEffect
 from benchledger.analysis.matrix import Column, Matrix
 from benchledger.core import numbers
 from benchledger.core.ranking import Ranking
@@ -149,6 +150,14 @@ def curves_section(drawn: Curves, outcome: Outcome, notes: Footnotes) -> Section
     where = f", where {slice_label(drawn.slice)}" if drawn.slice else ""
     crossings = [Line(drawn.sentence(crossing)) for crossing in drawn.crossings]
     return Section(f"{drawn.metric} along {drawn.axis}{where} (exploratory)", [table, *crossings])
+
+
+def factors_section(effects: Sequence[FactorEffect]) -> Section:
+    rows = [(e.factor, f"{e.against} -> {e.value}", e.text, e.verdict or "") for e in effects]
+    if not rows:
+        return Section("", [])
+    table = Table(("", "", effects[0].metric, ""), rows, ())
+    return Section("Factors (exploratory; each averaged over the others)", [table])
 
 
 def matrix_section(matrix: Matrix, notes: Footnotes) -> Section:

@@ -92,7 +92,9 @@ class HeadToHead:
 
     def _judge_run(self, run: _Run, rivals: Sequence[_Run]) -> None:
         seatings, pairs_of_each = [], []
-        for rival, (output, trials) in product(rivals, zip(run.outputs, run.by_output, strict=True)):
+        for rival, (output, trials) in product(
+            rivals, zip(run.outputs, run.by_output, strict=True)
+        ):
             if pairs := list(_pairs(trials, rival)):
                 seatings.append(self._seating(output, pairs, rival.record.position))
                 pairs_of_each.append(pairs)

@@ -112,7 +112,9 @@ CONFIG_NAME = "bench.yaml"
 class Config(Record):
     datasets: Annotated[dict[str, Dataset], BeforeValidator(empty_if_none)] = {}
     """The data that experiments run on, by name."""
-    experiments: Annotated[dict[str, Annotated[Experiment, BeforeValidator(spelt_out)]], BeforeValidator(empty_if_none)] = {}
+    experiments: Annotated[
+        dict[str, Annotated[Experiment, BeforeValidator(spelt_out)]], BeforeValidator(empty_if_none)
+    ] = {}
     """The experiments, by name."""
     gate: Annotated[GateSettings, BeforeValidator(empty_if_none)] = GateSettings()
     """Settings of the publish gate."""

@@ -23,6 +23,8 @@ from benchledger.spec.roles import Declaration, Role
 Seconds = Annotated[float, Field(ge=0)]
 
 COST = "cost_usd"
+WINS = "wins"
+"""The metric that `pairwise` gives."""
 _MOST_CALLS = 1024
 _LONGEST_CALL = 7 * 24 * 3600
 
@@ -114,6 +116,9 @@ class Experiment(Declaration):
     command. A change needs no new run."""
     read: Annotated[Read, Role.ANALYSIS] = Read()
     """How to read the files of an import, or what `command` writes, as trials."""
+    pairwise: Annotated[Text | None, Role.GRADING] = None
+    """In place of `grade`: a function called as `NAME(item, first, second)`, with two arms' answers
+    in both orders. It returns `first`, `second` or `tie`, and gives the metric `wins`."""
     manual: Annotated[bool, Role.OPERATION] = False
     """`dvc repro` never starts it. Experiments on a holdout are always manual."""
     code: Annotated[RelativePaths, Role.MEASUREMENT] = ()
@@ -134,6 +139,12 @@ class Experiment(Declaration):
         Role.MEASUREMENT,
     ]
     """The configurations, by name."""
+    matrix: Annotated[
+        dict[Text, Annotated[tuple[Json, ...], Field(min_length=1), BeforeValidator(as_list)]],
+        Role.MEASUREMENT,
+    ] = {}
+    """Values by factor. Each combination is an arm with those `params`, named like
+    `k-3.prompt-short`. The first is the default `baseline`. `model` sets the arm's model too."""
     baseline: Annotated[Text | None, Role.ANALYSIS] = None
     """The arm that the others are compared with. One arm alone needs none."""
     order: Annotated[

@@ -13,6 +13,7 @@ from pydantic_core import CoreSchema, core_schema
 from benchledger.core.record import Record
 from benchledger.spec import config, fields
 from benchledger.spec.config import Config
+from benchledger.spec.experiment import Experiment
 
 SCHEMA_NAME = "bench.schema.json"
 
@@ -27,6 +28,8 @@ _OTHER_SHAPES: dict[object, _Shapes] = {
     config.from_bare_query: lambda _: [{"type": "string"}],
     config.from_list: lambda _: [{"type": "array"}],
 }
+_GIVEN_BY = {"metrics": "pairwise", "arms": "matrix", "model": "matrix"}
+"""Required keys that another key can stand for."""
 
 
 class _AsWritten(GenerateJsonSchema):
@@ -41,6 +44,13 @@ class _AsWritten(GenerateJsonSchema):
         described = super().model_schema(schema)
         for name, text in documented_keys(schema["cls"]).items():
             described["properties"][name]["description"] = text
+        if schema["cls"] is Experiment:
+            required = described["required"]
+            described["required"] = [key for key in required if key not in _GIVEN_BY]
+            described["allOf"] = [
+                {"anyOf": [{"required": [key]}, {"required": [shorthand]}]}
+                for key, shorthand in _GIVEN_BY.items()
+            ]
         return described
 
     def field_title_should_be_set(self, schema: CoreSchema | Any) -> bool:

@@ -48,7 +48,9 @@ def _with_grid(keys: dict[str, Any], matrix: Matrix) -> dict[str, Any]:
         return keys
     names, arms = value_names(matrix), {}
     for words, values in zip(product(*names.values()), product(*matrix.values()), strict=True):
-        name = ".".join(f"{_fit(factor)}-{word}" for factor, word in zip(matrix, words, strict=True))
+        name = ".".join(
+            f"{_fit(factor)}-{word}" for factor, word in zip(matrix, words, strict=True)
+        )
         params = dict(zip(matrix, values, strict=True))
         arm = {"params": params} | ({"model": params["model"]} if "model" in params else {})
         arms[name] = _merged(arm, given.get(name) or {})
@@ -62,7 +64,11 @@ def _merged(generated: dict[str, Any], own: Any) -> Any:
     if not isinstance(own, dict):
         return own
     params = own.get("params", {})
-    return generated | own | {"params": generated["params"] | params if isinstance(params, dict) else params}
+    return (
+        generated
+        | own
+        | {"params": generated["params"] | params if isinstance(params, dict) else params}
+    )
 
 
 def value_names(matrix: Matrix) -> dict[str, list[str]]:
@@ -82,9 +88,10 @@ def value_names(matrix: Matrix) -> dict[str, list[str]]:
             if not name:
                 raise ValueError(f"in `matrix`, {value!r} has no letter or digit to name an arm by")
             if name.lower() in seen:
+                both = f"{seen[name.lower()]!r:.60} and {value!r:.60}"
                 raise ValueError(
-                    f"in `matrix`, {seen[name.lower()]!r:.60} and {value!r:.60} would both be named "
-                    f"{factor}-{name}. List short names, and look the values up in your code"
+                    f"in `matrix`, {both} would both be named {factor}-{name}. List short names, "
+                    "and look the values up in your code"
                 )
             seen[name.lower()] = value
     return names

@@ -42,7 +42,9 @@ def seating_caveats(draft: DraftResult) -> Iterator[Caveat]:
         if pairs := sum(record.judged_pairs for record in records):
             yield orders_disagree(sum(record.disagreeing_pairs for record in records), pairs)
         return
-    seats = [pl.concat(run.trials[SEAT] for run in own).drop_nulls() for own in runs.values() if own]
+    seats = [
+        pl.concat(run.trials[SEAT] for run in own).drop_nulls() for own in runs.values() if own
+    ]
     if len(seats) == 2 and all(own.n_unique() == 1 for own in seats) and _are_shares(draft):
         yield seat_never_changes(question.arm, question.baseline)
 

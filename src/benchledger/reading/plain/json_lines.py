@@ -47,6 +47,15 @@ def _recognises(source: Source) -> bool:
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
     if source.table:
         return [finish(with_records(source, records.SPELLING_DECODER)[0])]
+    sheet = as_written(source)
+    for place in (0, -1):
+        for _ in range(_MOST_REMARKS):
+            sheet = _without_remark(sheet, place)
+    return [finish(sheet)]
+
+
+def as_written(source: Source) -> Sheet:
+    """Read every line as a row, and set none aside."""
     data, lines = _lines(source)
     keys = _flat_keys(source.head)
     fields = "".join(rf'(?:"{key}": ?{_SCALAR}(?:, ?|\}}$))?' for key in keys)
@@ -65,11 +74,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     rows = pl.concat(parts, how="diagonal").sort(LINE) if len(parts) > 1 else parts[0]
     sheet = sheet_of(source, "jsonl", rows.select(pl.exclude(LINE), LINE))
     left_out = tuple(dict.fromkeys(name for batch in batches for name in batch.left_out))
-    sheet = replace(sheet, left_out=left_out, nested=batches[0].nested if batches else {})
-    for place in (0, -1):
-        for _ in range(_MOST_REMARKS):
-            sheet = _without_remark(sheet, place)
-    return [finish(sheet)]
+    return replace(sheet, left_out=left_out, nested=batches[0].nested if batches else {})
 
 
 def with_records(
