@@ -53,7 +53,7 @@ def test_the_noise_floor_is_the_gap_between_the_differences_against_each_baselin
 def test_a_confirming_run_is_judged_too_and_no_verdict_is_bought_twice(repo):
     worse = "if len(logged('calls')) > 60 and item['level'] == 17: given = 'no idea'"
     arms = {"old": {"params": {"skill": 4}}, "new": {"params": {"skill": 18}, "setup": "true"}}
-    project = judged(repo, "{'winner': fair, 'tokens': 1}", worse, arms=arms, order=None)
+    project = judged(repo, "{'winner': fair, 'tokens': 1}", worse, arms=arms)
     project.declare(metrics={"tokens": {"better": "lower"}}, budget={"tokens": 100})
     project.run(status=1)
     project.declare(budget={"tokens": 1000})

@@ -50,6 +50,7 @@ class Functions(Benchmark):
             "state": "none",
             "arms": {"old": {"params": {"skill": 4}}, "new": {"params": {"skill": 18}}},
             "baseline": "old",
+            "order": None,
             "metrics": {"correct": {"better": "higher", "range": [0, 1]}},
         }
         self.write("system.py", _SYSTEM.format(kind=kind, extra=indent(dedent(answer), "    ")))

@@ -106,11 +106,10 @@ def _grid(experiment: Experiment) -> dict[tuple[int, ...], str]:
 def _measured(effect: FactorEffect, rows: _AveragedRows, is_invalid: bool) -> FactorEffect:
     if not rows.pairs or rows.measured.estimate is None:
         return effect
-    criteria = Criteria(rows.metric.direction == "higher", margin=None)
+    direction = rows.metric.direction
+    criteria = Criteria(direction == "higher" if direction else None, margin=None)
     verdict = "invalid" if is_invalid else verdict_of(criteria.supported(rows.measured))
     result = bare_result(rows, "", None)
-    if rows.metric.direction is None and verdict in ("improved", "regressed"):
-        verdict = "changed"
     figures = result.model_dump(
         include={"baseline_value", "arm_value", "delta", "low", "high", "p"}
     )

@@ -153,7 +153,9 @@ def curves_section(drawn: Curves, outcome: Outcome, notes: Footnotes) -> Section
 
 
 def factors_section(effects: Sequence[FactorEffect]) -> Section:
-    rows = [(e.factor, f"{e.against} -> {e.value}", e.text, e.verdict or "") for e in effects]
+    rows: list[tuple[str, ...]] = [
+        (e.factor, f"{e.against} -> {e.value}", e.text, e.verdict or "") for e in effects
+    ]
     if not rows:
         return Section("", [])
     table = Table(("", "", effects[0].metric, ""), rows, ())

@@ -273,7 +273,7 @@ def _amounts(sheets: Sequence[Sheet], experiment: Experiment) -> Amounts:
         column = cells.find_column(sheet, name)
         if column and (values := cells.numbers(sheet, column)) is not None:
             rows = pl.DataFrame([cells.texts(sheet, ITEM), values.fill_nan(None)])
-            found.update((metric, *row) for row in rows.drop_nulls().iter_rows())
+            found.update((metric, item, n) for item, n in rows.drop_nulls().iter_rows())
     return found
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
 from threading import Event, Lock
@@ -60,7 +61,7 @@ class _Run:
         self.numbers = count()
         self._calls = calls
         threads = calls.experiment.concurrency
-        self._start = lambda: FunctionProcess(calls.function, folder, variables, threads)
+        self._start = partial(FunctionProcess, calls.function, folder, variables, threads)
         self.processes = [self._start()]
         self._lock = Lock()
         self._first_failures = 0
