@@ -78,7 +78,9 @@ def compare_rounds(ledger: Ledger, sides: Sequence[RoundArm], options: Options) 
                     f"`bench amend equivalent {old.id} --reason TEXT`."
                 )
             raise CheckError(
-                f"{old.id} and {new.id} are not comparable: {in_words(fatal)}.", remedy
+                f"{old.id} and {new.id} are not comparable: {in_words(fatal)}.",
+                remedy,
+                code="rounds-incomparable",
             )
         changed = in_words(changes) or "nothing that they declare has changed"
         notes.append(f"From {old.id} to {new.id}, {changed}.")
@@ -176,7 +178,10 @@ def _metrics(declarations: Sequence[Experiment], options: Options) -> dict[str, 
         if all(d.metrics[name].columns(name) == metric.columns(name) for d in declarations)
     }
     if not shared:
-        raise InputError("The rounds have no metric in common, with the same name and unit.")
+        raise InputError(
+            "The rounds have no metric in common, with the same name and unit.",
+            code="no-shared-metric",
+        )
     _require_known("metric", [*options.metric, *options.margin.keys() - {EVERY}], list(shared))
     margins = {name: options.margin.get(name, options.margin.get(EVERY)) for name in shared}
     return {
@@ -187,7 +192,12 @@ def _metrics(declarations: Sequence[Experiment], options: Options) -> dict[str, 
 
 def _require_known(noun: str, names: Sequence[str], known: Sequence[str]) -> None:
     if name := next((name for name in names if name not in known), None):
-        raise InputError(f"The rounds share no {noun} {name!r}.", suggest(name, known))
+        raise InputError(
+            f"The rounds share no {noun} {name!r}.",
+            suggest(name, known),
+            code="not-in-both-rounds",
+            name=name,
+        )
 
 
 def _as_one_round(sides: Sequence[RoundArm], experiment: Experiment) -> Round:

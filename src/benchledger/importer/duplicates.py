@@ -20,6 +20,8 @@ def already_recorded(workspace: Workspace, round: Round) -> StoredRound | None:
             raise InputError(
                 f"These files are already recorded as {stored.id}, with {difference}.",
                 f"To record them anew, first run `bench withdraw {stored.id} --reason TEXT`.",
+                code="already-recorded",
+                round=stored.id,
             )
     return None
 

@@ -126,18 +126,22 @@ def _config_with(root: Path, plan: Plan) -> str:
     text = read_text(root / CONFIG_NAME, CONFIG_NAME)
     if plan.experiment in parse_config(text).experiments:
         cause = f"has just gained {plan.experiment!r} from another command, so nothing was recorded"
-        raise InputError(Problem(cause, CONFIG_NAME), "Import again.")
+        raise InputError(Problem(cause, CONFIG_NAME), "Import again.", code="config-changed")
     return with_experiment(text, plan.experiment, plan.declaration)
 
 
 def _require_new_name(workspace: Workspace, name: str) -> None:
     usage = "The experiment's name comes first: bench import EXPERIMENT [ARM=]FILE..."
     if Path(name).is_file():
-        raise InputError(f"{name!r} is a file, and no experiment.", usage)
+        raise InputError(f"{name!r} is a file, and no experiment.", usage, code="invalid-name")
     if cause := name_problem(name):
-        raise InputError(f"{cause}.", usage)
+        raise InputError(f"{cause}.", usage, code="invalid-name")
     if alike := [known for known in workspace.config.experiments if known.lower() == name.lower()]:
-        raise InputError(f"{name!r} differs from {alike[0]!r} only in case.", "Use that name.")
+        raise InputError(
+            f"{name!r} differs from {alike[0]!r} only in case.",
+            "Use that name.",
+            code="duplicate-name",
+        )
 
 
 def _require_planned_items(round: Round) -> None:
@@ -149,6 +153,7 @@ def _require_planned_items(round: Round) -> None:
                 f"Run {run.record.position} ({run.record.arm}) holds none of the dataset's items: "
                 f"it has {run.trials[ITEM][0]!r}, and the dataset {planned[0]!r}.",
                 "Name the column of the dataset's ids with --item, or check `split` in bench.yaml.",
+                code="no-planned-items",
             )
 
 
@@ -162,6 +167,7 @@ def _absent_tags(round: Round, options: Options) -> list[str]:
         raise InputError(
             f"No file or dataset has a value of {' or '.join(map(repr, needed))}.",
             "Add the column to the files, or correct its name.",
+            code="no-such-column",
         )
     return [f"No file or dataset has a value of the tag {tag!r}." for tag in absent]
 
@@ -170,10 +176,10 @@ def record(workspace: Workspace, pending: PreparedImport) -> StoredRound:
     round, plan = pending.round, pending.round.plan
     refusal = "The round fails its schema, so nothing was recorded."
     if problems := run_problems(plan, round.runs, str):
-        raise CheckError(problems, refusal)
+        raise CheckError(problems, refusal, code="fails-schema")
     analysis = analyse(round)
     if problems := results_problems(plan, analysis.results, str):
-        raise CheckError(problems, refusal)
+        raise CheckError(problems, refusal, code="fails-schema")
     if pending.is_new:
         with project_lock(workspace.root):  # Another import may be adding its own.
             write_atomically(workspace.root / CONFIG_NAME, _config_with(workspace.root, plan))
@@ -191,6 +197,7 @@ def with_states(draft: DraftRound, states: Sequence[State]) -> DraftRound:
         raise InputError(
             "--state was given, and the experiment declares `state: none`.",
             "Leave the option out, or change the declaration.",
+            code="contradicts-declaration",
         )
     around = _around_runs([_snapshot(state) for state in states], len(draft.records))
     records = [
@@ -219,6 +226,7 @@ def _around_runs(
         f"--state was given {len(readings)} times, for {runs} runs.",
         "Give one reading for all, one before and one after them all, one for each run, one "
         "before the first and after each, or one before and one after each.",
+        code="invalid-option",
     )
 
 
@@ -230,16 +238,22 @@ def _snapshot(state: State) -> Snapshot:
         )
         if len(text) > _LONGEST_STATE:
             raise InputError(
-                Problem(f"is longer than {_LONGEST_STATE:,} characters", name), _STATE_REMEDY
+                Problem(f"is longer than {_LONGEST_STATE:,} characters", name),
+                _STATE_REMEDY,
+                code="too-large",
             )
         value = json.loads(text.removeprefix("\ufeff"))
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
         reading = public_json(value)
     except (ValueError, TypeError, RecursionError) as error:
         problem = Problem(f"is not valid JSON: {error}", name, getattr(error, "lineno", None))
-        raise InputError(problem, _STATE_REMEDY) from None
+        raise InputError(problem, _STATE_REMEDY, code="invalid-state") from None
     if not isinstance(reading, dict) or not reading:
-        raise InputError(Problem("is not a JSON object with at least one key", name), _STATE_REMEDY)
+        raise InputError(
+            Problem("is not a JSON object with at least one key", name),
+            _STATE_REMEDY,
+            code="invalid-state",
+        )
     return reading
 
 

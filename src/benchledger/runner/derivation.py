@@ -51,13 +51,21 @@ def source_named(workspace: Workspace, name: str) -> StoredRound:
     stored = standing or workspace.round_named(name)
     if stored.seal_problems:
         resume = f"Finish it with `bench run {stored.experiment} --resume`."
-        raise CheckError(stored.seal_problems, RESTORE if stored.is_sealed else resume)
+        raise CheckError(
+            stored.seal_problems, RESTORE if stored.is_sealed else resume, code="round-not-whole"
+        )
     if withdrawal := ledger.withdrawal_of_answers(stored):
-        raise InputError(f"{stored.id} is withdrawn: {withdrawal.reason}", "Record a new round.")
+        raise InputError(
+            f"{stored.id} is withdrawn: {withdrawal.reason}",
+            "Record a new round.",
+            code="round-withdrawn",
+            round=stored.id,
+        )
     if (declared := workspace.declared_name(stored)) is None:
         raise InputError(
             f"bench.yaml no longer declares {stored.experiment}.",
             f"Declare it again, or give its new name `was: {stored.experiment}`.",
+            code="no-such-experiment",
         )
     require_files(workspace, declared, workspace.config.experiments[declared])
     return stored
@@ -137,7 +145,9 @@ def pool(workspace: Workspace, sources: Sequence[StoredRound]) -> Derived:
         _require_standing_grades(workspace, source)
         if source.plan.declaration.stop:
             cause = f"{source.id} could stop early, and a pool of such rounds overstates."
-            raise InputError(cause, "Cite the rounds side by side in one finding.")
+            raise InputError(
+                cause, "Cite the rounds side by side in one finding.", code="pool-of-early-stops"
+            )
     measured = {each.id for source in sources for each in ledger.measured_rounds(source)}
     for other in reversed(ledger.derivations(first)):
         is_same = {each.id for each in ledger.measured_rounds(other)} == measured
@@ -302,7 +312,12 @@ def _require_outputs(source: StoredRound, lacking: Sequence[str]) -> None:
         again = (
             f"Withdraw it (`bench withdraw {source.id} --reason TEXT`) and import the files again."
         )
-    raise InputError(f"{source.id} has no column {some_of(lacking)}, and kept no output.", again)
+    raise InputError(
+        f"{source.id} has no column {some_of(lacking)}, and kept no output.",
+        again,
+        code="answers-not-kept",
+        round=source.id,
+    )
 
 
 def _require_standing_grades(workspace: Workspace, source: StoredRound) -> None:
@@ -310,6 +325,8 @@ def _require_standing_grades(workspace: Workspace, source: StoredRound) -> None:
         raise InputError(
             f"The instrument that graded {source.id} is withdrawn: {withdrawal.reason}",
             f"Correct it, and run `bench regrade {source.id}`.",
+            code="instrument-withdrawn",
+            round=source.id,
         )
 
 
@@ -317,12 +334,24 @@ def _require_gradable(workspace: Workspace, source: StoredRound, then: Plan, tod
     run = f"`bench run {today.experiment}`"
     if not today.declaration.grade:
         remedy = "Move the scoring into a `grade` command, which reads the answers in $BENCH_IN."
-        raise InputError(f"{today.experiment} has no `grade`, so it cannot be regraded.", remedy)
+        raise InputError(
+            f"{today.experiment} has no `grade`, so it cannot be regraded.", remedy, code="no-grade"
+        )
     if not can_regrade(then, today):
-        raise InputError(f"{source.id} kept no answers to grade.", f"Record some with {run}.")
+        raise InputError(
+            f"{source.id} kept no answers to grade.",
+            f"Record some with {run}.",
+            code="answers-not-kept",
+            round=source.id,
+        )
     if other := _other_items(workspace, source):
         remedy = f"Restore the dataset and put the corrections in its `errata`, or use {run}."
-        raise InputError(f"{source.id} answered other items: {other}.", remedy)
+        raise InputError(
+            f"{source.id} answered other items: {other}.",
+            remedy,
+            code="items-changed",
+            round=source.id,
+        )
     if unanswered := with_new_input_and_key(then, today):
         raise InputError(
             f"The errata change both the input and the key of {some_of(unanswered)}, so the "
@@ -334,7 +363,9 @@ def _require_gradable(workspace: Workspace, source: StoredRound, then: Plan, tod
         withdrawn = amendment.instrument
         if withdrawn and workspace.ledger.same_instrument(withdrawn, today.instrument.digest):
             raise InputError(
-                f"Today's instrument is withdrawn: {amendment.reason}", "Correct it first."
+                f"Today's instrument is withdrawn: {amendment.reason}",
+                "Correct it first.",
+                code="instrument-withdrawn",
             )
 
 
