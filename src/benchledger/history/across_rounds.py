@@ -9,7 +9,7 @@ from benchledger.analysis.fingerprint import readings
 from benchledger.analysis.stopping import stopped
 from benchledger.analysis.stored import refusing_malformed
 from benchledger.core.errors import CheckError, InputError, suggest
-from benchledger.core.notices import caveat
+from benchledger.core.notices import Note, caveat
 from benchledger.core.result import Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
@@ -83,7 +83,7 @@ def compare_rounds(ledger: Ledger, sides: Sequence[RoundArm], options: Options) 
                 code="rounds-incomparable",
             )
         changed = in_words(changes) or "nothing that they declare has changed"
-        notes.append(f"From {old.id} to {new.id}, {changed}.")
+        notes.append(Note(f"From {old.id} to {new.id}, {changed}.", "changes-between-rounds"))
     round_ = _as_one_round(sides, _experiment(sides, options))
     return Comparison(round_, _analysis(round_, sides), notes)
 

@@ -14,6 +14,7 @@ from benchledger.analysis.analyse import analyse
 from benchledger.core.errors import CheckError, InputError, Problem
 from benchledger.core.files import project_lock, read_text, write_atomically
 from benchledger.core.hashing import hash_bytes
+from benchledger.core.notices import Note
 from benchledger.core.result import UNKNOWN_MODEL
 from benchledger.core.scrub import public_json, scrub_reason
 from benchledger.core.text import some_of
@@ -106,16 +107,27 @@ def prepare(
     notes = [*draft.alerts, *draft.notes, *_absent_tags(round, options)]
     if experiment.dataset and planned is None:
         notes.append(
-            f"Only a command or a folder lists the items of {some_of(experiment.datasets)}, and an "
-            "import reads neither: the planned items are those of the files."
+            Note(
+                f"Only a command or a folder lists the items of {some_of(experiment.datasets)}, and an "
+                "import reads neither: the planned items are those of the files.",
+                "items-unchecked",
+            )
         )
     if any(record.model == UNKNOWN_MODEL for record in draft.records):
         notes.append(
-            "The model is unknown, which the gate blocks. Import the same files again with "
-            "--model NAME, or --model none: that round replaces this one."
+            Note(
+                "The model is unknown, which the gate blocks. Import the same files again with "
+                "--model NAME, or --model none: that round replaces this one.",
+                "model-unknown",
+            )
         )
     elif declared and declared.model == UNKNOWN_MODEL:
-        notes.append(f"Replace `model: unknown` in {CONFIG_NAME}, and imports need no --model.")
+        notes.append(
+            Note(
+                f"Replace `model: unknown` in {CONFIG_NAME}, and imports need no --model.",
+                "model-undeclared",
+            )
+        )
     if declared is None:
         _config_with(workspace.root, plan)  # A layout that cannot be edited is refused now.
     return PreparedImport(round, notes, is_new=declared is None)
@@ -169,7 +181,10 @@ def _absent_tags(round: Round, options: Options) -> list[str]:
             "Add the column to the files, or correct its name.",
             code="no-such-column",
         )
-    return [f"No file or dataset has a value of the tag {tag!r}." for tag in absent]
+    return [
+        Note(f"No file or dataset has a value of the tag {tag!r}.", "tag-absent", {"tag": tag})
+        for tag in absent
+    ]
 
 
 def record(workspace: Workspace, pending: PreparedImport) -> StoredRound:
@@ -278,7 +293,11 @@ def without_private_text(draft: DraftRound, planned: pl.DataFrame | None) -> Dra
         if public:
             tables = [table.with_columns(pl.col(column).replace(public)) for table in tables]
             notes.append(
-                f"{len(public):,} of the values of {column!r} hold a sentence, a path or an "
-                "address, and are recorded by their hash."
+                Note(
+                    f"{len(public):,} of the values of {column!r} hold a sentence, a path or an "
+                    "address, and are recorded by their hash.",
+                    "tag-values-hidden",
+                    {"column": column},
+                )
             )
     return replace(draft, tables=tables, notes=notes)

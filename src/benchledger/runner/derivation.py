@@ -9,6 +9,7 @@ import polars as pl
 from benchledger.analysis.analyse import analyse
 from benchledger.core.clock import now
 from benchledger.core.errors import CheckError, InputError
+from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.core.version import VERSION
 from benchledger.datasets.items import load_items
@@ -92,7 +93,11 @@ def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Prog
     if graded and ungraded_answers(graded):
         source = graded
     elif graded:
-        note = f"{graded.id} has today's grading: nothing was graded."
+        note = Note(
+            f"{graded.id} has today's grading: nothing was graded.",
+            "already-graded",
+            {"round": graded.id},
+        )
         is_latest = graded is workspace.ledger.forms_of(source)[-1]
         if is_latest and not any(c.role in roles for c in workspace.changes_since(graded)):
             return Derived(graded, [note])
@@ -213,7 +218,11 @@ def _analysed_as_today(workspace: Workspace, source: StoredRound) -> StoredRound
 
 def _still_outdated(workspace: Workspace, source: StoredRound, roles: Sequence[Role]) -> list[str]:
     left = [change for change in workspace.changes_since(source) if change.role not in roles]
-    return [f"These are the answers of their day, and since then {in_words(left)}."] * bool(left)
+    return [
+        Note(
+            f"These are the answers of their day, and since then {in_words(left)}.", "changed-since"
+        )
+    ] * bool(left)
 
 
 def _rows_under(workspace: Workspace, source: StoredRound, plan: Plan) -> tuple[Round, list[str]]:
