@@ -1,6 +1,6 @@
-"""How a number and its verdict are written, wherever they appear.
+"""Formats numbers and verdicts, the same way wherever they appear.
 
-A result's figures have as many decimals as give its interval's width two digits.
+A result's figures get enough decimals to show the width of its interval to two digits.
 """
 
 import math
@@ -29,7 +29,7 @@ _USUALLY_POOLED = re.compile(r"(?<![a-z])(wer|cer|(sacre)?bleu|f1)(?![a-z])", re
 
 
 def plain(number: float, *, signed: bool = False, digits: int = 4) -> str:
-    """That many significant digits, and never an exponent or rounding of a whole part."""
+    """Format a number to `digits` significant digits, with no exponent and its integer part intact."""
     if number == 0:
         return "0"
     text = _fixed(number, _decimals_for(number, digits), signed)
@@ -37,7 +37,7 @@ def plain(number: float, *, signed: bool = False, digits: int = 4) -> str:
 
 
 def percent(share: float, *, signed: bool = False, decimals: int = 1) -> str:
-    """Hundredths, with more decimals where those would turn a near miss into 0 or 100."""
+    """Format a share as a percentage, adding decimals so that it never rounds to a false 0 or 100."""
     hundredths = round(100 * share, 9)
     if hundredths == 0:
         return _fixed(0, decimals, signed)
@@ -55,7 +55,7 @@ def is_share(result: Result) -> bool:
 
 
 def level(result: Result, number: float | None) -> str:
-    """A value of the result's metric: `75.4%`, `104 ms`."""
+    """Format a value of the result's metric, such as `75.4%` or `104 ms`."""
     if number is None:
         return UNMEASURED
     bare = _in_own_unit(result, number, signed=False)
@@ -63,9 +63,10 @@ def level(result: Result, number: float | None) -> str:
 
 
 def change(result: Result, number: float | None, *, signed: bool = True) -> str:
-    """A number on the scale of `delta`: `+22.8 points`, `-10.4%`, `+3 calls`.
+    """Format a difference, such as `+22.8 points`, `-10.4%` or `+3 calls`.
 
-    Unsigned, it is a size, such as a margin or a floor, which the interval says nothing about.
+    Pass `signed=False` for a size such as a margin, whose precision does not depend on the
+    interval.
     """
     if number is None:
         return UNMEASURED
@@ -78,7 +79,7 @@ def change(result: Result, number: float | None, *, signed: bool = True) -> str:
 
 
 def amount(result: Result, number: float | None) -> str:
-    """A number on the scale of the result's own value."""
+    """Format a number as a change if the result is a difference, and otherwise as a level."""
     return change(result, number) if result.kind == "difference" else level(result, number)
 
 
@@ -112,7 +113,7 @@ def value_with_interval(result: Result) -> str:
 
 
 def arm_values(result: Result) -> str:
-    """`52.6% -> 75.4%`, with the gap in the metric's unit where `delta` is relative."""
+    """Format both arms' values, as `52.6% -> 75.4%`. For a ratio, add the gap in the metric's unit."""
     before, after = result.baseline_value, result.arm_value
     # Two slices of a difference are themselves differences.
     write = change if result.between and result.baseline else level
@@ -138,7 +139,7 @@ def p_value(p: float | None) -> str:
 
 
 def sample(result: Result) -> str:
-    """`19 items`, `30 of 500 items` for a subset, or `5 trials` for a fixed workload."""
+    """Describe the sample: `19 items`, `30 of 500 items`, or `5 trials` for a fixed workload."""
     if result.n_trials is not None:
         return counted(result.n_trials, "trial")
     if result.n_total is not None and result.n_total > result.n_items:
@@ -160,7 +161,7 @@ def threshold(result: Result, line: Threshold) -> str:
 
 
 def declared(result: Result, number: float) -> str:
-    """A value of the result's metric that somebody chose, such as a limit. It is not rounded."""
+    """Format a value that the user chose, such as a threshold, without rounding it."""
     if whole := _whole(result):
         bare = plain(100 * number / whole, digits=_MOST_DIGITS)
         return f"{bare}%" if "." in bare else f"{bare}.0%"
@@ -168,7 +169,7 @@ def declared(result: Result, number: float) -> str:
 
 
 def estimate_note(result: Result) -> str | None:
-    """What the figure is, in a few words, where it does not follow from its neighbours."""
+    """Say how the estimate was computed, if a reader could not derive it from the arms' values."""
     if result.value is None:
         return None
     notes = []
@@ -202,12 +203,12 @@ def metric_name(result: Result) -> str:
 
 
 def arms(result: Result) -> str:
-    """`new against old`, by their labels."""
+    """Name the arms by their labels, as `new against old`."""
     return " against ".join(map(result.wording.arm, reversed(result.arms)))
 
 
 def verdict_word(result: Result, verdict: str | None = None) -> str | None:
-    """Its own verdict by default. Beside a rival nothing changed: an arm is ahead or behind."""
+    """Return the word for a verdict, by default the result's. A rival is `ahead` or `behind`."""
     word = verdict or result.verdict
     if word == "changed":
         return "rose" if (result.delta or 0) > 0 else "fell"
@@ -215,7 +216,7 @@ def verdict_word(result: Result, verdict: str | None = None) -> str | None:
 
 
 def subject(result: Result) -> str:
-    """What was measured, in words: `correct: new against old, where category=2`."""
+    """Describe what was measured, as `correct: new against old, where category=2`."""
     text = f"{metric_name(result)}: {arms(result)}"
     if result.between:
         text += f", {slice_label(result.between[0])} minus {slice_label(result.between[1])}"
@@ -246,7 +247,7 @@ def confusion(counts: Confusion) -> str:
 
 
 def verdict_text(result: Result) -> str:
-    """`improved; predicted improved: held`, or a level against its contract."""
+    """Describe the verdict and whether any claim or contract held."""
     parts = [f"{word}{grounds(result)}"] if (word := verdict_word(result)) else []
     if result.uncorrected:
         parts.append("uncorrected")
@@ -276,13 +277,13 @@ def _bare_change(result: Result, number: float, *, signed: bool = True) -> str:
 
 
 def _gap(result: Result, number: float, *, signed: bool) -> str:
-    """Between two percentages, a gap is in points."""
+    """Format an absolute difference. Between two percentages, it is in points."""
     bare = _in_own_unit(result, number, signed=signed)
     return f"{bare} points" if _whole(result) else _with_unit(bare, result)
 
 
 def _whole(result: Result) -> int | None:
-    """What 100% is, for a metric that is written as a percentage."""
+    """Return the value that means 100%, or None if the metric is not shown as a percentage."""
     if is_share(result):
         return 1
     return 100 if result.unit in PERCENT_UNITS else None
@@ -307,7 +308,7 @@ def _in_own_unit(result: Result, number: float, *, signed: bool) -> str:
 
 
 def _width(result: Result) -> float | None:
-    """None without an interval, or where its limits differ only by rounding errors."""
+    """Return the interval's width, or None if there is no interval or it has no real width."""
     low, high = result.low, result.high
     if low is None or high is None:
         return None
@@ -328,7 +329,7 @@ def _percent_decimals(width: float | None) -> int:
 
 
 def _clear_of_thresholds(result: Result, number: float, decimals: int, factor: float = 1) -> int:
-    """More decimals where a level would be rounded onto, or past, a line of its contract."""
+    """Add decimals until rounding cannot put a level on, or across, a contract's threshold."""
     if number != result.arm_value:
         return decimals
     bounds = [n for line in result.thresholds for n in (line.min, line.max) if n is not None]
