@@ -29,7 +29,7 @@ _USUALLY_POOLED = re.compile(r"(?<![a-z])(wer|cer|(sacre)?bleu|f1)(?![a-z])", re
 
 
 def plain(number: float, *, signed: bool = False, digits: int = 4) -> str:
-    """Format a number to `digits` significant digits, with no exponent and its integer part intact."""
+    """Format a number to `digits` significant digits, keeping its whole integer part."""
     if number == 0:
         return "0"
     text = _fixed(number, _decimals_for(number, digits), signed)
@@ -37,7 +37,7 @@ def plain(number: float, *, signed: bool = False, digits: int = 4) -> str:
 
 
 def percent(share: float, *, signed: bool = False, decimals: int = 1) -> str:
-    """Format a share as a percentage, adding decimals so that it never rounds to a false 0 or 100."""
+    """Format a share as a percentage, with enough decimals to avoid a false 0 or 100."""
     hundredths = round(100 * share, 9)
     if hundredths == 0:
         return _fixed(0, decimals, signed)
@@ -113,7 +113,7 @@ def value_with_interval(result: Result) -> str:
 
 
 def arm_values(result: Result) -> str:
-    """Format both arms' values, as `52.6% -> 75.4%`. For a ratio, add the gap in the metric's unit."""
+    """Format both arms' values, as `52.6% -> 75.4%`. For a ratio, add the absolute gap."""
     before, after = result.baseline_value, result.arm_value
     # Two slices of a difference are themselves differences.
     write = change if result.between and result.baseline else level

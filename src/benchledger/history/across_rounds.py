@@ -141,7 +141,11 @@ def _experiment(sides: Sequence[RoundArm], options: Options) -> Experiment:
     """Declare the comparison with the last round's analysis, less its claims and contract."""
     if refused := [n for n in options.model_dump(exclude_defaults=True) if n not in _OPTIONS]:
         flag = f"--{refused[0].replace('_', '-')}"
-        raise InputError(f"{flag} applies to files, not to recorded rounds.", "Leave it out.")
+        raise InputError(
+            f"{flag} applies to files, not to recorded rounds.",
+            "Leave it out.",
+            code="invalid-option",
+        )
     declarations = [side.stored.plan.declaration for side in sides]
     arms = {
         side.name: declared.arms[side.arm].model_copy(

@@ -108,8 +108,8 @@ def prepare(
     if experiment.dataset and planned is None:
         notes.append(
             Note(
-                f"Only a command or a folder lists the items of {some_of(experiment.datasets)}, and an "
-                "import reads neither: the planned items are those of the files.",
+                f"Only a command or a folder lists the items of {some_of(experiment.datasets)}, "
+                "and an import reads neither: the planned items are those of the files.",
                 "items-unchecked",
             )
         )
