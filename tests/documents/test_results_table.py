@@ -16,7 +16,7 @@ LEVEL = Result(
 
 
 def cells(**changes):
-    row = results_table([LEVEL.model_copy(update=changes)]).splitlines()[2]
+    row = results_table([LEVEL.model_copy(update=changes)], {}).markdown().splitlines()[2]
     return [cell.strip() for cell in row.split("|")[1:-1]]
 
 

@@ -407,6 +407,21 @@ class Project:
 
         return verify(Workspace(self.root, cached=False))
 
+    def export(
+        self,
+        name: str,
+        to: str | Path,
+        *,
+        result: str | None = None,
+        macros: bool = False,
+        warn: Callable[[str], None] = lambda line: None,
+    ) -> Path:
+        """Write a figure or a table of a finding or a round, by the extension of `to`."""
+        from benchledger.site.export import export
+
+        export(self._workspace(), name, Path(to), result, macros, warn)
+        return Path(to)
+
     def site(self) -> "BuiltSite":
         """Builds `public/`, whatever the gate says."""
         from benchledger.site.build import publish

@@ -53,6 +53,7 @@ _COMMANDS_BY_TASK: dict[str, list[click.Command]] = {
         checking.publish_gate,
         checking.explain,
         writing.site,
+        writing.export,
     ],
     "Check and correct the record": [
         checking.verify,

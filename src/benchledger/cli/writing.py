@@ -1,4 +1,4 @@
-"""`bench new`, `bench sync` and `bench site`."""
+"""`bench new`, `bench cite`, `bench sync`, `bench site` and `bench export`."""
 
 import os
 from typing import TYPE_CHECKING
@@ -125,6 +125,31 @@ def site(serve: bool, port: int) -> None:
             "MkDocs's strict mode refuses these. public/ is up to date all the same.",
             code="site-refused",
         )
+
+
+@click.command()
+@click.argument("name", metavar="FINDING|ROUND", shell_complete=names_of("finding"))
+@click.option(
+    "--to",
+    required=True,
+    type=click.Path(dir_okay=False),
+    help="A figure (.svg, .png or .pdf), or a table (.tex, .md or .csv).",
+)
+@click.option(
+    "--result", metavar="NAME", help="Only this result: its name in the finding, or its id."
+)
+@click.option("--macros", is_flag=True, help="Write a finding's numbers as LaTeX macros.")
+def export(name: str, to: str, result: str | None, macros: bool) -> None:
+    """Write a figure or a table for a paper or a slide.
+
+    It carries its sample, qualifier, date and round, and says so if it has not passed the gate.
+    Withdrawn and blocked numbers are refused. The name of an experiment means its latest round,
+    unless a finding has that name.
+    """
+    project().export(name, to, result=result, macros=macros, warn=lambda s: tell(f"Warning: {s}"))
+    say(f"Wrote {to}.")
+    if macros:
+        tell("Add it to `gate.files` in bench.yaml, and `bench sync` will keep it up to date.")
 
 
 @click.command()

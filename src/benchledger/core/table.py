@@ -1,13 +1,18 @@
-"""A table of text, and the one way to lay it out: aligned for a terminal, or as Markdown."""
+"""A table of text, and its layouts: aligned for a terminal, as Markdown, or as LaTeX."""
 
+import math
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from benchledger.core.text import number_markdown
+from benchledger.core.text import latex_text, number_markdown
 
 Row = tuple[str, ...]
+
+_LATEX_LINE, _LATEX_PAGE = 82, 45
+"""How many characters of small print fit in a line, and how many lines safely fit on a page."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,44 @@ class Table:
         header, *rows = (map(number_markdown, row) for row in (self.header, *self.rows))
         rule = ("---:" if i in self.numeric else "---" for i in range(len(self.header)))
         return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+    def latex(self) -> str:
+        """With booktabs. Wide columns wrap to fit the line, and a long table comes in parts."""
+        widths, allowed = self.widths(), self._narrowed(_LATEX_LINE)
+        kinds, ragged = "", []
+        for column, (width, room) in enumerate(zip(widths, allowed, strict=True)):
+            side, alignment = (
+                ("r", r"\raggedleft ") if column in self.numeric else ("l", r"\raggedright ")
+            )
+            kinds += side if width == room else rf"p{{{room / _LATEX_LINE:.3f}\linewidth}}"
+            ragged.append("" if width == room else alignment)
+
+        def line(row: Row) -> str:
+            cells = map(_latex_cell, row)
+            return " & ".join(map(str.__add__, ragged, cells)) + r" \tabularnewline"
+
+        head = [rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", r"\toprule", line(self.header)]
+        tallest = max(math.ceil(w / room) for w, room in zip(widths, allowed, strict=True))
+        size = math.ceil(_LATEX_PAGE / tallest)
+        parts = (self.rows[n : n + size] for n in range(0, len(self.rows), size))
+        return "\n\\par\\medskip\n".join(
+            "\n".join([*head, r"\midrule", *map(line, rows), r"\bottomrule", r"\end{tabular}"])
+            for rows in parts
+        )
+
+    def _narrowed(self, line: int) -> list[int]:
+        """Narrow the widest columns until all fit. The first, which names the rows, gives least."""
+        widths = self.widths()
+        while sum(widths) + 2 * (len(widths) - 1) > line:
+            claims = [widths[0] * 0.6, *widths[1:]]
+            widths[claims.index(max(claims))] -= 1
+        return widths
+
+
+def _latex_cell(cell: str) -> str:
+    """A line may break after `/` or `_`, as in a model's name, and not between `5` and `ms`."""
+    breakable = re.sub(r"(/|\\_)", r"\1\\allowbreak{}", latex_text(cell))
+    return re.sub(r"(?<=\d) (?=\w{1,3}\b)", "~", breakable)
 
 
 def _width(cell: str) -> int:

@@ -1,6 +1,7 @@
-"""Keeps users' text as text in a terminal, in Markdown and in a spreadsheet."""
+"""Keeps users' text as text in a terminal, in Markdown, in LaTeX and in a spreadsheet."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -8,6 +9,24 @@ _MARKDOWN = re.compile(r"[\\`*\[\]<>|{}&~#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _DIGITS = re.compile(r"(\d+(?:\.\d+)?)", re.ASCII)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_LATEX = {character: f"\\{character}" for character in "%_&#{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "`": r"\`{}",
+    '"': r"\texttt{\char34}",
+    # After a line break, LaTeX would read these as its options.
+    **{character: f"{{{character}}}" for character in "[*"},
+}
+_LATEX_MATHS = {"<": "<", ">": ">", "|": "|", "−": "-", "→": r"\to", "×": r"\times", "·": r"\cdot"}
+_LATEX_MATHS |= {"≤": r"\le", "≥": r"\ge", "±": r"\pm", "≈": r"\approx", "µ": r"\mu"}
+_LATEX_MATHS |= {
+    letter: "\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+# Outside mathematics, a small TeX installation has `$` only as a bitmap.
+_LATEX_MATHS |= {"Δ": r"\Delta", "Σ": r"\Sigma", "$": r"\$"}
+_LATEX |= {character: rf"\ensuremath{{{maths}}}" for character, maths in _LATEX_MATHS.items()}
 
 
 def printable(text: str) -> str:
@@ -19,6 +38,13 @@ def markdown_text(text: str) -> str:
     """One line that no Markdown dialect reads as markup, also inside a table's cell."""
     line = " ".join(printable(text).split())
     return _MARKDOWN.sub(lambda match: f"&#{ord(match[0])};", line)
+
+
+def latex_text(text: str) -> str:
+    """One line that LaTeX prints as it is written, with true minus signs."""
+    line = " ".join(printable(text).split()).replace(" -> ", " → ")
+    line = re.sub(r"(?<![^\s\[(])-(?=\d)", "−", line)
+    return re.sub("-(?=-)", "-{}", line.translate(str.maketrans(_LATEX)))
 
 
 def spreadsheet_text(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from benchledger.core import numbers
@@ -15,10 +15,11 @@ from benchledger.core.table import Table
 from benchledger.core.text import markdown_text, number_markdown
 from benchledger.documents.library import Cited, Library
 from benchledger.documents.lookups import Figure, field_text, look_up, one_line
+from benchledger.documents.macros import macros, withheld_macros
 from benchledger.documents.markdown_code import COMMENT
 from benchledger.documents.markers import ListedFile, Marker, find_markers
 from benchledger.documents.overruled import with_verdicts
-from benchledger.documents.records import Finding
+from benchledger.documents.records import Finding, Quote
 from benchledger.documents.standing import lapse_of
 
 IsBlocked = Callable[[str], bool]
@@ -111,10 +112,10 @@ def _bind(
         finding = library.finding(marker.slug)
         lapse = lapse_of(library, finding)
         if lapse and lapse.withdrawn:
-            return _withheld(file, marker, "(withdrawn)", lapse.reason)
+            return _withheld(file, marker, finding, "(withdrawn)", lapse.reason)
         if library.status_of(finding) == "current" and is_blocked(finding.slug):
             reason = lapse.reason if lapse else f"the gate blocks {finding.slug}"
-            return _withheld(file, marker, "(withheld)", reason)
+            return _withheld(file, marker, finding, "(withheld)", reason)
         if lapse:
             raise CheckError(
                 f"{lapse.reason}.",
@@ -124,6 +125,9 @@ def _bind(
         if marker.lookup is None:
             cited = {name: library.cited(citation) for name, citation in finding.evidence.items()}
             results = {name: result_of(each) for name, each in cited.items()}
+            if marker.block == "macros":
+                cited = {name: replace(cited[name], result=results[name]) for name in cited}
+                return Binding(marker, shown, macros(library, finding, cited))
             ranked = [each.ranking for each in cited.values() if each.ranking]
             wanted = _as_block(_table(finding, list(results.values()), ranked), file.text, marker)
         else:
@@ -143,16 +147,20 @@ def _bind(
     return Binding(marker, shown, wanted, qualifiers, figure=figure)
 
 
-def _withheld(file: ListedFile, marker: Marker, word: str, reason: str) -> Binding:
+def _withheld(
+    file: ListedFile, marker: Marker, finding: Finding, word: str, reason: str
+) -> Binding:
     wanted = word if marker.lookup else _as_block(word, file.text, marker)
+    if marker.block == "macros":
+        wanted = withheld_macros(finding, word)
     return Binding(marker, file.text[marker.start : marker.end], wanted, withheld=reason)
 
 
 def _table(finding: Finding, results: list[Result], rankings: list[Ranking]) -> str:
-    """Caveats travel with the numbers. Quoted figures never share a table with measured ones."""
+    """A finding's results and quoted figures, with their caveats below."""
     tables = [_ranking_table(ranking) for ranking in rankings]
-    if others := [result for result in results if not is_headline(result)]:
-        tables.append(results_table(others))
+    if (others := [result for result in results if not is_headline(result)]) or finding.quoted:
+        tables.append(results_table(others, finding.quoted).markdown())
     notes = [HOW_TO_READ] if rankings else []
     notes += [result.qualifier for result in results if result.qualifier]
     caveats = (caveat for result in results for caveat in result.caveats)
@@ -161,6 +169,7 @@ def _table(finding: Finding, results: list[Result], rankings: list[Ranking]) -> 
     notes += [f"{caveat.rule}: {caveat.message}" for caveat in shown]
     notes += [f"Waived {rule}: {reason}" for rule, reason in finding.waive.items()]
     notes += [finding.asymmetry] if finding.asymmetry else []
+    notes += quote_notes(finding.quoted)
     listed = "\n".join(f"- {markdown_text(note)}" for note in dict.fromkeys(notes))
     return "\n\n".join([*tables, listed]).rstrip()
 
@@ -199,8 +208,20 @@ _HEADER = ("Result", "Values", "Change", "Interval", "Noise floor", "n", "Verdic
 _NUMERIC = range(1, 6)
 
 
-def results_table(results: Iterable[Result]) -> str:
-    return Table(_HEADER, [*map(_row, results)], _NUMERIC).markdown()
+def results_table(results: Iterable[Result], quoted: Mapping[str, Quote]) -> Table:
+    quotes = (
+        (name, f"{quote.value} (quoted)", "", "", "", "", "not measured here")
+        for name, quote in quoted.items()
+    )
+    return Table(_HEADER, [*map(_row, results), *quotes], _NUMERIC)
+
+
+def quote_notes(quoted: Mapping[str, Quote]) -> list[str]:
+    return [
+        f"{name} is quoted from {quote.source.removesuffix('.')}, "
+        "and is not comparable with what was measured here."
+        for name, quote in quoted.items()
+    ]
 
 
 def _ranking_table(ranking: Ranking) -> str:

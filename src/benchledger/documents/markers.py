@@ -11,7 +11,7 @@ from benchledger.documents.markdown_code import line_at, without_code
 from benchledger.ledger.workspace import Workspace
 
 _MARKER = re.compile(r"<!--\s*(?:/\s*bench|bench\s+(?P<target>[^<>]*?))\s*-->", re.I)
-_TARGET = re.compile(r"(?P<slug>[\w.-]+)(?:/(?P<lookup>[\w.-]+)|\s+table)")
+_TARGET = re.compile(r"(?P<slug>[\w.-]+)(?:/(?P<lookup>[\w.-]+)|\s+(?P<block>table|macros))")
 _BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
 _FORM = "`<!-- bench FINDING/NAME.FIELD -->` or `<!-- bench FINDING table -->`"
 
@@ -20,7 +20,9 @@ _FORM = "`<!-- bench FINDING/NAME.FIELD -->` or `<!-- bench FINDING table -->`"
 class Marker:
     slug: str
     lookup: str | None
-    """`NAME` or `NAME.FIELD`; None for the finding's table."""
+    """`NAME` or `NAME.FIELD`; None for a block about the whole finding."""
+    block: str | None
+    """`table`, or `macros` in a LaTeX file."""
     line: int
     start: int
     end: int
@@ -28,7 +30,7 @@ class Marker:
 
     @property
     def target(self) -> str:
-        return f"{self.slug}/{self.lookup}" if self.lookup else f"{self.slug} table"
+        return f"{self.slug}/{self.lookup}" if self.lookup else f"{self.slug} {self.block}"
 
 
 def marker_for(target: str) -> str:
@@ -56,8 +58,8 @@ def find_markers(text: str, name: str) -> list[Marker]:
         ):
             problems.append(Problem(f"`{comment[0]}` has no `<!-- /bench -->`", name, line))
         else:
-            slug, lookup = target["slug"], target["lookup"]
-            markers.append(Marker(slug, lookup, line, comment.end(), closing.start()))
+            slug, lookup, block = target.groups()
+            markers.append(Marker(slug, lookup, block, line, comment.end(), closing.start()))
     if problems:
         raise InputError(
             problems,

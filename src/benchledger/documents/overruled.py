@@ -12,7 +12,7 @@ from benchledger.core.result import Result
 from benchledger.documents.lookups import Figure
 from benchledger.documents.markdown_code import COMMENT
 
-_OF_THE_CHANGE = (None, "value", "delta", "interval", "low", "high", "p", "p_adjusted", "gained")
+OF_THE_CHANGE = (None, "value", "delta", "interval", "low", "high", "p", "p_adjusted", "gained")
 _OF_THE_ARMS = {"baseline_value", "arm_value"}
 _NEW_PASSAGE = re.compile(r"\n[ \t>]*(?:\r?\n|(?=\||[-*+] |\d+[.)] ))")
 
@@ -30,7 +30,7 @@ def with_verdicts(pieces: Sequence[str | Figure]) -> list[str | Figure]:
         for n in filter(cited.__contains__, places):
             by_result.setdefault((cited[n].finding.slug, cited[n].name), []).append(n)
         for own in (own for result, own in by_result.items() if result not in told):
-            telling = [n for n in own if cited[n].field in _OF_THE_CHANGE]
+            telling = [n for n in own if cited[n].field in OF_THE_CHANGE]
             if not telling and {cited[n].field for n in own} >= _OF_THE_ARMS:
                 telling = [n for n in own if cited[n].field in _OF_THE_ARMS]
             for last in telling[-1:]:

@@ -61,6 +61,14 @@ def intervals(
     return IntervalChart(title, axis, rows, remark=remark)
 
 
+def main_chart(results: Sequence[ResultView]) -> IntervalChart | None:
+    """Chart the first measured result with those that share its axis. A lone one gets bars."""
+    if not (groups := comparable(results)):
+        return None
+    chart = intervals(groups[0])
+    return with_bars(chart) if len(chart.rows) == 1 else chart
+
+
 def with_bars(chart: IntervalChart, notes: Mapping[str, str] | None = None) -> IntervalChart:
     """Add the two scores of the first row's difference as bars from zero. `notes` are by arm."""
     number = chart.rows[0].number

@@ -1,0 +1,154 @@
+"""A figure or a table with all that it needs to stand alone, away from its page."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from textwrap import fill
+
+from benchledger.core import numbers
+from benchledger.core.ranking import ranks_text
+from benchledger.core.result import Result, slice_label
+from benchledger.core.table import Row, Table
+from benchledger.core.text import latex_text, markdown_text, printable, spreadsheet_text
+from benchledger.documents.bindings import quote_notes
+from benchledger.documents.records import Quote
+from benchledger.report.charts.chart import Chart
+from benchledger.report.result_view import ResultView
+
+STAMP = "Written by bench export, which replaces it when run again."
+_CHARACTERS_IN_A_LINE = 200
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    title: str
+    chart: Chart | None
+    numbers: Sequence[ResultView]
+    """The rows of its table."""
+    notes: Sequence[str]
+    """The sample, the qualifier, and whatever else limits the numbers."""
+    source: str
+    """The date, the rounds, and what the gate made of them."""
+    warning: str = ""
+    """Why it is not a current, gated finding. It stands above the numbers."""
+    quoted: Mapping[str, Quote] = field(default_factory=dict)
+
+    def markdown(self) -> str:
+        table, notes = self._table()
+        heading = f"**{markdown_text(self._heading)}**"
+        listed = "\n".join(f"- {markdown_text(note)}" for note in notes)
+        return "\n\n".join([f"<!-- {STAMP} -->", heading, table.markdown(), listed]) + "\n"
+
+    def latex(self) -> str:
+        """Not a float, so that the paper's own `table` can give it a caption and a label."""
+        table, notes = self._table()
+        small_print = fill(
+            latex_text(" ".join(notes)),
+            _CHARACTERS_IN_A_LINE,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        lines = [
+            f"% {STAMP}",
+            r"% It needs \usepackage{booktabs}.",
+            r"\par\medskip\begingroup\footnotesize\raggedright",
+            r"\setlength{\tabcolsep}{4pt}\interlinepenalty=10000",
+            rf"\textbf{{{latex_text(self._heading)}}}\par\nopagebreak\smallskip",
+            table.latex(),
+            rf"\par\nopagebreak\smallskip\scriptsize {small_print}\par\endgroup\medskip",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def csv(self) -> str:
+        """Unrounded numbers. Every row carries its conditions, since rows get sorted and copied."""
+        notes = " ".join(filter(None, [self.warning, *self.notes, self.source]))
+        rows = [
+            result_row(n.result) | {"round": n.round, "gated": n.gated, "notes": notes}
+            for n in self.numbers
+        ]
+        rows += [
+            {"id": name, "kind": "quoted", "value": quote.value, "gated": False, "notes": note}
+            for (name, quote), note in zip(
+                self.quoted.items(), quote_notes(self.quoted), strict=True
+            )
+        ]
+        writer = csv.DictWriter(stream := io.StringIO(), [*COLUMNS, "round", "gated", "notes"])
+        writer.writeheader()
+        writer.writerows({name: _csv_cell(cell) for name, cell in row.items()} for row in rows)
+        return stream.getvalue()
+
+    @property
+    def _heading(self) -> str:
+        return f"{self.title} ({self.warning.removesuffix('.')})" if self.warning else self.title
+
+    def _table(self) -> tuple[Table, list[str]]:
+        """Lay it out for a narrow page: what all rows share goes into the header or the notes."""
+        metrics = {numbers.metric_name(number.result) for number in self.numbers}
+        common = metrics.pop() if len(metrics) == 1 else None
+        has_samples = len({number.sample for number in self.numbers}) > 1
+        has_gated = any(number.gated for number in self.numbers)
+        rows: list[Row] = []
+        for number in self.numbers:
+            result = number.result
+            name = number.subject.removeprefix(f"{common}: ")
+            name += f" ({number.sample})" if has_samples else ""
+            rank = result.rank and f"rank {ranks_text(result.rank)}"
+            ungated = "not gated" if has_gated and not number.gated else ""
+            said = "; ".join(filter(None, [rank, numbers.verdict_text(result), ungated]))
+            rows.append((name, number.arm_values, number.value, number.interval, said))
+        rows += ((name, "", q.value, "", "quoted") for name, q in self.quoted.items())
+        header = (common or "Result", "Scores", "Value", "95% interval", "Verdict")
+        table = Table(header, rows, numeric=(1, 2, 3))
+        notes = [*self.notes, *_floors(self.numbers), *quote_notes(self.quoted), self.source]
+        return table.without_empty_columns(), notes
+
+
+COLUMNS: dict[str, type] = {
+    **dict.fromkeys(("id", "kind", "metric", "arm", "baseline", "slice"), str),
+    **dict.fromkeys(("value", "low", "high", "baseline_value", "arm_value"), float),
+    **dict.fromkeys(("scale", "unit", "verdict"), str),
+    "held": bool,
+    **dict.fromkeys(("p", "noise_floor"), float),
+    **dict.fromkeys(("n_items", "n_trials"), int),
+    **dict.fromkeys(("ranks", "standing", "qualifier", "caveats"), str),
+}
+"""The columns of results as data, with their types."""
+
+
+def result_row(result: Result) -> dict[str, object]:
+    written = {
+        "slice": slice_label(result.slice) if result.slice else None,
+        "ranks": result.rank and ranks_text(result.rank),
+        "caveats": " ".join(caveat.message for caveat in result.caveats) or None,
+    }
+    return {name: written[name] if name in written else getattr(result, name) for name in COLUMNS}
+
+
+def notes_on(shown: Sequence[ResultView], caption: str = "") -> list[str]:
+    """List the sample, conditions and warnings of some results, beyond what `caption` says."""
+    samples = list(dict.fromkeys(number.sample for number in shown))
+    notes = [f"Measured on {samples[0]}."] if len(samples) == 1 else []
+    for number in shown:
+        if (note := numbers.estimate_note(number.result)) and note[1:] not in caption:
+            notes.append(f"For {numbers.metric_name(number.result)}, {note}.")
+        notes += number.provisos
+    notes += [c.message for n in shown for c in n.result.caveats if c.severity != "note"]
+    return list(dict.fromkeys(note if note.endswith(".") else f"{note}." for note in notes))
+
+
+def _floors(shown: Sequence[ResultView]) -> list[str]:
+    by_metric: dict[str, list[ResultView]] = {}
+    for number in shown:
+        if number.result.kind == "difference":
+            by_metric.setdefault(numbers.metric_name(number.result), []).append(number)
+    notes = []
+    for metric, own in by_metric.items():
+        floors = [number.floor for number in own]
+        said = floors[0] if len(set(floors)) == 1 else f"{'; '.join(floors)}, row by row"
+        notes.append(f"Noise floor of the change in {metric}: {said}.")
+    return notes
+
+
+def _csv_cell(cell: object) -> object:
+    return printable(spreadsheet_text(cell)) if isinstance(cell, str) else cell
