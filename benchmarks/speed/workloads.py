@@ -107,11 +107,7 @@ def _own_site() -> nullcontext[Process]:
 
 def _own_mkdocs() -> AbstractContextManager[Process]:
     """On the generated pages and our own, the manual among them, in one folder."""
-    root = after("site", own_project())
-    for source in ("site", "site/generated"):
-        left_out = shutil.ignore_patterns("generated", "*.py", "__pycache__")
-        shutil.copytree(root / source, root / "build/pages", ignore=left_out, dirs_exist_ok=True)
-    return _mkdocs(root, "pages")
+    return _mkdocs(after("site", own_project()), "site/docs")
 
 
 def _show_afresh(root: Path, experiment: str) -> nullcontext[Process]:
@@ -163,7 +159,7 @@ WORKLOADS = {
         Process(project(rounds), (*_YARDSTICKS, "scan-and-hash"))
     ),
     "site": _site,
-    "mkdocs": lambda rounds: _mkdocs(after("site", project(rounds)), "../site/generated"),
+    "mkdocs": lambda rounds: _mkdocs(after("site", project(rounds)), "site/docs"),
     "own-site": _own_site,
     "own-mkdocs": _own_mkdocs,
 }

@@ -26,34 +26,56 @@ def test_two_clicks_lead_from_a_number_on_the_home_page_to_trial_rows(visit, top
     page.get_by_role("link", name="+32.5 points").click()
     page.locator("tbody:target").get_by_role("link", name="rows").click()
     expect(page.locator(".bl-trials tbody tr").first).to_be_in_viewport()
-    expect(page.locator(".bl-finder output")).to_contain_text("120 found")
+    expect(page.locator(".bl-finder output")).to_contain_text("160 found")
 
 
 def test_a_findings_rows_are_those_of_its_result(visit, served):
     page = visit(served, address="findings/presets.html#results")
     page.get_by_role("link", name="rows", exact=True).click()
-    expect(page.locator(".bl-finder output")).to_have_text("120 found among all 160 rows")
+    expect(page.locator(".bl-finder output")).to_contain_text("160 found among all 200 rows")
     assert column(page, "arm") == {"old", "most"}
 
     page.goto(f"{served}findings/presets.html#breakdown")
     page.locator(".bl-heat tr", has_text="most").get_by_role("link").nth(2).click()
     page.locator("tbody:target").get_by_role("link", name="rows").click()
-    expect(page.locator(".bl-finder output")).to_contain_text("20 found")
+    expect(page.locator(".bl-finder output")).to_contain_text("40 found")
     assert (column(page, "arm"), column(page, "kind")) == ({"most"}, {MARKUP})
 
 
 def test_any_row_can_be_found_and_the_download_is_named_after_its_round(visit, served):
     page = visit(served)
     page.get_by_role("link", name="+32.5 points").click()
-    counts = {f"item={FORMULA}": 3, f"item={MARKUP}": 3, "correct=0": 47, "correct=0 arm=new": 7}
+    counts = {f"item={FORMULA}": 4, f"item={MARKUP}": 4, "correct=0": 54, "correct=0 arm=new": 14}
     for query, count in counts.items():
         page.get_by_label("Find rows").fill(query)
-        expect(page.locator(".bl-finder output")).to_have_text(f"{count} found among all 120 rows")
+        expect(page.locator(".bl-finder output")).to_have_text(f"{count} found among all 160 rows")
     with page.expect_download() as download:
         page.get_by_role("link", name="trials.csv").first.click()
     name = download.value.suggested_filename
     assert name == f"lookup-{urlsplit(page.url).path.split('/')[-2]}-trials.csv"
     assert name in page.locator(".bl-query code").first.text_content()
+
+
+def test_rows_pair_the_arms_come_in_pages_and_explain_a_filter_that_fails(visit, varied, served):
+    page = visit(served, 375, address=f"rounds/{latest(varied, 'board')}/index.html#trial-rows")
+    field, status = page.get_by_label("Find rows"), page.locator(".bl-finder output")
+    field.fill("latency >= 10")
+    expect(status).to_have_text("400 found among all 400 rows; showing 1 to 60")
+    assert column(page, "arm") == set(LONG_ARMS)
+    page.get_by_role("button", name="Next").click()
+    expect(status).to_contain_text("showing 61 to 120")
+    cells = page.locator(".bl-trials tbody tr").first.locator("td")
+    cells.first.scroll_into_view_if_needed()
+    expect(cells.nth(2)).to_be_in_viewport(ratio=1)
+    assert cells.nth(1).evaluate("cell => cell.scrollWidth <= cell.clientWidth")
+    explained = {
+        "corect=0": "There is no column “corect”. There are run, arm",
+        "status=failed": "No status is “failed”. Its values are ok.",
+        "arm>3": "“>” needs a number",
+    }
+    for query, explanation in explained.items():
+        field.fill(query)
+        expect(status).to_contain_text(explanation)
 
 
 @pytest.mark.parametrize("width", [375, 1280])
@@ -82,7 +104,10 @@ def test_eight_long_arms_stay_distinct_and_their_table_says_that_it_scrolls(visi
 def test_a_held_target_is_green_and_a_teams_colour_holds_in_both_schemes(
     visit, served, theme, good
 ):
-    card = visit(served, theme=theme).locator(".bl-card")
+    page = visit(served, theme=theme)
+    paper = {"light": "255, 250, 240", "dark": "21, 24, 28"}[theme]
+    expect(page.locator("body")).to_have_css("background-color", f"rgb({paper})")
+    card = page.locator(".bl-card")
     expect(card.locator(".bl-marker path")).to_have_css("fill", f"rgb({good})")
     expect(card.locator(".bl-series-2 .bl-solid")).to_have_css("fill", "rgb(1, 120, 3)")
 
@@ -97,6 +122,13 @@ def test_search_finds_a_round_by_its_id_and_keeps_words_apart(visit, varied, ser
     search.press(name[-1])
     first = page.locator(".md-search-result__link").first
     expect(first).to_have_attribute("href", re.compile(f"rounds/{name}/"))
+
+
+def test_search_ranks_a_finding_above_the_rounds_of_its_experiment(visit, served):
+    page = visit(served)
+    page.get_by_role("textbox", name="Search").press_sequentially("lookup")
+    first = page.locator(".md-search-result__link").first
+    expect(first).to_have_attribute("href", re.compile("findings/lookup.html.h=lookup$"))
 
 
 def test_search_finds_a_finding_by_its_prose(visit, top):

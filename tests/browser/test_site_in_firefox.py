@@ -79,7 +79,7 @@ def test_the_site_works_in_firefox(firefox_program, varied, tmp_path):
         "firstScreen": True,
         "tip": TERMS["round"],
         "violations": [],
-        "rows": "47 found among all 120 rows",
+        "rows": "54 found among all 160 rows",
         "dark": ["rgb(21, 24, 28)", "rgb(1, 120, 3)"],
         "search": "The lookup story",
     }

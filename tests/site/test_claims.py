@@ -115,7 +115,7 @@ def test_a_choice_is_drawn_as_quality_against_cost_with_the_chosen_arm(claims):
     for address in ("decisions/default.html", "findings/presets.html"):
         figure = lead_figure(claims, address)
         assert "correct against cost" in figure and "log scale" in figure
-        assert re.search(r"fast: 78.3% .* latency p50 156 ms · on the front · chosen;", figure)
+        assert re.search(r"fast: 78.3% · 0.003 usd · 156 ms · chosen, on the front;", figure)
         assert re.search(r"slow: 66.7% [^;]* ms;", figure)
     assert "78.3%" in words(claims, "decisions/default.html").partition("What it rests on")[2]
 

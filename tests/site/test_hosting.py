@@ -5,6 +5,7 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -50,7 +51,7 @@ def test_a_teams_pages_navigation_and_theme_sit_beside_ours(showcase):
         showcase.repo.write(name, text)
     showcase.repo.bench("site")
     assert {name: showcase.repo.read(name) for name in own} == own
-    assert words(showcase, "index.html").startswith("Our lab The gain Main findings The presets")
+    assert words(showcase, "index.html").startswith("Our lab The gain passed 2 of 2 current")
     assert "+32.5 points" in words(showcase, "findings.html")
     source = showcase.repo.read("public/index.html")
     assert 'data-md-color-primary="teal"' in source
@@ -83,12 +84,27 @@ def test_bad_settings_are_named_and_leave_the_old_site(showcase, text):
     assert published(showcase.repo) == before
 
 
-@pytest.mark.parametrize("name", ["public/logo.txt", "public/index.html", "site/generated/a.md"])
+@pytest.mark.parametrize("name", ["public/logo.txt", "public/index.html"])
 def test_a_teams_files_are_never_deleted(repo, name):
     repo.write("bench.yaml", "experiments: {}\n")
     repo.write(name, "Ours, and in no commit.\n")
     assert "would delete" in repo.bench("site", status=2).stderr
     assert repo.read(name) == "Ours, and in no commit.\n"
+
+
+def test_the_pages_are_also_a_plain_docs_folder_that_mkdocs_alone_builds(showcase):
+    showcase.repo.write("site/generated/.gitignore", "# `bench site` writes this folder anew.\n*\n")
+    showcase.repo.write("site/generated/old.md", "# What release 0.2 knew of quokkas\n")
+    showcase.repo.write("site/index.md", "Up <!-- bench lookup/it.delta -->9<!-- /bench -->.\n")
+    showcase.repo.bench("site")
+    assert mentions(showcase, "quokka") == []
+    plain = showcase.repo.root / "build/site"
+    subprocess.run(["mkdocs", "build", "--quiet", "--strict"], cwd=plain, check=True)
+    alone = published(SimpleNamespace(root=plain))
+    assert (
+        alone.keys() | {".benchledger", "search/search_index.js"} == published(showcase.repo).keys()
+    )
+    assert b"Up +32.5 points" in alone["index.html"] and b"The lookup story" in alone["index.html"]
 
 
 def test_the_site_of_a_killed_build_is_replaced(repo):
@@ -140,7 +156,7 @@ def test_the_preview_shows_drafts_follows_edits_and_publishes_nothing(showcase):
             server.wait(10)
         server.kill()
     assert published(showcase.repo) == before
-    assert not list(showcase.repo.root.glob("site/**/quokka.*"))
+    assert not list(showcase.repo.root.glob("build/site/**/quokka.*"))
 
 
 def test_the_preview_says_when_its_port_is_taken(repo):

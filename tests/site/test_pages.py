@@ -116,7 +116,7 @@ def test_a_removal_is_listed_and_its_pages_go(showcase):
     for gone in (f"rounds/{name}", "findings/presets.*", "badges/presets.svg"):
         assert not [
             *showcase.repo.root.glob(f"public/{gone}"),
-            *showcase.repo.root.glob(f"site/*/{gone}"),
+            *showcase.repo.root.glob(f"build/site/docs/{gone}"),
         ]
 
 

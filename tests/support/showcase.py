@@ -164,7 +164,7 @@ def varied(built, tmp_path_factory):
     _add_an_early_stop(lab)
     lab.repo.decision("next", "status: accepted\nsupersedes: [default]")
     lab.repo.write("site/index.md", "# Our lab\n\nWe study marsupials.[^1]\n\n[^1]: Mostly.\n")
-    lab.repo.write("site/lab.css", ":root { --bl-series-2: rgb(1, 120, 3); }")
+    lab.repo.write("site/lab.css", ":root { --bl-series-2: rgb(1, 120, 3); --bl-paper: #fffaf0; }")
     lab.repo.write("mkdocs.yml", "site_name: Lab\nextra_css: [lab.css]\n")
     lab.repo.bench("site")
     return lab

@@ -78,5 +78,10 @@ def source(address: str) -> str:
     return f"{address.removesuffix('.html')}.md"
 
 
+def of_source(name: str) -> str:
+    """The address that a file of the docs folder gets."""
+    return f"{name.removesuffix('.md')}.html" if name.endswith(".md") else name
+
+
 def _term(text: str) -> str:
     return text if re.fullmatch(r'[^\s="]+', text) else json.dumps(text, ensure_ascii=False)

@@ -1,16 +1,25 @@
 """`bench site`: generate the pages, and have MkDocs build them."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from mkdocs.structure.files import File
 
 from benchledger.core.numbers import counted
 from benchledger.core.text import some_of
 from benchledger.ledger.workspace import Workspace
+from benchledger.site import addresses
 from benchledger.site.generate import Generator
 from benchledger.site.hosting import folders
-from benchledger.site.hosting.mkdocs_build import GeneratedPages, run_mkdocs
+from benchledger.site.hosting.mkdocs_build import (
+    GeneratedPages,
+    load_config,
+    run_mkdocs,
+    team_files,
+)
 from benchledger.site.hosting.settings import Settings
 from benchledger.site.views.own_pages import own_page
 from benchledger.site.views.site import Site
@@ -61,27 +70,24 @@ def _listed(contents: dict[str, list[str]]) -> str:
 
 def publish(workspace: Workspace) -> BuiltSite:
     root = workspace.root
-    folders.refuse_foreign_folders(root)
-    return build(workspace, root / folders.GENERATED, root / folders.PUBLIC, preview=False)
+    folders.refuse_a_foreign_folder(root)
+    return build(workspace, root / folders.PLAIN_SITE, root / folders.PUBLIC, preview=False)
 
 
-def build(workspace: Workspace, generated: Path, target: Path, *, preview: bool) -> BuiltSite:
-    """`target` changes only once the new site is whole."""
+def build(workspace: Workspace, plain: Path, target: Path, *, preview: bool) -> BuiltSite:
+    """Write the pages to `plain`, and build them. `target` changes only once the site is whole."""
     settings, scratch = Settings(workspace.root), workspace.root / "build"
+    folders.remove_old_pages(workspace.root)
     home = "findings.html" if folders.has_own_home(workspace.root) else "index.html"
     site = Site(workspace, settings.name, settings.description, settings.url, home, preview)
     generator = Generator(site)
-    folders.fill(generated, generator.files())
     scratch.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="site-", dir=scratch) as built:
-        as_of = generator.overview.updated
-        plugin = GeneratedPages(
-            generated,
-            generator.tabs,
-            generator.search_entries,
-            partial(own_page, site, generator.beneath_an_introduction),
-        )
-        refusals = run_mkdocs(settings, plugin, Path(built), as_of)
+        config, refusals = load_config(settings, Path(built))
+        folders.fill(plain / "docs", _all_files(site, generator, team_files(config), refusals))
+        plugin = GeneratedPages(plain / "docs", generator.tabs, generator.search_entries)
+        refusals += run_mkdocs(config, plugin, generator.overview.updated)
+        (plain / "mkdocs.yml").write_bytes(settings.plain(config.nav))
         public, before = site.disclosure.contents, folders.contents_of(target)
         folders.replace_folder(target, Path(built), public)
     news = {kind: sorted({*names} - {*before.get(kind, ())}) for kind, names in public.items()}
@@ -101,3 +107,22 @@ def build(workspace: Workspace, generated: Path, target: Path, *, preview: bool)
         newly_public={kind: names for kind, names in news.items() if names},
         left_out=site.disclosure.left_out,
     )
+
+
+def _all_files(
+    site: Site, generator: Generator, team: list[File], refusals: list[str]
+) -> Iterator[tuple[str, bytes]]:
+    """The generated files and the team's own. A file of the team's hides a generated one."""
+    taken = {file.dest_uri for file in team}
+    for name, content in generator.files():
+        if addresses.of_source(name) in taken:
+            refusals.append(f"{folders.PAGES}/{name} hides a generated page: rename it.")
+        else:
+            yield name, content
+    for file in team:
+        content = file.content_bytes
+        if file.is_documentation_page():
+            with suppress(UnicodeError):  # MkDocs reports it.
+                source, findings = file.content_string, generator.beneath_an_introduction
+                content = own_page(site, findings, file.src_uri, source).encode()
+        yield file.src_uri, content

@@ -24,7 +24,7 @@ class Generator:
         self.overview = Overview(site)
         self.tabs: dict[str, str] = {}
         """The files of the top pages by title, in order, once `files` has run."""
-        self.search_entries: list[dict[str, str]] = []
+        self.search_entries: list[dict[str, object]] = []
         """For the rounds, whose pages are too many and too long to index whole."""
 
     def files(self) -> Iterator[File]:
@@ -74,10 +74,16 @@ class Generator:
         return (each.file for each in pages)
 
 
-def _search_entry(published: PublishedRound) -> dict[str, str]:
+def _search_entry(published: PublishedRound) -> dict[str, object]:
     title = f"Round {published.stored.folder.name} of {published.label}"
     text = f"<p>{escape(published.id)} {published.status or ''}</p>"
-    return {"location": quote(published.address), "title": escape(title), "text": text}
+    # An experiment's many rounds must not crowd out its finding.
+    return {
+        "location": quote(published.address),
+        "title": escape(title),
+        "text": text,
+        "boost": 0.01,
+    }
 
 
 def _round(published: PublishedRound, *, in_full: bool) -> list[File]:

@@ -23,13 +23,13 @@ _LOOPBACK = "127.0.0.1"
 def serve(root: Path, port: int, tell: Callable[[str], None]) -> None:
     """Until interrupted. Nothing of it is written where it could be deployed or committed."""
     with TemporaryDirectory(prefix="bench-preview-") as scratch:
-        generated, target = Path(scratch, "pages"), Path(scratch, "site")
+        plain, target = Path(scratch, "pages"), Path(scratch, "site")
 
         watched = _watched(Workspace(root))
         built_from = _sources(root, watched)
 
         def rebuild() -> None:
-            built = build(Workspace(root), generated, target, preview=True)
+            built = build(Workspace(root), plain, target, preview=True)
             for warning in (*built.warnings, *built.refusals):
                 tell(f"Warning: {warning}")
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
@@ -63,22 +64,33 @@ def link(address: str) -> Markup:
 
 
 def page(template: str, address: str, **values: object) -> Page:
-    """A template sets `title`, and may set `tab`, `searchable` and `contents`."""
+    """A template sets `title`, and may set `tab`, `contents`, `searchable` and a search `boost`."""
     module = _environment().get_template(f"{template}.md.jinja").make_module(values)
     settings = vars(module)
     header = {
         "title": text(settings["title"]),
-        "search": {"exclude": not settings.get("searchable", True)},
+        "search": {
+            "exclude": not settings.get("searchable", True),
+            "boost": settings.get("boost", 1),
+        },
         "hide": [] if settings.get("contents", True) else ["toc"],
     }
-    front = ["---", *(f"{k}: {json.dumps(v, ensure_ascii=False)}" for k, v in header.items())]
     # Templates are indented for their readers, and Markdown would take that for code.
     body = "\n".join(line.strip() for line in str(module).split("\n"))
     if address != _GLOSSARY:
         body = glossary.explained(body, link(_GLOSSARY))
     body = _CELL_END.sub(r"\g<0> ", body).replace(_TOP, "../" * address.count("/"))
-    file = addresses.source(address), "\n".join([*front, "---", body, ""]).encode()
+    file = addresses.source(address), f"{front_matter(header)}{body}\n".encode()
     return Page(file, body, settings["title"], settings.get("tab"))
+
+
+def front_matter(keys: Mapping[str, object]) -> str:
+    """Write each value as JSON, which YAML reads. A date stays a date."""
+    values = (
+        v if isinstance(v, date) else json.dumps(v, ensure_ascii=False, default=str)
+        for v in keys.values()
+    )
+    return "".join(["---\n", *map("{}: {}\n".format, map(json.dumps, keys), values), "---\n"])
 
 
 def top_pages() -> list[str]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple, get_args
 
 from benchledger.core import numbers
 from benchledger.report.charts.axes import value_axis
-from benchledger.report.charts.chart import Label, LegendEntry, Marker, Plot, Point, Side
+from benchledger.report.charts.chart import Label, LegendEntry, Line, Marker, Plot, Point, Side
 from benchledger.report.charts.intervals import interval_of
-from benchledger.report.charts.plots import extent, stairs
+from benchledger.report.charts.plots import extent
 from benchledger.report.result_view import ResultView
 
 # Labels are placed for a plot of about these sizes, in pixels.
@@ -38,9 +39,9 @@ def trade_off(options: Sequence[Option], front: Sequence[str], chosen: str | Non
         f"{numbers.metric_name(quality)} against {numbers.metric_name(cost)}",
         value_axis(cost, (each.cost.result.value for each in options)),
         value_axis(quality, extent(each.quality for each in options)),
-        "The steps join the front: as observed, no other arm beats those on both. A vertical line "
+        "Filled marks are the front: as observed, no other arm beats them on both. A vertical line "
         "is the 95% interval." + (" The ring marks the chosen arm." if chosen in by_arm else ""),
-        lines=[stairs([by_arm[arm].place for arm in front], "plain")],
+        lines=[Line([by_arm[arm].place for arm in front], "plain")],
         numbers=[by_arm[arm].quality for arm in sorted(by_arm, key=lambda arm: arm != chosen)],
     )
     wide, narrow = [], []
@@ -48,13 +49,14 @@ def trade_off(options: Sequence[Option], front: Sequence[str], chosen: str | Non
         level = option.quality
         name = numbers.arms(level.result)
         marker = Marker("series-2" if arm == chosen else "series-1", hollow=arm not in front)
-        spent = [each.named_value for each in (option.cost, *option.others)]
-        standing = {"on the front": arm in front, "chosen": arm == chosen}
-        note = " · ".join([level.value, *spent, *(word for word in standing if standing[word])])
-        interval, is_chosen = interval_of(level.result), arm == chosen
-        plot.points.append(
-            Point(*option.place, marker, interval, f"{name}: {note}", is_ringed=is_chosen)
-        )
+        spent = [
+            each.value if each.result.unit else each.named_value
+            for each in (option.cost, *option.others)
+        ]
+        note = " · ".join([level.value, *spent, *(["chosen"] if arm == chosen else [])])
+        reading = f"{name}: {note}{', on the front' if arm in front else ''}"
+        interval = interval_of(level.result)
+        plot.points.append(Point(*option.place, marker, interval, reading, is_ringed=arm == chosen))
         plot.legend.append(LegendEntry(f"{number}. {name}", marker, note))
         narrow.append([name, str(number)])
         wide.append([*(f"{name}, {each.value}" for each in option.others[:1]), *narrow[-1]])
@@ -80,21 +82,29 @@ class _Box(NamedTuple):
 
 
 def _labels(plot: Plot, texts: Sequence[Sequence[str]], width: float) -> list[Label]:
-    """Give each point the first of its texts that fits on some side. The chosen one goes first."""
-    marks = [
-        _Box(plot.x.place(point.x) * width / 100, plot.y.place(point.y) * _HEIGHT / 100, 10, 10)
-        for point in plot.points
+    """Give each point the first of its texts that fits beside it. The chosen one goes first."""
+
+    def box_at(x: float, y: float, size: float) -> _Box:
+        return _Box(plot.x.place(x) * width / 100, plot.y.place(y) * _HEIGHT / 100, size, size)
+
+    marks = [box_at(point.x, point.y, 10) for point in plot.points]
+    corners = [box_at(*corner, 0) for line in plot.lines for corner in line.points]
+    on_lines = [
+        _Box(a.x + (b.x - a.x) * step / 20, a.y + (b.y - a.y) * step / 20, 0, 0)
+        for a, b in pairwise(corners)
+        for step in range(20)
     ]
     taken, placed = list(marks), {}
     for n in sorted(range(len(marks)), key=lambda n: not plot.points[n].is_ringed):
         labels = (Label(text, side) for text in texts[n] for side in get_args(Side))
         boxes = {label: _beside(marks[n], label) for label in labels}
-        free = (
+        free = [
             label
             for label, box in boxes.items()
             if box.width / 2 <= box.x <= width - box.width / 2 and not any(map(box.overlaps, taken))
-        )
-        placed[n] = next(free, Label(texts[n][-1], "above"))
+        ] or [Label(texts[n][-1], "above")]
+        best = [label for label in free if label.text == free[0].text]
+        placed[n] = min(best, key=lambda label: any(map(boxes[label].overlaps, on_lines)))
         taken.append(boxes[placed[n]])
     return [placed[n] for n in sorted(placed)]
 

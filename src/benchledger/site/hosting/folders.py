@@ -1,4 +1,4 @@
-"""The folders that the site owns. It never deletes a file of the team's."""
+"""Writes the folders that the site owns, and never deletes a file that the team made."""
 
 import os
 import shutil
@@ -12,12 +12,11 @@ from benchledger.core.errors import InputError, Problem
 from benchledger.core.text import some_of
 
 PAGES = "site"
-GENERATED = "site/generated"
+PLAIN_SITE = "build/site"
+"""Holds all the pages as Markdown in `docs/`, beside a `mkdocs.yml` that needs no plugin."""
 PUBLIC = "public"
 
 _FOREIGN = "holds files that `bench site` did not write, and would delete"
-_IGNORE_FILE = ".gitignore"
-_IGNORE_ALL = b"# `bench site` writes this folder anew. Keep your own files out of it.\n*\n"
 _BUILT_NOTE = ".benchledger"
 """Marks a folder as built by `bench site`, and lists what it published."""
 _CONTENTS = TypeAdapter(dict[str, list[str]])
@@ -34,13 +33,16 @@ def has_own_home(root: Path) -> bool:
     return any(home.is_file() for home in homes) and not holds_a_built_site(root / PAGES)
 
 
-def refuse_foreign_folders(root: Path) -> None:
-    generated, public = root / GENERATED, root / PUBLIC
-    if generated.exists() and any(generated.iterdir()) and not _is_ours(generated):
-        raise InputError(
-            Problem(_FOREIGN, GENERATED),
-            "Move them to another folder.",
-        )
+def remove_old_pages(root: Path) -> None:
+    """Delete the pages that release 0.2 generated, which would now pass for the team's own."""
+    folder = root / PAGES / "generated"
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if (folder / ".gitignore").read_bytes().startswith(b"# `bench site` writes this folder"):
+            shutil.rmtree(folder)
+
+
+def refuse_a_foreign_folder(root: Path) -> None:
+    public = root / PUBLIC
     if not public.exists() or (public / _BUILT_NOTE).is_file():
         return
     if not public.is_dir():
@@ -55,9 +57,8 @@ def refuse_foreign_folders(root: Path) -> None:
 
 
 def fill(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
-    """Leaves exactly `files` in the folder, and touches none that is already right."""
-    wanted = {_write(folder, _IGNORE_FILE, _IGNORE_ALL)}
-    wanted.update(_write(folder, name, content) for name, content in files)
+    """Leave exactly `files` in the folder, without touching those that are already right."""
+    wanted = {_write(folder, name, content) for name, content in files}
     for parent, _, names in os.walk(folder, topdown=False):
         for name in names:
             if (path := Path(parent, name)) not in wanted:
@@ -83,11 +84,6 @@ def replace_folder(target: Path, built: Path, contents: dict[str, list[str]]) ->
             shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
     for new in built.iterdir():
         shutil.move(new, target / new.name)
-
-
-def _is_ours(folder: Path) -> bool:
-    mark = folder / _IGNORE_FILE
-    return mark.is_file() and mark.read_bytes() == _IGNORE_ALL
 
 
 def _write(folder: Path, name: str, content: bytes) -> Path:

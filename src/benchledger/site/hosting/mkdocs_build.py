@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -16,12 +16,13 @@ from mkdocs.config.base import LegacyConfig
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import Abort
 from mkdocs.plugins import BasePlugin, event_priority
-from mkdocs.structure.files import File, Files, InclusionLevel
+from mkdocs.structure.files import File, Files, InclusionLevel, get_files
 from mkdocs.structure.pages import Page
 from mkdocs.utils import nest_paths
+from mkdocs.utils.meta import get_data
 
 from benchledger.core.errors import CheckError, Problem
-from benchledger.site.hosting.folders import GENERATED, PAGES, holds_a_built_site
+from benchledger.site.hosting.folders import PAGES, holds_a_built_site
 from benchledger.site.hosting.settings import Settings
 
 _IN_NAV = InclusionLevel.is_in_nav
@@ -38,26 +39,19 @@ class GeneratedPages(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
         self,
         folder: Path,
         tabs: Mapping[str, str],
-        search_entries: Sequence[Mapping[str, str]],
-        revise: Callable[[Page, str], str],
+        search_entries: Sequence[Mapping[str, object]],
     ) -> None:
-        """`tabs` maps the titles of the top pages to their files.
-
-        `revise` takes each page of the team's with its text, and gives what to publish.
-        """
+        """`folder` has every page as it is to be published. `tabs` has the top pages by title."""
         self._search_entries = search_entries
-        self._revise = revise
         self._folder = folder
         self._tabs = tabs
         self._ours: set[str] = set()
         self._aside: list[str] = []
-        self.shadowed: list[str] = []
-        """Generated files whose place a file of the team's has taken."""
 
     @event_priority(100)
     def on_files(self, files: Files, /, *, config: MkDocsConfig) -> Files:
-        inside = f"{GENERATED.removeprefix(f'{PAGES}/')}/"
-        kept = [file for file in files if not file.src_uri.startswith(inside)]
+        """The team's files keep their own paths, for plugins that ask git about them."""
+        kept = list(files)
         if holds_a_built_site(Path(config.docs_dir)):
             kept = [file for file in kept if file.src_dir != config.docs_dir]
         taken = {file.dest_uri for file in kept}
@@ -66,22 +60,23 @@ class GeneratedPages(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
         for name in self._names():
             level = InclusionLevel.NOT_IN_NAV
             file = File(name, str(self._folder), config.site_dir, False, inclusion=level)
-            if file.dest_uri in taken:
-                self.shadowed.append(name)
-            else:
+            if file.dest_uri not in taken:
                 self._ours.add(name)
                 kept.append(file)
         return Files(kept)
 
+    @event_priority(100)
     def on_page_markdown(
         self, markdown: str, /, *, page: Page, config: MkDocsConfig, files: Files
     ) -> str:
-        is_ours = page.file.src_uri in self._ours
+        is_ours, revised = page.file.src_uri in self._ours, self._folder / page.file.src_uri
+        if not is_ours and revised.is_file():
+            markdown, page.meta = get_data(revised.read_text("utf-8"))
         # Beside tabs, the side bar of a page that is in no section would repeat only its title.
         if "navigation.tabs" in (config.theme.get("features") or ()) and not page.parent:
             page.meta["hide"] = ["navigation", *page.meta.get("hide", ())]
         if not is_ours:
-            return self._revise(page, markdown)
+            return markdown
         page.edit_url = None
         return _BULKY.sub(self._set_aside, markdown)
 
@@ -141,14 +136,24 @@ def _leaves(nav: Any) -> Iterator[str]:
             yield from _leaves(entry)
 
 
-def run_mkdocs(
-    settings: Settings, plugin: GeneratedPages, target: Path, as_of: datetime
-) -> list[str]:
-    """Returns the warnings that strict mode refuses. The site in `target` is whole even so."""
+def load_config(settings: Settings, target: Path) -> tuple[MkDocsConfig, list[str]]:
+    """Return the configuration that builds into `target`, and MkDocs's warnings about it."""
     (settings.root / PAGES).mkdir(exist_ok=True)
-    environment = {"SOURCE_DATE_EPOCH": str(int(as_of.timestamp())), "NO_MKDOCS_2_WARNING": "1"}
-    with _environment(environment), _listening() as log:
+    with _environment({"NO_MKDOCS_2_WARNING": "1"}), _listening() as log:
         config, warnings = settings.for_mkdocs(target)
+    return config, [*warnings, *log.messages]
+
+
+def team_files(config: MkDocsConfig) -> list[File]:
+    """The files in `site/` that MkDocs would publish."""
+    if holds_a_built_site(Path(config.docs_dir)):
+        return []
+    return [file for file in get_files(config) if file.inclusion.is_included()]
+
+
+def run_mkdocs(config: MkDocsConfig, plugin: GeneratedPages, as_of: datetime) -> list[str]:
+    """Return the warnings that strict mode refuses. The site is built whole even so."""
+    with _environment({"SOURCE_DATE_EPOCH": str(int(as_of.timestamp()))}), _listening() as log:
         config.plugins["benchledger"] = plugin
         config.plugins.on_startup(command="build", dirty=False)
         try:
@@ -160,8 +165,7 @@ def run_mkdocs(
                 raise CheckError(problems, "MkDocs could not build the site.") from None
         finally:
             config.plugins.on_shutdown()
-    shadowed = [f"{PAGES}/{name} hides a generated page: rename it." for name in plugin.shadowed]
-    return [*warnings, *log.messages, *shadowed]
+    return log.messages
 
 
 class _Log(logging.Handler):

@@ -1,5 +1,6 @@
 """MkDocs's configuration: the team's file, with what the generated pages need added to it."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +79,15 @@ class Settings:
         if errors:
             raise InputError([Problem(f"{key}: {error}", self.file) for key, error in errors])
         return self._config, [f"{self.file}: {key}: {warning}" for key, warning in warnings]
+
+    def plain(self, nav: list[Any] | None) -> bytes:
+        """A `mkdocs.yml` for the plain docs folder, without the settings that name Python code."""
+        settings = self._merged(Path("public")) | {"docs_dir": "docs", "nav": nav, "strict": False}
+        settings["plugins"] = ["search"]
+        settings["theme"].pop("custom_dir", None)
+        settings["validation"] = {"omitted_files": "ignore"}
+        kept = {key: settings[key] for key in settings if key not in ("hooks", "watch")}
+        return json.dumps(kept, indent=2, default=lambda _: None).encode()
 
     def _read(self) -> dict[str, Any]:
         path = self.root / self.file

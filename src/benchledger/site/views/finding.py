@@ -153,6 +153,8 @@ class FindingView:
         """What must go with the summary and the first result."""
         summary = self.finding.summary_as_body()
         own = self.lead.conditions if self.lead else []
+        if self.lead and self.lead.estimate_note and self.crossing:
+            own = own[1:]  # The note is about a change, which a crossing does not give.
         return list(dict.fromkeys([*own, *(conditions_in(self._site, summary) if summary else ())]))
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import quote
 
-from mkdocs.structure.pages import Page
+from mkdocs.utils.meta import get_data
 
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result
@@ -12,21 +12,25 @@ from benchledger.documents.bindings import Binding, bindings_in, rewritten
 from benchledger.documents.library import Cited
 from benchledger.documents.markers import ListedFile
 from benchledger.site.hosting.folders import PAGES
+from benchledger.site.rendering import front_matter
 from benchledger.site.views.prose import withdrawn, without_comments
 from benchledger.site.views.site import Site
 
 _FINDINGS_HERE = "<!-- findings -->"
 
 
-def own_page(site: Site, findings: Callable[[], str], page: Page, markdown: str) -> str:
-    """Return what to publish in place of `markdown`. Comments go, since they can name drafts."""
-    markdown = _with_todays_numbers(site, f"{PAGES}/{page.file.src_uri}", markdown)
-    if page.file.dest_uri != "index.html" or page.meta.get("findings") is False:
-        return without_comments(markdown)
-    # The findings' own headings would be all the contents, and the cards need the room.
-    page.meta["hide"] = [*page.meta.get("hide", ()), "toc"]
-    before, _, after = markdown.partition(_FINDINGS_HERE)
-    return "\n\n".join([without_comments(before), findings(), without_comments(after)])
+def own_page(site: Site, findings: Callable[[], str], name: str, source: str) -> str:
+    """Return the text to publish for `site/NAME`. Comments go, since they can name drafts."""
+    markdown, meta = get_data(source)
+    markdown = _with_todays_numbers(site, f"{PAGES}/{name}", markdown)
+    parts = [without_comments(markdown)]
+    if name in ("index.md", "README.md") and meta.get("findings") is not False:
+        # The findings' own headings would be all the contents, and the cards need the room.
+        meta["hide"] = [*meta.get("hide", ()), "toc"]
+        before, _, after = markdown.partition(_FINDINGS_HERE)
+        parts = [without_comments(before), findings(), without_comments(after)]
+    front = front_matter(meta) if meta else ""
+    return front + "\n\n".join(parts)
 
 
 def _with_todays_numbers(site: Site, name: str, markdown: str) -> str:

@@ -22,7 +22,7 @@ from benchledger.documents.overruled import with_verdicts
 from benchledger.documents.records import DECISIONS, FINDINGS, Decision, Finding
 from benchledger.ledger.stored import ROUNDS
 from benchledger.site import addresses
-from benchledger.site.hosting.folders import GENERATED, PAGES
+from benchledger.site.hosting.folders import PAGES
 from benchledger.site.hosting.settings import MARKDOWN_EXTENSIONS
 from benchledger.site.rendering import link, text, top_pages
 from benchledger.site.views.site import Site, Withdrawal, cited_result
@@ -182,11 +182,13 @@ def relink(site: Site, document: Finding | Decision, target: str, is_image: bool
 
 
 def _team_file(site: Site, path: str) -> str | None:
-    is_inside = path.startswith(f"{PAGES}/") and not path.startswith(f"{GENERATED}/")
-    if not is_inside or "/." in path or not (site.workspace.root / path).is_file():
+    if (
+        not path.startswith(f"{PAGES}/")
+        or "/." in path
+        or not (site.workspace.root / path).is_file()
+    ):
         return None
-    name = path.removeprefix(f"{PAGES}/").replace("README.md", "index.md")
-    return f"{name.removesuffix('.md')}.html" if name.endswith(".md") else name
+    return addresses.of_source(path.removeprefix(f"{PAGES}/").replace("README.md", "index.md"))
 
 
 def _picture(site: Site, path: str) -> str | None:

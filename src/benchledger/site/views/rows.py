@@ -147,7 +147,8 @@ class Rows:
         notes = [CACHED] * table[CACHED].any() + [REASON] * table[REASON].is_not_null().any()
         named = (*self._round.whole.experiment.number_columns, *self._trials.tags)
         declared = [name for name in named if name in table][:_MOST_COLUMNS]
-        return [ITEM, RUN, ARM, *repeat, STATUS, *declared, *notes]
+        # The main score comes early, so that a phone shows it without scrolling.
+        return [ITEM, ARM, *declared[:1], STATUS, RUN, *repeat, *declared[1:], *notes]
 
     def _listed(self, result: Result, flips: pl.DataFrame) -> list[FlipView]:
         level, privacy = partial(numbers.level, result), self._round.privacy
