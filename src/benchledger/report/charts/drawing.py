@@ -278,7 +278,7 @@ def _texts_of_row(row: Row, *, with_sample: bool) -> tuple[list[_Text], list[_Te
     number, is_struck = row.number, row.number.is_struck
     sample = f"on {number.sample}" if with_sample and number.sample not in row.note else ""
     note = _Text(" · ".join(filter(None, [row.note, sample])), 7, _MUTED, is_struck=is_struck)
-    verdict = number.verdict and number.verdict + numbers.against_chance(number.result)
+    verdict = number.verdict and number.verdict + numbers.grounds(number.result)
     goals = [": ".join(filter(None, [goal.label, goal.text])) for goal in number.goals]
     return [_Text(row.label), note], [
         _Text(number.value, weight="bold", is_struck=is_struck),
