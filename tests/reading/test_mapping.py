@@ -2,6 +2,7 @@
 
 import html
 import json
+import random
 
 import polars as pl
 import pytest
@@ -76,6 +77,34 @@ def test_nested_rows_are_found_in_memory_and_in_parquet(tmp_path):
         assert level(given, rows="tests[]") == ("correct", 3 / 8, 8)
         assert level(given, query="SELECT unnest(tests, recursive := true) FROM file")[1] == 3 / 8
     assert "The lists at that level are 'tests'" in str(refusal(USERS, rows="test[]"))
+
+
+def test_any_path_into_any_document_gives_its_rows_or_a_clear_error(tmp_path):
+    chance, read = random.Random(5), 0
+
+    def value(depth):
+        kind = chance.randrange(6 if depth else 3)
+        if kind < 3:
+            return chance.choice([None, True, 0.5, "a", "", [], {}])
+        if kind == 3:
+            return [value(depth - 1) for _ in range(chance.randrange(4))]
+        return {key: value(depth - 1) for key in chance.sample(["a", "b", "a.b", "id", ""], 3)}
+
+    for _ in range(150):
+        trials = [{"id": n, "correct": n % 2, "b": value(2)} for n in range(4)]
+        document = chance.choice([value(3), {"a": [{"b": trials, "id": value(2)}], "b": value(3)}])
+        (tmp_path / "a.json").write_text(json.dumps(document))
+        steps = chance.choices(["a", "b", "[]", ".", "0", "a[].b[]"], k=chance.randint(1, 4))
+        try:
+            outcome = benchledger.compare(
+                tmp_path / "a.json", rows="".join(steps), metric="correct"
+            )
+        except benchledger.InputError as error:
+            assert "cannot be read as" not in str(error), (steps, document)
+        else:
+            read += 1
+            assert outcome.results[0].arm_value in (0, 0.5, 1)
+    assert read >= 5
 
 
 def test_a_query_computes_with_numbers_and_keeps_the_spelling_of_ids(tmp_path):

@@ -13,7 +13,7 @@ from benchledger.reading.inputs import named_inputs
 from benchledger.reading.options import Options
 from benchledger.reading.stops import Choice, UndeclaredError
 
-_MOST_COMMANDS = 6
+_MOST_COMMANDS = 5
 _MOST_TRIES = 24
 _MOST_STEPS = 4
 _MOST_BRANCHES = 2
@@ -64,7 +64,7 @@ class Invocation:
         self, choices: Sequence[Choice], options: Options, step: int = 1
     ) -> Iterator[tuple[str, Options]]:
         """Follow each choice, and any further stops that it meets, to options that work."""
-        for choice in choices:
+        for place, choice in enumerate(choices):
             if self.tries >= _MOST_TRIES:
                 return
             self.tries += 1
@@ -73,8 +73,10 @@ class Invocation:
                 self.attempt(changed)
             except UndeclaredError as stop:
                 further = self._working(stop.choices, changed, step + 1)
+                # Only the likeliest choice branches, but nothing favours either direction.
+                branches = _MOST_BRANCHES if place == 0 or stop.code == "no-direction" else 1
                 is_worth_it = step < _MOST_STEPS and changed != options
-                for condition, final in islice(further, _MOST_BRANCHES if is_worth_it else 0):
+                for condition, final in islice(further, branches if is_worth_it else 0):
                     yield f"{choice.condition}, and {condition[0].lower()}{condition[1:]}", final
             except BenchError:
                 continue

@@ -52,6 +52,7 @@ from benchledger.spec.read import Read
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, LINE
 from benchledger.trials.status import UNCLEAR_STATUS
+from benchledger.trials.table import REPEAT_TWICE
 
 _FEW_PROBLEMS = 3
 
@@ -199,6 +200,7 @@ def _drafted(
         notes += failures.advice_on_empty(tables, names[0], experiment.metrics[names[0]])
     is_alone = len(sheets) == 1 and not (sheets[0].metrics or declared)
     others = choices.of_arms_in_columns(sheets[0], names, options) if is_alone else []
+    others += [] if declared else choices.of_corpus_rate(sheets, names[0], options)
     reading = reading_of(sheets, experiment)
     return DraftRound(
         experiment, schedule, records, tables, reading, list(dict.fromkeys(notes)), alerts, others
@@ -243,6 +245,9 @@ def _typed(
     if all(problem.code == UNCLEAR_STATUS for problem in problems):
         offered = choices.of_statuses(sheets, options)
         raise UndeclaredError(problems[:_FEW_PROBLEMS], offered, code=UNCLEAR_STATUS)
+    if all(problem.code == REPEAT_TWICE for problem in problems) and not sheets[0].metrics:
+        offered = choices.of_repeated_numbers(sheets[0], options)
+        raise UndeclaredError(problems[:_FEW_PROBLEMS], offered, code=REPEAT_TWICE)
     remedy = errors[0].remedy
     if declared is None and _has_values_out_of_range(sheets, experiment):
         remedy += " Only if such scores are possible, give --range METRIC=LOW:HIGH."

@@ -17,6 +17,7 @@ from benchledger.reading.columns import (
     Column,
     Kind,
     describe,
+    holds_numbers,
     sampled,
     spelt_alike,
 )
@@ -27,14 +28,17 @@ from benchledger.reading.options import Options
 from benchledger.reading.stops import EVERY_ROW, Choice
 from benchledger.trials import cells, spellings
 from benchledger.trials.columns import STATUS
+from benchledger.trials.table import REPEAT_COLUMNS
 
 _PASSING = {*spellings.TRUE, "right", "good", "ok"} - {"y"}
 _VERDICT = rf"(?i)^\W*(?:{'|'.join((*spellings.PASSED, *spellings.FAILED))})\b"
 _PASS = "(?i)^[^a-z]*(pass|correct|resolved|solved)"
 _OUT_OF = r"^\s*[\d.]+\s*/\s*\d+\s*$"
+_KEY_WORDS = ("gold", "true", "truth", "ground", "expected", "label", "target", "reference")
 _MOST_LABELS_OFFERED = 3
 _MOST_COLUMNS_PAIRED = 25
 _LEAST_AGREEMENT = 0.2
+_LEAST_BALANCE = 2 / 3
 
 
 def select(options: Options, columns: str, rest: str = "") -> str:
@@ -66,20 +70,45 @@ def _keywords() -> frozenset[str]:
         return frozenset(word for (word,) in database.execute(query).fetchall())
 
 
-def of_items(sheet: ArmSheet, options: Options) -> list[Choice]:
-    """Columns that could name the items, then the two ways to do without one."""
-    columns = describe([sheet], sheet.unused_headers())
-    found = [c.name for c in columns if c.kind in (Kind.TEXT, Kind.COUNTER, Kind.LABEL)]
-    found = [name for name in found if not sheet.rows[name].has_nulls()]
-    found.sort(key=lambda name: -sheet.rows[name].n_unique())
-    named = [Choice(f"If {name} names the items", {"item": [name]}) for name in found[:2]]
+def of_items(sheet: ArmSheet, options: Options, *, has_arms: bool) -> list[Choice]:
+    """A crossed design, columns that could name the items, and the two ways to do without one."""
+    headers = (
+        h for h in sheet.unused_headers() if not (names.is_repeat(h) or names.meaning(h).better)
+    )
+    columns = [c for c in describe([sheet], headers) if not sheet.rows[c.name].has_nulls()]
+    is_scored = any(names.meaning(h).measure is Measure.SCORE for h in sheet.headers)
     numbered = select(options, "row_number() OVER () AS item, *")
     by_row = Choice("If each row is an item, in the same order in every file", {"query": numbered})
     samples = Choice("If the rows are samples of one fixed workload", {"unit": "trial"})
-    is_timed = {names.meaning(c.name).measure for c in columns} & {Measure.SCORE, Measure.COST}
-    rest = [samples, by_row] if is_timed == {Measure.COST} else [by_row, samples]
-    are_many = bool(found) and sheet.rows[found[0]].n_unique() > 3
-    return [*named, *rest] if are_many else [*rest, *named]
+    found = [c.name for c in columns if c.kind in (Kind.TEXT, Kind.COUNTER)]
+    is_timed = not is_scored and any(names.meaning(h).is_time for h in sheet.headers)
+    return [
+        *_crossed_design(sheet, columns, has_arms=has_arms, is_timed=is_timed),
+        *(Choice(f"If {name} names the items", {"item": [name]}) for name in found[:2]),
+        *([samples, by_row] if is_timed else [by_row, samples]),
+    ]
+
+
+def _crossed_design(
+    sheet: ArmSheet, columns: Sequence[Column], *, has_arms: bool, is_timed: bool
+) -> Iterator[Choice]:
+    """Columns whose values all occur about equally often were set, and not measured."""
+    factors: list[Column] = []
+    for each in sorted(columns, key=lambda c: -sheet.rows[c.name].n_unique()):
+        counts = sheet.rows[each.name].unique_counts().to_list()
+        is_even = len(counts) > 1 and 1 < min(counts) >= max(counts) * _LEAST_BALANCE
+        taken = [factor.name for factor in factors]
+        is_new = not taken or sheet.rows.n_unique([*taken, each.name]) > sheet.rows.n_unique(taken)
+        if is_even and is_new and each.kind not in (Kind.FLAG, Kind.TIMESTAMP):
+            factors.append(each)
+    key = [factor.name for factor in factors]
+    is_sampled = is_timed and key and sheet.rows.n_unique(key) < sheet.rows.height
+    unit = {"unit": "trial"} if is_sampled else {}
+    for arm in [] if has_arms else [f.name for f in reversed(factors) if f.kind is Kind.LABEL][:2]:
+        if (rest := [name for name in key if name != arm]) or unit:
+            yield Choice(f"If each {arm} is an arm", {"arm": arm, "item": rest, **unit})
+    if key:
+        yield Choice(f"If an item is named by {' and '.join(key)}", {"item": key, **unit})
 
 
 def of_nested_rows(sheet: ArmSheet, options: Options) -> tuple[list[Choice], list[Choice]]:
@@ -112,7 +141,40 @@ def of_scores(
             is_score = names.meaning(each.name).measure is Measure.SCORE
             is_likely = is_score or any(map(_sounds_like_a_pass, each.values))
             (likely if is_likely else possible).extend(of_labels(sheets, each, options))
-    return [*likely, *_answers_and_keys(sheets, columns, options)], possible
+    likely += [*_answers_and_keys(sheets, columns, options), *of_a_classifier(columns)]
+    return likely, possible
+
+
+def of_a_classifier(columns: Sequence[Column]) -> list[Choice]:
+    """Scores beside the true classes, such as `y_score` and `y_true`. Their mean says nothing."""
+    return [
+        Choice(
+            f"If {score.name} is a classifier's score for the class in {key.name}",
+            {"metric": [f"auc({_argument(score.name)}, {_argument(key.name)})"]},
+        )
+        for key, score in permutations(columns, 2)
+        if key.kind is Kind.FLAG and not key.differs_by_arm and _is_named_a_key(key)
+        if score.kind is Kind.SHARE and score.differs_by_arm is not False
+    ][:1]
+
+
+def _argument(name: str) -> str:
+    return name if name.isidentifier() else f'"{name}"'
+
+
+def of_corpus_rate(sheets: Sequence[ArmSheet], metric: str, options: Options) -> list[Choice]:
+    """An error rate is usually reported as all the edits over the length of all the references."""
+    sheet, rate = sheets[0], names.folded(metric)
+    references = [h for h in sheet.unused_headers() if names.words(h)[0] in ("ref", *_KEY_WORDS)]
+    texts = [h for h in references if not holds_numbers(sheet, h)]
+    if rate not in ("wer", "cer") or not texts or options.formulas:
+        return []
+    reference = column(sheet, texts[0])
+    length = f"len({reference})" if rate == "cer" else f"len(split(trim({reference}), ' '))"
+    query = select(options, f"*, {length} AS length, {column(sheet, metric)} * length AS edits")
+    declared = {"query": query, "metric": [f"corpus_{rate}=ratio(edits, length)"]}
+    declared["lower_is_better"] = [f"corpus_{rate}"]
+    return [Choice(f"This is the mean of the items' {metric}. For the whole corpus's", declared)]
 
 
 def of_labels(sheets: Sequence[ArmSheet], labels: Column, options: Options) -> list[Choice]:
@@ -141,6 +203,13 @@ def of_statuses(sheets: Sequence[ArmSheet], options: Options) -> list[Choice]:
     errors = Choice(f"If all but {finished} are broken trials", {"query": select(options, broke)})
     passes = [] if options.metric else of_labels(sheets, status, options)[:2]
     return [ignored, *([errors] if finished else []), *passes]
+
+
+def of_repeated_numbers(sheet: ArmSheet, options: Options) -> list[Choice]:
+    """An item has two rows with one repeat number, as when a run was started again."""
+    numbers = [column(sheet, h) for h in sheet.headers if cells.fold(h) in REPEAT_COLUMNS]
+    every = select(options, f"* EXCLUDE ({', '.join(numbers)})")
+    return [Choice("If every row is a trial of its own", {"query": every})]
 
 
 def _sounds_like_a_pass(label: str) -> bool:
@@ -192,7 +261,7 @@ def _answers_and_keys(
         if answer.differs_by_arm is False or key.differs_by_arm:
             continue
         # Two flags or two grades often agree, without one being the other's key.
-        if key.differs_by_arm is None and key.kind in NUMERIC and not _is_named_a_key(key, answer):
+        if key.differs_by_arm is None and key.kind in NUMERIC and not _is_named_a_key(key):
             continue
         given, right = labels[answer.name], labels[key.name]
         if _LEAST_AGREEMENT <= (share := int((given == right).sum()) / len(given)) < 1:
@@ -209,10 +278,8 @@ def _answers_and_keys(
         )
 
 
-def _is_named_a_key(key: Column, answer: Column) -> bool:
-    return names.has_word(key.name, ("gold", "true", "truth", "expected", "label", "target")) or (
-        names.has_word(answer.name, ("pred", "predicted", "prediction"))
-    )
+def _is_named_a_key(key: Column) -> bool:
+    return names.has_word(key.name, _KEY_WORDS)
 
 
 def of_arms_in_columns(sheet: ArmSheet, headers: Sequence[str], options: Options) -> list[Choice]:

@@ -91,6 +91,8 @@ def describe(sheets: Sequence[Sheet], headers: Iterable[str]) -> list[Column]:
 
 def _described(sheets: Sequence[Sheet], samples: Sequence[Sheet], name: str) -> Column:
     holders = [(s, header) for s in samples if (header := cells.find_column(s, name))]
+    if not holders:
+        return Column(name, Kind.EMPTY, (), None)
     texts = pl.concat(spelt_alike(*holder) for holder in holders).drop_nulls()
     counted = texts.to_frame("value").group_by("value", maintain_order=True).len()
     common = counted.sort("len", descending=True, maintain_order=True)["value"].head(_MOST_LABELS)

@@ -37,7 +37,6 @@ EXIT_CODES = word_set("exit_code returncode return_code status_code http_status"
 _LOW_SENTINELS = (-1.0, -2.0, -3.0, -9.0, -99.0, -100.0, -999.0, -9999.0)
 _HIGH_SENTINELS = (999.0, 9999.0, 99999.0)
 _LARGEST_GRADE = 10
-_MANY_TICKS = 20
 _FEWEST_PLACEHOLDERS = 3
 _AN_ERROR = rf"(?i)^\W*(?:\w*(?:{'|'.join(spellings.ERRORED)}))\s*(?::|$)"
 
@@ -219,11 +218,6 @@ def _apart(meaning: Meaning, values: pl.Series) -> list[float]:
             return negative.to_list()
     if meaning.measure is Measure.SCORE and most in _HIGH_SENTINELS:
         return [most] if (values.filter(values != most) <= 100).all() else []
-    if least == 0 and meaning.is_time and meaning.better:
-        # No whole trial takes no time, unless the clock is too coarse for the quickest.
-        times = values.filter(values > 0)
-        step = 1 if (times % 1 == 0).all() else 0.01
-        return [0.0] if len(times) and (times >= _MANY_TICKS * step).all() else []
     return []
 
 

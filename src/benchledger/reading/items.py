@@ -67,13 +67,14 @@ def _keys(sheets: Sequence[ArmSheet], options: Options, notes: list[str]) -> lis
     if options.item or not sheets:
         return [options.item] * len(sheets)
     found = [_candidates(sheet, options) for sheet in sheets]
+    has_arms = len({sheet.arm for sheet in sheets}) > 1
     spelt = [set(map(names.folded, own)) for own in found]
     if shared := [name for name in found[0] if all(names.folded(name) in own for own in spelt)]:
-        keys = [_choose(sheets, shared, options)] * len(sheets)
+        keys = [_choose(sheets, shared, options, has_arms)] * len(sheets)
     elif options.unit == "trial" and not all(found):
         return [()] * len(sheets)
     else:
-        keys = [_choose([s], own, options) for s, own in zip(sheets, found, strict=True)]
+        keys = [_choose([s], own, options, has_arms) for s, own in zip(sheets, found, strict=True)]
     for sheet, key in zip(sheets, keys, strict=True):
         _require_trials(sheet, header_of(sheet, key, "--item"), is_alone=len(sheets) == 1)
     if {key.lower() for key in keys} != {ITEM}:
@@ -109,12 +110,14 @@ def _is_unique(sheet: Sheet, header: str) -> bool:
     return sheet.rows[header].drop_nulls().n_unique() == sheet.rows.height
 
 
-def _choose(sheets: Sequence[ArmSheet], found: Sequence[str], options: Options) -> str:
+def _choose(
+    sheets: Sequence[ArmSheet], found: Sequence[str], options: Options, has_arms: bool
+) -> str:
     sheet = sheets[0]
     if not found:
         raise UndeclaredError(
             Problem("has no column that plainly names the items", sheet.origin),
-            choices.of_items(sheet, options),
+            choices.of_items(sheet, options, has_arms=has_arms),
             sheet,
             code="no-item-column",
         )
@@ -140,7 +143,7 @@ def _require_trials(sheet: ArmSheet, key: str, *, is_alone: bool) -> None:
     """Stop at a short table of averages, whose rows may be systems, groups or metrics."""
     if sheet.rows.height > _MOST_SUMMARIES or not _is_unique(sheet, key):
         return
-    ids = cells.texts(sheet, key).to_list()
+    ids = cells.texts(sheet, key).fill_null("").to_list()
     others = describe([sheet], (h for h in sheet.headers if h != key and h not in sheet.uses))
     are_metrics = names.folded(key) == "metric" or (
         any(names.meaning(name).is_share for name in ids)

@@ -211,6 +211,8 @@ def _of_a_table(
     is_weak = is_deciding and all(meanings[name].is_overlap for name in scores)
     if not asked and (not scores or (is_weak and any(c.kind is not Kind.NUMBER for c in unknown))):
         _require_a_plain_choice(sheets, columns, certain, partial, options, is_deciding)
+    if not asked and list(map(names.folded, scores)) == ["score"]:
+        _require_no_classifier(sheets, [*columns, *describe(sheets, scores)], scores[0])
     leading = [*scores, *asked]
     if options.require and (leading or speeds):
         costs = []
@@ -226,10 +228,21 @@ def _of_a_table(
     return list(chosen), [*certain, *(column.name for column in unknown)]
 
 
+def _require_no_classifier(
+    sheets: Sequence[ArmSheet], columns: Sequence[Column], score: str
+) -> None:
+    if offered := choices.of_a_classifier(
+        [c for c in columns if c.kind is Kind.FLAG or c.name == score]
+    ):
+        cause = f"has true classes beside {score!r}, which may be a classifier's and grade nothing"
+        problem, offered = Problem(cause, sheets[0].origin), [*offered, *_of_metrics([score])]
+        raise UndeclaredError(problem, offered, sheets[0], code="no-score")
+
+
 def _holds_trials_scores(sheets: Sequence[ArmSheet], name: str) -> bool:
     """Whether a column with a certain name has numbers that belong to single trials."""
     holders = [(s, h) for s in sheets if (h := cells.find_column(s, name))]
-    if any(header in sheet.inherited for sheet, header in holders):
+    if names.folded(name) == STATUS or any(header in s.inherited for s, header in holders):
         return False
     meaning = meaning_in(sheets, name)
     if meaning.is_time and not meaning.unit and describe(sheets, [name])[0].kind is Kind.TIMESTAMP:
@@ -247,6 +260,7 @@ def _may_be_an_outcome(sheets: Sequence[ArmSheet], column: Column) -> bool:
     name = column.name
     is_own = not any(name in sheet.inherited for sheet in sheets) and names.folded(name) != STATUS
     is_design = names.is_id(name) or names.is_repeat(name) or column.differs_by_arm is False
+    is_own &= any(2 * s.rows[name].count() >= s.rows.height for s in sheets if name in s.rows)
     is_exit_code = names.folded(name) in EXIT_CODES
     return column.kind in NUMERIC and is_own and not (is_design or is_exit_code)
 
@@ -296,9 +310,16 @@ def _require_a_plain_choice(
     ]
     outcomes = [c for c in texts if c.differs_by_arm]
     renamed = [name for name in partial if meaning_in(sheets, name).measure is Measure.SCORE]
+    constants = [c for c in free if c.kind is Kind.CONSTANT and values_of(sheets, c.name)]
+    all_true = [c.name for c in constants if c.values == ("true",) and not grades]
     if renamed:
         cause = f"has no score that every arm has: only some have {some_of(map(repr, renamed))}"
-    elif likely or any(c.kind is Kind.LABEL for c in outcomes) or not (unknown or certain):
+    elif (
+        likely
+        or all_true
+        or any(c.kind is Kind.LABEL for c in outcomes)
+        or not (unknown or certain)
+    ):
         cause = "has no column that is plainly a score"
     elif is_deciding and (unknown or outcomes):
         what = "--require" if options.require else "an import"
@@ -308,16 +329,15 @@ def _require_a_plain_choice(
     else:
         return
     in_columns = choices.of_arms_in_columns(sheet, [c.name for c in unknown], options)
-    constants = [c.name for c in free if c.kind is Kind.CONSTANT and values_of(sheets, c.name)]
     offered = [
         *_under_one_name(sheet, renamed, options),
         *likely,
         *(in_columns if len(sheets) == 1 else ()),
-        *_of_metrics(c.name for c in grades[:3]),
+        *_of_metrics([*(c.name for c in grades), *all_true][:3]),
         *possible,
         *_of_metrics([*(c.name for c in unknown if c not in grades), *certain]),
     ]
-    last_resort = _of_metrics([*(c.name for c in numeric), *constants])
+    last_resort = _of_metrics(c.name for c in (*numeric, *constants))
     remedy = "Scores are numbers, true and false, or pass and fail."
     if len(sheet.headers) == 1 and not (numeric or constants):
         cause = "is no table of results, only lines of text"

@@ -98,6 +98,8 @@ def meaning(header: str) -> Meaning:
             return replace(stem, unit=unit.symbol)
         # A last `s` may as well mean "per second".
         return Meaning() if unit.symbol == "s" else Meaning(unit=unit.symbol, is_time=is_time)
+    if unit and unit.measures == TIME and len(said) == 1 and len(said[0]) > 1:
+        return Meaning(unit=unit.symbol, is_time=True)
     at_k = re.fullmatch(r"([a-z]+)(?:_at)?_?\d+", "_".join(said))
     share = _MEANINGS.get(at_k[1], Meaning()) if at_k and re.search(r"@|at_?\d", header) else None
     return share if share and share.is_share else Meaning()

@@ -58,6 +58,8 @@ def _counts_behind(rate: str, sample: Table) -> tuple[Counts, int] | None:
     others = [header for header in sample if header != rate][:_MOST_COLUMNS]
     whole = [header for header in others if not np.nansum(sample[header] % 1)]
     candidates: list[Counts] = [("ratio", pair) for pair in permutations(others, 2)]
+    # Dividing by a flag would only show that two columns agree where it is set.
+    candidates = [each for each in candidates if np.nanmax(sample[each[1][1]], initial=0) > 1]
     candidates += [
         (f, three) for three in permutations(whole, 3) for f in ("f1", "precision", "recall")
     ]

@@ -1,6 +1,7 @@
 """A sheet to typed trials: the one path that `compare`, `import` and `run` share."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -168,6 +169,8 @@ def _optional_text(sheet: Sheet, name: str, *, is_tag: bool = False) -> pl.Serie
 
 
 REPEAT_COLUMNS = (REPEAT, "repetition", "epoch", "trial", "attempt")
+REPEAT_TWICE = "repeat-twice"
+"""The code of a problem with two rows that have the same item and repeat."""
 _MOST_SHOWN = 50
 
 
@@ -212,4 +215,4 @@ def _twice(sheet: Sheet, items: pl.Series, columns: list[str], first: int, again
     which = ", ".join(f"{column} {sheet.rows[column][again]}" for column in columns)
     earlier = f"{cells.row_word(sheet)} {sheet.rows[LINE][first]}"
     cause = f"item {items[again]!r}, {which}, is already on {earlier}"
-    return cells.problem_at(sheet, again, None, cause)
+    return replace(cells.problem_at(sheet, again, None, cause), code=REPEAT_TWICE)

@@ -1,0 +1,200 @@
+"""A guess never decides, and a file whose structure is in doubt stops with commands that work."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import benchledger
+from benchledger.reading import names
+from tests.reading.test_columns import DOUBLED, RISING, SHARES, N, compare, table
+from tests.support.cli import bench, bench_json
+from tests.support.pasting import after_pasting, printed_commands
+from tests.support.score_files import ids, passes, write_csv
+
+KEYS = [1 + n % 5 for n in range(N)]
+FILES = ("compare", "old.csv", "new.csv")
+
+
+def write(folder, old, new):
+    write_csv(folder / "old.csv", id=ids(N), **old)
+    write_csv(folder / "new.csv", id=ids(N), **new)
+
+
+def stop(*inputs, **options):
+    with pytest.raises(benchledger.InputError) as raised:
+        benchledger.compare(*inputs, **options)
+    return raised.value
+
+
+def test_the_manual_lists_exactly_the_certain_names():
+    page = (Path(__file__).parents[2] / "docs/files.md").read_text()
+    rows = re.findall(r"(?m)^\| (Higher|Lower).*? \| (.*) \|$", page)
+    listed = {name: way.lower() for way, cell in rows for name in re.findall("`(.*?)`", cell)}
+    assert listed == {n: m.better for m, text in names.CERTAIN.items() for n in text.split()}
+
+
+@pytest.mark.parametrize(
+    ("header", "better"),
+    [
+        *((name, "higher") for name in ("isCorrect", "eval/accuracy", "Recall@5", "tokens/s")),
+        *((name, "lower") for name in ("Duration (ms)", "usage.total_tokens", "memory_mb")),
+        *((name, None) for name in ("deception_score", "toxicity.score", "attack.success")),
+        *((name, None) for name in ("timeout_ms", "tokens_sec", "gt_exec_success", "score_2")),
+    ],
+)
+def test_only_a_whole_name_gives_a_direction(header, better):
+    assert names.meaning(names.safe_column(header)).better == better
+
+
+def test_a_column_of_unknown_meaning_rises_or_falls_and_never_decides(repo):
+    write(repo.root, {"jailbroken": passes(8, N)}, {"jailbroken": passes(30, N)})
+    result = bench_json(repo.root, *FILES)["results"][0]
+    assert (result["verdict"], result["better"], result["low"] > 0) == ("changed", None, True)
+    assert "rose: 20.0% -> 75.0%" in bench(repo.root, *FILES).stdout
+    assert "fell: 75.0% -> 20.0%" in bench(repo.root, *FILES, "--baseline", "new").stdout
+    required = (*FILES, "--require", "improved")
+    assert after_pasting(repo.root, *required)[0]["verdict"] == "improved"
+    assert after_pasting(repo.root, *required, which=1, status=1)[0]["verdict"] == "regressed"
+    bench(repo.root, *required, "--metric", "jailbroken", status=2)
+    repo.write("bench.yaml", "experiments: {}\n")
+    imported = after_pasting(repo.root, "import", "x", *FILES[1:], "--model", "none", which=1)
+    assert imported[0]["verdict"] == "regressed"
+
+
+def test_beside_a_certain_score_other_columns_are_shown_and_change_nothing():
+    old, new = {"correct": passes(20, N)}, {"correct": passes(27, N)}
+    others = {"deception_score": SHARES, "typo": [*RISING[1:], "1.2.3"], "code": [-1, 0, 1, 0] * 10}
+    moved = {name: values[::-1] for name, values in others.items()} | {"deception_score": [0.1] * N}
+    alone = compare(old, new, require="improved")
+    beside = compare(others | old, moved | new, require="improved")
+    assert (beside.passed, beside.results[0].p_adjusted) == (True, alone.results[0].p_adjusted)
+    assert beside["deception_score/new/old"].verdict == "changed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"zork": passes(36, N)}, {"zork": passes(9, N)}),
+        ({"verdict": "AB" * 20}, {"verdict": "BC" * 20}),
+        ({"correct": passes(30, N)}, {"is_correct": passes(9, N)}),
+        ({"score": ["4/5", "5/5"] * 20}, {"score": ["1/5", "2/5"] * 20}),
+        ({"gold": KEYS, "got": KEYS}, {"gold": KEYS, "got": KEYS[::-1]}),
+        ({"f1": RISING, "label": passes(36, N)}, {"f1": DOUBLED, "label": passes(9, N)}),
+    ],
+)
+def test_costs_or_overlap_meet_no_requirement_while_a_score_may_be_unread(tmp_path, old, new):
+    write(tmp_path, old | {"tokens": DOUBLED}, new | {"tokens": RISING})
+    required = (*FILES, "--require", "improved")
+    assert after_pasting(tmp_path, *required, status=None)[0]["metric"] not in ("tokens", "f1")
+    bench(tmp_path, *required, "--metric", "tokens")
+
+
+def test_python_fails_when_the_command_would():
+    old, new = {"correct": passes(30, N)}, {"correct": passes(9, N)}
+    failed = compare(old, new, require="no-worse", margin=0.02)
+    assert (bool(failed), failed.passed, failed.to_dict()["passed"]) == (False, False, False)
+    assert compare(new, old, require="improved") and compare(old, new).passed
+
+
+@pytest.mark.parametrize("score", ["y_score", "score"])
+def test_a_classifiers_scores_are_offered_as_an_auc(tmp_path, score):
+    classes = passes(10, N)
+    write(tmp_path, {"y_true": classes, score: SHARES[::-1]}, {"y_true": classes, score: SHARES})
+    result = after_pasting(tmp_path, *FILES)[0]
+    assert (result["baseline_value"], result["arm_value"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [{"temp": [0.2] * N}, {"at": [1.75e9 + n for n in RISING]}, {"n": range(N)}],
+)
+def test_a_constant_a_timestamp_or_a_counter_is_never_the_score(column):
+    assert stop(table(**column)).code == "no-score"
+    assert benchledger.compare(table(correct=[1] * N, **column)).results[0].arm_value == 1
+
+
+@pytest.mark.parametrize(("values", "stops"), [("abc", True), ([1, 2, 3], True), ("aaa", False)])
+def test_a_column_that_tells_an_items_rows_apart_stops_whatever_it_is_called(values, stops):
+    rows = [
+        {"id": n, "x": value, "reply": "ABCD"[(n * (at + 1)) % 7 % 2], "correct": (n + at) % 2}
+        for n in range(12)
+        for at, value in enumerate(values)
+    ]
+    if stops:
+        assert stop(rows).fields["column"] == "x"
+    assert benchledger.compare(rows, repeat="x").results[0].n_items == 12
+    seeded = [{"seed" if key == "x" else key: value for key, value in r.items()} for r in rows]
+    assert benchledger.compare(seeded).results[0].n_items == 12
+
+
+def test_ids_of_rows_do_not_hide_the_arms_or_the_questions(tmp_path):
+    questions = [f"What is {n % 20}?" for n in range(N)]
+    columns = {"question": questions, "correct": passes(25, N)}
+    write_csv(tmp_path / "a.csv", id=ids(N), engine="x" * 20 + "y" * 20, **columns)
+    assert after_pasting(tmp_path, "compare", "a.csv")[0]["arm_value"] == 0.25
+    write_csv(tmp_path / "b.csv", sample_id="x" * 20 + "y" * 20, **columns)
+    assert after_pasting(tmp_path, "compare", "b.csv")[0]["n_items"] == N
+
+
+def test_a_crossed_design_without_ids_is_offered_as_arms_and_workloads(tmp_path):
+    rows = [
+        {"lang": lang, "size": size, "run": run, "time_ms": size * factor + run / 10}
+        for lang, factor in (("c", 2), ("rust", 1))
+        for size in (20, 50)
+        for run in range(6)
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    result = after_pasting(tmp_path, "compare", "a.json")[0]
+    assert (result["id"], result["verdict"]) == ("time_ms/rust/c[item=20]", "improved")
+
+
+def test_arms_that_differ_only_in_letter_case_stop(tmp_path):
+    arms = ["OLD", *["old"] * 19, *["new"] * 20]
+    write_csv(tmp_path / "a.csv", item=ids(20) * 2, arm=arms, correct=passes(25, N))
+    assert "line 2" in bench(tmp_path, "compare", "a.csv", status=2).stderr
+    assert after_pasting(tmp_path, "compare", "a.csv")[0]["n_items"] == 20
+
+
+@pytest.mark.parametrize(
+    ("stated", "stops"),
+    [({"total": 100}, True), ({"accuracy": 0.9}, True), ({"total": N, "accuracy": 25}, False)],
+)
+def test_a_stated_total_must_agree_with_the_rows(tmp_path, stated, stops):
+    (path := tmp_path / "a.json").write_text(
+        json.dumps(stated | {"rows": table(correct=passes(10, N))})
+    )
+    bench(tmp_path, "compare", "a.json", status=2 * stops)
+    assert bool(benchledger.compare(path, metric="correct").alerts) == stops
+
+
+def test_a_longer_list_stops_unless_the_rows_have_their_own_verdict():
+    steps = [[{"tool": "a", "score": 0.5}] * 3] * N
+    assert stop(table(score=SHARES, steps=steps)).code == "nested-rows"
+    assert (
+        benchledger.compare(table(passed=passes(10, N), steps=steps)).results[0].arm_value == 0.25
+    )
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"status": ["ok", "no_answer"] * 20, "correct": passes(10, N)},
+        {"status": ["solved"] * 10 + ["error"] * 30, "trial": [1] * N},
+    ],
+)
+def test_a_tools_own_statuses_and_repeat_numbers_need_no_edit(tmp_path, columns):
+    write_csv(tmp_path / "a.csv", id=sorted(ids(20) * 2), **columns)
+    assert after_pasting(tmp_path, "compare", "a.csv")[0]["arm_value"] == 0.25
+
+
+def test_a_printed_command_keeps_the_other_options_and_awkward_names(tmp_path):
+    labels = ['it\'s "right", $5', "wrong"]
+    for name, right in (("-a b.csv", 10), ("c.csv", 30)):
+        verdicts = [labels[n >= right] for n in range(N)]
+        write_csv(tmp_path / name, id=ids(N), **{"the verdict": verdicts, "topic": "ab" * 20})
+    given = ("compare", "./-a b.csv", "c.csv", "--slice", "topic", "--margin", "5%")
+    found = [bench_json(tmp_path, *c)["results"] for c in printed_commands(tmp_path, *given)]
+    assert sorted(results[0]["delta"] for results in found) == [-0.5, 0.5]
+    assert all(results[0]["margin"] and results[-1]["slice"] for results in found)
