@@ -196,7 +196,7 @@ def _title(outcome: Outcome) -> Section:
         lines.append(Line(f"{outcome.looks}.", "Holdout:"))
     if not outcome.round:
         return Section("", lines)
-    models = dict.fromkeys(r.model for r in outcome.results if r.kind == "level")
+    models = dict.fromkeys(r.named_model for r in outcome.results if r.kind == "level")
     judge = next((f", judge {r.judge}" for r in outcome.results if r.judge), "")
     named = ", ".join(models) or UNKNOWN_MODEL
     spent = f" It spent {outcome.spent_text}." if outcome.spent_text else ""
