@@ -126,6 +126,14 @@ def test_a_suite_with_shared_ids_shards_and_a_smoke_test_work_as_with_commands(r
     assert len(project.calls) == 6 + 60
 
 
+def test_one_file_with_both_functions_is_warned_of(repo):
+    project = Functions(repo, items=1, **ONCE)
+    assert "holds both functions" not in project.run().output
+    repo.append("system.py", repo.read("grader.py"))
+    project.declare(grade="system.py:grade")
+    assert "holds both functions" in project.run().output
+
+
 @pytest.mark.parametrize(
     ("keys", "said"),
     [

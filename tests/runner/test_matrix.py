@@ -63,7 +63,7 @@ def test_a_grid_that_cannot_be_named_or_run_is_refused(matrix, said):
 
 def test_the_report_compares_each_factors_values_across_the_rest(repo):
     extra = """
-    skill = params["skill"] + (params["style"] == "terse" and params["skill"] == 4)
+    skill = params["skill"] + 8 * (params["style"] == "terse" and params["skill"] == 4)
     rows = [{"item": i["id"], "correct": i["level"] < skill} for i in items]
     """
     grid = {"skill": [4, 18], "style": ["plain", "terse"]}
@@ -73,9 +73,9 @@ def test_the_report_compares_each_factors_values_across_the_rest(repo):
 
     skill, style = repo.json("show", "exp")["factors"]
     levels = np.arange(20)
-    expected = score_difference((levels < 18) - ((levels < 4) * 0.5 + (levels < 5) * 0.5), 1)
+    expected = score_difference((levels < 18) - ((levels < 4) * 0.5 + (levels < 12) * 0.5), 1)
     assert (skill["value"], skill["against"], skill["verdict"]) == ("18", "4", "improved")
     assert [skill[key] for key in ("delta", "low", "high")] == pytest.approx(
         [expected.value, expected.low, expected.high]
     )
-    assert (style["delta"], style["verdict"]) == (pytest.approx(0.025), "inconclusive")
+    assert (style["delta"], style["verdict"]) == (pytest.approx(0.2), "improved")

@@ -8,8 +8,10 @@ from itertools import product
 from benchledger.analysis.conclusions import Criteria, verdict_of
 from benchledger.analysis.drafts import bare_result
 from benchledger.analysis.errata import counted_rows
+from benchledger.analysis.estimators.base import Estimator
+from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.questions import Question
-from benchledger.analysis.rows import QuestionRows, RoundRows
+from benchledger.analysis.rows import Fillings, QuestionRows, RoundRows
 from benchledger.analysis.scores import ArmScores, Filling
 from benchledger.core import numbers
 from benchledger.core.record import Record
@@ -17,6 +19,7 @@ from benchledger.core.result import Result, Verdict
 from benchledger.ledger.round import Round
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.shorthand import value_names
+from benchledger.stats.noise import Noise
 
 Pair = tuple[str, str]
 """Two arms that differ in one factor only: the one with the baseline's value, then the other."""
@@ -60,6 +63,16 @@ class _AveragedRows(QuestionRows):
             if run.source in self._sittings(pair)
         )
         return ArmScores(tuple(runs), own(arm).size)
+
+    def _unstopped(self, fillings: Fillings, estimator: Estimator) -> Measure:
+        """Take the noise from the arms' own reruns: that the pairs differ is no noise."""
+        questions = (Question(self.question.metric, arm, base) for base, arm in self.pairs)
+        each = [QuestionRows(self.round_rows, question).measured.noise for question in questions]
+        own, n = max(each, key=lambda noise: noise.floor or 0), len(each)
+        noise = Noise(own.floor and own.floor / n**0.5, own.run_variance / n, own.basis)
+        base, arm = map(self.scores, self.question.arms)
+        bare = estimator.across_batches(lambda each: each.bare_difference(base, arm, noise))
+        return replace(estimator.difference(base, arm), estimate=bare.estimate, noise=noise)
 
     def _sittings(self, pair: Pair) -> set[int]:
         first, second = (QuestionRows.scores(self, arm).sources for arm in pair)

@@ -11,6 +11,7 @@ from benchledger.core.text import some_of
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import most_confirming_runs
 from benchledger.plans.scrubbing import keys_with_secrets
+from benchledger.spec.functions import function_in
 
 
 def forewarnings(plan: Plan) -> Iterator[str]:
@@ -93,7 +94,17 @@ def _obstacles_to_regrading(plan: Plan) -> Iterator[str]:
             "No edit of the grader will be noticed. List its files under `instrument`.",
             "no-instrument",
         )
-    if both := [p for p in instrument if any(map(PurePosixPath(p).is_relative_to, code))]:
+    experiment = plan.declaration
+    answering = (function_in(experiment.command_of(arm)) for arm in experiment.arms)
+    if (grader := function_in(experiment.grade)) and grader.file in {
+        f.file for f in answering if f
+    }:
+        yield Note(
+            f"{grader.file} holds both functions, so an edit to `{grader.name}` will need a new "
+            "run, not a regrade. Move it to a file of its own.",
+            "grader-in-code",
+        )
+    elif both := [p for p in instrument if any(map(PurePosixPath(p).is_relative_to, code))]:
         yield (
             Note(
                 f"`code` takes in {some_of(both)}, so an edit there will need a new run, not a "

@@ -47,6 +47,8 @@ def _assure_order_control(cited: CitedResult) -> str | None:
     if cited.result.baseline is None:
         return None
     plan = cited.stored.plan
+    if any(run.batched for run in plan.schedule):
+        return "The arms took turns over ten batches of items."
     if isinstance(plan.declaration.order, str):
         return f"The arms ran {plan.declaration.order}."
     return f"The runs went {', '.join(run.arm for run in plan.schedule)}."
