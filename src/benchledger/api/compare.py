@@ -42,10 +42,10 @@ def compare(
 ) -> "Outcome":
     """What the results support. The options are those of `bench compare`.
 
-    Each input is a path, `"ARM=PATH"`, a polars or pandas data frame, a list of dicts, a pair
-    `(arm, any of those)`, or a mapping of such pairs. Their order is the order of the runs, and
-    the first arm is the baseline. In place of paths, it takes recorded rounds, such as
-    `"qa@main"`. `pass_` is `--pass`. `metric` may map names to formulas.
+    Each input is a path, `"ARM=PATH"`, a polars or pandas data frame, a list of dicts, a list or
+    Series of scores, a pair `(arm, any of those)`, or a mapping of such pairs. Their order is the
+    order of the runs, and the first arm is the baseline. In place of paths, it takes recorded
+    rounds, such as `"qa@main"`. `pass_` is `--pass`. `metric` may map names to formulas.
 
     With `require`, the outcome's `passed` is what the command's exit status would say, and the
     outcome is false when it did not pass: `assert compare(old, new, require="improved")`.

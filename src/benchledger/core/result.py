@@ -273,6 +273,14 @@ class Result(Record):
         """The declared model, followed by the one that answered if the trials name another."""
         return f"{self.model} (answered by {self.answered_by})" if self.answered_by else self.model
 
+    def __repr__(self) -> str:
+        """Give the numbers in one line, which is all that pytest shows of a failed assertion."""
+        from benchledger.core import numbers
+
+        arms = f" ({numbers.arm_values(self)})" if self.kind == "difference" else ""
+        said = f"{self.id}: {numbers.value_with_interval(self)}{arms}"
+        return f"<{', '.join(filter(None, [said, numbers.verdict_text(self)]))}>"
+
     @property
     def is_leading(self) -> bool:
         return self.standing in LEADING

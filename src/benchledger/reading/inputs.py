@@ -23,6 +23,7 @@ from benchledger.reading.names import (
     words,
 )
 from benchledger.reading.options import Options
+from benchledger.reading.score_lists import as_tables, is_score_list
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, LINE
 from benchledger.trials.sheet import Sheet
@@ -125,7 +126,7 @@ class Inputs:
 def _read_all(
     inputs: Iterable[object], options: Options, declared: Collection[str]
 ) -> list[ArmSheet]:
-    given = list(named_inputs(inputs))
+    given = as_tables(list(named_inputs(inputs)), options)
     if not given:
         raise InputError(
             "There is nothing to compare.",
@@ -182,10 +183,14 @@ def named_inputs(inputs: Iterable[object]) -> Iterator[tuple[str | None, object]
         elif _is_pair(each):
             assert isinstance(each, tuple)
             yield each[0], _path_or_table(each[1])
-        elif isinstance(each, list) and each and not isinstance(each[0], Mapping):
+        elif isinstance(each, list) and each and not _is_table(each):
             yield from named_inputs(each)
         else:
             yield None, _path_or_table(each)
+
+
+def _is_table(value: list[object]) -> bool:
+    return isinstance(value[0], Mapping) or is_score_list(value)
 
 
 def _is_pair(value: object) -> bool:

@@ -18,6 +18,7 @@ from benchledger.report.result_view import ResultView
 
 STAMP = "Written by bench export, which replaces it when run again."
 _CHARACTERS_IN_A_LINE = 200
+_MOST_ALIKE = 2
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,14 @@ def notes_on(shown: Sequence[ResultView], caption: str = "") -> list[str]:
         if (note := numbers.estimate_note(number.result)) and note[1:] not in caption:
             notes.append(f"For {numbers.metric_name(number.result)}, {note}.")
         notes += number.provisos
-    notes += [c.message for n in shown for c in n.result.caveats if c.severity != "note"]
+    alike: dict[str, list[str]] = {}
+    for caveat in dict.fromkeys(caveat for number in shown for caveat in number.result.caveats):
+        if caveat.severity != "note":
+            alike.setdefault(caveat.code, []).append(caveat.message)
+    for messages in alike.values():
+        others = messages[_MOST_ALIKE:]
+        notes += messages[:_MOST_ALIKE]
+        notes[-1] += f" Likewise {len(others):,} more." if others else ""
     return list(dict.fromkeys(note if note.endswith(".") else f"{note}." for note in notes))
 
 

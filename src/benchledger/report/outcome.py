@@ -1,7 +1,8 @@
 """What `compare`, `show`, `run` and `import` hand to their renderers and to Python callers."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, SerializeAsAny, SkipValidation
 
@@ -18,6 +19,12 @@ from benchledger.history.since import Since
 from benchledger.importer.requirement import unmet
 from benchledger.ledger.records import Analysis, RunScore
 from benchledger.ledger.round import Round
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_ROOM_IN_PYTEST = 200
+"""pytest cuts the middle out of a longer repr."""
 
 
 class FlippedItem(Record):
@@ -93,6 +100,47 @@ class Outcome(Record):
     def having_read(self, reading: Sequence[InputReading], alerts: Sequence[str]) -> Self:
         said = {"alerts": (*alerts, *self.alerts), "notes": (*alerts, *self.notes)}
         return self.model_copy(update={"reading": tuple(reading), **said})
+
+    @property
+    def main_results(self) -> list[Result]:
+        """The leading differences, or else the levels. Those that failed a claim come first."""
+        leading = [result for result in self.results if result.is_leading] or self.results
+        main = [result for result in leading if result.kind == "difference"] or leading
+        return sorted(main, key=lambda result: result.held is not False)
+
+    def __repr__(self) -> str:
+        state = ["withdrawn"] if self.withdrawn else []
+        if self.required:
+            state.append("passed" if self.passed else "not passed")
+        first, *others = map(repr, self.main_results)
+        text = " ".join(["Outcome", *state, first])
+        while others and len(text) + len(others[0]) < _ROOM_IN_PYTEST:
+            text += f" {others.pop(0)}"
+        text += f" and {len(others):,} more" if others else ""
+        # The numbers do not show why, if the requirement failed although every claim held.
+        is_unexplained = self.unmet and self.main_results[0].held is not False
+        return f"<{text} {self.unmet[0]}>" if is_unexplained else f"<{text}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from benchledger.report.notebook import as_html
+
+        return as_html(self)
+
+    def to_polars(self) -> "pl.DataFrame":
+        """A row for each result, with unrounded numbers. Null is unmeasured."""
+        import polars as pl
+
+        from benchledger.report.exhibit import COLUMNS, result_row
+
+        rows = pl.DataFrame([*map(result_row, self.results)], schema=COLUMNS)
+        return rows.with_columns(withdrawn=pl.lit(self.withdrawn is not None))
+
+    def to_pandas(self) -> Any:
+        """The same as a pandas data frame. It needs pandas, but not pyarrow."""
+        columns = self.to_polars().iter_columns()
+        return import_module("pandas").DataFrame({each.name: each.to_numpy() for each in columns})
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
