@@ -236,28 +236,30 @@ class Tags:
         return [run.trials[tag] for run in self._aligned.runs]
 
     def _first_values(self, tag: str) -> pl.Series:
-        return _by_item(self._aligned, _reported(self._aligned, tag), tag)
+        return _least_reported(self._aligned, tag)[0]
 
 
 def _fixed_values(aligned: AlignedRound, tag: str) -> pl.Series | None:
     planned = aligned.round.items[tag]
     if not aligned.runs:
         return planned
-    reported = _reported(aligned, tag)
+    least, varies = _least_reported(aligned, tag)
     reporting = {run.record.arm for run in aligned.runs if run.trials[tag].is_not_null().any()}
     silent = {run.record.arm for run in aligned.runs if not run.errored.all()} - reporting
-    if reported[ITEM].is_duplicated().any() or (reporting and silent):
+    if varies or (reporting and silent):
         return None
-    return planned.fill_null(_by_item(aligned, reported, tag)) if planned.has_nulls() else planned
+    return planned.fill_null(least) if planned.has_nulls() else planned
 
 
-def _reported(aligned: AlignedRound, tag: str) -> pl.DataFrame:
-    return pl.concat([run.trials.select(ITEM, tag) for run in aligned.runs]).drop_nulls().unique()
-
-
-def _by_item(aligned: AlignedRound, reported: pl.DataFrame, tag: str) -> pl.Series:
-    firsts = reported.group_by(ITEM).agg(pl.col(tag).min())
-    return aligned.ids.to_frame(ITEM).join(firsts, on=ITEM, how="left", maintain_order="left")[tag]
+def _least_reported(aligned: AlignedRound, tag: str) -> tuple[pl.Series, bool]:
+    """Give each item's least value of a tag in any trial, and whether some item has several."""
+    column = pl.concat(run.trials[tag] for run in aligned.runs)
+    items = np.concatenate([run.item for run in aligned.runs])[column.is_not_null().to_numpy()]
+    values = column.unique().drop_nulls().sort()
+    codes = column.drop_nulls().cast(pl.Enum(values)).to_physical().cast(pl.Int64).to_numpy()
+    least = np.full(aligned.size, len(values))
+    np.minimum.at(least, items, codes)
+    return values.extend_constant(None, 1).gather(least), bool((least[items] != codes).any())
 
 
 def _may_match(run: RunRows, tag: str, value: str) -> Flags:

@@ -62,7 +62,8 @@ class ArmScores:
         runs = {s: (self.of_source(s).counts_by_run > 0).sum(axis=0) for s in self.sources}
         sources = sum(n > 0 for n in runs.values())
         pairs = zip(self.runs, self.counts_by_run, strict=True)
-        return 1 / np.concatenate([(n * runs[r.source] * sources)[r.places] for r, n in pairs])
+        shares = [1 / (n * runs[run.source] * sources)[run.places] for run, n in pairs]
+        return np.concatenate(shares, dtype=np.float64)
 
     @cached_property
     def by_run(self) -> Floats:

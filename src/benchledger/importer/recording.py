@@ -96,10 +96,8 @@ def prepare(
     round = draft.round(plan, items)
     if planned:
         _require_planned_items(round)
-    declared_parts = (*experiment.metrics.values(), *experiment.claims.values())
-    is_checkable = any(part.where for part in declared_parts) or any(
-        m.formula for m in experiment.metrics.values()
-    )
+    is_checkable = any(m.formula or m.where for m in experiment.metrics.values())
+    is_checkable |= any(claim.where for claim in experiment.claims.values())
     if options.margin or is_checkable:
         results = analyse(round).results
         require_fitting_margin(results, options)

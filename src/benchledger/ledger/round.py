@@ -91,15 +91,18 @@ def revealed_items(experiment: Experiment, tables: Sequence[pl.DataFrame]) -> pl
     """
     tags = experiment.kept_tags
     columns = [ITEM_HASH, *tags]
-    head, *others = (t.select(ITEM, *(_text_or_null(t, name) for name in columns)) for t in tables)
-    rows = pl.concat([head, *(table for table in others if not table.equals(head))])
-    if (rows[ITEM][1:] > rows[ITEM][:-1]).all():
-        return rows  # Sorted runs of the same items, once each, need no hashing.
+    own = [t.select(ITEM, *(_text_or_null(t, name) for name in columns)) for t in tables]
+    ids, rows = own[0][ITEM], pl.concat(own)
     filled = [name for name in columns if rows[name].count()]
-    first = rows.group_by(ITEM).agg(pl.col(name).drop_nulls().first() for name in filled)
-    kept = [name for name in filled if name == ITEM_HASH or _is_constant_by_item(rows, name)]
-    first = first.select(ITEM, *kept)
-    return first.select(ITEM, *(_text_or_null(first, name) for name in columns)).sort(ITEM)
+    if (ids[1:] > ids[:-1]).all() and all(table[ITEM].equals(ids) for table in own):
+        # Sorted runs of the same items, once each, need no hashing.
+        first = own[0].with_columns(pl.coalesce(t[name] for t in own) for name in filled)
+        by_row = pl.concat([first] * len(own))
+    else:
+        first = rows.group_by(ITEM).agg(pl.col(filled).drop_nulls().first()).sort(ITEM)
+        by_row = rows.select(ITEM).join(first, on=ITEM, how="left", maintain_order="left")
+    kept = [name for name in filled if name == ITEM_HASH or (rows[name] == by_row[name]).all()]
+    return first.select(ITEM, *(_text_or_null(first.select(kept), name) for name in columns))
 
 
 def to_runs(
@@ -173,10 +176,6 @@ def _text_or_null(table: pl.DataFrame, name: str) -> pl.Expr:
     return pl.col(name) if name in table.columns else pl.lit(None, pl.String).alias(name)
 
 
-def _is_constant_by_item(rows: pl.DataFrame, tag: str) -> bool:
-    return not rows.select(ITEM, tag).drop_nulls().unique()[ITEM].is_duplicated().any()
-
-
 def _changed(trials: pl.DataFrame, hashes: pl.DataFrame) -> dict[str, str]:
     pairs = trials.select(ITEM, ITEM_HASH).drop_nulls()
     both = pairs.join(hashes.rename({ITEM_HASH: _KNOWN}), on=ITEM)
@@ -189,5 +188,8 @@ def _with_item_tags(trials: pl.DataFrame, items: pl.DataFrame, tags: Sequence[st
     if not known:
         return trials
     planned = items.select(ITEM, *(pl.col(tag).alias(_KNOWN + tag) for tag in known))
-    joined = trials.join(planned, on=ITEM, how="left", maintain_order="left")
+    if trials[ITEM].equals(items[ITEM]):
+        joined = trials.hstack(planned.drop(ITEM))
+    else:
+        joined = trials.join(planned, on=ITEM, how="left", maintain_order="left")
     return joined.with_columns(pl.coalesce(_KNOWN + tag, tag).alias(tag) for tag in known)

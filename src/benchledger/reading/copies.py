@@ -69,7 +69,8 @@ def have_same_trials(first: pl.DataFrame, second: pl.DataFrame) -> bool:
 def summary_of(trials: pl.DataFrame) -> tuple[object, ...]:
     """Equal for the same trials, and cheap, so that few runs need comparing in full."""
     sums = (column.sum() for column in trials.select(pl.col(pl.Float64)))
-    return trials.height, *(f"{total:.5g}" for total in sums)
+    texts = (column.hash().sum() for column in trials.select(pl.col(pl.String).exclude(ITEM)))
+    return trials.height, *(f"{total:.5g}" for total in sums), *texts
 
 
 def times_written(sheet: Sheet) -> int:

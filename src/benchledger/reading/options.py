@@ -206,7 +206,7 @@ class Options(Record):
 
     def columns(self, declared: Mapping[str, Metric]) -> dict[str, tuple[str, ...]]:
         """For each metric that is declared or named, the columns that it is computed from."""
-        own = {name: (name,) for name in self.metric_names}
+        own: dict[str, tuple[str, ...]] = {name: (name,) for name in self.metric_names}
         own |= {name: metric.columns(name) for name, metric in declared.items()}
         return own | {name: parse_formula(text).columns for name, text in self.formulas.items()}
 

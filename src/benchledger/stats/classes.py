@@ -37,7 +37,7 @@ class ClassRates:
         """Score trials by how far each moves the rate, around the rate itself."""
         hit, of_predicted, of_actual = self._pulls
         moves = (predicted == actual) * hit[actual] - of_predicted[predicted] - of_actual[actual]
-        return self.value + moves
+        return np.asarray(self.value + moves)
 
     def extreme_scores(self) -> tuple[Floats, Floats]:
         """Give the worst and the best score that an item of each actual class could have."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchledger.stats.estimate import Floats
+from benchledger.stats.estimate import Floats, Ints
 
 _RELATIVE_FUZZ = 1e-14
 _ABSOLUTE_FUZZ = 1e-15
@@ -37,6 +37,11 @@ def differences(base: Floats, arm: Floats) -> Floats:
 
 def total(values: Floats) -> float:
     return float(np.sort(values, axis=None).sum())
+
+
+def sums_by(groups: Ints, values: Floats, size: int = 0) -> Floats:
+    """Sum the values of each group. Groups are numbered from 0, and there are at least `size`."""
+    return np.asarray(np.bincount(groups, values, size), dtype=np.float64)
 
 
 def mean(sample: Floats) -> float:

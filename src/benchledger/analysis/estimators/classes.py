@@ -23,7 +23,7 @@ from benchledger.spec.formula import class_name
 from benchledger.stats import classes as stats
 from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, union
 from benchledger.stats.levels import t_level
-from benchledger.stats.sample import differences
+from benchledger.stats.sample import differences, sums_by
 
 _FAR = 1e300
 """A score that ranks beyond every real one."""
@@ -234,8 +234,8 @@ class ClassRate(_OfClasses):
         predicted, actual = (column.pooled.values.astype(np.int64) for column in trials.columns)
         size = max(size, int(predicted.max()) + 1, int(actual.max()) + 1)
         weights = trials.weights
-        hits = np.bincount(actual, weights * (predicted == actual), size)
-        counts = (np.bincount(classes, weights, size) for classes in (predicted, actual))
+        hits = sums_by(actual, weights * (predicted == actual), size)
+        counts = (sums_by(classes, weights, size) for classes in (predicted, actual))
         return stats.ClassRates(self.function, hits, *counts)
 
     def _scored(self, trials: ArmScores, in_logs: bool) -> Scored | Caveat:

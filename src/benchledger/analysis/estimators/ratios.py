@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from benchledger.stats.estimate import Estimate, Floats, Ints, union
 from benchledger.stats.noise import Noise
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.stats.ratios import FEWEST_DENOMINATORS, Terms, jackknife, out_of_logs
-from benchledger.stats.sample import total
+from benchledger.stats.sample import sums_by, total
 
 
 @caveat(RuleId.UNMEASURED, "block", public=True)
@@ -93,7 +94,7 @@ class _RatioInputs(Inputs):
 class Ratio(OfWholeSet):
     """The sum of A over the sum of B. Costs are compared as ratios, in logs."""
 
-    inputs_type = _RatioInputs
+    inputs_type: ClassVar[type[Inputs]] = _RatioInputs
 
     def level(self, arm: ArmScores) -> Measure:
         return self._explained(super().level(arm), arm)
@@ -167,7 +168,7 @@ class Ratio(OfWholeSet):
         ) < MIN_CLUSTERS:
             return estimate
         group_of = np.unique(groups, return_inverse=True)[1]
-        by_group = [(np.bincount(group_of, a), np.bincount(group_of, b)) for a, b in by_item]
+        by_group = [(sums_by(group_of, a), sums_by(group_of, b)) for a, b in by_item]
         clusters = jackknife(value, by_group, in_logs=in_logs, run_variance=extra)
         return replace(union(estimate, clusters), method="jackknife+cluster")
 
@@ -183,7 +184,7 @@ class Ratio(OfWholeSet):
     def _can_be_logged(self, trials: ArmScores) -> bool:
         """The numerator must stay positive whichever item is left out."""
         a = self._terms(trials)[0]
-        return not logs.has_negatives(a) and np.count_nonzero(a.items > 0) > 1
+        return not logs.has_negatives(a) and int((a.items > 0).sum()) > 1
 
     def _explained(self, measure: Measure, *arms: ArmScores) -> Measure:
         if measure.estimate is None or measure.estimate.low is not None:
