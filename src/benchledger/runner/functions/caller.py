@@ -3,13 +3,14 @@
 import json
 from collections.abc import Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from threading import Event, Lock
+from typing import TextIO
 
 import tenacity
 
@@ -124,6 +125,7 @@ class Caller:
         self._may_spend.set()
         self._spent: Spending = {}
         self._unanswered = 0
+        self._files: dict[_Execution, TextIO] = {}
         self._is_disk_broken = False
 
     def start(self, calls: Calls, folder: Path, variables: Variables, file: Path) -> Future[Called]:
@@ -160,6 +162,9 @@ class Caller:
         for process in processes:
             process.kill(after=_SECONDS_TO_EXIT if is_finished else 0)
         self._threads.shutdown()
+        for file in self._files.values():
+            with suppress(OSError):  # On a full disk, the row that was torn fails again.
+                file.close()
 
     def _stop(self) -> None:
         with self._lock:
@@ -195,15 +200,18 @@ class Caller:
         if call.item is None:
             return self._accept(execution, call.row | {STATUS: SKIPPED}, is_doubtful=True)
         calls, run = execution.calls, execution.run
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_result(lambda reply: reply.is_passing),
-            stop=tenacity.stop_after_attempt(calls.experiment.retries + 1),
-            wait=lambda state: max(_BACK_OFF(state), _last_reply(state).wait),
-            sleep=self._sleep,
-            retry_error_callback=_last_reply,
-        )
-        reply = retrying(run.attempt, call, self._stopping)
-        retries = retrying.statistics["attempt_number"] - 1
+        reply, retries = run.attempt(call, self._stopping), 0
+        if reply.is_passing:
+            retrying = tenacity.Retrying(
+                retry=tenacity.retry_if_result(lambda reply: reply.is_passing),
+                stop=tenacity.stop_after_attempt(calls.experiment.retries + 1),
+                wait=lambda state: max(_BACK_OFF(state), _last_reply(state).wait),
+                sleep=self._sleep,
+                retry_error_callback=_last_reply,
+            )
+            further = (run.attempt(call, self._stopping) for _ in count())
+            reply = retrying(next, chain([reply], further))
+            retries = retrying.statistics["attempt_number"] - 1
         try:
             row = calls.row_of(call, reply, retries)
         except ValueError as error:
@@ -229,8 +237,9 @@ class Caller:
         if self._is_disk_broken:  # A row after a torn one would spoil the whole file.
             raise StoppedError
         try:
-            with execution.file.open("a", encoding="utf-8") as file:
-                file.write(f"{json.dumps(row)}\n")
+            if (file := self._files.get(execution)) is None:
+                file = self._files[execution] = execution.file.open("a", encoding="utf-8")
+            print(json.dumps(row), file=file, flush=True)
         except OSError as error:
             self._is_disk_broken = True
             raise OSError(error.errno, error.strerror, str(execution.file)) from error
@@ -242,6 +251,7 @@ class Caller:
                 self._may_spend.clear()
         execution.unwritten -= 1
         if not (execution.unwritten or execution.called.done()):
+            self._files.pop(execution).close()
             execution.called.set_result(Called(execution.started or now()))
 
 
