@@ -119,6 +119,8 @@ class ResultView:
     """What limits its metric to some of the items."""
     made: str = AS_MEASURED
     relatives: tuple[Relative, ...] = ()
+    levels: Mapping[str, str] = field(default_factory=dict)
+    """By arm, the id of the level that has the same score as this difference gives it."""
 
     @property
     def is_struck(self) -> bool:

@@ -21,6 +21,10 @@ def badge(slug: str) -> str:
     return f"badges/{slug}.svg"
 
 
+def figure(slug: str, kind: str) -> str:
+    return f"figures/{slug}.{kind}"
+
+
 def decision(slug: str) -> str:
     return f"decisions/{slug}.html"
 
@@ -43,6 +47,11 @@ def result(round_id: str, result_id: str) -> str:
 
 def of_number(number: ResultView) -> str:
     return result(number.round, number.result.id)
+
+
+def of_score(number: ResultView, arm: str) -> str:
+    """One arm's score within a difference: the arm's own level, if the round has one."""
+    return result(number.round, number.levels.get(arm, number.result.id))
 
 
 def query_of(number: ResultView) -> str:

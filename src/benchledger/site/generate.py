@@ -6,7 +6,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from benchledger.core.errors import BenchError
+from benchledger.report.flips import Flip, flip_report
 from benchledger.site import addresses, exports
+from benchledger.site.citation import Citation
 from benchledger.site.rendering import File, page, top_pages
 from benchledger.site.views.overview import Overview
 from benchledger.site.views.published_round import PublishedRound
@@ -45,9 +47,11 @@ class Generator:
             latest = experiment.latest and experiment.latest.id
             for round_id in self._site.disclosure.experiments[experiment.name]:
                 published = self._site.round(round_id)
-                yield from _round(
-                    published, in_full=round_id == latest or bool(published.disclosure.cited_by)
-                )
+                in_full = round_id == latest or bool(published.disclosure.cited_by)
+                (name, markdown), *downloads = _round(published, in_full=in_full)
+                if self._site.preview and in_full:
+                    markdown += _answers(published).encode()
+                yield from [(name, markdown), *downloads]
                 experiment.add(published)
                 self.search_entries.append(_search_entry(published))
             for each in experiment.listings:
@@ -60,8 +64,10 @@ class Generator:
     def _documents(self) -> Iterator[File]:
         home = self._site.home
         for view in self.overview.findings:
-            template = "each/finding" if view.is_open else "each/blocked"
-            yield page(template, view.mention.address, view=view, home=home).file
+            citation = Citation(self._site, view) if view.is_open else None
+            template = "each/finding" if citation else "each/blocked"
+            yield page(template, view.mention.address, view=view, home=home, citation=citation).file
+            yield from citation.files() if citation else ()
             yield view.badge, exports.badge(view)
         for decision in self.overview.decisions:
             yield page("each/decision", decision.mention.address, view=decision).file
@@ -95,6 +101,24 @@ def _round(published: PublishedRound, *, in_full: bool) -> list[File]:
     return [
         page("each/closed_round", published.address, round=published, faults=faults(published)).file
     ]
+
+
+def _answers(published: PublishedRound) -> str:
+    """Both arms' answers to the flipped items. They are never cached, nor of private items."""
+    shown = (number.result for number in published.numbers.values())
+    if not any(r.flips and r.is_leading for r in shown) or published.privacy.is_private:
+        return ""
+    flips: dict[tuple[str, str], list[Flip]] = {}
+    try:
+        report = flip_report(published.workspace, published.stored, None, None, None)
+    except BenchError as error:
+        notes: tuple[str, ...] = (str(error),)
+    else:
+        notes = report.notes
+        for flip in report.flips:
+            flips.setdefault((flip.result, flip.change), []).append(flip)
+    values = {"round": published, "flips": flips, "notes": notes}
+    return page("each/answers", published.address, **values).body if flips or notes else ""
 
 
 def _open_round(published: PublishedRound, *, in_full: bool) -> list[File]:

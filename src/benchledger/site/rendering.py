@@ -64,7 +64,7 @@ def link(address: str) -> Markup:
 
 
 def page(template: str, address: str, **values: object) -> Page:
-    """A template sets `title`, and may set `tab`, `contents`, `searchable` and a search `boost`."""
+    """A template sets `title`, and may set `tab`, `contents`, `searchable`, `boost` and `card`."""
     module = _environment().get_template(f"{template}.md.jinja").make_module(values)
     settings = vars(module)
     header = {
@@ -75,6 +75,8 @@ def page(template: str, address: str, **values: object) -> Page:
         },
         "hide": [] if settings.get("contents", True) else ["toc"],
     }
+    if "card" in settings:
+        header["open_graph"] = {name: text(value) for name, value in settings["card"].items()}
     # Templates are indented for their readers, and Markdown would take that for code.
     body = "\n".join(line.strip() for line in str(module).split("\n"))
     if address != _GLOSSARY:

@@ -96,8 +96,12 @@ class GeneratedPages(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
         return _SET_ASIDE.sub(lambda match: aside[int(match[2])], html)
 
     def on_post_page(self, output: str, /, *, page: Page, config: MkDocsConfig) -> str:
-        feed = _FEED_LINK.format("../" * page.url.count("/") + "feed.xml")
-        return output.replace("</head>", f"{feed}</head>", 1)
+        tags = _FEED_LINK.format("../" * page.url.count("/") + "feed.xml")
+        card = page.meta.get("open_graph", {}) if page.file.src_uri in self._ours else {}
+        tags += "".join(f'<meta property="og:{name}" content="{card[name]}">' for name in card)
+        if "image" in card:
+            tags += '<meta name="twitter:card" content="summary_large_image">'
+        return output.replace("</head>", f"{tags}</head>", 1)
 
     @event_priority(-100)
     def on_post_build(self, *, config: MkDocsConfig) -> None:

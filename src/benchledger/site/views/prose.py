@@ -153,7 +153,9 @@ class _Filling:
         if self._is_in_link or figure.field in _WORDS:
             return f"{written}{figure.suffix}"
         style = "bl-number bl-struck" if number.is_struck else "bl-number"
-        target = link(addresses.of_number(number))
+        arms = {"baseline_value": number.result.baseline, "arm_value": number.result.arm}
+        arm = arms.get(figure.field or "") if number.result.kind == "difference" else None
+        target = link(addresses.of_score(number, arm) if arm else addresses.of_number(number))
         shown = f'<a class="{style}" href="{target}">{written}</a>{figure.suffix}'
         if withdrawal and number.is_struck and not self._is_own_page:
             return f"{shown} {withdrawn(withdrawal, link(withdrawal.address))}"

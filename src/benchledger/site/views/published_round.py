@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from benchledger.analysis.derivations import with_arms_renamed
 from benchledger.analysis.stored import analysis_of, read_analysis
+from benchledger.core import numbers
 from benchledger.core.errors import BenchError
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.ranking import main_rankings
@@ -147,7 +148,20 @@ class PublishedRound:
             where=self.privacy.tags(self.experiment.metrics[result.metric].where),
             made=self.made,
             relatives=relatives,
+            levels={
+                arm: level.id
+                for arm, score in zip(
+                    result.arms, (result.baseline_value, result.arm_value), strict=False
+                )
+                if (level := self._levels.get((result.metric, arm))) and not result.slice
+                if numbers.level(result, level.value) == numbers.level(result, score)
+            },
         )
+
+    @cached_property
+    def _levels(self) -> dict[tuple[str, str], Result]:
+        levels = (r for r in self.all_results if r.kind == "level" and r.is_leading and not r.slice)
+        return {(r.metric, r.arm): r for r in levels if self.disclosure.shows(r)}
 
     @cached_property
     def _split(self) -> tuple[str, int] | None:
