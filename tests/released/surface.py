@@ -113,7 +113,9 @@ def vocabulary(repo):
     found["bench.yaml"] = set(_settings(schema, schema["$defs"], ""))
     for view in ("rounds", "runs", "trials", "results", "findings", "outputs"):
         columns = repo.json("query", f"DESCRIBE {view}")
-        found[f"view {view}"] = {f"{c['column_name']} {c['column_type']}" for c in columns}
+        found[f"view {view}"] = {
+            f"{c['column_name']} {kind}" for c in columns for kind in _narrowed(c["column_type"])
+        }
     lookup = next(name for name in rounds(repo) if name.startswith("lookup/"))
     sliced = f'  long: {{round: {lookup}, result: "correct/new/old[kind=long]"}}'
     repo.edit("ledger/findings/lookup.md", "evidence:", f"evidence:\n{sliced}")
@@ -127,6 +129,12 @@ def vocabulary(repo):
     bound = re.findall(r"\.(\w+) -->(.*?)<!-- /bench", repo.read("README.md"))
     found["look-ups"] = {f"{field}: {text}" for field, text in bound}
     return found
+
+
+def _narrowed(kind):
+    """The type, and for a list of structs each type that it extends with more fields."""
+    ends = re.finditer(", ", kind) if kind.startswith("STRUCT(") else ()
+    return [kind, *(f"{kind[: end.start()]})[]" for end in ends)]
 
 
 def _settings(node, definitions, path):

@@ -9,6 +9,8 @@ from tests.released import frozen
 from tests.support.dvc import dvc
 
 SEVERITY = {"not-applicable": 0, "pass": 0, "waived": 1, "warn": 1, "block": 2}
+# A listed change of methods: the `no-worse` claim beside this one has left Holm's family.
+ONE_CLAIM_FEWER = [("format-1", "lookup", "gain")]
 
 
 def without_additions(now, then):
@@ -18,6 +20,15 @@ def without_additions(now, then):
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return [without_additions(*pair) for pair in zip(now, then, strict=True)]
     return now
+
+
+def objections(result):
+    """A caveat's wording may change, but not what warns or blocks."""
+    return {(c["rule"], c["severity"]) for c in result["caveats"] if c["severity"] != "note"}
+
+
+def rules_named(result):
+    return {caveat["rule"] for caveat in result["caveats"]}
 
 
 def changed_records(repo):
@@ -42,7 +53,15 @@ def test_every_value_of_every_result_is_the_same_to_the_last_digit(release, old)
         now = {result["id"]: result for result in shown["results"]}
         # A later audit, derivation or label adds to a result, so the release's own view prevails.
         for then in {each["id"]: each for each in sealed["results"] + post_hoc[name]}.values():
-            assert without_additions(now.get(then["id"]), then) == then, name
+            today = now[then["id"]]
+            values = {key: value for key, value in then.items() if key != "caveats"}
+            if audit := values.get("audit"):  # What an audit could not estimate, it now may.
+                values["audit"] = {key: value for key, value in audit.items() if value is not None}
+            if (release.name, name.partition("/")[0], then["id"]) in ONE_CLAIM_FEWER:
+                values["p_adjusted"] /= 2
+            assert without_additions(today, values) == values, name
+            assert objections(today) == objections(then), name
+            assert rules_named(today) >= rules_named(then), name
 
 
 def test_no_outcome_of_the_gate_gets_worse(release, old, upgraded):
@@ -101,7 +120,8 @@ def test_its_looks_at_the_holdout_still_count(old):
 def test_its_own_schema_still_binds(old):
     for arm, ms in (("old", 5), ("new", 5000)):
         old.write(f"{arm}.csv", f"item,ms\na,{ms}\nb,{ms + 1}\n")
-    assert "1000" in old.bench("import", "slow", "old.csv", "new.csv", status=1).stderr
+    options = ("--metric", "ms", "--lower-is-better", "ms")
+    assert "1000" in old.bench("import", "slow", "old.csv", "new.csv", *options, status=1).stderr
 
 
 def test_its_locks_still_bind(old):

@@ -10,10 +10,16 @@ import pytest
 from tests.released.frozen import missing, recorded
 from tests.released.surface import PARTS
 
+KNOWN_TO_BE_GONE = {
+    # A listed change of methods halves this p.
+    ("format-1", "vocabulary"): {"look-ups": ["p_adjusted: 0.0002"]},
+}
+
 
 @pytest.mark.parametrize("part", PARTS)
 def test_nothing_public_is_removed_or_changed(release, upgraded, part):
-    assert missing(recorded(release, "surface")[part], PARTS[part](upgraded)) == {}
+    gone = missing(recorded(release, "surface")[part], PARTS[part](upgraded))
+    assert gone == KNOWN_TO_BE_GONE.get((release.name, part), {})
 
 
 def test_the_manuals_reader_still_works_through_its_entry_point(release, repo):

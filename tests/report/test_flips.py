@@ -49,5 +49,5 @@ def test_flips_and_outputs_show_the_stored_text(repo):
     data.unlink()
     assert "questions cannot be shown" in repo.bench("flips", "exp").stdout
     shutil.rmtree(repo.root / "artifacts")
-    assert "dvc pull" in repo.bench("flips", "exp", status=2).stderr
+    assert "from the machine that ran" in repo.bench("flips", "exp", status=2).stderr
     assert "`outputs` lacks 1 round" in repo.bench("query", "FROM outputs").stderr

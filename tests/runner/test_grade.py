@@ -72,7 +72,7 @@ def test_grades_join_the_answers_which_stay_out_of_the_ledger(repo):
         stored_answers(Workspace(repo.root), stored)
     shutil.rmtree(folder)
     repo.write(f"artifacts/{stored.id}.dvc", "")
-    with pytest.raises(InputError, match=f"dvc pull artifacts/{stored.id}.dvc"):
+    with pytest.raises(InputError, match=f"dvc checkout artifacts/{stored.id}.dvc"):
         stored_answers(Workspace(repo.root), stored)
 
 

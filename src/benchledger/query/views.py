@@ -200,7 +200,7 @@ VIEWS = {
         | _columns(VARCHAR="noise_floor_basis scale unit summary method verdict expect")
         | _columns(DOUBLE="margin", BOOLEAN="held", VARCHAR="fingerprint model judge qualifier")
         | _columns(VARCHAR="answered_by")
-        | {"caveats": "STRUCT(rule VARCHAR, severity VARCHAR, code VARCHAR, message VARCHAR)[]"}
+        | {"caveats": "STRUCT(rule VARCHAR, severity VARCHAR, message VARCHAR, code VARCHAR)[]"}
         | STATUS_COLUMNS,
         _results,
     ),

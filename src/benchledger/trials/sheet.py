@@ -56,13 +56,6 @@ class Sheet:
     tags: tuple[str, ...] = ()
     workloads: bool = False
     """Each item is a fixed workload whose rows are repeated samples, as in a timing tool."""
-    arms_by: str | None = None
-    """What the format calls its items, if they may as well be arms, as timed commands may.
-
-    `--arm` with this word makes them the arms, and a sheet's only item may differ between arms.
-    """
-    ran_together: bool = False
-    """One execution made all the arms of this file, so none of them ran before another."""
     decimal_mark: Literal[",", "."] | None = None
     """What the file as a whole shows, for a column whose own cells leave 1,234 in doubt."""
     facts: HarnessFacts = field(default_factory=HarnessFacts)
@@ -70,16 +63,23 @@ class Sheet:
     """Sentences for the user on what was assumed or left out."""
     left_out: tuple[str, ...] = ()
     """Fields of the file that became no column, such as lists."""
+    stated: Mapping[str, str] = field(default_factory=dict)
+    """What a plain file says once, outside its table, such as `judge_model` beside the rows."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """Columns by the names that the file itself has for them, which users may give too."""
+    arms_by: str | None = None
+    """What the format calls its items, if they may as well be arms, as timed commands may.
+
+    `--arm` with this word makes them the arms, and a sheet's only item may differ between arms.
+    """
+    ran_together: bool = False
+    """One execution made all the arms of this file, so none of them ran before another."""
     nested: Mapping[str, NestedList] = field(default_factory=dict)
     """The unread lists of objects or numbers, by the path that `--rows` takes."""
     inherited: frozenset[str] = frozenset()
     """Fields that `--rows` copied from the objects around the rows. They describe no one trial."""
     is_reshaped: bool = False
     """A mapping changed its rows, so they cannot be written back as lines of the file."""
-    stated: Mapping[str, str] = field(default_factory=dict)
-    """What a plain file says once, outside its table, such as `judge_model` beside the rows."""
-    aliases: Mapping[str, str] = field(default_factory=dict)
-    """Columns by the names that the file itself has for them, which users may give too."""
     parsed: dict[object, tuple[pl.Series, pl.DataFrame]] = field(
         default_factory=dict, compare=False, repr=False
     )
