@@ -1,1 +1,1 @@
-"""Records on disk: append, seal, read, audit against git."""
+"""Appends, seals and reads the records on disk, and audits them against git."""

@@ -1,4 +1,4 @@
-"""A round's questions, keys and answers as text, from its dataset and its artifacts.
+"""Reads a round's questions, keys and answers as text, from its dataset and artifacts.
 
 None of this text may enter the ledger or the site.
 """
@@ -44,12 +44,12 @@ class StoredAnswer:
     item: str
     repeat: int
     output: dict[str, Any]
-    """The command's row, whole. Where it wrote no rows: the files named after the item."""
+    """The command's whole row. If it wrote no rows, the files that are named after the item."""
     grading: dict[str, Any]
-    """The row that `grade` wrote, whole."""
+    """The whole row that `grade` wrote."""
 
     def undeclared(self, experiment: Experiment) -> dict[str, Any]:
-        """The fields that may be the answer. Never the arm or a score."""
+        """The fields that may hold the answer, which excludes the arm and the scores."""
         known = {ITEM, ARM, REPEAT, "id", "status", "reason", "cached", "model", "item_hash"}
         known |= {
             name.casefold()
@@ -58,12 +58,12 @@ class StoredAnswer:
         return {k: v for k, v in self.output.items() if k.casefold() not in known and v is not None}
 
     def text(self, experiment: Experiment) -> str | None:
-        """The answer itself, or else every undeclared field."""
+        """The answer's text, or every undeclared field if none is named like an answer."""
         return _text(self.undeclared(experiment), ANSWER_FIELDS)
 
 
 def answer_field(fields: Collection[str]) -> str | None:
-    """The one that is named like an answer."""
+    """Pick the field whose name says that it holds the answer."""
     return _named(fields, ANSWER_FIELDS)
 
 
@@ -73,7 +73,7 @@ def value_text(value: object) -> str:
 
 
 def stored_answers(workspace: Workspace, stored: StoredRound) -> list[StoredAnswer]:
-    """Every answer of a round, in run order. AbsentArtifactsError says how to get absent ones."""
+    """Read every answer of a round, in run order. Raise AbsentArtifactsError if they are absent."""
     return [
         answer
         for run in stored.run_records()
@@ -83,7 +83,7 @@ def stored_answers(workspace: Workspace, stored: StoredRound) -> list[StoredAnsw
 
 
 def answers_in(sheets: Sequence[Sheet], run: RunRecord) -> Iterator[StoredAnswer]:
-    """Of the tables that a run was imported from."""
+    """Read the answers from the tables that a run was imported from."""
     for (item, repeat), row in _whole_rows(sheets).items():
         yield StoredAnswer(run.position, run.arm, item, repeat, row, {})
 
@@ -99,7 +99,7 @@ def _answers(run: RunRecord, output: Output) -> Iterator[StoredAnswer]:
 
 
 def _whole_rows(sheets: Sequence[Sheet]) -> dict[tuple[str, int], dict[str, Any]]:
-    """By item and repeat. A sheet leaves out lists, so JSON Lines are taken from the file."""
+    """Index rows by item and repeat. JSON Lines are read again, since a sheet drops lists."""
     rows: dict[tuple[str, int], dict[str, Any]] = {}
     earlier: Counter[str] = Counter()
     for sheet in sheets:
@@ -113,7 +113,7 @@ def _whole_rows(sheets: Sequence[Sheet]) -> dict[tuple[str, int], dict[str, Any]
 
 
 def _files_by_name(folder: Path) -> dict[str, dict[str, Path]]:
-    """`q1.patch` and `q1/answer.txt` both belong to the item `q1`."""
+    """Group files by item: `q1.patch` and `q1/answer.txt` both belong to the item `q1`."""
     found: dict[str, dict[str, Path]] = defaultdict(dict)
     for name, path in sorted(files_under(folder)):
         relative = PurePosixPath(name)
@@ -130,14 +130,14 @@ def _start_of(path: Path) -> str:
 @dataclass(frozen=True)
 class StoredQuestion:
     row: dict[str, Any]
-    """The item's row of the dataset, whole."""
+    """The item's whole row in the dataset."""
     question: str | None
-    """The field that is named like one, or else all but the id, the key and the tags."""
+    """The field that is named like a question, or else all but the id, the key and the tags."""
     key: str | None
 
 
 def stored_questions(workspace: Workspace, stored: StoredRound) -> dict[str, StoredQuestion]:
-    """By item, from today's dataset. An item whose row has changed since the round is left out."""
+    """Read each item's question from today's dataset, skipping rows that have since changed."""
     pins = {each.name: each.sha256 for each in each_dataset(stored.plan.dataset)}
     config = workspace.config
     if not pins or not pins.keys() <= config.datasets.keys():
@@ -157,7 +157,7 @@ def stored_questions(workspace: Workspace, stored: StoredRound) -> dict[str, Sto
 
 
 def question_among(fields: dict[str, Any]) -> StoredQuestion:
-    """Where there is no dataset: from the fields of a result's row that are named for them."""
+    """Find the question and the key in a result's own row, for a round with no dataset."""
     names = (_named(fields, each) for each in (QUESTION_FIELDS, _KEY_FIELDS))
     question, key = (name and value_text(fields[name]) for name in names)
     return StoredQuestion(fields, question, key)

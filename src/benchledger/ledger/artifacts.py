@@ -1,4 +1,4 @@
-"""Answers, transcripts and logs: hashed in the record, kept out of git, moved by DVC."""
+"""Stores answers, transcripts and logs. The record has their hashes, and DVC shares them."""
 
 import os
 import shutil
@@ -42,7 +42,7 @@ def files_under(folder: Path) -> Iterator[tuple[str, Path]]:
 def keep_artifacts(
     root: Path, round_id: str, run: PlannedRun, files: Mapping[str, Path]
 ) -> tuple[HashedFile, ...]:
-    """Puts a run's files in place, over whatever an interrupted attempt at it left.
+    """Store a run's files, replacing whatever an interrupted attempt left.
 
     The originals stay, so that nothing is lost if the run is then not recorded.
     """
@@ -62,7 +62,7 @@ def keep_artifacts(
 
 
 def _link_or_copy(path: Path, target: Path) -> None:
-    """A file that has another name may be written to again, and so is copied."""
+    """Hard-link a file, or copy it if it has another name through which it could be changed."""
     if not path.is_symlink() and path.stat().st_nlink == 1:
         with suppress(OSError):  # Some file systems have no links.
             return target.hardlink_to(path)
@@ -75,7 +75,7 @@ class AbsentArtifactsError(InputError):
 
 
 def verified_folder(workspace: Workspace, place: ArtifactFolder) -> Path:
-    """The folder, once it is known to hold the files that were recorded, and no others."""
+    """Return the folder after checking that it holds exactly the files that were recorded."""
     if (holder := workspace.ledger.rounds.get(place.round)) is None:
         raise AbsentArtifactsError(
             f"{place.round}, which held the answers, has been removed.", code="round-removed"
@@ -117,7 +117,7 @@ def verified_folder(workspace: Workspace, place: ArtifactFolder) -> Path:
 
 
 def track_artifacts(root: Path, stored: StoredRound) -> list[str]:
-    """One pointer for the round, so that branches merge. Returns notes: it never costs a round."""
+    """Add one DVC pointer for the round, and return notes. A failure does not lose the round."""
     folder = f"{ARTIFACTS}/{stored.id}"
     if not any(files_under(root / folder)):
         return []
@@ -161,7 +161,7 @@ def left_out_by_dvc(folder: str, files: int) -> str:
 
 
 def artifact_problems(workspace: Workspace, stored: StoredRound) -> list[Problem]:
-    """Artifacts on disk that differ from the record. Absent ones have just not been pulled."""
+    """List the artifacts on disk that differ from the record. Absent ones are no problem."""
     if not (workspace.root / ARTIFACTS / stored.id).is_dir():
         return []
     problems = []

@@ -1,4 +1,4 @@
-"""Answers kept in `build/`, keyed by content and by this code. Losing them costs only time."""
+"""Caches computed values in `build/`, keyed by their inputs and by benchledger's own source."""
 
 import json
 import os
@@ -18,11 +18,11 @@ _PACKAGE = Path(__file__).parents[1]
 
 class Cache:
     def __init__(self, folder: Path | None) -> None:
-        """Without a folder, everything is computed anew."""
+        """With no folder, nothing is cached."""
         self._folder = folder
 
     def recall(self, kind: str, key: object, compute: Callable[[], bytes]) -> bytes:
-        """`key` is a JSON value that holds, or hashes, all that the answer depends on."""
+        """Return the cached value, or compute it. `key` must cover all of its inputs."""
         if self._folder is None:
             return compute()
         name = _name(kind, key)
@@ -47,7 +47,7 @@ def _checksum(name: str, answer: bytes) -> bytes:
 
 @cache
 def _code_version() -> str:
-    """The source itself, since a version number does not move with every edit."""
+    """Hash benchledger's source, since its version number does not change with every edit."""
     sources = (
         f"{folder}/{name}"
         for folder, _, names in os.walk(_PACKAGE)
@@ -58,7 +58,7 @@ def _code_version() -> str:
 
 
 def recalled_yaml(cache: Cache, text: str, name: str, first_line: int) -> YamlFile:
-    """What `parse_yaml` gives. Its errors are raised anew each time."""
+    """Parse YAML through the cache. Errors are not cached."""
 
     def compute() -> bytes:
         file = parse_yaml(text, name, first_line)
@@ -69,7 +69,7 @@ def recalled_yaml(cache: Cache, text: str, name: str, first_line: int) -> YamlFi
 
 
 def _packed(value: Any) -> Any:
-    """JSON would forget how a number was written, so lists and numbers say which they are."""
+    """Encode a YAML value as JSON, keeping the way each number was written."""
     if isinstance(value, dict):
         return {key: _packed(inner) for key, inner in value.items()}
     if isinstance(value, list):

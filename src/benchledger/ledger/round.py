@@ -1,4 +1,4 @@
-"""A round in memory: what `compare`, `import` and `run` all hand to the analysis."""
+"""Defines the round in memory, which `compare`, `import` and `run` all pass to the analysis."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Run:
     """`columns.trial_dtypes`. A planned trial that is missing has no row."""
 
     def moved(self, positions: Mapping[int, int]) -> "Run":
-        """Into another round, which gives the runs that it takes new `positions`."""
+        """Renumber the run for another round, using that round's `positions`."""
         fields = ("position", "copy_of", "same_rows_as")
         places = {name: positions.get(getattr(self.record, name)) for name in fields}
         return Run(self.record.model_copy(update=places), self.trials)
@@ -39,7 +39,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Turns:
-    """Of `bench check`: the arms' nth runs were neighbours. It is never stored."""
+    """Says that the arms' nth runs were neighbours, as in `bench check`. It is never stored."""
 
     stage: int | None = None
     """How often the runs have been doubled. None when their number was fixed beforehand."""
@@ -63,7 +63,7 @@ class Round:
 
     @property
     def needed_items(self) -> pl.DataFrame:
-        """The planned items, less those that stopping early left unattempted."""
+        """The planned items, without those that an early stop left unattempted."""
         if self.stop is None:
             return self.items
         last = shuffle_key(self.stop.last_item)
@@ -77,7 +77,7 @@ _KNOWN = "__known__"
 
 
 def declared_trials(sheet: Sheet, experiment: Experiment, item: str | None) -> pl.DataFrame:
-    """The declared metrics and tags, with reasons scrubbed. `item` None: one fixed workload."""
+    """Keep the declared metrics and tags, and scrub reasons. A fixed workload has no `item`."""
     ranges = experiment.number_columns
     trials = to_trials(sheet, item=item, metrics=ranges, tags=experiment.kept_tags)
     costs = filter(experiment.is_in_dollars, experiment.spending_metrics)
@@ -85,9 +85,9 @@ def declared_trials(sheet: Sheet, experiment: Experiment, item: str | None) -> p
 
 
 def revealed_items(experiment: Experiment, tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """The planned items where no dataset lists them: every item of any run's trials.
+    """Collect the items of every run's trials, for a round whose items no dataset lists.
 
-    A tag that differs between trials of one item describes outcomes, so no item takes it.
+    A tag that differs between an item's trials describes outcomes, so it is not kept for items.
     """
     tags = experiment.kept_tags
     columns = [ITEM_HASH, *tags]
@@ -108,13 +108,13 @@ def revealed_items(experiment: Experiment, tables: Sequence[pl.DataFrame]) -> pl
 def to_runs(
     experiment: Experiment, items: pl.DataFrame, runs: Sequence[tuple[RunRecord, pl.DataFrame]]
 ) -> tuple[Run, ...]:
-    """A whole round's runs, from each record and its `declared_trials`, in run order."""
+    """Build a round's runs, in order, from each record and its `declared_trials`."""
     hashes = first_hashes([trials for _, trials in runs])
     return tuple(to_run(experiment, items, record, trials, hashes) for record, trials in runs)
 
 
 def first_hashes(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Each item's hash as the harness first gave it."""
+    """Collect each item's hash as the harness first gave it."""
     pairs = pl.concat(table.select(ITEM, ITEM_HASH).drop_nulls() for table in tables)
     return pairs.unique(ITEM, keep="first", maintain_order=True)
 
@@ -126,7 +126,7 @@ def to_run(
     trials: pl.DataFrame,
     hashes: pl.DataFrame,
 ) -> Run:
-    """Moves what belongs to the run, not to a trial, into its record. An item's own tags win."""
+    """Build a run, moving run-level columns into its record. The dataset's tags take priority."""
     models = {scrub_reason(model) for model in trials[MODEL].drop_nulls().unique()}
     found = {
         "resolved_models": tuple(sorted({*record.resolved_models, *models})),
@@ -142,7 +142,7 @@ def to_run(
 
 
 def under_plan(round_: Round, plan: Plan) -> Round:
-    """The same rows with another plan's arm names and columns. One that they lack is empty."""
+    """Give a round another plan's arm names and columns. A column that the rows lack is empty."""
     experiment = plan.declaration
 
     def shaped(table: pl.DataFrame, dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame:
@@ -166,7 +166,7 @@ def under_plan(round_: Round, plan: Plan) -> Round:
 
 
 def no_trials(experiment: Experiment) -> pl.DataFrame:
-    """`declared_trials` of a run that was skipped."""
+    """Return the empty table of trials of a skipped run."""
     dtypes = trial_dtypes(experiment.number_columns, experiment.kept_tags)
     unrecorded = {ITEM_HASH: pl.String(), MODEL: pl.String(), ANSWER_HASH: pl.UInt64()}
     return pl.DataFrame(schema=dtypes | unrecorded)

@@ -1,4 +1,4 @@
-"""Set-ups in which records would be lost or look damaged, though nobody touched them."""
+"""Detects set-ups in which records would be lost, or would wrongly look damaged."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -20,7 +20,7 @@ _KEPT_SUFFIXES = (".json", ".csv", ".md")
 
 
 def require_readable_clone(workspace: Workspace) -> None:
-    """Refuses to judge a ledger that this machine cannot see whole."""
+    """Raise an error if this machine cannot read the whole ledger."""
     repository, root = workspace.git, workspace.root
     if repository and (absent := repository.left_out_of_checkout(_KEPT)):
         raise CheckError(
@@ -51,7 +51,7 @@ def require_fetched(root: Path, rounds: Sequence[StoredRound]) -> None:
 
 
 def _files(root: Path, rounds: Sequence[StoredRound]) -> Iterator[Path]:
-    """Of these rounds, and every amendment."""
+    """Yield the files of these rounds, and every amendment."""
     yield from (root / AMENDMENTS).glob("*.json")
     for stored in rounds:
         yield from (path for path in stored.folder.rglob("*") if path.is_file())
@@ -68,7 +68,7 @@ def require_lasting_folder(root: Path) -> None:
 
 
 def ignored_records(workspace: Workspace, folder: str | None = None) -> CheckError | None:
-    """What git will never commit, in one folder of the ledger or in all, and what to do."""
+    """Return an error if git ignores records, in one folder of the ledger or in all of it."""
     repository = workspace.git
     if repository is None:
         return None
@@ -93,7 +93,7 @@ def all_ignored_records(workspace: Workspace) -> CheckError | None:
 
 
 def notes_on_keeping(workspace: Workspace, stored: StoredRound) -> list[str]:
-    """Showing a round does not need git, so a git that cannot be asked says nothing here."""
+    """Warn if git ignores the round. If git cannot be asked, say nothing."""
     with suppress(GitError):
         if ignored := ignored_records(workspace, f"{ROUNDS}/{stored.id}"):
             return [Note(f"{ignored.problems[0]} {ignored.remedy}", "ledger-ignored")]

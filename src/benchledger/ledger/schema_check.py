@@ -1,4 +1,4 @@
-"""Runs, trials and results against the built-in schemas and those that the plan froze."""
+"""Validates runs, trials and results against the built-in schemas and the plan's own."""
 
 import math
 from bisect import bisect_right
@@ -21,13 +21,13 @@ from benchledger.trials.schemas import built_in_schemas
 from benchledger.trials.validation import Locate, table_problems
 
 NameOf = Callable[[str], str]
-"""From a path inside the round to the name that messages use."""
+"""Turns a path inside the round into the name that messages use."""
 
 _NESTED = (list, dict)
 
 
 def run_problems(plan: Plan, runs: Sequence[Run], name_of: NameOf) -> list[Problem]:
-    """All runs at once, since each call of pandera has a fixed cost."""
+    """Validate all runs in one call, since each call of pandera has a fixed cost."""
     folders = [plan.schedule[run.record.position - 1].folder for run in runs]
     problems = _record_problems(
         [run.record for run in runs],
@@ -92,7 +92,7 @@ def _repeated_trials(trials: pl.DataFrame, file: str) -> list[Problem]:
 def _record_problems(
     records: Sequence[Record], schemas: Sequence[TableSchema], locate: Locate
 ) -> list[Problem]:
-    """Of the records' single values, with nested fields under dotted names."""
+    """Validate the records' scalar fields. Nested fields get dotted names."""
     rows: list[dict[str, Any]] = [watched(r.model_dump(mode="json"), None) for r in records]
     declared = {name for schema in schemas for name in schema.columns}
     # Each column costs pandera a millisecond, and one that no schema names need only be finite.

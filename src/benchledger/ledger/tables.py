@@ -1,4 +1,4 @@
-"""The ledger's CSV: UTF-8, LF, sorted, typed by the plan. An empty cell is unmeasured."""
+"""Reads and writes the ledger's CSV: UTF-8, LF, sorted, with an empty cell for unmeasured."""
 
 import csv
 from collections import defaultdict
@@ -27,13 +27,13 @@ def in_ledger_order(table: pl.DataFrame, dtypes: Mapping[str, pl.DataType]) -> p
 
 
 def all_in_ledger_order(tables: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Each run's trials by item and repeat, which gives every sum the ledger's last digit."""
+    """Sort each run's trials by item and repeat, so that sums agree to the last digit."""
     first = _by_item_and_repeat(tables[0])
     keys = first.select(ITEM, REPEAT)
     by_hash = keys.hash_rows().arg_sort().to_numpy()
 
     def like_first(table: pl.DataFrame) -> pl.DataFrame:
-        """Hashes sort faster than text, and pair the rows of two runs of the same trials."""
+        """Put a run in the first run's order by hashes, which sort faster than text."""
         if table.height == first.height > _FEW_ROWS:
             rows = np.empty_like(by_hash)
             rows[by_hash] = table.select(ITEM, REPEAT).hash_rows().arg_sort().to_numpy()
@@ -45,7 +45,7 @@ def all_in_ledger_order(tables: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
 
 
 def _by_item_and_repeat(table: pl.DataFrame) -> pl.DataFrame:
-    """The first eight bytes in which ids can differ sort as a number, far quicker than text."""
+    """Sort by item and repeat, treating the ids' first eight differing bytes as a number."""
     item, least, most = pl.col(ITEM), str(table[ITEM].min()), str(table[ITEM].max())
     shared = least[: sum(takewhile(bool, map(eq, least, most)))]
     first_bytes = item.str.pad_end(8, "\0").cast(pl.Binary).bin.slice(0, 8)
@@ -65,7 +65,7 @@ def read_table(path: Path, dtypes: Mapping[str, pl.DataType], name: str) -> pl.D
 
 
 def read_tables(paths: Mapping[str, Path], dtypes: Mapping[str, pl.DataType]) -> list[pl.DataFrame]:
-    """`paths` by name. Small tables share a call of polars, which costs as much as 2,000 rows."""
+    """Read the tables in `paths`. Small ones are read in one call of polars, which is faster."""
     small: dict[tuple[str, ...], dict[str, bytes]] = defaultdict(dict)
     tables: dict[str, pl.DataFrame] = {}
     for name, path in paths.items():

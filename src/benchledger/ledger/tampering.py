@@ -1,4 +1,4 @@
-"""Audits the ledger against git: was a record ever edited or deleted?"""
+"""Searches git for records that were edited or deleted after they were committed."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ class Tampering:
     commit: str | None
     """None for a change that is not committed yet."""
     restored: bool = False
-    """A deleted record is back, byte for byte."""
+    """Whether a deleted record is back, byte for byte."""
 
     @property
     def round(self) -> str | None:
@@ -39,7 +39,7 @@ class Tampering:
 
 
 def tamperings(workspace: Workspace) -> list[Tampering]:
-    """Every change to a committed record, less those to rounds that were openly removed."""
+    """List every change to a committed record, except in rounds that an amendment removed."""
     repository, ledger = workspace.git, workspace.ledger
     if repository is None or repository.head is None:
         return []
@@ -50,7 +50,7 @@ def tamperings(workspace: Workspace) -> list[Tampering]:
 
 
 def first_committed(workspace: Workspace, path: str) -> bytes | None:
-    """A record as it entered git, whatever has become of it since."""
+    """Return a record's content as it was first committed."""
     if repository := workspace.git:
         for commit in reversed(repository.commits_touching([path])):
             if data := repository.file_at(commit, path):
@@ -59,7 +59,7 @@ def first_committed(workspace: Workspace, path: str) -> bytes | None:
 
 
 def last_holding(workspace: Workspace, path: str) -> str:
-    """The newest commit that wrote a record which has since been deleted."""
+    """Find the newest commit that wrote a record which has since been deleted."""
     repository = workspace.git
     commits = repository.commits_touching([path]) if repository else []
     return next((c for c in commits if repository and repository.file_at(c, path)), "HEAD")
@@ -83,7 +83,7 @@ def _committed(workspace: Workspace, repository: Repository) -> list[Tampering]:
 
 
 def _history(repository: Repository) -> list[FileChange]:
-    """Follows the project from folder to folder. A record that moved with it has not changed."""
+    """List the changes to records in history. Moving with the project is not a change."""
     moves = repository.moves(CONFIG_NAME)
     arrived = {(m.commit, m.old): repository.tree(m.commit, _RECORDS, m.new) for m in moves}
     changes = []
@@ -100,7 +100,7 @@ def _history(repository: Repository) -> list[FileChange]:
 
 
 def _uncommitted(workspace: Workspace, repository: Repository) -> list[Tampering]:
-    """Compares bytes with HEAD's, since `git status` trusts sizes and times."""
+    """Compare the records' bytes with HEAD, since `git status` trusts sizes and times."""
     vouching = workspace.cache.recall(
         "committed-records", _head_key(repository), lambda: _vouching_blobs(repository)
     )
@@ -111,7 +111,7 @@ def _uncommitted(workspace: Workspace, repository: Repository) -> list[Tampering
 
 
 def _vouching_blobs(repository: Repository) -> bytes:
-    """HEAD's records, less those that a committed seal vouches for."""
+    """List the blobs of HEAD's records, except files that a committed seal already covers."""
     tree = repository.tree(repository.head or "HEAD", _RECORDS)
     blobs = {}
     for path, entry in tree.items():
@@ -122,7 +122,7 @@ def _vouching_blobs(repository: Repository) -> bytes:
 
 
 def _differing(repository: Repository, files: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Of these paths, each with a blob, those whose working file does not have its content."""
+    """Keep the pairs of path and blob whose working file has other content than the blob."""
     root = repository.root
     suspects = [(path, blob) for path, blob in files if _blob_id(f"{root}/{path}", blob) != blob]
     hashes = _content_hashes(repository, [blob for _, blob in suspects])

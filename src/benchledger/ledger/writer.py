@@ -24,10 +24,10 @@ from benchledger.trials.columns import item_dtypes, trial_dtypes
 
 
 class RoundWriter:
-    """Each step appears whole or not at all, and nothing that fails its schema is written."""
+    """Writes a round in atomic steps, and refuses anything that fails its schema."""
 
     def __init__(self, stored: StoredRound) -> None:
-        """Go on with an interrupted round."""
+        """Continue writing an interrupted round."""
         if stored.is_sealed:
             raise CheckError(
                 f"{stored.id} is sealed, and the ledger only grows.",
@@ -38,7 +38,7 @@ class RoundWriter:
 
     @classmethod
     def begin(cls, root: Path, plan: Plan, items: pl.DataFrame | None) -> Self:
-        """`items` is None where only the runs will reveal them."""
+        """Start a new round. `items` is None if only the runs will reveal them."""
         stored = StoredRound(root, new_round_id(plan))
         with _appearing_whole(stored.folder) as folder:
             write_atomically(folder / PLAN, encode(plan))
@@ -88,7 +88,7 @@ def new_round_id(plan: Plan) -> str:
 
 
 def write_whole_round(root: Path, round_id: str, round_: Round, analysis: Analysis) -> StoredRound:
-    """For a round that is complete in memory: it appears sealed, or not at all."""
+    """Write and seal a round that is complete in memory, in one atomic step."""
     stored = StoredRound(root, round_id)
     with _appearing_whole(stored.folder) as folder:
         write_atomically(folder / PLAN, encode(round_.plan))

@@ -17,7 +17,7 @@ Answer = TypeVar("Answer")
 
 
 class Checkout:
-    """A snapshot for one command: each part is read once, when first asked for."""
+    """The project as one command sees it. Each part is read once, when first needed."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -26,7 +26,7 @@ class Checkout:
         self._answers: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, compute: Callable[[], Answer]) -> Answer:
-        """Shares work between the parts of one command."""
+        """Compute a value on the first call with this key, and reuse it afterwards."""
         if key not in self._answers:
             self._answers[key] = compute()
         answer: Answer = self._answers[key]
@@ -40,7 +40,7 @@ class Checkout:
         return parse_yaml(text, name, first_line)
 
     def recall(self, kind: str, key: object, compute: Callable[[], bytes]) -> bytes:
-        """A workspace answers from its cache."""
+        """Compute a value. `Workspace` overrides this to use its cache on disk."""
         return compute()
 
     def recorded_plans(self, experiment: str) -> Iterator["Plan"]:

@@ -1,4 +1,4 @@
-"""The plan of a derived round: what it inherits from its source, and what is today's."""
+"""Builds the plan of a derived round from its source's plan and today's declaration."""
 
 from collections.abc import Collection, Sequence
 
@@ -14,7 +14,7 @@ def can_regrade(then: Plan, today: Plan) -> bool:
 
 
 def derived_plan(then: Plan, today: Plan, roles: Collection[Role]) -> Plan:
-    """What was measured `then`, with `roles` and all that needs nothing as they are `today`."""
+    """Copy the plan `then`, taking from `today` the keys of `roles` and those that cost nothing."""
     plan = then.with_arms_renamed(today.declaration.renames_since(then.declaration))
     taken = {*roles, Role.OPERATION, Role.WORDS}
     if then.origin == "import":  # Its files were not kept, so they cannot be read in a new way.
@@ -55,7 +55,7 @@ def pooled_schedule(plans: Sequence[Plan]) -> tuple[PlannedRun, ...]:
 
 
 def leaving_out_the_ungraded(plan: Plan, today: Plan) -> tuple[Erratum, ...]:
-    """The plan's errata, and as left out every item whose scores predate today's corrections."""
+    """Return the plan's errata, also excluding each item that was scored before its correction."""
     old, new = ({e.item: e.corrected for e in each.errata if e.corrected} for each in (plan, today))
     stale = sorted(item for item in old | new if old.get(item) != new.get(item))
     kept = (erratum for erratum in plan.errata if erratum.item not in stale)
@@ -63,7 +63,7 @@ def leaving_out_the_ungraded(plan: Plan, today: Plan) -> tuple[Erratum, ...]:
 
 
 def _for_its_arms(then: Experiment, today: Experiment, roles: Collection[Role]) -> Experiment:
-    """Today's analysis may speak of arms that the round did not run."""
+    """Merge the declarations, dropping claims and contract lines about arms that did not run."""
     experiment, ran = then.taking(roles, today), {None, *then.arms}
     order = [name for name in today.arms | then.arms if name in then.arms]
     return experiment.model_copy(
@@ -84,7 +84,7 @@ def _for_its_arms(then: Experiment, today: Experiment, roles: Collection[Role]) 
 def _errata(
     then: Sequence[Erratum], today: Sequence[Erratum], roles: Collection[Role]
 ) -> tuple[Erratum, ...]:
-    """A correction counts only once the answers have been graded, or given, with it."""
+    """Merge the errata. A correction applies only if the answers are graded or bought with it."""
     old, new = ({erratum.item: erratum for erratum in each} for each in (then, today))
     kept = []
     for item in sorted(old | new):

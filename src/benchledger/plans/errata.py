@@ -43,7 +43,7 @@ def planned_errata(
 
 
 def with_new_input_and_key(then: Plan, today: Plan) -> list[str]:
-    """The items whose key is now that of an input which the round's answers never saw."""
+    """List the items whose input and key were both corrected after the round answered them."""
     old = {erratum.item: erratum.corrected for erratum in then.errata}
     return [
         erratum.item

@@ -1,4 +1,4 @@
-"""Code and instrument identified by content, in the working tree or in a commit."""
+"""Identifies the code and the instrument by their content, in the working tree or a commit."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -40,7 +40,7 @@ def watched_set(
 
 
 def working_files(checkout: Checkout, paths: Sequence[str]) -> list[str]:
-    """The files under `paths` that git does not ignore."""
+    """List the files under `paths` that git does not ignore."""
     if not paths:
         return []
     root = checkout.root
@@ -65,7 +65,7 @@ def _hashes(root: Path, names: Iterable[str]) -> dict[str, str]:
 
 
 def unfetched(checkout: Checkout, paths: Sequence[str]) -> CheckError | None:
-    """What this clone has only the name of, under or around `paths`, and how to fetch it."""
+    """Return an error if `paths` need a submodule or Git LFS file that is not fetched."""
     git = checkout.git
     if git is None or not paths:
         return None
@@ -90,7 +90,7 @@ def unfetched(checkout: Checkout, paths: Sequence[str]) -> CheckError | None:
 
 
 class CommittedSets:
-    """The file sets that commits hold. Each blob is read once, however many are searched."""
+    """Identifies file sets as commits hold them, reading each blob only once."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
@@ -98,7 +98,7 @@ class CommittedSets:
         self._pointers: dict[str, str] = {}
 
     def at(self, commit: str, paths: Sequence[str], folder: str = "") -> FileSet:
-        """What `working_set` gives in a clone of `commit`, whose project was in `folder`."""
+        """Identify `paths` as they are in `commit`, where the project was in `folder`."""
         return _identified(paths, self._hashed(self.entries(commit, paths, folder)))
 
     def entries(self, commit: str, paths: Sequence[str], folder: str = "") -> dict[str, TreeEntry]:
@@ -132,7 +132,7 @@ class CommittedSets:
         return {name: self._hashes[entry.object_id] for name, entry in entries.items()}
 
     def _other_hash(self, name: str, entry: TreeEntry) -> str | None:
-        """A submodule may have run before its edits were committed, and a pointer unfetched."""
+        """Hash an entry as it was if it ran as an edited submodule or an unfetched pointer."""
         inner = self._repository.submodule(name) if entry.is_submodule else None
         if inner and inner.commit_named(entry.object_id):
             return CommittedSets(inner).at(entry.object_id, ["."]).digest
@@ -140,7 +140,7 @@ class CommittedSets:
 
 
 def changed_files(before: FileSet, after: FileSet) -> list[str]:
-    """Empty for sets too large to list."""
+    """List the files that differ. The list is empty for sets too large to record by name."""
     if not before.files and before.paths:
         return []
     names = sorted(before.files.keys() | after.files.keys())
@@ -185,7 +185,7 @@ def _working_hash(path: Path) -> str:
 
 
 def _submodule_hash(path: Path) -> str:
-    """Its commit, as the parent's tree names it, unless it has edits of its own."""
+    """Identify a submodule by its commit, or by its files if it has uncommitted edits."""
     submodule = Checkout(path)
     if not (path / ".git").exists():
         parent = Repository.around(path.parent)
@@ -197,7 +197,7 @@ def _submodule_hash(path: Path) -> str:
 
 
 def file_hash(path: Path) -> str:
-    """A pointer counts as its content, so that a clone which has not fetched it sees no change."""
+    """Hash a file. A Git LFS pointer gets its content's hash, so that fetching changes nothing."""
     with path.open("rb") as file:
         start = file.read(_BYTES_THAT_SHOW_TEXT)
         if b"\0" in start:

@@ -1,4 +1,4 @@
-"""The code that an arm's `ref` names: which commit that is today, and what it holds."""
+"""Resolves an arm's `ref` to a commit, and identifies the code in it."""
 
 from collections.abc import Sequence
 

@@ -35,7 +35,7 @@ class TreeEntry(NamedTuple):
     """A file in a commit."""
 
     repository: "Repository"
-    """The one that has the object: a submodule, for a file inside it."""
+    """The repository that holds the object. That may be a submodule."""
     mode: str
     object_id: str
 
@@ -105,12 +105,12 @@ class Repository:
 
     @cached_property
     def project_folder(self) -> str:
-        """From `top` to the project's root; `.` where they are the same."""
+        """The path from `top` to the project's root, or `.` if they are the same."""
         return self.root.resolve().relative_to(self.top.resolve()).as_posix()
 
     @cached_property
     def head(self) -> str | None:
-        """None before the first commit."""
+        """The id of the current commit, or None before the first commit."""
         return self.commit_named("HEAD")
 
     @cached_property
@@ -118,20 +118,20 @@ class Repository:
         return self._line("rev-parse", "--is-shallow-repository") == "true"
 
     def left_out_of_checkout(self, paths: Sequence[str]) -> list[str]:
-        """Tracked files that a sparse checkout does not have."""
+        """List the tracked files that a sparse checkout leaves out."""
         if self._attempt("config", "--bool", "core.sparseCheckout").strip() != b"true":
             return []
         listed = _fields(self.run("ls-files", "-z", "-t", "--", *paths))
         return [entry[2:] for entry in listed if entry.startswith("S ")]
 
     def commit_named(self, revision: str) -> str | None:
-        """None where this clone has no such commit."""
+        """Resolve a revision to a commit id, or return None if this clone lacks it."""
         name = f"{revision}^{{commit}}"
         found = self._attempt("rev-parse", "--verify", "--quiet", "--end-of-options", name)
         return found.decode().strip() or None
 
     def commit_of(self, revision: str) -> str:
-        """For a revision that a user named. A fresh clone has `main` only as `origin/main`."""
+        """Resolve a user's revision, or raise. A fresh clone has `main` only as `origin/main`."""
         if commit := self.commit_named(revision) or self.commit_named(f"origin/{revision}"):
             return commit
         if self.is_shallow:
@@ -143,7 +143,7 @@ class Repository:
         )
 
     def is_published(self, commit: str) -> bool:
-        """Whether a clone of this branch has a commit: it leads up to HEAD, or to a tag."""
+        """Whether every clone of this branch has the commit, because HEAD or a tag reaches it."""
         return not self.run("rev-list", "-1", commit, "--not", self.head or "--tags", "--tags")
 
     def uncommitted(self, paths: Sequence[str]) -> list[str]:
@@ -157,7 +157,7 @@ class Repository:
         return bool(self.uncommitted(paths))
 
     def working_files(self, paths: Sequence[str]) -> list[str]:
-        """Tracked or not, but never ignored. A submodule is one file, unless a path enters it."""
+        """List the unignored files. A submodule is one file, unless a path is inside it."""
         found = _fields(self.run("ls-files", "-z", "-co", "--exclude-standard", "--", *paths))
         for path in paths:
             if (folder := self._submodule_above(path)) and (inner := self.submodule(folder)):
@@ -171,19 +171,19 @@ class Repository:
         return _fields(self.run("ls-files", *options, "--", *paths))
 
     def ignoring_rule(self, path: str) -> str:
-        """The rule that ignores a path, and where it is written."""
+        """Quote the rule that ignores a path, with its file and line."""
         command = ("check-ignore", "--verbose", "-z", "--stdin")  # It refuses literal pathspecs.
         found = self.run(*command, given=os.fsencode(f"./{path}"), magic=True)
         source, line, pattern, _ = _fields(found)
         return f"`{pattern}` in {source}, line {line}"
 
     def files_in_lfs(self, folder: str) -> list[str]:
-        """Tracked files that a rule gives to Git LFS."""
+        """List the tracked files that `.gitattributes` assigns to Git LFS."""
         pattern = f":(attr:filter=lfs){folder}"
         return _fields(self.run("ls-files", "-z", "--", pattern, magic=True))
 
     def files_matching(self, pattern: str, outside: Iterable[str]) -> list[str]:
-        """Text files that are not ignored, and have a line that matches, in any case."""
+        """List the text files, other than ignored ones, that match the pattern in any case."""
         options = ("-z", "-lIiE", "--untracked", "--no-recurse-submodules", "--no-full-name")
         left_out = (f":(exclude,literal){path}" for path in outside)
         search = ("grep", "--no-color", *options, "-e", pattern, "--", ".", *left_out)
@@ -191,13 +191,13 @@ class Repository:
 
     @cached_property
     def submodule_commits(self) -> dict[str, str]:
-        """What the index gives each submodule, whether or not it is initialised."""
+        """Each submodule's commit in the index, whether or not the submodule is initialised."""
         listed = _fields(self.run("ls-files", "-z", "--stage", "--", str(self.top)))
         links = (entry.split("\t", 1) for entry in listed if entry.startswith(_SUBMODULE_MODE))
         return {path: details.split()[1] for details, path in links}
 
     def submodule(self, path: str) -> "Repository | None":
-        """None where it is not initialised."""
+        """Open a submodule, or return None if it is not initialised."""
         folder = self.root / path
         if folder not in self._submodules:
             self._submodules[folder] = Repository(folder) if (folder / ".git").exists() else None
@@ -207,7 +207,7 @@ class Repository:
         return next((f for f in _folders_above(path) if (self.root / f / ".git").exists()), None)
 
     def tree(self, commit: str, paths: Sequence[str], folder: str = "") -> dict[str, TreeEntry]:
-        """Like `working_files`, of a commit. `folder` is where the project was, if elsewhere."""
+        """List a commit's files under `paths`. `folder` is the project's, if it has moved."""
         folder = folder or self.project_folder
         found = self._listed(commit, paths, folder, "-r")
         for path in paths:
@@ -230,7 +230,7 @@ class Repository:
         return {_within(folder, path): TreeEntry(self, *about.split()[::2]) for about, path in rows}
 
     def folders_with(self, commit: str, name: str) -> list[str]:
-        """From the top, each folder that has a file of this name in a commit."""
+        """List the folders of a commit that hold a file of this name, as paths from the top."""
         paths = _fields(self.run("ls-tree", "--full-tree", "-rz", "--name-only", commit))
         return [posixpath.dirname(p) or "." for p in paths if posixpath.basename(p) == name]
 
@@ -248,11 +248,11 @@ class Repository:
                 raise GitError(problem, _SET_UP, code="git-object-unreadable") from None
 
     def lfs_object(self, sha256: str) -> Path:
-        """Where Git LFS keeps this content once it has fetched it."""
+        """Return the path at which Git LFS stores this content after fetching it."""
         return self.shared_folder / "lfs" / "objects" / sha256[:2] / sha256[2:4] / sha256
 
     def lfs_file(self, name: str, blob: bytes) -> Path | None:
-        """The content that a blob points at, fetched if need be. None where it is no pointer."""
+        """Fetch the file that a Git LFS pointer stands for. Return None for any other blob."""
         if not (sha256 := lfs.pointed_at(blob)):
             return None
         content = self.lfs_object(sha256)
@@ -275,7 +275,10 @@ class Repository:
         return self._attempt("show", f"{commit}:./{path}") or None
 
     def commits_touching(self, paths: Sequence[str], move: Move | None = None) -> list[str]:
-        """Newest first, among the ancestors of HEAD, or of a `move` and in its old folder."""
+        """List the commits that changed `paths`, newest first.
+
+        With a `move`, search the history before it, in the project's old folder.
+        """
         outermost = [self._submodule_above(path) or path for path in paths]
         inside = self._pathspecs(move, outermost)
         if self.head is None or not inside:
@@ -284,7 +287,7 @@ class Repository:
         return self.run("rev-list", "--full-history", newest, "--", *inside).decode().split()
 
     def changes(self, paths: Sequence[str], move: Move | None = None) -> list[FileChange]:
-        """Each edit or deletion, inside merges too. `move` is as for `commits_touching`."""
+        """List each edit or deletion, also inside merges. `move` is as for `commits_touching`."""
         if self.head is None:
             return []
         newest, folder = (move.commit, move.old) if move else (self.head, self.project_folder)
@@ -296,7 +299,7 @@ class Repository:
         ]
 
     def moves(self, landmark: str) -> list[Move]:
-        """Where the project has been, newest first, as the renames of one of its files show."""
+        """List the project's moves, newest first, by following the renames of one of its files."""
         if self.head is None:
             return []
         log = self._log("--follow", "-M30%", "--diff-filter=R", self.head, "--", landmark)
@@ -312,7 +315,7 @@ class Repository:
         return [str(self.top / path) for path in _from_top(move.old, paths)]
 
     def _log(self, *arguments: str) -> Iterator[tuple[str, list[str], list[str]]]:
-        """For each changed file: the commit, the words of `--raw`, and the path or paths."""
+        """Yield the commit, the `--raw` fields and the paths of each file that `git log` lists."""
         output = ("--raw", "--no-abbrev", "--no-relative", "--no-show-signature", "-z")
         fields = iter(_fields(self.run("log", *output, "--format=%x01%H", *arguments)))
         commit = ""
@@ -416,7 +419,7 @@ def _explaining_failure(command: str, folder: Path) -> Iterator[None]:
 
 
 def _folders_above(path: str) -> list[str]:
-    """Outermost first, without the project's root or what lies above it."""
+    """List the folders that contain a path, outermost first, below the project's root."""
     return [str(f) for f in reversed(PurePosixPath(path).parents) if f.name not in ("", "..")]
 
 
@@ -426,7 +429,7 @@ def _from_top(folder: str, paths: Sequence[str]) -> list[str]:
 
 
 def _within(folder: str, path: str) -> str:
-    """A path from the repository's top, as seen from `folder`."""
+    """Make a path from the repository's top relative to `folder`."""
     if folder == "." or path.startswith(f"{folder}/"):
         return path.removeprefix(f"{folder}/")
     return posixpath.relpath(path, folder)

@@ -12,13 +12,13 @@ _POINTER = re.compile(
 
 
 def pointed_at(data: bytes) -> str | None:
-    """The SHA-256 of the content, if `data` is a pointer."""
+    """Return the SHA-256 that a pointer names, or None if `data` is not a pointer."""
     found = _POINTER.match(data) if len(data) <= LARGEST_POINTER else None
     return found[1].decode() if found else None
 
 
 def is_pointer(path: Path) -> bool:
-    """Whether a working file is one that Git LFS has not fetched."""
+    """Whether a working file is still a pointer, because Git LFS has not fetched it."""
     try:
         return path.stat().st_size <= LARGEST_POINTER and bool(pointed_at(path.read_bytes()))
     except OSError:

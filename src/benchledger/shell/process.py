@@ -1,4 +1,4 @@
-"""Runs a shell command in a process group that ends with it, and with us, even on `kill -9`."""
+"""Runs shell commands, and ends all their processes when they or benchledger exit."""
 
 import os
 import secrets
@@ -27,7 +27,7 @@ Variables = Mapping[str, str | None]
 
 
 class Capture:
-    """The start and the end of a stream."""
+    """Keeps the start and the end of a stream, and drops the middle of a long one."""
 
     def __init__(self, head: int = _KEPT_AT_EACH_END) -> None:
         self._room = head
@@ -73,7 +73,7 @@ class StoppedError(Exception):
 @dataclass(frozen=True)
 class Finished:
     status: int | None
-    """None when the time limit ended it."""
+    """The exit status, or None if the time limit ended the command."""
     stdout: Capture
     stderr: Capture
 
@@ -102,10 +102,11 @@ def run_command(
     keeper: ExitStack | None = None,
     inherit: Sequence[int] = (),
 ) -> Finished:
-    """`watch` is called many times a second, and ends the command by raising.
+    """Run a shell command, and capture its output.
 
-    What the command leaves running is ended at once, or else when `keeper` closes. `inherit` lists
-    the file descriptors to pass on.
+    `watch` is called many times a second, and can end the command by raising. Processes that the
+    command leaves running are ended at once, or when `keeper` closes. `inherit` lists the file
+    descriptors to pass on.
     """
     require_posix()
     outputs = stdout or Capture(), Capture()
@@ -137,7 +138,7 @@ def run_command(
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
-    """Removed by a process that outlives this one, and so even after `kill -9`."""
+    """Make a temporary folder that a helper process removes, even after `kill -9`."""
     require_posix()
     folder = Path(tempfile.gettempdir(), f"bench-{secrets.token_hex(6)}").resolve()
     with _start_watchdog(_REMOVER, str(folder)):
@@ -170,7 +171,7 @@ def _follow(
     timeout: float | None,
     watch: Callable[[], None],
 ) -> int | None:
-    """Waits for the command itself, not for its pipes, which a child may keep open."""
+    """Read output until the command exits. A child may keep the pipes open for longer."""
     deadline = None if timeout is None else time.monotonic() + timeout
     with selectors.DefaultSelector() as selector:
         for pipe, output in pipes.items():
@@ -198,14 +199,14 @@ def _read_ready(selector: selectors.BaseSelector, wait: float) -> None:
 
 
 def _discard(pipe: IO[bytes]) -> None:
-    """Whatever is still running must neither block on its output nor die of it."""
+    """Drain a pipe, so that leftover processes neither block nor fail when they write."""
     with pipe:
         while os.read(pipe.fileno(), _CHUNK):
             pass
 
 
 def _end_group(process: subprocess.Popen[bytes], group: int) -> None:
-    """An unfinished command is asked first, so that it can remove what it started elsewhere."""
+    """End the command's processes, after giving an unfinished command time to clean up."""
     family: list[psutil.Process] = []
     try:
         if process.poll() is None:
