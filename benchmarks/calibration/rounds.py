@@ -63,8 +63,21 @@ class Design:
         self._blank = pl.DataFrame(rows, schema=trial_dtypes(experiment.number_columns, tags))
         self._blank = self._blank.with_columns(repeat=pl.int_range(pl.len()).over("item"))
 
-    def judge(self, runs):
-        """The claim's result, given each run's scores. NaN is a trial that errored."""
+    def topped_up(self, top_up):
+        """Take the parts of `order` for the sittings of a top-up."""
+        self._plan = self._plan.model_copy(update={"top_up": top_up, "derived_from": ()})
+        return self
+
+    def judge(self, runs, set_aside=()):
+        """The claim's result, given each run's scores. NaN is a trial that errored.
+
+        In a top-up, `set_aside` has each run's first scores of the items that were answered again.
+        """
+        for position, first in enumerate(set_aside):
+            rows = [
+                {"item": f"{i:04}", "repeat": 0, "status": "ok", "x": x} for i, x in first.items()
+            ]
+            self._records[position] = self._records[position].model_copy(update={"set_aside": rows})
         results = self.results([{"x": scores} for scores in runs])
         return next(result for result in results if result.id == "claim")
 

@@ -197,6 +197,31 @@ def add_a_training_row(study):
     study.edit()
 
 
+def top_up(study):
+    study.lab.save()
+    study.lab.prepare(*[answers(30)] * 6)
+    options = ("--top-up", "--reason", "to top up")
+    study.cited = study.repo.json("run", study.name, *options)["round"]
+    study.repo.commit()
+
+
+def top_up_with_another_arm(study):
+    study.experiment["arms"]["spare"] = {"params": {"spare": True}}
+    top_up(study)
+
+
+def top_up_without_that_arm(study):
+    del study.experiment["arms"]["spare"]
+    top_up(study)
+
+
+def top_up_without_an_item(study):
+    data = study.repo.root / "questions.jsonl"
+    data.write_text(data.read_text().partition("\n")[2])
+    study.dataset["sha256"] = hashlib.sha256(data.read_bytes()).hexdigest()
+    top_up(study)
+
+
 @operation
 def cite_something_else_from_the_sibling(study):
     study.also_cited["level"] = (study.sibling, "correct/old")
@@ -211,4 +236,19 @@ def test_no_sequence_of_free_operations_clears_a_doubt(repo, seed):
         step(study)
         done.append(step.__name__)
         assert study.blocking() >= DOUBTS, "\n".join(done)
+    repo.bench("verify")
+
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_top_up_clears_a_doubt_or_buys_an_answer_again(repo, seed):
+    study, rng = Study(repo), random.Random(seed)
+    free = [regrade_after_a_comment, rename_the_arm, rename_the_claim, add_a_slice]
+    top_ups = [top_up_with_another_arm, top_up_without_an_item, top_up_without_that_arm]
+    for step, executions in zip(top_ups, ("3", "0", "0"), strict=True):
+        step(study)
+        assert repo.read(".lab/turn").strip() == executions
+        assert study.blocking() >= DOUBTS, step.__name__
+        (then := free.pop(rng.randrange(len(free))))(study)
+        assert study.blocking() >= DOUBTS, f"{step.__name__}, {then.__name__}"
     repo.bench("verify")

@@ -116,7 +116,7 @@ def test_a_disk_that_fills_at_any_write_is_reported_and_loses_nothing(repo, monk
 
     for writes in count(0, 2):
         earlier = sealed_ids(benchmark)
-        command = RUN if verb == "run" else files_to_import(repo, writes)
+        command = (*RUN, "--fresh") if verb == "run" else files_to_import(repo, writes)
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", room_for(writes))
             attempt = repo.bench(*command, status=None)

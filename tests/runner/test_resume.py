@@ -4,6 +4,8 @@ import signal
 import pytest
 
 from tests.support.benchmark import Benchmark, has_ended, wait_until
+from tests.support.lab import THREE_RUNS
+from tests.support.shop import Shop
 
 FAIL_ONCE = "assert call != 2"
 
@@ -54,7 +56,7 @@ def test_resuming_is_no_second_look(repo):
     splits = {"eval": {"holdout": True, "looks": 1}}
     benchmark = Benchmark(repo, FAIL_ONCE, dataset={"splits": splits}, split="eval")
     benchmark.run(status=1)
-    benchmark.run(status=1)
+    benchmark.run("--fresh", status=1)
     benchmark.run("--resume")
     assert [stored.is_sealed for stored in benchmark.rounds] == [True]
 
@@ -108,3 +110,41 @@ def test_ctrl_c_ends_the_harness_and_says_how_to_go_on(repo):
     assert process.returncode == 1
     assert "bench run exp --resume" in error and "Traceback" not in error
     assert wait_until(lambda: has_ended(harness)) and len(benchmark.records) == 1
+
+
+@pytest.mark.parametrize("clean", [False, True])
+def test_repeating_the_command_after_a_crash_resumes_even_after_git_clean(lab, clean):
+    shop = Shop(lab, order=THREE_RUNS)
+    shop.crash(110)
+    if clean:
+        lab.git("clean", "-fdq")
+    assert (shop.status["needs"], shop.status["answers"]) == ("resuming", 10)
+    assert shop.run()["gain"]["held"]
+    assert (len(shop.bill), len(lab.rounds())) == (120, 1)
+    assert len(lab.read("grades.log").split()) == 120
+
+
+def test_fresh_starts_again_and_status_mentions_the_answers_that_wait(lab):
+    shop = Shop(lab, order=THREE_RUNS)
+    shop.crash(50)
+    shop.arms(new=31)
+    assert "10 more paid answers waiting" in shop.status["warnings"][-1]
+    shop.arms(new=30)
+    shop.run("--fresh")
+    assert (len(shop.bill), shop.status["warnings"][1:]) == (170, [])
+    shop.run()
+    assert len(shop.bill) == 290
+
+
+def test_an_edit_during_a_run_keeps_the_answers_from_before_it(lab):
+    shop = Shop(lab, order=THREE_RUNS, code=["system.txt"])
+    edit = """    if item["id"] == "q030" and not os.path.exists("edited.log"):
+        import time; time.sleep(2); open("edited.log", "w"); print(2, file=open("system.txt", "w"))
+    skill += 99 * ("2" in open("system.txt").read())
+    bill = open("""
+    lab.write("system.py", lab.read("system.py").replace("    bill = open(", edit))
+    assert "system.txt" in lab.bench("run", "trial", status=1).stderr
+    lab.git("checkout", "system.txt")
+    shop.bought()
+    assert shop.run()["correct/old"]["arm_value"] == 10 / 40
+    assert shop.bought() == {"old": 50, "new": 40}

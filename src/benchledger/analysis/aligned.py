@@ -82,8 +82,9 @@ class AlignedRound:
         """The runs that measured something: not skipped, and not a copy of an earlier one."""
 
     def source_of(self, record: RunRecord) -> int:
-        """In a pooled round, which of its sources a run belongs to; in any other, 0."""
-        return self.plan.schedule[record.position - 1].source if self.plan.derived_from else 0
+        """Give the run's sitting: its source in a pool, or the top-up that it was made in."""
+        has_several = self.plan.derived_from or self.plan.top_up
+        return self.plan.schedule[record.position - 1].source if has_several else 0
 
     @cached_property
     def stopped_after(self) -> tuple[int, int]:

@@ -24,6 +24,7 @@ from benchledger.analysis.method_versions import METHODS
 from benchledger.analysis.questions import Question, lead_questions, questions
 from benchledger.analysis.ranks import rank_arms
 from benchledger.analysis.rows import QuestionRows, RoundRows
+from benchledger.analysis.top_ups import beside_the_first_answers, note_earlier_looks
 from benchledger.analysis.unused_keys import unused_keys
 from benchledger.core.notices import caveat
 from benchledger.core.result import Caveat
@@ -47,16 +48,28 @@ def analyse(
     round_: Round, added_tags: Sequence[AddedTag] = (), *, item_set: str | None = None
 ) -> Analysis:
     """`item_set` is the hash of the round's items, from a caller that has computed it already."""
-    plan, analysis = round_.plan, _of_its_rows(round_, added_tags, item_set)
-    if plan.errata:
-        corrected = with_errata(round_)
-        counted = analysis if corrected is round_ else _of_its_rows(corrected, added_tags)
-        results = beside_the_uncorrected(plan, counted.results, analysis.results)
-        analysis = counted.model_copy(update={"results": results, "item_set": analysis.item_set})
-    if plan.derived_from:
-        results = tuple(with_hindsight(plan, result) for result in analysis.results)
-        analysis = analysis.model_copy(update={"results": results})
-    return analysis
+    plan, analysis = round_.plan, _corrected(round_, added_tags, item_set)
+    results = analysis.results
+    if plan.top_up:
+        results = beside_the_first_answers(
+            round_, results, lambda r: _corrected(r, added_tags).results
+        )
+    if plan.derived_from or plan.top_up:
+        results = tuple(with_hindsight(plan, result) for result in results)
+    return analysis.model_copy(update={"results": results})
+
+
+def _corrected(
+    round_: Round, added_tags: Sequence[AddedTag], item_set: str | None = None
+) -> Analysis:
+    """Analyse the round as its errata leave it, with the results without them alongside."""
+    analysis = _of_its_rows(round_, added_tags, item_set)
+    if not round_.plan.errata:
+        return analysis
+    corrected = with_errata(round_)
+    counted = analysis if corrected is round_ else _of_its_rows(corrected, added_tags)
+    results = beside_the_uncorrected(round_.plan, counted.results, analysis.results)
+    return counted.model_copy(update={"results": results, "item_set": analysis.item_set})
 
 
 def _of_its_rows(
@@ -75,7 +88,7 @@ def _of_its_rows(
 
     drafts = [draft_of(question) for question in asked]
     drafts += map(draft_of, lead_questions(aligned.experiment, [a.numbers for a in drafts]))
-    correct(drafts)
+    correct(drafts, round_.plan.top_up)
     _add_round_caveats(aligned, drafts)
     check_drift(drafts, aligned.experiment.control)
     suspects = Suspects(round_rows)
@@ -88,6 +101,7 @@ def _of_its_rows(
         meaning.note_stop(draft)
         meaning.note_headlines(draft)
         calibration.explain(draft)
+    note_earlier_looks(drafts, round_)
     rank_arms(drafts, aligned.experiment)
     results = tuple(map(finished, _measured_workloads_first(drafts)))
     if round_.plan.confirms:

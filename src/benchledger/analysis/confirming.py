@@ -7,20 +7,23 @@ runs differ, both of its arms run once more. It stands only if it held at every 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 from benchledger.core.notices import caveat
-from benchledger.core.result import Result
+from benchledger.core.result import Result, Severity
 from benchledger.core.rule_ids import RuleId
-from benchledger.ledger.round import Round
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import CONFIRMED_CLAIMS, PlannedRun
 from benchledger.spec.experiment import Experiment
+
+if TYPE_CHECKING:  # `bench status` asks here too, and need not load polars.
+    from benchledger.ledger.round import Round
 
 
 @caveat(RuleId.VERDICT, "warn", public=True)
 def unconfirmed(experiment: str) -> str:
     return (
-        "This result is unconfirmed: its arm was not run again, so a lucky run could explain it. "
+        "This result is unconfirmed, so a lucky run could explain it. "
         f"`bench run {experiment} --top-up` buys the missing runs."
     )
 
@@ -34,7 +37,7 @@ def failed_confirmation(conclusion: str, runs: int) -> str:
 
 
 def replayed(
-    round_: Round, results: Sequence[Result], analyse: Callable[[Round], Sequence[Result]]
+    round_: "Round", results: Sequence[Result], analyse: Callable[["Round"], Sequence[Result]]
 ) -> tuple[Result, ...]:
     """Take back each result that did not hold at every step, and mark the unconfirmed wins."""
     plan, experiment = round_.plan, round_.experiment
@@ -57,20 +60,25 @@ def replayed(
             return result
         is_central = bool(result.expect) or result.metric == next(iter(experiment.metrics))
         twice = next((then for so_far, then in history if _runs(so_far, result.arm) > 1), None)
-        needed = 3 if is_central and twice and twice.run_variance else 2
-        if _runs(round_, result.arm) >= needed:
+        runs = _runs(round_, result.arm)
+        if runs >= (3 if is_central and twice and twice.run_variance else 2):
             return result
-        doubt = unconfirmed(plan.experiment).at("warn" if is_central else "note")
+        doubt = unconfirmed(plan.experiment).at("warn" if is_central and runs < 2 else "note")
         return result.model_copy(update={"caveats": (*result.caveats, doubt)})
 
     return tuple(map(judged, results))
 
 
-def announced(experiment: Experiment, results: Sequence[Result], arms: Collection[str]) -> set[str]:
-    """Give the ids of the results that a sitting of `arms` confirms.
+def to_confirm(plan: Plan, results: Sequence[Result]) -> set[str]:
+    """Give the ids of the results that a round confirms before it is sealed, if they hold."""
+    experiment, top_up = plan.declaration, plan.top_up
+    if top_up and top_up.confirms_all:
+        return unconfirmed_wins(results, "warn") or unconfirmed_wins(results, "note")
+    return announced(experiment, results, top_up.new_arms if top_up else experiment.arms)
 
-    They are the claims, or without any, the main metric of the arm that leads.
-    """
+
+def announced(experiment: Experiment, results: Sequence[Result], arms: Collection[str]) -> set[str]:
+    """Give the ids of the claims on `arms`, or without claims, of the leader's main metric."""
     own = [r for r in results if r.arm in arms and r.kind == "difference" and r.is_leading]
     if experiment.claims:
         return {result.id for result in own if result.expect}
@@ -81,40 +89,47 @@ def announced(experiment: Experiment, results: Sequence[Result], arms: Collectio
     return {result.id for result in own if leader and result.arm == leader.arm}
 
 
-def awaiting_confirmation(results: Sequence[Result]) -> list[Result]:
-    """Pick the wins that are marked as unconfirmed and matter enough for a warning."""
-    return [
-        result
+def unconfirmed_wins(results: Sequence[Result], *severities: Severity) -> set[str]:
+    """Give the ids of the results that are marked as unconfirmed, with one of `severities`."""
+    return {
+        result.id
         for result in results
-        if any(c.code == unconfirmed.code and c.severity == "warn" for c in result.caveats)
-    ]
+        if any(c.code == unconfirmed.code and c.severity in severities for c in result.caveats)
+    }
 
 
-def confirming_runs(plan: Plan, results: Sequence[Result]) -> list[PlannedRun]:
-    """Plan the next step for those of `results` that still hold and are not confirmed yet."""
+def confirming_runs(plan: Plan, results: Sequence[Result], *, is_last: bool) -> list[PlannedRun]:
+    """Plan the next step for those of `results` that hold. The last needs runs that differ."""
     arms: dict[str, None] = {}
     for result in results:
-        own = [run for run in plan.schedule if run.arm == result.arm]
-        is_loss = not _is_win(result) and _is_main_change(plan.declaration, result)
-        is_open = is_loss and (len(own) == 1 or (len(own) == 2 and result.run_variance))
-        if is_open or awaiting_confirmation([result]):
-            # A baseline drifts between sittings, so an arm never runs in one without it.
-            is_alone = len(own) == 1 and own[0].source == plan.sitting
-            arms |= dict.fromkeys([result.arm] if is_alone else reversed(result.arms))
+        holds = _is_win(result) or _is_main_change(plan.declaration, result)
+        if holds and (result.run_variance or not is_last):
+            arms |= dict.fromkeys(_arms_to_run(plan, result, is_last=is_last))
     step, planned = max(run.step for run in plan.schedule) + 1, len(plan.schedule)
     for arm in sorted(arms, key=lambda arm: arm == plan.declaration.control):
         plan = plan.with_confirming_run(arm, step)
     return list(plan.schedule[planned:])
 
 
-def _until(round_: Round, step: int) -> Round:
+def _arms_to_run(plan: Plan, result: Result, *, is_last: bool) -> list[str]:
+    """Name the arm, and the others that it needs beside it, since a baseline drifts over days."""
+    here = {run.arm for run in plan.schedule if run.source == plan.sitting}
+    if result.arm in here and not is_last:
+        return [result.arm]
+    control = plan.declaration.control
+    is_across_sittings = plan.top_up and not plan.shared_sittings(*result.arms)
+    arms = [result.arm, control if is_across_sittings else result.arms[0]]
+    return arms if control in here else [*arms, control]
+
+
+def _until(round_: "Round", step: int) -> "Round":
     """Give the round as it stood after a step, to be analysed without any replay."""
     plan = round_.plan.model_copy(update={"confirms": False})
     runs = (run for run in round_.runs if plan.schedule[run.record.position - 1].step <= step)
     return replace(round_, plan=plan, runs=tuple(runs))
 
 
-def _runs(round_: Round, arm: str) -> int:
+def _runs(round_: "Round", arm: str) -> int:
     return sum(run.record.status == "ok" for run in round_.runs_of(arm))
 
 

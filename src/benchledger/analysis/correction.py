@@ -16,13 +16,17 @@ from benchledger.analysis.drafts import DraftResult
 from benchledger.core import numbers
 from benchledger.core.notices import caveat
 from benchledger.core.rule_ids import RuleId
+from benchledger.plans.plan import TopUp
 from benchledger.stats.estimate import ALPHA
 from benchledger.stats.holm import holm
 
 _GUARDED: tuple[Conclusion, ...] = ("no-worse", "regressed")
 
 
-def correct(drafts: Sequence[DraftResult]) -> None:
+def correct(drafts: Sequence[DraftResult], top_up: TopUp | None = None) -> None:
+    """In a top-up, former arms stay in their families, and each addition of items is a test."""
+    top_up = top_up or TopUp(rounds=())
+    looks = top_up.additions + 1
     primary: list[DraftResult] = []
     guardrails: list[DraftResult] = []
     for draft in (draft for draft in drafts if draft.question.claim):
@@ -36,22 +40,28 @@ def correct(drafts: Sequence[DraftResult]) -> None:
             is_undirected = draft.criteria.higher_is_better is None
             is_alone = is_main and not (primary or guardrails)
             unclaimed[question.is_level, is_alone, is_undirected].append(draft)
-    for family, noun in ((primary, "claims"), *((f, "comparisons") for f in unclaimed.values())):
+    families = [(primary, "claims", top_up.former_claims)] + [
+        (family, "comparisons", top_up.former_arms * len({d.question.metric for d in family}))
+        for family in unclaimed.values()
+    ]
+    for family, noun, former in families:
         tested = [_p_as_claimed(draft) for draft in family]
-        ps = [1.0 if p is None else p for p in tested]
-        for index, (draft, adjusted) in enumerate(zip(family, holm(ps), strict=True)):
-            draft.p_adjusted = None if tested[index] is None else adjusted
+        ps = [1.0 if p is None else p for p in tested] + [1.0] * former
+        for index, (draft, adjusted) in enumerate(zip(family, holm(ps), strict=False)):
+            draft.p_adjusted = None if tested[index] is None else min(1.0, adjusted * looks)
             for conclusion in sorted(draft.supported):
-                _test(draft, conclusion, ps, index, noun, known=adjusted)
+                _test(draft, conclusion, ps, index, noun, known=adjusted, looks=looks)
     # A guardrail did not predict a gain, so one that shows it is a comparison like the others.
     ps = [
         1.0 if d.numbers.p is None else d.numbers.p
         for d in (*guardrails, *unclaimed[False, False, False])
     ]
     for index, (draft, adjusted) in enumerate(zip(guardrails, holm(ps), strict=False)):
-        draft.p_adjusted = _p_as_claimed(draft)
+        draft.p_adjusted = (p := _p_as_claimed(draft)) and min(1.0, p * looks)
         for conclusion in sorted(draft.supported.difference(_GUARDED)):
-            _test(draft, conclusion, ps, index, "comparisons", known=adjusted)
+            _test(draft, conclusion, ps, index, "comparisons", known=adjusted, looks=looks)
+        if p and "no-worse" in draft.supported:
+            _test(draft, "no-worse", [p], 0, "claims", known=p, looks=looks)
 
 
 def _p_as_claimed(draft: DraftResult) -> float | None:
@@ -66,22 +76,25 @@ def _test(
     noun: str,
     *,
     known: float,
+    looks: int,
 ) -> None:
     """The conclusion's own p stands in for `ps[index]`, whose corrected value is `known`."""
-    if len(ps) == 1:
+    if len(ps) * looks == 1:
         return
     own = draft.criteria.p_of(conclusion, draft.measure) or 0.0
     p = known if own == ps[index] else holm([*ps[:index], own, *ps[index + 1 :]])[index]
-    if p < ALPHA:
+    if (p := min(1.0, p * looks)) < ALPHA:
         return
+    if looks > 1:
+        noun = "tests, since items were added"
     if conclusion == "regressed" != draft.numbers.expect:
         draft.is_uncorrected = True
         metric, arm = draft.question.metric, draft.question.arm
-        draft.caveats.append(uncorrected_harm(metric, arm, own, p, len(ps), noun))
+        draft.caveats.append(uncorrected_harm(metric, arm, own, p, len(ps) * looks, noun))
         return
     draft.supported.remove(conclusion)
     if conclusion in (*CHANGES, "equivalent", draft.numbers.expect):
-        draft.caveats.append(lost_to_correction(conclusion, own, p, len(ps), noun))
+        draft.caveats.append(lost_to_correction(conclusion, own, p, len(ps) * looks, noun))
 
 
 @caveat(RuleId.VERDICT, "warn", public=True)

@@ -73,7 +73,7 @@ def with_arms_renamed(result: Result, names: Mapping[str, str]) -> Result:
 
 
 def _hindsight(plan: Plan, result: Result) -> Iterator[Caveat]:
-    if sources := max(run.source for run in plan.schedule):
+    if not plan.top_up and (sources := max(run.source for run in plan.schedule)):
         yield pooled(sources + 1)
     is_claim = result.standing == "claim"
     worst_p = (result.p_adjusted or 0) * len(plan.declaration.primary_claims)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
@@ -12,6 +12,7 @@ from benchledger.analysis.conclusions import clears_floor, excludes_zero
 from benchledger.analysis.drafts import DraftResult
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.scores import ArmScores, Filling
+from benchledger.analysis.sittings import across_sittings
 from benchledger.core.notices import caveat, some
 from benchledger.core.numbers import counted
 from benchledger.core.ranking import FEWEST_ARMS
@@ -142,6 +143,10 @@ def _p_of(ahead: _Contender, behind: _Contender, own: ArmScores, other: ArmScore
     rows, noise = ahead.level.rows, _noise_of(ahead, behind)
     measure = rows.estimator.across_batches(lambda each: each.bare_difference(other, own, noise))
     measure = _with_run_shift(measure, ahead)
+    if rows.round_rows.aligned.plan.top_up:
+        control = ahead.control.rows.scores(ahead.control.question.arm)
+        drift = partial(rows.estimator.bare_difference, noise=noise)
+        measure = across_sittings(measure, drift, control, other, own)
     estimate = measure.at_stop(rows.round_rows.aligned.round.stop).estimate
     if estimate is None or measure.doubt or not (excludes_zero(measure) and clears_floor(measure)):
         return 1.0

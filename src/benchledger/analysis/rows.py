@@ -13,6 +13,7 @@ from benchledger.analysis.estimators.base import Estimator
 from benchledger.analysis.estimators.measure import LARGEST_VALUE, Measure, value_too_large
 from benchledger.analysis.questions import Question
 from benchledger.analysis.scores import ArmRows, ArmScores, Filling
+from benchledger.analysis.sittings import across_sittings, with_first_floor
 from benchledger.core.notices import caveat
 from benchledger.core.numbers import PERCENT_UNITS
 from benchledger.core.result import Caveat, Counts
@@ -100,10 +101,16 @@ class RoundRows:
             return None
         return weighting_of(average, self.tags, self.scope(where))
 
-    def rows(self, metric: str, arm: str, where: Mapping[str, str]) -> ArmRows:
-        key = (metric, arm, frozenset(where.items()))
+    def rows(
+        self,
+        metric: str,
+        arm: str,
+        where: Mapping[str, str],
+        sittings: frozenset[int] | None = None,
+    ) -> ArmRows:
+        key = (metric, arm, frozenset(where.items()), sittings)
         if key not in self._rows:
-            self._rows[key] = ArmRows(self.inputs[metric], arm, self.scope(where))
+            self._rows[key] = ArmRows(self.inputs[metric], arm, self.scope(where), sittings)
         return self._rows[key]
 
 
@@ -122,6 +129,7 @@ class QuestionRows:
         self.inputs, self.filling = round_rows.inputs[question.metric], self.estimator.filling
         self.chance = self.metric.chance if question.is_level else None
         self.has_verdict = not question.is_level or self.chance is not None
+        self._sittings = round_rows.aligned.plan.shared_sittings(*question.arms)
         self.parts = [self._rows(arm, where) for where in self.wheres for arm in question.arms]
 
     @cached_property
@@ -167,7 +175,21 @@ class QuestionRows:
             level = estimator.level(arm)
             return replace(level, estimate=level.estimate and within(level.estimate, self._limits))
         base = self.scores(question.baseline, fillings[0])
-        return estimator.across_batches(lambda each: each.difference(base, arm))
+        measure = estimator.across_batches(lambda each: each.difference(base, arm))
+        if not (control := self._control):
+            return measure
+        measure = with_first_floor(measure, estimator.difference, control, arm)
+        return across_sittings(measure, estimator.difference, control, base, arm)
+
+    @property
+    def _control(self) -> ArmScores | None:
+        """In a top-up: the baseline's scores in all sittings."""
+        plan, metric = self.round_rows.aligned.plan, self.question.metric
+        if plan.top_up is None:
+            return None
+        control = plan.declaration.control
+        rows = self.round_rows.rows(metric, control, self.wheres[0])
+        return rows.scores(self.filling, self._factors.get(control, 1.0))
 
     @cached_property
     def _limits(self) -> Bounds | None:
@@ -251,7 +273,7 @@ class QuestionRows:
         return side(0, *fillings), side(1, fillings[1], fillings[0])
 
     def _rows(self, arm: str, where: Mapping[str, str]) -> ArmRows:
-        return self.round_rows.rows(self.question.metric, arm, where)
+        return self.round_rows.rows(self.question.metric, arm, where, self._sittings)
 
     @property
     def weighting(self) -> Weighting | None:

@@ -108,8 +108,8 @@ class ArmScores:
     def sources(self) -> list[int]:
         return sorted({run.source for run in self.runs})
 
-    def of_source(self, source: int) -> "ArmScores":
-        runs = tuple(run for run in self.runs if run.source == source)
+    def of_source(self, *sources: int) -> "ArmScores":
+        runs = tuple(run for run in self.runs if run.source in sources)
         return self if len(runs) == len(self.runs) else ArmScores(runs, self.size)
 
     def within(self, items: Flags) -> "ArmScores":
@@ -165,14 +165,21 @@ class Inputs:
 class ArmRows:
     """One arm's rows of one metric within a scope."""
 
-    def __init__(self, inputs: Inputs, arm: str, scope: Scope) -> None:
+    def __init__(
+        self, inputs: Inputs, arm: str, scope: Scope, sittings: frozenset[int] | None = None
+    ) -> None:
+        """With `sittings`, only the runs of those count."""
         aligned = inputs.aligned
+        runs = [run for run in aligned.runs_of(arm) if not sittings or run.source in sittings]
+        skips = [
+            r for r in aligned.skipped_runs(arm) if not sittings or aligned.source_of(r) in sittings
+        ]
         self.arm = arm
         self._size = scope.items.size
         self._scores: dict[tuple[Filling, float], ArmScores] = {}
         owed = ~aligned.excused[scope.items]
-        self._runs = [_RunCells(run, inputs, scope, owed) for run in aligned.runs_of(arm)]
-        skipped_whole = self._size * sum(record.attempts for record in aligned.skipped_runs(arm))
+        self._runs = [_RunCells(run, inputs, scope, owed) for run in runs]
+        skipped_whole = self._size * sum(record.attempts for record in skips)
         planned, scored, errored, skipped = (
             sum(run.tally[column] for run in self._runs) for column in range(4)
         )
@@ -182,7 +189,7 @@ class ArmRows:
             errored=errored,
             skipped=skipped + skipped_whole,
             missing=planned - scored - errored - skipped,
-            unplanned=sum(len(run.unplanned) for run in aligned.runs_of(arm)),
+            unplanned=sum(len(run.unplanned) for run in runs),
         )
         self.blank_errors = sum(run.blank_places.size for run in self._runs)
         """Errored trials with no score."""
@@ -193,7 +200,7 @@ class ArmRows:
         self._is_measured = (
             scored > 0
             if aligned.workloads
-            else any((_has_score(inputs.of(r)) & ~r.errored).any() for r in aligned.runs_of(arm))
+            else any((_has_score(inputs.of(r)) & ~r.errored).any() for r in runs)
         )
 
     @cached_property

@@ -12,18 +12,18 @@ from benchledger.analysis.regressions import (
     no_worse_claims,
 )
 from benchledger.core import numbers
-from benchledger.core.errors import CheckError, InputError
+from benchledger.core.errors import InputError
 from benchledger.core.notices import Note
 from benchledger.core.result import Result, slice_label
 from benchledger.core.text import some_of
-from benchledger.history.looks import holdout_touched
+from benchledger.history.looks import refuse_uncounted_look
 from benchledger.ledger.round import Round
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import working_set
 from benchledger.plans.plan import Revision
 from benchledger.plans.revisions import revision_of
 from benchledger.runner.against import arm_to_check, measure_against, one_side, stages_of
-from benchledger.runner.preparation import Prepared, prepare
+from benchledger.runner.preparation import prepare
 from benchledger.runner.progress import Progress
 from benchledger.runner.workplaces import sources
 from benchledger.spec.config import CONFIG_NAME
@@ -54,8 +54,9 @@ def check_against(
         )
     stages = stages_of(experiment, checked, runs)
     working = prepare(workspace, name, declaration=one_side(experiment, checked, stages[-1]))
-    _refuse_holdout(working)
-    revision = revision_of(workspace, against, experiment.code or ["."])
+    refuse_uncounted_look(workspace, working.plan, working.items, "check")
+    code = working.experiment.code
+    revision = revision_of(workspace, against, code or ["."])
     claims = no_worse_claims(experiment, checked, margin)
     began = time.monotonic()
     analysed: list[tuple[Round, tuple[Result, ...]]] = []
@@ -70,7 +71,7 @@ def check_against(
     old_side = sources(working, revision, whole_tree=True)
     if not (old_side.committed or old_side.dropped):
         notes.append(Note("Both sides have the same files.", "same-files"))
-    elif experiment.code and working_set(workspace, experiment.code).digest == revision.code.digest:
+    elif code and working_set(workspace, code).digest == revision.code.digest:
         differing = some_of(sorted({*old_side.committed, *old_side.dropped}))
         notes.append(
             Note(f"Both sides have the same `code`, and differ in {differing}.", "same-code")
@@ -125,17 +126,3 @@ def _changed_keys(workspace: Workspace, name: str, arm: str, revision: Revision)
         for e in (then, workspace.config.experiment(name))
     )
     return [f"`{key}`" for key in new if old[key] != new[key]]
-
-
-def _refuse_holdout(prepared: Prepared) -> None:
-    items = prepared.items
-    touched = (items and some_of(items.holdouts)) or holdout_touched(
-        prepared.workspace, prepared.plan.dataset, items.table if items else None
-    )
-    if touched:
-        raise CheckError(
-            f"{prepared.plan.experiment} touches the holdout {touched}, and a check would be a "
-            "look that no ledger counts. Nothing was run.",
-            "Check an experiment on another split. `bench run` records a look.",
-            code="touches-holdout",
-        )

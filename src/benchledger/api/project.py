@@ -92,6 +92,8 @@ class Project:
         *,
         if_stale: bool = False,
         resume: bool = False,
+        top_up: bool = False,
+        fresh: bool = False,
         reason: str | None = None,
         jobs: int = 1,
         scheduler: str | None = None,
@@ -100,8 +102,10 @@ class Project:
         say: Callable[[str], None] = lambda line: None,
         confirm: Callable[[str], bool] | None = None,
     ) -> "Outcome | NotRun":
-        """Conduct a round and seal it. Only `if_stale` can give a NotRun.
+        """Conduct a round and seal it. Only `if_stale` and `top_up` can give a NotRun.
 
+        It goes on with an interrupted round where it can, unless `fresh` is true. With `top_up` it
+        keeps the last round's answers, and buys only those that are missing.
         With `if_stale` it does only what `status` says is needed, and `say` hears why.
         Before the first run, `warn` is told what the plan shows that the gate will refuse.
         Without it, that goes into the notes. `confirm` is asked before such a plan spends a look
@@ -111,16 +115,25 @@ class Project:
 
         workspace = self._workspace()
         workspace.may_execute = True
-        need = need_of(workspace, experiment) if if_stale else None
-        if need and (idle := reason_not_to_start(workspace, experiment, need)):
+        if fresh and (resume or top_up or if_stale):
+            raise InputError(
+                "`fresh` starts again, so it cannot go with `resume`, `top_up` or `if_stale`.",
+                code="conflicting-options",
+            )
+        need = need_of(workspace, experiment) if if_stale or top_up else None
+        if need and not top_up and (idle := reason_not_to_start(workspace, experiment, need)):
             return idle
 
         from benchledger.api import running  # It loads polars.
 
         options = running.RunOptions(reason, jobs, scheduler, progress, warn, say, confirm)
-        if need and not resume:
-            return running.do_what_is_needed(workspace, experiment, need, options)
-        return running.run(workspace, experiment, options, resume=resume, automatic=if_stale)
+        if resume or fresh:
+            return running.run(workspace, experiment, options, resume=resume, automatic=if_stale)
+        if need:
+            return running.do_what_is_needed(
+                workspace, experiment, need, options, automatic=not top_up
+            )
+        return running.run_or_resume(workspace, experiment, options)
 
     def regrade(self, name: str, *, jobs: int = 1, progress: Progress = silent) -> "Outcome":
         """A round's stored answers, or an experiment's latest, under today's grading."""
@@ -133,6 +146,24 @@ class Project:
         from benchledger.api.running import reanalyse
 
         return reanalyse(self.root, name, pool=pool)
+
+    def try_arms(
+        self,
+        experiment: str,
+        *,
+        arms: Sequence[str] = (),
+        params: Mapping[str, object] | None = None,
+        items: int | None = None,
+        jobs: int = 1,
+        progress: Progress = silent,
+    ) -> "Outcome":
+        """Run the changed arms once against the baseline's stored answers. It records nothing.
+
+        `params` are set on top of those that the arms declare.
+        """
+        from benchledger.api.trying import try_arms
+
+        return try_arms(self._workspace(), experiment, arms, params or {}, items, jobs, progress)
 
     def smoke(
         self,

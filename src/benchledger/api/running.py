@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from benchledger.analysis.confirming import unconfirmed_wins
 from benchledger.core.errors import CheckError, InputError
 from benchledger.core.files import locked, project_lock
 from benchledger.core.notices import note
@@ -15,23 +16,29 @@ from benchledger.ledger.safekeeping import require_lasting_folder
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.forewarnings import confirming_notice, forewarnings, refusals
+from benchledger.plans.plan import Plan
 from benchledger.report.metrics_files import refresh_metrics
 from benchledger.report.outcome import Outcome
 from benchledger.report.status import need_text, side_notes, status_of
 from benchledger.report.stored_outcome import new_outcome, stored_outcome
 from benchledger.runner import derivation
-from benchledger.runner.preparation import prepare
+from benchledger.runner.interrupted import interrupted_rounds
+from benchledger.runner.preparation import Prepared, prepare
 from benchledger.runner.progress import Progress
 from benchledger.runner.rounds import budget_warnings, record_round
 from benchledger.runner.staleness import (
     NeededWork,
     NotRun,
-    interrupted_rounds,
+    how_far,
     need_of,
     not_run,
+    resumable_round,
     ungraded_answers,
 )
+from benchledger.runner.top_up import item_hashes, shortfall_of
+from benchledger.runner.tries import count_tries
 from benchledger.spec.experiment import Experiment
+from benchledger.spec.roles import Role
 
 
 @dataclass(frozen=True)
@@ -46,24 +53,66 @@ class RunOptions:
 
 
 def do_what_is_needed(
-    workspace: Workspace, name: str, need: NeededWork, options: RunOptions
+    workspace: Workspace, name: str, need: NeededWork, options: RunOptions, *, automatic: bool
 ) -> Outcome | NotRun:
-    """The cheapest thing that is right, said before anything is spent."""
-    options.say(f"{name} {need_text(status_of(workspace, name, need))}")
+    """Do the cheapest thing that is right, and say what it is before anything is spent.
+
+    It is not `automatic` when the user asked for a top-up, and then it starts no whole new round.
+    """
+    if need.work != "nothing":
+        options.say(f"{name} {need_text(status_of(workspace, name, need))}")
     if need.work == "regrading":
         return regrade(workspace.root, name, options.jobs, options.progress)
-    if need.work != "reanalysis":
-        outcome = run(workspace, name, options, resume=need.work == "resuming", automatic=True)
+    if need.work == "reanalysis":
+        return reanalyse(workspace.root, name, pool=False)
+    if need.work == "resuming":
+        outcome = run(workspace, name, options, resume=True, automatic=automatic)
         # A resumed round ends under the analysis that it began with.
-        after = _afterwards(workspace)
-        if need.work == "run" or need_of(after, name).work != "reanalysis":
-            return outcome
-    return reanalyse(workspace.root, name, pool=False)
+        is_outdated = need_of(_afterwards(workspace), name).work == "reanalysis"
+        return reanalyse(workspace.root, name, pool=False) if is_outdated else outcome
+    if not automatic:
+        return run(workspace, name, options, last=need.round or workspace.round_named(name))
+    if need.work == "top-up":
+        with _unless_the_system_changed(options):
+            return run(workspace, name, options, last=need.round, automatic=True)
+    return run(workspace, name, options, automatic=True)
+
+
+def run_or_resume(workspace: Workspace, name: str, options: RunOptions) -> Outcome | NotRun:
+    """Go on with the interrupted round if there is one that can, and otherwise start a new one."""
+    if stored := resumable_round(workspace, name):
+        options.say(f"{how_far(workspace, stored)}, so it goes on. `--fresh` would start again.")
+        with _unless_the_system_changed(options):
+            return run(workspace, name, options, resume=True)
+    elif (need := need_of(workspace, name)).work == "top-up":
+        status = status_of(workspace, name, need)
+        options.say(
+            f"This buys every answer anew. `{status.command}` would do: it {need_text(status)}"
+        )
+    return run(workspace, name, options)
+
+
+@contextmanager
+def _unless_the_system_changed(options: RunOptions) -> Iterator[None]:
+    """Let the caller go on to a new round if the stored answers are of another state or version."""
+    try:
+        yield
+    except CheckError as error:
+        if error.code not in ("system-changed", "state-moved"):
+            raise
+        options.say(f"{error.problems[0]} A new round starts.")
 
 
 def run(
-    workspace: Workspace, name: str, options: RunOptions, *, resume: bool, automatic: bool = False
+    workspace: Workspace,
+    name: str,
+    options: RunOptions,
+    *,
+    resume: bool = False,
+    last: StoredRound | None = None,
+    automatic: bool = False,
 ) -> Outcome | NotRun:
+    """Record a round: a new one, the interrupted one, or a top-up of the round `last`."""
     require_lasting_folder(workspace.root)
     earlier = next((s.plan for s in interrupted_rounds(workspace, name)), None) if resume else None
     if resume and not earlier and _has_failed_grades(workspace, name):
@@ -73,10 +122,14 @@ def run(
     prepared = prepare(workspace, name, options.reason, earlier=earlier)
     if automatic and prepared.items and prepared.items.holdouts:
         return not_run(workspace, name, "holdout")
+    warnings = [*forewarnings(prepared.plan)]
+    plan = _top_up_plan(prepared, last) if last else prepared.plan
+    if plan is None:
+        return not_run(workspace, name, "fresh")
+    tries = count_tries(workspace.root, prepared.items)
+    prepared = replace(prepared, plan=plan.model_copy(update={"tries": tries}))
     unheard: list[str] = []
-    warnings = [*forewarnings(prepared.plan), *budget_warnings(prepared)]
-    if not (resume or automatic) and need_of(workspace, name).work == "resuming":
-        warnings.append("This starts afresh. `--resume` keeps the unsealed round's answers.")
+    warnings += budget_warnings(prepared)
     if resume:
         for interrupted in interrupted_rounds(workspace, name)[:1]:
             warnings += side_notes(workspace, interrupted)
@@ -133,6 +186,20 @@ def _with_pins(workspace: Workspace, name: str, say: Callable[[str], None]) -> W
 @note
 def pinned_first(dataset: str) -> str:
     return f"The dataset {dataset} had no pin, so its hash is now in bench.yaml. Commit that too."
+
+
+def _top_up_plan(prepared: Prepared, last: StoredRound) -> Plan | None:
+    """Plan what `last` lacks. None if it lacks nothing, and has no win to confirm."""
+    workspace = prepared.workspace
+    last = derivation.source_named(workspace, last.id)
+    items = prepared.items.table if prepared.items else last.items()
+    shortfall = shortfall_of(workspace, last, item_hashes(items))
+    if not any(change.role is Role.MEASUREMENT for change in workspace.changes_since(last)):
+        if not unconfirmed_wins(last.recorded.results, "warn", "note"):
+            return None
+        top_up = shortfall.top_up.model_copy(update={"confirms_all": True})
+        shortfall = replace(shortfall, top_up=top_up)
+    return shortfall.planned(prepared.plan)
 
 
 def _has_failed_grades(workspace: Workspace, name: str) -> bool:

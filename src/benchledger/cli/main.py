@@ -32,6 +32,7 @@ _COMMANDS_BY_TASK: dict[str, list[click.Command]] = {
     ],
     "Record rounds": [
         running.status,
+        running.try_,
         running.run,
         running.regrade,
         running.reanalyse,

@@ -1,5 +1,6 @@
 """The commands that pin data, make rounds, and say what needs making."""
 
+import json
 import sys
 from copy import copy
 
@@ -48,7 +49,13 @@ def pin(dataset: str | None, accept: str | None, if_needed: bool, as_json: bool)
     is_flag=True,
     help="Do only what `bench status` says is needed. A manual or holdout one is only reanalysed.",
 )
-@click.option("--resume", is_flag=True, help="Go on with the interrupted round.")
+@click.option(
+    "--top-up", is_flag=True, help="Keep the last round's answers, and buy only the missing ones."
+)
+@click.option("--resume", is_flag=True, help="Go on with the interrupted round, or else fail.")
+@click.option(
+    "--fresh", is_flag=True, help="Start again, even if an interrupted round could go on."
+)
 @click.option(
     "--smoke",
     type=click.IntRange(min=1),
@@ -63,7 +70,9 @@ def pin(dataset: str | None, accept: str | None, if_needed: bool, as_json: bool)
 def run(
     experiment: str | None,
     if_stale: bool,
+    top_up: bool,
     resume: bool,
+    fresh: bool,
     smoke: int | None,
     reason: str | None,
     jobs: int,
@@ -73,17 +82,20 @@ def run(
     """Conduct a round of an experiment, and seal it.
 
     With --if-stale and no EXPERIMENT, do what each experiment needs, as `dvc repro` does.
+    After a crash, the same command goes on from the answers that were paid for.
     """
     from benchledger.cli.progress import progress_on_stderr
     from benchledger.runner.staleness import NotRun
 
     if experiment is None:
-        if not if_stale or resume or smoke or reason or as_json:
+        if not if_stale or resume or top_up or fresh or smoke or reason or as_json:
             raise click.UsageError("Missing argument 'EXPERIMENT'.")
         _run_each_stale_experiment()
         return
+    choose_one(smoke=smoke, fresh=fresh, **{"top-up": top_up, "if-stale": if_stale})
+    choose_one(smoke=smoke, fresh=fresh, resume=resume)
     if smoke:
-        choose_one(smoke=smoke, resume=resume, reason=reason, **{"if-stale": if_stale})
+        choose_one(smoke=smoke, reason=reason)
         _smoke(experiment, smoke, jobs, scheduler, as_json=as_json)
         return
     try:
@@ -92,6 +104,8 @@ def run(
                 experiment,
                 if_stale=if_stale,
                 resume=resume,
+                top_up=top_up,
+                fresh=fresh,
                 reason=reason,
                 jobs=jobs,
                 scheduler=scheduler,
@@ -121,6 +135,55 @@ def _run_each_stale_experiment() -> None:
             say(f"{found.name} is up to date.")
         else:
             say(f"{found.name} is left for you to start: `{found.command}`.")
+
+
+@click.command("try")
+@click.argument("experiment", shell_complete=names_of("experiment"))
+@click.option(
+    "--arm", "arms", multiple=True, metavar="ARM", help="Try this arm, and not the changed ones."
+)
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Set one of the arm's `params`. The value is read as JSON, or else as text.",
+)
+@click.option("--items", type=click.IntRange(min=1), metavar="N", help="Use only N of the items.")
+@jobs_option
+@all_option
+@json_option
+def try_(
+    experiment: str,
+    arms: tuple[str, ...],
+    settings: tuple[str, ...],
+    items: int | None,
+    jobs: int,
+    as_json: bool,
+) -> None:
+    """Try a change against the baseline's stored answers.
+
+    It runs the changed arms once, and shows the verdict and the items that flipped. It records no
+    round, cannot be published, and refuses a holdout.
+    """
+    from benchledger.cli.progress import progress_on_stderr
+
+    params = dict(map(_setting, settings))
+    with progress_on_stderr(experiment) as progress:
+        outcome = project().try_arms(
+            experiment, arms=arms, params=params, items=items, jobs=jobs, progress=progress
+        )
+    print_outcome(outcome, as_json=as_json)
+
+
+def _setting(text: str) -> tuple[str, object]:
+    key, equals, value = text.partition("=")
+    if not (key.strip() and equals):
+        raise click.UsageError(f"--set {text} is not of the form KEY=VALUE.")
+    try:
+        return key.strip(), json.loads(value, parse_constant=str)
+    except ValueError:
+        return key.strip(), value
 
 
 def _confirm(question: str) -> bool:
@@ -177,11 +240,16 @@ def status(experiment: str | None, as_json: bool) -> None:
 
     It also says what the gate will refuse about a plan. It executes nothing.
     """
-    from benchledger.report.status import status_sections
+    from benchledger.report.status import status_sections, total_cost
 
     found = project().status(experiment)
     if as_json:
-        print_json({"experiments": [each.model_dump(mode="json") for each in found]})
+        print_json(
+            {
+                "experiments": [each.model_dump(mode="json") for each in found],
+                "cost": total_cost(found),
+            }
+        )
     else:
         print_sections(status_sections(found))
 

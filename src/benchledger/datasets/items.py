@@ -1,8 +1,8 @@
 """The items that an experiment plans: its dataset's rows, verified and narrowed to its split."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,6 +54,12 @@ class Items:
     def prefixes(self) -> dict[str, str]:
         """Each dataset's id prefix. Empty unless the datasets of a suite use the same ids."""
         return {name: naming.prefix for name, naming in self.namings.items() if naming.prefix}
+
+    def only(self, ids: Iterable[str]) -> "Items":
+        """Keep these items, in the dataset's order."""
+        chosen = self.table[ITEM].is_in(list(ids))
+        lines = [line for line, is_chosen in zip(self.lines, chosen, strict=True) if is_chosen]
+        return replace(self, table=self.table.filter(chosen), lines=lines)
 
     def by_dataset(self) -> dict[str, list[str]]:
         if len(self.namings) == 1:

@@ -233,6 +233,7 @@ def _as_one_round(sides: Sequence[RoundArm], experiment: Experiment) -> Round:
         update={
             "origin": "compare",
             "confirms": False,
+            "top_up": None,
             "declaration": experiment,
             "schedule": tuple(schedule),
             "calibration": calibration,

@@ -17,11 +17,13 @@ from benchledger.ledger.records import ItemHashes
 from benchledger.ledger.store import started
 from benchledger.ledger.stored import ITEMS, StoredRound
 from benchledger.ledger.workspace import Workspace
-from benchledger.plans.plan import PlannedDataset, planned_split
+from benchledger.plans.plan import Plan, PlannedDataset, planned_split
 from benchledger.spec.experiment import DATASET_TAG, suite_prefix
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from benchledger.datasets.items import Items
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,22 @@ def reasons_past(workspace: Workspace, looks: Looks) -> list[str]:
     past_budget = (rounds[name] for name in looks.rounds[looks.budget :] if name in rounds)
     given = (stored.plan.look_reason for stored in past_budget if not stored.seal_problems)
     return list(dict.fromkeys(filter(None, given)))
+
+
+def refuse_uncounted_look(
+    workspace: Workspace, plan: Plan, items: "Items | None", what: str
+) -> None:
+    """Refuse a check or a try on a holdout, since neither leaves a record of its look."""
+    touched = (items and some_of(items.holdouts)) or holdout_touched(
+        workspace, plan.dataset, items.table if items else None
+    )
+    if touched:
+        raise CheckError(
+            f"{plan.experiment} touches the holdout {touched}, and a {what} would be a "
+            "look that no ledger counts. Nothing was run.",
+            f"{what.capitalize()} an experiment on another split. `bench run` records a look.",
+            code="touches-holdout",
+        )
 
 
 def spend_look(

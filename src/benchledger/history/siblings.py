@@ -45,11 +45,18 @@ def siblings_of(
     if stored.id not in entries:
         return []
     wanted = list(arms or stored.plan.declaration.arms)
-    own = {each.id for each in ledger.measured_rounds(stored)}
+    own = set(ledger.lineage(stored))
     alike: dict[str, None] = {}
     for form in (form for form in ledger.derivations(stored) if form.id in entries):
         names = ledger.arms_as_in(stored, form)
         alike |= dict.fromkeys(_matching(workspace, form, [names[arm] for arm in wanted]))
+    # A top-up keeps the answers of the rounds that it grew from, and so keeps their siblings.
+    for earlier in filter(None, map(ledger.rounds.get, stored.grew_from)):
+        names = ledger.matching_arms(earlier, stored)
+        kept = {run.arm for run in stored.plan.schedule if run.source <= earlier.plan.sitting}
+        if all(arm in names and arm in kept for arm in wanted):
+            found = siblings_of(workspace, earlier, [names[arm] for arm in wanted])
+            alike |= dict.fromkeys(each.id for each in found)
     graded_alike = dict.fromkeys(_matching(workspace, stored, wanted))
     forms: dict[str, list[StoredRound]] = {}
     for other in (ledger.rounds[name] for name in entries if name in alike or name in graded_alike):

@@ -16,7 +16,7 @@ from benchledger.trials.columns import ITEM, ITEM_HASH, REPEAT
 
 _OF_THE_MEASUREMENT = (
     *("started", "finished", "model", "version", "commit", "dirty", "environment"),
-    *("state_before", "state_after", "sources", "resumed", "stop"),
+    *("state_before", "state_after", "sources", "resumed", "stop", "step", "set_aside"),
 )
 
 
@@ -77,7 +77,8 @@ def forbidden_changes(ledger: Ledger, source: Plan, plan: Plan) -> str:
 
 
 def _answers(run: Run) -> list[ArtifactFolder | None]:
-    return [output.answers for output in run.record.outputs]
+    """An output of which a top-up kept no answer is dropped when the run is graded again."""
+    return [output.answers for output in run.record.outputs if not output.left_out]
 
 
 def _run_differences(old: Run, new: Run, is_regraded: bool) -> Iterator[tuple[str, str]]:

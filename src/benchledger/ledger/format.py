@@ -124,11 +124,13 @@ def with_recovered_hashes(old: Plan, today: Experiment) -> Plan:
 def on_common_files(old: Plan, new: Plan) -> tuple[Plan, Plan]:
     """Leave out the files that commands name, where either plan did not look for them."""
     parts = [p for p in PARTS if None in (getattr(old, p).named, getattr(new, p).named)]
-    first, second = (
-        plan.model_copy(update={part: getattr(plan, part).listed for part in parts})
-        for plan in (old, new)
-    )
-    return first, second
+
+    def listed(plan: Plan) -> Plan:
+        own = {arm: files.listed for arm, files in plan.arm_code.items() if files.listed.digest}
+        kept = {"arm_code": own} if "code" in parts else {}
+        return plan.model_copy(update=kept | {part: getattr(plan, part).listed for part in parts})
+
+    return listed(old), listed(new)
 
 
 def _declared_format(data: bytes) -> object:

@@ -53,7 +53,7 @@ class Output:
         """The grades that count. Where an item was graded again, that is its last grading."""
         kept: list[Sheet] = []
         for _, sheets in reversed(self.grades):
-            later = list(rows_by_item(kept))
+            later = [*rows_by_item(kept), *self.record.left_out]
             own = (replace(s, rows=s.rows.filter(~items_of(s).is_in(later))) for s in sheets)
             kept[:0] = [sheet for sheet in own if sheet.rows.height] if later else sheets
         return kept
@@ -232,7 +232,30 @@ def stored_outputs(
             "recorded by a release that kept only the declared columns.",
             "`bench run` keeps them.",
         )
-    return [_stored_output(workspace, record, read, grades) for record in run.outputs]
+    outputs = (_stored_output(workspace, record, read, grades) for record in run.outputs)
+    return [kept for output in outputs if (kept := _still_counting(output))]
+
+
+def _still_counting(output: Output) -> Output | None:
+    """Leave out the answers that a top-up did not keep. None if it kept none."""
+    record, gone = output.record, set(output.record.left_out)
+    if not gone:
+        return output
+
+    totals = {"planned_trials": None, "headlines": ()}
+    narrowed = (
+        replace(
+            s,
+            rows=s.rows.filter(~items_of(s).is_in([*gone])),
+            facts=s.facts.model_copy(update=totals),
+        )
+        for s in output.sheets
+    )
+    sheets = [sheet for sheet in narrowed if sheet.rows.height]
+    items = record.items and tuple(item for item in record.items if item not in gone)
+    if not (sheets or items):
+        return None
+    return replace(output, record=record.model_copy(update={"items": items}), sheets=sheets)
 
 
 def _stored_output(

@@ -26,7 +26,7 @@ class Holder:
 
 def holders(workspace: Workspace, repository: Repository, stored: StoredRound) -> list[Holder]:
     search, plan = _Search(workspace, repository, stored), stored.plan
-    parts = {"code": plan.code, "instrument": plan.instrument}
+    parts = plan.file_sets
     for name, files in parts.items():
         if files.named and not written_by(stored).isdisjoint(files.named):
             parts[name] = files.listed  # No commit need hold what an output was beforehand.

@@ -64,6 +64,8 @@ class OutputRecord(Record):
     """What it was given, where it wrote no rows that would tell."""
     first_repeat: int = 0
     """The `repeat` in `trials.csv` of an item's first row."""
+    left_out: tuple[str, ...] = ()
+    """In a top-up: the items whose answers in this output no longer count."""
     interrupted: bool = False
     """The command did not finish. Its whole items were kept, and another execution did the rest."""
     skipped: bool = False
@@ -128,6 +130,10 @@ class RunRecord(Record):
     """With `pairwise`, on the candidate's runs: the pairs of answers that were judged."""
     disagreeing_pairs: int = 0
     """Those on which the judge's verdict depended on the order of the two answers."""
+    spent_earlier: dict[str, float] = {}
+    """In a top-up: what earlier rounds spent on the answers and grades that it keeps."""
+    set_aside: tuple[dict[str, JsonValue], ...] = ()
+    """In a top-up: its first trials of the items that were since corrected or removed."""
     stop: Stop | None = None
     step: int = 0
     """For a run that was added to confirm a result: the step that added it, from 1."""

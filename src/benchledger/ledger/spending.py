@@ -28,7 +28,7 @@ def run_spending(stored: StoredRound, run: PlannedRun, metrics: Iterable[str] = 
     """`metrics` adds to those that the round itself counted as spending."""
     experiment, record = stored.plan.declaration, stored.run_record(run)
     spent = dict(record.spent)
-    if stored.plan.derived_from:  # Its answers were paid for by another round.
+    if stored.plan.derived_from or stored.plan.top_up:  # Another round paid for some answers.
         return spent
     if (cost := record.harness.usage.cost_usd) is not None:
         spent.setdefault(COST, cost)
@@ -49,20 +49,25 @@ def dollars(experiment: Experiment, spent: Mapping[str, float]) -> float | None:
     return sum(amounts) if amounts else None
 
 
+def answers_cost(ledger: Ledger, stored: StoredRound, position: int) -> Spending:
+    """Give what a run's answers cost when they were bought, without their grading."""
+    source, run = stored, stored.plan.schedule[position - 1]
+    if stored.derived_from:
+        if not (measured := ledger.measured_runs(stored)):
+            return {}
+        source, run = measured[position - 1]
+    record, metrics = source.run_record(run), stored.plan.declaration.spending_metrics
+    grading = {metric: -amount for metric, amount in record.spent_on_grading.items()}
+    return total([run_spending(source, run, [*metrics, _BARE_COST]), record.spent_earlier, grading])
+
+
 def run_prices(ledger: Ledger, stored: StoredRound) -> Prices:
     """What each run would cost again: its answers as they were paid for, and its own grading."""
-    experiment, prices = stored.plan.declaration, {}
-    answered = ledger.measured_runs(stored)
-    for run, (source, original) in zip(stored.plan.schedule, answered, strict=False):
-        first_grading = source.run_record(original).spent_on_grading
-        spent = total(
-            [
-                run_spending(source, original, [*experiment.spending_metrics, _BARE_COST]),
-                {metric: -amount for metric, amount in first_grading.items()},
-                stored.run_record(run).spent_on_grading,
-            ]
-        )
-        price = dollars(experiment, spent)
+    prices = {}
+    for run in stored.finished_runs():
+        answers = answers_cost(ledger, stored, run.position)
+        spent = total([answers, stored.run_record(run).spent_on_grading])
+        price = dollars(stored.plan.declaration, spent)
         if (price := spent.get(_BARE_COST) if price is None else price) is not None:
             prices[run.position] = price
     return prices

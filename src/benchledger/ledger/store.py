@@ -94,6 +94,14 @@ class Ledger:
                 waiting[:0] = self.rounds[name].derived_from if name in self.rounds else ()
         return found
 
+    def lineage(self, stored: StoredRound) -> list[str]:
+        """List the ids of its ancestry, and of the ancestries of the rounds that it grew from."""
+        earlier = (
+            self.ancestry(self.rounds[name]) if name in self.rounds else [name]
+            for name in stored.grew_from
+        )
+        return [*self.ancestry(stored), *(name for names in earlier for name in names)]
+
     def measured_rounds(self, stored: StoredRound) -> list[StoredRound]:
         """Those that hold its answers: itself, unless it is derived."""
         known = (self.rounds[name] for name in self.ancestry(stored) if name in self.rounds)
@@ -223,7 +231,7 @@ class Ledger:
     def withdrawal_of_answers(self, stored: StoredRound) -> Amendment | None:
         """A round that was removed, but is still on disk, counts as withdrawn."""
         for amendment in (*self.amendments_of("withdrawal"), *self.amendments_of("removal")):
-            if any(name in amendment.rounds for name in self.ancestry(stored)):
+            if any(name in amendment.rounds for name in self.lineage(stored)):
                 return amendment
         return None
 

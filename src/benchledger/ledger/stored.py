@@ -73,7 +73,7 @@ class StoredRound:
             data = read_bytes(f"{self._top}/{PLAN}")
         except OSError:
             return None, False
-        return hash_bytes(data), b'"derived_from"' in data
+        return hash_bytes(data), b'"derived_from"' in data or b'"top_up"' in data
 
     @property
     def plan_hash(self) -> str | None:
@@ -86,6 +86,15 @@ class StoredRound:
             return self.plan.derived_from if self._glance_at_plan[1] else ()
         except CheckError:
             return ()
+
+    @cached_property
+    def grew_from(self) -> tuple[str, ...]:
+        """The rounds whose answers a top-up keeps, oldest first."""
+        try:
+            top_up = self.plan.top_up if self._glance_at_plan[1] else None
+        except CheckError:
+            return ()
+        return top_up.rounds if top_up else ()
 
     @cached_property
     def seal(self) -> Seal:

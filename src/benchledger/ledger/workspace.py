@@ -115,6 +115,10 @@ class Workspace(Checkout):
     def has_todays_grading(self, stored: StoredRound) -> bool:
         return not any(change.role is Role.GRADING for change in self.changes_since(stored))
 
+    def graded_as_today(self, stored: StoredRound) -> StoredRound | None:
+        """Find the newest round of the same answers whose grades need not be paid for again."""
+        return next(filter(self.has_todays_grading, reversed(self.ledger.forms_of(stored))), None)
+
     @cached_property
     def _renames(self) -> dict[str, str]:
         try:

@@ -32,8 +32,14 @@ def secret_in_declaration(keys: list[str]) -> str:
 
 def confirming_notice(plan: Plan) -> Note | None:
     """Say that the round may buy more runs than its schedule has."""
-    most = len(most_confirming_runs(plan.declaration, plan.declaration.arms))
-    return may_confirm(len(plan.schedule), most) if plan.confirms and most else None
+    most = len(possible_confirming_runs(plan))
+    planned = sum(run.source == plan.sitting for run in plan.schedule)
+    return may_confirm(planned, most) if most else None
+
+
+def possible_confirming_runs(plan: Plan) -> list[str]:
+    arms = plan.top_up.new_arms if plan.top_up else plan.declaration.arms
+    return most_confirming_runs(plan.declaration, arms) if plan.confirms else []
 
 
 @note

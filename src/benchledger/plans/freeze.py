@@ -28,7 +28,7 @@ from benchledger.plans.named_files import (
 )
 from benchledger.plans.plan import FileSet, Plan, Revision, as_one, each_dataset, planned_dataset
 from benchledger.plans.revisions import revision_of
-from benchledger.plans.schedule import PlannedRun, schedule
+from benchledger.plans.schedule import PlannedRun, confirms, schedule
 from benchledger.plans.scrubbing import scrubbed, scrubbed_hashes
 from benchledger.plans.side_files import ignored_files, lock_files
 from benchledger.spec.config import CONFIG_NAME
@@ -65,9 +65,7 @@ def freeze(
     from benchledger.trials.schemas import project_schemas
 
     experiment = declaration or checkout.config.experiment(name)
-    if origin == "run" and (
-        absent := unfetched(checkout, [*experiment.code, *experiment.instrument])
-    ):
+    if origin == "run" and (absent := unfetched(checkout, experiment.listed_files)):
         raise absent
     require_files(checkout, name, experiment)
     plan = _plan(checkout, name, experiment, origin)
@@ -137,18 +135,37 @@ def then_and_today(
         )
     code, instrument = (_files_today(checkout, old, experiment, part, written) for part in PARTS)
     files = {"code_at_import" if old.origin == "import" else "code": code, "instrument": instrument}
-    return old, today.model_copy(update=files)
+    own = _arm_code_today(checkout, old, experiment, written) if old.origin == "run" else {}
+    return old, today.model_copy(update={**files, "arm_code": own})
+
+
+def _arm_code_today(
+    checkout: Checkout, old: Plan, experiment: Experiment, written: Callable[[], Collection[str]]
+) -> dict[str, FileSet]:
+    old = old.with_arms_renamed(experiment.renames_since(old.declaration))
+    nothing, found = FileSet(named=None if old.code.named is None else {}), {}
+    for arm in experiment.arms:
+        then = {
+            "code": old.arm_code.get(arm, nothing),
+            "declaration": old.declaration.own_part(arm),
+        }
+        own = old.model_copy(update=then), experiment.own_part(arm)
+        if (files := _files_today(checkout, *own, "code", written)).digest:
+            found[arm] = files
+    return found
 
 
 def require_files(checkout: Checkout, name: str, experiment: Experiment) -> None:
+    listed = {"code": experiment.working_code, "instrument": experiment.instrument}
+    listed |= {f"arms.{arm}.code": each.code for arm, each in experiment.arms.items()}
     problems = [
         Problem(f"experiments.{name}.{key}: {path!r} is absent, empty or ignored", CONFIG_NAME)
-        for key, paths in (("code", experiment.working_code), ("instrument", experiment.instrument))
+        for key, paths in listed.items()
         for path in paths
         if not working_files(checkout, [path])
     ]
     if problems:
-        absent = unfetched(checkout, [*experiment.code, *experiment.instrument])
+        absent = unfetched(checkout, experiment.listed_files)
         raise absent or InputError(
             problems, "List files or folders that git can track.", code="file-absent"
         )
@@ -170,6 +187,10 @@ def _plan(
         if declared.calibration:
             with suppress(InputError):  # `require_files` reports it before a round begins.
                 calibration[metric] = _factors(checkout, declared.calibration)
+    own = {
+        arm: _files(checkout, experiment.own_part(arm), "code", written)
+        for arm in (experiment.arms if origin == "run" else ())
+    }
     runs = schedule(experiment, seed=created.isoformat())
     return Plan(
         experiment=name,
@@ -178,8 +199,10 @@ def _plan(
         declaration=scrubbed(experiment),
         scrubbed=scrubbed_hashes(experiment) if origin == "run" else {},
         schedule=runs,
+        confirms=origin == "run" and confirms(experiment, runs),
         dataset=planned_dataset(checkout.config, experiment),
         code=code if origin == "run" else FileSet(),
+        arm_code={arm: files for arm, files in own.items() if files.digest},
         code_at_import=FileSet() if origin == "run" else code,
         instrument=instrument,
         calibration=calibration,
@@ -189,10 +212,9 @@ def _plan(
 
 def side_files(checkout: Checkout, plan: Plan, experiment: Experiment) -> dict[str, Any]:
     """Work out the plan's `lock_files` and `ignored_files` as they are now."""
-    paths = [*plan.code.paths, *plan.instrument.paths]
-    named = {*(plan.code.named or ()), *(plan.instrument.named or ())}
+    named = {name for files in plan.file_sets.values() for name in files.named or ()}
     return {
-        "lock_files": lock_files(checkout, paths),
+        "lock_files": lock_files(checkout, plan.watched_paths),
         "ignored_files": ignored_files(checkout, experiment, named),
     }
 

@@ -22,6 +22,7 @@ def hindsight(plan: Plan, measured: Sequence[Plan]) -> dict[str, tuple[str, ...]
     """
     late = set[str]()
     for original in measured:
+        late |= set(original.post_hoc)  # A top-up keeps answers that were seen before its plan.
         late |= changed_analysis(original.declaration, plan.declaration)
         factors = plan.calibration.items()
         late |= {f"metrics.{m}" for m, own in factors if original.calibration.get(m) != own}

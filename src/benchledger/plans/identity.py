@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from benchledger.core.hashing import hash_json, short
@@ -71,7 +71,9 @@ def identity(plan: Plan) -> dict[Role, dict[str, Any]]:
             "errata": _errata(plan, role),
         }
         keys = {key: value for key, value in stated.items() if key not in _NAMED_BY_CONTENT}
-        for arm in keys.get("arms", {}).values():
+        for name, arm in keys.get("arms", {}).items():
+            if role is Role.MEASUREMENT and (arm.pop("code", None) or name in plan.arm_code):
+                arm["code"] = plan.arm_code.get(name, FileSet()).digest
             # What a revision holds counts, and not what it is called.
             if revision := plan.revisions.get(arm.get("ref")):
                 arm["ref"] = revision.code.digest
@@ -95,6 +97,31 @@ def arm_hashes(plan: Plan) -> dict[str, str]:
         is_nameless = not (experiment.command_of(name) or plan.code_of_its_day.digest)
         hashes[name] = hash_json([inherited | own, is_nameless and plan.experiment])
     return hashes
+
+
+def measurement_hash(plan: Plan, arm: str, *, with_code: bool = True) -> str:
+    """Identify all that decides an arm's answer to an item, apart from the item itself."""
+    said = identity(plan)[Role.MEASUREMENT]
+    apart = (
+        "arms",
+        "pin",
+        "items",
+        "errata",
+        "order",
+        "scrubbed",
+        *([] if with_code else ["code"]),
+    )
+    hidden = {
+        key.removeprefix(f"arms.{arm}."): digest
+        for key, digest in said.get("scrubbed", {}).items()
+        if key.startswith(f"arms.{arm}.") or not key.startswith("arms.")
+    }
+    return hash_json([{k: v for k, v in said.items() if k not in apart}, said["arms"][arm], hidden])
+
+
+def corrected_inputs(plan: Plan) -> dict[str, object]:
+    """Give, by item, the hashes of the fields that errata correct and the system reads."""
+    return _errata(plan, Role.MEASUREMENT)
 
 
 def changes(old: Plan, new: Plan) -> list[Change]:
@@ -162,6 +189,9 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
             return _in_files(role, name, old.code_of_its_day, new.code_of_its_day)
         case ("arms", arm, "ref"):
             text = f"the code of {arm} was {_code_of(old, arm)} and is now {_code_of(new, arm)}"
+        case ("arms", arm, "code"):
+            then, today = (plan.arm_code.get(arm, FileSet()) for plan in (old, new))
+            return replace(_in_files(role, f"code of {arm}", then, today), key=name)
         case ("instrument",):
             return _in_files(role, name, old.instrument, new.instrument)
         case ("pin",) if old.dataset and new.dataset:

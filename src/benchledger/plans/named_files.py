@@ -41,7 +41,7 @@ def unlisted_files(checkout: Checkout, experiment: Experiment, part: Part) -> li
             name
             for command in _commands(experiment, part)
             for name in files_named_by(checkout, command)
-            if not any(is_listed(name, paths) for paths in (experiment.code, experiment.instrument))
+            if not is_listed(name, experiment.listed_files)
             if not is_under(name, data)
             if is_program(checkout.root / name) or not is_our_own(name)
         }
@@ -86,7 +86,9 @@ def data_paths(checkout: Checkout) -> list[str]:
 
 def _commands(experiment: Experiment, part: Part) -> set[str]:
     graders = [experiment.grade, getattr(experiment, "pairwise", None)]
-    commands = map(experiment.command_of, experiment.arms) if part == "code" else graders
+    # The files of an arm's own command are that arm's, unless they come from a revision.
+    shared = (name for name, arm in experiment.arms.items() if arm.ref or not arm.command)
+    commands = map(experiment.command_of, shared) if part == "code" else graders
     return set(filter(None, commands))
 
 

@@ -94,6 +94,22 @@ class Erratum(Record):
         return not (self.tags or self.corrected)
 
 
+class TopUp(Record):
+    """How a round grew from earlier ones, whose answers are those of its first runs."""
+
+    rounds: tuple[str, ...]
+    """The rounds that it grew from, oldest first."""
+    new_arms: tuple[str, ...] = ()
+    """The arms of which it keeps no answers."""
+    confirms_all: bool = False
+    """It was made to confirm the wins that are unconfirmed."""
+    additions: int = 0
+    """How often items were added since the first round."""
+    former_arms: int = 0
+    """Arms that were removed or replaced since the first round. They stay in Holm's family."""
+    former_claims: int = 0
+
+
 Derivation = Literal["reanalysis", "regrading", "pooling"]
 AS_MEASURED = "as measured"
 _MADE = {"reanalysis": "reanalysed", "regrading": "regraded", "pooling": "pooled"}
@@ -119,6 +135,8 @@ class Plan(Record):
     item_set: str | None = None
     """A hash of the planned items; None where only the runs reveal them."""
     code: FileSet = Field(default_factory=FileSet)
+    arm_code: dict[str, FileSet] = {}
+    """The files that only one arm depends on: its `code`, and those that its `command` names."""
     code_at_import: FileSet = Field(default_factory=FileSet)
     """What the working tree held. It tells imports apart, and is not known to be what ran."""
     revisions: dict[str, Revision] = {}
@@ -147,6 +165,9 @@ class Plan(Record):
     """For a derived round: when the last of its answers' rounds began."""
     post_hoc: tuple[str, ...] = ()
     """The analysis keys that differ from the plan that was measured: see `plans/hindsight.py`."""
+    top_up: TopUp | None = None
+    tries: int = 0
+    """How often `bench try` had been run on any of its items, on the machine that recorded it."""
     errata: tuple[Erratum, ...] = ()
     """The dataset's errata that touch the round's items."""
 
@@ -165,7 +186,26 @@ class Plan(Record):
     @property
     def sitting(self) -> int:
         """The `source` of the runs that this round itself made."""
-        return 0
+        return len(self.top_up.rounds) if self.top_up else 0
+
+    def shared_sittings(self, *arms: str) -> frozenset[int] | None:
+        """Give the sittings of a top-up in which all the arms ran. None stands for all runs."""
+        if self.top_up is None:
+            return None
+        each = [[run for run in self.schedule if run.arm == arm] for arm in arms]
+        planned = set.intersection(*({run.source for run in own if not run.step} for own in each))
+        shared = set.intersection(*({run.source for run in own} for own in each))
+        return frozenset(shared) if planned else None
+
+    @property
+    def file_sets(self) -> dict[str, FileSet]:
+        """The working tree's files that the round depends on, by what messages call them."""
+        own = {f"code of {arm}": files for arm, files in self.arm_code.items()}
+        return {"code": self.code, **own, "instrument": self.instrument}
+
+    @property
+    def watched_paths(self) -> list[str]:
+        return [path for files in self.file_sets.values() for path in files.paths]
 
     def with_runs(self, runs: Iterable[PlannedRun]) -> Self:
         return self.model_copy(update={"schedule": tuple(runs)})
@@ -200,6 +240,7 @@ class Plan(Record):
                     run.model_copy(update={"arm": names.get(run.arm, run.arm)})
                     for run in self.schedule
                 ),
+                "arm_code": {names.get(arm, arm): files for arm, files in self.arm_code.items()},
                 "calibration": {
                     metric: {names.get(arm, arm): factor for arm, factor in factors.items()}
                     for metric, factors in self.calibration.items()

@@ -57,6 +57,24 @@ def schedule(experiment: Experiment, seed: str) -> tuple[PlannedRun, ...]:
     return tuple(runs)
 
 
+def top_up_schedule(
+    experiment: Experiment, arms: Collection[str], kept: Sequence[PlannedRun], sitting: int
+) -> tuple[PlannedRun, ...]:
+    """Plan a sitting in which `arms` meet the baseline, in the experiment's own order."""
+    control, runs = experiment.control, list[PlannedRun]()
+    for run in schedule(experiment, seed=str(sitting)) if arms else ():
+        # In batches, the first sitting's two baseline runs have given the noise floor already.
+        before = runs if run.batched and kept else runs[-1:] if run.block is None else []
+        if run.arm in arms or (run.arm == control and all(r.arm != control for r in before)):
+            runs.append(run)
+    first = max((run.block + 1 for run in kept if run.block is not None), default=0)
+    blocks = (None if run.block is None else first + run.block for run in runs)
+    return tuple(
+        run.model_copy(update={"source": sitting, "block": block})
+        for run, block in zip(runs, blocks, strict=True)
+    )
+
+
 def runs_in_batches(experiment: Experiment) -> bool:
     """Say whether a new round would run in batches, which is the default for functions."""
     if experiment.order is not None:
@@ -82,7 +100,7 @@ def most_confirming_runs(experiment: Experiment, arms: Collection[str]) -> list[
     claims = [c for c in experiment.claims.values() if c.arm in arms]
     pairs = [(c.arm, experiment.comparator_of(c)) for c in claims if c.expect in CONFIRMED_CLAIMS]
     if not experiment.claims:
-        pairs = [(arm, experiment.control) for arm in experiment.candidates if arm in arms][:1]
+        pairs += [(arm, experiment.control) for arm in experiment.candidates if arm in arms][:1]
     again = dict.fromkeys(arm for arm, _ in pairs)
     return [*again, *dict.fromkeys(arm for pair in pairs for arm in pair if arm)]
 

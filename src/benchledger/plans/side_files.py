@@ -129,7 +129,7 @@ def _uncounted(
 ) -> dict[str, list[Path]]:
     """Map each name to its files. A name that ends in a slash is a folder of many files."""
     root, data = checkout.root, data_paths(checkout)
-    listed = [*experiment.code, *experiment.instrument]
+    listed = experiment.listed_files
     named = (name for part in PARTS for name in unlisted_files(checkout, experiment, part))
     found = {name: [root / name] for name in named if name not in counted and not _is_tool(name)}
     ignored = checkout.git.ignored_files(listed, by_folder=True) if checkout.git and listed else []

@@ -66,6 +66,8 @@ class Outcome(Record):
     """Those of the notes that cast doubt on the answer or its safety, and so come before it."""
     compared: tuple[str, ...] = ()
     """The rounds that were given to `compare`."""
+    tried: str | None = None
+    """After `bench try`: the experiment."""
     since: Since | None = None
     """After `run` or `import`: the change since the experiment's last comparable round."""
     matrix: Annotated[SkipValidation[Matrix | None], Field(exclude=True, repr=False)] = None

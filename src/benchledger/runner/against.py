@@ -64,7 +64,12 @@ def one_side(experiment: Experiment, arm: str, runs: int) -> Experiment:
     kept = experiment.arms if is_together else {arm: experiment.arms[arm]}
     return experiment.model_copy(
         update={
-            "arms": {name: each.model_copy(update={"ref": None}) for name, each in kept.items()},
+            "arms": {
+                name: each.model_copy(update={"ref": None, "code": ()})
+                for name, each in kept.items()
+            },
+            "code": experiment.code
+            and (*experiment.code, *(p for a in kept.values() for p in a.code)),
             "baseline": arm,
             "order": "together" if is_together else "interleaved",
             "repeats": runs,

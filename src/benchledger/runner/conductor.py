@@ -29,7 +29,7 @@ from benchledger.runner.preparation import Prepared
 from benchledger.runner.progress import Progress
 from benchledger.runner.rows_file import Tail
 from benchledger.runner.runs import FinishedRun, finish_run, spending_of
-from benchledger.runner.scratch import Answered, Scratch
+from benchledger.runner.scratch import Answered, Mark, Scratch
 from benchledger.runner.system import Reading, read_state, read_version, settled_state
 from benchledger.runner.workplaces import Workplace, workplaces
 from benchledger.shell.process import run_command
@@ -111,7 +111,9 @@ class Conductor:
     def _say(self, runs: Sequence[PlannedRun], doing: str) -> None:
         planned, arms = len(self.prepared.plan.schedule), ", ".join(run.arm for run in runs)
         which = f"run {runs[0].position} of {planned} ({arms})"
-        if len(runs) > 1 and runs[0].batched:
+        if runs[0].step and runs[0].position > planned:
+            which = f"run {runs[0].position} ({arms}), to confirm a result"
+        elif len(runs) > 1 and runs[0].batched:
             which = f"{len(runs)} runs in batches"
         self.meter.say(f"{which}: {doing}")
 
@@ -166,7 +168,7 @@ class Conductor:
     def _record(self, run: PlannedRun, before: Reading | None) -> RunRecord:
         plan, git = self.prepared.plan, self.prepared.workspace.git
         command, place = self._experiment.arms[run.arm].version, self._places[run.arm]
-        paths = [*plan.code.paths, *plan.instrument.paths]
+        paths = plan.watched_paths
         return RunRecord(
             position=run.position,
             arm=run.arm,
@@ -189,8 +191,13 @@ class Conductor:
         self.meter.require_budget()
         commands = [(self._command(execution), self._begin(execution)) for execution in batch]
 
+        folders, marks = [folder for _, folder in commands], list[Mark]()
+
         def watch() -> None:
-            self._frozen.glance()
+            if self._frozen.is_glance_due:
+                mark = self.scratch.mark(folders)
+                self._frozen.glance()
+                marks.append(mark)
             self.meter.watch()
 
         try:
@@ -199,8 +206,7 @@ class Conductor:
                     self._end(batch[index], commands[index][1], ended)
         except ChangedFilesError as error:
             if not (error.only_the_instrument and self._experiment.grade):
-                for _, folder in commands:
-                    self.scratch.discard(folder)
+                self.scratch.roll_back(folders, [m for m in marks if m.time_ns < error.since_ns])
             raise
         self._recount(batch)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from benchledger.analysis.analyse import analyse
-from benchledger.analysis.confirming import announced, confirming_runs
+from benchledger.analysis.confirming import confirming_runs, to_confirm
 from benchledger.analysis.stopping import fifths_of, stop_after
 from benchledger.ledger.records import Stop
 from benchledger.ledger.round import Round, revealed_items, to_runs
@@ -101,12 +101,13 @@ def as_planned(course: Course) -> Iterator[Wanted]:
 
 def confirming(course: Course) -> Iterator[Wanted]:
     """Run the arms of the results that hold again, for at most two steps."""
-    chosen: set[str] | None = None
-    for _ in range(2 if course.plan.confirms else 0):
-        results, experiment = analyse(course.round).results, course.plan.declaration
+    chosen: set[str] = set()
+    for is_last in (False, True) if course.plan.confirms else ():
+        results = analyse(course.round).results
         # Chosen once, or a failed confirmation would pass the chance on to the next arm.
-        chosen = chosen or announced(experiment, results, experiment.arms)
-        if not (runs := confirming_runs(course.plan, [r for r in results if r.id in chosen])):
+        chosen = chosen or to_confirm(course.plan, results)
+        held = [result for result in results if result.id in chosen]
+        if not (runs := confirming_runs(course.plan, held, is_last=is_last)):
             return
         yield course.adding(runs)
 

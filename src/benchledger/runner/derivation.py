@@ -1,6 +1,6 @@
 """Derived rounds: stored answers graded or analysed again, or several rounds pooled."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ from benchledger.runner.grading import regrading, runs_from_artifacts
 from benchledger.runner.preparation import prepare
 from benchledger.runner.progress import Progress
 from benchledger.runner.runs import FinishedRun, keep_outputs
-from benchledger.runner.staleness import graded_as_today, lacking_columns, ungraded_answers
+from benchledger.runner.staleness import lacking_columns, ungraded_answers
 from benchledger.spec.roles import Role
 from benchledger.trials.columns import ITEM, REPEAT
 from benchledger.trials.schemas import project_schemas
@@ -81,7 +81,7 @@ def reanalyse(workspace: Workspace, source: StoredRound) -> Derived:
 
 def _reanalysed(workspace: Workspace, source: StoredRound) -> Derived:
     plan = _new_plan(workspace, [source], _todays(workspace, source, [Role.ANALYSIS]), "reanalysis")
-    round_, notes = _rows_under(workspace, source, plan)
+    round_, notes = rows_under(workspace, source, plan)
     stored = write_whole_round(workspace.root, new_round_id(plan), round_, analyse(round_))
     return Derived(stored, [*notes, *_still_outdated(workspace, source, [Role.ANALYSIS])])
 
@@ -89,7 +89,7 @@ def _reanalysed(workspace: Workspace, source: StoredRound) -> Derived:
 def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Progress) -> Derived:
     roles, (then, today) = [Role.GRADING, Role.ANALYSIS], workspace.then_and_today(source)
     _require_gradable(workspace, source, then, today)
-    graded = graded_as_today(workspace, source)
+    graded = workspace.graded_as_today(source)
     if graded and ungraded_answers(graded):
         source = graded
     elif graded:
@@ -121,7 +121,7 @@ def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Prog
         earlier = [record.spent_on_grading if graded else {} for record in source.run_records()]
         runs = [
             (keep_outputs(workspace.root, round_id, plan, run), run.trials)
-            for run in map(_paid_for_grading, finished, earlier)
+            for run in map(paid_for_grading, finished, earlier)
         ]
         wrote = tuple(sorted({*written_by(source), *written_since(workspace, experiment, before)}))
         runs = [(record.model_copy(update={"wrote": wrote}), trials) for record, trials in runs]
@@ -148,6 +148,12 @@ def pool(workspace: Workspace, sources: Sequence[StoredRound]) -> Derived:
     ledger, first = workspace.ledger, sources[0]
     for source in sources:
         _require_standing_grades(workspace, source)
+        if source.plan.top_up:
+            raise InputError(
+                f"{source.id} is a top-up, whose sittings cannot be pooled with other rounds.",
+                "Cite the rounds side by side in one finding.",
+                code="pool-of-top-up",
+            )
         if source.plan.declaration.stop:
             cause = f"{source.id} could stop early, and a pool of such rounds overstates."
             raise InputError(
@@ -164,7 +170,7 @@ def pool(workspace: Workspace, sources: Sequence[StoredRound]) -> Derived:
         for source in sources
     ]
     _require_alike(workspace, sources, plans)
-    read = [_rows_under(workspace, *pair) for pair in zip(sources, plans, strict=True)]
+    read = [rows_under(workspace, *pair) for pair in zip(sources, plans, strict=True)]
     plan = plans[0].model_copy(update={"schedule": pooled_schedule(plans), "confirms": False})
     plan = _new_plan(workspace, sources, plan, "pooling")
     runs: list[Run] = []
@@ -176,7 +182,7 @@ def pool(workspace: Workspace, sources: Sequence[StoredRound]) -> Derived:
     return Derived(stored, list(dict.fromkeys(note for _, notes in read for note in notes)))
 
 
-def _paid_for_grading(run: FinishedRun, kept: Spending) -> FinishedRun:
+def paid_for_grading(run: FinishedRun, kept: Spending) -> FinishedRun:
     """Count only the new grades. The source paid for the answers, and for the grades `kept`."""
     new = total([run.record.spent_on_grading, {name: -amount for name, amount in kept.items()}])
     spent = dict.fromkeys(run.record.spent, 0.0) | new
@@ -225,9 +231,15 @@ def _still_outdated(workspace: Workspace, source: StoredRound, roles: Sequence[R
     ] * bool(left)
 
 
-def _rows_under(workspace: Workspace, source: StoredRound, plan: Plan) -> tuple[Round, list[str]]:
-    """The source's rows, and each column that they lack from the nearest place that has it."""
-    round_, lacking = under_plan(source.load(), plan), lacking_columns(source.plan, plan)
+def rows_under(
+    workspace: Workspace, source: StoredRound, plan: Plan, known: Collection[str] = ()
+) -> tuple[Round, list[str]]:
+    """Give the source's rows, and each column that they lack from the nearest place that has it.
+
+    The caller has the tags that are `known`, so they are not looked for.
+    """
+    round_ = under_plan(source.load(), plan)
+    lacking = [name for name in lacking_columns(source.plan, plan) if name not in known]
     notes: list[str] = []
     if plan.declaration.read != source.plan.declaration.read:
         _require_outputs(source, list(plan.declaration.metrics))

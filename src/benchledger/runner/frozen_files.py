@@ -1,5 +1,6 @@
 """Holds the code, the instrument and the dataset to what the plan froze, while a round runs."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -28,20 +29,26 @@ class ChangedFilesError(CheckError):
     """The files are no longer the plan's."""
 
     only_the_instrument = False
+    since_ns = math.inf
+    """When the first file that is still there was changed, as `time.time_ns` counts."""
 
 
 class FrozenFiles:
     def __init__(self, workspace: Workspace, plan: Plan, hashes: Mapping[str, str | None]) -> None:
         """Only the datasets that `hashes` names are watched."""
         self._workspace = workspace
-        self._sets = {"code": plan.code, "instrument": plan.instrument}
+        self._sets = plan.file_sets
         self._datasets = {
             each.path: digest
             for each in each_dataset(plan.dataset)
             if (digest := hashes.get(each.name))
         }
         # A file that a command names, and that is no program, may be that command's output.
-        self._writable = {"code": possible_outputs(workspace.root, plan.code.named)}
+        self._writable = {
+            kind: possible_outputs(workspace.root, files.named)
+            for kind, files in self._sets.items()
+            if kind != "instrument"
+        }
         self._stamps: Stamps = {}
         self._dataset_stamps: dict[str, Stamps] = {}
         self._next_glance = 0.0
@@ -64,6 +71,8 @@ class FrozenFiles:
                 where = some_of(files or (touched if self._stamps else []) or frozen.paths)
                 error = _changed(f"The {kind} ({where})", frozen.digest, found.digest)
                 error.only_the_instrument = kind == "instrument"  # It is checked last.
+                edited = (own[root / name] for name in touched)
+                error.since_ns = min((stamp[-1] for stamp in edited if stamp), default=math.inf)
                 raise error
             stamps = stamps | own
         self._stamps = stamps
@@ -80,10 +89,15 @@ class FrozenFiles:
             raise
         self.check()
 
+    @property
+    def is_glance_due(self) -> bool:
+        return time.monotonic() >= self._next_glance
+
     def glance(self) -> None:
         """Cheap enough to call all through a run, so that an edit that is undone is seen too."""
-        if (start := time.monotonic()) < self._next_glance:
+        if not self.is_glance_due:
             return
+        start = time.monotonic()
         if _stamps(list(self._stamps)) != self._stamps:
             self.check()
         pause = (time.monotonic() - start) / _SHARE_OF_TIME_FOR_GLANCES

@@ -243,7 +243,13 @@ class Grader:
             shutil.copyfile(path, target / name)
             (target / name).chmod(path.stat().st_mode | stat.S_IWUSR)  # DVC's are read-only.
         if is_rows_file(output.folder, output.sheets):
-            rows = narrowed(output.sheets, items, output.naming, blind=True)
+            rows = narrowed(
+                output.sheets,
+                items,
+                output.naming,
+                blind=True,
+                is_part=bool(output.record.left_out),
+            )
             (target / output.sheets[0].files[0].name).write_bytes(rows)
         elif self._experiment.order == "together" and len(self._experiment.arms) > 1:
             raise RunError(

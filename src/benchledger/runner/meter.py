@@ -43,6 +43,10 @@ class Meter:
         self._done += items - earlier_items
         self._spent = total([self._spent, spent, {k: -v for k, v in earlier_spent.items()}])
 
+    def forget_spending(self) -> None:
+        """Count from zero, so that what an earlier command paid is not held against the budget."""
+        self._spent = {}
+
     def has_counted(self, what: Hashable) -> bool:
         return what in self._counted
 

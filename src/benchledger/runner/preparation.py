@@ -13,7 +13,6 @@ from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.freeze import freeze
 from benchledger.plans.plan import FileSet, Plan
-from benchledger.plans.schedule import confirms
 from benchledger.plans.side_files import require_checked_out
 from benchledger.runner.frozen_files import FrozenFiles
 from benchledger.spec.experiment import Experiment
@@ -78,12 +77,14 @@ class Prepared:
 
     def require_checked_out(self, *, code: bool = True) -> None:
         """Refuse to record a round while a DVC output differs from its pointer."""
-        paths = [*(self.plan.code.paths if code else ()), *self.plan.instrument.paths]
+        paths = self.plan.watched_paths if code else self.plan.instrument.paths
         written = partial(self.workspace.files_written, self.plan.experiment)
         require_checked_out(self.workspace, paths, written)
 
     def frozen_files(self, *, code: bool = True) -> FrozenFiles:
-        plan = self.plan if code else self.plan.model_copy(update={"code": FileSet()})
+        plan = (
+            self.plan if code else self.plan.model_copy(update={"code": FileSet(), "arm_code": {}})
+        )
         return FrozenFiles(self.workspace, plan, self.items.hashes if self.items else {})
 
     def under(self, plan: Plan) -> "Prepared":
@@ -131,5 +132,4 @@ def prepare(
         look_reason=look_reason,
         earlier=earlier,
     )
-    plan = plan.model_copy(update={"confirms": confirms(experiment, plan.schedule)})
     return Prepared(workspace, plan, items, experiment)

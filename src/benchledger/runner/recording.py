@@ -23,8 +23,11 @@ from benchledger.plans.side_files import ignored_files, written_since
 from benchledger.runner.conductor import Conductor
 from benchledger.runner.course import WHOLE_ROUND, Course
 from benchledger.runner.executions import Block, Wanted
+from benchledger.runner.interrupted import keep_plan
+from benchledger.runner.kept_answers import KeptAnswers
 from benchledger.runner.resumption import require_same_system, require_whole_block
 from benchledger.runner.runs import FinishedRun, as_finished, keep_outputs
+from benchledger.runner.top_up import KeptRun
 from benchledger.trials.columns import ITEM, ITEM_HASH
 
 _HASHES = "item-hashes.csv"
@@ -32,7 +35,11 @@ _HASHES = "item-hashes.csv"
 
 class Recorder:
     def __init__(
-        self, conductor: Conductor, admit: Callable[[], None], resumed: StoredRound | None
+        self,
+        conductor: Conductor,
+        admit: Callable[[], None],
+        resumed: StoredRound | None,
+        kept: Sequence[KeptRun],
     ) -> None:
         """`admit` may refuse a new round. No other round begins between that and this one."""
         self._conductor = conductor
@@ -45,19 +52,32 @@ class Recorder:
         self._just_resumed = resumed is not None
         self._has_gone_on = False
         self._hash_file = conductor.scratch.folder / _HASHES
-        self._hashes = _read_hashes(self._hash_file)
+        self._hashes = first_hashes(
+            [
+                *(
+                    run.parts[0].source.stored.items()
+                    for run in kept[:1]
+                    if not self._prepared.items
+                ),
+                _read_hashes(self._hash_file),
+            ]
+        )
         self._files_before = ignored_files(self._prepared.workspace, self._prepared.experiment)
+        self._kept = KeptAnswers(self._prepared, kept, conductor.grader)
+        self._unwritten: list[FinishedRun] = []
         self._course = Course(self._prepared, self._buy, self._add)
 
     def record(self) -> tuple[StoredRound, list[str]]:
         """The sealed round, and notes for the user."""
         course = self._course
-        course.stop = next((record.stop for record in self._earlier), None)
+        course.stop = next((record.stop for record in (*self._earlier, *self._kept.records)), None)
         try:
             # All of it comes first, since the budget counts whatever has been paid for.
-            for block in self._conductor.blocks(Wanted(course.plan.schedule)):
+            for block in self._blocks(Wanted(course.plan.schedule)):
                 self._recover(block)
             course.follow(*WHOLE_ROUND)
+            for run in self._unwritten:
+                self._write(run)
             return self._seal()
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
@@ -67,16 +87,23 @@ class Recorder:
             raise
 
     def _buy(self, wanted: Wanted) -> Iterator[FinishedRun]:
-        """Take the runs that were recorded before an interruption, and execute the others."""
-        for block in self._conductor.blocks(wanted):
+        """Take the answers that are kept or were recorded already, and execute the others."""
+        for block in self._blocks(wanted):
             self._recover(block)
             if self._is_recorded(block):
                 experiment, stored = self._prepared.experiment, self._begun().stored
                 yield from (as_finished(experiment, stored.run(run)) for run in block.runs)
             else:
-                yield from self._conductor.conduct(block, self._ready, is_final=wanted.is_final)
+                for run in self._conductor.conduct(block, self._ready, is_final=wanted.is_final):
+                    yield self._kept.run(run.record.position, run)
                 # What it must match is settled only once something was executed again.
                 self._just_resumed &= not (self._has_gone_on and wanted.is_final)
+        yield from (
+            self._kept.run(r.position) for r in wanted.runs if self._kept.is_whole(r.position)
+        )
+
+    def _blocks(self, wanted: Wanted) -> list[Block]:
+        return [b for part in self._kept.missing(wanted) for b in self._conductor.blocks(part)]
 
     def _is_recorded(self, block: Block) -> bool:
         return all(run.position in self._recorded for run in block.runs)
@@ -96,6 +123,7 @@ class Recorder:
             self._earlier += begun
 
     def _ready(self, records: Sequence[RunRecord]) -> None:
+        require_same_system(self._prepared.experiment, self._kept.records, records)
         if self._just_resumed:
             require_same_system(self._prepared.experiment, self._earlier, records)
             self._has_gone_on = True
@@ -109,19 +137,29 @@ class Recorder:
             with project_lock(prepared.root):
                 self._admit()
                 self._writer = RoundWriter.begin(prepared.root, prepared.plan, items)
+            keep_plan(self._writer.stored, self._conductor.scratch.folder)
         return self._writer
 
     def _add(self, run: FinishedRun) -> None:
         if run.record.position in self._recorded:
             return
+        if self._kept.is_whole(run.record.position):
+            # Until something was bought, a top-up can still be refused without leaving a round.
+            self._unwritten.append(run)
+        else:
+            self._write(run)
+
+    def _write(self, run: FinishedRun) -> None:
         prepared, writer = self._prepared, self._begun()
         self._hashes = first_hashes([self._hashes, run.trials])
         if len(self._hashes):  # A resumed round compares its later runs with these too.
             write_atomically(self._hash_file, self._hashes.write_csv())
         record = keep_outputs(prepared.root, writer.stored.id, self._course.plan, run)
         wrote = written_since(prepared.workspace, prepared.experiment, self._files_before)
-        is_resumed = self._just_resumed and self._has_gone_on
-        record = record.model_copy(update={"resumed": is_resumed, "wrote": tuple(wrote)})
+        is_resumed = record.resumed or (self._just_resumed and self._has_gone_on)
+        record = record.model_copy(
+            update={"resumed": is_resumed, "wrote": tuple(sorted({*record.wrote, *wrote}))}
+        )
         items = prepared.items.table if prepared.items else None
         writer.add_run(to_run(prepared.experiment, items, record, run.trials, self._hashes))
 
@@ -145,7 +183,7 @@ class Recorder:
         if earlier := self._prepared.plan.continues:
             yield f"The grading has changed since {earlier}, so this round took over its answers."
         plan, stored = self._prepared.plan, self._begun().stored
-        named = {*(plan.code.named or ()), *(plan.instrument.named or ())}
+        named = {name for files in plan.file_sets.values() for name in files.named or ()}
         if outputs := sorted(named & written_by(stored)):
             yield taken_for_outputs(outputs)
         for metric, limit in experiment.budget.items():

@@ -13,13 +13,14 @@ from benchledger.plans.derived import derived_plan
 from benchledger.plans.identity import in_words
 from benchledger.plans.plan import Plan
 from benchledger.runner.executions import Block
+from benchledger.runner.interrupted import interrupted_rounds, restored
 from benchledger.runner.scratch import LiveRoundError, scratch_for
-from benchledger.runner.staleness import against_resuming, interrupted_rounds
+from benchledger.runner.staleness import against_resuming
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
 from benchledger.spec.state import movements
 
-_START_ANEW = "Undo that change, or start a new round by leaving out `--resume`."
+_START_ANEW = "Undo that change, or start a new round with `--fresh`."
 
 
 def claim_interrupted(
@@ -47,7 +48,7 @@ def claim_interrupted(
                 code="plan-changed",
                 round=stored.id,
             )
-        return stored, scratch
+        return restored(workspace.root, stored), scratch
     raise refusal
 
 
@@ -75,7 +76,7 @@ def require_whole_block(block: Block, recorded: Collection[int], begun: Collecti
         raise CheckError(
             f"The round stopped after recording {some_of(arms)}, but not the arms that ran "
             "alongside. Running those now would not be running them together.",
-            "Start a new round by leaving out `--resume`.",
+            "Start a new round with `--fresh`.",
             code="block-incomplete",
         )
 

@@ -17,12 +17,14 @@ from benchledger.ledger.writer import RoundWriter
 from benchledger.plans.identity import in_words
 from benchledger.runner.conductor import conducting
 from benchledger.runner.course import WHOLE_ROUND, Course
+from benchledger.runner.interrupted import keep_plan
 from benchledger.runner.preparation import Prepared, prepare
 from benchledger.runner.progress import Progress
 from benchledger.runner.recording import Recorder
 from benchledger.runner.replication import Replication, is_same_machine, replication_of
 from benchledger.runner.resumption import claim_interrupted, continuing_plan
 from benchledger.runner.scratch import scratch_for
+from benchledger.runner.top_up import kept_runs
 
 
 def record_round(
@@ -42,20 +44,27 @@ def record_round(
             resumed, scratch = claim_interrupted(prepared.workspace, prepared.plan, stack)
             if plan := continuing_plan(prepared.workspace, resumed, prepared.plan):
                 with project_lock(prepared.root):
-                    items = resumed.items() if resumed.has_items and prepared.items else None
-                    resumed = RoundWriter.begin(prepared.root, plan, items).stored
+                    table = resumed.items() if resumed.has_items and prepared.items else None
+                    resumed = RoundWriter.begin(prepared.root, plan, table).stored
+                keep_plan(resumed, scratch)
             prepared = prepared.under(resumed.plan.before_confirming())
         else:
             admit()  # Also now, so that a refusal does not wait for the system to settle.
             scratch = stack.enter_context(scratch_for(prepared.root, prepared.plan))
         conductor = stack.enter_context(conducting(prepared, scratch, jobs, scheduler, progress))
-        return Recorder(conductor, admit, resumed).record()
+        items = prepared.items
+        kept = kept_runs(prepared.workspace, prepared.plan, items.table if items else None)
+        return Recorder(conductor, admit, resumed, kept).record()
 
 
 def budget_warnings(prepared: Prepared) -> Iterator[str]:
     """Before anything is paid for: what the experiment's last measured round shows of the cost."""
     experiment, ledger = prepared.experiment, prepared.workspace.ledger
-    if experiment.budget and (latest := ledger.latest(prepared.plan.experiment)):
+    if (
+        experiment.budget
+        and not prepared.plan.top_up
+        and (latest := ledger.latest(prepared.plan.experiment))
+    ):
         spent = round_spending(ledger.measured_rounds(latest)[-1], experiment.budget)
         for metric, limit in experiment.budget.items():
             if is_over(spent, metric, limit):

@@ -69,13 +69,21 @@ def _json_row(line: bytes) -> dict[str, Any] | None:
 
 
 def narrowed(
-    sheets: Sequence[Sheet], items: Collection[str], naming: Naming, *, blind: bool = False
+    sheets: Sequence[Sheet],
+    items: Collection[str],
+    naming: Naming,
+    *,
+    blind: bool = False,
+    is_part: bool = False,
 ) -> bytes:
-    """The file with only the sheets' rows of `items`. `blind` also takes out the column `arm`."""
+    """The file with only the sheets' rows of `items`. `blind` also takes out the column `arm`.
+
+    `is_part` says that the file has rows which the sheets lack.
+    """
     path, wanted = sheets[0].files[0], list(items)
     rows = pl.concat(s.rows.filter(items_of(s).is_in(wanted)) for s in sheets).sort(LINE)
     arm = cells.find_column(sheets[0], ARM) if blind else None
-    if not arm and not sheets[0].arm and len(rows) == len(sheets[0].rows):
+    if not (arm or is_part or sheets[0].arm) and len(rows) == len(sheets[0].rows):
         return path.read_bytes()
     if sheets[0].format != "jsonl":
         rows = (

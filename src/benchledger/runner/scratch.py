@@ -5,6 +5,7 @@ What an interrupted round has paid for is found here again, so that only the res
 
 import shutil
 import tempfile
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,13 +24,14 @@ from benchledger.core.notices import Note
 from benchledger.core.record import Record
 from benchledger.core.scrub import scrub_reason
 from benchledger.datasets.items import Naming
-from benchledger.ledger.artifacts import ARTIFACTS, files_under
-from benchledger.ledger.outputs import Output, read_answers, rows_by_item
+from benchledger.ledger.artifacts import files_under
+from benchledger.ledger.outputs import TRIAL_FILES, Output, read_answers, rows_by_item
 from benchledger.ledger.records import Environment, OutputRecord, RunRecord
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
 from benchledger.runner.executions import Block, Execution
 from benchledger.runner.executors import OUT, Exit
+from benchledger.runner.interrupted import EXECUTION_LOG, LOCK, scratch_folder
 from benchledger.runner.preparation import Prepared
 from benchledger.runner.rows_file import drop_torn_row, is_rows_file, narrowed
 from benchledger.runner.runs import trials_of
@@ -38,8 +40,6 @@ from benchledger.trials.sheet import Sheet
 
 SKIP_STATUS = 77
 _IGNORE = ".gitignore"
-_LOCK = ".lock"
-_LOG = "execution.json"
 
 _Record = TypeVar("_Record", bound=Record)
 
@@ -48,18 +48,13 @@ class LiveRoundError(CheckError):
     """Another process is still writing the round."""
 
 
-def scratch_folder(root: Path, plan: Plan) -> Path:
-    """It is not under `build/`, which a benchmark of a build tool may well delete."""
-    return root / ARTIFACTS / f".running-{plan.experiment}-{plan.created:%Y%m%dT%H%M%S.%f}"
-
-
 @contextmanager
 def scratch_at(folder: Path, experiment: str) -> Iterator[Path]:
     """After a failure the folder stays if it holds anything, since output can be costly."""
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:
-            stack.enter_context(locked(folder / _LOCK, wait=False))
+            stack.enter_context(locked(folder / LOCK, wait=False))
         except TimeoutError:
             raise LiveRoundError(
                 f"Another process is still recording the unsealed round of {experiment}.",
@@ -86,7 +81,7 @@ def fresh_folder(parent: Path, label: str) -> Path:
 
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
-        if all(entry.name in (_IGNORE, _LOCK) for entry in folder.iterdir()):
+        if all(entry.name in (_IGNORE, LOCK) for entry in folder.iterdir()):
             shutil.rmtree(folder)
 
 
@@ -151,6 +146,16 @@ class Answered:
         return Output(record, self.out, sheets)
 
 
+@dataclass(frozen=True)
+class Mark:
+    """How far some executions had got at one moment."""
+
+    time_ns: int
+    sizes: dict[Path, int]
+    """Of the files of rows."""
+    ended: frozenset[Path]
+
+
 class Scratch:
     """The executions of the runs that are not recorded yet."""
 
@@ -172,7 +177,7 @@ class Scratch:
             started=now(),
             environment=environment(),
         )
-        _save(folder / _LOG, log)
+        _save(folder / EXECUTION_LOG, log)
         return folder
 
     def end(self, execution: Execution, folder: Path, ended: Exit) -> Answered | None:
@@ -186,14 +191,32 @@ class Scratch:
             reason=scrub_reason(said) or None,
             **{key: value for key, value in vars(ended).items() if key != "process"},
         )
-        _save(folder / _LOG, log)
+        _save(folder / EXECUTION_LOG, log)
         if answered := self._finished(execution.arms, folder / OUT, log):
             self._answered[execution.runs[0]].append(answered)
         return answered
 
+    def mark(self, folders: Sequence[Path]) -> Mark:
+        files = (folder / OUT / name for folder in folders for name in TRIAL_FILES)
+        sizes = {file: file.stat().st_size for file in files if file.is_file()}
+        ended = frozenset(each.out.parent for own in self._answered.values() for each in own)
+        return Mark(time.time_ns(), sizes, ended)
+
+    def roll_back(self, folders: Sequence[Path], marks: Sequence[Mark]) -> None:
+        """Keep only what had been written by the last mark, as if the commands had died there."""
+        mark = marks[-1] if marks else Mark(0, {}, frozenset())
+        for folder in (folder for folder in folders if folder not in mark.ended):
+            sizes = {file: size for file, size in mark.sizes.items() if file.parents[1] == folder}
+            log = _load(folder / EXECUTION_LOG, ExecutionLog)
+            self.discard(folder)
+            if log and any(sizes.values()):
+                for file, size in sizes.items():
+                    write_atomically(file, file.read_bytes()[:size])
+                _save(folder / EXECUTION_LOG, log.model_copy(update={"status": None}))
+
     def discard(self, folder: Path) -> None:
         """Its files stay for the user to see, and never count."""
-        (folder / _LOG).unlink(missing_ok=True)
+        (folder / EXECUTION_LOG).unlink(missing_ok=True)
 
     def answered(self, runs: Sequence[PlannedRun]) -> list[Answered]:
         return self._answered[runs[0]]
@@ -242,7 +265,7 @@ class Scratch:
     def _recover(self, runs: tuple[PlannedRun, ...]) -> Iterator[str]:
         run, arms = runs[0], [each.arm for each in runs]
         folders = self.folder.glob(f"{run.folder}-*/")
-        logs = [(f, log) for f in folders if (log := _load(f / _LOG, ExecutionLog))]
+        logs = [(f, log) for f in folders if (log := _load(f / EXECUTION_LOG, ExecutionLog))]
         for folder, log in sorted(logs, key=lambda pair: pair[1].started):
             out = folder / OUT
             try:

@@ -88,8 +88,6 @@ def smoke_test(
 def _on_a_few(prepared: Prepared, size: int) -> Prepared:
     """Each arm once, on items drawn from the whole split, since a file's first are seldom usual."""
     items = _outside_holdouts(prepared)
-    chosen = items.table[ITEM].is_in(shuffled(items.table[ITEM])[:size])
-    lines = [line for line, is_chosen in zip(items.lines, chosen, strict=True) if is_chosen]
     arms, together = tuple(prepared.experiment.arms), prepared.experiment.order == "together"
     once = {"order": "together" if together else arms, "stop": None}
     schedule = tuple(PlannedRun(position=n, arm=arm, block=0) for n, arm in enumerate(arms, 1))
@@ -97,7 +95,7 @@ def _on_a_few(prepared: Prepared, size: int) -> Prepared:
     return replace(
         prepared,
         plan=prepared.plan.model_copy(update={"schedule": schedule, "declaration": declaration}),
-        items=replace(items, table=items.table.filter(chosen), lines=lines),
+        items=items.only(shuffled(items.table[ITEM])[:size]),
         experiment=prepared.experiment.model_copy(update=once),
     )
 
@@ -115,15 +113,13 @@ def _outside_holdouts(prepared: Prepared) -> Items:
     if set(items.table[ITEM]) <= items.held_out:
         whole = prepared.experiment.model_copy(update={"split": None})
         items = load_items(prepared.root, prepared.workspace.config, whole, execute=True) or items
-    is_free = ~items.table[ITEM].is_in(list(items.held_out))
-    if not is_free.any():
+    if not (free := set(items.table[ITEM]) - items.held_out):
         raise InputError(
             f"Every item that {name} could try is in a holdout, which `--smoke` never touches.",
             "Add a few rows to the dataset that are outside the holdout's `where`.",
             code="touches-holdout",
         )
-    lines = [line for line, free in zip(items.lines, is_free, strict=True) if free]
-    return replace(items, table=items.table.filter(is_free), lines=lines)
+    return items.only(free)
 
 
 def _arm(experiment: Experiment, run: FinishedRun, tried: list[str]) -> SmokeArm:

@@ -1,20 +1,26 @@
 """What an experiment needs: the cheapest thing that is right. It executes nothing."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from benchledger.analysis.confirming import announced, unconfirmed_wins
+from benchledger.core.errors import BenchError
 from benchledger.core.numbers import counted
 from benchledger.core.text import some_of
-from benchledger.ledger.store import started
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.derived import can_regrade
 from benchledger.plans.freeze import require_files
 from benchledger.plans.identity import Change, in_words
 from benchledger.plans.plan import Plan
+from benchledger.runner.interrupted import interrupted_rounds, is_being_written, waiting_answers
 from benchledger.spec.roles import Role
 
-Work = Literal["nothing", "reanalysis", "regrading", "resuming", "run"]
+if TYPE_CHECKING:
+    from benchledger.runner.top_up import ItemHashes, Shortfall
+
+Work = Literal["nothing", "reanalysis", "regrading", "resuming", "top-up", "run"]
 Cause = Literal["fresh", "manual", "holdout", "import-only"]
 
 _EXPLANATIONS = {
@@ -55,25 +61,75 @@ class NeededWork:
     """A clause, with no full stop."""
     round: StoredRound | None = None
     """The one to derive from or to resume, or else the last one."""
+    shortfall: "Shortfall | None" = None
+    """What a top-up of `round` would keep and buy, if one is possible."""
+
+    @property
+    def is_optional(self) -> bool:
+        """Runs that confirm a win are offered, and `dvc repro` does not pay for them."""
+        return self.work == "top-up" and self.shortfall is None
 
 
 def need_of(workspace: Workspace, name: str) -> NeededWork:
     require_files(workspace, name, workspace.config.experiment(name))
     need = _since_the_last_round(workspace, name)
     # A round that was begun by hand, with nothing stale, is not for `dvc repro` to pay for.
-    if need.work == "run":
+    if need.work in ("run", "top-up"):
         for stored in interrupted_rounds(workspace, name):
             if not against_resuming(workspace, stored):
-                done = f"{len(stored.finished_runs())} of {len(stored.plan.schedule)} runs"
-                return NeededWork("resuming", f"{stored.id} was interrupted after {done}", stored)
+                return NeededWork("resuming", how_far(workspace, stored), stored)
     return need
+
+
+def how_far(workspace: Workspace, stored: StoredRound) -> str:
+    """Say what an interrupted round has paid for, in a clause."""
+    done = f"{len(stored.finished_runs())} of {len(stored.plan.schedule)} runs"
+    waiting = sum(waiting_answers(workspace.root, stored).values())
+    more = f", with {counted(waiting, 'more paid answer')} waiting" if waiting else ""
+    return f"{stored.id} was interrupted after {done}{more}"
+
+
+def resumable_round(workspace: Workspace, name: str) -> StoredRound | None:
+    """Find the interrupted round that repeating `bench run` goes on with."""
+    last = workspace.ledger.newest(name, lambda stored: not stored.derived_from)
+    for stored in interrupted_rounds(workspace, name):
+        is_superseded = last and last.plan.created > stored.plan.created
+        if not (
+            is_superseded
+            or is_being_written(workspace.root, stored)
+            or against_resuming(workspace, stored)
+        ):
+            return stored
+    return None
+
+
+def todays_items(workspace: Workspace, name: str, last: StoredRound) -> "ItemHashes | None":
+    """Give the items that a round would have today, or None if they cannot be read here."""
+    from benchledger.datasets.items import load_items  # These load polars.
+    from benchledger.datasets.pins import fetch_if_pinned
+    from benchledger.runner.top_up import item_hashes
+
+    then, today = (plan.dataset for plan in workspace.then_and_today(last))
+    if not today or (
+        then and (then.sha256, then.selection) == (today.sha256, today.selection) and today.sha256
+    ):
+        return item_hashes(last.items())
+    root, config, experiment = workspace.root, workspace.config, workspace.config.experiment(name)
+    with suppress(BenchError):  # A run reports it.
+        for dataset in experiment.datasets if workspace.may_execute else ():
+            fetch_if_pinned(root, config, dataset)
+        if items := load_items(root, config, experiment, execute=workspace.may_execute):
+            return item_hashes(items.table)
+    return None
 
 
 def reason_not_to_start(workspace: Workspace, name: str, need: NeededWork) -> NotRun | None:
     """`dvc repro` reanalyses anything, since that is free and executes no benchmark."""
     if need.work == "reanalysis":
         return None
-    cause = never_automatic(workspace, name) or ("fresh" if need.work == "nothing" else None)
+    cause = never_automatic(workspace, name) or (
+        "fresh" if need.work == "nothing" or need.is_optional else None
+    )
     return not_run(workspace, name, cause) if cause else None
 
 
@@ -82,19 +138,10 @@ def is_dataset_needed(workspace: Workspace, dataset: str) -> bool:
     return any(
         dataset in experiment.datasets
         and not never_automatic(workspace, name)
-        and need_of(workspace, name).work not in ("nothing", "reanalysis")
+        and (need := need_of(workspace, name)).work not in ("nothing", "reanalysis")
+        and not need.is_optional
         for name, experiment in workspace.config.experiments.items()
     )
-
-
-def interrupted_rounds(workspace: Workspace, name: str) -> list[StoredRound]:
-    """Newest first, less those that are withdrawn or that another round took over."""
-    ledger = workspace.ledger
-    rounds = ledger.rounds_of(name)
-    unsealed = [s for s in rounds if not (s.is_sealed or ledger.withdrawal_of_answers(s))]
-    seconds = {started(stored.id) for stored in unsealed}  # One that takes over keeps the time.
-    taken_over = {stored.plan.continues for stored in rounds if started(stored.id) in seconds}
-    return [s for s in reversed(unsealed) if s.plan.origin == "run" and s.id not in taken_over]
 
 
 def against_resuming(
@@ -106,12 +153,6 @@ def against_resuming(
         then.declaration.grade and today.declaration.grade
     )
     return [c for c in workspace.changes_since(stored, item_set) if c.role not in allowed]
-
-
-def graded_as_today(workspace: Workspace, stored: StoredRound) -> StoredRound | None:
-    """The newest round of the same answers whose grades need not be paid for again."""
-    forms = reversed(workspace.ledger.forms_of(stored))
-    return next(filter(workspace.has_todays_grading, forms), None)
 
 
 def ungraded_answers(stored: StoredRound) -> int:
@@ -150,7 +191,9 @@ def _since_the_last_round(workspace: Workspace, name: str) -> NeededWork:
     (then, today), changes = workspace.then_and_today(last), workspace.changes_since(last)
     by_role = {role: [change for change in changes if change.role is role] for role in Role}
     if by_role[Role.MEASUREMENT]:
-        return NeededWork("run", in_words(by_role[Role.MEASUREMENT]), last)
+        shortfall = _shortfall(workspace, name, last)
+        work: Work = "top-up" if shortfall and shortfall.kept else "run"
+        return NeededWork(work, in_words(by_role[Role.MEASUREMENT]), last, shortfall)
     if then.declaration.stop and not today.declaration.stop:
         stop = last.run_record(then.schedule[0]).stop
         if stop and stop.reason != "end":
@@ -168,6 +211,10 @@ def _since_the_last_round(workspace: Workspace, name: str) -> NeededWork:
     if can_regrade(then, today) and (failed := _worth_grading_again(workspace, last)):
         return NeededWork("regrading", f"`grade` failed on {counted(failed, 'answer')}", last)
     if not changes:
+        results = last.recorded.results if then.confirms else ()
+        main = announced(then.declaration, results, then.declaration.arms)
+        if wins := sorted(main & unconfirmed_wins(results, "warn")):
+            return NeededWork("top-up", f"the win {some_of(wins)} is unconfirmed", last)
         return NeededWork("nothing", f"{last.id} has today's plan", last)
     # A tag may be in the dataset, but only a stored output can give a metric.
     metrics = [c for c in lacking_columns(then, today) if c in today.declaration.number_columns]
@@ -177,6 +224,15 @@ def _since_the_last_round(workspace: Workspace, name: str) -> NeededWork:
             "run", f"{last.id} has no column {some_of(metrics)}, and kept no output", last
         )
     return NeededWork("reanalysis", in_words(changes), last)
+
+
+def _shortfall(workspace: Workspace, name: str, last: StoredRound) -> "Shortfall | None":
+    from benchledger.runner.top_up import NothingToKeepError, shortfall_of  # It loads polars.
+
+    with suppress(NothingToKeepError):
+        if not last.seal_problems and (items := todays_items(workspace, name, last)):
+            return shortfall_of(workspace, last, items)
+    return None
 
 
 def _can_give(plan: Plan, metrics: list[str]) -> bool:

@@ -39,6 +39,8 @@ class Arm(Declaration):
     """Passed to a function as keyword arguments, and to a command as JSON in `BENCH_PARAMS`."""
     command: Annotated[Text | None, Role.MEASUREMENT] = None
     """Overrides the experiment's command."""
+    code: Annotated[RelativePaths, Role.MEASUREMENT] = ()
+    """Files that only this arm depends on. A change to them buys only this arm's answers again."""
     model: Annotated[Text | None, Role.MEASUREMENT] = None
     """Overrides the experiment's model."""
     role: Annotated[Literal["reference", "rival"] | None, Role.ANALYSIS] = None
@@ -255,6 +257,18 @@ class Experiment(Declaration):
     def working_code(self) -> tuple[str, ...]:
         """`code`, unless every arm takes it from a revision."""
         return () if all(arm.ref for arm in self.arms.values()) else self.code
+
+    @property
+    def listed_files(self) -> tuple[str, ...]:
+        """All the paths under `code`, the arms' own `code`, and `instrument`."""
+        own = (path for arm in self.arms.values() for path in arm.code)
+        return (*self.code, *own, *self.instrument)
+
+    def own_part(self, arm: str) -> Self:
+        """Declare one arm so that the experiment's `code` and `command` are only the arm's own."""
+        own, shared = self.arms.get(arm, Arm()), (*self.code, *self.instrument)
+        keys = {"code": own.code, "command": None if own.ref else own.command}
+        return self.model_copy(update={**keys, "instrument": shared, "arms": {arm: Arm()}})
 
     @property
     def has_setup(self) -> bool:

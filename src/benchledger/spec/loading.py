@@ -216,6 +216,8 @@ def _ref_flaws(experiment: Experiment) -> Flaws:
         place = ("arms", name, "ref")
         if not experiment.code:
             yield place, "needs `code`, which says what to take from that revision"
+        if experiment.arms[name].code:
+            yield place, "cannot go with the arm's own `code`: use the experiment's"
         if not experiment.command_of(name):
             yield place, "needs a `command` to run that revision with"
         if experiment.order == "together":

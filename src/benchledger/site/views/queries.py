@@ -46,13 +46,19 @@ class Queries:
         if COUNTED in self._trials.table.columns:
             conditions.append(f"{self._trials.name_of(COUNTED)} = 'true'")
         metric = self._plan.declaration.metrics[result.metric]
+        runs, sittings = self._plan.schedule, self._plan.shared_sittings(*result.arms)
+        if sittings:
+            counted = ", ".join(str(run.position) for run in runs if run.source in sittings)
+            conditions.append(f"{self._trials.run_column}::INT IN ({counted})")
         is_calibrated = any(other.name == "raw" for other in result.alternatives)
         return Query(
             result,
             self._trials.file_name,
             conditions,
             run=self._trials.run_column,
-            sources=[run.source for run in self._plan.schedule],
+            sources=[
+                r.source if not sittings or r.source in sittings else min(sittings) for r in runs
+            ],
             has_repeats=self._has_repeats,
             has_zeros=result.metric in self._with_zeros,
             has_errors=ERROR in self._statuses,

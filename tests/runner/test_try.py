@@ -1,0 +1,62 @@
+"""`bench try` runs the changed arms once, against the baseline's stored answers."""
+
+import pytest
+
+from tests.support.lab import THREE_RUNS
+from tests.support.shop import Shop, caveats
+
+
+def tried(shop, *options):
+    outcome = shop.lab.json("try", "trial", *options)
+    return outcome["results"][0], outcome
+
+
+def test_a_try_buys_only_the_changed_arm_and_leaves_nothing_to_commit(lab):
+    shop = Shop(lab, order=THREE_RUNS)
+    shop.run()
+    shop.bought()
+    assert "nothing to try" in lab.bench("try", "trial", status=2).stderr
+    gain, outcome = tried(shop, "--set", "skill=7")
+    assert (shop.bought(), gain["delta"], gain["baseline"]) == ({"new": 40}, -3 / 40, "old")
+    assert [flip["item"] for flip in outcome["flipped"]["gain"]] == ["q007", "q008", "q009"]
+    assert caveats(gain)["only-a-try"]["severity"] == "block"
+    assert outcome["spent"]["cost_usd"] == pytest.approx(0.4)
+    assert shop.round in str(outcome["notes"]) and "shared code" not in str(outcome["notes"])
+    assert (lab.git("status", "--porcelain"), len(lab.rounds())) == ("", 1)
+
+    lab.append("system.py", "# edited\n")
+    gain, outcome = tried(shop, "--items", 10)
+    assert (shop.bought(), gain["n_items"]) == ({"new": 10}, 10)
+    assert "shared code" in str(outcome["notes"])
+
+
+def test_a_baseline_that_no_round_has_is_bought_once_and_never_enters_one(lab):
+    shop = Shop(lab, order=THREE_RUNS)
+    assert tried(shop, "--items", 10)[0]["n_items"] == 10
+    assert shop.bought() == {"old": 10, "new": 10}
+    assert tried(shop)[0]["delta"] == 0.5
+    assert shop.bought() == {"old": 30, "new": 40}
+    assert tried(shop, "--items", 20)[0]["counts"]["old"]["unplanned"] == 0
+    assert shop.bought() == {"new": 20}
+    assert caveats(shop.run()["gain"])["after-tries"]["fields"] == {"tries": 3}
+    assert shop.bought() == {"old": 80, "new": 40}
+
+
+def test_a_new_judge_grades_the_stored_baseline_once(lab):
+    shop = Shop(lab, order=THREE_RUNS)
+    shop.run()
+    lab.write("grade.py", lab.read("grade.py").replace('== "Yes"', '!= "Yes"'))
+    for _ in range(2):
+        assert tried(shop, "--arm", "new")[0]["delta"] == -0.5
+    assert len(lab.read("grades.log").split()) == 120 + 80 + 2 * 40
+
+
+def test_a_try_refuses_a_holdout_and_an_unclear_arm(lab):
+    shop = Shop(lab)
+    shop.arms(other=20)
+    assert "--arm" in lab.bench("try", "trial", "--set", "skill=1", status=2).stderr
+    assert "KEY=VALUE" in lab.bench("try", "trial", "--set", "skill", status=2).stderr
+    lab.config["datasets"]["questions"]["splits"] = {"all": {"holdout": True}}
+    shop.save()
+    assert "holdout" in lab.bench("try", "trial", status=1).stderr
+    assert shop.bill == []
