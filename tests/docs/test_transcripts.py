@@ -68,6 +68,11 @@ def test_the_guide_to_audits_does_what_it_says(tmp_path):
     replay("docs/auditing.md", shutil.copytree(ROOT / "examples/judged", tmp_path / "judged"))
 
 
+def test_the_guide_to_classifiers_does_what_it_says(tmp_path):
+    replay("docs/classifiers.md", shutil.copytree(ROOT / "examples/spam", tmp_path / "spam"))
+    assert "+25.1 points" in (tmp_path / "spam/public/index.html").read_text()
+
+
 def test_the_python_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)

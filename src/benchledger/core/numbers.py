@@ -181,9 +181,9 @@ def estimate_note(result: Result) -> str | None:
     is_repeated = any(tally.scored > result.n_items for tally in result.counts.values())
     if result.summary == "p50" and result.n_trials is None and is_repeated:
         notes.append("a p50 is the median of each item's geometric mean")
-    if result.formula:
+    if result.formula and not result.formula.startswith(f"{result.metric}("):
         notes.append(f"computed as {result.formula}")
-    elif _USUALLY_POOLED.search(result.metric) and result.summary == "mean":
+    if _USUALLY_POOLED.search(result.metric) and result.summary == "mean" and not result.formula:
         notes.append("the mean over items, not the pooled figure of the whole set")
     return "; ".join(notes) or None
 

@@ -188,7 +188,9 @@ def _with_copies(
             s.origin for s in group.sheets
         )
         found: dict[str, object] = {"indistinct_repeats": is_indistinct}
-        earlier = alike.setdefault((record.started, copies.summary_of(group.trials)), [])
+        earlier = alike.setdefault(
+            (record.started, copies.summary_of(group.trials, experiment.label_columns)), []
+        )
         for first, other in (pair for pair in earlier if _repeats(group, pair[1])):
             has_clock = record.started or is_timed or any(map(copies.has_clock, group.sheets))
             if has_clock or (_files(group) and _files(group) == _files(other)):

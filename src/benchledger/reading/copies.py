@@ -66,10 +66,10 @@ def have_same_trials(first: pl.DataFrame, second: pl.DataFrame) -> bool:
     return in_order(first).equals(in_order(second))
 
 
-def summary_of(trials: pl.DataFrame) -> tuple[object, ...]:
+def summary_of(trials: pl.DataFrame, labels: Sequence[str]) -> tuple[object, ...]:
     """Equal for the same trials, and cheap, so that few runs need comparing in full."""
     sums = (column.sum() for column in trials.select(pl.col(pl.Float64)))
-    texts = (column.hash().sum() for column in trials.select(pl.col(pl.String).exclude(ITEM)))
+    texts = (trials[column].hash().sum() for column in labels)
     return trials.height, *(f"{total:.5g}" for total in sums), *texts
 
 
