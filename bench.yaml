@@ -334,6 +334,52 @@ experiments:
       - {metric: tiers_30, arm: ours, min: 94}
       - {metric: spread_30, arm: ours, min: 94}
 
+  calibration-formulas:
+    label: Coverage of formulas
+    <<: *calibration
+    question: How often does the interval of F1, AUC, a ratio or pass@k hold the truth?
+    command: python benchmarks/calibration/measure.py formulas 25
+    instrument:
+      - benchmarks/calibration/measure.py
+      - benchmarks/calibration/rounds.py
+      - benchmarks/calibration/formulas.py
+    arms:
+      f1: {label: "F1, a difference"}
+      f1-level: {label: "F1, a level"}
+      precision: {label: "precision, a difference"}
+      precision-level: {label: "precision, a level"}
+      recall: {label: "recall, a difference"}
+      recall-level: {label: "recall, a level"}
+      macro-f1: {label: "macro-F1, a difference"}
+      macro-f1-level: {label: "macro-F1, a level"}
+      auc: {label: "AUC, a difference"}
+      auc-level: {label: "AUC, a level"}
+      wer: {label: "word error rate, a difference"}
+      wer-level: {label: "word error rate, a level"}
+      count-f1: {label: "F1 from counts, a difference"}
+      count-f1-level: {label: "F1 from counts, a level"}
+      cost: {label: "cost per solved task, a difference"}
+      cost-level: {label: "cost per solved task, a level"}
+      pass-at: {label: "pass@3, a difference"}
+      pass-at-level: {label: "pass@3, a level"}
+      pass-all: {label: "pass^3, a difference"}
+      pass-all-level: {label: "pass^3, a level"}
+    baseline: f1
+    metrics:
+      items_50: {<<: *wanted, label: coverage on 50 items}
+      items_235: {<<: *wanted, label: coverage on 235 items}
+      reruns: {<<: *wanted, label: coverage on 50 items with two runs an arm}
+      clusters: {<<: *wanted, label: coverage on 200 items in 10 clusters}
+    contract:   # a line without an arm leaves out the baseline
+      - {metric: items_50, min: 93, target: true}
+      - {metric: items_50, arm: f1, min: 93, target: true}
+      - {metric: items_235, min: 93, target: true}
+      - {metric: items_235, arm: f1, min: 93, target: true}
+      - {metric: reruns, min: 93, target: true}
+      - {metric: reruns, arm: f1, min: 93, target: true}
+      - {metric: clusters, min: 93, target: true}
+      - {metric: clusters, arm: f1, min: 93, target: true}
+
   calibration-suites:
     label: Coverage of suites
     <<: *calibration
@@ -503,6 +549,23 @@ experiments:
       time: &half-again {<<: *twice, margin: 50%}
     contract: &under-a-gigabyte
       - {metric: memory, arm: bench, max: 1000, target: true}
+
+  speed-formulas:
+    label: Speed of formulas
+    <<: *speed
+    question: On 1,000,000 items, does a formula take at most twice as long as a mean?
+    repeats: 3
+    qualifier: Whole processes on one machine, on made-up data; three runs an arm.
+    arms:
+      mean: {label: a mean, params: {workload: mean 1000000}}
+      ratio: {label: a ratio of sums, params: {workload: ratio 1000000}}
+      f1: {label: F1 of text labels, params: {workload: f1 1000000}}
+      auc: {label: AUC, params: {workload: auc 1000000}}
+    baseline: mean
+    claims:
+      ratio: {<<: *twice, arm: ratio}
+      f1: {<<: *twice, arm: f1}
+      auc: {<<: *twice, arm: auc}
 
   speed-audit:
     label: Speed of an audit

@@ -41,11 +41,11 @@ def functions(calls: int, milliseconds: int) -> Path:
     return _kept(name, _digest(HERE / "calls.py", *_sources()), write)
 
 
-def scores(items: int) -> Path:
+def scores(items: int, kind: str = "scores") -> Path:
     def write(folder: Path) -> None:
-        call(folder, "score_files", f"write_scores(Path.cwd(), {items})")
+        call(folder, "score_files", f"write_{kind}(Path.cwd(), {items})")
 
-    return _kept(f"scores-{items}", _digest(HERE / "score_files.py"), write)
+    return _kept(f"{kind}-{items}", _digest(HERE / "score_files.py"), write)
 
 
 def project(rounds: int) -> Path:

@@ -29,6 +29,22 @@ def write_answers(folder: Path, items: int) -> None:
         file.write_text(f"{header},answer\n" + "".join(answered))
 
 
+def write_predictions(folder: Path, items: int) -> None:
+    """A classifier's labels and scores, with counts for a ratio and a column for a mean."""
+    chance = random.Random(items)
+    labels = chance.choices(("spam", "ham"), (3, 7), k=items)
+    for arm, level in _CHANCE.items():
+        rows = []
+        for number, label in enumerate(labels):
+            score, words = chance.gauss(2 * level * (label == "spam"), 1), 1 + number % 40
+            guess, edits = "spam" if score > 0.5 else "ham", chance.randint(0, words // 4)
+            cells = (label, guess, f"{score:.4f}", int(guess == label), edits, words)
+            rows.append(f"question-{number},{','.join(map(str, cells))}\n")
+        chance.shuffle(rows)
+        header = "item_id,label,guess,score,correct,edits,words\n"
+        (folder / f"{arm}.csv").write_text(header + "".join(rows))
+
+
 def write_board(folder: Path, arms: int, items: int, metrics: int, *, ranked: bool) -> None:
     """Arms spread over 30 points, and their experiment. Reference arms are not ranked."""
     chance = random.Random(items)

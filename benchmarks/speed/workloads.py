@@ -60,6 +60,11 @@ def _on_scores(items: int, *command: str | Path) -> nullcontext[Process]:
     )
 
 
+def _on_predictions(items: int, metric: str, *options: str) -> nullcontext[Process]:
+    command = (BENCH, *_COMPARE, "--metric", metric, *options)
+    return nullcontext(Process(scores(items, "predictions"), command, trials=2))
+
+
 def _gate(rounds: int) -> nullcontext[Process]:
     root = after("publish-gate", project(rounds))
     return nullcontext(Process(root, (BENCH, "publish-gate"), trials=2 if rounds <= 1000 else 1))
@@ -142,6 +147,10 @@ WORKLOADS = {
     ),
     "help": lambda: _starting(BENCH, "--help"),
     "compare": lambda items: _on_scores(items, BENCH, *_COMPARE),
+    "mean": lambda items: _on_predictions(items, "correct"),
+    "ratio": lambda items: _on_predictions(items, "wer=ratio(edits, words)"),
+    "f1": lambda items: _on_predictions(items, "f1(guess, label)", "--positive", "spam"),
+    "auc": lambda items: _on_predictions(items, "auc(score, label)", "--positive", "spam"),
     "evalci": lambda items: _on_scores(items, peer("evalci"), *_COMPARE),
     "errorbars": lambda items: _on_scores(
         items, peer("errorbars"), *_COMPARE, "--question-col", "item_id"

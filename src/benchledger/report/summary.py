@@ -210,7 +210,8 @@ def _difference(result: Result, outcome: Outcome, notes: Footnotes, *, in_full: 
     assumed = " (assumed)" * result.direction_assumed
     better = f", {result.better} is better{assumed}" if result.better else ""
     text = f"{figures}{better} {notes.marks(result)}"
-    verdict = f"{numbers.verdict_word(result)}{numbers.grounds(result)}{', uncorrected' * result.uncorrected}"
+    verdict = f"{numbers.verdict_word(result)}{numbers.grounds(result)}"
+    verdict += ", uncorrected" if result.uncorrected else ""
     lines: list[Line | Table] = [Line(text, f"{verdict}:", result.verdict)]
     if result.expect:
         margin = numbers.change(result, result.margin, signed=False)
