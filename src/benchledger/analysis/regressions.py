@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from benchledger.analysis.estimators.sizing import Option
 from benchledger.analysis.power import needs
 from benchledger.core.errors import InputError, suggest
+from benchledger.core.notices import WithNotes
 from benchledger.core.record import Record
 from benchledger.core.result import Result, plain_id, result_id
 from benchledger.ledger.round import Round
@@ -34,7 +35,7 @@ class Checked(Record):
     """For an unclear one: what would tell, if any amount of it would."""
 
 
-class RevisionCheck(Record):
+class RevisionCheck(WithNotes):
     """The working tree against a revision."""
 
     experiment: str
@@ -45,7 +46,6 @@ class RevisionCheck(Record):
     """Of each side."""
     checks: tuple[Checked, ...]
     """Worst first."""
-    notes: tuple[str, ...] = ()
 
     @property
     def answer(self) -> Literal["worse", "unclear", "no-worse"]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from benchledger.cli.shared import names_of, project, say
+from benchledger.cli.shared import json_option, names_of, print_fields, project, say
 
 if TYPE_CHECKING:
     from benchledger.amending.amendments import Amended
@@ -17,9 +17,10 @@ reason_option = click.option("--reason", required=True, help="Why. It is publish
 @click.argument("rounds", metavar="[ROUND]...", nargs=-1, shell_complete=names_of("round"))
 @click.option("--instrument", metavar="HASH", help="Every round measured with this instrument.")
 @reason_option
-def withdraw(rounds: tuple[str, ...], instrument: str | None, reason: str) -> None:
+@json_option
+def withdraw(rounds: tuple[str, ...], instrument: str | None, reason: str, as_json: bool) -> None:
     """Withdraw rounds in public. Their records stay."""
-    _print(project().withdraw(*rounds, instrument=instrument, reason=reason))
+    _print(project().withdraw(*rounds, instrument=instrument, reason=reason), as_json)
 
 
 @click.group()
@@ -30,21 +31,23 @@ def amend() -> None:
 @amend.command()
 @click.argument("name", metavar="EXPERIMENT|ROUND", shell_complete=names_of("experiment", "round"))
 @reason_option
-def equivalent(name: str, reason: str) -> None:
+@json_option
+def equivalent(name: str, reason: str, as_json: bool) -> None:
     """Say that an edited instrument measures the same as in a round, by default the latest.
 
     After a new pin, record that the round's items are unchanged, for clones without the data.
     """
-    _print(project().amend_equivalent(name, reason=reason))
+    _print(project().amend_equivalent(name, reason=reason), as_json)
 
 
 @amend.command()
 @click.argument("rounds", metavar="[ROUND]...", nargs=-1, shell_complete=names_of("round"))
 @click.option("--all", "everything", is_flag=True, help="Every round of the ledger.")
 @reason_option
-def remove(rounds: tuple[str, ...], everything: bool, reason: str) -> None:
+@json_option
+def remove(rounds: tuple[str, ...], everything: bool, reason: str, as_json: bool) -> None:
     """Record that rounds are deleted. They still count as looks at a holdout."""
-    _print(project().amend_remove(*rounds, everything=everything, reason=reason))
+    _print(project().amend_remove(*rounds, everything=everything, reason=reason), as_json)
 
 
 @amend.command()
@@ -54,6 +57,7 @@ def remove(rounds: tuple[str, ...], everything: bool, reason: str) -> None:
 @click.option("--item", metavar="COLUMN", help="The column of FILE that names the items.")
 @click.option("--tag", "columns", metavar="COLUMN", multiple=True, help="Take only this column.")
 @reason_option
+@json_option
 def tags(
     name: str,
     file: Path | None,
@@ -61,6 +65,7 @@ def tags(
     item: str | None,
     columns: tuple[str, ...],
     reason: str,
+    as_json: bool,
 ) -> None:
     """Tag a round's items after the fact, for slices that are labelled post hoc.
 
@@ -68,11 +73,15 @@ def tags(
     that those tags were derived from an outcome.
     """
     _print(
-        project().amend_tags(name, file, outcome=outcome, item=item, tags=columns, reason=reason)
+        project().amend_tags(name, file, outcome=outcome, item=item, tags=columns, reason=reason),
+        as_json,
     )
 
 
-def _print(amended: "Amended") -> None:
+def _print(amended: "Amended", as_json: bool) -> None:
+    if as_json:
+        print_fields(amended)
+        return
     say(amended.summary)
     say(f"Reason, as published: {amended.amendment.reason}")
     for kind, statuses in (("finding", amended.findings), ("decision", amended.decisions)):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from benchledger.cli.shared import names_of, print_sections, project, say
+from benchledger.cli.shared import json_option, names_of, print_fields, print_sections, project, say
 
 _round_argument = click.argument(
     "name", metavar="EXPERIMENT|ROUND", shell_complete=names_of("experiment", "round")
@@ -29,7 +29,10 @@ def audit() -> None:
     type=_EXISTING,
     help="For an imported round: its files, or their folder. Repeatable.",
 )
-def sample(name: str, items: int, out: Path, column: str | None, answers: tuple[Path, ...]) -> None:
+@json_option
+def sample(
+    name: str, items: int, out: Path, column: str | None, answers: tuple[Path, ...], as_json: bool
+) -> None:
     """Write a blind sheet of answers to label.
 
     The items are drawn at random, and always the same for one round. Each arm's answer to each is
@@ -40,6 +43,9 @@ def sample(name: str, items: int, out: Path, column: str | None, answers: tuple[
     from benchledger.core.numbers import counted
 
     sheet = project().audit_sample(name, out, items=items, column=column, answers=answers)
+    if as_json:
+        print_fields(sheet)
+        return
     say(f"Wrote {out}: {counted(sheet.answers, 'answer')} to {counted(len(sheet.items), 'item')}.")
     for note in sheet.notes:
         say(note)
@@ -51,7 +57,8 @@ def sample(name: str, items: int, out: Path, column: str | None, answers: tuple[
 @click.argument("file", type=_EXISTING)
 @click.option("--by", metavar="TEXT", required=True, help="Who or what labelled. It is published.")
 @click.option("--metric", metavar="NAME", help="The score that was labelled, if not the first.")
-def record(name: str, file: Path, by: str, metric: str | None) -> None:
+@json_option
+def record(name: str, file: Path, by: str, metric: str | None, as_json: bool) -> None:
     """Record labels as an amendment, and show what they say of the judge.
 
     FILE is a sheet of `bench audit sample`, filled in, or a table of `item`, `arm` and `label`.
@@ -61,9 +68,12 @@ def record(name: str, file: Path, by: str, metric: str | None) -> None:
     from benchledger.report.audit import audit_sections
 
     amended = project().audit_record(name, file, by=by, metric=metric)
+    results = project().show(amended.rounds[0]).results
+    if as_json:
+        print_fields(amended, results=[result for result in results if result.audit])
+        return
     for line in (amended.summary, f"Wrote {amended.path}.", *amended.notes, ""):
         say(line)
-    results = project().show(amended.rounds[0]).results
     print_sections(audit_sections(results))
     blocked = [
         result.id

@@ -16,6 +16,9 @@ from benchledger.cli import (
     setup,
     writing,
 )
+from benchledger.cli.shared import print_json
+from benchledger.core.errors import BenchError, InputError, Problem
+from benchledger.core.text import printable
 from benchledger.core.version import VERSION
 
 _COMMANDS_BY_TASK: dict[str, list[click.Command]] = {
@@ -80,25 +83,35 @@ class _Bench(click.Group):
                     if not command.hidden
                 )
 
-    def invoke(self, ctx: click.Context) -> Any:
-        from benchledger.core.errors import BenchError
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Looked for here, so that a command's usage errors are JSON too.
+        ctx.meta["json"] = "--json" in args
+        return super().parse_args(ctx, args)
 
+    def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:
+            _print_json_error(ctx, InputError(error.format_message(), code="usage"))
+            raise
         except BenchError as error:
-            _fail(ctx, str(error), error.exit_status)
+            _fail(ctx, error)
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise
-            place = f"{error.filename}: " if error.filename else ""
-            _fail(ctx, f"{place}{error.strerror or error}", 1)
+            problem = Problem(str(error.strerror or error), error.filename and str(error.filename))
+            _fail(ctx, BenchError(problem, code="system-error"))
 
 
-def _fail(ctx: click.Context, message: str, status: int) -> None:
-    from benchledger.core.text import printable
+def _fail(ctx: click.Context, error: BenchError) -> None:
+    _print_json_error(ctx, error)
+    click.echo(f"{click.style('Error:', fg='red', bold=True)} {printable(str(error))}", err=True)
+    ctx.exit(error.exit_status)
 
-    click.echo(f"{click.style('Error:', fg='red', bold=True)} {printable(message)}", err=True)
-    ctx.exit(status)
+
+def _print_json_error(ctx: click.Context, error: BenchError) -> None:
+    if ctx.meta["json"]:
+        print_json({"error": error.to_dict()})
 
 
 @click.group(cls=_Bench, context_settings={"help_option_names": ["-h", "--help"]})

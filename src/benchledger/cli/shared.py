@@ -59,6 +59,17 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False, default=str))
 
 
+def print_fields(report: object, **more: object) -> None:
+    """Print a dataclass as JSON, with the codes and fields of its notes if it has any."""
+    from pydantic_core import to_jsonable_python
+
+    from benchledger.core.notices import Note
+
+    if (notes := getattr(report, "notes", None)) is not None:
+        more["note_details"] = [Note.of(note).to_dict() for note in notes]
+    print_json(to_jsonable_python(report) | to_jsonable_python(more))
+
+
 def say(message: str) -> None:
     """A result, on stdout."""
     from benchledger.core.text import printable

@@ -1,11 +1,21 @@
 """`bench new`, `bench cite`, `bench sync`, `bench site` and `bench export`."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from benchledger.cli.shared import json_option, names_of, print_json, project, say, tell
+from benchledger.cli.shared import (
+    choose_one,
+    json_option,
+    names_of,
+    print_fields,
+    print_json,
+    project,
+    say,
+    tell,
+)
 
 if TYPE_CHECKING:
     from benchledger.documents.sync import SyncReport
@@ -25,9 +35,10 @@ def new() -> None:
     metavar="EXPERIMENT|ROUND",
     help="The round to cite, or the experiment whose latest round to cite.",
 )
-def finding(slug: str, source: str) -> None:
+@json_option
+def finding(slug: str, source: str, as_json: bool) -> None:
     """Start ledger/findings/SLUG.md, with its evidence filled in."""
-    say(os.path.relpath(project().new_finding(slug, source)))
+    _print_path(project().new_finding(slug, source), as_json)
     tell(f"Put it in your own words, then check it with `bench publish-gate {slug}`.")
 
 
@@ -40,10 +51,18 @@ def finding(slug: str, source: str) -> None:
     metavar="FINDING",
     help="A finding that it rests on. Can be repeated.",
 )
-def decision(slug: str, findings: tuple[str, ...]) -> None:
+@json_option
+def decision(slug: str, findings: tuple[str, ...], as_json: bool) -> None:
     """Start ledger/decisions/SLUG.md, as a proposal."""
-    say(os.path.relpath(project().new_decision(slug, findings)))
+    _print_path(project().new_decision(slug, findings), as_json)
     tell("Say what was chosen and why, then set its status to `accepted`.")
+
+
+def _print_path(path: Path, as_json: bool) -> None:
+    if as_json:
+        print_json({"path": os.path.relpath(path)})
+    else:
+        say(os.path.relpath(path))
 
 
 @click.command()
@@ -98,7 +117,8 @@ def _print_sync(report: "SyncReport") -> None:
 @click.option(
     "--port", type=click.IntRange(1, 65535), default=8000, show_default=True, help="For --serve."
 )
-def site(serve: bool, port: int) -> None:
+@json_option
+def site(serve: bool, port: int, as_json: bool) -> None:
     """Build the findings website in public/.
 
     It holds the findings that are not drafts, their decisions, the experiments that they cite,
@@ -108,10 +128,14 @@ def site(serve: bool, port: int) -> None:
     from benchledger.core.errors import CheckError, Problem
     from benchledger.core.text import some_of
 
+    choose_one(serve=serve, json=as_json)
     if serve:
         project().serve_site(port, tell)
         return
     built = project().site()
+    if as_json:
+        print_fields(built)
+        click.get_current_context().exit(1 if built.refusals else 0)
     for warning in built.warnings:
         tell(f"Warning: {warning}")
     if built.blocked:
@@ -154,13 +178,17 @@ def export(name: str, to: str, result: str | None, macros: bool) -> None:
 
 @click.command()
 @click.argument("findings", metavar="[FINDING]...", nargs=-1, shell_complete=names_of("finding"))
-def cite(findings: tuple[str, ...]) -> None:
+@json_option
+def cite(findings: tuple[str, ...], as_json: bool) -> None:
     """Move findings' citations to regraded or reanalysed rounds.
 
     Each goes to the newest round that was derived from its answers. By default every current
     finding and draft is moved. What a finding `says` is never rewritten.
     """
     moved = project().cite(*findings)
+    if as_json:
+        print_json({"moved": [vars(each) for each in moved]})
+        return
     for finding, new in dict.fromkeys((each.finding, each.new) for each in moved):
         say(f"{finding} now cites {new}.")
     for each in moved:

@@ -11,6 +11,8 @@ A kind is declared beside the code that finds it, as a function from its fields 
 
 An argument that is a `Result` is not kept as a field. It is the result that the caveat is about,
 passed so that the sentence can write numbers in its unit.
+
+A note that is made in one place only can be written there: `Note(sentence, code, fields)`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,6 +20,7 @@ from functools import partial
 from inspect import signature
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from pydantic import SkipValidation, computed_field
 from pydantic_core import CoreSchema, core_schema, to_jsonable_python
 
 from benchledger.core.record import Record
@@ -53,31 +56,32 @@ class Note(str):
         return cls(given) if isinstance(given, str) else cls(**given)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"code": self.code, "fields": dict(self.fields), "message": str(self)}
+        fields = to_jsonable_python(self.fields, fallback=str)
+        return {"code": self.code, "fields": fields, "message": str(self)}
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
-        return core_schema.no_info_after_validator_function(
-            cls.of,
-            core_schema.union_schema([core_schema.is_instance_schema(cls), _STORED_NOTE]),
-            serialization=core_schema.plain_serializer_function_ser_schema(
-                lambda note: cls.of(note).to_dict()
-            ),
-        )
+        as_dict = core_schema.plain_serializer_function_ser_schema(lambda n: cls.of(n).to_dict())
+        return core_schema.no_info_plain_validator_function(cls._validated, serialization=as_dict)
+
+    @classmethod
+    def _validated(cls, given: Any) -> "Note":
+        try:
+            return cls.of(given)
+        except TypeError as error:
+            raise ValueError("is not a note") from error
 
 
-_STORED_NOTE = core_schema.union_schema(
-    [
-        core_schema.str_schema(),
-        core_schema.typed_dict_schema(
-            {
-                "code": core_schema.typed_dict_field(core_schema.str_schema()),
-                "fields": core_schema.typed_dict_field(core_schema.dict_schema()),
-                "message": core_schema.typed_dict_field(core_schema.str_schema()),
-            }
-        ),
-    ]
-)
+class WithNotes(Record):
+    """A report whose JSON gives each note twice: as a sentence, and with its code and fields."""
+
+    notes: SkipValidation[tuple[str, ...]] = ()
+    """What was assumed, left out or could not be checked. Each is a `Note`."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def note_details(self) -> list[Note]:
+        return [Note.of(note) for note in self.notes]
 
 
 class Kind(Generic[Fields, Made]):

@@ -106,7 +106,8 @@ def _incomparable(workspace: Workspace, stored: StoredRound, change: Change) -> 
             " If the edit measures the same, say so in public: "
             f"`bench amend equivalent {stored.id} --reason TEXT`."
         )
-    pending = "regrading" if remedy.startswith("`bench regrade") else "rerun"
+    is_regradable = change.role is Role.GRADING and can_regrade(*workspace.then_and_today(stored))
+    pending = "regrading" if is_regradable else "rerun"
     yield Outdating("superseded", f"{stored.id} is superseded, pending {pending}: {change}", remedy)
 
 

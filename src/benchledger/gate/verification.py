@@ -12,8 +12,7 @@ from benchledger.analysis.method_versions import (
 )
 from benchledger.analysis.stored import analysis_of_rows
 from benchledger.core.errors import BenchError, CheckError, Problem
-from benchledger.core.notices import Note
-from benchledger.core.record import Record
+from benchledger.core.notices import Note, WithNotes
 from benchledger.datasets.hashing import is_present, verified_hash
 from benchledger.ledger.artifacts import artifact_problems
 from benchledger.ledger.records import Analysis
@@ -38,15 +37,13 @@ class Soundness:
     results: int = 0
 
 
-class Verification(Record):
+class Verification(WithNotes):
     passed: bool
     rounds: int
     """Sealed rounds that were checked."""
     results: int
     """Results that were computed again from their rows."""
     problems: tuple[str, ...]
-    notes: tuple[str, ...]
-    """What could not be checked, and results that this release computes differently."""
 
 
 def verify(workspace: Workspace) -> Verification:

@@ -11,6 +11,7 @@ from benchledger.analysis.curves import Curves, curves
 from benchledger.analysis.factors import FactorEffect, factor_effects
 from benchledger.analysis.flips import flipped_items
 from benchledger.analysis.matrix import Matrix, preset_matrix
+from benchledger.core.notices import WithNotes
 from benchledger.core.ranking import RankedArm, rankings
 from benchledger.core.reading import InputReading
 from benchledger.core.record import Record
@@ -34,7 +35,7 @@ class FlippedItem(Record):
     gained: bool
 
 
-class Outcome(Record):
+class Outcome(WithNotes):
     results: tuple[Result, ...]
     """Differences first, the main metric's at the head, then levels, then slices."""
     fingerprint: str
@@ -58,8 +59,6 @@ class Outcome(Record):
     spent: dict[str, float] = {}
     """By metric: the sums of the round's costs, grading included."""
     spent_text: Annotated[str, Field(exclude=True, repr=False)] = ""
-    notes: tuple[str, ...] = ()
-    """What was assumed or left out on the way to these results."""
     reading: tuple[InputReading, ...] = ()
     """After `compare` or `import`: each input, and what became of each of its columns."""
     alerts: Annotated[tuple[str, ...], Field(exclude=True)] = ()

@@ -6,6 +6,7 @@ from typing import Literal
 
 from benchledger.analysis.estimators import estimator_behind
 from benchledger.analysis.estimators.base import Estimator
+from benchledger.core.notices import WithNotes
 from benchledger.core.record import Record
 from benchledger.core.result import Result
 from benchledger.ledger.records import RunRecord
@@ -30,12 +31,11 @@ class Replicated(Record):
     reason: str | None = None
 
 
-class Replication(Record):
+class Replication(WithNotes):
     round: str
     holds: bool
     """Some result was judged, and none differs."""
     results: tuple[Replicated, ...]
-    notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, object]:
         """What `--json` prints."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem, RunError
+from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.ledger.artifacts import files_under, keep_artifacts
 from benchledger.ledger.outputs import Output
@@ -17,6 +18,7 @@ from benchledger.ledger.records import ArtifactFolder, OutputRecord, RunRecord
 from benchledger.ledger.round import Run, declared_trials, no_trials
 from benchledger.ledger.spending import Spending, total
 from benchledger.plans.plan import Plan
+from benchledger.reading.registry import files_left_out
 from benchledger.runner.rows_file import Amounts
 from benchledger.spec.experiment import COST, Experiment
 from benchledger.spec.functions import function_in
@@ -289,9 +291,13 @@ def _notes(experiment: Experiment, arm: str, output: Output) -> Iterator[str]:
         yield "These are timings of several fixed workloads: declare `unit: trial`."
     folders = (output.folder, *(out for out, _ in output.grades))
     ours = re.compile("|".join(re.escape(str(folder)) for folder in folders))
-    for note in (ours.sub("BENCH_OUT", note) for sheet in sheets for note in sheet.notes):
-        if "BENCH_OUT: left out" not in note:  # It is kept all the same, as artifacts.
-            yield f"{arm}: {note}"
+    for said in (Note.of(each) for sheet in sheets for each in sheet.notes):
+        if said.code != files_left_out.code:  # Those files are kept all the same, as artifacts.
+            fields = {
+                key: ours.sub("BENCH_OUT", v) if isinstance(v, str) else v
+                for key, v in said.fields.items()
+            }
+            yield Note(f"{arm}: {ours.sub('BENCH_OUT', said)}", said.code, fields | {"arm": arm})
 
 
 def keep_outputs(root: Path, round_id: str, plan: Plan, run: FinishedRun) -> RunRecord:
