@@ -130,7 +130,9 @@ def _mapped(sheet: Sheet, read: Read, *, is_graded: bool) -> Sheet:
 def items_of(sheet: Sheet) -> pl.Series:
     """The item of each row, as the ledger spells it."""
     if ITEM not in sheet.rows.columns:
-        raise InputError(Problem(f"has no column {ITEM!r}", sheet.origin), _WRITE_TRIALS)
+        raise InputError(
+            Problem(f"has no column {ITEM!r}", sheet.origin), _WRITE_TRIALS, code="no-item-column"
+        )
     return cells.texts(sheet, ITEM)
 
 
@@ -144,7 +146,9 @@ def _results_among(sheets: list[Sheet]) -> list[Sheet]:
         return harnesses
     if len(names := sorted({Path(sheet.origin).name for sheet in sheets})) > 1:
         raise InputError(
-            Problem(f"BENCH_OUT holds several tables: {some_of(names)}"), _WRITE_TRIALS
+            Problem(f"BENCH_OUT holds several tables: {some_of(names)}"),
+            _WRITE_TRIALS,
+            code="several-tables",
         )
     return sheets
 
@@ -184,6 +188,7 @@ def _of_one_arm(sheets: list[Sheet], arm: str, experiment: Experiment) -> list[S
         raise InputError(
             Problem(f"holds rows of {found}, in a run of {arm} alone", sheets[0].origin),
             "Run only the arm that BENCH_ARM names, or declare `order: together`.",
+            code="other-arms",
         )
     return sheets
 
@@ -197,6 +202,7 @@ def _by_arm(sheets: list[Sheet], experiment: Experiment) -> dict[str, list[Sheet
             Problem(f"holds rows of {found}; the arms are {', '.join(by_arm)}", sheets[0].origin),
             "With `order: together`, give each row an `arm`, or name the arms in bench.yaml as "
             "the harness names them.",
+            code="other-arms",
         )
     return by_arm
 
@@ -231,6 +237,7 @@ def stored_outputs(
             f"The answers of run {run.position} ({run.arm}) were not kept: it was imported, or "
             "recorded by a release that kept only the declared columns.",
             "`bench run` keeps them.",
+            code="answers-not-kept",
         )
     outputs = (_stored_output(workspace, record, read, grades) for record in run.outputs)
     return [kept for output in outputs if (kept := _still_counting(output))]

@@ -347,11 +347,13 @@ def conducting(
         raise InputError(
             f"`--jobs {jobs}` cannot be used{' with `--scheduler`' if scheduler else ''}.",
             "Give 1 or more for this machine. A cluster runs one shard for each worker's thread.",
+            code="invalid-option",
         )
     if scheduler and prepared.experiment.refs:
         raise InputError(
             "An arm with a `ref` runs in a copy on this machine, which a cluster's workers lack.",
             "Leave out `--scheduler`.",
+            code="ref-on-cluster",
         )
     with ExitStack() as stack:
         places = stack.enter_context(workplaces(prepared, in_copies=in_copies))

@@ -256,6 +256,7 @@ class Grader:
                 "`grade` would see all arms at once, in the harness's own output.",
                 "With `order: together`, have the command write trials.jsonl, with an `arm` in "
                 "each row.",
+                code="grade-not-blind",
             )
         arm = re.compile(rf"(?<![^\W_]){re.escape(output.record.arm)}(?![^\W_])")
         if telling := next((name for name in sorted(files) if arm.search(name)), None):

@@ -81,7 +81,9 @@ class Recorder:
             return self._seal()
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
-            raise RunError(f"{place}{error.strerror or error}", self._standing()) from error
+            raise RunError(
+                f"{place}{error.strerror or error}", self._standing(), code="system-error"
+            ) from error
         except BenchError as error:
             error.remedy = f"{error.remedy}\n{self._standing()}".strip()
             raise

@@ -151,6 +151,7 @@ def _refuse_overlap(shards: list[pl.DataFrame]) -> None:
         raise RunError(
             f"More than one shard reported {some_of(twice)}.",
             "The command must attempt only the rows in the file that BENCH_ITEMS names.",
+            code="shards-overlap",
         )
 
 
@@ -212,6 +213,7 @@ def _joined(
         raise InputError(
             Problem(f"has more rows of {some_of(unanswered)} than there are answers", origin),
             "`grade` must write one row for each row in BENCH_IN.",
+            code="more-grades-than-answers",
         )
     theirs = grades.select(*key, *(pl.col(c).alias(_GRADE + c) for c in (STATUS, REASON, *graded)))
     answered = pl.col(STATUS) == OK

@@ -69,7 +69,9 @@ class _Server(LiveReloadServer):
             super().server_bind()
         except OSError as error:
             cause = f"Port {self.server_address[1]} cannot be used: {error.strerror}."
-            raise InputError(cause, "Choose another with `--port`.") from None
+            raise InputError(
+                cause, "Choose another with `--port`.", code="port-unavailable"
+            ) from None
 
     def server_bind(self) -> None:
         """`open_port` has done it."""

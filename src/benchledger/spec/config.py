@@ -122,14 +122,20 @@ class Config(Record):
     def experiment(self, name: str) -> Experiment:
         if name not in self.experiments:
             raise InputError(
-                f"{CONFIG_NAME} has no experiment {name!r}.", suggest(name, self.experiments)
+                f"{CONFIG_NAME} has no experiment {name!r}.",
+                suggest(name, self.experiments),
+                code="no-such-experiment",
+                name=name,
             )
         return self.experiments[name]
 
     def dataset(self, name: str) -> Dataset:
         if name not in self.datasets:
             raise InputError(
-                f"{CONFIG_NAME} has no dataset {name!r}.", suggest(name, self.datasets)
+                f"{CONFIG_NAME} has no dataset {name!r}.",
+                suggest(name, self.datasets),
+                code="no-such-dataset",
+                name=name,
             )
         return self.datasets[name]
 

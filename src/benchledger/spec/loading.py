@@ -23,6 +23,7 @@ def find_root(start: Path) -> Path:
     raise InputError(
         f"There is no {CONFIG_NAME} in {start} or above it.",
         "Start a project with `bench init`, or use `bench compare`, which needs none.",
+        code="no-project",
     )
 
 
@@ -34,7 +35,7 @@ def parse_config(text: str, parse: ParseYaml = parse_yaml) -> Config:
     file = parse(text, CONFIG_NAME, 1)
     config = validate(Config, file)
     if problems := [file.problem(place, cause) for place, cause in config_flaws(config)]:
-        raise InputError(problems)
+        raise InputError(problems, code="invalid-declaration")
     return config
 
 

@@ -46,13 +46,16 @@ def refuse_a_foreign_folder(root: Path) -> None:
     if not public.exists() or (public / _BUILT_NOTE).is_file():
         return
     if not public.is_dir():
-        raise InputError(Problem("is a file, where the site belongs", PUBLIC), "Rename it.")
+        raise InputError(
+            Problem("is a file, where the site belongs", PUBLIC), "Rename it.", code="file-exists"
+        )
     if names := sorted(path.name for path in public.iterdir() if path.name not in _LEFT_ALONE):
         raise InputError(
             Problem(f"{_FOREIGN}: {some_of(names)}", PUBLIC),
             f"Move them to {PAGES}/, whose files are published with the site, or keep the "
             "benchmarks in a subfolder with its own bench.yaml. If it is an old build of this "
             "site, delete it.",
+            code="foreign-files",
         )
 
 

@@ -166,7 +166,9 @@ def run_mkdocs(config: MkDocsConfig, plugin: GeneratedPages, as_of: datetime) ->
             # Strict mode objects last of all, with no other error behind its objection.
             if not isinstance(error, Abort) or error.__context__:
                 problems = [Problem(message) for message in [*log.messages, str(error)]]
-                raise CheckError(problems, "MkDocs could not build the site.") from None
+                raise CheckError(
+                    problems, "MkDocs could not build the site.", code="site-build-failed"
+                ) from None
         finally:
             config.plugins.on_shutdown()
     return log.messages

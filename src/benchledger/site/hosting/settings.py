@@ -73,11 +73,15 @@ class Settings:
             self._config.load_dict(self._merged(site_dir))
         except (TypeError, ValueError, AttributeError) as error:
             raise InputError(
-                Problem(f"has a setting of the wrong shape: {error}", self.file)
+                Problem(f"has a setting of the wrong shape: {error}", self.file),
+                code="invalid-site-setting",
             ) from None
         errors, warnings = self._config.validate()
         if errors:
-            raise InputError([Problem(f"{key}: {error}", self.file) for key, error in errors])
+            raise InputError(
+                [Problem(f"{key}: {error}", self.file) for key, error in errors],
+                code="invalid-site-setting",
+            )
         return self._config, [f"{self.file}: {key}: {warning}" for key, warning in warnings]
 
     def plain(self, nav: list[Any] | None) -> bytes:
@@ -97,9 +101,14 @@ class Settings:
             with path.open("rb") as file:
                 team = yaml_load(file, get_yaml_loader(config=self._config))
         except (MkDocsException, TypeError, AttributeError) as error:
-            raise InputError(Problem(str(error), self.file), "Correct the YAML.") from None
+            raise InputError(
+                Problem(str(error), self.file), "Correct the YAML.", code="invalid-syntax"
+            ) from None
         if not isinstance(team, dict):
-            raise InputError(Problem("should be a mapping of keys to values", self.file))
+            raise InputError(
+                Problem("should be a mapping of keys to values", self.file),
+                code="invalid-site-setting",
+            )
         docs = team.get("docs_dir") or ("docs" if (self.root / "docs").is_dir() else PAGES)
         if self.file == SHARED_FILE and Path(str(docs)) != Path(PAGES):
             self.warnings.append(
