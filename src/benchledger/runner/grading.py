@@ -13,6 +13,7 @@ from pathlib import Path
 from benchledger.core.errors import InputError, RunError
 from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_file, hash_json, short
+from benchledger.core.notices import Note
 from benchledger.ledger.artifacts import ARTIFACTS, files_under
 from benchledger.ledger.outputs import Output, read_sheets, rows_by_item, stored_outputs
 from benchledger.ledger.records import RunRecord
@@ -260,7 +261,11 @@ class Grader:
             )
         arm = re.compile(rf"(?<![^\W_]){re.escape(output.record.arm)}(?![^\W_])")
         if telling := next((name for name in sorted(files) if arm.search(name)), None):
-            self.notes.append(f"`grade` is not blind: the command named a file {telling}.")
+            self.notes.append(
+                Note(
+                    f"`grade` is not blind: the command named a file {telling}.", "grade-not-blind"
+                )
+            )
 
     def _accepted(self, run: RunRecord, output: Output, folder: Path, ended: Exit) -> Output:
         what = f"The grading of run {run.position} ({run.arm})"

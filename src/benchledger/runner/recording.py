@@ -9,7 +9,7 @@ import polars as pl
 from benchledger.analysis.analyse import analyse
 from benchledger.core.errors import BenchError, RunError
 from benchledger.core.files import project_lock, write_atomically
-from benchledger.core.notices import note
+from benchledger.core.notices import Note, note
 from benchledger.core.text import some_of
 from benchledger.ledger.artifacts import track_artifacts
 from benchledger.ledger.records import RunRecord
@@ -183,7 +183,10 @@ class Recorder:
     def _closing_notes(self) -> Iterator[str]:
         experiment, spent = self._prepared.experiment, round_spending(self._begun().stored)
         if earlier := self._prepared.plan.continues:
-            yield f"The grading has changed since {earlier}, so this round took over its answers."
+            yield Note(
+                f"The grading has changed since {earlier}, so this round took over its answers.",
+                "answers-taken-over",
+            )
         plan, stored = self._prepared.plan, self._begun().stored
         named = {name for files in plan.file_sets.values() for name in files.named or ()}
         if outputs := sorted(named & written_by(stored)):
@@ -191,7 +194,9 @@ class Recorder:
         for metric, limit in experiment.budget.items():
             if is_over(spent, metric, limit):
                 budget = spending_text(experiment, {metric: limit})
-                yield f"The last answers took the round past its budget of {budget}."
+                yield Note(
+                    f"The last answers took the round past its budget of {budget}.", "over-budget"
+                )
 
     def _standing(self) -> str:
         if self._writer is None:

@@ -286,11 +286,18 @@ def _notes(experiment: Experiment, arm: str, output: Output) -> Iterator[str]:
     for column in experiment.expected_columns:
         # A dataset may give the actual classes.
         if not (_has(sheets, column) or (experiment.dataset and column in experiment.kept_tags)):
-            yield f"{arm} wrote no column {column!r}, so that metric is unmeasured there."
+            yield Note(
+                f"{arm} wrote no column {column!r}, so that metric is unmeasured there.",
+                "column-absent",
+                {"arm": arm, "column": column},
+            )
     if experiment.unit == "item" and any(
         s.workloads and s.rows[ITEM].n_unique() > 1 for s in sheets
     ):
-        yield "These are timings of several fixed workloads: declare `unit: trial`."
+        yield Note(
+            "These are timings of several fixed workloads: declare `unit: trial`.",
+            "several-workloads",
+        )
     folders = (output.folder, *(out for out, _ in output.grades))
     ours = re.compile("|".join(re.escape(str(folder)) for folder in folders))
     for said in (Note.of(each) for sheet in sheets for each in sheet.notes):
