@@ -31,7 +31,9 @@ class Table:
         return [max(map(_width, column)) for column in zip(self.header, *self.rows, strict=True)]
 
     def aligned(self, later_rows: Iterable[Row] = ()) -> Iterator[str]:
-        """A line for each row. `later_rows` set no widths, so they can be streamed."""
+        """Return one aligned line for each row. `later_rows` do not affect widths, so they can
+        stream.
+        """
         widths = self.widths()
         for row in chain([self.header], self.rows, later_rows):
             padding = (
@@ -43,7 +45,7 @@ class Table:
             ).rstrip()
 
     def markdown(self) -> str:
-        """Cells are escaped. Lines are joined by LF, with none after the last."""
+        """Return the table as Markdown, with its cells escaped and no final newline."""
         header, *rows = (map(number_markdown, row) for row in (self.header, *self.rows))
         rule = ("---:" if i in self.numeric else "---" for i in range(len(self.header)))
         return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
@@ -88,7 +90,7 @@ def _latex_cell(cell: str) -> str:
 
 
 def _width(cell: str) -> int:
-    """In a terminal's columns, of which a Chinese character takes two and an accent none."""
+    """Return the width in terminal columns. A Chinese character takes two, and an accent none."""
     if cell.isascii():
         return len(cell)
     spacing = (character for character in cell if not unicodedata.combining(character))

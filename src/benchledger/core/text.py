@@ -30,12 +30,12 @@ _LATEX |= {character: rf"\ensuremath{{{maths}}}" for character, maths in _LATEX_
 
 
 def printable(text: str) -> str:
-    """For a terminal: control characters other than tab and newline are spelled out."""
+    """Spell out control characters other than tab and newline, for printing to a terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def markdown_text(text: str) -> str:
-    """One line that no Markdown dialect reads as markup, also inside a table's cell."""
+    """Escape text as one line that no Markdown dialect reads as markup, even in a table."""
     line = " ".join(printable(text).split())
     return _MARKDOWN.sub(lambda match: f"&#{ord(match[0])};", line)
 
@@ -48,12 +48,12 @@ def latex_text(text: str) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """For a CSV cell that a spreadsheet would otherwise run as a formula."""
+    """Escape a CSV cell that a spreadsheet would otherwise run as a formula."""
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
 def natural_order(text: str) -> tuple[bool, float, list[str | float], str]:
-    """A sorting key: numbers first, by size, then text, with `size 8` before `size 32`."""
+    """Return a sort key that puts numbers first, and `size 8` before `size 32`."""
     if _NUMBER.fullmatch(text):
         return False, float(text), [], text
     # Splitting leaves text at the even places and digits at the odd ones.
@@ -62,14 +62,14 @@ def natural_order(text: str) -> tuple[bool, float, list[str | float], str]:
 
 
 def some_of(names: Iterable[str], most: int = 5) -> str:
-    """`a, b, c and 12 more`."""
+    """List the first few names, as `a, b, c and 12 more`."""
     listed = list(names)
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
 
 
 def number_markdown(text: str) -> str:
-    """What `core.numbers` wrote, escaped, but with intervals and arrows left legible."""
+    """Escape a formatted number for Markdown, leaving its brackets and arrow readable."""
     escaped = markdown_text(text.replace(" -> ", " → "))
     # A unit is the user's text, and only `](` or `][` would make a link of brackets.
     if "](" in text or "][" in text:
