@@ -1,10 +1,12 @@
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import pytest
 
 from benchledger.core.result import Result
 from benchledger.ledger.records import RunScore
 from benchledger.report.charts.axes import value_axis
+from benchledger.report.charts.classifiers import roc_points
 from benchledger.report.charts.intervals import comparable, intervals, with_bars
 from benchledger.report.charts.plots import Moment, distribution, history, run_order
 from benchledger.report.charts.trade_off import Option, trade_off
@@ -114,3 +116,11 @@ def test_history_is_by_date_and_joins_only_comparable_rounds_that_stand():
     assert [each.label for each in plot.dividers] == ["step of +5.0 points", "instrument changed"]
     assert all(label == f"{day_of(x)} Mar" for x, label in plot.x.ticks.items())
     assert "2026-03-02 00:00 UTC, commit abc1234: +20.0 points" in plot.description
+
+
+def test_the_area_under_a_roc_curve_is_the_share_of_pairs_in_the_right_order():
+    scores, classes = [3, 1, 2, 2, 5, 0, 2], [True, False, True, False, True, True, False]
+    points = roc_points(scores, classes)
+    area = sum((x - left) * (y + low) / 2 for (left, low), (x, y) in pairwise(points))
+    assert area == pytest.approx((3 + 2 + 3 + 0) / 12)
+    assert roc_points([1, 2], [True, True]) == []

@@ -17,7 +17,15 @@ TIME = {"unit": "ms"}
 def claims(tmp_path_factory):
     """One project with each kind of claim, and its site. It is only to be read."""
     lab = Lab(Repo(tmp_path_factory.mktemp("claims")), 60, workers=lambda n: 4 ** (n % 3))
-    for add in (_add_presets, _add_a_curve, _add_a_missed_target, _add_a_suite, _add_a_stop):
+    for add in (
+        _add_presets,
+        _add_a_curve,
+        _add_a_missed_target,
+        _add_a_suite,
+        _add_a_stop,
+        _add_a_grid,
+        _add_formulas,
+    ):
         add(lab)
     lab.bench("site")
     return lab
@@ -107,6 +115,31 @@ def _add_a_stop(lab):
     cite(lab, "early", "early", status="exploratory")
 
 
+def _add_a_grid(lab):
+    keys = {"arms": None, "baseline": None, "claims": None}
+    order = [f"k-{k}.prompt-{prompt}" for k in (1, 3, 10) for prompt in ("short", "long")]
+    matrix = {"k": [1, 3, 10], "prompt": ["short", "long"]}
+    lab.declare("grid", matrix=matrix, order=[*order, order[0]], **keys)
+    lab.run(*map(passing, (10, 16, 30, 41, 33, 50, 10)), name="grid")
+    cite(lab, "grid", "grid", "ranking/correct", status="exploratory")
+
+
+def _add_formulas(lab):
+    def guessed(right):
+        def guess(n):
+            return n % 2 if n < right else 1
+
+        return rows(60, label=lambda n: n % 2, guess=guess, odds=lambda n: guess(n) + n * 7 % 9 / 5)
+
+    metrics = {"f1": {"formula": "f1(guess, label)"}, "auc": {"formula": "auc(odds, label)"}}
+    lab.declare("spam", metrics=metrics, claims=None, order=["old", "new", "old"])
+    lab.run(guessed(20), guessed(50), guessed(20), name="spam")
+    lab.run(guessed(20), guessed(50), guessed(20), name="spam")
+    lab.bench("reanalyse", "spam", "--pool")
+    for metric in metrics:
+        cite(lab, metric, "spam", f"{metric}/new/old", status="exploratory")
+
+
 def lead_figure(lab, address):
     return re.search("bl-lead-figure.*?</figure>", lab.read(f"public/{address}"), re.S)[0]
 
@@ -138,6 +171,19 @@ def test_a_suite_shows_the_cited_arm_and_each_datasets_scores(claims):
     assert "new against old" in figure and "mid" not in figure
     assert "20.0% → 75.0%" in figure and "30.0% → 85.0%" in figure
     assert re.search(r"suite \+55.0 points .* new against old", words(claims, "experiments.html"))
+
+
+def test_a_grid_is_drawn_by_its_factors_and_their_effects_are_listed(claims):
+    figure = lead_figure(claims, "findings/grid.html")
+    assert "correct by k and prompt" in figure and figure.count("<polyline") == 2
+    assert "prompt: long against short 40.6% → 59.4%: +18.9 points" in round_words(claims, "grid")
+
+
+def test_a_formula_shows_what_lies_behind_it_and_a_pool_its_sittings(claims):
+    page = words(claims, "findings/f1.html").partition("The evidence in full")[0]
+    assert "new f1 92.3% · precision 85.7%, recall 100.0%" in page
+    assert re.search(r"sitting 1, \d{4}-.* sitting 2", page)
+    assert "ROC curve" in words(claims, "findings/auc.html")
 
 
 def test_a_replaced_round_says_so_and_links_to_the_one_that_missed(claims):

@@ -13,6 +13,7 @@ from benchledger.report.charts.chart import Axis
 _MOST_TICKS = 6
 _MOST_CHARACTERS_ACROSS = 26
 """How much room the labels of an axis have on a phone."""
+_MOST_NAME_CHARACTERS = 44
 _SPREAD_FOR_LOGS = 20
 """An axis is logarithmic if its largest value is more than this many times its smallest."""
 DAY = 24 * 3600
@@ -56,6 +57,17 @@ def number_axis(title: str, values: Sequence[float], *, label_each: bool = False
         for left, right in pairwise(own.ticks)
     )
     return own if has_room else axis
+
+
+def share_axis(title: str) -> Axis:
+    return Axis(title, -0.02, 1.02, {n / 100: str(n) for n in range(0, 101, 25)})
+
+
+def category_axis(title: str, names: Sequence[str]) -> Axis:
+    """An axis with the names at 0, 1, 2 and so on, cut short where they would overlap."""
+    room = max(3, _MOST_NAME_CHARACTERS // len(names))
+    labels = (name if len(name) <= room else f"{name[: room - 1]}…" for name in names)
+    return Axis(title, -0.5, len(names) - 0.5, {float(n): text for n, text in enumerate(labels)})
 
 
 def counting_axis(title: str, places: Sequence[int]) -> Axis:

@@ -32,9 +32,14 @@ _WIDEST_DODGE = 5
 _SHARE_OF_TRIALS = Axis("trials at or below (%)", 0, 103, {n: str(n) for n in range(0, 101, 25)})
 
 
-def run_order(scores: Sequence[RunScore], like: Result) -> Plot:
-    """Each run's score. `like` is a level of the metric, which says how values are written."""
-    markers = _markers(run.arm for run in scores)
+def run_order(
+    scores: Sequence[RunScore], like: Result, sittings: Mapping[int, str] | None = None
+) -> Plot:
+    """Each run's score. `like` is a level of the metric, which says how values are written.
+
+    For a round of several sittings, `sittings` has a label for each by its first run's position.
+    """
+    markers = markers_of(run.arm for run in scores)
     values = {run.position: run.values.get(like.metric) for run in scores}
     plot = Plot(
         f"{numbers.metric_name(like)} in run order",
@@ -52,13 +57,16 @@ def run_order(scores: Sequence[RunScore], like: Result) -> Plot:
         else:
             said = f"run {run.position}, {like.wording.arm(run.arm)}: {numbers.level(like, value)}"
             plot.points.append(Point(run.position, value, markers[run.arm], reading=said))
+    if sittings:
+        plot.dividers += [Divider(first - 0.3, label) for first, label in sittings.items()]
+        plot.caption += " A dashed line begins a sitting. Differences are taken within sittings."
     return plot
 
 
 def distribution(samples: Mapping[str, Sequence[float]], like: Result) -> Plot:
     """The share of each arm's trials that finished by each time."""
     ordered = {arm: sorted(values) for arm, values in samples.items() if values}
-    markers = {arm: marker for arm, marker in _markers(samples).items() if arm in ordered}
+    markers = {arm: marker for arm, marker in markers_of(samples).items() if arm in ordered}
     ends = [value for values in ordered.values() for value in (values[0], values[-1])]
     plot = Plot(
         f"Distribution of {like.wording.metric or like.metric} over all trials",
@@ -79,14 +87,13 @@ def distribution(samples: Mapping[str, Sequence[float]], like: Result) -> Plot:
 
 
 def curve(
-    levels: Mapping[str, Sequence[tuple[float, ResultView]]], tag: str, title: str, remark: str = ""
+    levels: Mapping[str, Sequence[tuple[float, ResultView]]], x: Axis, title: str, remark: str = ""
 ) -> Plot:
-    """Each arm's levels, at the values of a numeric tag in ascending order."""
-    points = [point for own in levels.values() for point in own]
-    shown, markers = [number for _, number in points], _markers(levels)
+    """A line of levels for each arm or other name, each level with its place on `x`."""
+    shown, markers = [number for own in levels.values() for _, number in own], markers_of(levels)
     plot = Plot(
         title,
-        axes.number_axis(tag, [x for x, _ in points], label_each=True),
+        x,
         axes.value_axis(shown[0].result, extent(shown)),
         f"{remark} A vertical line is the 95% interval. Marks at one value are set apart.".strip(),
         _legend(markers, shown[0].result),
@@ -97,13 +104,13 @@ def curve(
         dodge = apart * (place - (len(levels) - 1) / 2)
         drawn = [
             Point(
-                plot.x.moved(x, dodge),
+                x.moved(at, dodge),
                 number.result.value or 0,
                 markers[arm],
                 interval_of(number.result),
-                f"{numbers.arms(number.result)} at {x:g}: {number.value}",
+                f"{number.subject}: {number.value}",
             )
-            for x, number in own
+            for at, number in own
         ]
         plot.points += drawn
         plot.lines += _lines(((point.x, point.y) for point in drawn), markers[arm].colour)
@@ -203,7 +210,8 @@ def _minute(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _markers(arms: Iterable[str]) -> dict[str, Marker]:
+def markers_of(arms: Iterable[str]) -> dict[str, Marker]:
+    """Give each arm a colour and a shape of its own."""
     shapes = get_args(Shape)
     return {
         arm: Marker(f"series-{n % _COLOURS + 1}", shapes[n % len(shapes)])

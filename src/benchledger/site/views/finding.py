@@ -170,15 +170,16 @@ class FindingView:
         figures = self._figures(lead)
         own = self.ranking.chart if self.ranking else self._intervals(_MOST_HEADLINES)
         suite = [] if self.ranking and not lead.result.averaged_over else figures.suite
-        first: list[Chart | None] = [
-            self.crossing.chart if self.crossing else None,
-            self._trade_off,
-        ]
         if suite and own and len(own.rows) == 1:
             own = None  # It would only repeat the suite's first row.
-        first += [own, *suite] if self.ranking else [*suite, own]
+        crossing = self.crossing.chart if self.crossing else None
+        # A ranking claims something of every arm, and a difference only of two.
+        claimed = [*figures.grid, own, *suite] if self.ranking else [*suite, own, *figures.grid]
         curves = (each.chart for cited in self.evidence for each in cited.figures.curves)
-        charts = [*filter(None, first), *(c for c in curves if not first[0] or c != first[0])]
+        others = [*figures.formula, *(chart for chart in curves if chart != crossing)]
+        others += figures.run_orders[:1] if figures.sittings else []
+        candidates: list[Chart | None] = [crossing, self._trade_off, *claimed, *others]
+        charts = filter(None, candidates)
         return [_struck(chart) if lead.retracted else chart for chart in charts]
 
     @property

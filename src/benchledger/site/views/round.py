@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import chain
 
+from benchledger.analysis.factors import factor_effects
 from benchledger.analysis.stored import recomputed_differences
 from benchledger.core import numbers
 from benchledger.core.hashing import short
@@ -310,6 +311,11 @@ class RoundView:
         self.in_full = in_full
         self.figures = RoundFigures(published, published.metrics if in_full else ())
         self.matrix = matrix_of(published) if in_full else None
+        main = next(iter(published.experiment.metrics))
+        has_factors = in_full and main not in published.disclosure.disputed
+        self.factors = (
+            list(factor_effects(published.whole, published.all_results)) if has_factors else []
+        )
         self.trade_off = trade_off_of(published) if in_full else None
         kept = {*published.disclosure.published, *(self.matrix.result_ids if self.matrix else ())}
         leading, sliced, optional = [], [], []

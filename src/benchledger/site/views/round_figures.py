@@ -12,19 +12,23 @@ from benchledger.core import numbers
 from benchledger.core.ranking import HOW_TO_READ, Ranking, rankings, ranks_text
 from benchledger.core.result import Audit, Result, slice_label
 from benchledger.report.audit import cautions, correction, errors_table, labelled
+from benchledger.report.charts.axes import category_axis, number_axis
 from benchledger.report.charts.chart import IntervalChart, Plot
 from benchledger.report.charts.intervals import comparable, intervals
 from benchledger.report.charts.plots import curve, distribution, run_order
 from benchledger.report.charts.trade_off import Option, trade_off
 from benchledger.report.result_view import ResultView
 from benchledger.site import addresses
+from benchledger.site.views.formula_figures import formula_charts
 from benchledger.site.views.published_round import PublishedRound
+from benchledger.spec.shorthand import value_names
 
 _MOST_OF_A_KIND = 4
 _MOST_ROWS = 16
 _MOST_RANKINGS = 8
 _MOST_SLICES = 30
 _MOST_CROSSINGS = 2
+_MOST_LINES = 8
 _BY_CHANCE = (
     "These were not predicted and are not gated. Among many slices, some stand out by chance."
 )
@@ -151,8 +155,52 @@ class RoundFigures:
 
     @property
     def run_orders(self) -> list[Plot]:
-        scores = self._round.run_scores
-        return [run_order(scores, like) for like in self._measured()[:2] if len(scores) > 1]
+        scores, sittings = self._round.run_scores, self.sittings
+        return [run_order(scores, each, sittings) for each in self._measured()[:2] if scores[1:]]
+
+    @property
+    def sittings(self) -> dict[int, str]:
+        """For a top-up or a pool: each sitting's number and date, by its first run's position."""
+        stored = self._round.stored
+        firsts = {run.source: run for run in reversed(stored.plan.schedule)}
+        found = {}
+        for number, source in enumerate(sorted(firsts) if len(firsts) > 1 else (), 1):
+            started = stored.run_record(firsts[source]).started
+            date = f", {started:%Y-%m-%d}" if started else ""
+            found[firsts[source].position] = f"sitting {number}{date}"
+        return found
+
+    @property
+    def formula(self) -> list[Plot]:
+        return formula_charts(self._round, self._main)
+
+    @property
+    def grid(self) -> list[Plot]:
+        """For a `matrix`: the main metric along one factor, with a line for the other values."""
+        experiment, main = self._round.experiment, self._main
+        names = {f: own for f, own in value_names(experiment.matrix).items() if len(own) > 1}
+        if not (main and names) or main.result.metric in self._round.disclosure.disputed:
+            return []
+        factor = max(names, key=lambda f: (len(names[f]), -len("".join(names[f]))))
+        lines: dict[str, list[tuple[float, ResultView]]] = {}
+        for number in self._round.numbers.values():
+            result, params = number.result, experiment.arms[number.result.arm].params
+            is_wanted = (result.kind, result.metric, result.slice) == (
+                "level",
+                main.result.metric,
+                None,
+            )
+            if not is_wanted or result.value is None:
+                continue
+            if all(params.get(f) in experiment.matrix[f] for f in names):
+                at = {f: experiment.matrix[f].index(params.get(f)) for f in names}
+                rest = ", ".join(f"{f} {names[f][at[f]]}" for f in names if f != factor)
+                lines.setdefault(rest or f"each {factor}", []).append((at[factor], number))
+        if not 0 < len(lines) <= _MOST_LINES:
+            return []
+        ordered = {name: sorted(own, key=lambda point: point[0]) for name, own in lines.items()}
+        title = f"{numbers.metric_name(main.result)} by {' and '.join(names)}"
+        return [curve(ordered, category_axis(factor, names[factor]), title)]
 
     @property
     def distributions(self) -> list[Plot]:
@@ -211,13 +259,15 @@ class RoundFigures:
             like.wording.arm,
             self._main.result.arms if self._main else (),
         )
+        places = [x for own in levels.values() for x, _ in own]
+        across = number_axis(drawn.axis, places, label_each=True)
         sentences, main = [], []
         for each in drawn.crossings:
             labels = {"before": label(each.before), "after": label(each.after)}
             sentences.append(drawn.sentence(each.model_copy(update=labels)))
             if each.shown and {each.before, each.after}.issuperset(arms):
                 main.append(sentences[-1].removesuffix("."))
-        chart = curve(levels, drawn.axis, f"{name} by {drawn.axis}{where}", " ".join(sentences))
+        chart = curve(levels, across, f"{name} by {drawn.axis}{where}", " ".join(sentences))
         crossing = f"On {name}{where}, {', and '.join(main[:_MOST_CROSSINGS])}" if main else ""
         return CurveFigure(chart, drawn.metric, crossing)
 
