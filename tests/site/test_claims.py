@@ -132,7 +132,8 @@ def _add_formulas(lab):
         return rows(60, label=lambda n: n % 2, guess=guess, odds=lambda n: guess(n) + n * 7 % 9 / 5)
 
     metrics = {"f1": {"formula": "f1(guess, label)"}, "auc": {"formula": "auc(odds, label)"}}
-    lab.declare("spam", metrics=metrics, claims=None, order=["old", "new", "old"])
+    arms = {"old": {"params": {"filter": 1}}, "new": {"params": {"filter": 2}}}
+    lab.declare("spam", arms=arms, metrics=metrics, claims=None, order=["old", "new", "old"])
     lab.run(guessed(20), guessed(50), guessed(20), name="spam")
     lab.run(guessed(20), guessed(50), guessed(20), name="spam")
     lab.bench("reanalyse", "spam", "--pool")
@@ -191,7 +192,7 @@ def test_a_replaced_round_says_so_and_links_to_the_one_that_missed(claims):
     source = claims.read(f"public/rounds/{earlier}/index.html")
     assert f'rounds/{later}/index.html">a later round' in source
     assert re.search("replaced .* target failed", words(claims, f"rounds/{earlier}/index.html"))
-    assert not re.search("bl-good[^>]*>target held", source)
+    assert not re.search("bl-good[^>]*>(target )?held", source)
     assert "replaced" not in round_words(claims, "target")
     missed = "target failed : no worse than +100.0%; the interval crosses the target"
     assert missed in words(claims, "findings/target.html")

@@ -192,3 +192,14 @@ def test_an_earlier_import_of_the_same_items_is_private_too_or_else_is_named(lab
     lab.repo.bench("site")
     assert "are kept off this site" in words(lab, "datasets.html")
     assert mentions(lab, "q007") == []
+
+
+def test_a_pool_names_a_source_from_an_unpublished_experiment_only_once_it_is_cited(lab):
+    lab.declare("quokka", question=MARKER).honest_run("quokka")
+    lab.declare(publish=True).honest_run()
+    assert "Pooled from 2 rounds" in lab.repo.bench("reanalyse", "trial", "--pool").output
+    lab.repo.bench("site")
+    assert mentions(lab, "quokka") == []
+    cite(lab, "gain", "trial", says="improved")
+    lab.repo.bench("site")
+    assert mentions(lab, "quokka") and not mentions(lab, MARKER)

@@ -25,7 +25,7 @@ from benchledger.documents.library import Cited, Library, cited_round, cites
 from benchledger.documents.records import Decision, Finding
 from benchledger.gate.check import Check
 from benchledger.history.catalogue import catalogue
-from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems
+from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems, strings_in
 from benchledger.history.series import measured_at
 from benchledger.history.siblings import quantity, siblings_of
 from benchledger.ledger.records import Amendment
@@ -35,6 +35,10 @@ from benchledger.site import addresses
 from benchledger.spec.roles import Role
 
 _ROUND_ID = re.compile(r"[\w.-]+/\d{8}T\d{6}Z-[0-9a-f]+")
+
+
+def round_ids_in(fields: object) -> list[str]:
+    return [text for text in strings_in(fields) if _ROUND_ID.fullmatch(text)]
 
 
 class Mention(Record):
@@ -153,11 +157,15 @@ class Disclosure:
 
     @cached_property
     def lone_siblings(self) -> dict[str, list[tuple[Finding, Cited]]]:
-        """The siblings whose experiment has no page, with the citations that each repeats."""
-        found = defaultdict(list)
+        """The siblings and pools of cited rounds that are in an experiment with no page.
+
+        Each comes with the citations that it repeats.
+        """
+        found, derivations = defaultdict(list), self._workspace.ledger.derivations
         for finding in filter(self.is_open, self.findings):
             for cited in self.evidence[finding.slug].values():
-                for name in self.siblings(cited) or ():
+                pools = (each.id for each in derivations(cited.stored))
+                for name in (*(self.siblings(cited) or ()), *pools):
                     if not self.shows_experiment_of(name):
                         found[name].append((finding, cited))
         return dict(found)

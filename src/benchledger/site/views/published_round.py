@@ -11,14 +11,13 @@ from benchledger.core.errors import BenchError
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.ranking import main_rankings
 from benchledger.core.result import Result, main_result, plain_id
-from benchledger.history.privacy import strings_in
 from benchledger.history.siblings import quantity
 from benchledger.ledger.records import Amendment, Analysis, RunScore
 from benchledger.ledger.stored import StoredRound
 from benchledger.plans.plan import AS_MEASURED, Plan
 from benchledger.report.result_view import Relative, ResultView
 from benchledger.site import addresses
-from benchledger.site.views.disclosure import Disclosure
+from benchledger.site.views.disclosure import Disclosure, round_ids_in
 from benchledger.site.views.privacy import RoundPrivacy
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
@@ -132,10 +131,15 @@ class PublishedRound:
     def view_of(self, result: Result) -> ResultView:
         gated = self.disclosure.gated
         relatives = tuple(other._relative(result, self) for other in self.relatives)
-        if quiet := {relative.round for relative in relatives if relative.result is None}:
-            # The caveat that lists them would quote a withheld number.
-            kept = (c for c in result.caveats if quiet.isdisjoint(strings_in(c.fields)))
-            result = result.model_copy(update={"caveats": tuple(kept)})
+        # The caveat that lists them would quote a number that is withheld or not published.
+        quiet = {relative.round for relative in relatives if relative.result is None}
+        caveats = tuple(
+            caveat
+            for caveat in result.caveats
+            if all(n not in quiet and self._public.may_name(n) for n in round_ids_in(caveat.fields))
+        )
+        if caveats != result.caveats:
+            result = result.model_copy(update={"caveats": caveats})
         return ResultView(
             self.privacy.result(result),
             self.id,
@@ -196,7 +200,7 @@ class PublishedRound:
 
     def _relative(self, wanted: Result, of: "PublishedRound") -> Relative:
         found = None
-        if self.is_open:
+        if self.is_open or (self.disclosure.sibling_of and not self.fault):
             names = self.workspace.ledger.arms_as_in(of.stored, self.stored)
             found = self._shown_by_plain_id.get(plain_id(with_arms_renamed(wanted, names)))
         is_gated = found is not None and found.id in self.disclosure.gated

@@ -69,7 +69,6 @@ class RoundRecord:
     def __init__(self, published: PublishedRound) -> None:
         self.round = published
         self._plan = published.stored.plan
-        self._ledger = published.workspace.ledger
         self._experiment = published.experiment
         self._scored = published.metrics[:_MOST_SCORES]
         self.score_names = [published.metric_label(name) for name in self._scored]
@@ -152,8 +151,8 @@ class RoundRecord:
 
     @property
     def sources(self) -> list[str]:
-        """The rounds whose stored answers it was made from."""
-        return [name for name in self._plan.derived_from if name in self._ledger.rounds]
+        """The public rounds whose stored answers it was made from."""
+        return [each.id for each in self.round.relatives if each.id in self._plan.derived_from]
 
     @property
     def derivation(self) -> str | None:
@@ -162,8 +161,7 @@ class RoundRecord:
     @property
     def other_analyses(self) -> list[str]:
         """The other rounds that were made from the same answers."""
-        others = self._ledger.derivations(self.round.stored)
-        return [other.id for other in others if other.id not in self.sources]
+        return [each.id for each in self.round.relatives if each.id not in self._plan.derived_from]
 
     @property
     def errata(self) -> list[ErratumLine]:
