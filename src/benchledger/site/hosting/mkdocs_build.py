@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -26,6 +26,7 @@ from benchledger.site.hosting.folders import PAGES, holds_a_built_site
 from benchledger.site.hosting.settings import Settings
 
 _IN_NAV = InclusionLevel.is_in_nav
+_IS_INCLUDED: Callable[[InclusionLevel], bool] = InclusionLevel.is_included
 # Material takes a link whose `rel` is exactly `alternate` for a translation, and fetches it.
 _FEED_LINK = '<link rel="alternate feed" type="application/atom+xml" title="Findings" href="{}">'
 # Markdown parses raw HTML twice only to hand it back, and these hold most of a page's tags.
@@ -152,7 +153,7 @@ def team_files(config: MkDocsConfig) -> list[File]:
     """The files in `site/` that MkDocs would publish."""
     if holds_a_built_site(Path(config.docs_dir)):
         return []
-    return [file for file in get_files(config) if file.inclusion.is_included()]
+    return [file for file in get_files(config) if _IS_INCLUDED(file.inclusion)]
 
 
 def run_mkdocs(config: MkDocsConfig, plugin: GeneratedPages, as_of: datetime) -> list[str]:

@@ -86,12 +86,11 @@ class Settings:
 
     def plain(self, nav: list[Any] | None) -> bytes:
         """A `mkdocs.yml` for the plain docs folder, without the settings that name Python code."""
-        settings = self._merged(Path("public")) | {"docs_dir": "docs", "nav": nav, "strict": False}
-        settings["plugins"] = ["search"]
+        settings = self._merged(Path("public"))
+        settings |= {"docs_dir": "docs", "nav": nav, "plugins": ["search"], "strict": False}
+        settings |= {"hooks": [], "watch": [], "validation": {"omitted_files": "ignore"}}
         settings["theme"].pop("custom_dir", None)
-        settings["validation"] = {"omitted_files": "ignore"}
-        kept = {key: settings[key] for key in settings if key not in ("hooks", "watch")}
-        return json.dumps(kept, indent=2, default=lambda _: None).encode()
+        return json.dumps(_without_code(settings), indent=2, default=str).encode()
 
     def _read(self) -> dict[str, Any]:
         path = self.root / self.file
@@ -153,3 +152,10 @@ def _plugins(given: list[Any] | dict[str, Any]) -> list[Any]:
 def _listed(given: list[Any] | dict[str, Any]) -> list[Any]:
     """MkDocs takes either."""
     return [{k: v} for k, v in given.items()] if isinstance(given, dict) else given
+
+
+def _without_code(value: Any) -> Any:
+    """Leave out the keys whose value is a function, as `!!python/name` gives."""
+    if isinstance(value, dict):
+        return {key: _without_code(each) for key, each in value.items() if not callable(each)}
+    return list(map(_without_code, value)) if isinstance(value, list) else value
