@@ -26,13 +26,8 @@ experiments:
     <<: &retrieval
       dataset: bfcl
       split: tune
-      command: python3 benchmarks/tool_retrieval/answer.py
-      code:
-        - benchmarks/tool_retrieval/answer.py
-        - benchmarks/tool_retrieval/bfcl.py
-        - benchmarks/tool_retrieval/search.py
-      grade: python3 benchmarks/tool_retrieval/grade.py
-      instrument: [benchmarks/tool_retrieval/grade.py]
+      command: benchmarks/tool_retrieval/answer.py:search
+      grade: benchmarks/tool_retrieval/grade.py:hit
       model: none
       state: none   # every run builds its own index, in memory
       metrics:
@@ -70,7 +65,6 @@ experiments:
       plain: {label: without stemming, params: {preset: parameters}}
       stemmed: {label: with stemming, params: {preset: parameters-stemmed}}
     baseline: plain
-    order: [plain, stemmed, stemmed, plain]
     slices: [category]
     claims:
       gain: {metric: success_at_5, arm: stemmed, expect: inconclusive}
@@ -112,6 +106,19 @@ experiments:
     claims:
       accuracy: {metric: success_at_5, arm: parameters, expect: improved}
       stemming: {metric: success_at_5, arm: descriptions-stemmed, expect: improved}
+
+  embeddings:
+    label: Embeddings against keywords
+    <<: *retrieval
+    question: Does a small embedding model find the right tool more often than the best keyword presets?
+    manual: true   # it downloads a model, and needs benchmarks/tool_retrieval/requirements.txt
+    qualifier: Retrieval of tools for BFCL requests, on the tuning split; not a leaderboard score.
+    arms:
+      parameters: {label: keywords, params: {preset: parameters}}
+      parameters-stemmed: {label: stemmed keywords, params: {preset: parameters-stemmed}}
+      minilm: {label: all-MiniLM-L6-v2, command: "benchmarks/tool_retrieval/embed.py:search", model: Xenova/all-MiniLM-L6-v2}
+    baseline: parameters
+    slices: [category]
 
   calibration-intervals:
     label: Coverage of intervals
@@ -200,6 +207,34 @@ experiments:
       - {metric: shock_2, arm: confirmed, max: 5}
       - {metric: shock_5, arm: confirmed, max: 5}
       - {metric: more_runs, arm: confirmed, max: 5}
+
+  calibration-batches:
+    label: False wins in batches
+    <<: *calibration
+    question: How often is an arm that is no better called improved when the arms take turns over ten batches?
+    command: python benchmarks/calibration/measure.py batches 30
+    code: [src/benchledger/stats, src/benchledger/analysis, src/benchledger/runner/executions.py]
+    instrument:
+      - benchmarks/calibration/measure.py
+      - benchmarks/calibration/populations.py
+      - benchmarks/calibration/rounds.py
+      - benchmarks/calibration/batches.py
+    arms:
+      whole-runs: {label: three whole runs, role: rival}
+      batches: {label: ten batches}
+    baseline: whole-runs
+    metrics:
+      no_shock: *unwanted
+      time_2: {<<: *unwanted, label: false wins under medium shocks that come with time}
+      time_5: {<<: *unwanted, label: false wins under large shocks that come with time}
+      often_5: {<<: *unwanted, label: false wins under large and frequent shocks}
+      execution_5: {<<: *unwanted, label: false wins under large shocks to each execution}
+      power: {<<: *wanted, label: power}
+      power_time_2: {<<: *wanted, label: power under medium shocks that come with time}
+    contract:
+      - {metric: time_2, arm: batches, max: 2.5}
+      - {metric: time_5, arm: batches, max: 2.5}
+      - {metric: often_5, arm: batches, max: 2.5}
 
   calibration-timings:
     label: False changes in time
@@ -489,6 +524,7 @@ experiments:
       command: python3 benchmarks/speed/measure.py
       code: [src/benchledger]
       instrument:
+        - benchmarks/speed/calls.py
         - benchmarks/speed/fixtures.py
         - benchmarks/speed/ledgers.py
         - benchmarks/speed/measure.py
@@ -511,6 +547,33 @@ experiments:
     metrics: {seconds: *seconds}   # both are smaller than the process that would weigh them
     claims:
       time: &twice {metric: seconds, arm: bench, expect: no-worse, margin: 100%}
+
+  speed-slow-calls:
+    label: Speed of a function's slow calls
+    <<: *speed
+    question: Do 1,080 calls of half a second, 16 at a time, take at most 1.15 times as long as the waiting?
+    repeats: 3
+    qualifier: Whole processes on one machine, on made-up data; three runs an arm.
+    arms:
+      ideal: {label: the waiting alone, role: rival, params: {workload: waiting-alone 1080 500}}
+      pydantic-evals: {role: rival, params: {workload: pydantic-evals 1080 500}}
+      inspect: {label: Inspect, role: rival, params: {workload: inspect 1080 500}}
+      bench: {label: bench run, params: {workload: functions 1080 500}}
+    baseline: ideal
+    metrics: {seconds: *seconds}   # the peak memory of one process would leave out the functions' own
+    claims:
+      time: {<<: *twice, margin: 15%}
+
+  speed-instant-calls:
+    label: Speed of a function's instant calls
+    <<: *speed
+    question: Do 6,000 instant calls take at most twice as long as in pydantic-evals, which stores nothing?
+    arms:
+      pydantic-evals: {role: rival, params: {workload: pydantic-evals 6000 0}}
+      bench: {label: bench run, params: {workload: functions 6000 0}}
+    baseline: pydantic-evals
+    metrics: {seconds: *seconds}
+    claims: {time: *twice}
 
   speed-compare-small:
     label: Speed of compare, on small files

@@ -1,22 +1,19 @@
-"""The benchmark's command: each request's answer is the names of the first five tools found."""
+"""Keyword search as a benchmark's function."""
 
-import json
-import os
 import time
-from pathlib import Path
+from functools import cache
 
 import bfcl
 from search import Index
 
-index = Index(bfcl.tools(), **json.loads(os.environ["BENCH_PARAMS"]))
-with (
-    Path(os.environ["BENCH_ITEMS"]).open(encoding="utf-8") as items,
-    Path(os.environ["BENCH_OUT"], "trials.jsonl").open("w", encoding="utf-8") as trials,
-):
-    for item in map(json.loads, items):
-        start = time.perf_counter()
-        found = index.search(item["text"], limit=5)
-        latency_ms = round((time.perf_counter() - start) * 1000, 4)
-        print(
-            json.dumps({"item": item["id"], "answer": found, "latency_ms": latency_ms}), file=trials
-        )
+
+@cache
+def _index(preset: str) -> Index:
+    return Index(bfcl.tools(), preset)
+
+
+def search(item: dict[str, str], preset: str) -> dict[str, object]:
+    """Answer with the names of the first five tools found. Building the index is not timed."""
+    index, start = _index(preset), time.perf_counter()
+    found = index.search(item["text"], limit=5)
+    return {"answer": found, "latency_ms": round((time.perf_counter() - start) * 1000, 4)}

@@ -42,6 +42,10 @@ def test_the_tutorial_does_what_it_says(tmp_path):
     assert "+13.8 points" in (files / "public/index.html").read_text()
 
 
+def test_the_guide_to_functions_does_what_it_says(tmp_path):
+    replay("docs/functions.md", tmp_path)
+
+
 def test_the_guide_to_comparing_does_what_it_says():
     replay("docs/comparing.md", ROOT / "examples")
 
