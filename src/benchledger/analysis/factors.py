@@ -8,11 +8,10 @@ from itertools import product
 from benchledger.analysis.conclusions import Criteria, verdict_of
 from benchledger.analysis.drafts import bare_result
 from benchledger.analysis.errata import counted_rows
-from benchledger.analysis.estimators.base import Estimator
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.questions import Question
-from benchledger.analysis.rows import Fillings, QuestionRows, RoundRows
-from benchledger.analysis.scores import ArmScores, Filling
+from benchledger.analysis.rows import QuestionRows
+from benchledger.analysis.scores import ArmScores
 from benchledger.core import numbers
 from benchledger.core.record import Record
 from benchledger.core.result import Result, Verdict
@@ -20,9 +19,6 @@ from benchledger.ledger.round import Round
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.shorthand import value_names
 from benchledger.stats.noise import Noise
-
-Pair = tuple[str, str]
-"""Two arms that differ in one factor only: the one with the baseline's value, then the other."""
 
 
 class FactorEffect(Record):
@@ -44,39 +40,6 @@ class FactorEffect(Record):
     verdict: Verdict | None = None
     """Not corrected for the other comparisons. None if no pair of arms ran in one sitting."""
     text: str = numbers.UNMEASURED
-
-
-class _AveragedRows(QuestionRows):
-    """Gives the first pair's two arms the scores of all the arms on their side."""
-
-    def __init__(self, round_rows: RoundRows, metric: str, pairs: Sequence[Pair]) -> None:
-        super().__init__(round_rows, Question(metric, pairs[0][1], pairs[0][0]))
-        self.pairs = [pair for pair in pairs if self._sittings(pair)]
-
-    def scores(self, arm: str, filling: Filling | None = None, side: int = 0) -> ArmScores:
-        """Each pair is a source of its own, so an arm that ran twice does not count twice."""
-        index, own = self.question.arms.index(arm), super().scores
-        runs = (
-            replace(run, source=number)
-            for number, pair in enumerate(self.pairs)
-            for run in own(pair[index], filling).runs
-            if run.source in self._sittings(pair)
-        )
-        return ArmScores(tuple(runs), own(arm).size)
-
-    def _unstopped(self, fillings: Fillings, estimator: Estimator) -> Measure:
-        """Take the noise from the arms' own reruns: that the pairs differ is no noise."""
-        questions = (Question(self.question.metric, arm, base) for base, arm in self.pairs)
-        each = [QuestionRows(self.round_rows, question).measured.noise for question in questions]
-        own, n = max(each, key=lambda noise: noise.floor or 0), len(each)
-        noise = Noise(own.floor and own.floor / n**0.5, own.run_variance / n, own.basis)
-        base, arm = map(self.scores, self.question.arms)
-        bare = estimator.across_batches(lambda each: each.bare_difference(base, arm, noise))
-        return replace(estimator.difference(base, arm), estimate=bare.estimate, noise=noise)
-
-    def _sittings(self, pair: Pair) -> set[int]:
-        first, second = (QuestionRows.scores(self, arm).sources for arm in pair)
-        return set(first) & set(second)
 
 
 def factor_effects(round_: Round, results: Sequence[Result]) -> Iterator[FactorEffect]:
@@ -101,7 +64,8 @@ def factor_effects(round_: Round, results: Sequence[Result]) -> Iterator[FactorE
                     factor=factor, value=value, against=against, metric=metric, pairs=0
                 )
                 is_invalid = not invalid.isdisjoint(arm for pair in pairs for arm in pair)
-                yield _measured(effect, _AveragedRows(rows, metric, pairs), is_invalid)
+                each = [QuestionRows(rows, Question(metric, arm, base)) for base, arm in pairs]
+                yield _measured(effect, list(filter(_shared_sittings, each)), is_invalid)
 
 
 def _grid(experiment: Experiment) -> dict[tuple[int, ...], str]:
@@ -116,9 +80,38 @@ def _grid(experiment: Experiment) -> dict[tuple[int, ...], str]:
     return {cell: arms[key] for cell, key in zip(cells, settings, strict=True) if key in arms}
 
 
-def _measured(effect: FactorEffect, rows: _AveragedRows, is_invalid: bool) -> FactorEffect:
-    if not rows.pairs or rows.measured.estimate is None:
+def _shared_sittings(pair: QuestionRows) -> set[int]:
+    base, arm = map(pair.scores, pair.question.arms)
+    return set(base.sources) & set(arm.sources)
+
+
+def _side(pairs: Sequence[QuestionRows], side: int) -> ArmScores:
+    """Join one arm of each pair. Each is a source of its own, so all count alike."""
+    scores = [pair.scores(pair.question.arms[side]) for pair in pairs]
+    runs = (
+        replace(run, source=number)
+        for number, (pair, own) in enumerate(zip(pairs, scores, strict=True))
+        for run in own.runs
+        if run.source in _shared_sittings(pair)
+    )
+    return ArmScores(tuple(runs), scores[0].size)
+
+
+def _averaged(pairs: Sequence[QuestionRows]) -> Measure:
+    """Take the noise from the arms' own reruns: that the pairs differ is no noise."""
+    own, n = max((p.measured.noise for p in pairs), key=lambda noise: noise.floor or 0), len(pairs)
+    noise = Noise(own.floor and own.floor / n**0.5, own.run_variance / n, own.basis)
+    estimator, base, arm = pairs[0].estimator, _side(pairs, 0), _side(pairs, 1)
+    bare = estimator.across_batches(lambda each: each.bare_difference(base, arm, noise))
+    measure = replace(estimator.difference(base, arm), estimate=bare.estimate, noise=noise)
+    return measure.at_stop(pairs[0].round_rows.aligned.round.stop)
+
+
+def _measured(effect: FactorEffect, pairs: list[QuestionRows], is_invalid: bool) -> FactorEffect:
+    if not (pairs := [pair for pair in pairs if pair.measured.estimate]):
         return effect
+    rows = pairs[0]
+    rows.measured = _averaged(pairs)
     direction = rows.metric.direction
     criteria = Criteria(direction == "higher" if direction else None, margin=None)
     verdict = "invalid" if is_invalid else verdict_of(criteria.supported(rows.measured))
@@ -128,5 +121,5 @@ def _measured(effect: FactorEffect, rows: _AveragedRows, is_invalid: bool) -> Fa
     )
     text = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"
     return effect.model_copy(
-        update=figures | {"pairs": len(rows.pairs), "verdict": verdict, "text": text}
+        update=figures | {"pairs": len(pairs), "verdict": verdict, "text": text}
     )
