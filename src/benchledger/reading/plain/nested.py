@@ -28,10 +28,18 @@ def with_rows(
         lines = [lines[parent] for parent in parents]
         table += f"{path.removesuffix(EACH)}{EACH}."
     frame = records.frame_of(rows, lines, sheet.origin)
+    read = {*frame.columns, *(column.rpartition(".")[0] for column in frame.columns)}
     filled = replace(
         sheet,
         rows=frame,
-        left_out=tuple(records.lists_left_out(rows, frame)),
+        left_out=tuple(
+            dict.fromkeys(
+                name
+                for row in rows[:SAMPLE_ROWS]
+                for name, _ in _lists(row, "")
+                if name not in read
+            )
+        ),
         nested=lists_in(rows, table),
         inherited=frozenset(h for h in frame.columns if {h, h.partition(".")[0]} & inherited),
     )
@@ -110,7 +118,8 @@ def lists_in(rows: Sequence[Row], table: str = "", depth: int = 0) -> dict[str, 
     entries: dict[str, list[Any]] = {}
     for row in sample:
         for name, values in _lists(row, ""):
-            entries.setdefault(name, []).extend(values)
+            if records.by_name(values) is None:
+                entries.setdefault(name, []).extend(values)
     found = {}
     for name, values in entries.items():
         objects = [each for each in values if isinstance(each, Mapping)]
@@ -130,8 +139,8 @@ def _lists(row: Row, prefix: str) -> Iterator[tuple[str, list[Any]]]:
     for key, value in row.items():
         if isinstance(value, Mapping) and len(value) <= records.MOST_NESTED_KEYS:
             yield from _lists(value, f"{prefix}{key}.")
-        elif isinstance(value, list) and records.by_name(value) is None:
-            yield f"{prefix}{key}", value
+        elif isinstance(value, list | tuple):
+            yield f"{prefix}{key}", list(value)
 
 
 def _leaves(row: Row, prefix: str = "") -> Iterator[str]:

@@ -21,7 +21,6 @@ MOST_NESTED_KEYS = 500
 _CONTAINERS = (dict, list, tuple, set)
 _NAME_KEYS = ("name", "metric", "metric_name", "key", "scorer", "evaluator", "criterion")
 _VALUE_KEYS = ("score", "value", "mean", "passed", "pass", "success")
-_SAMPLE_ROWS = 100
 _NUMBER = re.compile(r"-?[\d.]+(?:e[+-]?\d+)?", re.I)
 _EMPTY: dict[str, Any] = {}
 
@@ -110,21 +109,6 @@ def is_score(value: Any) -> bool:
             *spellings.FALSE,
         )
     return isinstance(value, int | float)
-
-
-def lists_left_out(rows: Sequence[Mapping[Any, Any]], frame: pl.DataFrame) -> list[str]:
-    """The fields that gave `frame` no column, as far as the first rows show."""
-    read = {*frame.columns, *(column.rpartition(".")[0] for column in frame.columns)}
-    lists = dict.fromkeys(name for row in rows[:_SAMPLE_ROWS] for name in _lists(row, ""))
-    return [name for name in lists if name not in read]
-
-
-def _lists(row: Mapping[Any, Any], prefix: str) -> Iterator[str]:
-    for key, value in row.items():
-        if isinstance(value, dict) and len(value) <= MOST_NESTED_KEYS:
-            yield from _lists(value, f"{prefix}{key}.")
-        elif isinstance(value, _CONTAINERS):
-            yield f"{prefix}{key}"
 
 
 def _series(values: list[str | None]) -> pl.Series:

@@ -1,7 +1,7 @@
-"""Rows that summarise a table's other rows, and would otherwise count as items.
+"""Leaves out rows that summarise a table's other rows, and would otherwise count as items.
 
-Their figures give them away, wherever they stand and whatever they are called. The less a row's
-label says, the harder its figures must be to explain by chance.
+Such a row is known by its figures, which are the sum or another statistic of other rows. If its
+label does not say so too, the figures must fit too well to be an accident.
 """
 
 import re
@@ -129,25 +129,21 @@ class _Table:
         return sorted({*found, *self._subtotals(self._without(found))})
 
     def _subtotals(self, rest: _Flags) -> list[int]:
-        """Under any label: rows that each add up the block above them, to the end of the table."""
+        """Rows that each add up the block above them, whose labels share a word of their own."""
         rows = np.flatnonzero(rest)
-        if self._ids is None or self._height > _MOST_LABELLED:
-            return []
-        for values in (each[rows] for each in self._figures):
-            ends, grand = _ends_of_blocks(values), []
-            if not ends and (before := _ends_of_blocks(values[:-1])):
-                is_grand_total = _rounds_to(float(values[-1]), float(values[before].sum()))
-                ends, grand = before * is_grand_total, [int(rows[-1])]
-            found = [int(rows[end]) for end in ends]
-            if found and self._are_set_apart(found, grand):
-                return [*found, *grand]
+        for values in self._figures if self._height <= _MOST_LABELLED else ():
+            found, start = list[int](), 0
+            for at, row in enumerate(rows):
+                block = values[rows[start:at]]
+                if block.size >= _FEWEST_TO_SUM and _is_sum(float(values[row]), block):
+                    found, start = [*found, int(row)], at + 1
+            words = [set(re.findall(r"[^\W\d_]+", self.label(int(row)))) for row in rows]
+            own = [each for row, each in zip(rows, words, strict=True) if row in found]
+            others = (each for row, each in zip(rows, words, strict=True) if row not in found)
+            if len(found) > 1 and set.intersection(*own).difference(*others):
+                last = int(rows[-1])
+                return [*found, last] if _is_sum(float(values[last]), values[found]) else found
         return []
-
-    def _are_set_apart(self, rows: list[int], grand: list[int]) -> bool:
-        """Their labels have a word in common that no other row's has."""
-        said = [set(re.findall(r"[^\W\d_]+", self.label(row))) for row in range(self._height)]
-        others = (each for row, each in enumerate(said) if row not in (*rows, *grand))
-        return bool(set.intersection(*(said[row] for row in rows)).difference(*others))
 
     @cached_property
     def _figures(self) -> list[_Floats]:
@@ -160,7 +156,7 @@ class _Table:
         return kept
 
     def _by_label(self) -> list[int]:
-        """A label counts if most of its rows add up. It takes `min` or `std` beside it along."""
+        """The rows of each label that mostly adds up, and a `min` or `std` beside them."""
         body = self._without(self.labelled())
         by_label: dict[tuple[str, str], list[int]] = {}
         for row in self.labelled():
@@ -185,7 +181,7 @@ class _Table:
         return re.sub(r"\W*(?:\(.*\))?$", "", self.label(row).lower()).rpartition("_")[2]
 
     def _fits(self, row: int, figure: float, others: _Floats) -> bool:
-        """A label in another language may stand for any statistic."""
+        """Whether a figure is the statistic that its label names, or any one if that is unknown."""
         word = self._word(row)
         if row in self._labels and word not in _OTHER_STATISTICS:
             return _summarises(figure, others)
@@ -255,7 +251,7 @@ class _Table:
         return [row for row in suspects if (stems == re.sub(r"\d+", "", self.label(row))).sum() < 2]
 
     def _follows(self, row: int, group: _Flags, *, beyond_chance: bool) -> bool:
-        """Most of the row's figures are the sum or the mean of the group's."""
+        """Whether most of the row's figures are the sum or the mean of the group's."""
         varied = [pair for pair in self._columns(row, group) if np.ptp(pair[1]) > 0]
         fitting = [pair for pair in varied if _summarises(*pair)]
         telling = [
@@ -286,29 +282,19 @@ def _are_diverse(values: _Floats) -> bool:
     return np.unique(values[:_SAMPLE]).size >= _MANY_VALUES
 
 
-def _ends_of_blocks(values: _Floats) -> list[int]:
-    """The places of two or more sums that, with their terms, make up all the values."""
-    ends, end = [], values.size - 1
-    while end >= _FEWEST_TO_SUM and (values >= 0).all():
-        with np.errstate(all="ignore"):
-            fits = np.isclose(np.cumsum(values[end - 1 :: -1]), values[end], rtol=1e-3, atol=0)
-        size = int(np.flatnonzero(fits).max(initial=-1)) + 1
-        if size < _FEWEST_TO_SUM or values[end] <= values[end - size : end].max():
-            return []
-        ends.append(end)
-        end -= size + 1
-    return ends[::-1] if end < 0 and len(ends) > 1 else []
+def _is_sum(figure: float, others: _Floats) -> bool:
+    return figure > others.max() and _rounds_to(figure, float(others.sum()))
 
 
 def _is_lone_extreme(figure: float, others: _Floats) -> bool:
-    """Among scores that all but never repeat, a second least or greatest is no chance."""
+    """Whether it equals the least or the greatest of scores that otherwise hardly ever repeat."""
     if figure not in (others.min(), others.max()) or others.size < _FEWEST_FOR_NO_LABEL:
         return False
     return figure % 1 != 0 and np.unique(others).size >= 0.9 * others.size
 
 
 def _summarises(figure: float, others: _Floats) -> bool:
-    """It is their sum, or their mean, perhaps in percent, as far as its digits go."""
+    """Whether it is their sum or their mean, perhaps in percent, as far as its digits go."""
     with np.errstate(over="ignore", invalid="ignore"):
         total = float(others.sum())
     mean = total / others.size
@@ -327,7 +313,7 @@ def _is_impossible(figure: float, others: _Floats) -> bool:
 
 
 def _is_beyond_chance(figure: float, others: _Floats) -> bool:
-    """A mean lies among its values, where a trial may well lie too. A sum lies far outside."""
+    """Whether a trial could hardly have matched the others' sum or mean by accident."""
     if _is_impossible(figure, others):
         return True
     digits = len(repr(abs(figure)).replace(".", "").strip("0"))
