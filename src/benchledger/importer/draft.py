@@ -217,7 +217,7 @@ def _written_once(sheet: ArmSheet, notes: list[str]) -> ArmSheet:
 def _located(said: str, sheet: ArmSheet, sheets: Sequence[ArmSheet]) -> str:
     """Among several inputs, begin a reader's note with its file, unless it has a field for one."""
     own, arm = Note.of(said), sheet.own_arm
-    if len(sheets) == 1 or own.fields.keys() & {"file", "folder"} or sheet.origin in own:
+    if len(sheets) == 1 or own.fields.keys() & {"file", "folder"}:
         return own
     place = f"{sheet.origin} ({arm})" if arm else sheet.origin
     return Note(f"{place}: {own}", own.code, {**own.fields, "file": sheet.origin})

@@ -1,4 +1,4 @@
-"""The same files never make two standing rounds of one experiment."""
+"""Keeps the same files from being recorded as two rounds of one experiment."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -36,7 +36,7 @@ def lacking_models(workspace: Workspace, round: Round) -> list[str]:
 
 
 def _of_the_same_files(workspace: Workspace, round: Round) -> Iterator[StoredRound]:
-    """Newest first."""
+    """The experiment's imported rounds that hold the same files, newest first."""
     files = _source_hashes([run.record for run in round.runs])
     for stored in reversed(workspace.ledger.rounds_of(round.plan.experiment)):
         is_import = stored.is_sealed and stored.plan.origin == "import"
@@ -55,7 +55,7 @@ def _source_hashes(records: Sequence[RunRecord]) -> list[str]:
 
 
 def _same_rows(stored: StoredRound, round: Round) -> bool:
-    """Tables given in memory have no file to hash."""
+    """Whether two rounds have equal trials. Tables given in memory have no file to hash."""
     earlier = stored.load().runs
     return len(earlier) == len(round.runs) and all(
         old.trials.equals(new.trials) for old, new in zip(earlier, round.runs, strict=True)
@@ -63,7 +63,7 @@ def _same_rows(stored: StoredRound, round: Round) -> bool:
 
 
 def _difference(stored: StoredRound, round: Round, any_model: Collection[str] = ()) -> str | None:
-    """The arms in `any_model` may differ in their model."""
+    """Say how the rounds differ, if they do. The arms in `any_model` may differ in their model."""
 
     def facts(record: RunRecord) -> dict[str, object]:
         return {
@@ -86,7 +86,7 @@ def _difference(stored: StoredRound, round: Round, any_model: Collection[str] = 
 
 
 def _was_read_differently(change: Change, round: Round, any_model: bool) -> bool:
-    """Today's code and instrument say nothing of old files, and the runs were compared already."""
+    """Whether a change of plan bears on how the files were read, as today's code does not."""
     key, *inner = change.key.split(".")
     if key in ("code", "instrument", "pin", "state") or (
         any_model and "model" in (key, *inner[1:])

@@ -1,4 +1,4 @@
-"""`bench import`: a draft checked and written to the ledger. A refusal leaves nothing behind."""
+"""Checks an import and writes it to the ledger. A refused import leaves nothing behind."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -155,7 +155,7 @@ def _require_new_name(workspace: Workspace, name: str) -> None:
 
 
 def _require_planned_items(round: Round) -> None:
-    """Ids of another kind would record nothing but gaps, and could cost a look."""
+    """Refuse a run that has none of the dataset's items, since it would record only gaps."""
     planned = round.items[ITEM]
     for run in round.runs:
         if not run.trials[ITEM].is_in(planned.implode()).any():
@@ -168,7 +168,7 @@ def _require_planned_items(round: Round) -> None:
 
 
 def _absent_tags(round: Round, options: Options) -> list[str]:
-    """Without its cluster, an interval would be too narrow."""
+    """Note the tags that have no value. Refuse if the statistics need one, as for a cluster."""
     tables = [round.items, *(run.trials for run in round.runs)]
     absent = [tag for tag in round.experiment.kept_tags if not any(t[tag].count() for t in tables)]
     average = round.experiment.average

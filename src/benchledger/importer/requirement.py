@@ -1,4 +1,4 @@
-"""`--require`: the claims that it makes of every difference, and which of them are not met."""
+"""Turns `--require` into a claim on every difference, and says which claims are not met."""
 
 from collections.abc import Sequence
 from shlex import quote
@@ -120,7 +120,7 @@ def _failure(result: Result, errors: str | None) -> str | None:
 
 
 def _more_errors(result: Result) -> str | None:
-    """Without a range there is no worst score, so an arm's crashes cost it nothing."""
+    """The caveat on errors, if the arm has more of them and they could flatter this metric."""
     said = {c.severity: c.message for c in result.caveats if c.rule == RuleId.ERRORS}
     # A crash cuts a cost short. A gain is in doubt only if warned that lost trials could undo it.
     is_flattered = result.better == "lower" or "warn" in said

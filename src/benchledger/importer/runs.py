@@ -1,4 +1,4 @@
-"""Sheets to runs. An arm's files are reruns, unless they hold different items."""
+"""Groups sheets into runs. An arm's files are reruns, unless they hold different items."""
 
 import re
 from collections import Counter
@@ -104,7 +104,7 @@ def _require_pairs(groups: Sequence[RunSheets]) -> None:
 def schedule_of(
     groups: Sequence[RunSheets], experiment: Experiment, declared_together: bool
 ) -> tuple[PlannedRun, ...]:
-    """Runs share a block only where one execution is known to have made every arm's."""
+    """Plan the runs in order. They share a block only if one execution made every arm's."""
     executions = [
         tuple(sheet.files or sheet.argument for sheet in group.sheets)
         if declared_together or group.sheets[0].ran_together
@@ -172,7 +172,7 @@ def records_of(
 def _with_copies(
     records: Sequence[RunRecord], groups: Sequence[RunSheets], experiment: Experiment
 ) -> list[RunRecord]:
-    """The same content in another file may be an honest rerun, unless it has a clock's readings."""
+    """Mark runs that repeat another. With equal clock readings, a run is a copy for certain."""
     is_timed = any(metric.is_relative for metric in experiment.metrics.values())
     alike: dict[object, list[tuple[RunRecord, RunSheets]]] = {}
     # A file that was written twice would show it in every arm that it holds.
@@ -204,7 +204,7 @@ def _with_copies(
 
 
 def _repeats(group: RunSheets, other: RunSheets) -> bool:
-    """One file may well hold several runs, which are then no copies of each other."""
+    """Whether a run has the same content as another from a different file."""
     ours, theirs = group.sheets[0], other.sheets[0]
     if (ours.argument, ours.origin) == (theirs.argument, theirs.origin):
         return False
@@ -222,7 +222,7 @@ def _files(group: RunSheets) -> set[Path]:
 def with_models(
     experiment: Experiment, records: Sequence[RunRecord], options: Options
 ) -> Experiment:
-    """A declared model stands, for the analysis to check, unless `--model` replaces it."""
+    """Give each arm its model. A declared one is kept, unless `--model` replaces it."""
     given, models = _given_models(experiment, options), {}
     for record in reversed(records):
         declared = experiment.model_of(record.arm)
@@ -297,7 +297,7 @@ def _model_otherwise(group: RunSheets, experiment: Experiment) -> str:
 
 
 def _attempts(group: RunSheets, experiment: Experiment, notes: list[str]) -> int:
-    """Where nobody says: what most items have. A timing tool picks each workload's own count."""
+    """The number of repeats: as declared, or else what most items have."""
     if experiment.repeats and experiment.order not in ("interleaved", "together"):
         return experiment.repeats
     if not group.trials[REPEAT].max():
@@ -318,6 +318,6 @@ def _attempts(group: RunSheets, experiment: Experiment, notes: list[str]) -> int
 
 
 def _source_name(file: Path, given: Path | None) -> str:
-    """Never more of a path than lies inside the folder that was named."""
+    """A source file's name, with no more of its path than lies inside the folder that was named."""
     inside = given is not None and given != file and file.is_relative_to(given)
     return scrub_reason(file.relative_to(given).as_posix() if given and inside else file.name)

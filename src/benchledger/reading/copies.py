@@ -34,7 +34,7 @@ def has_clock(sheet: Sheet) -> bool:
 
 
 def have_same_content(first: Sheet, second: Sheet) -> bool:
-    """In every column that both have, whatever the order of rows and the spelling of cells."""
+    """Whether the shared columns are equal, whatever the order of rows and spelling of cells."""
     theirs = {folded(header): header for header in second.rows.columns}
     shared = {
         header: theirs[name]
@@ -67,7 +67,7 @@ def have_same_trials(first: pl.DataFrame, second: pl.DataFrame) -> bool:
 
 
 def summary_of(trials: pl.DataFrame, labels: Sequence[str]) -> tuple[object, ...]:
-    """Equal for the same trials, and cheap, so that few runs need comparing in full."""
+    """A cheap key that is equal for equal trials, so that few runs need comparing in full."""
     sums = (column.sum() for column in trials.select(pl.col(pl.Float64)))
     texts = (trials[column].hash().sum() for column in labels)
     return trials.height, *(f"{total:.5g}" for total in sums), *texts
@@ -91,7 +91,7 @@ def written_once(sheet: Sheet, times: int) -> pl.DataFrame:
 
 
 def has_indistinct_repeats(sheet: Sheet) -> bool:
-    """Most items are repeated, and nothing at all tells any item's rows apart."""
+    """Whether most items have several rows, and nothing at all tells those rows apart."""
     tally = _tally(sheet)
     if tally is None or tally.height == 1 or tally[ITEM].is_duplicated().any():
         return False
@@ -99,7 +99,7 @@ def has_indistinct_repeats(sheet: Sheet) -> bool:
 
 
 def _telling_headers(sheet: Sheet) -> list[str]:
-    """Saving a table numbers its rows anew, copies and all."""
+    """The columns other than row numbers, which differ even between copies of a row."""
     numbers = (header for header in sheet.rows.columns if folded(header) in _ROW_NUMBERS)
     idle = {LINE, *(header for header in numbers if sheet.rows[header].is_unique().all())}
     return [header for header in sheet.rows.columns if header not in idle]

@@ -1,4 +1,4 @@
-"""The files and tables that the arguments name, read into sheets."""
+"""Reads the files and tables that the arguments name into sheets."""
 
 import os
 import re
@@ -75,7 +75,7 @@ class ArmSheet(Sheet):
 
     @cached_property
     def unit_columns(self) -> list[str]:
-        """By their names or, whatever those are, by cells such as `ms`."""
+        """The columns that hold units, by their names or by cells such as `ms`."""
         return [
             h for h in self.headers if words(h)[-1] in ("unit", "units") or self._holds_units(h)
         ]
@@ -94,7 +94,7 @@ class ArmSheet(Sheet):
         )
 
     def with_numbers(self, header: str, values: pl.Series) -> Self:
-        """New values of `cells.numbers`. Its bad cells stay as they are, to be reported."""
+        """Replace a column's numbers. Its bad cells stay as they are, to be reported."""
         if values.is_nan().any():
             # With an exponent, no file's decimal comma can make the point mark thousands.
             texts = pl.Series([None if v is None else f"{v:.17e}" for v in values], dtype=pl.String)
@@ -157,7 +157,7 @@ def _read_all(
 
 
 def _require_labels(sheets: Sequence[ArmSheet], options: Options) -> None:
-    """A misspelt label would score every trial 0."""
+    """Refuse `--pass` with labels that no row has, since it would score every trial 0."""
     for name, labels in options.pass_.items():
         columns = (cells.texts(s, mapping.header_of(s, name, "--pass")) for s in sheets)
         found = pl.concat(columns).drop_nulls().unique().sort()
@@ -202,7 +202,7 @@ def _path_or_table(what: object) -> object:
 
 
 def _arm_and_path(text: str) -> tuple[str | None, Path]:
-    """A file whose own name has a `=`, such as `k=5.csv`, is taken whole."""
+    """Split `ARM=FILE`. An existing file such as `k=5.csv` is taken whole."""
     arm, equals, file = text.partition("=")
     if not equals or os.path.lexists(text):
         arm, file = "", text
@@ -250,7 +250,7 @@ def _with_safe_headers(sheet: ArmSheet, declared: Collection[str]) -> ArmSheet:
 
 
 def names_from_paths(paths: Sequence[Path]) -> dict[Path, str]:
-    """Each file's own name; where two are alike, the nearest folder that tells them apart."""
+    """Name an arm after each file or, where two are alike, the folder that tells them apart."""
     whole = {
         path: path.absolute() if path.name not in ("", "..") else path.resolve() for path in paths
     }

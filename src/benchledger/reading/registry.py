@@ -1,9 +1,11 @@
 """Finds the reader for a file or folder: plug-ins, then harnesses, then plain tables."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from itertools import chain
@@ -60,7 +62,7 @@ def read(path: Path, *, own_arms: bool = False, rows: str | None = None) -> list
 
     `own_arms`: it was given alone and may supply its own arms. `rows` names one of a file's tables.
     """
-    source, plugins = Source(path, table=rows), _plugin_readers()
+    source, plugins = Source(path, table=rows), _plugin_readers(tuple(sys.path))
     if reader := _choose(source, plugins, plain=not source.is_folder):
         return _read_with(reader, source, own_arms)
     if source.is_folder:
@@ -75,7 +77,7 @@ def read(path: Path, *, own_arms: bool = False, rows: str | None = None) -> list
 def is_of_a_harness(source: Source) -> bool:
     """Whether a harness's reader takes this file or folder, or an entry of the folder."""
     entries = map(Source, _listed(source.path)) if source.is_folder else ()
-    plugins = _plugin_readers()
+    plugins = _plugin_readers(tuple(sys.path))
     return any(_choose(each, plugins, plain=False) for each in chain([source], entries))
 
 
@@ -97,7 +99,7 @@ def _suffix(path: Path) -> str:
 
 
 def _choose(source: Source, plugins: Sequence[Reader], *, plain: bool) -> Reader | None:
-    """Whoever names a table wants it as it stands, also where the file is a harness's."""
+    """Find the reader. With `--rows`, a harness's file is read as a plain table."""
     if plain and source.table and (reader := _reader_for(source, _PLAIN)) in _HOLD_SEVERAL_TABLES:
         return reader
     is_text = not (source.is_folder or source.opens_as_json or source.data.startswith(b"PK"))
@@ -132,7 +134,7 @@ def _with_note(sheets: list[Sheet], note: str) -> list[Sheet]:
 
 @contextmanager
 def as_input_error(reader: Reader, source: Source) -> Iterator[None]:
-    """Malformed content can trip a reader, or the library under it, in any way at all."""
+    """Report any exception that malformed content raises in a reader as an input error."""
     try:
         yield
     except BenchError:
@@ -146,7 +148,7 @@ def as_input_error(reader: Reader, source: Source) -> Iterator[None]:
 
 
 class _Folder:
-    """A folder that is no harness's own: what lies in it, or else in the folders inside it."""
+    """Reads the tables in an ordinary folder, or else those in the folders inside it."""
 
     def __init__(self, source: Source, plugins: Sequence[Reader], own_arms: bool) -> None:
         self.source, self.plugins, self.own_arms = source, plugins, own_arms
@@ -180,7 +182,7 @@ class _Folder:
         return [sheet for path in inner for sheet in self._search(path, depth - 1)]
 
     def _entry(self, path: Path) -> list[Sheet]:
-        """Logs can pass for CSV, so inside a folder a plain table must also be named like one."""
+        """Read one entry. A plain table must be named like one, since a log can pass for CSV."""
         source = Source(path, table=self.source.table)
         if path in self.used or not (source.is_folder or path.is_file()):
             return []
@@ -217,12 +219,12 @@ def _listed(folder: Path) -> list[Path]:
 
 
 def _is_link_within(path: Path, folder: Path) -> bool:
-    """A link such as `latest`, whose target is read under its own name."""
+    """Whether it is a link such as `latest`, whose target is read under its own name."""
     return path.is_symlink() and path.resolve().is_relative_to(folder.resolve())
 
 
 def _with_folders_as_arms(sheets: list[Sheet], top: Path) -> list[Sheet]:
-    """In `ARM/RUN/results.json`, the outer folders are the arms."""
+    """Name the arms after the outer folders of `ARM/RUN/results.json`."""
     places = [sheet.files[0].relative_to(top).parts if sheet.files else () for sheet in sheets]
     if min(map(len, places)) < 3 or any(sheet.arm for sheet in sheets):
         return sheets
@@ -231,8 +233,9 @@ def _with_folders_as_arms(sheets: list[Sheet], top: Path) -> list[Sheet]:
     return [replace(sheet, arm=place[0]) for place, sheet in zip(places, sheets, strict=True)]
 
 
-def _plugin_readers() -> list[Reader]:
-    """Those that other packages register as entry points."""
+@cache
+def _plugin_readers(search_path: tuple[str, ...]) -> list[Reader]:
+    """The readers that packages on Python's search path register as entry points."""
     readers = []
     for entry in sorted(entry_points(group=_PLUGIN_GROUP), key=lambda entry: entry.name):
         plugin = f"The reader plug-in {entry.name!r} ({entry.value})"

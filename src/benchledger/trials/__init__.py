@@ -1,1 +1,1 @@
-"""The trial table, its schemas, and one reader per format."""
+"""The table of trials, its schemas, and the interface for readers of result files."""

@@ -1,4 +1,4 @@
-"""A sheet's columns as text or as numbers, whatever types the file gave them."""
+"""Reads a sheet's columns as text or as numbers, whatever types the file gave them."""
 
 import math
 import re
@@ -37,7 +37,7 @@ def find_column(sheet: Sheet, name: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """The same for every spelling of a column's name."""
+    """Normalise a column's name, so that all its spellings are equal."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
@@ -64,7 +64,7 @@ def matches(column: pl.Series, pattern: str) -> pl.Series:
 
 
 def _on_all_cores(column: pl.Series, work: pl.Expr) -> pl.Series:
-    """A column's own methods use one."""
+    """Evaluate an expression on all cores. A Series' own methods use only one."""
     return column.to_frame().lazy().select(work).collect().to_series()
 
 
@@ -119,7 +119,7 @@ def parse_numbers(sheet: Sheet, column: str, *, percent: bool = False) -> pl.Dat
 
 
 def row_word(sheet: Sheet) -> str:
-    """What LINE counts in this format."""
+    """The word for a position in this format: "line" or "row"."""
     return "row" if sheet.format in _COUNTED_IN_ROWS else "line"
 
 

@@ -77,7 +77,7 @@ def item_dtypes(tags: Iterable[str]) -> dict[str, pl.DataType]:
 
 
 def item_set_hash(items: pl.DataFrame) -> str:
-    """The same for the same ids and contents, in any order."""
+    """Hash the items' ids and contents, whatever their order."""
     table = pl.DataFrame([items[ITEM], items[ITEM_HASH]])
     table = table if table[ITEM].is_sorted() else table.sort(ITEM)
     return hash_bytes(table.write_csv(quote_style="always", line_terminator="\n").encode())

@@ -55,7 +55,7 @@ def only(group: Mapping[str, Any] | None, *keys: str) -> dict[str, Any]:
 
 
 def public(text: str) -> str:
-    """A text that is shortened or scrubbed gains a hash of the original."""
+    """Return a value as it may be recorded. Shortened or scrubbed text gains a hash."""
     if len(text) > _LONGEST_VALUE:
         return hashed(text)
     shown = scrub_value(text)
@@ -63,13 +63,13 @@ def public(text: str) -> str:
 
 
 def hashed(value: Any) -> str:
-    """Stands for a value that must be compared, and must not be published."""
+    """Hash a value that must be compared but must not be published."""
     text = _spelt(value)
     return f"{_PATH if _PATH in scrub_reason(text) else 'text'} #{_hash(text)}"
 
 
 def without_paths(entries: Recorded) -> Recorded:
-    """Less every value that holds an absolute path."""
+    """Leave out every value that holds an absolute path."""
     return {
         name: entry
         if isinstance(entry, str)
@@ -80,7 +80,7 @@ def without_paths(entries: Recorded) -> Recorded:
 
 
 def merged(parts: Iterable[Recorded]) -> Recorded:
-    """Of one run's parts. Where they differ, every value is kept."""
+    """Merge the conditions of one run's parts. Where they differ, keep every value."""
     by_name = defaultdict(list)
     for part in parts:
         for name, entry in part.items():

@@ -35,11 +35,11 @@ class HarnessFacts(Record):
     system: str | None = None
     """The agent or program under test, with its version."""
     settings: Recorded = {}
-    """Of the system: revision, solver, generation. Arms may differ in these; an arm's runs not."""
+    """The system's revision, solver and generation settings. They may differ between arms only."""
     prompting: Recorded = {}
     """How a model was asked: examples, templates. Arms of one model may differ in this."""
     conditions: Recorded = {}
-    """What it was measured under: scoring, limits, machine, build, unit. No two runs may differ."""
+    """The scoring, limits, machine, build and unit. They must be the same in every run."""
     unexplained: Recorded = {}
     """A plain table's constant columns that differ between files, and could be of either kind."""
     commit: str | None = None

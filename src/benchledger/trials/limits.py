@@ -47,7 +47,7 @@ def read_bounded(stream: Readable, origin: str, *, already: int = 0) -> bytes:
 
 
 def _read_up_to(stream: Readable, limit: int) -> bytes:
-    """Stops one chunk past the limit, so that the caller can see it was passed."""
+    """Read up to one chunk past the limit, so that the caller can see that it was passed."""
     chunks, size = [], 0
     while size <= limit and (chunk := stream.read(MIB)):
         chunks.append(chunk)

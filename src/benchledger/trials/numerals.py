@@ -1,4 +1,4 @@
-"""Text to numbers, a column at a time, because its other cells say what a comma means."""
+"""Converts text to numbers a column at a time, since other cells show what a comma means."""
 
 import math
 from typing import Literal
@@ -18,7 +18,7 @@ MIXED_PERCENT = "has no % sign, though other cells of the column have one"
 _NO_TEXT = pl.Series([None], dtype=pl.String)
 _WORDS = {**dict.fromkeys(spellings.TRUE, 1.0), **dict.fromkeys(spellings.FALSE, 0.0)}
 _MARKED = r"^([✅✓✔❌✗✘])\D*$"
-"""In `❌ MISS`, the mark says it all."""
+"""A tick or a cross, which decides a cell such as `❌ MISS` whatever follows it."""
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _GAP = r"[ \u{a0}\u{202f}\u{2009}'’]"
 
@@ -70,7 +70,7 @@ def no_text(rows: int) -> pl.Series:
 
 
 def is_mostly_words(cells: pl.Series) -> bool:
-    """Settles a column of names without the cost of `parse`. False leaves the question open."""
+    """Whether the cells are plainly words. This is cheaper than `parse`, and may miss some."""
     if 2 * cells.cast(pl.Float64, strict=False).count() >= cells.count():
         return False
     text = cells.str.to_lowercase().str.strip_chars()
@@ -112,7 +112,7 @@ def _spelled_out(cells: pl.Series, decimal_mark: str | None, percent: bool) -> p
 
 
 def _without_separators(digits: pl.Expr, decimal_mark: str | None) -> tuple[pl.Expr, pl.Expr]:
-    """Each cell as a plain numeral, and whether nothing settles which of two it is."""
+    """Each cell without separators, and whether its separator is ambiguous."""
     decimal_comma = decimal_mark == ","
     fits_point, fits_comma = digits.str.contains(_POINT_LAYOUT), digits.str.contains(_COMMA_LAYOUT)
     points_seen, commas_seen = (fits_point & ~fits_comma).any(), (fits_comma & ~fits_point).any()

@@ -68,7 +68,7 @@ class Source:
 
     @cached_property
     def opens_as_json(self) -> bool:
-        """The content starts like a JSON document or JSON Lines, sound or not."""
+        """Whether the content starts like JSON or JSON Lines, valid or not."""
         return _OPENS_JSON.match(self.head) is not None
 
     @cached_property
@@ -88,7 +88,7 @@ class Source:
         return list(self.each_json_line())
 
     def each_json_line(self) -> Iterator[tuple[int, Any]]:
-        """The same, without holding them all."""
+        """Yield the same pairs as `json_lines`, without holding them all in memory."""
         lines, decoder = io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8"), JSONDecoder()
         for number, line in enumerate(lines, 1):
             if not line.isspace():

@@ -1,4 +1,4 @@
-"""What a reader returns."""
+"""The sheet, which is what a reader returns: one run's rows and what the file says of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -57,7 +57,7 @@ class Sheet:
     workloads: bool = False
     """Each item is a fixed workload whose rows are repeated samples, as in a timing tool."""
     decimal_mark: Literal[",", "."] | None = None
-    """What the file as a whole shows, for a column whose own cells leave 1,234 in doubt."""
+    """The file's decimal mark, for a column whose own cells leave 1,234 in doubt."""
     facts: HarnessFacts = field(default_factory=HarnessFacts)
     notes: tuple[str, ...] = ()
     """Sentences for the user on what was assumed or left out."""
@@ -83,11 +83,11 @@ class Sheet:
     parsed: dict[object, tuple[pl.Series, pl.DataFrame]] = field(
         default_factory=dict, compare=False, repr=False
     )
-    """For `cells` alone: columns of text that it has read as numbers, and what they gave."""
+    """A cache for `cells`, of the columns of text that it has read as numbers."""
 
 
 def merged_facts(sheets: Sequence[Sheet]) -> HarnessFacts:
-    """A total is known only if every part's is; names that differ are all kept."""
+    """Merge the facts of a run's sheets. A total is known only if every sheet has it."""
     facts = [sheet.facts for sheet in sheets]
     if len(facts) == 1:
         return facts[0]

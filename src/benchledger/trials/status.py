@@ -1,4 +1,4 @@
-"""Whether each trial ran, and why not."""
+"""Reads whether each trial ran and, if not, why."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -72,7 +72,7 @@ def _word() -> pl.Expr:
 
 
 def _status() -> pl.Expr:
-    """Null where the word is unknown, or is a "failed" that could mean either thing."""
+    """Each row's status, or null for an unknown word or an ambiguous "failed"."""
     word = pl.col("word")
     grades_answers = (word == "fail") | word.is_in(spellings.PASSED).any()
     return (
@@ -87,7 +87,7 @@ def _status() -> pl.Expr:
 
 
 def error_columns(sheet: Sheet) -> list[str]:
-    """Those in which a message or a code marks a trial as errored."""
+    """The columns in which a message or a code marks a trial as errored."""
     named = [cells.find_column(sheet, name) for name in _ERROR_COLUMNS]
     nested = [column for column in sheet.rows.columns if column.lower().startswith("error.")]
     return [c for c in dict.fromkeys([*named, *nested]) if c and not _is_measurement(sheet, c)]
@@ -102,7 +102,7 @@ def _error_messages(sheet: Sheet, taken: Collection[str]) -> list[pl.Expr]:
 
 
 def _is_measurement(sheet: Sheet, column: str) -> bool:
-    """An `error` of 0.23 is a distance from the truth; one of 429 is a code."""
+    """Whether an `error` column holds distances, such as 0.23, and not codes or messages."""
     if (values := cells.numbers(sheet, column)) is not None:
         return (values.drop_nans() % 1 != 0).any()
     texts = cells.texts(sheet, column).drop_nulls().head(_SAMPLE)

@@ -1,4 +1,4 @@
-"""A sheet to typed trials: the one path that `compare`, `import` and `run` share."""
+"""Turns a sheet into typed trials, for `compare`, `import` and `run` alike."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -32,7 +32,7 @@ WORKLOAD = "workload"
 Range = tuple[float, float]
 _EXCUSE = "excuse"
 _ROUNDING = 1e-6
-"""Of a bound. A cosine can come out as 1.0000000000000002, or in single precision 1.0000001."""
+"""How far a score may pass its bound, as a share of it. A cosine can come out as 1.0000001."""
 
 
 def to_trials(
@@ -152,7 +152,7 @@ def _metric_problems(
 
 
 def _cached(sheet: Sheet) -> tuple[pl.Series | pl.Expr, list[Problem]]:
-    """Null where the file does not say."""
+    """Whether each answer was cached, or null where the file does not say."""
     if (column := find_column(sheet, CACHED)) is None:
         return pl.lit(None, pl.Boolean), []
     parsed = _parse_metric(sheet, CACHED, None)
@@ -177,7 +177,7 @@ _MOST_SHOWN = 50
 def number_repeats(
     sheet: Sheet, items: pl.Series, taken: Collection[str]
 ) -> tuple[pl.Series, list[Problem]]:
-    """In the order of the sheet's repeat columns, else of its rows."""
+    """Number each item's rows in the order of the repeat columns, or else of the file."""
     if items.hash().n_unique() == len(items):
         return pl.zeros(len(items), pl.Int64, eager=True).alias(REPEAT), []
     found = (cells.find_column(sheet, name) for name in REPEAT_COLUMNS)
@@ -204,7 +204,7 @@ def _codes(items: pl.Series) -> NDArray[np.generic]:
 
 
 def _rank(sheet: Sheet, column: str) -> NDArray[np.generic]:
-    """By value, or else by text. An empty cell is infinite, and so comes last."""
+    """A sorting key for a column: its numbers, or else its text. An empty cell comes last."""
     values = cells.numbers(sheet, column)
     if values is None or values.is_nan().any():
         values = cells.texts(sheet, column).rank("dense").cast(pl.Float64)

@@ -114,7 +114,7 @@ def _checks(column: ColumnSchema, dtype: pl.DataType) -> _Checks:
 
 
 def _matches(pattern: str) -> pa.Check:
-    """pandera's own would hold the pattern to Python's syntax, and polars runs it."""
+    """Check a pattern with polars. pandera's own check would demand Python's syntax."""
     return pa.Check(
         lambda data: data.lazyframe.select(pl.col(data.key).str.contains(f"^(?:{pattern})$")),
         error=f"should match {pattern}",
@@ -122,7 +122,7 @@ def _matches(pattern: str) -> pa.Check:
 
 
 def _comparable(choices: Sequence[Any], dtype: pl.DataType) -> tuple[type[pl.DataType], list[Any]]:
-    """YAML's values in a type that the column can take too."""
+    """Convert the values from YAML to a type that the column can be cast to."""
     if dtype.is_numeric():
         return pl.Float64, [float(choice) for choice in choices if isinstance(choice, int | float)]
     return pl.String, [str(c).lower() if isinstance(c, bool) else str(c) for c in choices]

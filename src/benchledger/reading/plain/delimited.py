@@ -58,7 +58,7 @@ class Dialect:
         return list(islice(self.rows(head, strict=False), SAMPLE_ROWS))
 
     def has_decimal_commas(self, head: str) -> bool:
-        """Semicolons suggest them, unless the file shows decimal points and no such comma."""
+        """Whether commas mark decimals. Semicolons suggest so, unless decimal points are seen."""
         return self.delimiter == ";" and (
             bool(_DECIMAL_COMMA.search(head)) or not _DECIMAL_POINT.search(head)
         )
@@ -117,7 +117,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 def _read_regular(
     source: Source, dialect: Dialect, header: grid.Row, names: list[str]
 ) -> pl.DataFrame | None:
-    """None unless every row is whole and well quoted: polars pads a short row in silence."""
+    """Read with polars if every row is whole and well quoted, since it pads short rows silently."""
     data, mark = source.utf8, dialect.delimiter
     if header[0] != 1 or not mark.isascii():
         return None

@@ -1,4 +1,4 @@
-"""What every plain table goes through once its cells are read."""
+"""The last steps for every plain table, once its cells are read."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -44,7 +44,7 @@ def finish(sheet: Sheet) -> Sheet:
 
 
 def _with_grades(sheet: Sheet) -> Sheet:
-    """A status of pass or fail is a score, which needs a column of its own to be a metric."""
+    """Copy a status of pass or fail into a column of its own, so that it can be a metric."""
     column = cells.find_column(sheet, STATUS)
     if column is None or cells.find_column(sheet, PASSED):
         return sheet

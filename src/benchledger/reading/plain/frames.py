@@ -40,7 +40,7 @@ def unfinished(table: object, origin: str, path: str | None) -> tuple[Sheet, Rec
 
 
 def _pandas_rows(frame: Any, origin: str) -> list[Mapping[Any, Any]]:
-    """Through Python objects, because polars' own conversion needs pyarrow."""
+    """Convert a pandas frame to dicts. polars' own conversion would need pyarrow."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     if levels:
         frame = frame.reset_index(levels)
@@ -92,7 +92,7 @@ def unfinished_parquet(source: Source) -> tuple[Sheet, Records]:
 
 
 def _check_size(source: Source) -> None:
-    """From the footer, before anything is unpacked. polars does not expose it; DuckDB does."""
+    """Check the limits from the footer, before anything is unpacked. DuckDB exposes it."""
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
@@ -143,7 +143,7 @@ def _fields(column: pl.Series) -> Iterator[pl.Series]:
 
 
 def _binary_text(column: pl.Series) -> pl.Series:
-    """Older writers store strings as bytes; a UUID is bytes that are not text."""
+    """Read bytes as text, as older writers store strings, or else as hex, as for a UUID."""
     try:
         return column.cast(pl.String)
     except pl.exceptions.PolarsError:

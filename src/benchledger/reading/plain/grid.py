@@ -1,4 +1,4 @@
-"""Rows of cells, as CSV files and worksheets hold them: finds the header, then the table."""
+"""Finds the header and the table among the rows of cells of a CSV file or a worksheet."""
 
 import re
 from collections import Counter
@@ -57,7 +57,7 @@ def find_header(sample: Sequence[Row], origin: str) -> Row:
 
 
 def _title_rows(rows: list[list[str]]) -> int:
-    """A title with commas can be as wide as the table: a row that names ids is then the header."""
+    """Count the rows of a title that has as many commas as the table has."""
     for index, cells in enumerate(rows[:_MOST_TITLE_ROWS]):
         if names := {cell for cell in cells if _NAMES_IDS.fullmatch(cell.strip())}:
             below = rows[index + 1 :]
@@ -77,7 +77,7 @@ def _kind(cell: str) -> str:
 
 
 def _looks_like_data(cells: list[str], below: list[list[str]]) -> bool:
-    """Some cell is a value like those under it, and no name stands over a column of values."""
+    """Whether the row looks like the data under it, and so is no header."""
     if _names_values(cells, below):
         return False
     return ("word", "word") in _kinds(cells, below) or "number" in map(_kind, cells)
@@ -107,7 +107,7 @@ def column_names(header: Row, origin: str) -> list[str]:
 
 
 def _unnamed(position: int, cells: list[str]) -> str:
-    """pandas and R write their row labels first, under an empty header."""
+    """Name the first column if its header is empty, as it is when pandas or R write row labels."""
     return "index" if position == 0 and "index" not in cells else f"column {position + 1}"
 
 

@@ -1,4 +1,4 @@
-"""One JSON document, with its rows at the top, under a key, grouped, or keyed by item."""
+"""Reads one JSON document, with its rows at the top, under a key, grouped, or keyed by item."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -134,7 +134,7 @@ def _chosen_table(document: Any, source: Source) -> tuple[Rows, str, list[str]]:
 
 
 def _lists_of_numbers(value: Any, place: Place) -> Iterator[tuple[Place, list[Any]]]:
-    """Long enough to be samples, unlike the two ends of an interval."""
+    """Find the lists of numbers that are long enough to be samples."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _lists_of_numbers(inner, (*place, key))
@@ -150,7 +150,7 @@ def _is_samples(value: Any) -> bool:
 
 
 def _only_lists(lists: dict[Place, list[Any]], source: Source) -> InputError:
-    """They may as well be seeds or a training curve, so they are read only when asked for."""
+    """The stop for a file of bare lists, which could as well be seeds or a training curve."""
     first = max(lists, key=lambda place: len(lists[place]))
     beside = [place for place in lists if place[:-1] == first[:-1]]
     are_columns = len(beside) > 1 and len({len(lists[place]) for place in beside}) == 1
@@ -164,7 +164,7 @@ def _only_lists(lists: dict[Place, list[Any]], source: Source) -> InputError:
 
 
 def _as_samples(value: Any, name: str) -> Rows:
-    """A list of numbers is a column, and so is each of several that are equally long."""
+    """Read a list of numbers as a column, or equally long lists as several."""
     fields = value if isinstance(value, dict) else {name: value}
     lists = {key: each for key, each in fields.items() if _is_samples(each)}
     if len(set(map(len, lists.values()))) != 1:
@@ -173,7 +173,7 @@ def _as_samples(value: Any, name: str) -> Rows:
 
 
 def _as_one_document(text: str) -> str:
-    """jq prints indented objects one after another. They are read as a list."""
+    """Join indented objects that follow one another, as jq prints them, into a list."""
     if not text.lstrip().startswith("{"):
         return text
     joined, gaps = _BETWEEN_OBJECTS.subn("\n},", text)
@@ -185,7 +185,7 @@ def _dotted(path: Place) -> str:
 
 
 def _likeliest(tables: Tables) -> Place | None:
-    """The only table of systems, or at each step the one under a key such as `results`."""
+    """Choose the only table of systems, or else the one under a key such as `results`."""
     paths = [path for path, rows in tables.items() if isinstance(rows, _RowsOfSystems)]
     paths, depth = paths or list(tables), 0
     while len(paths) > 1:
@@ -204,7 +204,7 @@ def _likeliest(tables: Tables) -> Place | None:
 
 
 def _named_table(value: Any, dotted: str, origin: str) -> Rows:
-    """What `--rows` names. A list's entry goes by its name or its place, counted from 0."""
+    """The rows that `--rows` names. A list's entry goes by its name or its place, from 0."""
     key = "value"
     while dotted not in ("", "."):
         entries = _entries(value)
@@ -283,7 +283,7 @@ def _in_list(values: list[Any], path: Place, origin: str) -> Tables:
 
 
 def _of_named_entries(values: Rows, path: Place, origin: str) -> Tables:
-    """As on a leaderboard, whose entries are systems, each with its own table of items."""
+    """The tables of a leaderboard, whose entries are systems with their own items."""
     if _names_an_id(values[0]) or not (named := _by_name(values)):
         return {}
     # An entry with a score of its own may be a trial, unless it says that it has the items.
@@ -312,13 +312,13 @@ def _id_of(row: dict[str, Any]) -> str | None:
 
 
 def _alike(objects: Iterable[dict[str, Any]]) -> bool:
-    """Each has at least half of its keys in common with the first."""
+    """Whether each object shares at least half of its keys with the first."""
     first, *others = (set(row) for row in objects)
     return all(2 * len(first & keys) >= max(min(len(first), len(keys)), 1) for keys in others)
 
 
 def _is_verdict_by_item(value: dict[str, Any]) -> bool:
-    """`{"q1": true, ...}`. Unlike settings, ids have digits."""
+    """Whether it is like `{"q1": true, ...}`. Ids have digits, which settings seldom do."""
     are_verdicts = all(each in (True, False, "0", "1") for each in value.values())
     numbered = (key for key in value if re.search(r"\d", key))
     return are_verdicts and len(value) >= _FEWEST_VERDICTS and 2 * len(list(numbered)) > len(value)
@@ -340,13 +340,13 @@ def _is_keyed_by_item(value: dict[str, Any]) -> bool:
 
 
 def _mostly_alike(rows: Rows) -> bool:
-    """An errored item may hold nothing but its error."""
+    """Whether most rows have similar keys. An errored item may hold only its error."""
     middle = sorted(rows, key=len)[len(rows) // 2]
     return 2 * sum(_alike([middle, row]) for row in rows) > len(rows)
 
 
 def _labelled(rows: Rows, name: str, key: str) -> Rows:
-    """The key as a column; a field of the same name moves aside unless it says the same."""
+    """Add the key as a column. A different field of that name becomes `row.NAME`."""
     return [
         {name: key, **row}
         if row.get(name, key) == key
@@ -356,7 +356,7 @@ def _labelled(rows: Rows, name: str, key: str) -> Rows:
 
 
 def _by_column(value: dict[str, Any]) -> Rows:
-    """The layouts in which data frames write themselves."""
+    """Read the column layouts in which data frames write themselves."""
     names, data = value.get("columns"), value.get("data")
     if isinstance(names, list) and isinstance(data, list) and data and isinstance(data[0], list):
         return [dict(zip(names, row, strict=True)) for row in data]

@@ -112,7 +112,7 @@ def _without_remark(sheet: Sheet, place: int) -> Sheet:
 
 
 def _flat_keys(head: str) -> list[str]:
-    """A line is regular when it has some of these keys, once each and in this order."""
+    """The keys of the flat lines. A line is regular if it has some of them, once and in order."""
     lines = islice(re.finditer(_FLAT_LINE, head), _SAMPLE_LINES)
     keys = list(dict.fromkeys(key for line in lines for key in re.findall(_FIELD, line[0])))
     return keys if len(keys) <= _MOST_FLAT_KEYS and LINE not in keys else []

@@ -27,7 +27,7 @@ class _Table:
 
 
 def _recognises(source: Source) -> bool:
-    """A cell of a CSV file can hold a model's answer, tables and all."""
+    """Whether the file is Markdown, and not a CSV file with a table inside one of its cells."""
     if {".md", ".markdown"}.isdisjoint(source.path.suffixes):
         return bool(_STARTS_AS_MARKDOWN.match(source.head) and _RULE.search(source.head))
     return _RULE.search(source.text) is not None
@@ -67,7 +67,7 @@ def _tables(text: str) -> Iterator[_Table]:
 
 
 def _plain(inline: "Token") -> str:
-    """Without emphasis or links. An id such as `__init__` keeps its underscores."""
+    """A cell's text without emphasis or links. An id such as `__init__` keeps its underscores."""
     return "".join(
         part.content if part.type in ("text", "code_inline") else part.markup.strip("*")
         for part in inline.children or ()
@@ -76,14 +76,14 @@ def _plain(inline: "Token") -> str:
 
 
 def _by_name(tables: list[_Table]) -> dict[str, _Table]:
-    """Each under its heading, or under its number where that would not tell it apart."""
+    """Name each table by its heading, or by its number where headings repeat."""
     headings = [table.heading for table in tables]
     has_names = all(headings) and len(set(headings)) == len(headings)
     return {t.heading if has_names else str(number): t for number, t in enumerate(tables, 1)}
 
 
 def _require_whole_rows(source: Source, table: _Table) -> None:
-    """Markdown pads a short row and cuts a long one, which would move scores between columns."""
+    """Refuse a row with too few or too many cells, which would move scores between columns."""
     lines = re.split(r"\r\n?|\n", source.text)
     first, names = table.rows[0]
     for line, _ in table.rows:

@@ -1,4 +1,4 @@
-"""Objects to text columns, for JSON, JSON Lines and lists of dicts."""
+"""Turns objects into columns of text, for JSON, JSON Lines and lists of dicts."""
 
 import json
 import math
@@ -81,7 +81,7 @@ def _columns(
 
 
 def _with_named_lists(values: list[Any]) -> list[Any]:
-    """Scores have the same few names in every row, which a list of documents found does not."""
+    """Turn lists of name and value into objects, if the rows share the same few names."""
     named = [by_name(value) for value in values]
     names = {name for each in named for name in each or ()}
     if len(names) > 2 * max(len(each or ()) for each in named):
