@@ -63,6 +63,7 @@ def test_the_guides_to_publishing_and_correcting_do_what_they_say(tmp_path):
     replay("docs/publishing.md", folder)
     home = (folder / "public/index.html").read_text()
     assert "What we measure" in home and "The lookup answers" in home
+    assert "correct-new.delta}{+13.8 points" in (tmp_path / "paper/numbers.tex").read_text()
     replay("docs/correcting.md", folder)
     for page in ("index", "findings/lookup", "decisions/use-lookup"):
         assert "made from the wrong file" in (folder / f"public/{page}.html").read_text()
@@ -79,7 +80,7 @@ def test_the_guide_to_classifiers_does_what_it_says(tmp_path):
 
 def test_the_python_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
     names = {}
-    exec(example, names)
+    exec("".join(examples), names)
     assert [entry.status for entry in names["project"].log()] == ["sealed"]

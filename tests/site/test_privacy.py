@@ -1,9 +1,11 @@
 """Nothing reaches any byte of the site unless somebody chose to publish it."""
 
+import html
 import json
 
 import pytest
 
+from benchledger.site.build import build
 from tests.support.lab import PROBE, THREE_RUNS, errored, passing
 from tests.support.showcase import add_dataset, cite, latest, mentions, round_words, words
 
@@ -54,6 +56,9 @@ def test_a_marker_in_every_field_reaches_no_file_until_it_is_chosen(lab, keys, i
     lab.repo.write("site/about.md", "<!-- bench open table --><!-- /bench -->\n")
     lab.repo.bench("site")
     assert mentions(lab, MARKER) == []
+    for source, file in (("open", "svg"), ("open", "csv"), ("trial", "svg"), ("trial", "csv")):
+        lab.repo.bench("export", source, "--to", f"build/exported.{file}")
+        assert MARKER.lower() not in lab.repo.read(f"build/exported.{file}").lower()
     page = round_words(lab, "trial")
     assert all(kept in page for kept in (shown_id, "kind=short"))
     assert ("old: 1.2.3" in page) == (not keys)
@@ -65,6 +70,22 @@ def test_a_marker_in_every_field_reaches_no_file_until_it_is_chosen(lab, keys, i
     is_opened = "private" not in keys
     assert bool(mentions(lab, MARKER)) == is_opened
     assert ("free text from the trials and runs of trial" in said.split("Newly")[1]) == is_opened
+
+
+@pytest.mark.parametrize("is_private", [False, True])
+def test_flipped_answers_are_in_the_preview_and_never_on_the_site(lab, tmp_path, is_private):
+    lab.set_items(60, question=lambda n: f"Where is {MARKER} {n}?")
+    lab.config["datasets"]["questions"]["private"] = is_private
+    lab.declare(publish=True)
+    old, new = (passing(n, answer=f"<{MARKER}> {arm}") for n, arm in ((30, "old"), (50, "new")))
+    name = lab.run(old, new, old)
+    build(lab.workspace(), tmp_path / "pages", tmp_path / "preview", preview=True)
+    page = html.unescape((tmp_path / f"preview/rounds/{name}/index.html").read_text())
+    shown = (f"Where is {MARKER} 30?", f"<{MARKER}> old", f"<{MARKER}> new")
+    assert [text in page for text in shown] == [not is_private] * 3
+    lab.repo.bench("site")
+    assert mentions(lab, MARKER) == []
+    assert not any(MARKER in file.read_text() for file in lab.root.glob("build/site/**/*.md"))
 
 
 def test_an_import_with_no_dataset_publishes_its_ids_and_none_of_its_text(lab):

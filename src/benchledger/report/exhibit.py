@@ -94,7 +94,7 @@ class Exhibit:
             result = number.result
             name = number.subject.removeprefix(f"{common}: ")
             name += f" ({number.sample})" if has_samples else ""
-            rank = result.rank and f"rank {ranks_text(result.rank)}"
+            rank = f"rank {ranks_text(result.rank)}" if result.rank else ""
             ungated = "not gated" if has_gated and not number.gated else ""
             said = "; ".join(filter(None, [rank, numbers.verdict_text(result), ungated]))
             rows.append((name, number.arm_values, number.value, number.interval, said))

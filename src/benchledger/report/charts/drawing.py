@@ -243,8 +243,8 @@ class _Sheet:
     def _label(self, x: float, y: float, text: _Text, line: str = "", **style: Any) -> None:
         line = line or " ".join(printable(text.words).split())
         style = {"ha": "center", "va": "baseline"} | style
-        font = {"size": text.size, "color": text.colour, "weight": text.weight}
-        self._canvas.text(x, y + text.size * 0.35, line, **font, **style)
+        style |= {"size": text.size, "color": text.colour, "weight": text.weight}
+        self._canvas.text(x, y + text.size * 0.35, line, **style)
         if text.is_struck:
             width = text.width(line)
             start = x - width * {"left": 0, "center": 0.5, "right": 1}[style["ha"]]
