@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from benchledger.analysis.analyse import analyse
-from benchledger.core.ranking import cost_metric, rankings
+from benchledger.analysis.ranking import cost_metric, rankings
 from benchledger.core.result import Wording
 from tests.support.rounds import ERROR, SHARE, messages, results_of, round_of, scored
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from benchledger.core.ranking import is_headline
+from benchledger.analysis.ranking import is_headline
 from benchledger.core.result import Result
 from benchledger.plans.plan import Plan
 

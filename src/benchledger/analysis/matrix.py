@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchledger.core.ranking import FEWEST_ARMS, cost_metric
+from benchledger.analysis.ranking import FEWEST_ARMS, cost_metric
 from benchledger.core.result import Result
 from benchledger.spec.experiment import Experiment
 

@@ -11,11 +11,11 @@ import numpy as np
 from benchledger.analysis.conclusions import clears_floor, excludes_zero
 from benchledger.analysis.drafts import DraftResult
 from benchledger.analysis.estimators.measure import Measure
+from benchledger.analysis.ranking import FEWEST_ARMS
 from benchledger.analysis.scores import ArmScores, Filling
 from benchledger.analysis.sittings import across_sittings
 from benchledger.core.notices import caveat, some
 from benchledger.core.numbers import counted
-from benchledger.core.ranking import FEWEST_ARMS
 from benchledger.core.result import Caveat, Rank
 from benchledger.core.rule_ids import RuleId
 from benchledger.spec.experiment import Experiment

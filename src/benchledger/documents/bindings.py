@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from benchledger.analysis.ranking import HOW_TO_READ, Ranking, is_headline
 from benchledger.core import numbers
 from benchledger.core.errors import BenchError, CheckError
 from benchledger.core.numbers import verdict_text
-from benchledger.core.ranking import HOW_TO_READ, Ranking, is_headline
 from benchledger.core.result import Result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.table import Table

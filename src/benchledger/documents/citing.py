@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from benchledger.analysis.derivations import with_arms_renamed
+from benchledger.analysis.ranking import rankings
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import encode_like, read_text, write_atomically
-from benchledger.core.ranking import rankings
 from benchledger.core.result import Result, plain_id
 from benchledger.documents.library import Cited, Library, cites
 from benchledger.documents.records import Finding, parse_finding

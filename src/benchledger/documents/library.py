@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar, overload
 
+from benchledger.analysis.ranking import Ranking, find_cited
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import BenchError, InputError, Problem, suggest
 from benchledger.core.files import read_text
-from benchledger.core.ranking import Ranking, find_cited
 from benchledger.core.result import Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.documents.records import (

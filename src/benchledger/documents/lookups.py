@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from benchledger.analysis.ranking import ranks_text
 from benchledger.core import numbers
 from benchledger.core.errors import BenchError, InputError, Problem, suggest
 from benchledger.core.hashing import short
-from benchledger.core.ranking import ranks_text
 from benchledger.core.result import Result, slice_label
 from benchledger.documents.library import Cited, Library
 from benchledger.documents.markdown_code import line_at, without_code

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchledger.analysis.harms import undeclared_harms
+from benchledger.analysis.ranking import is_headline, main_rankings
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.clock import now
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import write_atomically
-from benchledger.core.ranking import is_headline, main_rankings
 from benchledger.core.result import Result
 from benchledger.documents.library import Library, document_files
 from benchledger.documents.lookups import one_line

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from benchledger.analysis.ranking import find_cited, is_headline, rankings, ranks_text
 from benchledger.analysis.stored import analysis_of, under_todays_analysis
 from benchledger.core import numbers
 from benchledger.core.errors import InputError
-from benchledger.core.ranking import find_cited, is_headline, rankings, ranks_text
 from benchledger.core.result import Result, plain_id
 from benchledger.ledger.side_files import side_changes_since
 from benchledger.ledger.stored import StoredRound

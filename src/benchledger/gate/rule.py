@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Literal
 
+from benchledger.analysis.ranking import Ranking
 from benchledger.core.errors import BenchError
-from benchledger.core.ranking import Ranking
 from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.stored import StoredRound

@@ -11,9 +11,9 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from benchledger.analysis.method_versions import METHODS
+from benchledger.analysis.ranking import Ranking, rankings
 from benchledger.analysis.stored import analysis_of, analysis_under
 from benchledger.core.errors import CheckError
-from benchledger.core.ranking import Ranking, rankings
 from benchledger.core.result import Result
 from benchledger.history.catalogue import Entry, catalogue
 from benchledger.ledger.stored import StoredRound

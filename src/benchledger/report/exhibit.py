@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import fill
 
+from benchledger.analysis.ranking import ranks_text
 from benchledger.core import numbers
-from benchledger.core.ranking import ranks_text
 from benchledger.core.result import Result, slice_label
 from benchledger.core.table import Row, Table
 from benchledger.core.text import latex_text, markdown_text, printable, spreadsheet_text

@@ -11,8 +11,8 @@ from benchledger.analysis.curves import Curves, curves
 from benchledger.analysis.factors import FactorEffect, factor_effects
 from benchledger.analysis.flips import flipped_items
 from benchledger.analysis.matrix import Matrix, preset_matrix
+from benchledger.analysis.ranking import RankedArm, rankings
 from benchledger.core.notices import WithNotes
-from benchledger.core.ranking import RankedArm, rankings
 from benchledger.core.reading import InputReading
 from benchledger.core.record import Record
 from benchledger.core.result import Result, find_result

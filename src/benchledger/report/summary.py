@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from benchledger.analysis.ranking import HOW_TO_READ, main_rankings
 from benchledger.core import numbers
 from benchledger.core.hashing import short
 from benchledger.core.notices import Note
-from benchledger.core.ranking import HOW_TO_READ, main_rankings
 from benchledger.core.reading import in_brief
 from benchledger.core.result import UNKNOWN_MODEL, Result, main_result, slice_label
 from benchledger.core.rule_ids import RuleId

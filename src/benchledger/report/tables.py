@@ -6,8 +6,8 @@ from typing import TypeVar
 from benchledger.analysis.curves import Curves
 from benchledger.analysis.factors import FactorEffect
 from benchledger.analysis.matrix import Column, Matrix
+from benchledger.analysis.ranking import Ranking
 from benchledger.core import numbers
-from benchledger.core.ranking import Ranking
 from benchledger.core.result import Confusion, Result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.report.caveats import Footnotes

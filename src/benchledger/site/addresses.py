@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import urlencode
 
+from benchledger.analysis.ranking import is_headline
 from benchledger.core.hashing import hash_json, short
-from benchledger.core.ranking import is_headline
 from benchledger.core.result import plain_id
 from benchledger.report.result_view import ResultView
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from benchledger.analysis.ranking import find_cited
 from benchledger.core.errors import CheckError, InputError, suggest
 from benchledger.core.files import write_atomically
-from benchledger.core.ranking import find_cited
 from benchledger.core.result import Result
 from benchledger.documents.bindings import bindings_in, rewritten
 from benchledger.documents.library import Cited, document_files

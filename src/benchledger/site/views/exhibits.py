@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from benchledger.analysis.ranking import HOW_TO_READ, main_rankings
 from benchledger.core.numbers import counted
-from benchledger.core.ranking import HOW_TO_READ, main_rankings
 from benchledger.documents.library import Cited
 from benchledger.report.charts.chart import Chart
 from benchledger.report.charts.intervals import main_chart

@@ -7,8 +7,8 @@ from itertools import dropwhile
 
 from markupsafe import Markup
 
+from benchledger.analysis.ranking import FEWEST_ARMS, cost_metric
 from benchledger.core import numbers
-from benchledger.core.ranking import FEWEST_ARMS, cost_metric
 from benchledger.core.rule_ids import RuleId
 from benchledger.documents.library import Cited
 from benchledger.documents.records import Finding

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from benchledger.analysis.derivations import with_arms_renamed
+from benchledger.analysis.ranking import main_rankings
 from benchledger.analysis.stored import analysis_of, read_analysis
 from benchledger.core import numbers
 from benchledger.core.errors import BenchError
 from benchledger.core.hashing import hash_bytes
-from benchledger.core.ranking import main_rankings
 from benchledger.core.result import Result, main_result, plain_id
 from benchledger.history.siblings import quantity
 from benchledger.ledger.records import Amendment, Analysis, RunScore

@@ -8,8 +8,8 @@ from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.curves import Curves, curves
 from benchledger.analysis.errata import with_errata
 from benchledger.analysis.matrix import Column, Matrix, preset_matrix
+from benchledger.analysis.ranking import HOW_TO_READ, Ranking, rankings, ranks_text
 from benchledger.core import numbers
-from benchledger.core.ranking import HOW_TO_READ, Ranking, rankings, ranks_text
 from benchledger.core.result import Audit, Result, slice_label
 from benchledger.report.audit import cautions, correction, errors_table, labelled
 from benchledger.report.charts.axes import category_axis, number_axis
