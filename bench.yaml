@@ -723,6 +723,18 @@ experiments:
       time: *half-again
       growth: {<<: *growth, arm: bench, against: tenth}
 
+  speed-repro:
+    label: Speed of dvc repro, with nothing to do
+    <<: *speed
+    question: Does an idle dvc repro take at most 1.5 times as long as verify, publish-gate and site?
+    arms:
+      stages: {label: "verify, publish-gate and site", role: rival, params: {workload: own-stages}}
+      bench: {label: dvc repro, params: {workload: own-repro}}
+    baseline: stages
+    qualifier: Whole processes on one machine, on this repository's ledger; six runs an arm.
+    claims:
+      time: *half-again
+
   speed-site-cold:
     label: Speed of the site, with no cache
     <<: *speed

@@ -1,5 +1,6 @@
 """Each process that is timed. An arm's `workload` is a name here, then any sizes that it takes."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -104,6 +105,12 @@ def _mkdocs(root: Path, pages: str) -> Iterator[Process]:
     shutil.rmtree(root / "build/mkdocs-alone")
 
 
+def _own_pipeline(script: str) -> nullcontext[Process]:
+    """Time a shell script on this repository's ledger, with nothing stale and warm caches."""
+    path = f"PATH={BENCH.parent}:{os.environ['PATH']}"
+    return nullcontext(Process(after("site", own_project()), ("env", path, "sh", "-c", script)))
+
+
 def _own_site() -> nullcontext[Process]:
     root = own_project()
     run(root, "git", "clean", "--quiet", "--force", "-d", "-x")
@@ -169,6 +176,8 @@ WORKLOADS = {
     ),
     "site": _site,
     "mkdocs": lambda rounds: _mkdocs(after("site", project(rounds)), "site/docs"),
+    "own-repro": lambda: _own_pipeline("dvc repro"),
+    "own-stages": lambda: _own_pipeline("bench verify && { bench publish-gate; bench site; }"),
     "own-site": _own_site,
     "own-mkdocs": _own_mkdocs,
 }
