@@ -1,4 +1,4 @@
-"""Checks a derived round against its sources: it may change only what its kind allows."""
+"""Checks that a derived round differs from its sources only as its kind allows."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -14,14 +14,14 @@ from benchledger.spec.config import CONFIG_NAME
 
 @dataclass(frozen=True)
 class Holder:
-    """Where some files that ran together are kept."""
+    """The commit that holds a group of files that ran together."""
 
     files: dict[str, FileSet]
-    """By what they are, such as `code`."""
+    """The file sets, under names such as `code`."""
     commit: str | None
-    """None where no commit is known to have held them."""
+    """None if no commit is known to have held the files."""
     in_history: bool
-    """Every clone has the commit. A squash or a rebase drops it."""
+    """Whether every clone has the commit. A squash or a rebase drops it."""
 
 
 def holders(workspace: Workspace, repository: Repository, stored: StoredRound) -> list[Holder]:
@@ -43,7 +43,7 @@ def holders(workspace: Workspace, repository: Repository, stored: StoredRound) -
 
 
 def _clean_commit(stored: StoredRound) -> str | None:
-    """The commit that a run began from with nothing of its own uncommitted."""
+    """Find the commit of a run that had no uncommitted changes to its code or instrument."""
     records = map(stored.run_record, stored.finished_runs())
     return next((run.commit for run in records if run.dirty is False), None)
 
@@ -65,7 +65,7 @@ class _Search:
         self._sets = workspace.once("committed sets", lambda: CommittedSets(repository))
 
     def holder(self, files: dict[str, FileSet], claimed: str | None) -> Holder:
-        """`claimed` is the commit that held them, by the round's own record."""
+        """Find the commit that holds the files. `claimed` is the one that the round recorded."""
         sets = list(files.values())
         if commit := self._in_history(sets):
             return Holder(files, commit, in_history=True)
@@ -96,7 +96,7 @@ class _Search:
         return workspace.once(key, recall)
 
     def _search(self, sets: Sequence[FileSet]) -> str | None:
-        """Where the project is now, and then wherever it was before."""
+        """Search history in the project's present folder, and then in its earlier ones."""
         paths, first = [path for files in sets for path in files.paths], self._stored.plan.commit
         for commit in sorted(self._repository.commits_touching(paths), key=lambda c: c != first):
             if self._holds(commit, sets):
@@ -108,7 +108,7 @@ class _Search:
         return None
 
     def _held_anywhere(self, commit: str, sets: Sequence[FileSet]) -> bool:
-        """The project may have moved before the round was committed, or in the same squash."""
+        """Whether the commit holds the files in any folder that the project has been in."""
         folders = ["", *self._repository.folders_with(commit, CONFIG_NAME)]
         return any(self._holds(commit, sets, folder) for folder in folders)
 

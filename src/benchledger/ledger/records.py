@@ -30,9 +30,9 @@ class ShardRecord(Record):
     repeat: int
     shard: int
     attempts: int = 1
-    """More than 1: a worker was lost, the shard ran again, and only that attempt counts."""
+    """How often the shard was started. If a worker was lost, only the last attempt counts."""
     remote: bool = False
-    """It ran on a cluster's worker, which first proved that it had the plan's files."""
+    """Whether it ran on a cluster's worker, which first checked that it had the plan's files."""
 
 
 class ArtifactFolder(Record):
@@ -40,14 +40,14 @@ class ArtifactFolder(Record):
     run: int
     """The position of the run whose `artifacts` list the files."""
     path: str
-    """Under that run's folder: empty, or ending in a slash."""
+    """The path under that run's folder. It is empty, or ends in a slash."""
 
 
 class OutputRecord(Record):
-    """Where the artifacts hold what one execution gave a run. A derived round points back."""
+    """Locates one execution's output in the artifacts. A derived round points to its source's."""
 
     arm: str
-    """As it was called when the command ran."""
+    """The arm's name when the command ran."""
     repeat: int
     shard: int
     answers: ArtifactFolder | None = None
@@ -55,13 +55,13 @@ class OutputRecord(Record):
     grades: tuple[ArtifactFolder, ...] = ()
     """The `BENCH_OUT` of `grade`. An interrupted grading leaves several."""
     dataset: str | None = None
-    """Which of a suite's datasets it ran on."""
+    """The suite's dataset that the execution ran on."""
     id_field: str | None = None
     """The dataset's name for an item, which rows may use."""
     item_prefix: str = ""
-    """What the ledger puts before its items' ids, where a suite's datasets share ids."""
+    """The prefix of its items' ids in the ledger, if a suite's datasets share ids."""
     items: tuple[str, ...] | None = None
-    """What it was given, where it wrote no rows that would tell."""
+    """The items that the command was given, if it wrote no rows that name them."""
     first_repeat: int = 0
     """The `repeat` in `trials.csv` of an item's first row."""
     left_out: tuple[str, ...] = ()
@@ -76,14 +76,14 @@ class Stop(Record):
     """Where a round with `stop: early` ended. Each of its runs says the same."""
 
     check: int
-    """From 1 to 5: after as many fifths of the items."""
+    """The check at which it stopped, from 1 to 5. Each comes after another fifth of the items."""
     last_item: str
-    """In the shuffled order. The items after it were not needed."""
+    """The last item that was needed, in the shuffled order."""
     reason: Literal["settled", "futile", "end"]
 
     @property
     def share(self) -> float:
-        """Of the planned items."""
+        """The share of the planned items that were attempted."""
         return self.check / 5
 
 
@@ -101,7 +101,7 @@ class RunRecord(Record):
     finished: datetime | None = None
     model: str
     resolved_models: tuple[str, ...] = ()
-    """What the trials said that the model's name resolved to."""
+    """The models that answered, as the trials name them."""
     judge: str | None = None
     version: str | None = None
     commit: str | None = None
@@ -125,7 +125,7 @@ class RunRecord(Record):
     spent: dict[str, float] = {}
     """The sums of its costs and of the metrics that `budget` limits, grading included."""
     spent_on_grading: dict[str, float] = {}
-    """What its grades cost when they were given."""
+    """What the run's grades cost when they were given."""
     judged_pairs: int = 0
     """With `pairwise`, on the candidate's runs: the pairs of answers that were judged."""
     disagreeing_pairs: int = 0
@@ -144,7 +144,7 @@ class RunRecord(Record):
     """The round was interrupted just before this run."""
 
     def shares_bytes_with(self, other: "RunRecord") -> bool:
-        """Both were imported from files of the same content."""
+        """Whether both runs were imported from files with the same content."""
         ours, theirs = ({source.sha256 for source in run.sources} for run in (self, other))
         return bool(ours) and ours == theirs
 
@@ -158,7 +158,7 @@ class RunScore(Record):
 
 
 class Analysis(Record):
-    """`results.json`: all that a round's rows support."""
+    """`results.json`: every result that is computed from a round's rows."""
 
     format: int = FORMAT
     methods: int
@@ -168,7 +168,7 @@ class Analysis(Record):
     run_scores: tuple[RunScore, ...]
     results: tuple[Result, ...]
     notes: tuple[Note, ...] = ()
-    """Declared keys that could not do what they ask for."""
+    """Notes on declared keys that had no effect."""
 
 
 class Seal(Record):
@@ -189,7 +189,7 @@ class ItemHashes(Record):
 
 
 class RemovedLook(Record):
-    """What a deleted round looked at, so that deleting it does not give a look back."""
+    """The holdout look of a deleted round, which still counts against the budget."""
 
     round: str
     dataset: PlannedDataset | None
@@ -199,7 +199,7 @@ class RemovedLook(Record):
 class AddedTag(Record):
     name: str
     values: dict[str, str]
-    """By item."""
+    """The tag's value for each item."""
     outcome: str | None = None
     """The result, as `METRIC/ARM`, that the items were split by. Such a split is not causal."""
 
@@ -230,7 +230,7 @@ class Amendment(Record):
     reason: str
     rounds: tuple[str, ...] = ()
     instrument: str | None = None
-    """Withdrawal: every round measured with it. Equivalence: the instrument before the edit."""
+    """The instrument that is withdrawn, or for an equivalence the instrument before the edit."""
     equivalent_to: str | None = None
     """The instrument after the edit."""
     pin: str | None = None

@@ -1,4 +1,4 @@
-"""What runs and rounds spent: the sums of their costs, and of whatever `budget` limits."""
+"""Adds up what runs and rounds spent: their costs, and whatever `budget` limits."""
 
 from collections.abc import Iterable, Mapping
 
@@ -11,7 +11,7 @@ ROUNDING = 1e-9
 _BARE_COST = "cost"
 
 Spending = dict[str, float]
-"""By metric. One that was never measured is absent, not zero."""
+"""Amounts by metric. A metric that was never measured is absent, not zero."""
 Prices = Mapping[int, float]
 """Dollars by a run's position. A run whose cost is unknown is absent."""
 
@@ -25,7 +25,7 @@ def total(parts: Iterable[Mapping[str, float]]) -> Spending:
 
 
 def run_spending(stored: StoredRound, run: PlannedRun, metrics: Iterable[str] = ()) -> Spending:
-    """`metrics` adds to those that the round itself counted as spending."""
+    """Add up what a run spent, also on `metrics` that its round did not count as spending."""
     experiment, record = stored.plan.declaration, stored.run_record(run)
     spent = dict(record.spent)
     if stored.plan.derived_from or stored.plan.top_up:  # Another round paid for some answers.
@@ -62,7 +62,7 @@ def answers_cost(ledger: Ledger, stored: StoredRound, position: int) -> Spending
 
 
 def run_prices(ledger: Ledger, stored: StoredRound) -> Prices:
-    """What each run would cost again: its answers as they were paid for, and its own grading."""
+    """Price each run at what its answers cost originally, plus its own grading."""
     prices = {}
     for run in stored.finished_runs():
         answers = answers_cost(ledger, stored, run.position)
@@ -74,7 +74,7 @@ def run_prices(ledger: Ledger, stored: StoredRound) -> Prices:
 
 
 def paid(spent: Mapping[str, float]) -> Spending:
-    """Without what was free, such as a derived round's answers."""
+    """Drop the amounts that are zero, such as a derived round's answers."""
     return {metric: amount for metric, amount in spent.items() if abs(amount) > ROUNDING}
 
 
@@ -83,7 +83,7 @@ def is_over(spent: Mapping[str, float], metric: str, limit: float) -> bool:
 
 
 def spending_text(experiment: Experiment, spent: Mapping[str, float]) -> str:
-    """Such as "$1.20 and 31,000 tokens"."""
+    """Write the amounts in words, such as "$1.20 and 31,000 tokens"."""
     return " and ".join(_amount(experiment, metric, spent[metric]) for metric in spent)
 
 

@@ -1,4 +1,4 @@
-"""The ledger on disk: lists rounds and amendments. No index exists, so branches merge."""
+"""Lists the rounds and amendments on disk. There is no index file, so branches merge cleanly."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _CREATED = re.compile(rb'"created":\s*"([\dT:.-]+)')
 
 
 class Ledger:
-    """A snapshot: what it has read once, it does not read again."""
+    """The ledger as one command sees it. Each record is read only once."""
 
     def __init__(self, root: Path, renames: Callable[[], Mapping[str, str]] = dict) -> None:
         """`renames` gives today's name of each experiment that had another."""
@@ -36,7 +36,7 @@ class Ledger:
 
     @cached_property
     def rounds(self) -> dict[str, StoredRound]:
-        """By id, oldest first, interrupted ones included."""
+        """All rounds by id, oldest first, including interrupted ones."""
         found = [
             StoredRound(self.root, f"{experiment}/{name}")
             for experiment in _folders(self.root / ROUNDS)
@@ -57,7 +57,7 @@ class Ledger:
         return [stored for stored in self.rounds.values() if stored.seal_problems]
 
     def rounds_of(self, experiment: str) -> list[StoredRound]:
-        """Those under its former names too."""
+        """List an experiment's rounds, including those under its former names."""
         return list(self._by_experiment.get(self.name_today(experiment), ()))
 
     @cached_property
@@ -68,7 +68,7 @@ class Ledger:
         return grouped
 
     def latest(self, experiment: str) -> StoredRound | None:
-        """The newest sealed round that is not withdrawn. A derived one has its source's place."""
+        """Find the sealed, unwithdrawn round whose answers were measured most recently."""
         return self.newest(experiment, lambda stored: not self.withdrawal(stored))
 
     def newest(self, experiment: str, counts: Callable[[StoredRound], bool]) -> StoredRound | None:
@@ -83,7 +83,7 @@ class Ledger:
         return max(candidates, key=lambda stored: stored.plan.measured or stored.plan.created)
 
     def ancestry(self, stored: StoredRound) -> list[str]:
-        """Its id, then those of all that it was derived from, which may have been removed.
+        """List the round's id, then the ids of all its sources, including removed ones.
 
         Each source is followed to its end before the next, which is the order of a pool's runs.
         """
@@ -103,19 +103,19 @@ class Ledger:
         return [*self.ancestry(stored), *(name for names in earlier for name in names)]
 
     def measured_rounds(self, stored: StoredRound) -> list[StoredRound]:
-        """Those that hold its answers: itself, unless it is derived."""
+        """List the rounds that bought this round's answers: itself, unless it is derived."""
         known = (self.rounds[name] for name in self.ancestry(stored) if name in self.rounds)
         return [each for each in known if not each.derived_from]
 
     def derivations(self, stored: StoredRound) -> list[StoredRound]:
-        """Every other round made of any of its answers, oldest first, their source included."""
+        """List the other rounds that use any of this round's answers, oldest first."""
         measured = self.measured_rounds(stored)
         derived = (each for source in measured for each in self._derived.get(source.id, ()))
         found = {each.id: each for each in (*measured, *derived) if each.id != stored.id}
         return sorted(found.values(), key=lambda each: each.plan.created)
 
     def forms_of(self, stored: StoredRound) -> list[StoredRound]:
-        """The whole, standing rounds of exactly its answers, oldest first. It may be among them."""
+        """List the intact, unwithdrawn rounds with exactly this round's answers, oldest first."""
         answers = set(self.measured_rounds(stored))
         found = (
             each
@@ -134,19 +134,19 @@ class Ledger:
         return by_source
 
     def arms_as_in(self, stored: StoredRound, other: StoredRound) -> dict[str, str]:
-        """What `other`, a round of the same answers, calls each arm of `stored`."""
+        """Map each arm of `stored` to its name in `other`, a round with the same answers."""
         ours, theirs = self._arms_by_run(stored), self._arms_by_run(other)
         same = {name: name for name in stored.plan.declaration.arms}
         return same | {name: theirs[run] for run, name in ours.items() if run in theirs}
 
     def _arms_by_run(self, stored: StoredRound) -> dict[tuple[str, int], str]:
-        """By the round and position of each measured run. A pool's sources may name arms apart."""
+        """Map each measured run, as its round and position, to its arm's name in this round."""
         measured = self.measured_runs(stored)
         pairs = zip(measured, stored.plan.schedule, strict=False)
         return {(source.id, run.position): own.arm for (source, run), own in pairs}
 
     def measured_runs(self, stored: StoredRound) -> list[tuple[StoredRound, PlannedRun]]:
-        """Where each of its runs was measured. Empty when a source was removed."""
+        """List where each run was measured, as a round and a run. Empty if a source was removed."""
         runs = [(each, run) for each in self.measured_rounds(stored) for run in each.plan.schedule]
         return runs if len(runs) == len(stored.plan.schedule) else []
 
@@ -189,19 +189,19 @@ class Ledger:
         return plan.model_copy(update=hindsight(plan, self.measured_plans(sources, plan)))
 
     def find_round(self, name: str) -> StoredRound:
-        """A round by its id, its folder, or the part of its id after the `/` or the last `-`."""
+        """Find a round by its id, its folder, or its id's ending after the `/` or the last `-`."""
         return self.rounds[match_round(name, self.rounds)]
 
     @cached_property
     def amendments(self) -> dict[str, Amendment]:
-        """By path from the project's root, oldest first."""
+        """All amendments by their path from the project's root, oldest first."""
         files = (self.root / AMENDMENTS).glob("[!.]*.json")
         names = (f"{AMENDMENTS}/{path.name}" for path in files)
         read = {name: read_record(Amendment, self.root / name, name) for name in names}
         return dict(sorted(read.items(), key=lambda pair: (pair[1].created, pair[0])))
 
     def amendment_problems(self) -> list[Problem]:
-        """An amendment's name ends with the hash of its bytes, and so is its seal."""
+        """List the amendments whose content does not match the hash in their file name."""
         return [
             Problem("differs from the hash in its name", name)
             for name in self.amendments
@@ -219,7 +219,7 @@ class Ledger:
         return [amendment for amendment in self.amendments.values() if amendment.kind == kind]
 
     def withdrawal(self, stored: StoredRound) -> Amendment | None:
-        """Of the round, of what it was derived from, or of the instrument that graded it."""
+        """Find the withdrawal of the round, of one of its sources, or of its instrument."""
         of_instrument = (
             amendment
             for amendment in self.amendments_of("withdrawal")
@@ -229,7 +229,7 @@ class Ledger:
         return self.withdrawal_of_answers(stored) or next(of_instrument, None)
 
     def withdrawal_of_answers(self, stored: StoredRound) -> Amendment | None:
-        """A round that was removed, but is still on disk, counts as withdrawn."""
+        """Find the withdrawal of the round or a source. A removal counts as one."""
         for amendment in (*self.amendments_of("withdrawal"), *self.amendments_of("removal")):
             if any(name in amendment.rounds for name in self.lineage(stored)):
                 return amendment
@@ -239,20 +239,20 @@ class Ledger:
         return next((a for a in self.amendments_of("removal") if round_id in a.rounds), None)
 
     def added_tags(self, round_id: str) -> tuple[AddedTag, ...]:
-        """Those added to its sources too."""
+        """List the tags that amendments added to the round or to its sources."""
         tagging = self.amendments_of("tags")
         names = self.ancestry(self.rounds[round_id]) if tagging and round_id in self.rounds else []
         tagging = [amendment for amendment in tagging if {round_id, *names} & {*amendment.rounds}]
         return tuple(tag for amendment in tagging for tag in amendment.tags)
 
     def answered_in(self, stored: StoredRound) -> str | None:
-        """The id of the one round that gave all its answers. None for a pool of several."""
+        """Return the id of the one round that bought all the answers, or None for a pool."""
         ancestry = self.ancestry(stored)
         known = (self.rounds[name] for name in ancestry if name in self.rounds)
         return None if any(each.derived_from[1:] for each in known) else ancestry[-1]
 
     def audits(self, stored: StoredRound) -> list[Amendment]:
-        """Of its answers, whichever grading of them was named."""
+        """List the audits of the round's answers, under any grading of them."""
         audits = self.amendments_of("audit")
         answered = self.answered_in(stored) if audits else None
         return [a for a in audits if a.labelling and a.labelling.answers_of == answered]
@@ -261,7 +261,7 @@ class Ledger:
         return [audit.labelling for audit in self.audits(stored) if audit.labelling]
 
     def same_instrument(self, first: str | None, second: str | None) -> bool:
-        """Equal, or joined by a chain of equivalence amendments."""
+        """Whether two instruments are equal, or are joined by a chain of equivalence amendments."""
         links = [{a.instrument, a.equivalent_to} for a in self.amendments_of("equivalence")]
         reached = {first}
         while joined := [link for link in links if link & reached and not link <= reached]:
@@ -269,7 +269,7 @@ class Ledger:
         return second in reached
 
     def changes(self, old: StoredRound, new: StoredRound) -> list[Change]:
-        """How two rounds differ, by their plans and by what only their runs revealed."""
+        """List how two rounds differ, in their plans and in what their runs recorded."""
         plans = [_as_measured(stored) for stored in (old, new)]
         if not all(plan.hashes_scrubbed_text for plan in plans):
             plans = [plan.model_copy(update={"scrubbed": {}}) for plan in plans]
@@ -290,7 +290,7 @@ def rounds_matching(name: str, known: Collection[str]) -> list[str]:
 
 
 def match_round(name: str, known: Collection[str]) -> str:
-    """The one id among `known` that a user means by `name`."""
+    """Find the one id among `known` that a user means by `name`."""
     matches = rounds_matching(name, known)
     if len(matches) == 1:
         return matches[0]
@@ -306,12 +306,12 @@ def match_round(name: str, known: Collection[str]) -> str:
 
 
 def started(round_id: str) -> str:
-    """The second at which a round began, as its id spells it."""
+    """Return the timestamp in a round's id."""
     return round_id.rpartition("/")[2].partition("-")[0]
 
 
 def _folders(parent: Path) -> list[str]:
-    """Folders with something in them: git leaves empty ones behind, and does not keep them."""
+    """List the folders that are not empty. Git can leave empty ones behind."""
     if not parent.is_dir():
         return []
     with os.scandir(parent) as entries:
@@ -320,7 +320,7 @@ def _folders(parent: Path) -> list[str]:
 
 
 def _exact_start(stored: StoredRound) -> tuple[bytes, bool, str]:
-    """Listing the ledger must stay cheap, and work on plans that cannot be parsed."""
+    """Order rounds that began in the same second, without parsing their plans."""
     try:
         found = _CREATED.search((stored.folder / PLAN).read_bytes())
     except OSError:

@@ -1,4 +1,4 @@
-"""One round's folder, read a file at a time and only when asked."""
+"""Reads one round's folder, loading each file only when it is needed."""
 
 import csv
 import os
@@ -33,10 +33,10 @@ _LITTER = (".DS_Store", "Thumbs.db", TEMPORARY_SUFFIX)
 
 
 class StoredRound:
-    """A round in the ledger. Only reading its tables imports polars, which a warm gate avoids."""
+    """A round in the ledger. Polars is imported only when its tables are read."""
 
     def __init__(self, root: Path, round_id: str, folder: Path | None = None) -> None:
-        """`folder` is for a round that is being written out of sight."""
+        """`folder` is the temporary folder of a round that is still being written."""
         self.id = round_id
         self.experiment = round_id.partition("/")[0]
         # Text, since a Path for each of thousands of rounds costs as much as hashing them.
@@ -68,7 +68,7 @@ class StoredRound:
 
     @cached_property
     def _glance_at_plan(self) -> tuple[str | None, bool]:
-        """Asked of every round, so the file is read once and not parsed."""
+        """The plan's hash and whether it has sources, found without the cost of parsing it."""
         try:
             data = read_bytes(f"{self._top}/{PLAN}")
         except OSError:
@@ -77,7 +77,7 @@ class StoredRound:
 
     @property
     def plan_hash(self) -> str | None:
-        """For a cache's key. None for a plan that cannot be read."""
+        """The plan's hash for a cache key, or None if the plan cannot be read."""
         return self._glance_at_plan[0]
 
     @cached_property
@@ -102,7 +102,7 @@ class StoredRound:
 
     @cached_property
     def seal_hash(self) -> str | None:
-        """For a cache's key. None for a round that has no seal."""
+        """The seal's hash for a cache key, or None if the round has no seal."""
         return self.file_hash(SEAL)
 
     def _read(self, kind: type[AnyRecord], file: str) -> AnyRecord:
@@ -110,11 +110,11 @@ class StoredRound:
 
     @cached_property
     def recorded(self) -> Analysis:
-        """The results as they were computed on the day."""
+        """The results as they were computed when the round was sealed."""
         return self._read(Analysis, RESULTS)
 
     def finished_runs(self) -> list[PlannedRun]:
-        """All planned runs of a sealed round; of an interrupted one, those that were written."""
+        """List the runs that were written, which for a sealed round is all of them."""
         if self.is_sealed:
             return list(self.plan.schedule)
         return [run for run in self.plan.schedule if (self.folder / run.folder / RUN).is_file()]
@@ -130,7 +130,7 @@ class StoredRound:
         return os.path.isfile(f"{self._top}/{ITEMS}")  # noqa: PTH113
 
     def item_ids(self) -> set[str]:
-        """Without polars, and empty where only the runs would have revealed them."""
+        """Read the items' ids without polars. The set is empty if they were not recorded yet."""
         if not self.has_items:
             return set()
         with (self.folder / ITEMS).open(encoding="utf-8", errors="replace", newline="") as file:
@@ -166,12 +166,12 @@ class StoredRound:
         return Round(self.plan, self.items(), self.runs())
 
     def hash_files(self) -> dict[str, str]:
-        """Every file but the seal, read now: sizes and times are never trusted."""
+        """Hash every file except the seal. Sizes and modification times are never trusted."""
         files = (f for f in _files_under(self._top) if f != SEAL and not f.endswith(_LITTER))
         return {file: hash_bytes(read_bytes(f"{self._top}/{file}")) for file in sorted(files)}
 
     def file_hash(self, file: str) -> str | None:
-        """For a cache's key. None for a file that cannot be read."""
+        """Hash one of the round's files, or return None if it cannot be read."""
         try:
             return hash_bytes(read_bytes(f"{self._top}/{file}"))
         except OSError:
@@ -179,7 +179,7 @@ class StoredRound:
 
     @cached_property
     def seal_problems(self) -> list[Problem]:
-        """How the files differ from the seal. Empty for a whole round."""
+        """The ways in which the files differ from the seal. Empty for an intact round."""
         if not self.is_sealed:
             return [Problem("has no seal: the round was interrupted", f"{ROUNDS}/{self.id}")]
         try:
@@ -200,7 +200,7 @@ class StoredRound:
 
     @property
     def content_hash(self) -> str:
-        """Names the round's exact bytes, provided that `seal_problems` is empty."""
+        """A hash of the round's exact bytes, provided that `seal_problems` is empty."""
         return hash_json(self.seal.files)
 
 

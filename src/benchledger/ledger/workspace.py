@@ -1,4 +1,4 @@
-"""One project as it stands now: its declaration, ledger, repository and cache."""
+"""Brings together a project's declaration, ledger, repository and cache."""
 
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import suppress
@@ -33,7 +33,7 @@ class Workspace(Checkout):
         self._recent: dict[Hashable, Any] = {}
 
     def recently(self, key: Hashable, compute: Callable[[], Answer]) -> Answer:
-        """Like `once`, for bulky answers about one round: memory must not grow with the ledger."""
+        """Like `once`, but keeps only recent values, so that memory stays bounded."""
         answer: Answer = self._recent.pop(key) if key in self._recent else compute()
         self._recent[key] = answer
         if len(self._recent) > _MOST_RECENT:
@@ -54,12 +54,12 @@ class Workspace(Checkout):
                 yield stored.plan
 
     def declared_name(self, stored: StoredRound) -> str | None:
-        """What bench.yaml calls the round's experiment today, if it still declares it."""
+        """Return the name of the round's experiment in bench.yaml, or None if it is gone."""
         name = self.ledger.name_today(stored.experiment)
         return name if name in self.config.experiments else None
 
     def declaration_of(self, stored: StoredRound) -> Experiment:
-        """The round's experiment as it was frozen, in today's words."""
+        """Return the round's frozen experiment, with today's labels, question and qualifier."""
         return self.once(("declaration", stored.id), lambda: self._in_todays_words(stored))
 
     def _in_todays_words(self, stored: StoredRound) -> Experiment:
@@ -83,7 +83,7 @@ class Workspace(Checkout):
         return self.recently(("then and today", stored.id), compute)
 
     def changes_since(self, stored: StoredRound, item_set: str | None = None) -> list[Change]:
-        """What differs today, and bears on results. `item_set` is today's, if it has been read."""
+        """List the changes since the round that affect results. `item_set` is today's, if known."""
         then, today = self.then_and_today(stored)
         today = today.model_copy(update={"item_set": item_set})
         changes = that_matter(self.ledger.plan_changes(then, today))
@@ -133,7 +133,7 @@ class Workspace(Checkout):
         }
 
     def round_named(self, name: str) -> StoredRound:
-        """A round by its id, or an experiment's latest sealed round."""
+        """Find a round by its id, or an experiment's latest sealed round."""
         if rounds := self.ledger.rounds_of(name):
             sealed = [stored for stored in rounds if stored.is_sealed]
             return self.ledger.latest(name) or (sealed or rounds)[-1]

@@ -1,4 +1,4 @@
-"""What a plan shows before it is paid for: what the gate will refuse, what will cost twice."""
+"""Warns, before a round is paid for, of what the gate will refuse or what will cost twice."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -82,7 +82,7 @@ def refusals(plan: Plan) -> Iterator[str]:
 
 
 def levels_without_a_floor(plan: Plan) -> Iterator[str]:
-    """Milder than the rest, since a finding may well cite only differences."""
+    """Note the arms whose level cannot be cited. Their differences still can."""
     if (once := _measured_once(plan)) and not any(_missing_floors(plan)):
         yield (
             Note(
@@ -121,7 +121,7 @@ def _obstacles_to_regrading(plan: Plan) -> Iterator[str]:
 
 
 def _missing_floors(plan: Plan) -> Iterator[str]:
-    """Those of the claims, of the contract, or of the whole round."""
+    """Warn of each claim, contract or whole round that will lack a noise floor."""
     experiment, once = plan.declaration, _measured_once(plan)
     runs = Counter(run.arm for run in plan.schedule)
     warnings = []

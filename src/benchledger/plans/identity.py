@@ -1,4 +1,4 @@
-"""The one definition of "the same experiment": a hash for each role, and what differs."""
+"""Defines when two plans are the same experiment, and describes how they differ."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ Key = tuple[str, ...]
 _NAMED_BY_CONTENT = ("dataset", "split", "code", "instrument", "matrix")
 """Keys that only point at files or arms. What those hold counts, and not what they are called."""
 _HOW_OFTEN = ("order", "repeats", "state")
-"""Keys of the measurement that leave what an arm is unchanged."""
+"""Measurement keys that say how often an arm runs, and not what the arm is."""
 _NOUNS = {"arms": "arm", "metrics": "metric", "claims": "claim"}
 _LONGEST_VALUE = 80
 
@@ -34,14 +34,14 @@ class Change:
     text: str
     """A clause with both values, and no full stop."""
     was_known: bool = True
-    """False where one of the plans does not say: it may be the same, and nobody can tell."""
+    """False if one of the plans did not record the value, so it may not have changed."""
 
     brief: str | None = None
     """A shorter clause, where `text` has hashes that tell a reader nothing."""
 
     @property
     def ends_comparability(self) -> bool:
-        """The two rounds' scores are of other items, or were given by other graders."""
+        """Whether the two rounds scored different items, or used different graders."""
         return self.role is Role.GRADING or self.key in ("pin", "items")
 
     def __str__(self) -> str:
@@ -49,7 +49,7 @@ class Change:
 
 
 def identity(plan: Plan) -> dict[Role, dict[str, Any]]:
-    """All that the plan says in each role, as JSON, with no entry for what it does not use."""
+    """Collect the plan's settings by role, as JSON, leaving out those that it does not use."""
     experiment, dataset = plan.declaration, plan.dataset
     beyond_keys: dict[Role, dict[str, Any]] = {
         Role.MEASUREMENT: {
@@ -86,7 +86,7 @@ def role_hashes(plan: Plan) -> dict[Role, str]:
 
 
 def arm_hashes(plan: Plan) -> dict[str, str]:
-    """For each arm, what it runs and what grades it, apart from files, items and how often."""
+    """Hash what each arm runs and what grades it, apart from files, items and repeats."""
     experiment, said = plan.declaration, identity(plan)
     shared = said[Role.MEASUREMENT] | said[Role.GRADING]
     apart = (*_HOW_OFTEN, "arms", "pin", "items", "code", "instrument", "scrubbed", "errata")
@@ -125,7 +125,7 @@ def corrected_inputs(plan: Plan) -> dict[str, object]:
 
 
 def changes(old: Plan, new: Plan) -> list[Change]:
-    """Every difference, costliest first."""
+    """List every difference between two plans, starting with those that cost most to redo."""
     renames = new.declaration.renames_since(old.declaration)
     old = old.with_arms_renamed(renames) if renames else old
     found = [
@@ -158,7 +158,7 @@ def _in_inputs(old: Plan, new: Plan) -> Iterator[Change]:
 
 
 def that_matter(found: Iterable[Change]) -> list[Change]:
-    """Those that bear on a result."""
+    """Keep only the changes that can affect a result."""
     return [change for change in found if change.role not in (Role.OPERATION, Role.WORDS)]
 
 
@@ -169,7 +169,7 @@ def in_words(found: Iterable[Change], most: int = 4) -> str:
 
 
 def differences(old: Any, new: Any, key: Key = ()) -> Iterator[tuple[Key, Any, Any]]:
-    """Each place where two JSON values differ, with both sides. None is absent."""
+    """Yield each key at which two JSON values differ, with both values. None means absent."""
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
             yield from differences(old.get(name), new.get(name), (*key, name))
@@ -243,7 +243,7 @@ def _of_a_key(old: Plan, new: Plan, key: Key, was: Any, now: Any) -> str:
 
 
 def _other_contract(old: Sequence[ContractLine], new: Sequence[ContractLine]) -> str:
-    """Only the lines that differ."""
+    """Describe the lines of the contract that differ."""
     gone, added = (
         some_of(_line_in_words(line) for line in these if line not in those)
         for these, those in ((old, new), (new, old))
@@ -268,12 +268,12 @@ def _line_in_words(line: ContractLine) -> str:
 
 
 def _is_explained(change: Change, others: list[Change]) -> bool:
-    """Another pin or split says more than two hashes of the items do."""
+    """Whether a change of pin or split already explains why the items differ."""
     return change.key == "items" and any(other.key in ("pin", "items") for other in others)
 
 
 def _in_scrubbed_text(role: Role, old: Plan, new: Plan) -> Change | None:
-    """Only for keys whose visible text is the same, since the others speak for themselves."""
+    """Describe changes that only the hashes of scrubbed text reveal."""
     before, after = (plan.scrubbed.get(role, {}) for plan in (old, new))
     visible = differences(old.declaration.keys_of(role), new.declaration.keys_of(role))
     told = tuple(f"{'.'.join(key)}." for key, _, _ in visible)
@@ -306,14 +306,14 @@ def _in_errata(role: Role, old: Plan, new: Plan) -> Change | None:
 
 
 def _runs(plan: Plan) -> object:
-    """Spelling out the default order changes no run. Interleaved blocks are shuffled anyway."""
+    """Return the runs in a form that ignores shuffling, and whether `order` was written out."""
     runs = [(run.block or 0, run.arm, run.repeats) for run in plan.schedule if not run.step]
     order = "batches" if any(run.batched for run in plan.schedule) else plan.declaration.order
     return (order, sorted(runs)) if isinstance(order, str) else runs
 
 
 def _other_pins(old: PlannedDataset, new: PlannedDataset) -> str:
-    """In a suite, of the datasets whose pins differ."""
+    """Describe a change of pin. For a suite, name each dataset whose pin differs."""
     pins = {each.name: each.sha256 for each in old.members}
     moved = [
         (each.name, pins[each.name], each.sha256)

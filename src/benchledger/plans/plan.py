@@ -1,4 +1,4 @@
-"""The experiment as frozen before a round's first run: `plan.json`."""
+"""Defines `plan.json`, which records an experiment before a round's first run."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from benchledger.spec.config import Config
 
 FORMAT = 3
-"""Of every record of the ledger. A loaded record keeps the number that it was written with."""
+"""The format number of new records. A loaded record keeps the number that it was written with."""
 
 
 class FileSet(Record):
@@ -25,7 +25,7 @@ class FileSet(Record):
 
     paths: tuple[str, ...] = ()
     digest: str | None = None
-    """None when nothing is declared."""
+    """One hash of all the files, or None if there are none."""
     files: dict[str, str] = {}
     """Short hashes, kept for small sets so that a message can name what changed."""
     named: dict[str, str] | None = None
@@ -49,7 +49,7 @@ class FileSet(Record):
 
 
 class Revision(Record):
-    """What a `ref` named when the plan was frozen."""
+    """The commit and the code that a `ref` named when the plan was frozen."""
 
     commit: str
     code: FileSet
@@ -67,7 +67,7 @@ class PlannedDataset(Record):
     holdout: bool = False
     looks: int | None = None
     total_items: int | None = None
-    """Items in the whole dataset."""
+    """The number of items in the whole dataset."""
     source: str | None = None
     licence: str | None = None
     private: bool = False
@@ -85,7 +85,7 @@ class Erratum(Record):
     tags: dict[str, str] = {}
     """The corrected fields that the experiment keeps as tags, with their values."""
     corrected: dict[Role, dict[str, str]] = {}
-    """The other corrected fields, each with a hash of its value, by what they bear on."""
+    """The other corrected fields, each with a hash of its value, by the role that they affect."""
     unchanged: dict[str, str] = {}
     """The fields whose cell only repeated the dataset's value, each with a hash of that value."""
 
@@ -124,9 +124,9 @@ class Plan(Record):
     """Format 1 only: one hash of the whole plan, taken before its text was scrubbed."""
     declaration: Experiment
     scrubbed: dict[Role, dict[str, str]] = {}
-    """By key: a hash of the text that scrubbing changed, so that an edit to it still shows."""
+    """A hash of the original text of each scrubbed key, so that an edit to it is still detected."""
     declared: Experiment | None = None
-    """For an import whose files or options added to `bench.yaml`: what that file itself said."""
+    """What `bench.yaml` itself declared, if an import's files or options added to it."""
     schedule: tuple[PlannedRun, ...]
     """The runs that confirming adds are not in `plan.json`, and join these as the round loads."""
     confirms: bool = False
@@ -138,20 +138,20 @@ class Plan(Record):
     arm_code: dict[str, FileSet] = {}
     """The files that only one arm depends on: its `code`, and those that its `command` names."""
     code_at_import: FileSet = Field(default_factory=FileSet)
-    """What the working tree held. It tells imports apart, and is not known to be what ran."""
+    """The working tree's code during an import. It tells imports apart, but may not be what ran."""
     revisions: dict[str, Revision] = {}
-    """By `ref`. `code` is the working tree's, for the arms that have none."""
+    """The revision of each `ref`. Arms without a `ref` run `code`, from the working tree."""
     instrument: FileSet = Field(default_factory=FileSet)
     lock_files: dict[str, str] | None = None
     """Short hashes of files such as `uv.lock`. None if they were not recorded."""
     ignored_files: dict[str, str] | None = None
     """Short hashes of the files in the code and instrument that git ignores, or None."""
     calibration: dict[str, dict[str, float]] = {}
-    """Factors by metric, then arm."""
+    """The calibration factors, by metric and then by arm."""
     schemas: Schemas = Field(default_factory=Schemas)
     commit: str | None = None
     committed_claims: tuple[str, ...] = ()
-    """The claims that stood, as they are here, in `commit`."""
+    """The claims that `commit` already held in this exact form."""
     look_reason: str | None = None
     """Why a holdout was looked at past its budget."""
     benchledger: str | None = None
@@ -162,7 +162,7 @@ class Plan(Record):
     """The interrupted round whose answers this one took over, because the grading had changed."""
     derived_by: Derivation | None = None
     measured: datetime | None = None
-    """For a derived round: when the last of its answers' rounds began."""
+    """For a derived round, the time at which the newest of its measured sources began."""
     post_hoc: tuple[str, ...] = ()
     """The analysis keys that differ from the plan that was measured: see `plans/hindsight.py`."""
     top_up: TopUp | None = None
@@ -220,7 +220,7 @@ class Plan(Record):
 
     @property
     def made(self) -> str:
-        """How the round came by its results, in a word or two."""
+        """How the round was made, in a word or two, such as "regraded"."""
         return _MADE[self.derived_by] if self.derived_by else AS_MEASURED
 
     @property
@@ -263,7 +263,7 @@ def planned_dataset(config: "Config", experiment: Experiment) -> PlannedDataset 
 
 
 def as_one(datasets: Sequence[PlannedDataset]) -> PlannedDataset | None:
-    """The only dataset, or the suite of several."""
+    """Return the only dataset, or combine several into a suite."""
     if len(datasets) < 2:
         return next(iter(datasets), None)
     pins = {each.name: each.sha256 for each in datasets}
@@ -280,7 +280,7 @@ def as_one(datasets: Sequence[PlannedDataset]) -> PlannedDataset | None:
 
 
 def each_dataset(planned: PlannedDataset | None) -> tuple[PlannedDataset, ...]:
-    """None, the one, or those of a suite."""
+    """List a suite's datasets, or the single dataset if there is one."""
     return () if planned is None else planned.members or (planned,)
 
 

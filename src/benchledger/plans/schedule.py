@@ -1,4 +1,4 @@
-"""The runs of a round, in order."""
+"""Lays out the runs of a round in order."""
 
 import random
 from collections.abc import Collection, Iterable, Sequence
@@ -18,7 +18,7 @@ CONFIRMED_CLAIMS = ("improved", "regressed", "no-worse")
 
 class PlannedRun(Record):
     position: int
-    """From 1."""
+    """The run's place in the round, counted from 1."""
     arm: str
     repeats: tuple[int, ...] = (0,)
     """The `BENCH_REPEAT` of each execution that makes up the run."""
@@ -37,7 +37,7 @@ class PlannedRun(Record):
 
 
 def schedule(experiment: Experiment, seed: str) -> tuple[PlannedRun, ...]:
-    """When arms are interleaved or together, each repeat is a run of its own."""
+    """List a round's runs. When arms are interleaved or together, each repeat is its own run."""
     if experiment.order not in ("interleaved", "together"):
         repeats = tuple(range(experiment.repeats or 1))
         batched = runs_in_batches(experiment)
@@ -106,7 +106,7 @@ def most_confirming_runs(experiment: Experiment, arms: Collection[str]) -> list[
 
 
 def shuffled(items: Iterable[str]) -> list[str]:
-    """In an order that their ids alone decide, so that no second try can draw a luckier one."""
+    """Shuffle the items by their ids alone, so that a rerun cannot draw a luckier order."""
     return sorted(items, key=shuffle_key)
 
 
