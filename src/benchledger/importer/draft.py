@@ -310,6 +310,7 @@ def declare(
         raise InputError(
             "--average-over needs items, and these are workloads, which are never combined.",
             f"Use `--slice {options.average_over}`, or `--unit item` for a sample of tasks.",
+            code="invalid-option",
         )
     if flaws := [Problem(why, ".".join(map(str, at))) for at, why in metric_flaws(experiment)]:
         raise InputError(flaws, code="invalid-option")

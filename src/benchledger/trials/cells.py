@@ -27,7 +27,9 @@ def find_column(sheet: Sheet, name: str) -> str | None:
     matches = [header for header in sheet.rows.columns if fold(header) == wanted]
     if len(matches) > 1:
         cause = f"{' and '.join(map(repr, matches))} could each be the column {name!r}"
-        raise InputError(Problem(cause, sheet.origin), "Rename one of them.")
+        raise InputError(
+            Problem(cause, sheet.origin), "Rename one of them.", code="duplicate-column"
+        )
     if matches:
         return matches[0]
     # A harness has names of its own, and every `/` in a name was once written `_per_`.

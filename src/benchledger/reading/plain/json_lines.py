@@ -136,7 +136,9 @@ def _sheet(
         rows.append(parse_json(text, decoder, source.origin, line))
         if not isinstance(rows[-1], dict):
             cause = "is not an object, as the other lines are"
-            raise InputError(Problem(cause, source.origin, line), EXPORT_SAMPLES)
+            raise InputError(
+                Problem(cause, source.origin, line), EXPORT_SAMPLES, code="row-not-an-object"
+            )
     empty = sheet_of(source, "jsonl", pl.DataFrame())
     return nested.with_rows(empty, rows, lines[LINE].to_list(), "", path)
 
