@@ -111,7 +111,7 @@ def withdraw_rounds(workspace: Workspace, names: Sequence[str], reason: str) -> 
     return record(workspace, amendment, f"Withdrew {some_of(amendment.rounds)}.")
 
 
-def withdraw_replaced(workspace: Workspace, names: Sequence[str], successor: str) -> list[str]:
+def withdraw_replaced(workspace: Workspace, names: Sequence[str], successor: str) -> list[Note]:
     """Withdraw rounds whose files were imported again with their model, and return notes on it."""
     reason = "Its model was unknown. The same files were imported again, with the model."
     amended = withdraw_rounds(workspace, names, reason)

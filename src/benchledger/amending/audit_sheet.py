@@ -168,7 +168,7 @@ def _spare_labels(out: Path) -> None:
         raise InputError(Problem(cause, str(out)), "Give --out another name.", code="file-exists")
 
 
-def _advice(workspace: Workspace, stored: StoredRound, drawn: Draw) -> list[str]:
+def _advice(workspace: Workspace, stored: StoredRound, drawn: Draw) -> list[Note]:
     (name, metric), *others = audited_metrics(stored).items()
     advice = [
         Note(

@@ -90,7 +90,7 @@ def _look(stored: StoredRound, plans: Iterator[bytes]) -> RemovedLook | None:
     return None
 
 
-def _how_to_delete(workspace: Workspace, folders: list[str]) -> str:
+def _how_to_delete(workspace: Workspace, folders: list[str]) -> Note:
     """Give the command that deletes the files. `git rm` alone would miss an uncommitted round."""
     paths = shlex.join(folders)
     unstage = f"git rm -rf --ignore-unmatch {paths} && " if workspace.git else ""

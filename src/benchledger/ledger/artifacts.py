@@ -132,7 +132,7 @@ def track_artifacts(root: Path, stored: StoredRound) -> list[str]:
     finished = run_dvc(root, "add", folder)
     if finished.status != 0:
         remedy = f"The round is sound. To share its artifacts, run `dvc add {folder}` again."
-        return [str(finished.failure("`dvc add`", remedy))]
+        return [Note(str(finished.failure("`dvc add`", remedy)), "dvc-add-failed")]
     notes: list[str] = [push_artifacts(folder) if has_remote(root) else no_remote(folder)]
     if (left_out := len(list(files_under(root / folder))) - tracked_files(root / folder)) > 0:
         notes.append(left_out_by_dvc(folder, left_out))

@@ -100,7 +100,7 @@ def _read(
     own = [name for name in TRIAL_FILES if name in files]
     if not files or len(own) > 1:
         cause = f"holds both {' and '.join(own)}" if own else "is empty"
-        raise InputError(Problem(f"BENCH_OUT {cause}"), _WRITE_TRIALS)
+        raise InputError(Problem(f"BENCH_OUT {cause}"), _WRITE_TRIALS, code="no-trials-written")
     if function_in(writer) and TRIAL_FILES[0] in files and files[own[0]].stat().st_size:
         found = [json_lines.as_written(Source(files[own[0]]))]  # We wrote it: nothing to detect.
     else:

@@ -143,9 +143,10 @@ def _missing_floors(plan: Plan) -> Iterator[str]:
     if warnings:
         yield from warnings
     elif len(once) == len(runs):
-        yield (
+        yield Note(
             "No arm runs twice, so the gate will refuse this round for lack of a noise floor. "
-            + _run_again(plan, [experiment.control], is_relative=False)
+            + _run_again(plan, [experiment.control], is_relative=False),
+            "no-noise-floor",
         )
     elif bound := [arm for arm in once if _has_contract(plan, arm)]:
         yield (

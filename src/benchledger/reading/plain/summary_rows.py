@@ -60,6 +60,7 @@ def without_summary_rows(sheet: Sheet) -> Sheet:
             Note(
                 f"{_place(sheet, found[0])}: left out {named}, a summary of other rows.",
                 "summary-rows-left-out",
+                {"file": sheet.origin},
             )
         )
     for row in (row for row in labelled if row not in found and table.is_lone_total(row)):
@@ -68,6 +69,7 @@ def without_summary_rows(sheet: Sheet) -> Sheet:
                 f"{_place(sheet, row)}: {table.label(row)!r} is read as a trial. "
                 "Delete it if it is a summary.",
                 "may-be-a-summary-row",
+                {"file": sheet.origin},
             )
         )
     rows = sheet.rows.filter(~pl.int_range(pl.len()).is_in(found)) if found else sheet.rows
