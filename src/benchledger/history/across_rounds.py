@@ -27,7 +27,7 @@ from benchledger.ledger.side_files import side_changes_between
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
-from benchledger.plans.identity import Change, in_words, that_matter
+from benchledger.plans.identity import Change, affecting_results, in_words
 from benchledger.plans.schedule import PlannedRun
 from benchledger.reading.options import EVERY, Options
 from benchledger.spec.experiment import Experiment
@@ -69,7 +69,7 @@ def compare_rounds(ledger: Ledger, sides: Sequence[RoundArm], options: Options) 
     """Compare arms of recorded rounds, or refuse if their items or graders differ."""
     notes = []
     for old, new in pairwise({side.stored.id: side.stored for side in sides}.values()):
-        changes = that_matter(ledger.changes(old, new)) + side_changes_between(old, new)
+        changes = affecting_results(ledger.changes(old, new)) + side_changes_between(old, new)
         if fatal := [change for change in changes if change.ends_comparability]:
             remedy = f"`bench log {new.experiment}` shows which rounds are comparable."
             if all(change.key == "instrument" for change in fatal):

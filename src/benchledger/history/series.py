@@ -20,7 +20,7 @@ from benchledger.ledger.records import RunRecord
 from benchledger.ledger.side_files import side_changes_between
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
-from benchledger.plans.identity import Change, that_matter
+from benchledger.plans.identity import Change, affecting_results
 from benchledger.trials.conditions import differences
 
 Points = list[tuple[StoredRound, Result]]
@@ -64,7 +64,7 @@ def changes_between(workspace: Workspace, old: StoredRound, new: StoredRound) ->
 
     def compute() -> bytes:
         return _CHANGES.dump_json(
-            that_matter(ledger.changes(old, new)) + side_changes_between(old, new)
+            affecting_results(ledger.changes(old, new)) + side_changes_between(old, new)
         )
 
     def recall() -> list[Change]:

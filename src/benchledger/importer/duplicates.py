@@ -8,7 +8,7 @@ from benchledger.ledger.records import RunRecord
 from benchledger.ledger.round import Round
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
-from benchledger.plans.identity import Change, changes, in_words, that_matter
+from benchledger.plans.identity import Change, affecting_results, changes, in_words
 
 
 def already_recorded(workspace: Workspace, round: Round) -> StoredRound | None:
@@ -78,7 +78,7 @@ def _difference(stored: StoredRound, round: Round, any_model: Collection[str] = 
         for what, value in facts(record).items():
             if facts(run.record)[what] != value:
                 return what
-    found = that_matter(changes(stored.plan, round.plan))
+    found = affecting_results(changes(stored.plan, round.plan))
     if any(change.key.startswith("read") for change in found) and _same_rows(stored, round):
         found = [change for change in found if not change.key.startswith("read")]
     told = [change for change in found if _was_read_differently(change, round, bool(any_model))]

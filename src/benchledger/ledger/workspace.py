@@ -14,7 +14,7 @@ from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import ITEMS, ROUNDS, StoredRound
 from benchledger.plans.checkout import Answer, Checkout
 from benchledger.plans.freeze import then_and_today
-from benchledger.plans.identity import Change, that_matter
+from benchledger.plans.identity import Change, affecting_results
 from benchledger.plans.plan import Plan
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
@@ -86,7 +86,7 @@ class Workspace(Checkout):
         """List the changes since the round that affect results. `item_set` is today's, if known."""
         then, today = self.then_and_today(stored)
         today = today.model_copy(update={"item_set": item_set})
-        changes = that_matter(self.ledger.plan_changes(then, today))
+        changes = affecting_results(self.ledger.plan_changes(then, today))
         if any(change.key == "pin" for change in changes) and self.added_items(stored) == 0:
             return [change for change in changes if change.key != "pin"]
         return changes

@@ -157,7 +157,7 @@ def _in_inputs(old: Plan, new: Plan) -> Iterator[Change]:
             yield Change(Role.MEASUREMENT, "inputs", f"the `inputs` of {each.name} {lists}")
 
 
-def that_matter(found: Iterable[Change]) -> list[Change]:
+def affecting_results(found: Iterable[Change]) -> list[Change]:
     """Keep only the changes that can affect a result."""
     return [change for change in found if change.role not in (Role.OPERATION, Role.WORDS)]
 
@@ -300,8 +300,11 @@ def _in_errata(role: Role, old: Plan, new: Plan) -> Change | None:
         for item in before | after
         if before.get(item) != after.get(item) and (role is Role.ANALYSIS or item not in gone)
     ]
-    what = {Role.MEASUREMENT: "what the system sees", Role.GRADING: "the key"}.get(role)
-    text = f"errata change {f'{what} of' if what else 'the counting of'} {some_of(items)}"
+    if role is not Role.ANALYSIS:
+        did = f"change the {'input' if role is Role.MEASUREMENT else 'key'} of"
+    else:
+        did = "exclude" if gone.issuperset(items) else "restore, retag or exclude"
+    text = f"the errata {did} {some_of(items)}"
     return Change(role, "errata", text) if items else None
 
 
