@@ -81,6 +81,31 @@ def test_a_dict_gives_columns_and_the_grader_gets_only_the_answer(repo):
     assert set(project.runs[0].trials["finish_reason"]) == {"stop"}
 
 
+def test_any_value_that_json_holds_reaches_the_grader_as_it_was(repo):
+    odd = [
+        None,
+        "",
+        "total",
+        " a\u2028b\r\n",
+        7,
+        2**70,
+        0.1,
+        True,
+        [1, "a", None],
+        {"answer": {"a": []}},
+    ]
+    project = Functions(repo, f"given = {odd!r}[item['level']]", items=len(odd), **ONCE)
+    project.run()
+    seen = {item: answer for _, item, answer in project.logged("grades")}
+    assert [seen[f"q{n:02}"] for n in range(len(odd))] == [*odd[:-1], {"a": []}]
+    assert project.runs[0].trials["correct"].to_list() == [0] * len(odd)
+
+
+def test_a_file_that_is_absent_is_refused_before_a_round_begins(repo):
+    project = Functions(repo, grade="gradr.py:grade")
+    assert "gradr.py" in project.run(status=2).output and project.rounds == []
+
+
 def test_an_exception_is_an_errored_trial_that_is_neither_tried_again_nor_graded(repo):
     project = Functions(repo, "if item['level'] == 2: raise ValueError('bad\\nluck')", **ONCE)
     project.run()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchledger.core.hashing import hash_file
 from tests.support.benchmark import Benchmark
 from tests.support.functions import Functions
 
@@ -61,6 +62,17 @@ def test_a_confirming_run_is_judged_too_and_no_verdict_is_bought_twice(repo):
     assert [record.arm for record in project.records] == ["old", "new", "old", "new"]
     assert found["delta"] == pytest.approx((14 / 20 + 13 / 20) / 2)
     assert (len(project.calls), len(project.logged("verdicts"))) == (80, 160)
+
+
+def test_a_top_up_judges_only_the_new_items(repo):
+    project = judged(repo)
+    project.run()
+    repo.append("data.jsonl", '{"id": "q20", "level": 10, "key": "word 20"}\n')
+    project.dataset["sha256"] = hash_file(repo.root / "data.jsonl")
+    project.declare()
+    repo.commit()
+    assert project.results("--top-up")["wins/new/old"]["delta"] == pytest.approx(15 / 21)
+    assert (len(project.calls), len(project.logged("verdicts"))) == (63, 84)
 
 
 def test_a_failed_answer_loses_and_a_failed_verdict_is_left_out_and_asked_again(repo):

@@ -33,6 +33,7 @@ from benchledger.plans.scrubbing import scrubbed, scrubbed_hashes
 from benchledger.plans.side_files import ignored_files, lock_files
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.experiment import Experiment
+from benchledger.spec.functions import function_in
 from benchledger.spec.loading import parse_config
 from benchledger.spec.yaml_file import parse_yaml, validate
 
@@ -158,6 +159,11 @@ def _arm_code_today(
 def require_files(checkout: Checkout, name: str, experiment: Experiment) -> None:
     listed = {"code": experiment.working_code, "instrument": experiment.instrument}
     listed |= {f"arms.{arm}.code": each.code for arm, each in experiment.arms.items()}
+    commands = {"grade": experiment.grade, "command": experiment.command}
+    commands |= {f"arms.{arm}.command": each.command for arm, each in experiment.arms.items()}
+    for key, command in commands.items():
+        if (function := function_in(command)) and (key == "grade" or not experiment.refs):
+            listed[key] = (function.file,)
     problems = [
         Problem(f"experiments.{name}.{key}: {path!r} is absent, empty or ignored", CONFIG_NAME)
         for key, paths in listed.items()

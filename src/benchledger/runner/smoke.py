@@ -19,6 +19,7 @@ from benchledger.runner.progress import Progress
 from benchledger.runner.runs import FinishedRun
 from benchledger.runner.scratch import scratch_for
 from benchledger.spec.experiment import Experiment
+from benchledger.spec.functions import function_in
 from benchledger.trials.columns import ERROR, ITEM, OK, REASON, STATUS
 
 
@@ -71,7 +72,7 @@ def smoke_test(
     passes = total({run.arm: len(run.repeats)} for run in prepared.plan.schedule)
     scale = {arm: n * len(prepared.lines) / len(tried) for arm, n in passes.items()}
     projected = total({m: n * scale[arm.arm] for m, n in arm.spent.items()} for arm in arms)
-    times = [_seconds(run) * scale[run.record.arm] for run in runs]
+    times = [_seconds(experiment, run) * scale[run.record.arm] for run in runs]
     seconds = max(times) if experiment.order == "together" else sum(times)
     lines = [_arm_line(experiment, arm) for arm in arms]
     lines += [*dict.fromkeys(conductor.notes), *_projection(prepared, projected, seconds)]
@@ -147,9 +148,12 @@ def _problems(experiment: Experiment, run: FinishedRun, tried: list[str]) -> Ite
             yield f"no row has a value of {name}"
 
 
-def _seconds(run: FinishedRun) -> float:
+def _seconds(experiment: Experiment, run: FinishedRun) -> float:
+    """A few items use only a share of the calls that a function may have in flight."""
     started, finished = run.record.started, run.record.finished
-    return (finished - started).total_seconds() if started and finished else 0.0
+    slots = experiment.concurrency if function_in(experiment.command_of(run.record.arm)) else 1
+    share = min(max(len(run.trials), 1) / slots, 1)
+    return (finished - started).total_seconds() * share if started and finished else 0.0
 
 
 def _arm_line(experiment: Experiment, arm: SmokeArm) -> str:
