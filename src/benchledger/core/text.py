@@ -14,7 +14,8 @@ _LATEX = {character: f"\\{character}" for character in "%_&#{}"} | {
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "`": r"\`{}",
-    '"': r"\texttt{\char34}",
+    '"': "''",
+    "“": "``",
     # After a line break, LaTeX would read these as its options.
     **{character: f"{{{character}}}" for character in "[*"},
 }
@@ -41,9 +42,10 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    """One line that LaTeX prints as it is written, with true minus signs."""
+    """One line that LaTeX prints as it is written, with true minus signs and quotation marks."""
     line = " ".join(printable(text).split()).replace(" -> ", " → ")
     line = re.sub(r"(?<![^\s\[(])-(?=\d)", "−", line)
+    line = re.sub(r'(?<![^\s\[(])"', "“", line)
     return re.sub("-(?=-)", "-{}", line.translate(str.maketrans(_LATEX)))
 
 

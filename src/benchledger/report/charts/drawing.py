@@ -190,7 +190,8 @@ class _Sheet:
         for point in plot.points:
             x, y = across(point.x), down(point.y)
             if point.interval:
-                self._line((x, x), [*map(down, point.interval)], _COLOURS[point.marker.colour], 1)
+                ends = [*map(down, point.interval)]
+                self._line((x, x), ends, _COLOURS[point.marker.colour], 1, zorder=2.6)
             if point.is_ringed:
                 self._mark(x, y, Marker(point.marker.colour, hollow=True), size=11)
             self._mark(x, y, point.marker)
