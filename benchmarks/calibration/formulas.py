@@ -107,7 +107,8 @@ def holds(measure, truth):
     return bool(estimate and estimate.low is not None and estimate.low <= truth <= estimate.high)
 
 
-def coverage(size, rng, _, order="ab", clusters=None):
+def coverage(size, rng, _, order="ab", clusters=None, between=None):
+    """`between` contrasts two like halves of the items, whose true gap is 0."""
     spread = 0.4 if clusters else 0.0
     groups = np.arange(size) % (clusters or size)
     cases = []
@@ -117,6 +118,7 @@ def coverage(size, rng, _, order="ab", clusters=None):
         items = np.repeat(np.arange(size), ATTEMPTS if system is attempts else 1)
         metrics = {name: {"formula": f, "better": "higher"} for name, (f, _) in formulas.items()}
         keys = {"tagged": {"group": groups[items]}, "cluster": "group"} if clusters else {}
+        keys = {"tagged": {"half": items % 2}} if between else keys
         cases.append((system, truths, Design(order, items, metrics=metrics, claims={}, **keys)))
 
     def simulate(rng):
@@ -126,11 +128,12 @@ def coverage(size, rng, _, order="ab", clusters=None):
                 design.round(system(rng, size, skills(rng, groups, spread, order)))
             )
             rows = RoundRows(aligned, Tags(aligned, ()))
-            for name, (old, new) in truths.items():
-                level = QuestionRows(rows, Question(name, "b")).measured
-                change = QuestionRows(rows, Question(name, "b", "a")).measured
-                truth = np.log(new / old) if change.in_logs else new - old
-                answers |= {f"{name}-level": holds(level, new), name: holds(change, truth)}
+            for name, truth in truths.items():
+                old, new = (0, 0) if between else truth
+                level = QuestionRows(rows, Question(name, "b", between=between)).measured
+                change = QuestionRows(rows, Question(name, "b", "a", between=between)).measured
+                gap = np.log(new / old) if change.in_logs else new - old
+                answers |= {f"{name}-level": holds(level, new), name: holds(change, gap)}
         return answers
 
     return simulate
@@ -141,4 +144,5 @@ COLUMNS = {
     "items_235": partial(coverage, 235),
     "reruns": partial(coverage, 50, order="abab"),
     "clusters": partial(coverage, 200, clusters=10),
+    "slices": partial(coverage, 100, between=({"half": "0"}, {"half": "1"})),
 }

@@ -68,6 +68,19 @@ def clustered(
     return replace(union(estimate, jackknife), method=method)
 
 
+def clustered_level(level: Estimate, scores: Floats, groups: Ints) -> Estimate:
+    """Widen a lopsided interval, such as Wilson's, by as much as the clusters widen a t interval."""
+    by_item = t_difference(scores)
+    by_group, p_at = clustered(by_item, scores, groups), level.p_at
+    if by_item.high is None or by_group.high is None or p_at is None:
+        return level
+    assert level.low is not None and level.high is not None
+    value, factor = level.value, (by_group.high - by_group.value) / (by_item.high - by_item.value)
+    low, high = (value + (end - value) * factor for end in (level.low, level.high))
+    wide = Estimate(value, low, high, level.method, lambda x: p_at(value + (x - value) / factor))
+    return clustered(wide, scores, groups)
+
+
 def resolvable_effect(
     d: Floats, floor: float | None, run_variance: float, estimate: Estimate
 ) -> float | None:

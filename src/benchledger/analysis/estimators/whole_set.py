@@ -17,7 +17,7 @@ from benchledger.analysis.scores import ArmScores
 from benchledger.core.result import Caveat
 from benchledger.stats.estimate import Bounds, Estimate, Floats, within
 from benchledger.stats.noise import Noise
-from benchledger.stats.paired import clustered, resolvable_effect, score_difference
+from benchledger.stats.paired import clustered, clustered_level, resolvable_effect, score_difference
 from benchledger.stats.power import items_needed
 from benchledger.stats.sample import differences
 
@@ -137,7 +137,7 @@ class OfWholeSet(Estimator):
 
     def _with_clusters(self, level: Estimate, arm: Scored, kept: Flags) -> Estimate:
         groups = self.groups_of(kept)
-        return level if groups is None else clustered(level, arm.scores.items[kept], groups)
+        return level if groups is None else clustered_level(level, arm.scores.items[kept], groups)
 
     def _largest_change(self, old: Scored, new: Scored) -> float | None:
         """Give the most that one item's score could differ by. None if there is no limit."""
