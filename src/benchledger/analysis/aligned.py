@@ -52,7 +52,7 @@ class RunRows:
         return starts
 
     def values(self, metric: str) -> Floats:
-        """NaN where the trial has no score."""
+        """Give each trial's value of a column, or NaN if it has none."""
         if metric not in self._values:
             values = self.trials[metric].to_numpy()
             self._values[metric] = np.where(self.skipped, np.nan, values)
@@ -79,7 +79,7 @@ class AlignedRound:
             for run in round_.runs
             if run.record.status == "ok" and run.record.position not in repeated
         ]
-        """The runs that measured something: not skipped, and not a copy of an earlier one."""
+        """The runs that count: those that were not skipped and are not copies of an earlier one."""
 
     def source_of(self, record: RunRecord) -> int:
         """Give the run's sitting: its source in a pool, or the top-up that it was made in."""
@@ -103,7 +103,7 @@ class AlignedRound:
 
     @cached_property
     def excused(self) -> Flags:
-        """Items that every run skipped, with a reason. They leave the denominator."""
+        """Flag the items that every run skipped with a reason. They leave the denominator."""
         excused = np.full(self.size, bool(self.runs))
         for run in self.runs:
             if not run.has_skips:
@@ -115,7 +115,7 @@ class AlignedRound:
 
     @cached_property
     def is_much_skipped(self) -> bool:
-        """So much of the plan is excused that a harness may have quit while it was ahead."""
+        """So many items were skipped that a harness may have stopped while its score was good."""
         return not self.workloads and int(self.excused.sum()) > _MUCH_OF_A_PLAN * self.size
 
     def names(self, flags: Flags) -> list[str]:
@@ -136,7 +136,7 @@ def without_unpriced(round_: Round) -> Round:
 
 
 def _lined_up(trials: pl.DataFrame, ids: pl.Series) -> tuple[pl.DataFrame, Ints, pl.Series]:
-    """The rows of planned items in order, each one's place in `ids`, and the other rows' items."""
+    """Sort the planned items' rows. Also give their places in `ids`, and the unplanned items."""
     if trials[ITEM].equals(ids):
         return trials, np.arange(len(ids), dtype=np.int64), ids.clear()
     known = ids.to_frame(ITEM).with_row_index(_INDEX)
@@ -147,20 +147,20 @@ def _lined_up(trials: pl.DataFrame, ids: pl.Series) -> tuple[pl.DataFrame, Ints,
 
 
 def _usual_count(rows_per_item: Ints) -> int:
-    """The number of trials that most items have, which the others then lack."""
+    """Give the number of trials that most items have. An item with fewer has missing trials."""
     frequencies = np.bincount(rows_per_item, minlength=2)[1:]
     return int(frequencies.argmax()) + 1 if 2 * frequencies.max() > frequencies.sum() else 1
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The items of a result, and for tags that vary between an item's trials, which trials."""
+    """The items that a result covers, and the tag values that their trials must have."""
 
     items: Ints
     trial_tags: Mapping[str, str] = field(default_factory=dict)
 
     def rows(self, run: RunRows) -> tuple[Ints | slice, Ints, Ints]:
-        """The run's rows in scope, their items' places in `items`, and planned trials by item."""
+        """Give the run's rows in scope, their places in `items`, and planned trials by item."""
         if self.items.size == run.rows_per_item.size and not self.trial_tags:
             return slice(None), run.item, run.planned_per_item
         sizes = run.rows_per_item[self.items]
@@ -174,7 +174,7 @@ class Scope:
 
 
 class Tags:
-    """A tag is fixed when each item has one value of it, whatever the arm did."""
+    """The round's tags. A tag is fixed if each item has one value of it in all trials."""
 
     def __init__(self, aligned: AlignedRound, added: Sequence[AddedTag]) -> None:
         self._aligned = aligned
@@ -214,13 +214,13 @@ class Tags:
         return sorted({value for column in columns for value in column.drop_nulls().unique()})
 
     def codes(self, tag: str) -> Ints:
-        """A number for each item's value. An item without one is a group of its own."""
+        """Number the items' values of a tag. An item without a value is a group of its own."""
         values = self.fixed[tag] if tag in self.fixed else self._first_values(tag)
         ranks = values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         return np.where(ranks > 0, ranks, -1 - np.arange(ranks.size))
 
     def is_outcome(self, tag: str) -> bool:
-        """What the arms did decides its value, so a slice by it is not a fair sample."""
+        """Tell whether the tag depends on how trials went, so that a slice by it is biased."""
         if tag in self.added:
             return self.added[tag].outcome is not None
         return tag in self.varying and tag not in self._aligned.experiment.never_pool
@@ -264,7 +264,7 @@ def _least_reported(aligned: AlignedRound, tag: str) -> tuple[pl.Series, bool]:
 
 
 def _may_match(run: RunRows, tag: str, value: str) -> Flags:
-    """A failed trial that never got its tag stays in, as do all trials of an arm without it."""
+    """Flag the trials with this value, and untagged ones that failed or whose run has no tags."""
     column = run.trials[tag]
     untold = column.is_null().to_numpy()
     stays: Flags = untold & (run.errored | run.skipped | untold.all())

@@ -47,7 +47,7 @@ _ABOUT_THE_ARMS = (
 def analyse(
     round_: Round, added_tags: Sequence[AddedTag] = (), *, item_set: str | None = None
 ) -> Analysis:
-    """`item_set` is the hash of the round's items, from a caller that has computed it already."""
+    """Compute all results of a round. Pass `item_set`, the hash of its items, if it is known."""
     plan, analysis = round_.plan, _corrected(round_, added_tags, item_set)
     results = analysis.results
     if plan.top_up:
@@ -117,7 +117,7 @@ def _of_its_rows(
 
 
 def _measured_workloads_first(drafts: Sequence[DraftResult]) -> Iterator[DraftResult]:
-    """The first result is the round's headline, which a broken workload should not be."""
+    """Put unmeasured workloads last, since the first result is the round's headline."""
 
     def family(draft: DraftResult) -> object:
         question = draft.question
@@ -182,7 +182,7 @@ def _add_round_caveats(aligned: AlignedRound, drafts: Sequence[DraftResult]) -> 
 
 
 def _run_scores(round_rows: RoundRows, drafts: Sequence[DraftResult]) -> tuple[RunScore, ...]:
-    """Several workloads have no common score, and so none in run order."""
+    """Give each run's own level of each metric. A round of several workloads has none."""
     aligned = round_rows.aligned
     levels = {
         (draft.question.metric, draft.question.arm): draft

@@ -34,7 +34,7 @@ _PLACE, _LABEL = "__place__", "__label__"
 
 
 def lot(seed: str, *of: object) -> int:
-    """A random number that anyone can draw again. `seed` is the id of the round that answered."""
+    """Draw a reproducible random number. `seed` is the id of the round that gave the answers."""
     return int(hash_bytes("\n".join(map(str, (seed, *of))).encode())[:15], 16)
 
 
@@ -53,7 +53,7 @@ def drawn_items(aligned: AlignedRound, seed: str, n: int, *, by_dataset: bool = 
 
 
 def trials_of(aligned: AlignedRound, arm: str) -> pl.DataFrame:
-    """All that the arm attempted, in the order of its runs."""
+    """List the trials that the arm attempted, in the order of its runs."""
     tables = [
         run.trials.with_columns(
             pl.lit(run.record.position, pl.Int64).alias(RUN), pl.Series(_PLACE, run.item)
@@ -64,7 +64,7 @@ def trials_of(aligned: AlignedRound, arm: str) -> pl.DataFrame:
 
 
 def drawn_trials(aligned: AlignedRound, seed: str, arm: str) -> pl.DataFrame:
-    """For every item, the one trial of the arm that stands for it. Scores play no part."""
+    """Draw one of the arm's trials for each item, without looking at the scores."""
     trials = trials_of(aligned, arm)
     if trials[ITEM].is_unique().all():
         return trials
@@ -121,7 +121,7 @@ class _Scores:
     errored: np.ndarray
 
     def by_item(self, size: int) -> tuple[Floats, Floats]:
-        """Judged and trusted. What an errored trial scores is the plan's rule, not a judgement."""
+        """Give each item's judged and trusted score. For an errored trial, both are the plan's."""
         judged, trusted = np.full((2, size), np.nan)
         judged[self.places] = self.judged
         trusted[self.places] = np.where(self.errored, self.judged, self.trusted)
@@ -290,7 +290,7 @@ class _MetricAudit:
         return {field: found.value, "low": found.low, "high": found.high}
 
     def _quantity(self, result: Result) -> tuple[Floats, Floats]:
-        """Each item's judged and trusted value of what the result is about."""
+        """Give each item's judged and trusted score, or difference in score, for this result."""
         judged, trusted = self._drawn[result.arm].by_item(self._aligned.size)
         if result.baseline is None:
             return judged, trusted
@@ -298,7 +298,7 @@ class _MetricAudit:
         return judged - base_judged, trusted - base_trusted
 
     def _errors(self, scores: _Scores, items: np.ndarray) -> ArmAudit:
-        """A score passes when it lies in the better half of the range."""
+        """Count the judge's errors. A score is a pass if it is in the better half of the range."""
         worst, best = self.metric.worst_and_best or (0, 1)
         compared = _compared(scores, items)
         judged, trusted = (
@@ -355,7 +355,7 @@ def _latest(labellings: Sequence[Labelling]) -> pl.DataFrame:
 
 
 def _compared(scores: _Scores, items: np.ndarray) -> np.ndarray:
-    """The trials of those items that have both a judgement and a label."""
+    """Flag the trials of those items that have both a judgement and a label."""
     has_both = ~np.isnan(scores.judged) & ~np.isnan(scores.trusted)
     compared: np.ndarray = has_both & ~scores.errored & items[scores.places]
     return compared

@@ -15,7 +15,7 @@ from benchledger.core.rule_ids import RuleId
 
 
 def factors_behind(result: Result, round_rows: RoundRows) -> Mapping[str, float] | None:
-    """The factors that a result's own numbers include."""
+    """Give the calibration factors that a result's numbers include, if any."""
     is_replaced = any(other.name == "raw" for other in result.alternatives)
     return round_rows.aligned.plan.calibration[result.metric] if is_replaced else None
 

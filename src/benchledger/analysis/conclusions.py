@@ -18,7 +18,7 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Criteria:
-    """What a difference is held to: which way is better, and the margin."""
+    """The standard that a result is judged by: the better direction, the margin and chance."""
 
     higher_is_better: bool | None
     """None for a metric with no direction, which can only have changed."""
@@ -47,14 +47,14 @@ class Criteria:
         return found
 
     def is_large_enough(self, measure: "Measure") -> bool:
-        """In a check the margin says what matters: on a busy machine no loss clears the floor."""
+        """Tell whether a change exceeds the floor. `bench check` goes by the margin instead."""
         return clears_floor(measure) or (measure.is_ratio_in_turns and self.margin is not None)
 
     def is_gain(self, delta: float) -> bool:
         return (delta > 0) == self.higher_is_better
 
     def p_of(self, conclusion: Expectation | Conclusion | None, measure: "Measure") -> float | None:
-        """`no-worse` is tested at its margin, and `equivalent` at the worse of its two."""
+        """Give a conclusion's p: `no-worse` at its margin, `equivalent` at the worse of its two."""
         estimate = measure.above(self.chance).estimate
         if estimate is None or estimate.p_at is None:
             return None
@@ -77,7 +77,7 @@ class Criteria:
 
 
 def margin_of(declared: float | str | None, measure: "Measure") -> float | None:
-    """A plain margin is in the metric's unit, and one with `%` is a share of the baseline."""
+    """Put a margin on the result's scale. With `%` it is a share of the baseline's value."""
     if declared is None:
         return None
     is_share, baseline = isinstance(declared, str), abs(measure.baseline_value or 0.0)
@@ -102,7 +102,7 @@ def clears_floor(measure: "Measure") -> bool:
 
 
 def is_inside_floor(result: Result) -> bool:
-    """The reverse, of a finished difference."""
+    """Tell whether a finished result's change is no larger than its noise floor."""
     if result.verdict in CHANGES or result.delta is None:
         return False
     size, floor = result.delta, result.noise_floor or 0.0

@@ -78,7 +78,7 @@ def _test(
     known: float,
     looks: int,
 ) -> None:
-    """The conclusion's own p stands in for `ps[index]`, whose corrected value is `known`."""
+    """Correct one conclusion. Its p replaces `ps[index]`, whose corrected value is `known`."""
     if len(ps) * looks == 1:
         return
     own = draft.criteria.p_of(conclusion, draft.measure) or 0.0

@@ -46,7 +46,7 @@ class Curves(Record):
 
 
 def curves(experiment: Experiment, results: Sequence[Result]) -> list[Curves]:
-    """The main metric's first. A curve has two points or more."""
+    """List the curves that have at least two points, starting with the main metric's."""
     axis = experiment.axis
     if axis is None:
         return []
@@ -66,7 +66,7 @@ def curves(experiment: Experiment, results: Sequence[Result]) -> list[Curves]:
 
 
 def position(value: str | None) -> float | None:
-    """Where a tag's value lies on an axis; None if it is no number."""
+    """Give a tag value's position on an axis, or None if it is not a number."""
     try:
         number = float(value or "")
     except ValueError:
@@ -117,7 +117,7 @@ def _crossings(
     leads: Mapping[tuple[str, str, str], bool],
     higher_is_better: bool,
 ) -> Iterator[Crossing]:
-    """Between leads that are shown. Without any, a lone change of order is worth a mention."""
+    """Find where a significant lead changes sides, or else a single change of order."""
     theirs = {point.at: point for point in arms[pair[1]]}
     observed, shown = [], []
     for own in arms[pair[0]]:
@@ -139,6 +139,6 @@ def _crossings(
 
 
 def _are_apart(first: Point, second: Point) -> bool:
-    """For two arms that no result compares. It asks more than their difference would."""
+    """Tell whether two levels' intervals are apart. This is stricter than a paired test."""
     lower, upper = sorted((first, second), key=lambda point: point.value)
     return lower.high is not None and upper.low is not None and lower.high < upper.low

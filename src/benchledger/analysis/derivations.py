@@ -21,7 +21,7 @@ class OtherAnalysis(NamedTuple):
     plan: Plan
     results: Sequence[Result]
     arms: Mapping[str, str]
-    """Our name for each of its arms."""
+    """For each of its arms, that arm's name in the round being analysed."""
     is_withdrawn: bool
 
 
@@ -67,7 +67,7 @@ def with_other_analyses(
 
 
 def with_arms_renamed(result: Result, names: Mapping[str, str]) -> Result:
-    """For finding its counterpart in another round. Its `id` stays as it is."""
+    """Rename a result's arms, to find its counterpart in another round. The `id` is kept."""
     arms = {"arm": result.arm, "baseline": result.baseline}
     return result.model_copy(update={key: names.get(arm or "", arm) for key, arm in arms.items()})
 

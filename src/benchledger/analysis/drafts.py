@@ -220,7 +220,7 @@ def _qualifiers(draft: DraftResult) -> Iterator[str]:
 
 
 def _of_skips(draft: DraftResult) -> str | None:
-    """What an arm chose to skip may be what it would have failed."""
+    """Qualify a result with the skipped trials, since an arm may skip what it would fail."""
     rows, aligned = draft.rows, draft.rows.round_rows.aligned
     if not (rows.has_uneven_skips or aligned.is_much_skipped):
         return None

@@ -33,7 +33,7 @@ def with_errata(round_: Round) -> Round:
 
 
 def counted_rows(round_: Round, added_tags: Sequence[AddedTag] = ()) -> RoundRows:
-    """The rows that the round's results rest on, for whatever else is read off them."""
+    """Give the round's rows with its errata applied, as its results count them."""
     aligned = AlignedRound(with_errata(round_))
     return RoundRows(aligned, Tags(aligned, added_tags))
 

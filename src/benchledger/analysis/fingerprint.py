@@ -10,7 +10,7 @@ from benchledger.spec.state import Reading, movements, watched
 
 
 def fingerprint(plan: Plan, item_set: str, runs: Sequence[RunRecord]) -> str:
-    """Where arms have a setup, each has a state of its own."""
+    """Hash what a round was measured on. Arms that have a setup each add their own state."""
     probe = plan.declaration.probe
     states = {
         name: watched(found[0][1], probe)
@@ -21,7 +21,7 @@ def fingerprint(plan: Plan, item_set: str, runs: Sequence[RunRecord]) -> str:
 
 
 def state_groups(plan: Plan, runs: Sequence[RunRecord]) -> dict[str, list[RunRecord]]:
-    """The runs whose states must agree: by arm where arms have a setup, or else all under ""."""
+    """Group the runs whose states must agree: by arm if arms have a setup, or else under ""."""
     if not plan.declaration.has_setup:
         return {"": list(runs)} if runs else {}
     groups: dict[str, list[RunRecord]] = {}
@@ -31,7 +31,7 @@ def state_groups(plan: Plan, runs: Sequence[RunRecord]) -> dict[str, list[RunRec
 
 
 def readings(runs: Sequence[RunRecord]) -> list[tuple[str, Reading]]:
-    """Each reading in order, with when it was taken."""
+    """List the readings of the state in order, each with when it was taken."""
     return [
         (f"{when} run {run.position} ({run.arm})", reading)
         for run in runs
@@ -41,7 +41,7 @@ def readings(runs: Sequence[RunRecord]) -> list[tuple[str, Reading]]:
 
 
 def state_changes(plan: Plan, runs: Sequence[RunRecord]) -> list[tuple[str, list[str]]]:
-    """When each change was first seen among runs that should agree, and what moved."""
+    """List what changed among runs whose states should agree, and when it was first seen."""
     return [
         (when, moved)
         for (_, before), (when, after) in pairwise(readings(runs))

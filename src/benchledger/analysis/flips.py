@@ -29,7 +29,7 @@ def item_scores(round_: Round, metric: str, arm: str) -> pl.DataFrame:
 def flipped_items(
     round_: Round, results: Sequence[Result], added_tags: Sequence[AddedTag] = ()
 ) -> list[pl.DataFrame]:
-    """For each result: `item`, `baseline`, `arm` and `gained`, the largest moves first."""
+    """List each result's `item`, `baseline`, `arm` and `gained`, the largest changes first."""
     if not results:
         return []
     round_rows = counted_rows(round_, added_tags)

@@ -52,7 +52,9 @@ class Gaps:
     def test(
         self, supported: set[Conclusion], criteria: Criteria
     ) -> tuple[set[Conclusion], list[Caveat]]:
-        """Trials that were left out can take a conclusion away; other gaps only cast doubt."""
+        """Drop the conclusions that depend on left-out trials, and warn of those that errors
+        decide.
+        """
         if not supported or not self._can_fill():
             return supported, []
         caveats = []

@@ -8,7 +8,7 @@ from benchledger.plans.plan import Plan
 
 
 def failed_guardrails(results: Sequence[Result], cited: Sequence[Result]) -> list[Result]:
-    """Guardrails go uncorrected only because a success needs every one of them to hold."""
+    """List the failed guardrails of the arms whose success is cited. All of them must hold."""
     firsts = {r.arm for r in cited if is_headline(r) and r.rank and r.rank.worst == 1}
     others = _beside_successes(results, cited, firsts)
     return [result for result in others if result.expect == "no-worse" and not result.held]
@@ -17,7 +17,7 @@ def failed_guardrails(results: Sequence[Result], cited: Sequence[Result]) -> lis
 def undeclared_harms(
     plan: Plan, results: Sequence[Result], cited: Sequence[Result]
 ) -> list[Result]:
-    """Losses that no claim, margin, contract or guard has allowed for."""
+    """List the successful arms' losses that no claim, margin, contract or guard allows."""
     experiment = plan.declaration
     limited = {line.metric for line in experiment.contract if not line.target}
     limited |= {name for name, metric in experiment.metrics.items() if metric.guard}

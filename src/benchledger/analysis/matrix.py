@@ -15,7 +15,7 @@ class Column:
     levels: dict[str, Result]
     """By arm."""
     leader: str | None
-    """Never a reference arm."""
+    """The best arm, leaving out reference arms."""
     within_noise: tuple[str, ...]
     """The arms that the leader is not shown to beat."""
     uncompared: tuple[str, ...]

@@ -110,7 +110,7 @@ CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
         _more_units_of_time,
     ),
 }
-"""By the version that brought them. Keep each narrow: `bench verify` checks all the rest."""
+"""The changes that each version made. Keep each narrow, since `bench verify` excuses them."""
 
 METHODS = max(CHANGES_OF_METHODS, default=1)
 
@@ -121,7 +121,7 @@ _LABELS = ("n_items", "noise_floor_basis", "verdict", "held", "fingerprint", "mo
 
 
 def disagreements(recorded: Analysis, today: Analysis) -> Disagreements:
-    """Each result of `results.json` beside today's, where they disagree."""
+    """Pair each recorded result with today's, where the two disagree."""
     before = {result.id: result for result in recorded.results}
     after = {result.id: result for result in today.results if result.standing != "post-hoc"}
     pairs = ((before.get(name), after.get(name)) for name in before | after)
@@ -129,7 +129,7 @@ def disagreements(recorded: Analysis, today: Analysis) -> Disagreements:
 
 
 def is_change_of_methods(recorded_with: int, old: Result | None, new: Result | None) -> bool:
-    """Whether later methods explain every field in which the two differ."""
+    """Tell whether later changes of method explain every field in which the two differ."""
     excused = {
         field
         for version, excuses in CHANGES_OF_METHODS.items()
@@ -158,7 +158,7 @@ def _agree(old: Result, new: Result) -> bool:
 
 
 def _same(old: Result, new: Result, field: str) -> bool:
-    """The last digits may differ between processors and library versions."""
+    """Compare a field, allowing for last digits that differ between processors and libraries."""
     first, second = getattr(old, field), getattr(new, field)
     if isinstance(first, float) and isinstance(second, float):
         return math.isclose(first, second, rel_tol=1e-7, abs_tol=1e-12)

@@ -24,7 +24,7 @@ from benchledger.spec.fields import Margin
 class Need(Record):
     result: Result
     effect: float | None
-    """On the scale of the result's `delta`. It is to be found four times in five."""
+    """The effect to find four times in five, on the scale of the result's `delta`."""
     options: tuple[Option, ...] = ()
     """Empty when the round gives nothing to plan from. The first is the size of the sample."""
 
@@ -36,7 +36,7 @@ def needs(
     effect: float | str | None,
     prices: Prices | None = None,
 ) -> list[Need]:
-    """`effect` is written like a margin. Without one, each result's margin or own delta."""
+    """Plan for an effect, written like a margin. It defaults to each result's margin or delta."""
     headline = (r for r in results if r.is_leading)
     compared = [result for result in headline if result.baseline and not result.between]
     metrics = list(dict.fromkeys(result.metric for result in compared))
@@ -100,7 +100,7 @@ def _priced(option: Option, rows: QuestionRows, prices: Prices) -> Option:
 
 
 def _spent(runs: Sequence[RunRecord], prices: Prices) -> tuple[float | None, float | None]:
-    """The dollars and seconds that the runs took, where every run says."""
+    """Total the runs' dollars and seconds. A total is None unless every run reports it."""
     seconds = [
         (run.finished - run.started).total_seconds() if run.started and run.finished else None
         for run in runs

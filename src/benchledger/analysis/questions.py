@@ -13,7 +13,7 @@ from benchledger.spec.metric import Claim, ContractLine
 from benchledger.trials.columns import ITEM
 
 MOST_SLICES = 200
-"""A tag or a cross-tab with more values than this names items rather than slices."""
+"""A tag or a pair of tags with more values than this gets no slices."""
 
 Where = dict[str, str]
 
@@ -75,7 +75,7 @@ def questions(aligned: AlignedRound, tags: Tags) -> list[Question]:
 
 
 def lead_questions(experiment: Experiment, results: list[Result]) -> Iterator[Question]:
-    """In each column of a matrix, the leader against the arms that no result compares it with."""
+    """Compare each matrix column's leader with the arms that no result compares it with yet."""
     matrix = preset_matrix(experiment, results)
     for column in matrix.columns if matrix else ():
         for rival in column.uncompared:
@@ -110,7 +110,7 @@ def _contract(experiment: Experiment) -> Iterator[Question]:
 
 
 def _by_workload(question: Question, aligned: AlignedRound, tags: Tags) -> Iterator[Question]:
-    """Each of several workloads is a comparison of its own."""
+    """Split a question into one for each workload, if the round has several."""
     where = aligned.experiment.metrics[question.metric].where | question.where
     is_single = not aligned.workloads or aligned.size == 1 or ITEM in where or question.between
     items = (
@@ -154,7 +154,7 @@ def _exploratory(aligned: AlignedRound, tags: Tags) -> Iterator[Question]:
 
 
 def _contrast_order(value: str) -> tuple[bool, int, str]:
-    """Whole numbers, then text. It decides a contrast's id and sign, so it can never change."""
+    """Sort whole numbers before text. This fixes a contrast's id and sign, so never change it."""
     is_number = value.isascii() and value.isdecimal() and len(value) < 20
     return not is_number, int(value) if is_number else 0, value
 

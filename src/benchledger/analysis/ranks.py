@@ -74,7 +74,7 @@ class _Contender:
 
     @cached_property
     def at_worst_and_best(self) -> tuple[ArmScores, ArmScores]:
-        """With the trials that were left out scored at each end of the range."""
+        """The scores with every left-out trial at its worst, and with every one at its best."""
         rows = self.level.rows
         ends, as_declared, part = rows.metric.worst_and_best, rows.filling.errors, rows.parts[0]
         if not ends or not (part.other_gaps or (part.blank_errors and as_declared is None)):
@@ -131,7 +131,7 @@ def _differing_items(contenders: Sequence[_Contender]) -> Caveat | None:
 
 
 def _p_of_lead(ahead: _Contender, behind: _Contender) -> float:
-    """1 unless it would be a verdict alone, also under the least favourable filling."""
+    """Give the p of a lead, or 1 if it fails a verdict's tests or the least favourable filling."""
     p = _p_of(ahead, behind, ahead.scores, behind.scores)
     worst, best = ahead.at_worst_and_best[0], behind.at_worst_and_best[1]
     if worst is ahead.scores and best is behind.scores:
@@ -155,13 +155,13 @@ def _p_of(ahead: _Contender, behind: _Contender, own: ArmScores, other: ArmScore
 
 
 def _noise_of(*pair: _Contender) -> Noise:
-    """From each arm's own, so that no pair goes through its runs again."""
+    """Combine the two arms' own noise, which saves going through the runs for every pair."""
     floor = math.sqrt(sum((contender.noise.floor or 0.0) ** 2 for contender in pair) / 2)
     return Noise(floor, sum(contender.noise.run_variance for contender in pair), "runs")
 
 
 def _with_run_shift(measure: Measure, contender: _Contender) -> Measure:
-    """Two arms that each ran once may differ by as much as the baseline's runs did."""
+    """Widen the difference of two arms that each ran once by how far the baseline's runs moved."""
     known, degrees = contender.from_control, contender.control_runs - 1
     if measure.noise.floor is not None or measure.estimate is None or known is None:
         return measure

@@ -32,7 +32,7 @@ class Checked(Record):
     answer: Answer
     result: Result
     would_settle: Option | None = None
-    """For an unclear one: what would tell, if any amount of it would."""
+    """For an unclear answer: the items or runs that would settle it, if any number would."""
 
 
 class RevisionCheck(WithNotes):
@@ -43,7 +43,7 @@ class RevisionCheck(WithNotes):
     against: str
     commit: str
     runs: int
-    """Of each side."""
+    """The number of runs of each side."""
     checks: tuple[Checked, ...]
     """Worst first."""
 
@@ -68,7 +68,7 @@ class RevisionCheck(WithNotes):
 
 
 def no_worse_claims(experiment: Experiment, arm: str, given: Margins | None) -> dict[str, Claim]:
-    """A margin that is given outranks the arm's own claims, then others', then the metric's."""
+    """Make a check's claims. A given margin comes first, then the claims', then the metric's."""
     metrics = [name for name, metric in experiment.metrics.items() if metric.direction]
     declared = [claim for claim in experiment.claims.values() if not claim.between]
     guarded = [(c.metric, c.where) for c in declared if c.expect in ("no-worse", "equivalent")]
@@ -116,7 +116,7 @@ def is_free(experiment: Experiment, arm: str) -> bool:
 
 
 def is_free_timing(experiment: Experiment, arm: str) -> bool:
-    """More runs cost only time. A fixed workload counts, since its rates move as times do."""
+    """Tell whether the experiment measures speed or a workload, and more runs cost only time."""
     metrics = experiment.metrics
     is_timed = experiment.unit == "trial" or any(each.is_relative for each in metrics.values())
     is_priced = any(name in metrics for name in experiment.spending_metrics)
@@ -124,7 +124,7 @@ def is_free_timing(experiment: Experiment, arm: str) -> bool:
 
 
 def may_settle(checks: Sequence[Checked]) -> bool:
-    """Whether more runs could decide the check: only the noise of ratios leaves it open."""
+    """Tell whether more runs could decide the check, because only noisy ratios leave it open."""
     failing = [checked for checked in checks if checked.answer in ("worse", "unclear")]
     return bool(failing) and all(
         checked.answer == "unclear"
@@ -205,7 +205,7 @@ def _is_sound(result: Result) -> bool:
 
 
 def _seems_worse(result: Result) -> bool:
-    """The observed loss exceeds the margin, whatever the interval."""
+    """Tell whether the observed loss exceeds the margin, whatever the interval."""
     loss = (result.delta or 0) * (-1 if result.better == "higher" else 1)
     return loss > (result.margin or 0)
 
@@ -215,13 +215,13 @@ def _is_tied(result: Result) -> bool:
 
 
 def _lost_nothing(result: Result) -> bool:
-    """Scores that repeat exactly, and fell on no item, are no worse whatever the interval."""
+    """Tell whether the scores repeat exactly and fell on no item, which proves them no worse."""
     is_whole = all(counts.scored == counts.planned for counts in result.counts.values())
     is_exact = result.noise_floor_basis == "deterministic"
     return is_whole and is_exact and result.flips is not None and result.flips.lost == 0
 
 
 def _cheapest(options: Sequence[Option]) -> Option | None:
-    """More runs take only a flag. More items take a dataset."""
+    """Choose among the options that suffice. More runs are easier to get than more items."""
     enough = [option for option in options if option.count and option.count > option.now]
     return min(enough, key=lambda option: option.what == "items", default=None)

@@ -25,7 +25,7 @@ from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.trials.columns import ITEM
 
 Fillings = tuple[Filling, Filling]
-"""For the comparator, then the arm; of two slices, for the second, then the first."""
+"""The comparator's filling and the arm's. For two slices, the second's and the first's."""
 
 
 @caveat(RuleId.DENOMINATOR, "block", public=True)
@@ -95,7 +95,7 @@ class RoundRows:
         return bool((told.all(axis=0) & has.any(axis=0) & ~has.all(axis=0)).any())
 
     def weighting(self, where: Mapping[str, str]) -> Weighting | None:
-        """None without an `average`, or within one of its groups."""
+        """Give the groups of the `average`. None if there is none, or `where` picks one group."""
         average = self.aligned.experiment.average
         if average is None or average.over in where:
             return None
@@ -134,7 +134,7 @@ class QuestionRows:
 
     @cached_property
     def measured(self) -> Measure:
-        """Under the plan's own policy for errors."""
+        """The result under the plan's own policy for errors."""
         if refusals := self._refusals:
             return Measure(caveats=refusals)
         measure = self._measure((self.filling, self.filling), self.estimator)
@@ -246,7 +246,7 @@ class QuestionRows:
 
     @cached_property
     def extremes(self) -> tuple[float, float] | None:
-        """The worst and the best score: the range's ends, or else those that were seen."""
+        """The worst and best score: the ends of the range, or else the extremes that were seen."""
         if ends := self.metric.worst_and_best:
             return ends
         if self._seen is None or self.metric.direction is None:

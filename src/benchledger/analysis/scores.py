@@ -219,7 +219,7 @@ class ArmRows:
         return np.bincount(np.concatenate([np.empty(0, np.int64), *places]), minlength=self._size)
 
     def scores(self, filling: Filling, factor: float = 1.0) -> ArmScores:
-        """An arm whose every trial errored has no scores, under any filling."""
+        """Give the scores with their gaps filled. An arm whose every trial errored has none."""
         if (filling, factor) not in self._scores:
             runs = (run.filled(filling, factor) for run in self._runs if self._is_measured)
             self._scores[filling, factor] = ArmScores(tuple(runs), self._size)

@@ -21,14 +21,14 @@ from benchledger.trials.columns import ITEM
 
 
 def fifths_of(items: Sequence[str]) -> list[list[str]]:
-    """The items that every arm attempts before each check."""
+    """Split the items into the five parts that are attempted between the checks."""
     order = shuffled(items)
     ends = [math.ceil(len(order) * check / CHECKS) for check in range(CHECKS + 1)]
     return [order[start:end] for start, end in pairwise(ends)]
 
 
 def stop_after(round_: Round, check: int) -> Stop | None:
-    """None to go on. The runs hold the trials of the first `check` fifths."""
+    """Decide whether to stop after the first `check` fifths of the items. None means go on."""
     last_item = fifths_of(round_.items[ITEM].to_list())[check - 1][-1]
     if check == CHECKS:
         return Stop(check=check, last_item=last_item, reason="end")

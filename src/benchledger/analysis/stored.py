@@ -19,13 +19,13 @@ from benchledger.spec.roles import Role
 
 
 def analysis_of(workspace: Workspace, stored: StoredRound) -> Analysis:
-    """Today's results, kept in memory while the command goes on asking for them."""
+    """Give a stored round's results, which stay in memory while the command keeps using them."""
     key = ("analysis", stored.id, len(workspace.ledger.amendments))
     return workspace.recently(key, lambda: read_analysis(workspace, stored))
 
 
 def read_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
-    """With today's words, and with whatever else has been made of the same answers."""
+    """Give the results with today's labels, and caveats on other analyses of the same answers."""
     analysis, ledger = (
         _in_todays_words(workspace, stored, _audited(workspace, stored)),
         workspace.ledger,
@@ -109,7 +109,7 @@ def _with_own_audit(workspace: Workspace, stored: StoredRound) -> Analysis:
 
 
 def _computed(workspace: Workspace, stored: StoredRound) -> Analysis:
-    """The seal is checked first, so that no cache can answer for an edited round."""
+    """Check the seal and then compute the results, so that no cache hides an edited round."""
     if stored.seal_problems:
         resume = f"Go on with `bench run {stored.experiment} --resume`, or run it again."
         raise CheckError(
@@ -121,7 +121,7 @@ def _computed(workspace: Workspace, stored: StoredRound) -> Analysis:
 def analysis_of_rows(
     workspace: Workspace, stored: StoredRound, tags: Sequence[AddedTag] = ()
 ) -> Analysis:
-    """In the plan's own words, for a round that matches its seal."""
+    """Analyse a round that matches its seal, with the labels that its own plan has."""
 
     def compute() -> bytes:
         from benchledger.analysis.analyse import analyse
@@ -135,7 +135,7 @@ def analysis_of_rows(
 
 
 def under_todays_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
-    """What reanalysing would give, as far as the ledger's columns go, under the round's names."""
+    """Give what a reanalysis would, from the stored columns and with the round's own arm names."""
     then, today = workspace.then_and_today(stored)
     names = today.declaration.renames_since(then.declaration)
     today = today.with_arms_renamed({new: old for old, new in names.items()})
@@ -161,7 +161,7 @@ def analysis_under(workspace: Workspace, stored: StoredRound, plan: Plan) -> Ana
 def _with_declared_directions(
     workspace: Workspace, stored: StoredRound, analysis: Analysis
 ) -> Analysis:
-    """A direction is assumed only until `bench.yaml` declares it."""
+    """Clear the mark of an assumed direction where `bench.yaml` now declares that direction."""
     metrics = workspace.declaration_of(stored).metrics
 
     def declared(result: Result) -> Result:
@@ -174,7 +174,7 @@ def _with_declared_directions(
 
 
 def _in_todays_words(workspace: Workspace, stored: StoredRound, analysis: Analysis) -> Analysis:
-    """With today's labels. The declared qualifier opens each result's own."""
+    """Apply today's labels, and put the declared qualifier before each result's own."""
     analysis = _with_declared_directions(workspace, stored, analysis)
     then, today = stored.plan.declaration.qualifier, workspace.declaration_of(stored)
     arms = {name: arm.label for name, arm in today.arms.items() if arm.label}
@@ -201,7 +201,7 @@ def recomputed_differences(workspace: Workspace, stored: StoredRound) -> Disagre
 
 @contextmanager
 def refusing_malformed(rounds: Iterable[StoredRound]) -> Iterator[None]:
-    """Rows are validated before they are written, so only an edit under a new seal fails here."""
+    """Report malformed rows as damage. They can only come from an edit that was sealed again."""
     try:
         yield
     except Exception:

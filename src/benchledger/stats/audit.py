@@ -12,7 +12,7 @@ from benchledger.stats.paired import clustered
 from benchledger.stats.sample import mean, ordered
 
 MIN_LABELLED = 30
-"""With fewer items, the intervals below have not been shown to keep their promise."""
+"""The fewest labelled items on which the intervals below have been calibrated."""
 
 
 def favour(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def holm(ps: Sequence[float]) -> list[float]:
-    """The adjusted p of each claim, in the order given."""
+    """Give each claim's adjusted p, in the order given."""
     adjusted = [1.0] * len(ps)
     largest = 0.0
     for rank, index in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):

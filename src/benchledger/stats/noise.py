@@ -36,7 +36,7 @@ _DETERMINISTIC = Noise(0.0, 0.0, "deterministic")
 
 
 def noise_from_runs(arms: Sequence[Floats]) -> Noise:
-    """Each arm is runs × items, on the same items: one arm for a level, two for a difference."""
+    """Measure noise from each arm's runs × items: one arm for a level, two for a difference."""
     degrees = sum(len(runs) - 1 for runs in arms)
     if degrees < 1 or any(runs.size == 0 for runs in arms):
         return UNMEASURED
@@ -52,7 +52,7 @@ def noise_from_runs(arms: Sequence[Floats]) -> Noise:
 
 
 def noise_from_repeats(arms: Sequence[tuple[Floats, Ints]]) -> Noise:
-    """Each arm is its items' (sample variances, trial counts), and must repeat half of them."""
+    """Measure noise from each arm's variances and trial counts by item. Half must have repeats."""
     predicted = 0.0
     for variances, counts in arms:
         repeated = counts > 1
@@ -66,7 +66,7 @@ def noise_from_repeats(arms: Sequence[tuple[Floats, Ints]]) -> Noise:
 
 
 def drift(first: Floats, last: Floats) -> Drift:
-    """How one-sidedly the same items moved between two runs of one arm."""
+    """Test whether the same items moved mostly one way between two runs of one arm."""
     gaps = ordered(differences(first, last))
     size = math.sqrt(np.square(gaps).sum())
     mean_gap = mean(gaps)

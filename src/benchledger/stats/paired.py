@@ -69,7 +69,7 @@ def clustered(
 
 
 def clustered_level(level: Estimate, scores: Floats, groups: Ints) -> Estimate:
-    """Widen a lopsided interval, such as Wilson's, by as much as the clusters widen a t interval."""
+    """Widen a lopsided interval, such as Wilson's, by as much as clusters widen a t interval."""
     by_item = t_difference(scores)
     by_group, p_at = clustered(by_item, scores, groups), level.p_at
     if by_item.high is None or by_group.high is None or p_at is None:
@@ -84,7 +84,7 @@ def clustered_level(level: Estimate, scores: Floats, groups: Ints) -> Estimate:
 def resolvable_effect(
     d: Floats, floor: float | None, run_variance: float, estimate: Estimate
 ) -> float | None:
-    """The smallest true effect that these items could have told from none."""
+    """Give the smallest true effect that these items could have distinguished from none."""
     if estimate.low is None or estimate.high is None:
         return None
     sample = ordered(d)

@@ -11,7 +11,7 @@ POWER_FACTOR = 2.80
 def items_needed(
     effect: float, variance_of_differences: float, span: float | None, run_variance: float = 0.0
 ) -> int | None:
-    """None when the noise of whole runs hides the effect however many items there are."""
+    """Give the items that an effect needs, or None if the noise of whole runs always hides it."""
     allowed = _allowed_variance(effect, run_variance)
     if allowed <= 0:
         return None
@@ -42,7 +42,7 @@ def _allowed_variance(effect: float, run_variance: float) -> float:
 
 
 def _fewest_items(effect: float, span: float | None) -> int:
-    """The score interval allows for an unseen failure, however smooth the scores are."""
+    """Give the fewest items on which the score interval can resolve the effect at all."""
     return 0 if span is None else _round_up(Z * Z * span / abs(effect))
 
 

@@ -20,7 +20,7 @@ def samples_needed(q: float) -> int:
 
 
 def independent_size(values: Floats, groups: Ints, q: float) -> int:
-    """How many independent values would locate the quantile as well as these grouped ones do."""
+    """Give how many independent values would locate the quantile as well as these groups do."""
     labels, group_of = np.unique(groups, return_inverse=True)
     sides = np.sign(values - np.quantile(values, q))
     sides -= sides.mean()

@@ -21,7 +21,7 @@ def ordered(values: Floats) -> Floats:
 
 
 def fuzz(*samples: Floats) -> float:
-    """The largest gap between values of this size that is only rounding."""
+    """Give the largest gap between values of this size that could be only rounding."""
     largest = max(float(np.abs(sample).max()) for sample in samples)
     return max(_RELATIVE_FUZZ * largest, _least_fuzz(largest))
 

@@ -10,7 +10,7 @@ from benchledger.stats.power import POWER_FACTOR
 from benchledger.stats.roots import crossing
 
 CRITICAL_Z = (3.0902, 2.7141, 2.4728, 2.2799, 2.1140)
-"""At each check, in place of 1.96. Together they are crossed by chance 5% of the time."""
+"""The critical value of each check. Chance crosses one of them 5% of the time."""
 CHECKS = len(CRITICAL_Z)
 FEWEST_ITEMS = 100
 _FIRST_CHECK_FOR_FUTILITY = 3
@@ -20,7 +20,7 @@ _FARTHEST = 2.0**40
 
 
 def widened(estimate: Estimate, check: int) -> Estimate:
-    """With that check's interval, and a p that is still below ALPHA exactly outside it."""
+    """Widen an estimate for a check. Its p stays below ALPHA exactly outside the interval."""
     low, high, own_p = estimate.low, estimate.high, estimate.p_at
     if low is None or high is None or own_p is None:
         return estimate
@@ -40,7 +40,7 @@ def loss_of_resolution(check: int) -> float:
 
 
 def is_futile(p: float, check: int) -> bool:
-    """Whether the trend so far would seldom end in a win or a loss. `p` is of a `widened` test."""
+    """Tell whether the trend so far would seldom end in a verdict. `p` is of a `widened` test."""
     if not _FIRST_CHECK_FOR_FUTILITY <= check < CHECKS:
         return False
     z, share = _z_of(p) * CRITICAL_Z[check - 1] / Z, check / CHECKS

@@ -33,7 +33,7 @@ class ChangePoint:
 
 
 def find_steps(series: Floats) -> list[ChangePoint]:
-    """Among the last hundred points; none in fewer than thirty."""
+    """Find steps among the last hundred points. Fewer than thirty points give none."""
     skipped = max(0, series.size - MOST_POINTS)
     values = series[skipped:]
     if values.size < FEWEST_POINTS or not (spread := _spread(values)):
@@ -63,7 +63,7 @@ def _without_spikes(standardised: Floats) -> Floats:
 
 
 def _best_cuts(values: Floats) -> list[list[int]]:
-    """For each number of steps, where they leave the least squared error."""
+    """For each number of steps, find the places that leave the least squared error."""
     size = values.size
     sums, squares = (np.concatenate([[0], np.cumsum(values**power)]) for power in (1, 2))
     start, end = np.ogrid[: size + 1, : size + 1]

@@ -80,7 +80,7 @@ def mean_ratio(base: Floats, arm: Floats, paired: bool) -> Estimate:
 
 
 def run_shift(arms: Sequence[Floats]) -> RunShift | None:
-    """From each arm's per-run median logs; None when no arm ran twice."""
+    """Estimate the shift from each arm's median log in each run. None if no arm ran twice."""
     degrees = sum(len(runs) - 1 for runs in arms)
     if degrees < 1:
         return None
@@ -90,7 +90,7 @@ def run_shift(arms: Sequence[Floats]) -> RunShift | None:
 
 
 def widen(estimate: Estimate, shift: RunShift | None) -> Estimate:
-    """An estimate in logs, with the runs' half-width added to each side in quadrature."""
+    """Widen an estimate in logs by adding the runs' half-width to each side in quadrature."""
     value, low, high, sample_p = estimate.value, estimate.low, estimate.high, estimate.p_at
     if shift is None or shift.half_width == 0 or low is None or high is None or sample_p is None:
         return estimate
@@ -98,7 +98,7 @@ def widen(estimate: Estimate, shift: RunShift | None) -> Estimate:
     error = shift.half_width / t_critical(degrees)
 
     def p_at(theta: float) -> float:
-        """The level at which the two half-widths together just reach theta."""
+        """Find the significance level at which the combined half-width just reaches theta."""
         gap = theta - value
 
         def imbalance(run_part: float) -> float:

@@ -42,14 +42,14 @@ class Measure:
     items_needed: int | None = None
     flips: Flips | None = None
     score_interval: Estimate | None = None
-    """Shown beside an interval that the plan chose instead."""
+    """The score interval, which is shown too where the plan asks for the t interval."""
     mean_gap: float | None = None
-    """Between the arms' means, where the estimate is of a typical trial and overlooks rare ones."""
+    """The gap between the arms' means, given where the estimate overlooks rare trials."""
     doubt: Caveat | None = None
     """Why no change may be concluded, whatever the interval."""
     caveats: tuple[Caveat, ...] = ()
     is_ratio_in_turns: bool = False
-    """Its interval allows for whole runs, and more of them narrow it. The floor stays as it is."""
+    """It is a ratio from `bench check`, where more runs narrow the interval but not the floor."""
 
     def at_stop(self, stop: Stop | None) -> "Measure":
         """Widen the intervals to allow for the checks of `stop: early`."""

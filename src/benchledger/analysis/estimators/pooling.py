@@ -13,7 +13,7 @@ from benchledger.stats.estimate import Floats, Ints
 from benchledger.stats.sample import fuzz
 
 _LARGEST_LEAK = 0.05
-"""As a share of the interval's width. It costs a 95% interval half a point of its coverage."""
+"""The largest bias, as a share of the interval's width. It costs half a point of coverage."""
 
 
 @caveat(RuleId.UNMEASURED, "block", public=True)

@@ -21,7 +21,7 @@ _FEWEST_PAIRS = 5
 
 
 def shift_in_turns(base: Sequence[Floats], arm: Sequence[Floats], usual: Estimate) -> Estimate:
-    """Each side is its runs, in order. `usual` stands where the ranks are too few or all tie."""
+    """Estimate the shift from each side's runs, or give `usual` if they are few or all tie."""
     runs = [sum(run.size > 0 for run in side) for side in (base, arm)]
     if min(runs) < _FEWEST_PAIRS or (usual_p := usual.p_at) is None:
         return usual
@@ -54,7 +54,7 @@ def _error_of_share(base: Sequence[Floats], arm: Sequence[Floats], rounding: flo
 def _shares_of_mean_rank(
     runs: Sequence[Floats], others: Sequence[Floats], rounding: float
 ) -> Floats:
-    """What each run adds to its side's mean place among the other side's trials."""
+    """Give what each run adds to its side's mean rank among the other side's trials."""
     among, trials = ordered(np.concatenate(others)), np.concatenate(runs)
     places = among.searchsorted(trials - rounding) + among.searchsorted(trials + rounding, "right")
     run_of = np.repeat(np.arange(len(runs)), [run.size for run in runs])
