@@ -3,6 +3,7 @@
 import re
 
 from tests.support.lab import SHARE, passing
+from tests.support.shop import Shop
 from tests.support.showcase import words
 
 
@@ -42,3 +43,19 @@ def test_a_column_that_names_another_judge_breaks_the_line_between_imports(lab):
     page = words(lab, "experiments/nightly/index.html")
     assert page.count("Comparable: rounds 1 to 2") == page.count("Comparable: rounds 3 to 4") == 2
     assert lab.read("public/experiments/nightly/index.html").count("<polyline") == 2
+
+
+def test_a_top_up_shows_its_sittings_and_is_withheld_with_the_round_that_it_grew_from(lab):
+    shop = Shop(lab, claims=None)
+    shop.run()
+    shop.arms(late=36)
+    shop.run("--top-up")
+    first, topped = lab.rounds()
+    lab.finding({"it": (topped, "correct/late/old", "improved")}, status="exploratory")
+    lab.bench("site")
+    page = words(lab, "findings/result.html").partition("The evidence in full")[0]
+    assert f"This top-up grew from {first}." in page and "sitting 2, " in page
+
+    lab.finding({"it": (first, "correct/new/old", "equivalent")})
+    lab.bench("site")
+    assert "would give away" in words(lab, f"rounds/{topped}/index.html")

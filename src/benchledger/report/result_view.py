@@ -80,7 +80,7 @@ class Relative:
     """Such as `as measured`, or `regraded`."""
     withdrawn: bool
     result: Result | None
-    """None where it has no such result, or where that is withheld."""
+    """None if that round has no such result, or if it is withheld."""
     gated: bool = False
 
     def beside(self, ours: Result) -> str:
@@ -103,7 +103,7 @@ class ResultView:
     result: Result
     round: str = ""
     experiment: str = ""
-    """Its label, or else its name."""
+    """The experiment's label, or else its name."""
     gated: bool = False
     waivers: tuple[str, ...] = ()
     withdrawn: bool = False
@@ -116,7 +116,7 @@ class ResultView:
     """The name and size of the dataset's split that the round ran on."""
     looks: str | None = None
     where: Mapping[str, str] = field(default_factory=dict)
-    """What limits its metric to some of the items."""
+    """The tag values that its metric is restricted to."""
     made: str = AS_MEASURED
     relatives: tuple[Relative, ...] = ()
     levels: Mapping[str, str] = field(default_factory=dict)
@@ -152,7 +152,7 @@ class ResultView:
 
     @property
     def tone(self) -> Tone:
-        """Whether what was asked of it held. Only where nothing was asked, its verdict."""
+        """The colour: whether its prediction or target held, or else its verdict."""
         tones = {state(goal.outcome).tone for goal in self.goals}
         if self.is_muted:
             return "plain"
@@ -162,12 +162,12 @@ class ResultView:
 
     @property
     def verdict_tone(self) -> Tone:
-        """A slowdown that is within its target is no alarm."""
+        """The verdict's colour. It is plain if there is a target, which has its own colour."""
         return "plain" if self.goals and self.result.verdict != "invalid" else self.tone
 
     @property
     def sentence(self) -> str:
-        """For a finding with no summary of its own. It has no full stop."""
+        """State the result in a sentence with no full stop, for a finding with no summary."""
         result, wording = self.result, self.result.wording
         name = numbers.metric_name(result)
         name = name if wording.metric else name.replace("_", " ")
@@ -195,7 +195,7 @@ class ResultView:
 
     @property
     def named_value(self) -> str:
-        """`latency p50 30 ms`, but `12 calls`."""
+        """The value with its metric's name, unless the unit says it, as in `12 calls`."""
         name = numbers.metric_name(self.result)
         return self.value if name == self.result.unit else f"{name} {self.value}"
 
@@ -249,7 +249,7 @@ class ResultView:
 
     @property
     def conditions(self) -> list[str]:
-        """What follows the number wherever it stands."""
+        """The sentences that must accompany the number wherever it is shown."""
         is_unsaid = self.is_subset and self.sample not in (self.result.qualifier or "")
         subset = f"On {self.sample}." if is_unsaid else None
         # Other metrics' numbers may stand beside it, so the note says which one it is about.
@@ -267,15 +267,16 @@ class ResultView:
         looks = self.looks and f"{self.looks}."
         caveats = {caveat.code: caveat.message for caveat in self.result.caveats}
         errata = map(caveats.get, ("errata", "without-errata", "with-excluded-items"))
+        top_up = map(caveats.get, ("items-revised", "grew-from"))
         # The caveat that counts the errata says already that they are post hoc.
         repeated = caveats.get("post-hoc-errata", "") if "errata" in caveats else ""
         qualifier = " ".join((self.result.qualifier or "").replace(repeated, "").split())
-        found = [withdrawn, qualifier, judge, *errata, self.lineage, looks, *waivers]
+        found = [withdrawn, qualifier, judge, *errata, *top_up, self.lineage, looks, *waivers]
         return list(filter(None, found))
 
     @property
     def lineage(self) -> str:
-        """So that analysing again until the verdict suits cannot be done out of sight."""
+        """Say how the round was derived, and what other analyses of its answers found."""
         own = f"{self.made.capitalize()} from stored answers. " * (self.made != AS_MEASURED)
         others = "; ".join(relative.beside(self.result) for relative in self.relatives)
         return f"{own}Other analyses: {others}." if others else own.strip()

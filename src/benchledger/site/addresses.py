@@ -1,4 +1,4 @@
-"""Where each page and file stands, from the site's top."""
+"""The address of each page and file, relative to the site's root."""
 
 import json
 import re
@@ -69,7 +69,7 @@ def rows_of(number: ResultView) -> str:
 
 
 def rows(round_id: str, cells: Iterable[tuple[str, str]]) -> str:
-    """The round's rows that have these cells. Values of one column are alternatives."""
+    """Link to the rows that have these cells. Values of one column are alternatives."""
     terms = " ".join(f"{_term(column)}={_term(value)}" for column, value in cells)
     return f"{of_round(round_id)}?{urlencode({'rows': terms})}#trial-rows"
 

@@ -1,4 +1,4 @@
-"""What machines read: `results.json`, the Atom feed and the badges."""
+"""Writes the files that programs read: `results.json`, the Atom feed and the badges."""
 
 import json
 from datetime import UTC, datetime
@@ -58,7 +58,7 @@ def feed(site: Site, overview: Overview) -> bytes:
 
 
 def badge(view: FindingView) -> bytes:
-    """A verdict and no number, since a badge has no room for the number's qualifier."""
+    """Draw a badge with the verdict. It has no number, since a qualifier would not fit."""
     label, tone = view.shown_status, state(view.shown_status).tone
     if view.status == "current" and (lead := view.lead):
         label = lead.verdict or label
@@ -87,7 +87,7 @@ FeedEntry = tuple[str, str, str, datetime, str]
 
 
 def _finding_entry(view: FindingView) -> FeedEntry:
-    """A change of status makes a new entry, since readers do not show an old one again."""
+    """Give each status its own entry, since feed readers do not show an old one again."""
     title = view.mention.title
     results = (
         " ".join(

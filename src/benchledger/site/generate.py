@@ -1,4 +1,4 @@
-"""Every generated file of the site, from the ledger alone."""
+"""Generates the site's pages and downloads from the ledger."""
 
 from collections.abc import Iterator
 from html import escape
@@ -27,7 +27,7 @@ class Generator:
         self.tabs: dict[str, str] = {}
         """The files of the top pages by title, in order, once `files` has run."""
         self.search_entries: list[dict[str, object]] = []
-        """For the rounds, whose pages are too many and too long to index whole."""
+        """A short search entry for each round. Their pages are too many to index whole."""
 
     def files(self) -> Iterator[File]:
         yield from self._experiments()
@@ -39,7 +39,7 @@ class Generator:
         yield from ((f"assets/bench/{f.name}", f.read_bytes()) for f in sorted(_ASSETS.iterdir()))
 
     def beneath_an_introduction(self) -> str:
-        """The findings, for the home page of a team that has its own."""
+        """Return the list of findings that goes below the team's own introduction."""
         return page("each/home", "index.html", site=self.overview).body
 
     def _experiments(self) -> Iterator[File]:

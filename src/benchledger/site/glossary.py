@@ -32,7 +32,7 @@ def anchor(term: str) -> str:
 
 
 def explained(page: str, glossary: str) -> str:
-    """Each term's first use in each section links to `glossary`, and carries its meaning."""
+    """Link the first use of each term in a section to `glossary`, with its meaning as a tooltip."""
     seen: set[str] = set()
 
     def part(match: re.Match[str]) -> str:

@@ -21,7 +21,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 def serve(root: Path, port: int, tell: Callable[[str], None]) -> None:
-    """Until interrupted. Nothing of it is written where it could be deployed or committed."""
+    """Serve the preview from a temporary folder until interrupted."""
     with TemporaryDirectory(prefix="bench-preview-") as scratch:
         plain, target = Path(scratch, "pages"), Path(scratch, "site")
 
@@ -74,7 +74,7 @@ class _Server(LiveReloadServer):
             ) from None
 
     def server_bind(self) -> None:
-        """`open_port` has done it."""
+        """Do nothing, since `open_port` has bound the socket already."""
 
 
 def _sources(root: Path, watched: list[str]) -> dict[Path, int]:

@@ -29,10 +29,10 @@ _CELL_END = re.compile(r'</d[td]>|(?=<span class="bl-note">)')
 class Page:
     file: File
     body: str
-    """Its Markdown, without front matter."""
+    """The page's Markdown, without front matter."""
     title: str
     tab: int | None
-    """Its place in the navigation."""
+    """The page's position among the tabs, if it has one."""
 
 
 def text(value: object) -> Markup:
@@ -47,18 +47,18 @@ def _escaped(plain: str) -> Markup:
 
 
 def code_spans(sentence: str) -> Markup:
-    """Our own sentences mark commands and keys with backticks."""
+    """Escape a sentence, and turn what it has in backticks into `<code>`."""
     return Markup(re.sub("&#96;(.+?)&#96;", r"<code>\1</code>", str(text(sentence))))
 
 
 def lines(code: str) -> Markup:
-    """For `<pre>`, on one line of the page's source and with its indentation."""
+    """Escape code for `<pre>`, keeping its indentation but using one line of the page's source."""
     indented = ("&#32;" * (len(x) - len(x.lstrip())) + str(text(x)) for x in code.split("\n"))
     return Markup("&#10;".join(indented))
 
 
 def link(address: str) -> Markup:
-    """An address from the site's top, as a relative link."""
+    """Turn an address relative to the site's root into a link from the current page."""
     path, mark, query = address.partition("?rows=")
     return Markup(_TOP + quote(path, safe="/#") + mark + query)
 

@@ -24,7 +24,7 @@ _LEFT_ALONE = (".git", ".gitkeep", ".gitignore", ".DS_Store", _BUILT_NOTE)
 
 
 def holds_a_built_site(pages: Path) -> bool:
-    """`site/` is also where another MkDocs project builds to, unless it says otherwise."""
+    """Whether `site/` holds the output of another MkDocs project, which is MkDocs's default."""
     return (pages / "sitemap.xml.gz").is_file()
 
 
@@ -78,7 +78,7 @@ def contents_of(target: Path) -> dict[str, list[str]]:
 
 
 def replace_folder(target: Path, built: Path, contents: dict[str, list[str]]) -> None:
-    """Entry by entry, since `target` may be a mount, a link, or a server's working folder."""
+    """Replace the contents of `target`, but not the folder: it may be a mount or a link."""
     target.mkdir(exist_ok=True)
     # First, so that the next build knows the folder even if this one is cut short.
     (target / _BUILT_NOTE).write_bytes(_CONTENTS.dump_json(contents, indent=1))

@@ -1,4 +1,4 @@
-"""One strict run of MkDocs, with the plugin that puts the generated pages beside the team's own."""
+"""Runs MkDocs in strict mode, with a plugin that adds the generated pages to the team's own."""
 
 import json
 import logging
@@ -106,7 +106,7 @@ class GeneratedPages(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
 
     @event_priority(-100)
     def on_post_build(self, *, config: MkDocsConfig) -> None:
-        """A page on a disk may load scripts, but neither fetch a file nor start a worker."""
+        """Make search work from `file://`, where a page cannot fetch or start a worker."""
         site = Path(config.site_dir)
         index = site / "search/search_index.json"
         if index.is_file():
@@ -126,7 +126,7 @@ class GeneratedPages(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
             yield from ((place / name).as_posix() for name in sorted(names) if name[0] != ".")
 
     def _nav(self, team: list[Any]) -> list[Any]:
-        """The team's own home first, then each top page that it did not place, then the rest."""
+        """Order the tabs: the team's home, our pages that it did not place, its other pages."""
         placed = set(_leaves(team))
         ours = [{title: name} for title, name in self._tabs.items() if name not in placed]
         home = [entry for entry in team[:1] if {"index.md", "README.md"} & set(_leaves(entry))]

@@ -15,7 +15,7 @@ OWN_FILE = "mkdocs.bench.yml"
 SHARED_FILE = "mkdocs.yml"
 
 MARKDOWN_EXTENSIONS = ("tables", "fenced_code", "footnotes", "sane_lists", "admonition", "toc")
-"""For findings, decisions and the team's own pages alike."""
+"""The Markdown extensions of findings, decisions and the team's own pages."""
 
 _SCRIPTS = ("assets/bench/site.js", "assets/bench/rows.js")
 _PALETTE = [
@@ -64,7 +64,7 @@ class Settings:
 
     @property
     def url(self) -> str:
-        """Ends with `/`, or is empty."""
+        """The site's address with a final `/`, or an empty string if none is set."""
         return f"{str(url).rstrip('/')}/" if (url := self._team.get("site_url")) else ""
 
     def for_mkdocs(self, site_dir: Path) -> tuple[MkDocsConfig, list[str]]:
@@ -142,7 +142,7 @@ class Settings:
 
 
 def _plugins(given: list[Any] | dict[str, Any]) -> list[Any]:
-    """With search. Without Material's `offline`, which loads a script from another host."""
+    """Add `search`, and remove Material's `offline`, which loads a script from another host."""
     entries = _listed(given)
     names = [str(next(iter(e)) if isinstance(e, dict) else e).split("/")[-1] for e in entries]
     kept = [entry for entry, name in zip(entries, names, strict=True) if name != "offline"]
@@ -150,7 +150,7 @@ def _plugins(given: list[Any] | dict[str, Any]) -> list[Any]:
 
 
 def _listed(given: list[Any] | dict[str, Any]) -> list[Any]:
-    """MkDocs takes either."""
+    """Turn a mapping of plugins or extensions into a list. MkDocs accepts both forms."""
     return [{k: v} for k, v in given.items()] if isinstance(given, dict) else given
 
 

@@ -1,4 +1,4 @@
-"""The gate's checks on one subject, with their messages only where those may be read."""
+"""Lists the gate's checks on one subject, quoting only the messages that may be shown."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -40,7 +40,7 @@ class Checklist:
 
     @property
     def raised(self) -> dict[str, dict[str, None]]:
-        """The rules that objected, by what came of it."""
+        """The rules that objected, grouped by outcome."""
         found: dict[str, dict[str, None]] = {}
         for line in self.objections:
             found.setdefault(_TALLIED[line.outcome], {})[line.rule] = None
@@ -48,7 +48,7 @@ class Checklist:
 
     @property
     def outcome(self) -> str:
-        """The worst."""
+        """The worst outcome of any check."""
         return next(iter(self.raised), "passed")
 
     @property

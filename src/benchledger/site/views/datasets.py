@@ -39,7 +39,7 @@ class ErratumLine:
 
     @classmethod
     def of(cls, item: str, reason: str, fields: Iterable[str]) -> Self:
-        """It names the corrected fields, but never their values: those are the answers."""
+        """Name the corrected fields. Their values are answers, so they are never shown."""
         names = ", ".join(dict.fromkeys(fields))
         return cls(item, scrub_reason(reason), f"{names} corrected" if names else "left out")
 
@@ -87,7 +87,7 @@ def dataset_views(site: Site) -> list[DatasetView]:
 
 
 def _size(site: Site, name: str, pin: str | None, entries: list[Entry]) -> int | None:
-    """A suite records only its own, so a member's items are counted in a round on all of it."""
+    """Count a dataset's items. For a suite's member, count them in a round that used all of it."""
     workspace = site.workspace
     for entry in reversed(entries):
         planned = entry.dataset
@@ -130,7 +130,7 @@ def _errata(site: Site, name: str) -> list[ErratumLine]:
 
 
 def _privacy(site: Site, name: str, entries: list[Entry], size: int | None) -> str:
-    """Until a round has measured an item, its id cannot be recognised in another round."""
+    """Say whether a private dataset's items are kept off the site, and warn if some may not be."""
     items, rounds = site.disclosure.private_items, site.workspace.ledger.rounds
     is_measured = size is not None and items.known_of(name) >= size
     unknown = [

@@ -1,4 +1,4 @@
-"""A decision's page."""
+"""Works out what a decision's page shows."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -36,6 +36,7 @@ class DecisionView:
         self.decision = decision
         self.mention = site.disclosure.mention_decision(decision)
         self.status = self.mention.status
+        self.is_held_back = decision.status != "draft" and not site.disclosure.is_chosen(decision)
         under = site.library.findings_under(decision)
         self.grounds = [FindingView(site, f) for f in under if f.slug in site.disclosure.evidence]
         self.locks = [(lock, shown(lock.value, lock.key)) for lock in decision.locks]
@@ -76,20 +77,20 @@ class DecisionView:
 
     @property
     def withdrawals(self) -> list[Withdrawal]:
-        """Of what it rests on today, and of what it was taken on."""
+        """The withdrawals of its evidence, either today's or that on which it was taken."""
         findings = (*(view.finding for view in self.grounds), *self._findings_then.values())
         published = (finding for finding in findings if finding.status != "draft")
         return list(dict.fromkeys(filter(None, map(self._site.withdrawal_under, published))))
 
     @property
     def has_new_evidence(self) -> bool:
-        """A finding under it has cited something else since the decision was taken."""
+        """Whether one of its findings has changed its citations since the decision was taken."""
         then = self._findings_then
         return any(_cited(then[view.slug]) != _cited(view.finding) for view in self.grounds)
 
     @property
     def has_later_evidence(self) -> bool:
-        """Its numbers are from a round that came after its date, which git did not know of."""
+        """Whether its numbers come from a round that was recorded after its date."""
         plans = (
             each.plan for f in self._findings_then.values() for each in self._site.cited_rounds(f)
         )
@@ -128,7 +129,7 @@ class DecisionView:
 
     @cached_property
     def chain(self) -> list[tuple[Decision, Mention]]:
-        """All that this one replaced or was replaced by, and itself, oldest first."""
+        """This decision with those that it replaced or was replaced by, oldest first."""
         library = self._site.library
         found = {self.decision.slug: self.decision}
         waiting = [self.decision]

@@ -7,7 +7,7 @@ a sibling's result is shown, since hiding that would flatter a finding. The rest
 A blocked finding's numbers can be read off its round: from the levels, the scores in run order
 or the rows. So that round is withheld whole, unless a published finding cites it too. Then only
 the metrics in dispute are withheld, apart from the results that are published. A round
-that nobody cites is withheld with the rounds whose scores it shares, such as its reanalysis.
+that nobody cites is withheld with the rounds whose scores it shares, such as a reanalysis.
 """
 
 import re
@@ -76,7 +76,7 @@ class RoundDisclosure(Record):
 
     @property
     def hidden_metrics(self) -> set[str]:
-        """Those of which nothing at all is shown."""
+        """The metrics of which no result is shown."""
         return set(self.disputed) - set(self.published.values())
 
 
@@ -88,11 +88,11 @@ class Disclosure:
         self._workspace = library.workspace
         self.private_items = PrivateItems(library.workspace)
         self.findings = list(library.findings.values()) if preview else library.published
-        """Those that have a page."""
+        """The findings that have a page."""
         self.evidence = {finding.slug: self._resolved(finding) for finding in self.findings}
-        """By slug, then name. Citations that lead nowhere are left out."""
+        """The cited results by slug, then by name. Broken citations are left out."""
         self.checks: dict[tuple[str, str], list[Check]] = defaultdict(list)
-        """By kind and subject."""
+        """The gate's checks, by kind and subject."""
         for check in checks:
             self.checks[check.kind, check.subject].append(check)
         self._citing: dict[str, dict[str, Finding]] = defaultdict(dict)
@@ -104,7 +104,7 @@ class Disclosure:
 
     @cached_property
     def decisions(self) -> dict[str, Decision]:
-        """Those that have a page, by slug. One that rests only on drafts is held back."""
+        """The decisions that have a page, by slug. One that rests only on drafts has none."""
         return {
             slug: decision
             for slug, decision in self.library.decisions.items()
@@ -117,7 +117,7 @@ class Disclosure:
 
     @cached_property
     def chosen_experiments(self) -> set[str]:
-        """Those that a published finding cites, and those that say `publish: true`."""
+        """The experiments that a published finding cites, or that say `publish: true`."""
         declared, ledger = self._workspace.config.experiments, self._workspace.ledger
         cited = (
             ledger.rounds[name].experiment
@@ -128,7 +128,7 @@ class Disclosure:
 
     @cached_property
     def experiments(self) -> dict[str, list[str]]:
-        """Those that have a page, each with the ids of its rounds in the order of measurement."""
+        """The experiments that have a page, each with its rounds in the order of measurement."""
         return {
             name: sorted(rounds, key=self.date_of)
             for name, rounds in self._all_experiments.items()
@@ -171,7 +171,7 @@ class Disclosure:
         return dict(found)
 
     def siblings(self, cited: Cited) -> list[str] | None:
-        """Oldest first. None where some rounds cannot be read."""
+        """The siblings of a cited round, oldest first. None if some rounds cannot be read."""
         workspace, stored, arms = self._workspace, cited.stored, cited.result.arms
 
         def find() -> list[str] | None:
@@ -184,7 +184,7 @@ class Disclosure:
 
     @cached_property
     def rounds(self) -> set[str]:
-        """Those that have a page."""
+        """The ids of the rounds that have a page."""
         return {name for rounds in self.experiments.values() for name in rounds}.union(
             self.lone_siblings
         )
@@ -203,7 +203,7 @@ class Disclosure:
 
     @cached_property
     def datasets(self) -> list[str]:
-        """The names of those that a public experiment uses or has used."""
+        """The names of the datasets that a public experiment uses or has used."""
         config = self._workspace.config
         declared = (config.experiments.get(name) for name in self.experiments)
         used = [name for experiment in declared if experiment for name in experiment.datasets]
@@ -216,7 +216,7 @@ class Disclosure:
 
     @cached_property
     def amendments(self) -> dict[str, Amendment]:
-        """Those that reach a public round, by path, oldest first."""
+        """The amendments that affect a public round, by path, oldest first."""
         try:
             recorded = self._workspace.ledger.amendments
         except BenchError:
@@ -279,14 +279,14 @@ class Disclosure:
         return hidden | {f"{slug}.md" for slug in hidden}
 
     def status(self, finding: Finding) -> str:
-        """`blocked` for a current finding that the gate has not passed, or has not seen."""
+        """Return the finding's status. A current one that has not passed the gate is `blocked`."""
         status = self.library.status_of(finding)
         checks = self.checks["finding", finding.slug]
         passed = checks and not any(check.blocks for check in checks)
         return "blocked" if status == "current" and not passed else status
 
     def is_open(self, finding: Finding) -> bool:
-        """Whether its title, prose and numbers are shown."""
+        """Whether the finding's title, prose and numbers are shown."""
         return self.preview or self.status(finding) not in ("blocked", "draft")
 
     def mention(self, finding: Finding) -> Mention:
@@ -368,7 +368,7 @@ class Disclosure:
         return found
 
     def _gives_away_another(self, round_id: str) -> bool:
-        """Whether its scores are cited in other rounds, and only by findings that are not shown."""
+        """Whether the round shares its scores with rounds that only blocked findings cite."""
         ledger, citing = self.library.workspace.ledger, list[Finding]()
         with suppress(BenchError):
             stored = ledger.rounds[round_id]
@@ -377,6 +377,9 @@ class Disclosure:
                     change.role is Role.GRADING for change in ledger.changes(stored, other)
                 ):
                     citing += self._citing[other.id].values()
+            for name, findings in self._citing.items():
+                if name in stored.grew_from or round_id in ledger.rounds[name].grew_from:
+                    citing += findings.values()
         return bool(citing) and not any(map(self.is_open, citing))
 
     def _resolved(self, finding: Finding) -> dict[str, Cited]:

@@ -37,7 +37,7 @@ _MOST_STEP_HISTORIES = 4
 
 @dataclass(frozen=True)
 class RoundRow:
-    """All that is kept of a round once its own page is written."""
+    """One round in its experiment's table. Nothing else of it stays in memory."""
 
     id: str
     place: int
@@ -45,7 +45,7 @@ class RoundRow:
     commit: str
     status: str | None
     derivation: str | None
-    """Such as `regraded`."""
+    """How it was derived from another round, such as `regraded`."""
     number: ResultView | None
     changed: str | None
     """What makes it incomparable with the round before."""
@@ -53,7 +53,7 @@ class RoundRow:
     """The same for neighbouring rounds that are comparable. None if it is in no series, because it
     is withdrawn, damaged, or was analysed again."""
     new_model: str
-    """Where it changed."""
+    """The model's new name, if it changed in this round."""
     stepped: Mapping[str, ResultView]
     """Its levels that have a step somewhere in the history, by their quantity."""
 
@@ -92,6 +92,7 @@ class ExperimentView:
         declared = site.workspace.config.experiments.get(name)
         self.label = (declared and declared.label) or name
         self.count = len(round_ids)
+        self.is_only_previewed = name not in site.disclosure.chosen_experiments
         self.address = addresses.experiment(name)
         self.lines: list[RoundRow] = []
         self._last_standing: PublishedRound | None = None
@@ -100,13 +101,13 @@ class ExperimentView:
 
     @property
     def former_names(self) -> dict[str, int]:
-        """Each with how many rounds were recorded under it."""
+        """The experiment's earlier names, each with the number of rounds recorded under it."""
         names = Counter(round_id.partition("/")[0] for round_id in self._ids)
         return {name: count for name, count in names.items() if name != self.name}
 
     @property
     def former_addresses(self) -> list[str]:
-        """A link to a page under a former name must still lead somewhere."""
+        """The pages of its earlier names, which are kept so that old links still work."""
         return [
             addresses.experiment(name, page + 1)
             for name, count in self.former_names.items()
@@ -193,7 +194,7 @@ class ExperimentView:
 
     @cached_property
     def series(self) -> dict[int, str]:
-        """The rounds of each, where there are several: `1 to 3`."""
+        """If the history has several comparable series, the rounds of each: `1 to 3`."""
         ends: dict[int, list[int]] = {}
         for line in self.lines:
             if line.series:
@@ -266,7 +267,7 @@ def _are_alike(first: ResultView, second: ResultView | None) -> bool:
 
 
 def _step(step: Step, after: PublishedRound) -> StepView | None:
-    """None where its level is withheld."""
+    """Describe a step, or return None if its level is withheld."""
     if (number := after.numbers.get(step.level.id)) is None:
         return None
     level = number.result.model_copy(update={"scale": step.scale})
@@ -289,7 +290,7 @@ def _step(step: Step, after: PublishedRound) -> StepView | None:
 def _change(
     workspace: Workspace, before: PublishedRound, after: PublishedRound, *, new_model: bool
 ) -> str | None:
-    """What makes the two incomparable."""
+    """Say why two rounds are not comparable, or return None if they are."""
     if before.plan is None or after.plan is None or after.fault:
         return None
     changes = changes_between(workspace, before.stored, after.stored)

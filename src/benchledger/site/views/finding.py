@@ -1,4 +1,4 @@
-"""A finding's page, and its entry on the others."""
+"""Works out what a finding's page shows, and its entry on other pages."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
@@ -20,6 +20,7 @@ from benchledger.site import addresses
 from benchledger.site.views.checklist import Checklist
 from benchledger.site.views.disclosure import Mention
 from benchledger.site.views.experiment import StepView, steps_in
+from benchledger.site.views.matrix_table import matrix_of
 from benchledger.site.views.prose import conditions_in, looked_up_in, prose, sentence
 from benchledger.site.views.published_round import PublishedRound
 from benchledger.site.views.round import RoundRecord
@@ -27,7 +28,6 @@ from benchledger.site.views.round_figures import (
     CurveFigure,
     RankingFigure,
     RoundFigures,
-    matrix_of,
     ranking_figure,
     spending_by_arm,
     trade_off_of,
@@ -83,7 +83,7 @@ class FindingView:
         self.rounds = site.cited_rounds(finding)
         is_withdrawn = self.status == "historical" and site.withdrawal_under(finding)
         self.shown_status = "withdrawn" if is_withdrawn else self.status
-        """What rests on a withdrawn round was not true of its day either."""
+        """The status, except that a historical finding on a withdrawn round is `withdrawn`."""
         self.is_open = site.disclosure.is_open(finding)
         self.badge = addresses.badge(finding.slug)
 
@@ -95,7 +95,7 @@ class FindingView:
 
     @property
     def headlines(self) -> list[ResultView]:
-        """What the badge and the feed speak of: the first of many, or all of a few."""
+        """The results that the feed gives: all of them if there are few, or else the first."""
         cited = list(self.numbers.values())
         return cited if len(cited) <= _MOST_HEADLINES else cited[:1]
 
@@ -144,13 +144,13 @@ class FindingView:
 
     @cached_property
     def summary(self) -> Markup | None:
-        """The author's. Its numbers' conditions are among `notes`."""
+        """The author's summary as HTML. The conditions of its numbers are in `notes`."""
         summary = self.finding.summary_as_body()
         return sentence(self._site, summary) if summary else None
 
     @cached_property
     def notes(self) -> list[str]:
-        """What must go with the summary and the first result."""
+        """The conditions that must be shown with the summary and the main result."""
         summary = self.finding.summary_as_body()
         own = self.lead.conditions if self.lead else []
         if self.lead and self.lead.estimate_note and self.crossing:
@@ -289,13 +289,13 @@ class FindingView:
 
     @property
     def cited(self) -> list[ResultTable]:
-        """One table for each round."""
+        """The cited results, in one table for each round."""
         numbers = self.numbers.values()
         return [ResultTable([n for n in numbers if n.round == e.round.id]) for e in self.evidence]
 
     @property
     def updated(self) -> datetime:
-        """From the ledger alone, so that the same ledger gives the same feed."""
+        """When it last changed, going by the ledger alone so that builds are reproducible."""
         moments = [published.plan.created for published in self.rounds if published.plan]
         moments += [
             published.withdrawal.created for published in self.rounds if published.withdrawal
@@ -306,7 +306,7 @@ class FindingView:
 
     @cached_property
     def failed_predictions(self) -> list[str]:
-        """Other than the first result, which shows its own outcome."""
+        """The failed claims of its rounds, except the main result, which shows its own outcome."""
         rounds = self.rounds if self.is_open else []
         claims = (
             each.privacy.result(result)
@@ -347,7 +347,7 @@ class FindingView:
 
     @property
     def main_limits(self) -> list[str]:
-        """For the first screen: all that must go with its picture, and the gravest of the rest."""
+        """The limits on the first screen: its chart's conditions, and the gravest others."""
         notes = self.chart_notes
         gravest = [limit for limit in self._grave_limits if limit not in notes]
         return [*notes, *gravest[:_MOST_MAIN_LIMITS]]

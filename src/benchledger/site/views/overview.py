@@ -32,14 +32,14 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class Notice:
-    """An amendment."""
+    """An amendment as the site lists it."""
 
     amendment: Amendment
     word: str
     reason: str
     instrument: str | None
     rounds: list[tuple[str, bool]]
-    """Each with whether it has a page."""
+    """The public rounds that it names, each with whether the round has a page."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Topic:
 
     @cached_property
     def footnotes(self) -> dict[str, int]:
-        """What goes with several of its findings, and so is said once."""
+        """Number the notes that several of its findings share, so that each is said once."""
         uses = Counter(note for view in self.findings for note in view.notes)
         return {note: n for n, note in enumerate((note for note in uses if uses[note] > 1), 1)}
 
@@ -62,7 +62,7 @@ class Overview:
         self.home = site.home
         self.preview = site.preview
         self.unreadable = len(site.library.unreadable)
-        """Counted but not named, since such a document may be a draft."""
+        """How many documents cannot be read. They are not named, since they may be drafts."""
         views = sorted((FindingView(site, f) for f in site.disclosure.findings), key=_slug)
         self.findings = sorted(views, key=lambda view: view.updated, reverse=True)
         decisions = sorted(site.disclosure.decisions.values(), key=lambda d: (d.date, d.slug))
@@ -76,7 +76,7 @@ class Overview:
 
     @cached_property
     def _by_weight(self) -> list[FindingView]:
-        """The live findings, the best founded first. What they found plays no part."""
+        """The current and exploratory findings, strongest evidence first, whatever they found."""
         decided = {
             slug for d in self.decisions if d.status == "accepted" for slug in d.decision.findings
         }
@@ -90,13 +90,13 @@ class Overview:
 
     @cached_property
     def featured(self) -> list[FindingView]:
-        """Those that say so, or else the first few."""
+        """The findings that say `featured: true`, or else the first few current ones."""
         live = [view for view in self._by_weight if view.lead]
         current = [view for view in live if view.status == "current"]
         return [view for view in live if view.finding.featured] or current[:_FEATURED_BY_DEFAULT]
 
     def topics(self, without: Collection[FindingView] = ()) -> list[Topic]:
-        """Findings with no topic come last."""
+        """Group the live findings by topic. Those with no topic come last."""
         groups: dict[str | None, list[FindingView]] = {}
         for view in self._by_weight:
             groups.setdefault(view.topic, []).extend([] if view in without else [view])
@@ -105,7 +105,7 @@ class Overview:
 
     @property
     def needing_attention(self) -> list[FindingView]:
-        """Held to the gate, and not passed cleanly. The blocked come first."""
+        """The findings that the gate blocked or warned about, the blocked ones first."""
         held = (*self.with_status("blocked"), *self.with_status("current", "draft"))
         return [view for view in held if view.checklist.objections]
 
@@ -137,7 +137,7 @@ class Overview:
 
     @property
     def other_checks(self) -> list[tuple[str, Checklist]]:
-        """On decisions, the ledger and the listed files, whose messages can quote any number."""
+        """The checks on decisions, the ledger and the listed files, by subject."""
         site, found = self._site, []
         of_decisions = ((view.mention.title, view.checklist) for view in self.decisions)
         found += [(title, checks) for title, checks in of_decisions if checks.objections]

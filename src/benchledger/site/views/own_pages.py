@@ -34,7 +34,7 @@ def own_page(site: Site, findings: Callable[[], str], name: str, source: str) ->
 
 
 def _with_todays_numbers(site: Site, name: str, markdown: str) -> str:
-    """What the ledger gives now, or nothing where the finding has lapsed or is blocked."""
+    """Fill in the bound numbers. Those of a blocked or lapsed finding are withheld."""
 
     def shown(binding: Binding) -> Binding:
         finding = site.library.findings.get(binding.marker.slug)
@@ -49,7 +49,7 @@ def _with_todays_numbers(site: Site, name: str, markdown: str) -> str:
         return replace(binding, wanted=withdrawn(withdrawal, to_top + quote(withdrawal.address)))
 
     def published(cited: Cited) -> Result:
-        """A table lists caveats, which can quote a private item."""
+        """Hide private text in a result, since a bound table lists its caveats."""
         return site.round(cited.stored.id).view_of(cited.result).result
 
     try:

@@ -14,14 +14,14 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from benchledger.core.hashing import hash_json
-from benchledger.core.notices import Note
+from benchledger.core.notices import Note, Some
 from benchledger.core.numbers import average_qualifier
 from benchledger.core.record import Record
 from benchledger.core.result import UNCODED, UNKNOWN_MODEL, Audit, Caveat, Confusion, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.gate.check import Check
 from benchledger.gate.rulebook import RULES
-from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems, item_ids, strings_in
+from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems, item_ids
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.spec.formula import class_name
@@ -152,17 +152,17 @@ class RoundPrivacy:
         numbers = [] if self.is_private else _VERSION.findall(text or "")
         return self.text(text or "", instead=" ".join(numbers[:3]))
 
-    def allows(self, fields: object) -> bool:
-        """Whether every string in some nested fields is made of names that the site shows."""
+    def allows(self, value: object) -> bool:
+        """Whether every text in a nested value is made of names that the site shows."""
         return self.shows_text or all(
             text in self._names or self._names.issuperset(filter(None, _PUNCTUATION.split(text)))
-            for text in strings_in(fields)
+            for text in _texts(value)
         )
 
     def may_quote(self, said: Caveat | Note) -> bool:
         """Whether a sentence was made only from values that may be shown."""
         is_public = self.shows_text or (isinstance(said, Caveat) and said.public)
-        return is_public or (said.code != UNCODED and self.allows(said.fields))
+        return is_public or (said.code != UNCODED and self.allows([*said.fields.values()]))
 
     def may_quote_check(self, check: Check) -> bool:
         """A rule's own message has no fields. It can name results, and repeat their caveats."""
@@ -211,8 +211,9 @@ class RoundPrivacy:
     def _cleaned(self, record: Shown, **changes: Any) -> Shown:
         """Apply the changes, and reset each field with text that nobody chose to publish."""
         kind = type(record)
-        for name, value in record.model_dump(exclude=_CHOSEN_TEXT[kind]).items():
-            if isinstance(value, str | dict | list | tuple) and not self.allows(value):
+        for name, value in vars(record).items():
+            may_hold_text = value and not isinstance(value, int | float)
+            if may_hold_text and name not in _CHOSEN_TEXT[kind] and not self.allows(value):
                 changes[name] = kind.model_fields[name].get_default(call_default_factory=True)
         return record.model_copy(update=changes)
 
@@ -299,6 +300,20 @@ class RoundPrivacy:
                 items[added.name][value].add(item)
         shared = {tag: {v: len(of[v]) > 1 for v in sorted(of)} for tag, of in items.items()}
         return json.dumps(shared).encode()
+
+
+def _texts(value: object) -> Iterator[str]:
+    """Yield every string in a nested value. A dictionary's keys count too: they may be data."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Record):
+        yield from _texts([*vars(value).values()])
+    elif isinstance(value, dict):
+        keys = () if value.keys() == Some.model_fields.keys() else value
+        yield from _texts([*keys, *value.values()])
+    elif isinstance(value, list | tuple | set | frozenset):
+        for part in value:
+            yield from _texts(part)
 
 
 def _slices(result: Result) -> Iterator[dict[str, str]]:

@@ -41,13 +41,13 @@ _BLOCK_ENDS = ("</p>", "</li>", "</table>")
 def prose(
     site: Site, document: Finding | Decision, findings: Mapping[str, Finding] | None = None
 ) -> Markup:
-    """A decision's numbers are looked up in `findings`, which are those of its day."""
+    """Render a document's prose. A decision's numbers come from `findings`, as it was taken."""
     html, figures = _with_places(site, document, findings or {})
     return _on_one_line(_Filling(site, document, figures).of(html))
 
 
 def sentence(site: Site, document: Finding) -> Markup:
-    """With no paragraph around it, and no conditions: `conditions_in` has those."""
+    """Render one sentence, with no `<p>` and no conditions. `conditions_in` gives those."""
     html, figures = _with_places(site, document, {})
     return _on_one_line(_Filling(site, document, figures).fill(re.sub("</?p>", "", html)))
 
@@ -70,7 +70,7 @@ def withdrawn(withdrawal: Withdrawal, target: str) -> str:
 
 
 def _on_one_line(html: str) -> Markup:
-    """So that no part of it can be taken for Markdown again."""
+    """Put HTML on one line, so that MkDocs takes no part of it for Markdown."""
     return Markup(html.replace("\n", "&#10;"))
 
 
@@ -91,7 +91,7 @@ def _with_places(
 def _pieces(
     site: Site, document: Finding | Decision, findings: Mapping[str, Finding]
 ) -> Iterator[str | Figure]:
-    """One look-up at a time, so that a bad one costs only itself."""
+    """Split prose into text and look-ups. A look-up that fails spoils only itself."""
     body, end = _UNANSWERED.sub("", document.body), 0
     for match in LOOKUP.finditer(without_code(body)):
         yield body[end : match.start()]
@@ -110,7 +110,7 @@ def _pieces(
 
 
 class _Filling:
-    """Conditions follow the paragraph, list item or table that holds their numbers, each once."""
+    """Puts numbers into HTML, and their conditions after the paragraph, item or table."""
 
     def __init__(self, site: Site, document: Finding | Decision, figures: list[Figure]) -> None:
         self._is_own_page = isinstance(document, Finding)
@@ -172,7 +172,7 @@ _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
 
 
 def relink(site: Site, document: Finding | Decision, target: str, is_image: bool) -> str | None:
-    """A link that leads nowhere is only a warning: it must not keep an old site online."""
+    """Find a link's address on the site. A broken link only warns, so the build goes on."""
     if target.startswith(_AS_WRITTEN) and not is_image:
         return target
     name, mark, anchor = unquote(target).partition("#")
@@ -214,7 +214,7 @@ def _page(site: Site, path: str) -> str | None:
 
 
 Relink = Callable[[str, bool], str | None]
-"""A link's or an image's target, and whether it is an image, to its new target or None."""
+"""Takes a target and whether it is an image. Returns the new target, or None to drop it."""
 
 
 def without_comments(markdown: str) -> str:
@@ -224,7 +224,7 @@ def without_comments(markdown: str) -> str:
 
 
 def to_html(text: str, relink: Relink) -> str:
-    """Raw HTML stays text, comments are dropped, and headings rank below the page's title."""
+    """Convert Markdown. Raw HTML stays text, comments go, and `#` headings become `##`."""
     markdown = Markdown(extensions=MARKDOWN_EXTENSIONS, extension_configs={"toc": {"marker": ""}})
     markdown.preprocessors.deregister("html_block")
     markdown.inlinePatterns.deregister("html")

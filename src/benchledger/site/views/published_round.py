@@ -44,7 +44,7 @@ class PublishedRound:
         self.withdrawal: Amendment | None = None
         self._analysis: Analysis | None = None
         self.fault: BenchError | None = None
-        """Why nothing of it can be shown. Not knowing whether it is withdrawn is such a fault."""
+        """Why the round cannot be shown: it is damaged, or an amendment cannot be read."""
         try:
             self.plan = stored.plan
             self.withdrawal = workspace.ledger.withdrawal(stored)
@@ -64,7 +64,7 @@ class PublishedRound:
 
     @property
     def status(self) -> str | None:
-        """None for a round that stands."""
+        """Why the round does not stand, or None if it does."""
         if self.withdrawal:
             return "withdrawn"
         if self.fault:
@@ -73,7 +73,7 @@ class PublishedRound:
 
     @cached_property
     def experiment(self) -> Experiment:
-        """As it was frozen, in today's words."""
+        """The experiment as the plan froze it, with today's labels and question."""
         return self.workspace.declaration_of(self.stored)
 
     @property
@@ -84,6 +84,10 @@ class PublishedRound:
     def label(self) -> str:
         """The label of its experiment, or else the experiment's name."""
         return (self.is_listed and self.plan and self.experiment.label) or self.experiment_name
+
+    @property
+    def is_only_previewed(self) -> bool:
+        return self._public.preview and self.experiment_name not in self._public.chosen_experiments
 
     @property
     def is_listed(self) -> bool:
@@ -99,7 +103,7 @@ class PublishedRound:
         return self.masked(self.withdrawal.reason) if self.withdrawal else None
 
     def masked(self, text: str) -> str:
-        """For what an author wrote about the round."""
+        """Take private ids out of a text that an author wrote about the round."""
         return self._public.masked(text)
 
     def arm_label(self, arm: str) -> str:
@@ -120,12 +124,12 @@ class PublishedRound:
 
     @property
     def all_results(self) -> tuple[Result, ...]:
-        """Withheld ones too, and with private ids: to compute with, never to print."""
+        """Every result, with the withheld ones and private ids. Never print these."""
         return self._analysis.results if self._analysis else ()
 
     @cached_property
     def numbers(self) -> dict[str, ResultView]:
-        """By the result's own id."""
+        """The results that may be shown, by their id in the ledger."""
         return {r.id: self.view_of(r) for r in self.all_results if self.disclosure.shows(r)}
 
     def view_of(self, result: Result) -> ResultView:
@@ -224,7 +228,7 @@ class PublishedRound:
 
     @property
     def metrics(self) -> list[str]:
-        """Those whose rows and run scores are shown."""
+        """The metrics whose rows and run scores are shown."""
         hidden = self.disclosure.hidden_metrics
         return [name for name in self.stored.plan.declaration.metrics if name not in hidden]
 
@@ -258,10 +262,15 @@ class PublishedRound:
 
     @property
     def key(self) -> list[object]:
-        """All that decides the page and the downloads of an open round."""
+        """The cache key of the round's page and downloads: everything that they depend on."""
         tags = [tag.model_dump_json() for tag in self.workspace.ledger.added_tags(self.id)]
         visible = [list(self.numbers), self.metrics, self.disclosure.model_dump_json()]
-        words = [self.experiment.keys_of(Role.WORDS), self.label, self.experiment_name]
+        words = [
+            self.experiment.keys_of(Role.WORDS),
+            self.label,
+            self.experiment_name,
+            self.is_only_previewed,
+        ]
         withdrawal = self.withdrawal and [self.withdrawal.model_dump_json(), self.withdrawal_reason]
         analysis = self._analysis and hash_bytes(self._analysis.model_dump_json().encode())
         stored = [self.id, self.stored.content_hash, tags, analysis]

@@ -19,9 +19,10 @@ from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
 from benchledger.report.result_view import ResultTable, ResultView, expected, held_or_failed
 from benchledger.site.views.datasets import ErratumLine
+from benchledger.site.views.matrix_table import matrix_of
 from benchledger.site.views.published_round import PublishedRound
 from benchledger.site.views.queries import Queries
-from benchledger.site.views.round_figures import RoundFigures, matrix_of, trade_off_of
+from benchledger.site.views.round_figures import RoundFigures, trade_off_of
 from benchledger.site.views.rows import Rows, TrialTable
 from benchledger.spec.state import movements
 from benchledger.stats.sequential import CHECKS
@@ -53,7 +54,7 @@ class Prediction:
     timing: str
     """When the prediction was made."""
     number: ResultView | None
-    """None where it is withheld. Whether it held is never withheld."""
+    """The result, or None if it is withheld. Whether the prediction held is always shown."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class RoundRecord:
 
     @property
     def stop(self) -> str | None:
-        """None for a round that went through all its items."""
+        """Say why the round stopped early, or return None if it did not."""
         stop = next((run.stop for run in self._runs), None)
         if stop is None or stop.reason == "end":
             return None
@@ -153,6 +154,15 @@ class RoundRecord:
     def sources(self) -> list[str]:
         """The public rounds whose stored answers it was made from."""
         return [each.id for each in self.round.relatives if each.id in self._plan.derived_from]
+
+    @property
+    def grew_from(self) -> list[str]:
+        """The rounds whose answers a top-up keeps, unless they were removed."""
+        return [
+            name
+            for name in self.round.stored.grew_from
+            if name in self.round.workspace.ledger.rounds
+        ]
 
     @property
     def derivation(self) -> str | None:
@@ -178,7 +188,7 @@ class RoundRecord:
 
     @property
     def counts(self) -> dict[str, Counts]:
-        """By arm, on the main metric."""
+        """Each arm's counts of trials on the main metric."""
         main = next(iter(self._experiment.metrics))
         levels = (r for r in self.round.all_results if r.kind == "level" and r.metric == main)
         found: dict[str, Counts] = {}
@@ -243,7 +253,7 @@ class RoundRecord:
         return self.round.stored.run_records()
 
     def _moved(self, run: RunRecord) -> str:
-        """Since the first reading that the run is compared with."""
+        """Say what moved in the system's state since the first reading."""
         experiment = self._experiment
         if experiment.state == "none":
             return "stateless"
@@ -351,7 +361,7 @@ class RoundView:
 def _main_and_other(
     listed: list[ResultView], published: PublishedRound
 ) -> tuple[list[ResultView], list[ResultView]]:
-    """Of many results, those that nobody asked for or cited make way for the first metric's."""
+    """Split many results into those shown (cited, predicted or on the main metric) and the rest."""
     main, other = list[ResultView](), list[ResultView]()
     for number in listed:
         is_main = len(listed) <= _MOST_IN_VIEW or number.result.metric == listed[0].result.metric
@@ -361,7 +371,7 @@ def _main_and_other(
 
 
 def faults(published: PublishedRound) -> list[str]:
-    """Which files are wrong. Other errors quote cells, which may be private or withheld."""
+    """Name the damaged files. The errors are not quoted, since they can quote private cells."""
     if published.fault is None or not published.stored.is_sealed:
         return []
     named = (f"{p.file} cannot be read" for p in published.fault.problems if p.file)

@@ -1,4 +1,4 @@
-"""A round's trials: all of them as a download, and a telling sample for its page."""
+"""Prepares a round's trials: all of them as a download, and a sample for its page."""
 
 import json
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ class TrialTable:
         self.run_column = self.name_of(RUN)
 
     def name_of(self, column: str) -> str:
-        """In the download. A metric or a tag may itself be called `run`."""
+        """A column's name in the download. A metric or a tag may itself be called `run`."""
         plain = column.strip("_")
         is_ours = column in (RUN, COUNTED) and plain not in self.table.columns
         return plain if is_ours else spreadsheet_text(column)
@@ -121,7 +121,7 @@ class Rows:
 
     @property
     def number_columns(self) -> str:
-        """As JSON, for the row finder."""
+        """The names of the numeric columns as JSON, for the row finder."""
         names = filter(self._is_number, self._table.columns)
         return json.dumps([self._trials.name_of(name) for name in names])
 
@@ -131,7 +131,7 @@ class Rows:
 
     @cached_property
     def sample(self) -> list[list[Cell]]:
-        """Whole items, the telling ones first."""
+        """The rows on the page, item by item, starting with the most informative items."""
         ranks = {item: rank for rank, item in enumerate(dict.fromkeys(self._telling_items()))}
         rank = pl.col(ITEM).replace_strict(ranks, default=len(ranks), return_dtype=pl.Int64)
         ordered = self._table.with_columns(rank.alias(_RANK)).sort(_RANK, ITEM, REPEAT, RUN)
@@ -161,7 +161,7 @@ class Rows:
         return name in self._numeric
 
     def _telling_items(self) -> list[str]:
-        """Flips each way, failures, and one item of each slice."""
+        """The most informative items: some that flipped, some that failed, one of each slice."""
         table, few = self._table.sort(ITEM, maintain_order=True), self._few
         sides = (side for flips in self.flips[:1] for side in (flips.gained, flips.lost))
         found = [flip.item for side in sides for flip in side]

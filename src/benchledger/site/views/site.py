@@ -28,7 +28,7 @@ _NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 class Withdrawal:
     reason: str
     address: str
-    """Of the page that tells of it."""
+    """The page that gives the details."""
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Site:
     """The address of the list of findings."""
     preview: bool
     warnings: list[str] = field(default_factory=list)
-    """For the author, never for a page."""
+    """Warnings that `bench site` prints. They never appear on a page."""
     pictures: dict[str, bytes] = field(default_factory=dict)
     """The images that prose shows, by address."""
     _rounds: dict[str, PublishedRound] = field(default_factory=dict)
@@ -73,14 +73,14 @@ class Site:
 
     @cached_property
     def looks(self) -> list[Looks] | None:
-        """None where they cannot be counted."""
+        """The looks at each holdout, or None if they cannot be counted."""
         try:
             return all_looks(self.workspace)
         except BenchError:
             return None
 
     def round(self, round_id: str) -> PublishedRound:
-        """Only the rounds that findings cite are kept, so memory does not grow with the ledger."""
+        """Return a round. Only cited ones are kept in memory, since there can be thousands."""
         if round_id in self._rounds:
             return self._rounds[round_id]
         stored = self.workspace.ledger.rounds[round_id]
@@ -119,7 +119,7 @@ class Site:
         return Checklist(checks, shown, public.masked)
 
     def cited_rounds(self, finding: Finding) -> list[PublishedRound]:
-        """Every one that the ledger has, in whatever state."""
+        """The rounds that the finding cites and the ledger has, even if damaged."""
         found: dict[str, None] = {}
         for citation in finding.evidence.values():
             with suppress(BenchError):
@@ -127,7 +127,7 @@ class Site:
         return [self.round(name) for name in found]
 
     def withdrawal_under(self, finding: Finding) -> Withdrawal | None:
-        """Of one of its rounds, or else of the finding itself."""
+        """Find the withdrawal of one of the finding's rounds, or of the finding itself."""
         for published in self.cited_rounds(finding):
             if published.withdrawal_reason:
                 return Withdrawal(published.withdrawal_reason, published.address)
@@ -140,7 +140,7 @@ class Site:
 
 
 def cited_result(site: Site, finding: Finding, cited: Cited) -> ResultView | None:
-    """With the finding's own waivers, and the looks at its holdout."""
+    """Return a cited result with the finding's waivers and its holdout's looks, if it is shown."""
     published = site.round(cited.stored.id)
     if not (published.is_open and published.disclosure.shows(cited.result)):
         return None
