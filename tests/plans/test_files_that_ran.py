@@ -59,6 +59,7 @@ def test_an_earlier_round_is_compared_on_the_files_that_it_hashed(repo, monkeypa
     with monkeypatch.context() as patch:
         files = freeze._files
         patch.setattr(freeze, "_files", lambda *given: files(*given[:-1], None))
+        patch.setattr(freeze, "side_files", lambda *_: {})
         benchmark.run()
     repo.append("harness.py", "# mended\n")
     assert status(repo)["needs"] == "nothing"

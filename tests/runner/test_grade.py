@@ -230,7 +230,10 @@ def test_a_regrade_is_priced_and_charged_at_the_grading_alone(repo):
 
 @pytest.mark.parametrize(
     ("keys", "said"),
-    [({"code": ["."]}, "`code` takes in grade.py"), ({"instrument": []}, "No edit of the grader")],
+    [
+        ({"code": ["."]}, "`code` takes in grade.py"),
+        ({"instrument": [], "grade": "an-installed-grader"}, "No edit of the grader"),
+    ],
 )
 def test_status_warns_of_what_would_keep_a_new_grader_from_a_regrade(repo, keys, said):
     graded(repo, **keys)

@@ -47,7 +47,7 @@ def _recall(workspace: Workspace) -> dict[str, Entry]:
                 # A rename must not part an import from its siblings.
                 plan = plan.model_copy(update={"experiment": name_today(plan.experiment)})
                 summary = summaries.setdefault(json.dumps(_summary(plan)), len(summaries))
-                rows.append((stored.id, plan.code_of_its_day.digest, summary))
+                rows.append((stored.id, plan.recorded_code.digest, summary))
         return json.dumps([list(summaries), rows]).encode()
 
     texts, rows = json.loads(workspace.cache.recall("catalogue", key, compute))

@@ -254,7 +254,7 @@ def _files_today(
     written: Callable[[], Collection[str]],
 ) -> FileSet:
     """Identify today's code or instrument by the same rules as the earlier plan did."""
-    then = old.code_of_its_day if part == "code" else old.instrument
+    then = old.recorded_code if part == "code" else old.instrument
     # Dropping `code` or `instrument` does not stop the recorded files from being watched.
     listed = _listed(experiment, part) or then.listed.paths
     if then.named is None:

@@ -55,7 +55,7 @@ def identity(plan: Plan) -> dict[Role, dict[str, Any]]:
         Role.MEASUREMENT: {
             "pin": dataset and dataset.sha256,
             "items": dataset and dataset.selection,
-            "code": plan.code_of_its_day.digest,
+            "code": plan.recorded_code.digest,
         },
         Role.GRADING: {"instrument": plan.instrument.digest},
         Role.ANALYSIS: {
@@ -94,7 +94,7 @@ def arm_hashes(plan: Plan) -> dict[str, str]:
     hashes = {}
     for name, own in shared["arms"].items():
         # With neither code nor command, only the experiment's name says what was measured.
-        is_nameless = not (experiment.command_of(name) or plan.code_of_its_day.digest)
+        is_nameless = not (experiment.command_of(name) or plan.recorded_code.digest)
         hashes[name] = hash_json([inherited | own, is_nameless and plan.experiment])
     return hashes
 
@@ -186,7 +186,7 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
         return None  # The same text, which two releases scrubbed differently.
     match key:
         case ("code",):
-            return _in_files(role, name, old.code_of_its_day, new.code_of_its_day)
+            return _in_files(role, name, old.recorded_code, new.recorded_code)
         case ("arms", arm, "ref"):
             text = f"the code of {arm} was {_code_of(old, arm)} and is now {_code_of(new, arm)}"
         case ("arms", arm, "code"):

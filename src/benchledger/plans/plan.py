@@ -224,7 +224,7 @@ class Plan(Record):
         return _MADE[self.derived_by] if self.derived_by else AS_MEASURED
 
     @property
-    def code_of_its_day(self) -> FileSet:
+    def recorded_code(self) -> FileSet:
         return self.code_at_import if self.origin == "import" else self.code
 
     def with_arms_renamed(self, names: Mapping[str, str]) -> Self:
