@@ -405,6 +405,7 @@ experiments:
       items_235: {<<: *wanted, label: coverage on 235 items}
       reruns: {<<: *wanted, label: coverage on 50 items with two runs an arm}
       clusters: {<<: *wanted, label: coverage on 200 items in 10 clusters}
+      slices: {<<: *wanted, label: coverage of the gap between two slices of 50 items}
     contract:   # a line without an arm leaves out the baseline
       - {metric: items_50, min: 93, target: true}
       - {metric: items_50, arm: f1, min: 93, target: true}
@@ -414,6 +415,8 @@ experiments:
       - {metric: reruns, arm: f1, min: 93, target: true}
       - {metric: clusters, min: 93, target: true}
       - {metric: clusters, arm: f1, min: 93, target: true}
+      - {metric: slices, min: 93, target: true}
+      - {metric: slices, arm: f1, min: 93, target: true}
 
   calibration-suites:
     label: Coverage of suites

@@ -83,12 +83,20 @@ def test_every_kind_of_result_follows_from_its_query(lab, tmp_path):
     assert "weight 75.0%" in round_words(lab, "weighted")
 
 
+POOLED_FORMULAS = {
+    "ratio": {"formula": "ratio(tokens, size)"} | LOWER,
+    "auc": {"formula": "auc(x, correct)"},
+    "any": {"formula": "pass_at(3, correct)"},
+}
+
+
 def test_a_pool_of_unlike_rounds_follows_from_its_query(lab, tmp_path):
     metrics = {"correct": SHARE, "x": LOWER, "tokens": LOWER} | TIMINGS
     shapes = {"items": ({}, 60, 2), "workload": ({"dataset": None, "unit": "trial"}, 1, 60)}
     for name, (keys, items, repeats) in shapes.items():
         for seed, order in ((1, ORDER), (5, ["old", "new", "new", "old"])):
-            lab.declare(name, publish=True, order=order, metrics=metrics, **keys)
+            own = metrics | (POOLED_FORMULAS if items > 1 else {})
+            lab.declare(name, publish=True, order=order, metrics=own, **keys)
             runs = (trials(seed + n, items, repeats=repeats) for n in range(len(order)))
             lab.run(*runs, name=name)
         lab.repo.bench("reanalyse", name, "--pool")

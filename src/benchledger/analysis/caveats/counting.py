@@ -91,9 +91,8 @@ def _why_empty(rows: QuestionRows, arm: str, empty: int) -> Iterator[Caveat]:
     aligned, metric = rows.round_rows.aligned, rows.question.metric
     scopes = [rows.round_rows.scope(where) for where in rows.wheres]
     trials = pl.concat(run.trials[s.rows(run)[0]] for run in aligned.runs_of(arm) for s in scopes)
-    trials = trials.filter(pl.col(STATUS) == OK)
-    if metric in trials:  # A formula has no column of its own.
-        trials = trials.filter(pl.col(metric).is_null())
+    is_empty = pl.any_horizontal(pl.col(rows.metric.columns(metric)).is_null())
+    trials = trials.filter(is_empty & (pl.col(STATUS) == OK))
     is_cost = aligned.experiment.is_in_dollars(metric)
     if not is_cost and len(ungraded := trials.filter(UNGRADED)):
         can_regrade = aligned.plan.origin == "run" and bool(aligned.experiment.grade)

@@ -156,7 +156,8 @@ class Suspects:
     def _constant_answer(self, arm: str) -> Caveat | None:
         """An arm that finds most cases of a rare class also gives one answer to nearly all."""
         runs = [run.trials for run in self._aligned.runs_of(arm) if run.trials[SAME_ANSWER].any()]
-        if not runs:
+        # A metric of classes, such as F1, gives no credit for always naming the common one.
+        if not runs or self._aligned.experiment.label_columns:
             return None
         trials, is_usual = pl.concat(runs), pl.col(SAME_ANSWER).fill_null(False)
         name, metric = next(iter(self._aligned.experiment.metrics.items()))
