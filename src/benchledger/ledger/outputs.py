@@ -1,4 +1,4 @@
-"""What commands wrote in `BENCH_OUT`: read as sheets, and found again among a round's artifacts."""
+"""Reads what commands wrote in `BENCH_OUT`, either fresh or from a round's artifacts."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ _WRITE_TRIALS = (
 
 @dataclass(frozen=True)
 class Output:
-    """What one execution gave one run."""
+    """The output that one execution of a command contributed to one run."""
 
     record: OutputRecord
     folder: Path
@@ -62,7 +62,7 @@ class Output:
 def read_answers(
     out: Path, experiment: Experiment, arms: Sequence[str], naming: Naming
 ) -> dict[str, list[Sheet]]:
-    """The command's own trials by arm. Where `grade` follows, it need not write any."""
+    """Read the command's trials by arm. With `grade`, the command need not write any."""
     together = experiment.order == "together" and len(arms) > 1
     names = {name for name, _ in files_under(out)}
     may_lack_trials = experiment.grade and names and names.isdisjoint(TRIAL_FILES) and not together
@@ -81,7 +81,7 @@ def read_answers(
 
 
 def read_sheets(out: Path, experiment: Experiment, naming: Naming) -> list[Sheet]:
-    """What `grade` wrote. Of the experiment's `read`, only `pass` applies to it."""
+    """Read what `grade` wrote. Of the experiment's `read`, only `pass` applies to it."""
     read = Read(pass_=experiment.read.pass_)
     return _read(out, experiment, naming, read, experiment.grade, own_arms=False)
 
@@ -95,7 +95,7 @@ def _read(
     *,
     own_arms: bool,
 ) -> list[Sheet]:
-    """The sheets in a `BENCH_OUT`, with each row's item as the ledger names it."""
+    """Read the sheets in a `BENCH_OUT`, naming each row's item as the ledger does."""
     files = dict(files_under(out))
     own = [name for name in TRIAL_FILES if name in files]
     if not files or len(own) > 1:
@@ -141,7 +141,7 @@ def rows_by_item(sheets: Sequence[Sheet]) -> Counter[str]:
 
 
 def _results_among(sheets: list[Sheet]) -> list[Sheet]:
-    """A transcript is a table too, and must not pass for more trials."""
+    """Pick the files that hold results, so that a transcript is not read as more trials."""
     if harnesses := [sheet for sheet in sheets if sheet.metrics]:
         return harnesses
     if len(names := sorted({Path(sheet.origin).name for sheet in sheets})) > 1:
@@ -154,7 +154,7 @@ def _results_among(sheets: list[Sheet]) -> list[Sheet]:
 
 
 def _holds_trials(sheet: Sheet) -> bool:
-    """A table under any other name may be a transcript, with many rows for one attempt."""
+    """Whether the sheet holds trials. A table under another name may be a transcript."""
     return bool(sheet.metrics) or (ITEM in sheet.rows.columns and items_of(sheet).is_unique().all())
 
 
@@ -180,7 +180,7 @@ def _naming(record: OutputRecord) -> Naming:
 
 
 def _of_one_arm(sheets: list[Sheet], arm: str, experiment: Experiment) -> list[Sheet]:
-    """Rows of several configurations must never be pooled as one arm's."""
+    """Refuse rows of several configurations, which must not be pooled as one arm."""
     supplied = {sheet.arm for sheet in sheets if sheet.arm}
     named = {p.arm or "" for sheet in sheets for p in _split(sheet)} & set(experiment.arms)
     if len(supplied) > 1 or (not supplied and named - {arm}):
@@ -218,7 +218,7 @@ def _split(sheet: Sheet) -> list[Sheet]:
 
 
 def _arm_of(sheet: Sheet, experiment: Experiment) -> str | None:
-    """By name, or else by a model that only one arm declares. Never by position."""
+    """Match a sheet to an arm by name, or by a model that only one arm declares."""
     by_name = [arm for arm in experiment.arms if arm.casefold() == (sheet.arm or "").casefold()]
     by_model = [arm for arm in experiment.arms if experiment.model_of(arm) == sheet.facts.model]
     matches = by_name or by_model

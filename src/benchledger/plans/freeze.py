@@ -1,4 +1,4 @@
-"""Freezes an experiment into a plan: for a new round, or to hold an earlier plan against."""
+"""Freezes an experiment into a plan, for a new round or to compare with an earlier one."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -57,10 +57,11 @@ def freeze(
     look_reason: str | None = None,
     earlier: Plan | None = None,
 ) -> Plan:
-    """An import gives its own `runs`, and a `declaration` where its options add to bench.yaml.
+    """Make the plan for a new round.
 
-    Work that goes on from an `earlier` plan takes its revision for a `ref` that is gone.
-    The plan's commands and params are scrubbed: execute those of `checkout.config`.
+    An import passes its own `runs`, and a `declaration` if its options add to bench.yaml. When
+    resuming or regrading, `earlier` supplies the revision of a `ref` that no longer exists. The
+    plan's commands and params are scrubbed, so execute those of `checkout.config`.
     """
     from benchledger.trials.columns import item_set_hash  # These load polars.
     from benchledger.trials.schemas import project_schemas
@@ -98,7 +99,7 @@ def freeze(
 
 
 def todays_plan(checkout: Checkout, name: str) -> Plan:
-    """What a new run would freeze, as far as that can be said without the dataset's items."""
+    """Make the plan that a new run would have, without the parts that need the dataset's items."""
     return _plan(checkout, name, checkout.config.experiment(name), "run")
 
 
@@ -109,10 +110,10 @@ def then_and_today(
     item_ids: Callable[[], Collection[str]],
     written: Callable[[], Collection[str]],
 ) -> tuple[Plan, Plan]:
-    """`old`, and the plan that would stand in its place today, ready for `changes`.
+    """Return `old` and today's equivalent of it, in a form that `changes` can compare.
 
-    `name` is the experiment's name today, or None where it is no longer declared. `written`
-    gives the files that the round's runs wrote. This needs no dataset on disk, and runs nothing.
+    `name` is the experiment's name today, or None if it is no longer declared. `written` gives the
+    files that the round's runs wrote. This needs no dataset on disk, and runs nothing.
     """
     if name is None:
         pins = {key: {"sha256": each.sha256} for key, each in checkout.config.datasets.items()}
@@ -183,7 +184,7 @@ def require_files(checkout: Checkout, name: str, experiment: Experiment) -> None
 def _plan(
     checkout: Checkout, name: str, experiment: Experiment, origin: Literal["run", "import"]
 ) -> Plan:
-    """All that can be said without the dataset's items."""
+    """Build the parts of a plan that do not depend on the dataset's items."""
     created, written = now(), partial(checkout.files_written, name)
     code, instrument = (
         _files(checkout, experiment, part, written if origin == "run" else None) for part in PARTS
@@ -273,7 +274,7 @@ def _files_today(
 
 
 def _revisions(checkout: Checkout, experiment: Experiment, old: Plan) -> dict[str, Revision]:
-    """A name that this clone lacks, such as a branch since deleted, is not known to have moved."""
+    """Resolve each `ref`. One that this clone lacks, such as a deleted branch, keeps its commit."""
     found = {ref: old.revisions[ref] for ref in experiment.refs if ref in old.revisions}
     for ref in experiment.refs:
         with suppress(InputError):
@@ -299,7 +300,7 @@ def _committed_claims(checkout: Checkout, name: str) -> tuple[str, ...]:
 
 
 def _as_imported(old: Plan, today: Experiment) -> Experiment:
-    """Today's edits to bench.yaml, on top of what an import's files and options added to it."""
+    """Apply today's edits of bench.yaml to the declaration that an import recorded."""
     old = old.with_arms_renamed(today.renames_since(old.declaration))
     stated, merged = stated_keys(scrubbed(today)), stated_keys(old.declaration)
     if not old.records_declared:
