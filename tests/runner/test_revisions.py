@@ -232,6 +232,12 @@ def test_a_claim_on_a_slice_keeps_its_margin_or_the_metrics(branch, own, margin)
     assert [(r["delta"], r["margin"]) for r in results if r["slice"]] == [(-0.5, margin)]
 
 
+def test_a_bare_margin_beyond_the_whole_cost_is_refused(branch):
+    branch.declare(metrics={"correct": SHARE, "cost_usd": {"better": "lower"}})
+    said = branch.bench(*AGAINST_MAIN, "--margin", "0.05", status=2).stderr
+    assert "`--margin 5%`" in said
+
+
 def test_both_sides_share_one_budget(branch):
     branch.declare(
         metrics={"correct": SHARE, "cost_usd": {"better": "lower"}}, budget={"cost_usd": 0.8}

@@ -78,7 +78,7 @@ def no_worse_claims(experiment: Experiment, arm: str, given: Margins | None) -> 
     ]
     for claim in sorted(declared, key=lambda claim: claim.arm == arm):
         sources.append((claim.metric, claim.where, claim.margin))
-    for name, margin in _by_metric(given, metrics).items():
+    for name, margin in margins_by_metric(given, metrics).items():
         require_losable(name, experiment.metrics[name], margin)
         sources += [(name, where, margin) for of, where, _ in sources if of == name]
     claims = {
@@ -135,7 +135,7 @@ def may_settle(checks: Sequence[Checked]) -> bool:
     )
 
 
-def _by_metric(given: Margins | None, metrics: Sequence[str]) -> dict[str, float | str]:
+def margins_by_metric(given: Margins | None, metrics: Sequence[str]) -> dict[str, float | str]:
     if isinstance(given, Mapping):
         given = [f"{name}={margin}" for name, margin in given.items()]
     written = [given] if isinstance(given, int | float | str) else given or []

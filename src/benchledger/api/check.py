@@ -8,6 +8,7 @@ from benchledger.analysis.regressions import (
     Margins,
     RevisionCheck,
     checks_of,
+    margins_by_metric,
     may_settle,
     no_worse_claims,
 )
@@ -17,6 +18,7 @@ from benchledger.core.notices import Note
 from benchledger.core.result import Result, slice_label
 from benchledger.core.text import some_of
 from benchledger.history.looks import refuse_uncounted_look
+from benchledger.importer.requirement import require_fitting_margin
 from benchledger.ledger.round import Round
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import working_set
@@ -63,6 +65,7 @@ def check_against(
 
     def is_enough(so_far: Round) -> bool:
         analysed.append((so_far, analyse(so_far).results))
+        require_fitting_margin(analysed[-1][1], margins_by_metric(margin, list(experiment.metrics)))
         return not may_settle(checks_of(*analysed[-1])) or time.monotonic() - began > PATIENCE
 
     measure_against(working, against, revision, claims, stages, is_enough, jobs, progress)

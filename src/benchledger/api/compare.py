@@ -63,7 +63,7 @@ def compare(
     if (outcome := _of_rounds(named, options) if may_be_rounds else None) is None:
         round_, draft = compared_round(inputs, options)
         outcome = outcome_of(round_, draft.notes).having_read(draft.reading, draft.alerts)
-    require_fitting_margin(outcome.results, options)
+    require_fitting_margin(outcome.results, options.margin)
     require_sound_declaration(outcome.results)
     return outcome.held_to(options.require, options.errors)
 

@@ -100,7 +100,7 @@ def prepare(
     is_checkable |= any(claim.where for claim in experiment.claims.values())
     if options.margin or is_checkable:
         results = analyse(round).results
-        require_fitting_margin(results, options)
+        require_fitting_margin(results, options.margin)
         require_sound_declaration(results)
     notes = [*draft.alerts, *draft.notes, *_absent_tags(round, options)]
     if experiment.dataset and planned is None:

@@ -1,6 +1,6 @@
 """Turns `--require` into a claim on every difference, and says which claims are not met."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from shlex import quote
 
 from benchledger.analysis.caveats.variables import is_unexplained
@@ -58,10 +58,12 @@ def required_claims(experiment: Experiment, options: Options) -> dict[str, Claim
     }
 
 
-def require_fitting_margin(results: Sequence[Result], options: Options) -> None:
+def require_fitting_margin(
+    results: Sequence[Result], given_margins: Mapping[str, float | str]
+) -> None:
     """Refuse a margin such as 0.05, meant as 5%, that exceeds the baseline's whole time or cost."""
     margins = {
-        name if name == EVERY else folded(name): size for name, size in options.margin.items()
+        name if name == EVERY else folded(name): size for name, size in given_margins.items()
     }
     for result in results:
         given = margins.get(folded(result.metric), margins.get(EVERY))

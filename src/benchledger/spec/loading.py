@@ -61,6 +61,9 @@ def experiment_flaws(experiment: Experiment) -> Flaws:
     yield from _unsafe_names("arms", experiment.arms)
     yield from _unsafe_names("claims", experiment.claims)
     yield from metric_flaws(experiment)
+    for name, metric in experiment.metrics.items():
+        if metric.assumed and metric.direction is None:
+            yield ("metrics", name), "needs `better: higher` or `better: lower`"
     yield from _order_flaws(experiment)
     yield from _ref_flaws(experiment)
     yield from _function_flaws(experiment)
