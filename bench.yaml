@@ -236,6 +236,34 @@ experiments:
       - {metric: time_5, arm: batches, max: 2.5}
       - {metric: often_5, arm: batches, max: 2.5}
 
+  calibration-top-ups:
+    label: False wins from top-ups
+    <<: *calibration
+    question: How often does a top-up publish a false win, when the baseline drifts or a team shops for one?
+    command: python benchmarks/calibration/measure.py top_ups 25
+    instrument:
+      - benchmarks/calibration/measure.py
+      - benchmarks/calibration/populations.py
+      - benchmarks/calibration/rounds.py
+      - benchmarks/calibration/top_ups.py
+    arms:
+      unguarded: {label: stored answers with no guard, role: rival}
+      ours: {label: benchledger}
+    baseline: unguarded
+    metrics:
+      drift_baseline: {<<: *unwanted, label: false wins over a baseline that drifted}
+      drift_arm: {<<: *unwanted, label: false wins over an arm of an earlier sitting}
+      bought_again_10: {<<: *unwanted, label: false wins after buying 10 lost items again}
+      bought_again_20: {<<: *unwanted, label: false wins after buying 20 lost items again}
+      added_items: {<<: *unwanted, label: false wins from adding items up to ten times}
+      power: {<<: *wanted, label: power}
+    contract:
+      - {metric: drift_baseline, arm: ours, max: 5}
+      - {metric: drift_arm, arm: ours, max: 5}
+      - {metric: bought_again_10, arm: ours, max: 5}
+      - {metric: bought_again_20, arm: ours, max: 5}
+      - {metric: added_items, arm: ours, max: 5}
+
   calibration-timings:
     label: False changes in time
     <<: *calibration

@@ -221,6 +221,18 @@ def test_a_sibling_that_disagrees_outlives_a_top_up(lab):
     assert "siblings" in lab.gate().blocking
 
 
+def test_items_that_overturn_a_finding_block_it_until_it_cites_the_top_up(lab):
+    shop = Shop(lab, order=THREE_RUNS)
+    shop.arms(new=15)
+    shop.run()
+    lab.finding({"it": (shop.round, "gain", "improved")})
+    shop.add_items(1)
+    assert shop.repro("top-up")["gain"]["verdict"] == "inconclusive"
+    assert "siblings" in lab.gate().blocking
+    assert shop.round in lab.bench("cite").stdout
+    assert "top-up of" in lab.bench("log", "trial").stdout
+
+
 def test_a_regrade_and_new_items_are_one_step(shop, lab):
     shop.add_items(5)
     lab.write("grade.py", lab.read("grade.py").replace('== "Yes"', '!= "Yes"'))

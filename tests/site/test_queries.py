@@ -8,6 +8,7 @@ import duckdb
 import pytest
 
 from tests.support.lab import SHARE, rows
+from tests.support.shop import Shop
 from tests.support.showcase import MARKUP, latest, round_words
 
 ORDER = ["old", "new", "old"]
@@ -107,6 +108,20 @@ def test_a_pool_of_unlike_rounds_follows_from_its_query(lab, tmp_path):
 
 def test_a_suite_an_audit_and_an_early_stop_follow_from_their_queries(varied, tmp_path):
     assert all(recomputed(varied, name, tmp_path) for name in ("suite", "audited", "early"))
+
+
+def test_a_top_up_follows_from_its_queries_and_keeps_its_first_answers_private(lab, tmp_path):
+    shop = Shop(lab, publish=True)
+    shop.items(secret=3)
+    shop.run()
+    lab.write("luck.log", "5")
+    shop.arms(later=20)
+    shop.items(secret=None)
+    shop.run("--top-up")
+    lab.bench("site")
+    assert recomputed(lab, "trial", tmp_path)
+    page = lab.root / "public" / "rounds" / shop.round
+    assert not any(b"secret" in file.read_bytes() for file in page.rglob("*") if file.is_file())
 
 
 CLASSES = ("=secret-a", "secret-b", "secret-c")

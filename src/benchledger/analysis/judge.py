@@ -53,9 +53,20 @@ def other_audits(
     """Yield the evidence that bears on a round. `audited` has each round's audited differences."""
     ledger = workspace.ledger
 
-    def is_same_judge(other: StoredRound) -> bool:
-        grading = (c for c in ledger.changes(other, stored) if c.role is Role.GRADING)
+    def is_same_judge(other: StoredRound, own: StoredRound = stored) -> bool:
+        grading = (c for c in ledger.changes(other, own) if c.role is Role.GRADING)
         return all(change.key == "errata" for change in grading)
+
+    def scoring_alike(metric: str) -> list[StoredRound]:
+        """Follow the round's answers back through every regrade that changed no score."""
+        found = [stored]
+        earlier = filter(None, map(ledger.rounds.get, ledger.lineage(stored)))
+        for each in sorted(earlier, key=lambda each: each.plan.created, reverse=True):
+            if not each.seal_problems and any(is_same_judge(each, own) for own in found):
+                scores = _scores(workspace, each, metric)
+                forms = (form for form in ledger.derivations(each) if not form.seal_problems)
+                found += [form for form in forms if _scores(workspace, form, metric) == scores]
+        return found
 
     for other in (ledger.rounds[name] for name in audited if name != stored.id):
         if not (favouring := [r for r in audited[other.id] if r.audit and r.audit.moves]):
@@ -65,7 +76,7 @@ def other_audits(
         regrades = [each for each in forms if is_same_judge(each)]
         for result in (result for result in favouring if names.keys() >= set(result.arms)):
             # A grader that gives the audited answers the same scores is the same judge.
-            is_same = is_same_judge(other) or any(
+            is_same = any(is_same_judge(other, own) for own in scoring_alike(result.metric)) or any(
                 _scores(workspace, each, result.metric) == _scores(workspace, other, result.metric)
                 for each in regrades
             )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from benchledger.analysis.derivations import with_arms_renamed
 from benchledger.analysis.ranking import rankings
@@ -56,7 +57,7 @@ def cite_derived(library: Library, slugs: Sequence[str]) -> list[MovedCitation]:
 
 def is_source_cited(workspace: Workspace, derived: StoredRound) -> bool:
     """Whether `bench cite` has a finding to move."""
-    sources = workspace.ledger.ancestry(derived)[1:]
+    sources = workspace.ledger.lineage(derived)[1:]
     return bool(sources) and any(cites(f, sources) for f in _in_use(Library(workspace)))
 
 
@@ -89,6 +90,7 @@ def _newest_derivation(library: Library, stored: StoredRound) -> StoredRound | N
         if answers.issubset(ledger.measured_rounds(other))
         if other.plan.created > stored.plan.created or ledger.withdrawal(stored)
     ]
+    later += filterfalse(ledger.withdrawal, ledger.top_ups_of(stored, stored.plan.declaration.arms))
     current = list(filter(workspace.has_todays_grading, later))
     if current or (
         later and workspace.has_todays_grading(stored) and not ledger.withdrawal(stored)
@@ -101,7 +103,10 @@ def _counterpart(library: Library, old: Cited, derived: StoredRound) -> Result |
     results = analysis_of(library.workspace, derived).results
     if old.ranking:
         return next((r.headline for r in rankings(results) if r.id == old.ranking.id), None)
-    names = library.workspace.ledger.arms_as_in(old.stored, derived)
+    ledger = library.workspace.ledger
+    names = ledger.arms_as_in(old.stored, derived)
+    if derived.grew_from:
+        names |= ledger.kept_arms(old.stored, derived)
     wanted = plain_id(with_arms_renamed(old.result, names))
     alike = [r for r in results if plain_id(r) == wanted]
     return min(alike, key=lambda result: result.id != old.result.id, default=None)

@@ -103,12 +103,13 @@ def change_since(workspace: Workspace, stored: StoredRound) -> Since | None:
     changes = changes_between(workspace, last, stored)
     if moved := _state_since(last, stored):
         changes = [Change(Role.MEASUREMENT, "state", f"the state ({some_of(moved, 2)})"), *changes]
+    # A top-up has that round's own answers, and comparing them with themselves shows nothing.
     return Since(
         round=last.id,
         commit=commit_of(last),
         changes={change.key: change.text for change in changes},
         changed=tuple(change.brief or change.text for change in changes),
-        results=_each_arm_again(last, stored),
+        results=() if stored.grew_from else _each_arm_again(last, stored),
     )
 
 
@@ -207,8 +208,14 @@ def _require_known(noun: str, names: Sequence[str], known: Sequence[str]) -> Non
 def _as_one_round(sides: Sequence[RoundArm], experiment: Experiment) -> Round:
     """Combine the sides' runs into one round, keeping the order in which they ran."""
     rounds = list(dict.fromkeys(side.stored.id for side in sides))
+    shared = None if rounds[1:] else sides[0].stored.plan.shared_sittings(*(s.arm for s in sides))
     chosen = sorted(
-        ((side, run) for side in sides for run in side.stored.plan.schedule if run.arm == side.arm),
+        (
+            (side, run)
+            for side in sides
+            for run in side.stored.plan.schedule
+            if run.arm == side.arm and (not shared or run.source in shared)
+        ),
         key=lambda pair: (rounds.index(pair[0].stored.id), pair[1].position),
     )
     positions: dict[str, dict[int, int]] = {name: {} for name in rounds}

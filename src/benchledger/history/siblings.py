@@ -50,11 +50,12 @@ def siblings_of(
     for form in (form for form in ledger.derivations(stored) if form.id in entries):
         names = ledger.arms_as_in(stored, form)
         alike |= dict.fromkeys(_matching(workspace, form, [names[arm] for arm in wanted]))
+    # Nor can more items that overturned a result be left unsaid by citing the earlier round.
+    alike |= dict.fromkeys(each.id for each in ledger.top_ups_of(stored, wanted)[-1:])
     # A top-up keeps the answers of the rounds that it grew from, and so keeps their siblings.
     for earlier in filter(None, map(ledger.rounds.get, stored.grew_from)):
-        names = ledger.matching_arms(earlier, stored)
-        kept = {run.arm for run in stored.plan.schedule if run.source <= earlier.plan.sitting}
-        if all(arm in names and arm in kept for arm in wanted):
+        names = {now: then for then, now in ledger.kept_arms(earlier, stored).items()}
+        if names.keys() >= set(wanted):
             found = siblings_of(workspace, earlier, [names[arm] for arm in wanted])
             alike |= dict.fromkeys(each.id for each in found)
     graded_alike = dict.fromkeys(_matching(workspace, stored, wanted))

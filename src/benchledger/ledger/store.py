@@ -102,6 +102,23 @@ class Ledger:
         )
         return [*self.ancestry(stored), *(name for names in earlier for name in names)]
 
+    def top_ups_of(self, stored: StoredRound, arms: Collection[str]) -> list[StoredRound]:
+        """List the sealed rounds that grew from its answers and keep those of `arms`."""
+        own = {each.id for each in self.measured_rounds(stored)}
+        return [
+            other
+            for other in self.rounds_of(stored.experiment)
+            if other.grew_from and other.is_sealed
+            if own.isdisjoint(self.ancestry(other)) and not own.isdisjoint(self.lineage(other))
+            if self.kept_arms(stored, other).keys() >= set(arms)
+        ]
+
+    def kept_arms(self, earlier: StoredRound, top_up: StoredRound) -> dict[str, str]:
+        """Map the arms whose answers a top-up keeps from an earlier round to its names for them."""
+        kept = {run.arm for run in top_up.plan.schedule if run.source <= earlier.plan.sitting}
+        names = self.matching_arms(earlier, top_up).items()
+        return {then: now for now, then in names if now in kept}
+
     def measured_rounds(self, stored: StoredRound) -> list[StoredRound]:
         """List the rounds that bought this round's answers: itself, unless it is derived."""
         known = (self.rounds[name] for name in self.ancestry(stored) if name in self.rounds)

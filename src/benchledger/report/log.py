@@ -32,6 +32,8 @@ class LogEntry(Record):
     """The results that missed a line of the contract."""
     commit: str | None = None
     derived_from: tuple[str, ...] = ()
+    grew_from: tuple[str, ...] = ()
+    """For a top-up: the rounds whose answers it keeps."""
     changed: tuple[str, ...] = ()
     """Each of `changes`, in a few words."""
     changes: dict[str, str] = {}
@@ -97,6 +99,7 @@ def _entry(workspace: Workspace, stored: StoredRound, previous: StoredRound | No
     try:
         plan = stored.plan
         known |= {"created": plan.created, "origin": plan.origin, "derived_from": plan.derived_from}
+        known["grew_from"] = stored.grew_from
         if stored.is_sealed:
             results = listed_results(workspace, stored)
             missed = [result.id for result in results if result.misses_contract]
@@ -141,6 +144,9 @@ def _row(entry: LogEntry) -> tuple[str, ...]:
     remarks = {
         "contract missed:": some_of(entry.missed, 3),
         "derived from": sources,
+        "top-up of": ""
+        if sources or not entry.grew_from
+        else entry.grew_from[-1].rpartition("-")[2],
         "changed:" if entry.comparable else "new series; changed:": some_of(entry.changed, 3),
         "caveats:": ", ".join(doubts),
     }

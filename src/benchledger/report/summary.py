@@ -295,6 +295,8 @@ def _next_step(outcome: Outcome, left_out: int) -> Line:
 def _next_command(outcome: Outcome) -> str:
     main = outcome.results[0]
     blocks = {caveat.rule for caveat in main.caveats if caveat.severity == "block"}
+    if outcome.tried:
+        return f"`bench run {outcome.tried} --if-stale` records what bench.yaml declares"
     if outcome.compared:
         return f"`bench log {outcome.compared[-1].partition('/')[0]}` shows the whole history"
     if outcome.round is None:
