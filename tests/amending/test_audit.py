@@ -246,7 +246,7 @@ def test_a_suites_sample_is_drawn_from_every_dataset_and_weighted_back(repo):
         name: {"path": lab.save_rows(f"{name}.jsonl", [{"id": f"q{i:03}"} for i in own])}
         for name, own in sizes.items()
     }
-    lab.declare(dataset=list(sizes))
+    lab.declare(dataset=list(sizes), order=["old", "new", "old"])
     repo.bench("pin")
     old = rows(420, answer="wrong", correct=0)
     new = rows(420, answer=lambda i: "wrong" if i >= 400 else "right", correct=1)
