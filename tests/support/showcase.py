@@ -77,9 +77,16 @@ def published(repo):
 
 def mentions(lab, *texts):
     """The published files that hold any of the texts, however escaped and in any letter case."""
-    files = published(lab.repo).items()
+    files = [(name, _without_drawing(name, data)) for name, data in published(lab.repo).items()]
     decoded = ((name, html.unescape(data.decode(errors="replace")).lower()) for name, data in files)
     return [name for name, content in decoded if any(text.lower() in content for text in texts)]
+
+
+def _without_drawing(name, data):
+    """A figure's coordinates and pixels can look like any text. Its SVG has all its words."""
+    if not name.startswith("figures/"):
+        return data
+    return b" ".join(re.findall(rb">([^<]*)</text>", data))
 
 
 def copy_of(lab, folder):
