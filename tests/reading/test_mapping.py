@@ -150,6 +150,15 @@ def test_a_query_reads_no_other_file_and_is_capped(tmp_path, monkeypatch, sql, c
     assert other.read_text() == "item,correct\na,1\n"
 
 
+def test_a_query_filters_the_trials_that_a_harnesss_reader_found(tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name).write_text("map\t1\t0.1\nmap\t2\t0.2\nmap\t3\t0.6\nmap\tall\t0.3\n")
+    result = benchledger.compare(
+        tmp_path / "old", tmp_path / "new", query="FROM file WHERE item > 1"
+    )
+    assert (result.results[0].arm_value, result.results[0].better) == (0.4, "higher")
+
+
 def test_an_import_saves_the_mapping_and_the_rounds_page_shows_it(repo):
     for name, right in (("a", 5), ("b", 15), ("c", 6), ("d", 16)):
         verdicts = ["good" if n < right else "bad" for n in range(22)]

@@ -99,6 +99,9 @@ def _queried(sheet: Sheet, found: Records, query: str) -> Sheet:
     # What a reader knows of its columns holds only while the query adds none of its own.
     is_filter = ITEM in rows.columns and set(rows.columns) <= set(sheet.rows.columns)
     metrics = {name: hint for name, hint in sheet.metrics.items() if name in rows.columns}
+    if is_filter and metrics:  # A reader's ids and tags are text, even where they are digits.
+        texts = (name for name in rows.columns if sheet.rows[name].dtype == pl.String)
+        rows = rows.with_columns(pl.col(name).cast(pl.String) for name in texts)
     result = replace(
         sheet,
         format=QUERY_FORMAT,
