@@ -72,7 +72,7 @@ def correction(result: Result, audit: Audit) -> str:
     if not audit.uncorrected:
         limits = numbers.limits(result, audit.low, audit.high)
         said = f"Corrected: {numbers.amount(result, audit.value)} {limits}."
-    if audit.favour is None:
+    if audit.favour is None or not audit.has_every_arm:  # A caveat explains one-sided labels.
         return said
     what = "difference" if result.kind == "difference" else "score"
     as_change = result.model_copy(update={"kind": "difference"})
@@ -80,8 +80,6 @@ def correction(result: Result, audit: Audit) -> str:
     favour = f"{numbers.change(as_change, audit.favour)} {limits}"
     if not audit.moves:
         return f"{said} The judge's favour may be none: {favour}."
-    if not audit.has_every_arm:
-        return f"{said} The judge's errors on the one labelled arm move the {what} by {favour}."
     return f"{said} The judge moves the {what} by {favour}."
 
 
