@@ -49,9 +49,11 @@ def trade_off(options: Sequence[Option], front: Sequence[str], chosen: str | Non
         level = option.quality
         name = numbers.arms(level.result)
         marker = Marker("series-2" if arm == chosen else "series-1", hollow=arm not in front)
+        # A unit that only one of the values has says what that value is.
+        units = [each.result.unit for each in (level, option.cost, *option.others)]
         spent = [
-            each.value if each.result.unit else each.named_value
-            for each in (option.cost, *option.others)
+            each.value if unit not in (None, "%") and units.count(unit) == 1 else each.named_value
+            for each, unit in zip((option.cost, *option.others), units[1:], strict=True)
         ]
         note = " · ".join([level.value, *spent, *(["chosen"] if arm == chosen else [])])
         reading = f"{name}: {note}{', on the front' if arm in front else ''}"

@@ -220,7 +220,7 @@ class FindingView:
 
     @property
     def _trade_off(self) -> Plot | None:
-        """Quality against cost, if it weighs the two, or if a decision chose among its arms."""
+        """Quality against cost, if a decision chose among its arms, or it ranks and prices them."""
         assert self.lead is not None
         published, cited = self._site.round(self.lead.round), self.numbers.values()
         decisions = [
@@ -235,7 +235,8 @@ class FindingView:
             self.ranking or len({a for n in cited for a in n.result.arms}) >= FEWEST_ARMS
         )
         metrics = {number.result.metric for number in cited}
-        weighs_cost = cost_metric(published.all_results) in metrics and len(metrics) > 1
+        is_quality = self.lead.result.better == "higher"
+        weighs_cost = self.ranking and is_quality and cost_metric(published.all_results) in metrics
         return chart if is_among_many and (decisions or weighs_cost) else None
 
     @cached_property
