@@ -314,9 +314,11 @@ def test_a_corrected_field_needs_what_it_bears_on(paid):
     assert by_id(paid.repro("regrading"))["gain"]["arm_value"] == pytest.approx(41 / 60)
     assert paid.paid["answer"] == ONE_ROUND
     paid.errata(header + "q059;A typo;;no;Is 59 tiny?\n")
-    assert paid.status["needs"] == "run" and "what the system sees" in paid.status["because"]
+    assert paid.status["needs"] == "top-up" and "the input of q059" in paid.status["because"]
     paid.errata(header + "q059;Another question;;Yes.;Is 59 tiny?\n")
     assert "both the input and the key" in paid.repo.bench("regrade", "trial", status=2).stderr
+    paid.repro("top-up")
+    assert paid.paid["answer"] == ONE_ROUND + 3
 
 
 @pytest.mark.parametrize("dataset", [{}, {"items": "cat questions.jsonl"}])

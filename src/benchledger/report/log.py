@@ -144,9 +144,7 @@ def _row(entry: LogEntry) -> tuple[str, ...]:
     remarks = {
         "contract missed:": some_of(entry.missed, 3),
         "derived from": sources,
-        "top-up of": ""
-        if sources or not entry.grew_from
-        else entry.grew_from[-1].rpartition("-")[2],
+        "top-up of": some_of(name.rpartition("-")[2] for name in entry.grew_from[-1:]),
         "changed:" if entry.comparable else "new series; changed:": some_of(entry.changed, 3),
         "caveats:": ", ".join(doubts),
     }
