@@ -113,7 +113,7 @@ def test_an_interrupted_round_is_resumed_where_it_stopped(old, experiment, shard
 
 
 def test_its_looks_at_the_holdout_still_count(old):
-    assert "would be look 3" in old.bench("run", "confirm", status=1).stderr
+    assert "would be look 3" in old.bench("run", "confirm", "--fresh", status=1).stderr
     assert frozen.calls(old) == []
 
 

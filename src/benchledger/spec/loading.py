@@ -82,8 +82,8 @@ def experiment_flaws(experiment: Experiment) -> Flaws:
             ("dataset" if experiment.is_suite else "average",),
             "cannot go with `unit: trial`, whose workloads are never combined",
         )
-    for metric in experiment.budget:
-        yield from _unknown(("budget", metric), metric, experiment.number_columns)
+    for column in experiment.budget:
+        yield from _unknown(("budget", column), column, experiment.number_columns)
     if experiment.stop and (why := _against_stopping(experiment)):
         yield ("stop",), f"{why}. Change that, or take out `stop`"
     for key in ("grade", "budget", "stop"):
