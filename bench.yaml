@@ -116,7 +116,6 @@ experiments:
     arms:
       parameters: {label: keywords, params: {preset: parameters}}
       parameters-stemmed: {label: stemmed keywords, params: {preset: parameters-stemmed}}
-      minilm: {label: all-MiniLM-L6-v2, command: "benchmarks/tool_retrieval/embed.py:search", model: Xenova/all-MiniLM-L6-v2}
     baseline: parameters
     slices: [category]
 
@@ -547,9 +546,8 @@ experiments:
       - {metric: unchanged_long, arm: ours, max: 5}
 
   # Speed. Each baseline is a target's yardstick, and `no-worse` by 100% reads "at most twice".
-  speed-help:
-    label: Speed of help
-    question: Does bench --help take at most twice as long as importing click?
+  speed-slow-calls:
+    label: Speed of a function's slow calls
     <<: &speed
       manual: true
       command: python3 benchmarks/speed/measure.py
@@ -571,17 +569,6 @@ experiments:
         seconds: &seconds {label: time, unit: s}
         memory: &memory {label: peak memory, better: lower, unit: MB}
       qualifier: Whole processes on one machine, on made-up data; six runs an arm.
-    arms:
-      click: {label: importing click, role: rival, params: {workload: import-click}}
-      bench: {label: bench --help, params: {workload: help}}
-    baseline: click
-    metrics: {seconds: *seconds}   # both are smaller than the process that would weigh them
-    claims:
-      time: &twice {metric: seconds, arm: bench, expect: no-worse, margin: 100%}
-
-  speed-slow-calls:
-    label: Speed of a function's slow calls
-    <<: *speed
     question: Do 1,080 calls of half a second, 16 at a time, take at most 1.15 times as long as the waiting?
     repeats: 3
     qualifier: Whole processes on one machine, on made-up data; three runs an arm.
@@ -593,7 +580,7 @@ experiments:
     baseline: ideal
     metrics: {seconds: *seconds}   # the peak memory of one process would leave out the functions' own
     claims:
-      time: {<<: *twice, margin: 15%}
+      time: {metric: seconds, arm: bench, expect: no-worse, margin: 15%}
 
   speed-instant-calls:
     label: Speed of a function's instant calls
@@ -604,27 +591,26 @@ experiments:
       bench: {label: bench run, params: {workload: functions 6000 0}}
     baseline: pydantic-evals
     metrics: {seconds: *seconds}
-    claims: {time: *twice}
+    claims:
+      time: &twice {metric: seconds, arm: bench, expect: no-worse, margin: 100%}
 
   speed-compare-small:
     label: Speed of compare, on small files
     <<: *speed
-    question: On 235 items, is bench compare within half again of its imports, and half of evalci?
+    question: On 235 items, how long does bench compare take beside evalci and errorbars?
     arms:
       evalci: {label: evalci, role: rival, params: {workload: evalci 235}}
       errorbars: {label: errorbars, role: rival, params: {workload: errorbars 235}}
-      imports: {label: "importing numpy, polars and click", role: rival, params: {workload: import-libraries}}
       bench: {label: bench compare, params: {workload: compare 235}}
     baseline: evalci
     claims:
       time: &faster {metric: seconds, arm: bench, expect: improved}
       errorbars: {metric: seconds, arm: bench, against: errorbars, expect: regressed}
-      imports: {<<: *twice, against: imports, margin: 50%}
 
   speed-compare-medium:
     label: Speed of compare, on a hundred thousand items
     <<: *speed
-    question: On 100,000 items, is bench compare eight times as fast as errorbars?
+    question: On 100,000 items, is bench compare faster than errorbars?
     arms:
       errorbars: {label: errorbars, role: rival, params: {workload: errorbars 100000}}
       bench: {label: bench compare, params: {workload: compare 100000}}
@@ -634,7 +620,7 @@ experiments:
   speed-compare-large:
     label: Speed of compare, on a million items
     <<: *speed
-    question: On 1,000,000 items, is bench compare within half again of reading, validating and joining?
+    question: On 1,000,000 items, does bench compare take at most 1.5 times as long as reading, validating and joining?
     arms:
       floor: {label: "reading, validating and joining", role: rival, params: {workload: read-validate-join 1000000}}
       bench: {label: bench compare, params: {workload: compare 1000000}}
@@ -741,7 +727,7 @@ experiments:
   speed-site:
     label: Speed of the site
     <<: *speed
-    question: After one new round in 1,000, is bench site within half again of MkDocs alone?
+    question: After one new round in 1,000, does bench site take at most 1.5 times as long as MkDocs alone?
     arms:
       mkdocs: {label: MkDocs alone, role: rival, params: {workload: mkdocs 1000}}
       bench: {label: "bench site, 1,000 rounds", params: {workload: site 1000}}

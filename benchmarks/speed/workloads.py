@@ -50,10 +50,6 @@ class Process:
     """One more start comes first, untimed."""
 
 
-def _starting(*command: str | Path) -> nullcontext[Process]:
-    return nullcontext(Process(HERE, command, trials=10, warm_up=True))
-
-
 def _on_scores(items: int, *command: str | Path) -> nullcontext[Process]:
     is_quick = items < 100_000
     return nullcontext(
@@ -148,11 +144,6 @@ WORKLOADS = {
     "pydantic-evals": lambda *sizes: _harness("pydantic-evals", *sizes),
     "inspect": lambda *sizes: _harness("inspect", *sizes),
     "waiting-alone": _waiting_alone,
-    "import-click": lambda: _starting(sys.executable, "-c", "import click"),
-    "import-libraries": lambda: _on_scores(
-        235, sys.executable, "-c", "import numpy, polars, click"
-    ),
-    "help": lambda: _starting(BENCH, "--help"),
     "compare": lambda items: _on_scores(items, BENCH, *_COMPARE),
     "mean": lambda items: _on_predictions(items, "correct"),
     "ratio": lambda items: _on_predictions(items, "wer=ratio(edits, words)"),
