@@ -116,6 +116,7 @@ experiments:
     arms:
       parameters: {label: keywords, params: {preset: parameters}}
       parameters-stemmed: {label: stemmed keywords, params: {preset: parameters-stemmed}}
+      minilm: {label: all-MiniLM-L6-v2, command: "benchmarks/tool_retrieval/embed.py:search", model: Xenova/all-MiniLM-L6-v2}
     baseline: parameters
     slices: [category]
 
