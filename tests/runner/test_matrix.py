@@ -69,7 +69,8 @@ def test_the_report_compares_each_factors_values_across_the_rest(repo):
     grid = {"skill": [4, 18], "style": ["plain", "terse"]}
     order = [f"skill-{n}.style-{s}" for n in (4, 18) for s in ("plain", "terse")]
     benchmark = Benchmark(repo, extra, matrix=grid, arms={}, baseline=None, order=order + order[:1])
-    assert "Factors (exploratory" in benchmark.run().output
+    printed = benchmark.run().output
+    assert "Factors (exploratory" in printed and "combinations" not in printed
 
     skill, style = repo.json("show", "exp")["factors"]
     levels = np.arange(20)
@@ -79,3 +80,8 @@ def test_the_report_compares_each_factors_values_across_the_rest(repo):
         [expected.value, expected.low, expected.high]
     )
     assert (style["delta"], style["verdict"]) == (pytest.approx(0.2), "improved")
+
+    order[2:2] = ["skill-9.style-plain", "skill-9.style-terse"]
+    benchmark.declare(matrix=grid | {"skill": [4, 18, 9]}, order=order + order[:1])
+    [partial] = [row for row in benchmark.run("--top-up").output.splitlines() if "(only 1" in row]
+    assert "4 -> 9" in partial and "(only 1 of 2 combinations)" in partial

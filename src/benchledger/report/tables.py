@@ -1,6 +1,8 @@
 """Results as tables: differences, levels, arms side by side, and slices."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from math import prod
 from typing import TypeVar
 
 from benchledger.analysis.curves import Curves
@@ -152,9 +154,18 @@ def curves_section(drawn: Curves, outcome: Outcome, notes: Footnotes) -> Section
     return Section(f"{drawn.metric} along {drawn.axis}{where} (exploratory)", [table, *crossings])
 
 
+def factor_text(effect: FactorEffect, effects: Sequence[FactorEffect]) -> str:
+    """Write an effect, and say so if it covers only some combinations of the other factors."""
+    others = Counter(each.factor for each in effects if each.factor != effect.factor)
+    whole = prod(1 + count for count in others.values())
+    is_partial = 0 < effect.pairs < whole
+    return effect.text + f" (only {effect.pairs} of {whole} combinations)" * is_partial
+
+
 def factors_section(effects: Sequence[FactorEffect]) -> Section:
     rows: list[tuple[str, ...]] = [
-        (e.factor, f"{e.against} -> {e.value}", e.text, e.verdict or "") for e in effects
+        (e.factor, f"{e.against} -> {e.value}", factor_text(e, effects), e.verdict or "")
+        for e in effects
     ]
     if not rows:
         return Section("", [])

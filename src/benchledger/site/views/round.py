@@ -18,6 +18,7 @@ from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
 from benchledger.report.result_view import ResultTable, ResultView, expected, held_or_failed
+from benchledger.report.tables import factor_text
 from benchledger.site.views.datasets import ErratumLine
 from benchledger.site.views.matrix_table import matrix_of
 from benchledger.site.views.published_round import PublishedRound
@@ -324,6 +325,7 @@ class RoundView:
         self.factors = (
             list(factor_effects(published.whole, published.all_results)) if has_factors else []
         )
+        self.factor_text = lambda effect: factor_text(effect, self.factors)
         self.trade_off = trade_off_of(published) if in_full else None
         kept = {*published.disclosure.published, *(self.matrix.result_ids if self.matrix else ())}
         leading, sliced, optional = [], [], []
