@@ -142,6 +142,12 @@ def test_status_says_why_and_what_it_will_cost(paid):
     printed = " ".join(paid.repo.bench("status").stdout.split())
     assert "$1.80" in printed and "`model` was none and is now large" in printed
     assert "The level of new will have no noise floor" in printed
+    experiments = paid.lab.config["experiments"]
+    experiments["twin"] = dict(experiments["trial"])
+    paid.edit()
+    printed = " ".join(paid.repo.bench("status").stdout.split())
+    assert "Some arms run once in trial, twin." in printed and "The level of" not in printed
+    del experiments["twin"]
     paid.edit(order=["old", "new"], repeats=3)
     assert paid.status["cost"] == pytest.approx(3.6)
 

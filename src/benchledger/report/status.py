@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from pydantic import SkipValidation
+
 from benchledger.analysis.confirming import unconfirmed_wins
 from benchledger.core.errors import BenchError
 from benchledger.core.notices import Note, note
@@ -64,7 +66,7 @@ class Status(Record):
     """What does it."""
     automatic: bool
     """`dvc repro` would do it."""
-    warnings: tuple[str, ...]
+    warnings: SkipValidation[tuple[str, ...]]
     """What the gate will refuse about today's plan."""
 
 
@@ -102,6 +104,8 @@ def status_sections(found: Sequence[Status]) -> list[Section]:
     if not found:
         return [Section("", [Line("bench.yaml declares no experiment.")])]
     lines = []
+    about_levels = [s.name for s in found if any(map(_is_about_levels, s.warnings))]
+    is_shared = len(about_levels) > 1
     for status in sorted(found, key=lambda status: status.needs == "nothing"):
         if status.needs == "nothing":
             lines.append(Line("up to date", f"{status.name}:"))
@@ -113,10 +117,22 @@ def status_sections(found: Sequence[Status]) -> list[Section]:
             price = f" (${status.confirming_cost:,.2f})" if status.confirming_cost else ""
             runs = counted(status.confirming_runs, "run")
             lines.append(Line(f"Confirming a result could add up to {runs}{price}.", nested=True))
-        lines += [Line(warning, nested=True) for warning in status.warnings]
+        own = (each for each in status.warnings if not (is_shared and _is_about_levels(each)))
+        lines += [Line(warning, nested=True) for warning in own]
+    if is_shared:
+        lines.append(
+            Line(
+                f"Some arms run once in {some_of(about_levels)}. Only their differences can be "
+                "cited. `bench status EXPERIMENT` says how to cite their levels."
+            )
+        )
     if total_cost(found) and sum(status.needs != "nothing" for status in found) > 1:
         lines.append(Line(_total_text(found), "In all:"))
     return [Section("", [*lines])]
+
+
+def _is_about_levels(warning: str) -> bool:
+    return Note.of(warning).code == "levels-without-floor"
 
 
 def _total_text(found: Sequence[Status]) -> str:
