@@ -11,8 +11,9 @@ from tests.released.frozen import missing, recorded
 from tests.released.surface import PARTS
 
 KNOWN_TO_BE_GONE = {
-    # A listed change of methods halves this p.
-    ("format-1", "vocabulary"): {"look-ups": ["p_adjusted: 0.0002"]},
+    # A listed change of methods halves this p. A sample is now counted against its split.
+    ("format-1", "vocabulary"): {"look-ups": ["p_adjusted: 0.0002", "sample: 24 of 44 items"]},
+    ("format-2", "vocabulary"): {"look-ups": ["sample: 24 of 44 items"]},
 }
 
 

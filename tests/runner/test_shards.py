@@ -24,6 +24,23 @@ def test_jobs_run_shards_at_the_same_time(repo):
     assert benchmark.rounds[0].is_sealed
 
 
+def test_the_labels_and_the_sample_are_told_of_the_whole_split(repo):
+    extra = 'rows = [r | {"correct": "good" if r["correct"] else "bad"} for r in rows]'
+    dataset = {"splits": {"mid": {"where": {"level": [2, 3, 4]}}}}
+    read = {"pass": {"correct": ["good"]}}
+    benchmark = Benchmark(repo, extra, dataset=dataset, split="mid", shards=3, read=read)
+    printed = benchmark.run().stdout
+    assert "old: correct is 1 for 'good', and 0 for 'bad'." in printed
+    assert printed.count("old: correct is") == 1
+    assert "new: correct is 1 for 'good', which is its only label." in printed
+    assert "all 3 items of the mid split" in printed
+    repo.bench("new", "finding", "gain", "--from", "exp")
+    repo.write("README.md", "On <!-- bench gain/correct-new.sample --><!-- /bench -->.")
+    repo.commit()
+    repo.bench("sync")
+    assert "all 3 items of the mid split" in repo.read("README.md")
+
+
 def test_no_shard_is_empty(repo):
     splits = {"two": {"where": {"level": [1, 2]}}}
     benchmark = Benchmark(repo, dataset={"splits": splits}, split="two", shards=5)

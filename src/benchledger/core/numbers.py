@@ -142,6 +142,10 @@ def sample(result: Result) -> str:
     """Describe the sample: `19 items`, `30 of 500 items`, or `5 trials` for a fixed workload."""
     if result.n_trials is not None:
         return counted(result.n_trials, "trial")
+    if result.wording.split:
+        name, size = result.wording.split
+        share = "all" if result.n_items == size else f"{result.n_items:,} of the"
+        return f"{share} {counted(size, 'item')} of the {name} split"
     if result.n_total is not None and result.n_total > result.n_items:
         return f"{result.n_items:,} of {counted(result.n_total, 'item')}"
     return counted(result.n_items, "item")

@@ -129,6 +129,8 @@ class Wording(Record):
     arms: dict[str, str] = {}
     """The labels of those arms that have one."""
     rivals: tuple[str, ...] = ()
+    split: tuple[str, int] | None = None
+    """The name and size of the dataset's split that the round ran on."""
 
     def arm(self, name: str) -> str:
         return self.arms.get(name, name)

@@ -45,7 +45,8 @@ def cited_round(workspace: Workspace, citation: Citation) -> StoredRound:
 def resolve(workspace: Workspace, citation: Citation) -> Cited:
     """InputError for an unknown round or result; CheckError for an unsealed or edited round."""
     stored = cited_round(workspace, citation)
-    return Cited(stored, *find_cited(analysis_of(workspace, stored).results, citation.result))
+    results = tuple(map(stored.on_its_split, analysis_of(workspace, stored).results))
+    return Cited(stored, *find_cited(results, citation.result))
 
 
 Document = TypeVar("Document", Finding, Decision)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from benchledger.core.errors import CheckError, Problem
 from benchledger.core.files import TEMPORARY_SUFFIX, read_bytes
 from benchledger.core.hashing import hash_bytes, hash_json, short
+from benchledger.core.result import Result
 from benchledger.ledger.format import AnyRecord, read_record
 from benchledger.ledger.records import Analysis, RunRecord, Seal
 from benchledger.plans.plan import Plan
@@ -135,6 +136,20 @@ class StoredRound:
             return set()
         with (self.folder / ITEMS).open(encoding="utf-8", errors="replace", newline="") as file:
             return {row[0] for row in islice(csv.reader(file), 1, None) if row}
+
+    def on_its_split(self, result: Result) -> Result:
+        """Have a result count its items against the round's split, and not the whole dataset."""
+        if self._split is None:
+            return result
+        wording = result.wording.model_copy(update={"split": self._split})
+        return result.model_copy(update={"wording": wording})
+
+    @cached_property
+    def _split(self) -> tuple[str, int] | None:
+        dataset = self.plan.dataset
+        if not (dataset and dataset.split and dataset.total_items):
+            return None  # An import without the data does not know the split's size.
+        return dataset.split, len(self.item_ids())
 
     def items(self) -> "pl.DataFrame":
         from benchledger.ledger.tables import read_table

@@ -112,8 +112,6 @@ class ResultView:
     """The finding that shows it is withdrawn."""
     replaced: bool = False
     """The findings on its experiment rest on a later round."""
-    split: tuple[str, int] | None = None
-    """The name and size of the dataset's split that the round ran on."""
     looks: str | None = None
     where: Mapping[str, str] = field(default_factory=dict)
     """The tag values that its metric is restricted to."""
@@ -205,13 +203,7 @@ class ResultView:
 
     @property
     def sample(self) -> str:
-        """On a split, the items are counted against the split and not the whole dataset."""
-        result = self.result
-        if self.split is None or result.n_trials is not None:
-            return numbers.sample(result)
-        name, size = self.split
-        share = "all" if result.n_items == size else f"{result.n_items:,} of the"
-        return f"{share} {numbers.counted(size, 'item')} of the {name} split"
+        return numbers.sample(self.result)
 
     @property
     def size(self) -> int:

@@ -48,6 +48,8 @@ def new_outcome(workspace: Workspace, stored: StoredRound, notes: Sequence[str])
 
 def stored_outcome(workspace: Workspace, stored: StoredRound, notes: Sequence[str] = ()) -> Outcome:
     analysis = analysis_of(workspace, stored)
+    results = tuple(map(stored.on_its_split, analysis.results))
+    analysis = analysis.model_copy(update={"results": results})
     revised = [f"{disagreement_text(*pair)}." for pair in recomputed_differences(workspace, stored)]
     withdrawal = workspace.ledger.withdrawal(stored)
     looks = looks_at(workspace, stored)

@@ -18,6 +18,7 @@ from benchledger.ledger.records import ArtifactFolder, OutputRecord, RunRecord
 from benchledger.ledger.round import Run, declared_trials, no_trials
 from benchledger.ledger.spending import Spending, total
 from benchledger.plans.plan import Plan
+from benchledger.reading.mapping import labels_scored
 from benchledger.reading.registry import files_left_out
 from benchledger.runner.rows_file import Amounts
 from benchledger.spec.experiment import COST, Experiment
@@ -81,7 +82,15 @@ def finish_run(experiment: Experiment, record: RunRecord, outputs: Sequence[Outp
     outputs = [_noted(o, first_repeat=repeats.index(o.record.repeat) * span) for o in outputs]
     found["outputs"] = tuple(output.record for output in outputs)
     notes = [note for output in written for note in _notes(experiment, record.arm, output)]
-    return FinishedRun(record.model_copy(update=found), trials, outputs, notes)
+    return FinishedRun(record.model_copy(update=found), trials, outputs, _of_whole_run(notes))
+
+
+def _of_whole_run(notes: Sequence[Note]) -> list[str]:
+    """A batch or a shard may lack some labels, so keep the note that names a column's most."""
+    on_labels = [note for note in notes if note.code == labels_scored.code]
+    on_labels.sort(key=lambda n: (n.fields["others"]["count"], n.fields["passing"]["count"]))
+    fullest = {note.fields["column"]: note for note in on_labels}
+    return [*(note for note in notes if note not in on_labels), *fullest.values()]
 
 
 def _count(outputs: Sequence[Output], name: str) -> int:
@@ -281,7 +290,7 @@ def _amounts(sheets: Sequence[Sheet], experiment: Experiment) -> Amounts:
     return found
 
 
-def _notes(experiment: Experiment, arm: str, output: Output) -> Iterator[str]:
+def _notes(experiment: Experiment, arm: str, output: Output) -> Iterator[Note]:
     sheets = [*output.sheets, *output.grade_sheets]
     for column in experiment.expected_columns:
         # A dataset may give the actual classes.

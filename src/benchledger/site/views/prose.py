@@ -148,8 +148,7 @@ class _Filling:
         if number is None:
             return "(unavailable)"
         self.pending |= dict.fromkeys(number.conditions)
-        said = field_text(replace(figure.cited, result=number.result), figure.field)
-        written = text(number.sample if figure.field == "sample" else said)
+        written = text(field_text(replace(figure.cited, result=number.result), figure.field))
         if self._is_in_link or figure.field in _WORDS:
             return f"{written}{figure.suffix}"
         style = "bl-number bl-struck" if number.is_struck else "bl-number"

@@ -145,14 +145,13 @@ class PublishedRound:
         if caveats != result.caveats:
             result = result.model_copy(update={"caveats": caveats})
         return ResultView(
-            self.privacy.result(result),
+            self.stored.on_its_split(self.privacy.result(result)),
             self.id,
             self.label,
             gated=result.id in gated,
             waivers=gated.get(result.id, ()),
             withdrawn=self.withdrawal is not None,
             replaced=self.disclosure.replaced_by is not None,
-            split=self._split,
             where=self.privacy.tags(self.experiment.metrics[result.metric].where),
             made=self.made,
             relatives=relatives,
@@ -170,13 +169,6 @@ class PublishedRound:
     def _levels(self) -> dict[tuple[str, str], Result]:
         levels = (r for r in self.all_results if r.kind == "level" and r.is_leading and not r.slice)
         return {(r.metric, r.arm): r for r in levels if self.disclosure.shows(r)}
-
-    @cached_property
-    def _split(self) -> tuple[str, int] | None:
-        dataset = self.stored.plan.dataset
-        if dataset is None or dataset.split is None:
-            return None
-        return dataset.split, len(self.stored.item_ids())
 
     @cached_property
     def successor(self) -> "PublishedRound | None":
