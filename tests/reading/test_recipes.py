@@ -50,8 +50,6 @@ def test_the_files_alone_give_the_right_answer_or_the_command_that_does(heading)
     case, right = RIGHT[heading]
     command = ["compare", *shlex.split(RECIPES[heading].partition(" --")[0])[1:]]
     printed = re.findall(r"(?m)^  bench (.*)", bench(CASES / case, *command, status=None).output)
-    # Nothing in the file says that a preference starts at 1.
-    right = [1.25] if case == "nested-index-as-item" else right
     assert levels(case, shlex.split(printed[0]) if printed else command) == right
 
 

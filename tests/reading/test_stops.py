@@ -198,3 +198,65 @@ def test_a_printed_command_keeps_the_other_options_and_awkward_names(tmp_path):
     found = [bench_json(tmp_path, *c)["results"] for c in printed_commands(tmp_path, *given)]
     assert sorted(results[0]["delta"] for results in found) == [-0.5, 0.5]
     assert all(results[0]["margin"] and results[-1]["slice"] for results in found)
+
+
+def levels(results):
+    main = (r for r in results if r["kind"] == "level" and r["metric"] == results[0]["metric"])
+    return pytest.approx([result["arm_value"] for result in main])
+
+
+@pytest.mark.parametrize("column", ["model", "llm"])
+def test_runs_of_unequal_size_in_one_file_are_not_pooled(tmp_path, column):
+    rows = {"id": ids(20) + ids(5), column: ["a"] * 20 + ["b"] * 5, "correct": [1] * 20 + [0] * 5}
+    write_csv(tmp_path / "all.csv", **rows)
+    assert levels(after_pasting(tmp_path, "compare", "all.csv")) == [1, 0]
+
+
+def test_models_that_share_no_item_are_pooled_only_on_request(tmp_path):
+    write_csv(tmp_path / "all.csv", id=ids(N), model="ab" * 20, correct=passes(10, N))
+    assert printed_commands(tmp_path, "compare", "all.csv")[0][-2:] == ["--repeat", "model"]
+    assert levels(after_pasting(tmp_path, "compare", "all.csv")) == [0.25]
+
+
+def test_a_label_that_changes_within_one_item_marks_no_other_run(tmp_path):
+    write_csv(tmp_path / "all.csv", id="aaabbbccc", page="xxyyyyyyy", correct=[1, 0, 0] * 3)
+    assert levels(bench_json(tmp_path, "compare", "all.csv")["results"]) == [1 / 3]
+
+
+def test_rows_that_name_no_arm_are_kept_by_the_first_command(tmp_path):
+    rows = {"id": ids(8) * 2, "llm": ["a"] * 8 + [""] * 8, "correct": [1] * 8 + [0] * 8}
+    write_csv(tmp_path / "all.csv", **rows)
+    assert levels(after_pasting(tmp_path, "compare", "all.csv", "--arm", "llm")) == [1, 0]
+
+
+def test_every_column_of_times_becomes_an_arm_however_few_are_shown(tmp_path):
+    columns = {f"{arm}_time": [at + value for value in RISING] for at, arm in enumerate("abcdefgh")}
+    write_csv(tmp_path / "all.csv", id=ids(N), **columns, a_ok=passes(9, N), b_ok=passes(5, N))
+    shown = bench(tmp_path, "compare", "all.csv", "--metric", "a_time").stdout
+    assert all(f"({arm}_time) AS '{arm}'" in shown for arm in "abcdefgh")
+
+
+def test_columns_that_share_their_last_word_are_offered_as_arms(tmp_path):
+    sizes = ["10x10", "20x20", "30x30"]
+    write_csv(tmp_path / "all.csv", grid=sizes, bfs_ms=[1.5, 2.5, 3.5], dfs_ms=[0.5, 1.5, 2.5])
+    assert levels(after_pasting(tmp_path, "compare", "all.csv")) == [2.5, 1.5]
+
+
+def test_a_failure_is_never_offered_as_the_success(tmp_path):
+    write_csv(tmp_path / "all.csv", id=ids(N), status=["failed"] * 30 + ["done"] * 10, size=RISING)
+    assert levels(after_pasting(tmp_path, "compare", "all.csv")) == [0.25]
+
+
+def test_seconds_are_a_time_and_never_a_share():
+    assert names.meaning("median_seconds").is_time
+    assert not names.meaning("tokens_sec").is_time
+
+
+def test_a_verdict_is_not_taken_for_a_ratio_of_counts(tmp_path):
+    old, new = [1] * 20 + [0] * 20, [1] * 15 + [0] * 25
+    write(
+        tmp_path,
+        {"passed": old, "built": old, "tries": [4 - 3 * v for v in old], "size": RISING},
+        {"passed": new, "built": new, "tries": [1] * N, "size": RISING},
+    )
+    assert "pooled" not in bench(tmp_path, *FILES).stdout

@@ -198,9 +198,7 @@ def _drafted(
     is_advised = any(Note.of(alert).code == failures.not_scores.code for alert in alerts)
     if not sheets[0].metrics and not is_advised:
         notes += failures.advice_on_empty(tables, names[0], experiment.metrics[names[0]])
-    is_alone = len(sheets) == 1 and not (sheets[0].metrics or declared)
-    others = choices.of_arms_in_columns(sheets[0], names, options) if is_alone else []
-    others += [] if declared else choices.of_corpus_rate(sheets, names[0], options)
+    others = [] if declared else choices.of_other_readings(sheets, names, options)
     reading = reading_of(sheets, experiment)
     return DraftRound(
         experiment, schedule, records, tables, reading, list(dict.fromkeys(notes)), alerts, others

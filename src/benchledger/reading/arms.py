@@ -101,8 +101,13 @@ def _split(sheet: ArmSheet, name: str, options: Options) -> list[ArmSheet]:
     column = header_of(sheet, name, "--arm")
     arms = cells.texts(sheet, column)
     if problems := cells.problems_where(sheet, column, arms.is_null(), lambda _: "names no arm"):
-        rest = choices.select(options, "*", f"WHERE {choices.column(sheet, column)} IS NOT NULL")
-        offered = [Choice("If those rows are not trials", {"query": rest})]
+        spelt = choices.column(sheet, column)
+        filled = f"* REPLACE (coalesce({spelt}::TEXT, 'unnamed') AS {spelt})"
+        query = choices.select(options, filled)
+        offered = [
+            Choice(f"If the rows with no {column} are an arm too", {"query": query}),
+            choices.without_empty(sheet, column, options),
+        ]
         raise UndeclaredError(problems, offered, None, "Give every trial its arm.", code="no-arm")
     names = arms.unique(maintain_order=True)
     if len(names) > _MOST_ARMS:

@@ -20,6 +20,7 @@ from benchledger.reading.columns import (
     holds_numbers,
     sampled,
     spelt_alike,
+    values_of,
 )
 from benchledger.reading.inputs import ArmSheet
 from benchledger.reading.mapping import as_labels
@@ -31,7 +32,7 @@ from benchledger.trials.columns import STATUS
 from benchledger.trials.table import REPEAT_COLUMNS
 
 _PASSING = {*spellings.TRUE, "right", "good", "ok"} - {"y"}
-_VERDICT = rf"(?i)^\W*(?:{'|'.join((*spellings.PASSED, *spellings.FAILED))})\b"
+_VERDICT = rf"(?i)^\W*(?:{'|'.join((*spellings.PASSED, *spellings.FAILED))})\W+\w"
 _PASS = "(?i)^[^a-z]*(pass|correct|resolved|solved)"
 _OUT_OF = r"^\s*[\d.]+\s*/\s*\d+\s*$"
 _KEY_WORDS = ("gold", "true", "truth", "ground", "expected", "label", "target", "reference")
@@ -68,6 +69,11 @@ def _keywords() -> frozenset[str]:
     with connect() as database:
         query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category != 'unreserved'"
         return frozenset(word for (word,) in database.execute(query).fetchall())
+
+
+def without_empty(sheet: ArmSheet, header: str, options: Options) -> Choice:
+    query = select(options, "*", f"WHERE {column(sheet, header)} IS NOT NULL")
+    return Choice(f"If the rows with no {header} are not trials", {"query": query})
 
 
 def of_items(sheet: ArmSheet, options: Options, *, has_arms: bool) -> list[Choice]:
@@ -150,7 +156,7 @@ def of_a_classifier(columns: Sequence[Column]) -> list[Choice]:
     return [
         Choice(
             f"If {score.name} is a classifier's score for the class in {key.name}",
-            {"metric": [f"auc({_argument(score.name)}, {_argument(key.name)})"]},
+            {"metric": [f"auc({argument(score.name)}, {argument(key.name)})"]},
         )
         for key, score in permutations(columns, 2)
         if key.kind is Kind.FLAG and not key.differs_by_arm and _is_named_a_key(key)
@@ -158,7 +164,8 @@ def of_a_classifier(columns: Sequence[Column]) -> list[Choice]:
     ][:1]
 
 
-def _argument(name: str) -> str:
+def argument(name: str) -> str:
+    """A column as a formula names it."""
     return name if name.isidentifier() else f'"{name}"'
 
 
@@ -177,6 +184,20 @@ def of_corpus_rate(sheets: Sequence[ArmSheet], metric: str, options: Options) ->
     return [Choice(f"This is the mean of the items' {metric}. For the whole corpus's", declared)]
 
 
+def of_two_sides(sheets: Sequence[ArmSheet], metric: str, options: Options) -> list[Choice]:
+    """Values that run from 1 to 2 may number the winner of a pair, and not measure anything."""
+    found = values_of(sheets, metric)
+    if not found or options.metric or names.meaning(metric) != names.Meaning():
+        return []
+    values = pl.concat(found)
+    if not (values.is_between(1, 2).all() and {1, 2} <= set(values.round(2))):
+        return []
+    spelt = column(sheets[0], metric)
+    query = select(options, f"* REPLACE ({spelt} - 1 AS {spelt})")
+    condition = f"If {metric} says whether side 1 or side 2 won, for side 2's share of wins"
+    return [Choice(condition, {"query": query, "metric": [metric]})]
+
+
 def of_labels(sheets: Sequence[ArmSheet], labels: Column, options: Options) -> list[Choice]:
     """`--pass` for the commonest labels, or a division for marks such as `4/5`."""
     name = labels.name
@@ -184,7 +205,8 @@ def of_labels(sheets: Sequence[ArmSheet], labels: Column, options: Options) -> l
         got, most = (f"split_part({column(sheets[0], name)}, '/', {n})::DOUBLE" for n in (1, 2))
         query = select(options, f"* REPLACE ({got} / {most} AS {column(sheets[0], name)})")
         return [Choice(f"If {name} is a mark out of a total", {"query": query, "metric": [name]})]
-    offered = list(filter(_sounds_like_a_pass, labels.values)) or labels.values
+    possible = [label for label in labels.values if label.lower() not in spellings.FAILED]
+    offered = list(filter(_sounds_like_a_pass, possible)) or possible
     return [
         Choice(f"If {label!r} in {name} is a success", {"pass_": {**options.pass_, name: [label]}})
         for label in offered[:_MOST_LABELS_OFFERED]
@@ -202,7 +224,10 @@ def of_statuses(sheets: Sequence[ArmSheet], options: Options) -> list[Choice]:
     )
     errors = Choice(f"If all but {finished} are broken trials", {"query": select(options, broke)})
     passes = [] if options.metric else of_labels(sheets, status, options)[:2]
-    return [ignored, *([errors] if finished else []), *passes]
+    others = [ignored, *([errors] if finished else [])]
+    is_scored = any(names.meaning(h).measure is Measure.SCORE for h in sheets[0].headers)
+    has_failures = any(value.lower() in spellings.FAILED for value in status.values)
+    return [*passes, *others] if has_failures and not is_scored else [*others, *passes]
 
 
 def of_repeated_numbers(sheet: ArmSheet, options: Options) -> list[Choice]:
@@ -225,7 +250,6 @@ def _verdicts_in_text(
         for each in columns
         if each.kind in (Kind.LABEL, Kind.TEXT, Kind.CONSTANT)
         and sum(bool(re.match(_VERDICT, value)) for value in each.values) > len(each.values) / 2
-        and any(len(names.words(value)) > 1 for value in each.values)
     ]
     if len(found) > 1 and sheet.key:
         test = f"{_key(sheet)}, arm, regexp_matches(verdict, {text(_PASS)}) AS passed"
@@ -237,6 +261,14 @@ def _verdicts_in_text(
             options, f"*, regexp_matches({column(sheet, name)}, {text(_PASS)}) AS passed"
         )
         yield Choice(f"If {name} begins with the verdict", {"query": query})
+
+
+def under_one_name(sheet: ArmSheet, scores: Sequence[str], options: Options) -> list[Choice]:
+    if len(scores) < 2 or not sheet.key:
+        return []
+    either = f"COLUMNS(lambda name: name IN ({', '.join(map(text, scores))}))"
+    query = select(options, f"{_key(sheet)}, {either} AS score")
+    return [Choice("If they are one score under different names", {"query": query})]
 
 
 def _key(sheet: ArmSheet) -> str:
@@ -283,13 +315,15 @@ def _is_named_a_key(key: Column) -> bool:
 
 
 def of_arms_in_columns(sheet: ArmSheet, headers: Sequence[str], options: Options) -> list[Choice]:
-    """Columns such as `old.correct` and `new.correct`, or `correct_old` and `correct_new`."""
+    """Columns such as `old.correct` and `new.correct`, `correct_old`, or `bfs_ms` and `dfs_ms`."""
     by_arm: dict[str, dict[str, str]] = defaultdict(dict)
     for header in headers:
         if split := _arm_and_metric(header):
             by_arm[split[0]][split[1]] = header
     metrics = [metric for own in by_arm.values() for metric in own]
-    main = min(metrics, key=lambda m: (-metrics.count(m), names.meaning(m).measure), default=None)
+    metrics.sort(key=lambda metric: names.meaning(metric).measure)
+    shared = [metric for metric in metrics if metrics.count(metric) > 1]
+    main = min(shared, key=lambda m: (not names.meaning(m).better, -metrics.count(m)), default="")
     arms = {arm: own for arm, own in by_arm.items() if main in own}
     if len(arms) < 2 or not sheet.key:
         return []
@@ -303,11 +337,29 @@ def of_arms_in_columns(sheet: ArmSheet, headers: Sequence[str], options: Options
     values = ", ".join(shared)
     unpivot = f"UNPIVOT INCLUDE NULLS (({values}) FOR arm IN ({listed}))"
     query = select(options, f"{_key(sheet)}, arm, {values}", unpivot)
-    return [Choice(f"If each column of {main} is an arm", {"query": query, "metric": ()})]
+    declared = {"query": query, "metric": () if names.meaning(main).better else [main]}
+    return [Choice(f"If each column of {main} is an arm", declared)]
+
+
+def of_other_readings(
+    sheets: Sequence[ArmSheet], metrics: Sequence[str], options: Options
+) -> list[Choice]:
+    """What else a plain table that was read without a stop may mean."""
+    sheet, main = sheets[0], metrics[0]
+    if sheet.metrics:
+        return []
+    found = [*of_corpus_rate(sheets, main, options), *of_two_sides(sheets, main, options)]
+    if len(sheets) > 1:
+        return found
+    # Only a few columns of unknown meaning are compared, but no arm may be left out.
+    splits = {h: split[1] for h in sheet.unused_headers() if (split := _arm_and_metric(h))}
+    compared = {splits[h] for h in metrics if h in splits and names.meaning(splits[h]).better}
+    measured = [h for h, metric in splits.items() if metric in compared and holds_numbers(sheet, h)]
+    return [*of_arms_in_columns(sheet, measured, options), *found]
 
 
 def _arm_and_metric(header: str) -> tuple[str, str] | None:
-    """Split a header that begins or ends with a certain name, taking the longest such name."""
+    """Split a header that begins or ends with a certain name, or else at its last word."""
     cuts = [found.start() for found in re.finditer(r"[._ -]", header)]
     ends = ((header[:at], header[at + 1 :]) for at in cuts)
     starts = ((header[at + 1 :], header[:at]) for at in reversed(cuts))
@@ -316,4 +368,4 @@ def _arm_and_metric(header: str) -> tuple[str, str] | None:
     for arm, metric in (*ends, *starts):
         if arm and "." not in metric and names.meaning(metric).better:
             return arm, names.folded(metric)
-    return None
+    return (header[: cuts[-1]], names.folded(header[cuts[-1] + 1 :])) if cuts else None

@@ -76,7 +76,7 @@ def _keys(sheets: Sequence[ArmSheet], options: Options, notes: list[str]) -> lis
     else:
         keys = [_choose([s], own, options, has_arms) for s, own in zip(sheets, found, strict=True)]
     for sheet, key in zip(sheets, keys, strict=True):
-        _require_trials(sheet, header_of(sheet, key, "--item"), is_alone=len(sheets) == 1)
+        _require_trials(sheet, header_of(sheet, key, "--item"), options, is_alone=len(sheets) == 1)
     if {key.lower() for key in keys} != {ITEM}:
         notes.append(items_named_by(some(map(repr, dict.fromkeys(keys)))))
     return [(key,) for key in keys]
@@ -139,7 +139,7 @@ def _choose(
     raise UndeclaredError(Problem(cause, sheet.origin), offered, sheet, code="several-item-columns")
 
 
-def _require_trials(sheet: ArmSheet, key: str, *, is_alone: bool) -> None:
+def _require_trials(sheet: ArmSheet, key: str, options: Options, *, is_alone: bool) -> None:
     """Stop at a short table of averages, whose rows may be systems, groups or metrics."""
     if sheet.rows.height > _MOST_SUMMARIES or not _is_unique(sheet, key):
         return
@@ -176,13 +176,17 @@ def _require_trials(sheet: ArmSheet, key: str, *, is_alone: bool) -> None:
     if not are_metrics and (are_items or are_costs or sheet.unit_columns or not is_summary):
         return
     is_unlikely = are_metrics or (is_alone and is_short)
+    offered = [] if is_unlikely else [Choice("Only if each row is one item", {"item": [key]})]
+    if is_alone and are_numbered and not are_metrics:
+        measured = [column.name for column in others if column.kind in NUMERIC]
+        offered += choices.of_arms_in_columns(sheet.using(key, "item"), measured, options)
     raise UndeclaredError(
         Problem(
             f"each row looks like the aggregate of one system, group or metric "
             f"({some_of(map(repr, ids), 3)}), and not like a trial",
             sheet.origin,
         ),
-        [] if is_unlikely else [Choice("Only if each row is one item", {"item": [key]})],
+        offered,
         sheet,
         f"{EXPORT_SAMPLES} If each row is one item after all, name its column with --item.",
         code="only-aggregates",
@@ -211,9 +215,7 @@ def _keyed(
     for header in headers if ids.has_nulls() else ():
         empty = cells.texts(sheet, header).is_null()
         if problems := cells.problems_where(sheet, header, empty, lambda _: "names no item"):
-            condition = f"{choices.column(sheet, header)} IS NOT NULL"
-            rest = choices.select(options, "*", f"WHERE {condition}")
-            offered = [Choice("If those rows are not trials", {"query": rest})]
+            offered = [choices.without_empty(sheet, header, options)]
             raise UndeclaredError(
                 problems, offered, sheet, "Give every trial its item.", code="no-item"
             )

@@ -330,7 +330,7 @@ def _require_a_plain_choice(
         return
     in_columns = choices.of_arms_in_columns(sheet, [c.name for c in unknown], options)
     offered = [
-        *_under_one_name(sheet, renamed, options),
+        *choices.under_one_name(sheet, renamed, options),
         *likely,
         *(in_columns if len(sheets) == 1 else ()),
         *_of_metrics([*(c.name for c in grades), *all_true][:3]),
@@ -360,12 +360,3 @@ def _is_plain_status(column: Column) -> bool:
     return names.folded(column.name) == STATUS and all(
         " ".join(names.words(value)) in known for value in column.values
     )
-
-
-def _under_one_name(sheet: ArmSheet, scores: Sequence[str], options: Options) -> list[Choice]:
-    if len(scores) < 2 or not sheet.key:
-        return []
-    key = ", ".join(choices.column(sheet, header) for header in sheet.key)
-    either = f"COLUMNS(lambda name: name IN ({', '.join(map(choices.text, scores))}))"
-    query = choices.select(options, f"{key}, {either} AS score")
-    return [Choice("If they are one score under different names", {"query": query})]

@@ -96,8 +96,9 @@ def meaning(header: str) -> Meaning:
         stem = _MEANINGS.get("_".join(said[:-1]), Meaning())
         if stem.measure is Measure.COST and stem.unit is None and stem.is_time == is_time:
             return replace(stem, unit=unit.symbol)
-        # A last `s` may as well mean "per second".
-        return Meaning() if unit.symbol == "s" else Meaning(unit=unit.symbol, is_time=is_time)
+        # A last `s` or `sec` may as well mean "per second".
+        is_unclear = said[-1] in ("s", "sec", "second")
+        return Meaning() if is_unclear else Meaning(unit=unit.symbol, is_time=is_time)
     if unit and unit.measures == TIME and len(said) == 1 and len(said[0]) > 1:
         return Meaning(unit=unit.symbol, is_time=True)
     at_k = re.fullmatch(r"([a-z]+)(?:_at)?_?\d+", "_".join(said))

@@ -12,6 +12,7 @@ import numpy as np
 
 from benchledger.core.notices import Note, note
 from benchledger.core.numbers import plain
+from benchledger.reading.choices import argument
 from benchledger.reading.inputs import ArmSheet
 from benchledger.spec.experiment import Experiment
 from benchledger.stats.estimate import Floats
@@ -55,6 +56,8 @@ def opposed_pooled_rates(sheets: Sequence[ArmSheet], experiment: Experiment) -> 
 
 def _counts_behind(rate: str, sample: Table) -> tuple[Counts, int] | None:
     """Find the columns that give the rate in every row, and whether it is a percentage."""
+    if np.isin(np.nan_to_num(sample[rate]), (0, 1)).all():
+        return None  # A pass or a fail is no rate, though some counts may happen to give it.
     others = [header for header in sample if header != rate][:_MOST_COLUMNS]
     whole = [header for header in others if not np.nansum(sample[header] % 1)]
     candidates: list[Counts] = [("ratio", pair) for pair in permutations(others, 2)]
@@ -99,7 +102,7 @@ def _opposed(
     for arm in experiment.candidates:
         new_mean, new = mean_and_pooled(arm)
         if (new_mean - old_mean) * (new - old) < 0:
-            arguments = (c if c.isidentifier() else f'"{c}"' for c in counts[1])
+            arguments = map(argument, counts[1])
             yield pooled_rate_opposed(name, arm, old, new, f"{counts[0]}({', '.join(arguments)})")
 
 

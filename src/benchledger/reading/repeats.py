@@ -22,7 +22,7 @@ from benchledger.reading.options import Options
 from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.fields import column_problem
 from benchledger.trials import cells
-from benchledger.trials.columns import ITEM, QUESTION_FIELDS
+from benchledger.trials.columns import ITEM, MODEL, QUESTION_FIELDS
 
 _MOST_VALUES = 100
 _FEWEST_REPEATED = 0.1
@@ -64,12 +64,15 @@ def _check(whole: ArmSheet, options: Options, named: Sequence[str], *, has_arms:
     if sheet.rows[ITEM].is_duplicated().sum() >= _FEWEST_REPEATED * sheet.rows.height:
         columns = describe([sheet], headers)
         telling = next((c for c in columns if _tells_apart(sheet, c)), None)
+        telling = telling or next((c for c in columns if _marks_other_runs(sheet, c)), None)
         question = next((c for c in columns if _asks_other_questions(sheet, c)), None)
         if found := telling or question:
             offered = _choices(sheet, found, options, has_arms=has_arms, restarts=bool(question))
             raise _stop(whole, found, "an item's", offered)
     elif not options.item:
         _require_no_crossed_design(whole, sheet, headers)
+    if not has_arms and (model := cells.find_column(sheet, MODEL)) in headers:
+        _require_one_model(whole, model, options)
 
 
 def _tells_apart(sheet: ArmSheet, column: Column) -> bool:
@@ -91,6 +94,33 @@ def _tells_apart(sheet: ArmSheet, column: Column) -> bool:
     is_even = (items["even"] & (items["kinds"] > 1)).sum() >= _NEARLY_ALL * items.height
     is_everywhere = (items["kinds"] == distinct).sum() >= _NEARLY_ALL * items.height
     return is_even or (is_text and is_everywhere and not _are_numbered(sheet))
+
+
+def _marks_other_runs(sheet: ArmSheet, column: Column) -> bool:
+    """Whether the labels mark runs that were appended to one file, however unequal their sizes.
+
+    Each label then fills one stretch of rows, and a later stretch goes over earlier items again.
+    """
+    if column.kind is not Kind.LABEL:
+        return False
+    rows = sheet.rows.select(ITEM, spelt_alike(sheet, column.name).alias(_VALUE)).drop_nulls()
+    if rows[_VALUE].rle_id().n_unique() > rows[_VALUE].n_unique():
+        return False
+    pairs = rows.unique().select(_VALUE, recurs=pl.col(ITEM).is_duplicated())
+    labels = pairs.group_by(_VALUE).agg(pl.col("recurs").sum(), items=pl.len())
+    return any(again >= max(2, _NEARLY_ALL * items) for _, again, items in labels.iter_rows())
+
+
+def _require_one_model(sheet: ArmSheet, header: str, options: Options) -> None:
+    """Stop if the only arm has rows of several models, since their mean describes none of them."""
+    models = cells.texts(sheet, header).drop_nulls().unique(maintain_order=True)
+    if len(models) > 1:
+        offered = [
+            Choice(f"If each {header} is an arm", {"arm": header}),
+            Choice("If they make up one system", {"repeat": [*options.repeat, header]}),
+        ]
+        problem = Problem(f"has rows of several models ({some_of(models, 4)})", sheet.origin)
+        raise UndeclaredError(problem, offered, sheet, code="unexplained-column", column=header)
 
 
 def _are_numbered(sheet: ArmSheet) -> bool:
