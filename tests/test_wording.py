@@ -154,6 +154,9 @@ def test_every_error_is_raised_with_a_code():
     classes = [n for source in SOURCES for n in ast.walk(source) if isinstance(n, ast.ClassDef)]
     errors = family(BenchError)
     errors |= {n.name for n in classes if any(ast.unparse(base) in errors for base in n.bases)}
+    # A class with a constructor of its own gives the code there, in its call of `super()`.
+    own = [n for n in classes if n.name in errors and "super().__init__(" in ast.unparse(n)]
+    errors -= {n.name for n in own if "code=" in ast.unparse(n)}
     raised = [call for call in calls() if call.func.id in errors]
     assert len(raised) > 100
     assert [ast.unparse(c) for c in raised if "code" not in {k.arg for k in c.keywords}] == []

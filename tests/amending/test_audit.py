@@ -304,10 +304,10 @@ def test_every_bad_row_is_reported_at_once_and_nothing_is_recorded(lab, tmp_path
     sheet = labelled(sample(lab, 5))
     sheet[0]["label"], sheet[2]["label"], sheet[4]["id"] = "maybe", "7", "x"
     message = record(lab, [*sheet, sheet[5] | {"label": "0.5"}], status=2).output
-    assert all(part in message for part in ("'maybe'", "'7'", "'x' is no id", "another label"))
+    assert all(part in message for part in ("'maybe'", "'7'", "'x' is not an id", "another label"))
     table = [{"item": "q001", "arm": "nwe", "label": 1}, {"item": "q999", "arm": "new", "label": 1}]
     message = record(lab, table, status=2).output
-    assert "'nwe' is no arm" in message and "no answer to 'q999'" in message
+    assert "'nwe' is not an arm" in message and "no answer to 'q999'" in message
     assert "is empty" in record(lab, "sheet.csv", status=2).output
     earlier = labelled(sample(lab, 5))
     lab.run(OLD, BETTER, OLD)

@@ -83,6 +83,9 @@ def test_a_suite_runs_each_dataset_and_is_held_to_each_pin(repo):
     lab.save_rows("notes.jsonl", notes(size=21))
     assert "notes.jsonl is now" in lab.gate().says("pinned")
     pin(lab)
+    assert "did not cover 1 item added since" in lab.gate().says("current")
+    lab.save_rows("notes.jsonl", [row | {"hint": "reworded"} for row in notes()])
+    pin(lab)
     assert "the pin of notes was" in lab.gate().says("current")
 
 

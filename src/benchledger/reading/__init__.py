@@ -23,7 +23,9 @@ def read_table(path: Path, remedy: str) -> Sheet:
     """Read the one table of a file of labels or the like. `remedy` says what form it needs."""
     try:
         sheet, *others = read(path)
-    except NoRowsError as error:
+    except InputError as error:
+        if error.code != NoRowsError.code and not isinstance(error, NoRowsError):
+            raise
         raise InputError(Problem("holds no rows", str(path)), remedy, code=error.code) from error
     if others:
         raise InputError(

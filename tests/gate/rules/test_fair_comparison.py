@@ -138,7 +138,8 @@ def test_one_variable_catches_an_alias_that_moved(lab):
 
 def test_one_variable_allows_a_model_that_the_plan_varies(lab):
     lab.declare(model="small", arms={"old": {}, "new": {"model": "large"}})
-    lab.run(passing(30, model="s1"), passing(50, model="l1"), passing(30, model="s1"))
+    small, large = passing(30, model="small-2026-01-15"), passing(50, model="large-2026-01-15")
+    lab.run(small, large, small)
     assert lab.gate("trial").passes("one-variable")
 
 

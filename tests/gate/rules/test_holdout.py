@@ -11,7 +11,7 @@ def test_one_look_passes_and_is_counted(study):
 
 def test_a_reason_lets_the_run_go_on_and_only_a_waiver_lets_it_be_published(study):
     abandoned = abandon(study, "confirm")
-    second = record(study, "confirm", "--reason", "The first crashed.")
+    second = record(study, "confirm", "--fresh", "--reason", "The first crashed.")
     cite(study, "confirmed", second)
     outcome, said = study.check("holdout", "confirmed")
     assert outcome == "block"

@@ -55,6 +55,8 @@ def test_no_git_blocks(study):
 
 def test_declaring_nothing_warns(study):
     study.edit("bench.yaml", "[system.sh]", "[]")
+    # A file that the command named would count as its code.
+    study.edit("bench.yaml", "command: sh system.sh", "command: sh $(echo sys)tem.sh")
     assert "It declares no code" in study.check("provenance", record(study, "tuning"))[1]
     study.edit("bench.yaml", "[scorer.txt]", "[]")
     assert study.check("provenance", record(study, "tuning"))[0] == "warn"

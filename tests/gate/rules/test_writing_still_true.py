@@ -24,7 +24,7 @@ def written_up(desk):
 def repin(desk):
     items = desk.root / "lookup/items.jsonl"
     before = hash_file(items)
-    desk.append("lookup/items.jsonl", '{"id": "q41"}\n')
+    items.write_text(items.read_text().replace("}", ', "hint": "reworded"}', 1))
     desk.edit("bench.yaml", before, hash_file(items))
 
 
