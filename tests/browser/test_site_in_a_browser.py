@@ -26,7 +26,9 @@ def test_two_clicks_lead_from_a_number_on_the_home_page_to_trial_rows(visit, top
     page.get_by_role("link", name="+32.5 points").click()
     page.locator("tbody:target").get_by_role("link", name="rows").click()
     expect(page.locator(".bl-trials tbody tr").first).to_be_in_viewport()
-    expect(page.locator(".bl-finder output")).to_contain_text("160 found")
+    # A page that is opened from a disk can search only the sample of rows that it holds.
+    found = "160 found" if top.startswith("http") else "120 found among the rows on this page"
+    expect(page.locator(".bl-finder output")).to_contain_text(found)
 
 
 def test_a_findings_rows_are_those_of_its_result(visit, served):

@@ -36,6 +36,11 @@ def branch_with_a_round(repo):
     repo.commit()
 
 
+def reread(repo):
+    """Stage edits that kept a file's size and times, which a plain `git add` can miss."""
+    repo.git("add", "--renormalize", ".")
+
+
 def test_a_round_that_is_sealed_again_shows_before_and_after_its_commit(repo, stored):
     raise_a_score(stored)
     seal_again(stored)
@@ -84,6 +89,7 @@ def test_finishing_a_round_that_was_committed_half_way_is_no_edit(repo):
 
 def test_a_removal_excuses_a_round_only_once_it_is_gone(repo, stored):
     raise_a_score(stored)
+    reread(repo)
     repo.commit()
     removal = Amendment(kind="removal", created=now(), reason="Edited.", rounds=(stored.id,))
     Ledger(repo.root).amend(removal)
@@ -98,6 +104,7 @@ def test_a_project_in_a_subfolder_is_audited_by_itself(repo, stored):
     own = sealed_round(inner)
     repo.commit()
     raise_a_score(own)
+    reread(repo)
     repo.commit()
     assert [change.round for change in tamperings(Workspace(inner))] == [own.id]
     assert audit(repo.root) == set()
@@ -105,6 +112,7 @@ def test_a_project_in_a_subfolder_is_audited_by_itself(repo, stored):
 
 def test_deepening_a_shallow_clone_reveals_what_it_hid(repo, stored, tmp_path):
     raise_a_score(stored)
+    reread(repo)
     repo.commit()
     clone = tmp_path / "clone"
     repo.git("clone", "--depth=1", repo.root.as_uri(), clone)
@@ -116,6 +124,7 @@ def test_deepening_a_shallow_clone_reveals_what_it_hid(repo, stored, tmp_path):
 def test_a_record_is_recovered_as_it_first_entered_git(repo, stored):
     original = (stored.folder / "01-only/trials.csv").read_bytes()
     raise_a_score(stored)
+    reread(repo)
     repo.commit()
     shutil.rmtree(stored.folder)
     repo.commit()

@@ -20,6 +20,8 @@ from tests.support.cli import main
 FILES = "old=inputs/1.csv new=inputs/2.csv old=inputs/3.csv"
 
 # In this order, in one copy of the project. A line with --json also gives its keys.
+# The changelog's upgrade steps for lines of the session. A plain `run` now resumes.
+UPGRADED = {"run confirm": "run confirm --fresh"}
 SESSION = f"""
 --version
 compare {FILES} --higher-is-better --range 0:100 --json
@@ -99,7 +101,7 @@ def session(repo):
     lookup = next(name for name in rounds(repo) if name.startswith("lookup/"))
     found = {"exit statuses": set()}
     for line in SESSION.strip().splitlines():
-        words = shlex.split(line.replace("LOOKUP", lookup))
+        words = shlex.split(UPGRADED.get(line, line).replace("LOOKUP", lookup))
         run = repo.bench(*words, status=None)
         found["exit statuses"].add(f"{line}: {run.exit_code}")
         if "--json" in words:
