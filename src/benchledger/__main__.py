@@ -1,3 +1,3 @@
-from benchledger.cli.start import start
+from benchledger.cli.main import main
 
-start("bench")
+main(prog_name="bench")
