@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 from rounds import Design
 
-from benchledger.stats.estimate import ALPHA
+from benchledger.stats import ALPHA
 from benchledger.stats.paired import score_difference
 from benchledger.stats.rank_sets import rank_sets
 

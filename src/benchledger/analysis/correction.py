@@ -17,7 +17,7 @@ from benchledger.core import numbers
 from benchledger.core.notices import caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.plans.plan import TopUp
-from benchledger.stats.estimate import ALPHA
+from benchledger.stats import ALPHA
 from benchledger.stats.holm import holm
 
 _GUARDED: tuple[Conclusion, ...] = ("no-worse", "regressed")

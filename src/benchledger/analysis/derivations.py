@@ -11,7 +11,7 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
 from benchledger.plans.hindsight import bearing_on
 from benchledger.plans.plan import Plan
-from benchledger.stats.estimate import ALPHA
+from benchledger.stats import ALPHA
 
 
 class OtherAnalysis(NamedTuple):

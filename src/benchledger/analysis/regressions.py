@@ -15,7 +15,7 @@ from benchledger.ledger.round import Round
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.fields import Margin
 from benchledger.spec.metric import Claim, require_losable
-from benchledger.stats.estimate import ALPHA
+from benchledger.stats import ALPHA
 from benchledger.stats.holm import holm
 
 BEFORE, AFTER = "revision", "working-tree"

@@ -15,7 +15,7 @@ from benchledger.core.result import find_result
 from benchledger.ledger.records import Stop
 from benchledger.ledger.round import Round, Run
 from benchledger.plans.schedule import shuffled
-from benchledger.stats.estimate import ALPHA
+from benchledger.stats import ALPHA
 from benchledger.stats.sequential import CHECKS, is_futile
 from benchledger.trials.columns import ITEM
 

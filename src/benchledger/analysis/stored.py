@@ -8,8 +8,7 @@ from benchledger.analysis.derivations import OtherAnalysis, with_other_analyses
 from benchledger.analysis.method_versions import Disagreements, disagreements
 from benchledger.core.errors import CheckError
 from benchledger.core.result import Result, Wording
-from benchledger.ledger.format import RESTORE
-from benchledger.ledger.records import AddedTag, Analysis
+from benchledger.ledger.records import RESTORE, AddedTag, Analysis
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.derived import derived_plan, leaving_out_the_ungraded

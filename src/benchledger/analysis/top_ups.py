@@ -14,7 +14,7 @@ from benchledger.core.record import Record
 from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.round import Round, Run
-from benchledger.stats.estimate import ALPHA
+from benchledger.stats import ALPHA
 from benchledger.trials.columns import ITEM
 
 

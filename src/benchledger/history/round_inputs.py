@@ -10,8 +10,8 @@ from benchledger.core.errors import CheckError, InputError, Problem, suggest
 from benchledger.core.notices import Note
 from benchledger.core.result import main_result
 from benchledger.history.across_rounds import RoundArm
-from benchledger.ledger.format import RESTORE, read_record
-from benchledger.ledger.records import Seal
+from benchledger.ledger.format import read_record
+from benchledger.ledger.records import RESTORE, Seal
 from benchledger.ledger.store import AMENDMENTS, Ledger, rounds_matching
 from benchledger.ledger.stored import ITEMS, PLAN, ROUNDS, SEAL, StoredRound
 from benchledger.ledger.workspace import Workspace

@@ -46,7 +46,7 @@ from benchledger.reading.repeats import with_repeats
 from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.reading.totals import check_totals
 from benchledger.spec.experiment import Arm, Average, Experiment
-from benchledger.spec.loading import metric_flaws
+from benchledger.spec.flaws import metric_flaws
 from benchledger.spec.metric import Metric
 from benchledger.spec.read import Read
 from benchledger.trials import cells

@@ -11,6 +11,7 @@ from benchledger.core.errors import CheckError, InputError, Problem
 from benchledger.core.files import read_bytes
 from benchledger.core.hashing import hash_json
 from benchledger.core.record import Record
+from benchledger.ledger.records import RESTORE
 from benchledger.plans.freeze import set_key, stated_keys
 from benchledger.plans.identity import differences
 from benchledger.plans.named_files import PARTS
@@ -19,8 +20,6 @@ from benchledger.plans.scrubbing import scrubbed, scrubbed_hashes
 from benchledger.spec.experiment import Experiment
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
-
-RESTORE = "Restore it from git (`git log -- FILE` shows its history)."
 
 
 def encode(record: Record) -> bytes:

@@ -11,6 +11,8 @@ from benchledger.core.result import Result
 from benchledger.plans.plan import FORMAT, PlannedDataset
 from benchledger.trials.facts import HarnessFacts
 
+RESTORE = "Restore it from git (`git log -- FILE` shows its history)."
+
 
 class Environment(Record):
     system: str

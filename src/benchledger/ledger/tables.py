@@ -13,7 +13,7 @@ import polars as pl
 
 from benchledger.core.errors import CheckError, Problem
 from benchledger.core.files import read_bytes
-from benchledger.ledger.format import RESTORE
+from benchledger.ledger.records import RESTORE
 from benchledger.trials.columns import ITEM, OPTIONAL, REPEAT
 
 _Dtypes = Mapping[str, pl.DataType]

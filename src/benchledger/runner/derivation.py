@@ -16,7 +16,7 @@ from benchledger.datasets.items import load_items
 from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.ledger.artifacts import track_artifacts
 from benchledger.ledger.derivation import forbidden_changes
-from benchledger.ledger.format import RESTORE
+from benchledger.ledger.records import RESTORE
 from benchledger.ledger.round import Round, Run, revealed_items, to_runs, under_plan
 from benchledger.ledger.side_files import written_by
 from benchledger.ledger.spending import Spending, total

@@ -3,7 +3,8 @@
 import math
 from functools import lru_cache
 
-from benchledger.stats.estimate import ALPHA, Bounds, Estimate, Z
+from benchledger.stats import ALPHA
+from benchledger.stats.estimate import Bounds, Estimate, Z
 
 UNBOUNDED = (-math.inf, math.inf)
 

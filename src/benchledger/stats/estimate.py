@@ -7,11 +7,12 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from benchledger.stats import ALPHA
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Bounds = tuple[float, float]
 
-ALPHA = 0.05
 Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 
 

@@ -6,8 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from benchledger.stats import ALPHA
 from benchledger.stats.distributions import at_least, at_most, t_critical
-from benchledger.stats.estimate import ALPHA, Estimate, Floats, Ints, Z
+from benchledger.stats.estimate import Estimate, Floats, Ints, Z
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.stats.sample import fuzz, ordered
 

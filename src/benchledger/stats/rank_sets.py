@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from benchledger.stats.estimate import ALPHA
+from benchledger.stats import ALPHA
 from benchledger.stats.holm import holm
 
 

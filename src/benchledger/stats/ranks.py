@@ -5,8 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from benchledger.stats import ALPHA
 from benchledger.stats.distributions import normal_p
-from benchledger.stats.estimate import ALPHA, Estimate, Floats, Z
+from benchledger.stats.estimate import Estimate, Floats, Z
 from benchledger.stats.pairwise import ranked_differences
 from benchledger.stats.sample import fuzz, ordered
 

@@ -13,7 +13,8 @@ from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.stats.estimate import ALPHA, Floats
+from benchledger.stats import ALPHA
+from benchledger.stats.estimate import Floats
 from benchledger.stats.paired import score_difference
 from benchledger.stats.sample import differences
 from benchledger.stats.unpaired import newcombe

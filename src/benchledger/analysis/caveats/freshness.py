@@ -10,7 +10,7 @@ from benchledger.core.notices import caveat
 from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.stats.estimate import ALPHA
+from benchledger.stats import ALPHA
 from benchledger.trials.columns import CACHED
 
 

@@ -17,7 +17,8 @@ from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import RunRecord
 from benchledger.spec.state import movements, undrained
-from benchledger.stats.estimate import ALPHA, Z
+from benchledger.stats import ALPHA
+from benchledger.stats.estimate import Z
 from benchledger.stats.noise import Drift
 from benchledger.trials.columns import ITEM
 
