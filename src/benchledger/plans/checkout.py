@@ -5,13 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from benchledger.spec.config import Config
-from benchledger.spec.loading import load_config
 from benchledger.spec.yaml_file import YamlFile, parse_yaml
 
 if TYPE_CHECKING:
     from benchledger.plans.plan import Plan
     from benchledger.shell.git import Repository
+    from benchledger.spec.config import Config
 
 Answer = TypeVar("Answer")
 
@@ -33,7 +32,9 @@ class Checkout:
         return answer
 
     @cached_property
-    def config(self) -> Config:
+    def config(self) -> "Config":
+        from benchledger.spec.loading import load_config
+
         return load_config(self.root, self.parse_yaml)
 
     def parse_yaml(self, text: str, name: str, first_line: int) -> YamlFile:
