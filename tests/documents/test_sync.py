@@ -4,6 +4,7 @@ import pytest
 
 from benchledger.core.result import Wording
 from benchledger.documents.overruled import overruling_verdict
+from benchledger.documents.typed_figures import typed_figures
 from tests.support.projects import FINDING, QUALIFIER
 from tests.support.rounds import results_of, scored
 
@@ -217,3 +218,37 @@ def test_only_an_interval_that_looks_like_a_win_owes_its_verdict(low, high, chan
     tied = results_of(("old", scored([0, 1])), ("new", scored([0, 1])))["x/new/old"]
     result = tied.model_copy(update={"low": low, "high": high, "verdict": "inconclusive"} | changed)
     assert overruling_verdict(result) == verdict
+
+
+GRID = """{qualifier}
+
+<!-- bench {{lookup/gain, -, other/correct-new}}.{{-, arm_value, delta}} -->
+
+| System | Accuracy | Change |
+| --- | --: | --: |
+| Ours \\| theirs | {} | {} |
+| A paper | 63.4% | |
+| Another | {} | {} |
+
+<!-- /bench -->
+"""
+
+
+def test_one_pair_of_markers_binds_the_cells_of_an_authors_table(desk):
+    desk.write("README.md", GRID.format("", "1.0%", "", "", qualifier=QUALIFIER))
+    assert "line 7: lookup/gain.delta: 1.0% ->" in desk.bench("sync", "--check", status=1).stdout
+    desk.bench("sync")
+    figures = ["80.0%", "+30.0 points"] * 2
+    assert desk.read("README.md") == GRID.format(*figures, qualifier=QUALIFIER)
+    assert typed_figures(desk.read("README.md"), []) == {8: ["63.4%"]}
+    desk.edit(FINDING, "status: current", "status: withdrawn")
+    desk.bench("sync")
+    assert "| (withdrawn) | (withdrawn) |" in desk.read("README.md")
+
+
+@pytest.mark.parametrize("slip", [("| A paper | 63.4% | |\n", ""), ("| 63.4% | |", "| 63.4% |")])
+def test_a_table_of_another_shape_than_its_marker_is_not_filled_in(desk, slip):
+    text = GRID.format("", "", "", "", qualifier=QUALIFIER).replace(*slip)
+    desk.write("README.md", text)
+    assert "names 3 rows of 3 cells" in desk.bench("sync", status=1).stderr
+    assert desk.read("README.md") == text

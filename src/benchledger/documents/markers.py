@@ -2,31 +2,37 @@
 
 import glob
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import read_text
+from benchledger.core.numbers import counted
 from benchledger.documents.markdown_code import line_at, without_code
 from benchledger.ledger.workspace import Workspace
 
-_MARKER = re.compile(r"<!--\s*(?:/\s*bench|bench\s+(?P<target>[^<>]*?))\s*-->", re.I)
+_COMMENT = re.compile(r"<!--\s*(?:/\s*bench|bench\s+(?P<target>[^<>]*?))\s*-->", re.I)
 _TARGET = re.compile(r"(?P<slug>[\w.-]+)(?:/(?P<lookup>[\w.-]+)|\s+(?P<block>table|macros))")
+_GRID = re.compile(r"([\w./-]*)\{([^{}]*)\}([\w./-]*)\{([^{}]*)\}([\w./-]*)")
+_TABLE_ROW = re.compile(r"^[ \t>]*\|.*", re.M)
+_CELL = re.compile(r"\| ?((?:\\.|[^\\|])*?) ?(?=\|)")
 _BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
 _FORM = "`<!-- bench FINDING/NAME.FIELD -->` or `<!-- bench FINDING table -->`"
 
 
 @dataclass(frozen=True)
 class Marker:
+    """A place in a file, from `start` to `end`, that `bench sync` fills in."""
+
     slug: str
     lookup: str | None
-    """`NAME` or `NAME.FIELD`; None for a block about the whole finding."""
+    """`NAME` or `NAME.FIELD`. None for a block about the whole finding."""
     block: str | None
     """`table`, or `macros` in a LaTeX file."""
     line: int
     start: int
     end: int
-    """`start` and `end` enclose what lies between the two comments."""
 
     @property
     def target(self) -> str:
@@ -38,35 +44,67 @@ def marker_for(target: str) -> str:
 
 
 def find_markers(text: str, name: str) -> list[Marker]:
-    """InputError where the comments do not pair up: rewriting would then eat the author's prose."""
-    markers, problems = [], []
-    comments = list(_MARKER.finditer(without_code(text)))
-    for position, comment in enumerate(comments):
+    """List the bound places in a file. Raise InputError if any marker is malformed."""
+    found = list(scan_markers(text, name))
+    if problems := [each for each in found if isinstance(each, Problem)]:
+        remedy = "Give each bound number or table one opening and one closing comment."
+        raise InputError(problems, remedy, code="unpaired-marker")
+    return [each for each in found if isinstance(each, Marker)]
+
+
+def scan_markers(text: str, name: str) -> Iterator[Marker | Problem]:
+    """Yield each bound place in a file, and a problem for each malformed marker."""
+    comments = [None, *_COMMENT.finditer(without_code(text)), None]
+    for before, comment, after in zip(comments, comments[1:], comments[2:], strict=False):
+        assert comment is not None
         line = line_at(text, comment.start())
         if comment["target"] is None:
-            if position == 0 or comments[position - 1]["target"] is None:
-                problems.append(Problem(f"`<!-- /bench -->` follows no {_FORM}", name, line))
+            if before is None or before["target"] is None:
+                yield Problem(f"`<!-- /bench -->` follows no {_FORM}", name, line)
             continue
-        target = _TARGET.fullmatch(comment["target"])
-        closing = next((c for c in comments[position + 1 :][:1] if c["target"] is None), None)
-        if target is None:
-            # With no closing comment, this is some other comment that starts with "bench".
-            if closing:
-                problems.append(Problem(f"`{comment[0]}` should be {_FORM}", name, line))
-        elif closing is None or (
-            target["lookup"] and _BLANK_LINE.search(text[comment.end() : closing.start()].strip())
-        ):
-            problems.append(Problem(f"`{comment[0]}` has no `<!-- /bench -->`", name, line))
+        target, grid = _TARGET.fullmatch(comment["target"]), _GRID.fullmatch(comment["target"])
+        unclosed = Problem(f"`{comment[0]}` has no `<!-- /bench -->`", name, line)
+        if after is None or after["target"] is not None:
+            # Without a target or a closing comment, this only happens to start with "bench".
+            if target or grid:
+                yield unclosed
+        elif grid:
+            yield from _bound_cells(text, name, grid, comment.end(), after.start())
+        elif target is None:
+            yield Problem(f"`{comment[0]}` should be {_FORM}", name, line)
+        elif target["lookup"] and _BLANK_LINE.search(text[comment.end() : after.start()].strip()):
+            yield unclosed
         else:
             slug, lookup, block = target.groups()
-            markers.append(Marker(slug, lookup, block, line, comment.end(), closing.start()))
-    if problems:
-        raise InputError(
-            problems,
-            "Give each bound number one opening and one closing comment.",
-            code="unpaired-marker",
-        )
-    return markers
+            yield Marker(slug, lookup, block, line, comment.end(), after.start())
+
+
+def _bound_cells(
+    text: str, name: str, grid: re.Match[str], start: int, end: int
+) -> Iterator[Marker | Problem]:
+    """Bind each cell of the author's table to the target that its row and column spell out.
+
+    In `speed/{small,large}.{-,delta}` the first list names the rows, the second names the
+    columns, and `-` leaves a row or a column to the author.
+    """
+    prefix, rows, infix, columns, suffix = grid.groups()
+    row_names, column_names = (names.replace(",", " ").split() for names in (rows, columns))
+    body = list(_TABLE_ROW.finditer(text, start, end))[2:]
+    table = [list(_CELL.finditer(text, *row.span())) for row in body]
+    if [len(cells) for cells in table] != [len(column_names)] * len(row_names):
+        size = f"{counted(len(row_names), 'row')} of {counted(len(column_names), 'cell')}"
+        cause = f"the marker names {size}, but the table under it has a different shape"
+        yield Problem(cause, name, line_at(text, start))
+        return
+    for row, cells in zip(row_names, table, strict=True):
+        for column, cell in zip(column_names, cells, strict=True):
+            if "-" in (row, column):
+                continue
+            written, line = prefix + row + infix + column + suffix, line_at(text, cell.start())
+            if target := _TARGET.fullmatch(written):
+                yield Marker(target["slug"], target["lookup"], None, line, *cell.span(1))
+            else:
+                yield Problem(f"`{written}` should be FINDING/NAME.FIELD", name, line)
 
 
 GENERATED = ("ledger/", "build/", "public/", "artifacts/")

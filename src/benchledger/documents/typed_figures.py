@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 
 from benchledger.documents.markdown_code import blank, blank_match, line_at, without_code
+from benchledger.documents.markers import Marker, scan_markers
 
 _NOT_PROSE = re.compile(
-    r"<!--\s*bench\s[^<>]*-->(?:(?!<!--).)*<!--\s*/\s*bench\s*-->|<!--.*?-->|\{\{[^{}]*\}\}"
+    r"<!--.*?-->|\{\{[^{}]*\}\}"
     r"|<(pre|code|style|script)\b.*?</\1>|</?[a-z][^<>]*>|\b[a-z][a-z+]{1,9}://\S+"
     r"|(?<=\])\([^()\s]*\)|\{[:\s][^{}\n]*\}|\$\$.*?\$\$",
     re.S | re.I,
@@ -82,7 +83,11 @@ def _is_setting(before: str, figure: re.Match[str]) -> bool:
 
 
 def _prose(text: str) -> str:
-    prose = _NOT_PROSE.sub(blank_match, without_code(text))
+    prose = without_code(text)
+    for bound in scan_markers(text, ""):
+        if isinstance(bound, Marker):
+            prose = prose[: bound.start] + blank(text[bound.start : bound.end]) + prose[bound.end :]
+    prose = _NOT_PROSE.sub(blank_match, prose)
     return _INDENTED.sub(_without_indented_code, prose)
 
 
