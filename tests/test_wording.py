@@ -162,11 +162,16 @@ def test_every_error_is_raised_with_a_code():
     assert [ast.unparse(c) for c in raised if "code" not in {k.arg for k in c.keywords}] == []
 
 
+def is_no_such(call):
+    return call.func.id == "no_such" and isinstance(call.args[0], ast.Constant)
+
+
 def test_every_code_that_is_matched_is_also_made():
     nodes = [node for source in SOURCES for node in ast.walk(source)]
     made = {n.name.strip("_").replace("_", "-") for n in nodes if isinstance(n, ast.FunctionDef)}
     given = (part for call in calls() for part in (*call.args, *(k.value for k in call.keywords)))
     made |= {part.value for part in given if isinstance(part, ast.Constant)}
+    made |= {f"no-such-{ast.literal_eval(c.args[0])}" for c in calls() if is_no_such(c)}
     matched = {
         constant.value
         for node in nodes

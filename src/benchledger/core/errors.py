@@ -10,7 +10,7 @@ _MOST_PROBLEMS_SHOWN = 50
 
 @dataclass(frozen=True)
 class Problem:
-    """One thing that is wrong, and where."""
+    """One fault, with the file, line and column where it was found."""
 
     cause: str
     file: str | None = None
@@ -27,9 +27,9 @@ class Problem:
 
 
 class BenchError(Exception):
-    """What is wrong (`problems`) and what to do about it (`remedy`), in words for people.
+    """An error that tells the user what is wrong (`problems`) and what to do about it (`remedy`).
 
-    Programs decide by `code` and `fields`, since the words may change in any release.
+    Programs should read `code` and `fields`, because the wording may change in any release.
     """
 
     exit_status = 1
@@ -52,7 +52,7 @@ class BenchError(Exception):
         super().__init__(self.problems, remedy)
 
     def to_dict(self) -> dict[str, Any]:
-        """What a command prints for this error under `--json`."""
+        """Return the error as a command prints it under `--json`."""
         return {
             "code": self.code,
             "fields": self.fields,
@@ -95,3 +95,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if not names:
         return "There are none."
     return f"Known: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+
+
+def no_such(kind: str, name: str, known: Iterable[str], owner: str | None = None) -> InputError:
+    """Make the error for an unknown name, with the code `no-such-KIND` and a suggestion."""
+    cause = f"{owner} has no {kind} {name!r}." if owner else f"There is no {kind} {name!r}."
+    return InputError(cause, suggest(name, known), code=f"no-such-{kind}", name=name)
