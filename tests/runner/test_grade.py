@@ -11,8 +11,7 @@ import pytest
 from benchledger.core.errors import CheckError, InputError
 from benchledger.ledger.answers import stored_answers
 from benchledger.ledger.workspace import Workspace
-from benchledger.runner.resumption import claim_interrupted
-from benchledger.runner.staleness import interrupted_rounds
+from benchledger.runner.interrupted import claim_interrupted, interrupted_rounds
 from tests.support.benchmark import PYTHON, Benchmark
 
 ANSWER = """

@@ -1,5 +1,5 @@
 from benchledger.runner import executors
-from benchledger.runner.replication import replication_of
+from benchledger.runner.replication import compared
 from tests.support.benchmark import Benchmark
 from tests.support.lab import GAIN, passing
 
@@ -98,5 +98,5 @@ def test_a_replication_that_stops_at_another_check_is_held_to_the_intervals(lab)
     for stop, holds in (("early", True), (None, False)):
         declaration = stored.plan.declaration.model_copy(update={"stop": stop})
         plan = stored.plan.model_copy(update={"declaration": declaration})
-        found = replication_of(stored.id, plan, [gain], [on_fewer], same_machine=True, notes=())
-        assert found.holds is holds
+        [found] = compared(plan, [gain], [on_fewer], same_machine=True)
+        assert (found.agreement == "holds") is holds

@@ -216,6 +216,19 @@ def test_data_that_is_not_the_pinned_data_stops_everything(repo):
     assert (benchmark.calls, benchmark.rounds) == ([], [])
 
 
+def test_data_that_no_longer_matches_its_pin_is_not_up_to_date(repo):
+    benchmark = Benchmark(repo, arms={"old": None}, order=["old"])
+    benchmark.run()
+    repo.edit("data.jsonl", "q00", "q99")
+    [status] = repo.json("status")["experiments"]
+    assert (status["needs"], status["command"]) == ("pinning", "bench pin")
+    assert "up to date" not in repo.bench("status").stdout and not status["automatic"]
+    assert "--accept" in benchmark.run("--if-stale", status=1).stderr
+    repo.edit("data.jsonl", "q99", "q00")
+    assert repo.json("run", "exp", "--if-stale")["cause"] == "fresh"
+    assert len(benchmark.calls) == 1
+
+
 @pytest.mark.parametrize(
     ("file", "named"),
     [("system.txt", "code"), ("harness.py", "instrument"), ("data.jsonl", "dataset")],

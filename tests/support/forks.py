@@ -17,7 +17,7 @@ _IMPORTED_ONCE = (
     "benchledger.history.looks",
     "benchledger.report.summary",
     "benchledger.importer.recording",
-    "benchledger.runner.rounds",
+    "benchledger.api.running",
 )
 
 

@@ -21,9 +21,8 @@ from benchledger.history.looks import refuse_uncounted_look
 from benchledger.importer.requirement import require_fitting_margin
 from benchledger.ledger.round import Round
 from benchledger.ledger.workspace import Workspace
-from benchledger.plans.file_sets import working_set
+from benchledger.plans.file_sets import revision_of, working_set
 from benchledger.plans.plan import Revision
-from benchledger.plans.revisions import revision_of
 from benchledger.runner.against import arm_to_check, measure_against, one_side, stages_of
 from benchledger.runner.preparation import prepare
 from benchledger.runner.progress import Progress

@@ -211,7 +211,7 @@ class Project:
     ) -> "Replication":
         """Run a round, or an experiment's latest, again without recording, and compare."""
         from benchledger.history.looks import looks_at
-        from benchledger.runner.rounds import replicate_round
+        from benchledger.runner.replication import replicate_round
 
         workspace = self._workspace()
         stored = workspace.round_named(name)

@@ -22,17 +22,15 @@ from benchledger.report.outcome import Outcome
 from benchledger.report.status import need_text, side_notes, status_of
 from benchledger.report.stored_outcome import new_outcome, stored_outcome
 from benchledger.runner import derivation
-from benchledger.runner.interrupted import interrupted_rounds
+from benchledger.runner.interrupted import how_far, interrupted_rounds, resumable_round
 from benchledger.runner.preparation import Prepared, prepare
 from benchledger.runner.progress import Progress
 from benchledger.runner.rounds import budget_warnings, record_round
 from benchledger.runner.staleness import (
     NeededWork,
     NotRun,
-    how_far,
     need_of,
     not_run,
-    resumable_round,
     ungraded_answers,
 )
 from benchledger.runner.top_up import item_hashes, shortfall_of
@@ -59,6 +57,9 @@ def do_what_is_needed(
 
     It is not `automatic` when the user asked for a top-up, and then it starts no whole new round.
     """
+    if need.work == "pinning":
+        pin_datasets(workspace.root, workspace.config, None, None, lambda _: False)
+        return not_run(workspace, name, "fresh")
     if need.work != "nothing":
         options.say(f"{name} {need_text(status_of(workspace, name, need))}")
     if need.work == "regrading":

@@ -1,5 +1,7 @@
 """The base of every typed value that is read from or written to a file."""
 
+from typing import Self
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -12,3 +14,7 @@ class Record(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
     )
+
+    def replace(self, **fields: object) -> Self:
+        """Return a copy with these fields replaced. The new values are not validated."""
+        return self.model_copy(update=fields)

@@ -3,13 +3,14 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from benchledger.core.errors import CheckError
+from benchledger.core.errors import CheckError, InputError
 from benchledger.core.hashing import hash_bytes, hash_file, hash_json, short
 from benchledger.core.text import some_of
 from benchledger.plans.checkout import Checkout
-from benchledger.plans.plan import FileSet
+from benchledger.plans.plan import FileSet, Revision
 from benchledger.shell import lfs
 from benchledger.shell.git import Repository, TreeEntry
+from benchledger.spec.config import CONFIG_NAME
 
 INITIALISE = "Run `git submodule update --init --recursive`; in CI, set `submodules: recursive`."
 
@@ -137,6 +138,31 @@ class CommittedSets:
         if inner and inner.commit_named(entry.object_id):
             return CommittedSets(inner).at(entry.object_id, ["."]).digest
         return self._pointers.get(entry.object_id)
+
+
+def revision_of(checkout: Checkout, ref: str, paths: Sequence[str]) -> Revision:
+    return checkout.once(("revision", ref, tuple(paths)), lambda: _resolved(checkout, ref, paths))
+
+
+def _resolved(checkout: Checkout, ref: str, paths: Sequence[str]) -> Revision:
+    repository = checkout.git
+    if repository is None:
+        raise InputError(
+            f"There is no git repository, and so no revision {ref!r}.",
+            "Run `git init`, and commit the code to compare with.",
+            code="no-repository",
+        )
+    commit, sets = repository.commit_of(ref), CommittedSets(repository)
+    if sets.entries(commit, paths):
+        return Revision(commit=commit, code=sets.at(commit, paths))
+    for move in repository.moves(CONFIG_NAME):
+        if sets.entries(commit, paths, move.old):
+            return Revision(commit=commit, code=sets.at(commit, paths, move.old), folder=move.old)
+    raise InputError(
+        f"The revision {ref} ({commit[:10]}) has none of the `code`: {some_of(paths)}.",
+        "Name a revision that has it. For code in a submodule, fetch that submodule's history.",
+        code="revision-lacks-code",
+    )
 
 
 def changed_files(before: FileSet, after: FileSet) -> list[str]:

@@ -15,7 +15,7 @@ from benchledger.core.scrub import scrub_reason
 from benchledger.core.version import VERSION
 from benchledger.plans.checkout import Checkout
 from benchledger.plans.errata import planned_errata
-from benchledger.plans.file_sets import unfetched, watched_set, working_files
+from benchledger.plans.file_sets import revision_of, unfetched, watched_set, working_files
 from benchledger.plans.hindsight import changed_analysis, unaffected_claims
 from benchledger.plans.identity import Key, differences
 from benchledger.plans.named_files import (
@@ -27,7 +27,6 @@ from benchledger.plans.named_files import (
     unlisted_files,
 )
 from benchledger.plans.plan import FileSet, Plan, Revision, as_one, each_dataset, planned_dataset
-from benchledger.plans.revisions import revision_of
 from benchledger.plans.schedule import PlannedRun, confirms, schedule
 from benchledger.plans.scrubbing import scrubbed, scrubbed_hashes
 from benchledger.plans.side_files import ignored_files, lock_files

@@ -28,18 +28,16 @@ from benchledger.plans.identity import in_words
 from benchledger.report.layout import Line, Section
 from benchledger.report.power import duration
 from benchledger.report.prices import answers_in, items_attempted, price_of
-from benchledger.runner.interrupted import interrupted_rounds, waiting_answers
-from benchledger.runner.staleness import (
-    NeededWork,
-    Work,
+from benchledger.runner.interrupted import (
     against_resuming,
     how_far,
-    need_of,
-    never_automatic,
-    todays_items,
+    interrupted_rounds,
+    waiting_answers,
 )
+from benchledger.runner.staleness import NeededWork, Work, need_of, never_automatic, todays_items
 
 _COMMANDS = {
+    "pinning": "bench pin",
     "reanalysis": "bench reanalyse {}",
     "regrading": "bench regrade {}",
     "resuming": "bench run {} --resume",
@@ -83,7 +81,7 @@ def status_of(workspace: Workspace, name: str, need: NeededWork) -> Status:
     outlay: dict[str, Any] = {"cost": None, "seconds": None}
     with suppress(BenchError):  # A broken round is the gate's to report.
         outlay = _outlay(workspace, name, need)
-    is_paid_for = need.work != "nothing" and cause is None and not need.is_optional
+    is_paid_for = need.work not in ("nothing", "pinning") and not (cause or need.is_optional)
     return Status(
         name=name,
         needs=need.work,
@@ -200,7 +198,7 @@ def side_files_changed(round: str, experiment: str, changes: str) -> str:
 
 def _outlay(workspace: Workspace, name: str, need: NeededWork) -> dict[str, Any]:
     """Work out the fields of a status that say what the needed work will cost."""
-    if need.work in ("nothing", "reanalysis"):
+    if need.work in ("nothing", "pinning", "reanalysis"):
         return {"cost": 0, "seconds": 0}
     if need.work == "regrading" and need.round:
         if workspace.graded_as_today(need.round):

@@ -37,6 +37,7 @@ from benchledger.runner.functions.calls import (
     answers_in,
     score_columns,
 )
+from benchledger.runner.interrupted import locked_scratch
 from benchledger.runner.meter import Meter
 from benchledger.runner.pairwise import Answers, HeadToHead, seated_answers, verdict_columns
 from benchledger.runner.preparation import Prepared
@@ -49,7 +50,7 @@ from benchledger.runner.runs import (
     spending_of,
     trials_of,
 )
-from benchledger.runner.scratch import fresh_folder, scratch_at
+from benchledger.runner.scratch import fresh_folder
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.functions import Function, function_in
 from benchledger.trials.columns import ITEM, REPEAT, UNGRADED
@@ -293,7 +294,7 @@ def regrading(
     folder = prepared.root / ARTIFACTS / f".regrading-{source.id.replace('/', '-')}"
     meter = Meter(prepared.experiment, progress)
     meter.expect(source.id, len(source.plan.schedule))
-    with scratch_at(folder, prepared.plan.experiment) as scratch:
+    with locked_scratch(folder) as scratch:
         grader = Grader(prepared, scratch, jobs, prepared.frozen_files(code=False), meter)
         grader.sittings = {run.position: run.source for run in source.plan.schedule}
         yield grader

@@ -1,20 +1,34 @@
-"""Whether a round's numbers hold when it is measured again."""
+"""`bench replicate`: measures a round again without recording it, and compares the numbers."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
+from benchledger.analysis.analyse import analyse
 from benchledger.analysis.estimators import estimator_behind
 from benchledger.analysis.estimators.base import Estimator
-from benchledger.core.notices import WithNotes
+from benchledger.analysis.stored import analysis_of
+from benchledger.core.errors import CheckError
+from benchledger.core.notices import Note, WithNotes
 from benchledger.core.record import Record
 from benchledger.core.result import Result
-from benchledger.ledger.records import RunRecord
+from benchledger.ledger.round import under_plan
+from benchledger.ledger.stored import StoredRound
+from benchledger.ledger.workspace import Workspace
+from benchledger.plans.identity import in_words
 from benchledger.plans.plan import Plan
+from benchledger.runner.conductor import conducting
+from benchledger.runner.course import WHOLE_ROUND, Course
+from benchledger.runner.preparation import prepare
+from benchledger.runner.progress import Progress
+from benchledger.runner.scratch import scratch_for
 
-# A floor is one standard deviation of the gap between two runs, and is itself only estimated.
+# A noise floor is one standard deviation of the gap between two runs, and is only an estimate.
 _FLOORS = 3
-# A round measures how runs shift within minutes, and not how a machine does between days.
+# A round measures how timings shift within minutes, and not how a machine shifts between days.
 _LEAST_TIMING_SHIFT = math.log(1.1)
 _ROUNDING = 1e-9
 
@@ -27,117 +41,125 @@ class Replicated(Record):
     ledger: Result
     again: Result | None
     tolerance: float | None = None
-    """The largest gap that is noise. Where the result's scale is relative, a ratio minus one."""
+    """The largest gap that counts as noise. For a relative result, it is a ratio minus one."""
     reason: str | None = None
 
 
 class Replication(WithNotes):
     round: str
     holds: bool
-    """Some result was judged, and none differs."""
+    """At least one result was judged, and none differs."""
     results: tuple[Replicated, ...]
 
     def to_dict(self) -> dict[str, object]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
         return self.model_dump(mode="json")
 
 
-def is_same_machine(old: Sequence[RunRecord], new: Sequence[RunRecord]) -> bool:
-    """As far as the records can tell, which name no host."""
-    environments = {record.environment for record in (*old, *new)}
-    return len(environments) == 1 and None not in environments
-
-
-def replication_of(
-    round_id: str,
-    plan: Plan,
-    ledger: Sequence[Result],
-    again: Sequence[Result],
+def replicate_round(
+    workspace: Workspace,
+    stored: StoredRound,
+    on_holdout: bool,
     *,
-    same_machine: bool,
-    notes: Sequence[str],
+    jobs: int,
+    scheduler: str | None,
+    progress: Progress,
 ) -> Replication:
-    """Claims and overall results only: among many small slices, some always stray."""
-    by_id = {result.id: result for result in again}
-    judged = []
+    recorded = analysis_of(workspace, stored).results
+    prepared = prepare(workspace, workspace.ledger.name_today(stored.experiment))
+    changes = workspace.changes_since(stored, prepared.plan.item_set)
+    if changes and (on_holdout or (prepared.items and prepared.items.holdouts)):
+        # Running a changed experiment would be a look at the holdout that no ledger counts.
+        cause = f"{stored.experiment} touches a holdout, and since {stored.id} {in_words(changes)}."
+        remedy = "Replicate it at the commit that it ran from. `bench run` records a new look."
+        raise CheckError(cause, remedy, code="touches-holdout", round=stored.id)
+    if not stored.plan.confirms:
+        prepared = replace(prepared, plan=prepared.plan.replace(confirms=False))
+    with ExitStack() as stack:
+        scratch = stack.enter_context(scratch_for(prepared.root, prepared.plan))
+        conductor = stack.enter_context(conducting(prepared, scratch, jobs, scheduler, progress))
+        course = Course(prepared, conductor.buy)
+        course.follow(*WHOLE_ROUND)
+    renames = prepared.experiment.renames_since(stored.plan.declaration)
+    as_recorded = course.plan.with_arms_renamed({new: old for old, new in renames.items()})
+    again = under_plan(course.round, as_recorded)
+    notes = [Note(f"Since this round, {change}.", "changed-since") for change in changes]
+    if withdrawal := workspace.ledger.withdrawal(stored):
+        notes.append(Note(f"This round is withdrawn: {withdrawal.reason}", "round-withdrawn"))
+    machines = {r.environment for r in (*stored.run_records(), *(r.record for r in again.runs))}
+    same_machine = len(machines) == 1 and None not in machines
+    judged = compared(stored.plan, recorded, analyse(again).results, same_machine=same_machine)
+    holds = {each.agreement for each in judged} - {"not-judged"} == {"holds"}
+    return Replication(round=stored.id, holds=holds, results=tuple(judged), notes=tuple(notes))
+
+
+def compared(
+    plan: Plan, ledger: Sequence[Result], again: Sequence[Result], *, same_machine: bool
+) -> list[Replicated]:
+    """Judge the claims and overall results. Slices are left out, since some always stray."""
+    by_id, judged = {result.id: result for result in again}, []
     for old in (result for result in ledger if result.is_leading):
-        estimator = estimator_behind(old, plan.declaration)
-        floor = max(_floors(old, [*ledger, *again]), default=None)
-        new = by_id.get(old.id)
+        new, floor = by_id.get(old.id), _largest_floor(old, [*ledger, *again])
         if plan.declaration.stop and new and new.n_items != old.n_items:
-            floor = None  # It stopped at another check, so the sample of items moves it too.
+            floor = None  # The rounds stopped at different checks, so their items differ too.
+        estimator = estimator_behind(old, plan.declaration)
         judged.append(_judge(old, new, floor, estimator, same_machine))
-    agreements = {each.agreement for each in judged}
-    holds = "holds" in agreements and "differs" not in agreements
-    return Replication(round=round_id, holds=holds, results=tuple(judged), notes=tuple(notes))
+    return judged
 
 
 def _judge(
     old: Result, new: Result | None, floor: float | None, estimator: Estimator, same_machine: bool
 ) -> Replicated:
-    def found(agreement: Agreement, reason: str) -> Replicated:
-        return Replicated(id=old.id, agreement=agreement, ledger=old, again=new, reason=reason)
-
+    found = partial(Replicated, id=old.id, ledger=old, again=new)
     if old.value is None:
-        return found("not-judged", "the ledger has no value")
+        return found(agreement="not-judged", reason="the ledger has no value")
     if new is None or new.value is None or new.scale != old.scale:
-        return found("differs", "it was not measured this time")
+        return found(agreement="differs", reason="it was not measured this time")
     if new.verdict == "invalid" != old.verdict:
-        return found("differs", "it is invalid this time: the state moved or the baseline drifted")
+        reason = "it is invalid this time: the state moved or the baseline drifted"
+        return found(agreement="differs", reason=reason)
     is_ratio = old.kind == "difference" and old.scale == "relative"
     if estimator.metric.is_timing and not (is_ratio or same_machine):
-        return found("not-judged", "a time from another machine")
-    tolerance = _tolerance(old, new, floor, estimator)
-    if tolerance is None:
-        same = old.value == new.value
-        return found("holds" if same else "not-judged", "its noise is unmeasured")
-    gap = abs(_placed(new, new.value) - _placed(old, old.value))
-    slack = _ROUNDING * max(1, abs(_placed(old, old.value)))
-    return Replicated(
-        id=old.id,
-        agreement="holds" if gap <= tolerance + slack else "differs",
-        ledger=old,
-        again=new,
-        tolerance=math.expm1(min(tolerance, 700)) if old.scale == "relative" else tolerance,
-    )
+        return found(agreement="not-judged", reason="a time from another machine")
+    if (tolerance := _tolerance(old, new, floor, estimator)) is None:
+        agreement: Agreement = "holds" if old.value == new.value else "not-judged"
+        return found(agreement=agreement, reason="its noise is unmeasured")
+    before, after = _scaled(old, old.value), _scaled(new, new.value)
+    holds = abs(after - before) <= tolerance + _ROUNDING * max(1, abs(before))
+    shown = math.expm1(min(tolerance, 700)) if old.scale == "relative" else tolerance
+    return found(agreement="holds" if holds else "differs", tolerance=shown)
 
 
-def _floors(result: Result, everything: Sequence[Result]) -> Iterator[float]:
-    """Its own in both rounds. An arm that ran once borrows from the differences it is in."""
-    own = [other for other in everything if other.id == result.id]
-    borrowed = [
-        other
-        for other in everything
+def _largest_floor(result: Result, everything: Sequence[Result]) -> float | None:
+    """Take the result's floor in either round. An arm that ran once borrows its differences'."""
+    floors = [(other, other.noise_floor) for other in everything if other.noise_floor is not None]
+    found = [floor for other, floor in floors if other.id == result.id] or [
+        floor
+        for other, floor in floors
         if (other.metric, other.slice, other.scale) == (result.metric, result.slice, result.scale)
         and result.arm in other.arms
     ]
-    has_own = any(other.noise_floor is not None for other in own)
-    for other in own if has_own else borrowed:
-        if other.noise_floor is not None:
-            yield math.log1p(other.noise_floor) if other.scale == "relative" else other.noise_floor
+    return max(map(math.log1p, found) if result.scale == "relative" else found, default=None)
 
 
 def _tolerance(old: Result, new: Result, floor: float | None, estimator: Estimator) -> float | None:
-    """The items are the same both times, so only noise between runs can move a score."""
+    """Return the largest gap that noise between runs explains, or None if that is unknown."""
     noise = floor and floor * _FLOORS * (math.sqrt(2) if old.kind == "difference" else 1)
     if noise == 0 or (noise is not None and not estimator.allows_for_run_shifts):
         return noise
-    reaches = [_reach(result) for result in (old, new)]
-    if noise is None and not any(reaches):
+    half_widths = [
+        _scaled(result, result.high) - _scaled(result, result.value)
+        for result in (old, new)
+        if result.low is not None and result.high is not None and result.value is not None
+    ]
+    if noise is None and not any(half_widths):
         return None
     least = _LEAST_TIMING_SHIFT if estimator.metric.is_timing and old.scale == "relative" else 0
-    return max(noise or 0, sum(reaches), least)
+    return max(noise or 0, sum(half_widths), least)
 
 
-def _reach(result: Result) -> float:
-    """From its value to the top of its interval."""
-    if result.low is None or result.high is None or result.value is None:
-        return 0
-    return _placed(result, result.high) - _placed(result, result.value)
-
-
-def _placed(result: Result, number: float) -> float:
-    """On the scale where gaps are compared: logs, for what is relative."""
+def _scaled(result: Result, number: float) -> float:
+    """Put a number on the scale where gaps are compared: logarithms, for a relative result."""
     if result.scale == "absolute":
         return number
     ratio = 1 + number if result.kind == "difference" else number

@@ -1,55 +1,20 @@
 """Which interrupted round may go on, and whether it would still measure the same thing."""
 
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
-from pathlib import Path
 
-from benchledger.core.errors import CheckError, InputError
+from benchledger.core.errors import CheckError
 from benchledger.core.text import some_of
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.derived import derived_plan
-from benchledger.plans.identity import in_words
 from benchledger.plans.plan import Plan
 from benchledger.runner.executions import Block
-from benchledger.runner.interrupted import interrupted_rounds, restored
-from benchledger.runner.scratch import LiveRoundError, scratch_for
-from benchledger.runner.staleness import against_resuming
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
 from benchledger.spec.state import movements
 
 _START_ANEW = "Undo that change, or start a new round with `--fresh`."
-
-
-def claim_interrupted(
-    workspace: Workspace, today: Plan, stack: ExitStack
-) -> tuple[StoredRound, Path]:
-    """The newest such round that no process is writing, with its scratch folder locked."""
-    name = today.experiment
-    refusal: CheckError | InputError = InputError(
-        f"{name} has no interrupted round to resume.",
-        f"Start one with `bench run {name}`.",
-        code="nothing-to-resume",
-    )
-    for stored in interrupted_rounds(workspace, name):
-        try:
-            scratch = stack.enter_context(scratch_for(workspace.root, stored.plan))
-        except LiveRoundError as error:
-            refusal = error
-            continue
-        if stored.id not in (s.id for s in interrupted_rounds(Workspace(workspace.root), name)):
-            continue  # Another process finished it before this one had the lock.
-        if changes := against_resuming(workspace, stored, today.item_set):
-            raise CheckError(
-                f"{stored.id} cannot go on: {in_words(changes)}.",
-                _START_ANEW,
-                code="plan-changed",
-                round=stored.id,
-            )
-        return restored(workspace.root, stored), scratch
-    raise refusal
 
 
 def continuing_plan(workspace: Workspace, stored: StoredRound, today: Plan) -> Plan | None:

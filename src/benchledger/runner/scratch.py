@@ -3,12 +3,11 @@
 What an interrupted round has paid for is found here again, so that only the rest is executed.
 """
 
-import shutil
 import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -18,8 +17,8 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from benchledger.core.clock import now
-from benchledger.core.errors import CheckError, InputError
-from benchledger.core.files import locked, write_atomically
+from benchledger.core.errors import InputError
+from benchledger.core.files import write_atomically
 from benchledger.core.notices import Note
 from benchledger.core.record import Record
 from benchledger.core.scrub import scrub_reason
@@ -31,7 +30,7 @@ from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
 from benchledger.runner.executions import Block, Execution
 from benchledger.runner.executors import OUT, Exit
-from benchledger.runner.interrupted import EXECUTION_LOG, LOCK, scratch_folder
+from benchledger.runner.interrupted import EXECUTION_LOG, locked_scratch, scratch_folder
 from benchledger.runner.preparation import Prepared
 from benchledger.runner.rows_file import drop_torn_row, is_rows_file, narrowed
 from benchledger.runner.runs import trials_of
@@ -44,32 +43,9 @@ _IGNORE = ".gitignore"
 _Record = TypeVar("_Record", bound=Record)
 
 
-class LiveRoundError(CheckError):
-    """Another process is still writing the round."""
-
-
-@contextmanager
-def scratch_at(folder: Path, experiment: str) -> Iterator[Path]:
-    """After a failure the folder stays if it holds anything, since output can be costly."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(folder / LOCK, wait=False))
-        except TimeoutError:
-            raise LiveRoundError(
-                f"Another process is still recording the unsealed round of {experiment}.",
-                "Wait for it, or end it and then resume.",
-                code="round-in-progress",
-            ) from None
-        stack.callback(_remove_if_empty, folder)
-        (folder / _IGNORE).write_text("*\n")
-        yield folder
-        shutil.rmtree(folder, ignore_errors=True)
-
-
 @contextmanager
 def scratch_for(root: Path, plan: Plan) -> Iterator[Path]:
-    with scratch_at(scratch_folder(root, plan), plan.experiment) as folder:
+    with locked_scratch(scratch_folder(root, plan)) as folder:
         yield folder
 
 
@@ -77,12 +53,6 @@ def fresh_folder(parent: Path, label: str) -> Path:
     """Never one that was used before, in which something left running could still write."""
     parent.mkdir(parents=True, exist_ok=True)
     return Path(tempfile.mkdtemp(prefix=f"{label}-", dir=parent))
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        if all(entry.name in (_IGNORE, LOCK) for entry in folder.iterdir()):
-            shutil.rmtree(folder)
 
 
 class ExecutionLog(Record):
