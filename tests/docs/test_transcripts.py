@@ -12,8 +12,8 @@ ROOT = Path(__file__).parents[2]
 DIVIDER = "-- next command --"
 
 
-def replay(page, folder):
-    text = (ROOT / page).read_text()
+def replay(page, folder, part=slice(None)):
+    text = (ROOT / page).read_text()[part]
     for name, content in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', text, re.S):
         (folder / name).write_text(content)
     blocks = "".join(re.findall(r"```console\n(.*?)```", text, re.S))
@@ -36,18 +36,16 @@ def test_the_readme_opens_with_real_output(tmp_path):
 
 
 def test_the_tutorial_does_what_it_says(tmp_path):
-    files = shutil.copytree(ROOT / "examples", tmp_path / "files")
-    (tmp_path / "first project").mkdir()
-    replay("docs/tutorial.md", tmp_path / "first project")
-    assert "+13.8 points" in (files / "public/index.html").read_text()
+    replay("docs/tutorial.md", tmp_path)
+    assert "+71.1 points" in (tmp_path / "public/index.html").read_text()
 
 
 def test_the_guide_to_functions_does_what_it_says(tmp_path):
     replay("docs/functions.md", tmp_path)
 
 
-def test_the_guide_to_comparing_does_what_it_says():
-    replay("docs/comparing.md", ROOT / "examples")
+def test_the_guide_to_comparing_does_what_it_says(tmp_path):
+    replay("docs/comparing.md", shutil.copytree(ROOT / "examples", tmp_path / "files"))
 
 
 def test_the_guide_to_paid_systems_does_what_it_says(tmp_path):
@@ -58,13 +56,14 @@ def test_the_guide_to_pull_requests_does_what_it_says(tmp_path):
     replay("docs/pull-requests.md", tmp_path)
 
 
-def test_the_guides_to_publishing_and_correcting_do_what_they_say(tmp_path):
+def test_the_guide_to_publishing_does_what_it_says(tmp_path):
     folder = shutil.copytree(ROOT / "examples", tmp_path / "three files")
-    replay("docs/publishing.md", folder)
+    withdrawing = (ROOT / "docs/publishing.md").read_text().index("## Withdraw")
+    replay("docs/publishing.md", folder, slice(withdrawing))
     home = (folder / "public/index.html").read_text()
     assert "What we measure" in home and "The lookup answers" in home
     assert "correct-new.delta}{+13.8 points" in (tmp_path / "paper/numbers.tex").read_text()
-    replay("docs/correcting.md", folder)
+    replay("docs/publishing.md", folder, slice(withdrawing, None))
     for page in ("index", "findings/lookup", "decisions/use-lookup"):
         assert "made from the wrong file" in (folder / f"public/{page}.html").read_text()
 
