@@ -76,6 +76,15 @@ PYTEST_REPORT = """<?xml version="1.0" encoding="utf-8"?>
 </testsuite></testsuites>
 """
 HISTOGRAM = {"scoreUnit": "ms/op", "rawDataHistogram": [[[[1, 3], [5, 1]]], [[[4, 1]]]]}
+
+
+def vitest_report(**latency):
+    tasks = [{"name": "a", "latency": latency}, {"name": "stored", "fromStore": True}]
+    test = {"fullName": "sorts", "status": "passed", "benchmarks": [{"tasks": tasks}]}
+    file = {"name": "/home/mine/x.bench.ts", "assertionResults": [test]}
+    return {"numTotalTests": 1, "testResults": [file]}
+
+
 FILES = {
     "jmh": {
         "jmh.json": [
@@ -141,9 +150,7 @@ FILES = {
             point("vus_max", 5),
         ]
     },
-    "vitest": {
-        "bench.json": {"files": [{"groups": [{"benchmarks": [{"name": "a", "samples": [1, 2]}]}]}]}
-    },
+    "vitest": {"bench.json": vitest_report(samples=[1, 2])},
     "junit": {"junit.xml": PYTEST_REPORT},
     "pydantic-evals": {
         "report.json": {

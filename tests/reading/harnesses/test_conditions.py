@@ -190,7 +190,7 @@ def test_a_judge_in_a_role_of_any_name_is_found(tmp_path):
     assert read(tmp_path)[0].facts.judge == "org/large"
 
 
-def test_promptfoos_crashed_graders_are_errors_and_its_judge_is_named(tmp_path):
+def test_promptfoos_crashed_graders_leave_no_score_and_its_judge_is_named(tmp_path):
     def failed(question, reason):
         grading = {"componentResults": [{"componentResults": [{"pass": False, "reason": reason}]}]}
         test = {"options": {"provider": {"text": "file://j.js"}}}
@@ -198,7 +198,10 @@ def test_promptfoos_crashed_graders_are_errors_and_its_judge_is_named(tmp_path):
 
     reasons = ("Custom function threw error: x", "Python code execution failed: x", "Not polite")
     [sheet] = promptfoo_files.exported(tmp_path, *map(failed, "abc", reasons))
-    assert sheet.rows["status"].to_list() == ["error", "error", "ok"]
+    assert sheet.rows.select("status", "flag_ungraded", "success").rows() == [
+        *[("ok", True, None)] * 2,
+        ("ok", None, 0),
+    ]
     assert sheet.facts.judge == "j.js"
 
 

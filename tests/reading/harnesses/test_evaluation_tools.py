@@ -44,8 +44,9 @@ def test_deepeval_takes_direction_from_thresholds_and_a_broken_judge_is_no_failu
     assert [row[1:] for row in rows(sheet, "status", "Toxicity", "success")] == [
         ("ok", 0.1, 1),
         ("ok", 0.9, 0),
-        ("error", None, None),
+        ("ok", None, None),
     ]
+    assert sheet.rows["flag_ungraded"].to_list() == [None, None, True]
     assert (sheet.metrics["Toxicity"].better, sheet.facts.judge) == ("lower", "judge-a")
     assert "Question" not in recorded_text(sheet)
 

@@ -7,7 +7,7 @@ import pytest
 from benchledger.core.errors import InputError
 from benchledger.reading import read
 from tests.support.cli import bench, bench_json
-from tests.support.harness_files import FILES, jmh, write_files
+from tests.support.harness_files import FILES, jmh, vitest_report, write_files
 from tests.support.tables import own_trials, recorded_text
 
 
@@ -123,21 +123,11 @@ def test_k6_requests_pair_across_hosts_and_a_failed_one_has_no_time(tmp_path):
     ]
 
 
-def test_vitest_is_read_where_it_kept_samples(tmp_path):
-    assert runs(tmp_path, "vitest", "time") == [[("a", 1), ("a", 2)]]
-
-
 def test_vitest_5_is_read_as_benchmarks_and_never_as_passed_tests(tmp_path):
-    def report(**latency):
-        tasks = [{"name": "a", "latency": latency}, {"name": "stored", "fromStore": True}]
-        test = {"fullName": "sorts", "status": "passed", "benchmarks": [{"tasks": tasks}]}
-        file = {"name": "/home/mine/x.bench.ts", "assertionResults": [test]}
-        return write_files(tmp_path, {"r.json": {"numTotalTests": 1, "testResults": [file]}})
-
-    [sheet] = read(report(samples=[3]))
-    assert sheet.rows.select("item", "time").rows() == [("x.bench.ts > sorts > a", 3)]
+    item = "x.bench.ts > sorts > a"
+    assert runs(tmp_path, "vitest", "time") == [[(item, 1), (item, 2)]]
     with pytest.raises(InputError, match=r"benchmark\.retainSamples"):
-        read(report(mean=3))
+        read(write_files(tmp_path, {"bench.json": vitest_report(mean=3)}))
 
 
 def test_benchmarkdotnets_exports_of_one_run_are_read_once_from_the_fullest(tmp_path):

@@ -5,31 +5,31 @@ import re
 import struct
 import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator
 from json import JSONDecoder
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field, FiniteFloat
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.reading.harnesses._names import digest
-from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, finite, parse
+from benchledger.reading.harnesses import _names
+from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at
 from benchledger.trials import limits
 from benchledger.trials.facts import Usage
 from benchledger.trials.readers import Source, parse_json
 
-_ZIP = b"PK\x03\x04"
+ZIP = b"PK\x03\x04"
+HEADER, START = "header.json", "_journal/start.json"
 _ZSTANDARD = 93
-_HEADER, _START = "header.json", "_journal/start.json"
 # A large sample is a folder, of which sample.json holds all but the transcript.
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+(?:/sample)?\.json", re.S)
-_LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-_EXCEPTION_TYPE = re.compile(r"[A-Za-z_][\w.]*(?=\()")
+
+ScoreKey = tuple[str, str | None]
+"""A scorer, and the key within its value if that is a map."""
 
 
-class ModelUsage(Shape):
+class _ModelUsage(Shape):
     input_tokens: Count = 0
     output_tokens: Count = 0
     total_tokens: Count = 0
@@ -49,44 +49,6 @@ class ModelUsage(Shape):
         )
 
 
-class _Value(Shape):
-    value: Any = None
-
-
-class Sample(Shape):
-    id: str
-    epoch: Count = Field(ge=1)
-    scores: dict[str, _Value] | None = None
-    error: dict[str, Any] | None = None
-    invalidation: Any = None
-    model: str | None = at("output", "model")
-    model_usage: dict[str, ModelUsage] | None = None
-    total_time: float | None = None
-    content_hash: str | None = None
-    cached: bool | None = None
-    retries: int | None = None
-    finish_reason: str | None = None
-
-    @property
-    def values(self) -> dict[tuple[str, str | None], Any]:
-        """The sample's scores, by scorer and by key within it. An invalidated sample has none."""
-        values: dict[tuple[str, str | None], Any] = {}
-        for scorer, score in ({} if self.invalidation else self.scores or {}).items():
-            if isinstance(score.value, dict):
-                values |= {(scorer, key): value for key, value in score.value.items()}
-            else:
-                values[scorer, None] = score.value
-        return values
-
-    @property
-    def failure(self) -> str | None:
-        """The type of the sample's exception. Its message is left out, as it can quote data."""
-        if self.error:
-            named = _EXCEPTION_TYPE.match(str(self.error.get("message")))
-            return named[0] if named else "error"
-        return "invalidated" if self.invalidation else None
-
-
 class _Event(Shape):
     event: str | None = None
     role: Any = None
@@ -94,75 +56,79 @@ class _Event(Shape):
     retries: Count | None = None
 
 
-class _Transcript(Shape):
+class _Sample(Shape):
+    id: str
+    epoch: Count = Field(ge=1)
+    scores: dict[str, dict[str, Any]] | None = None
+    error: dict[str, Any] | None = None
+    invalidation: Any = None
+    model: str | None = at("output", "model")
+    model_usage: dict[str, _ModelUsage] | None = None
+    total_time: float | None = None
     input: str | list[dict[str, Any]] = ""
     target: Any = None
     choices: Any = None
-    answers: list[Any] | None = at("output", "choices")
+    answers: list[dict[str, Any]] | None = at("output", "choices")
     limit: Any = at("limit", "type")
     events: list[_Event] | None = None
     attachments: dict[str, Any] | None = None
 
+    def question(self) -> Any:
+        """Return the sample's input without its message ids, which change in every run."""
 
-def condense(raw: Any, origin: str) -> Sample:
-    sample, transcript = parse(Sample, raw, origin), parse(_Transcript, raw, origin)
-    calls = [e for e in transcript.events or () if e.event == "model" and e.role != "grader"]
-    sample.cached = all(call.cache == "read" for call in calls) if calls else None
-    sample.retries = sum(call.retries or 0 for call in calls) or None
-    last = next(iter(transcript.answers or ()), None)
-    reason = last.get("stop_reason") if isinstance(last, dict) else None
-    is_cut_off = transcript.limit in ("token", "context")
-    sample.finish_reason = "token_limit" if is_cut_off else reason and str(reason)
-    content = [sample.id, _question(transcript), transcript.target]
-    if transcript.choices:
-        content.append(transcript.choices)
-    sample.content_hash = f"sample:{digest(content)}"
-    if not transcript.answers:
-        sample.model = None
-    return sample
+        def resolved(part: Any) -> Any:
+            content = part.get(str(part.get("type"))) if isinstance(part, dict) else part
+            if not isinstance(content, str):
+                return content
+            return (self.attachments or {}).get(content.removeprefix("attachment://"), content)
+
+        if isinstance(self.input, str):
+            return resolved(self.input)
+        messages = ((each.get("role"), each.get("content")) for each in self.input)
+        return [[role, [*map(resolved, c if isinstance(c, list) else [c])]] for role, c in messages]
 
 
-def _question(transcript: _Transcript) -> Any:
-    """Return the sample's input without its message ids, which change in every run."""
-    attachments = transcript.attachments or {}
+class Trial(NamedTuple):
+    """A sample without its transcript."""
 
-    def resolved(content: Any) -> Any:
-        if isinstance(content, str):
-            return attachments.get(content.removeprefix("attachment://"), content)
-        return content
-
-    def parts(content: Any) -> list[Any]:
-        return [
-            resolved(part.get(str(part.get("type"))) if isinstance(part, dict) else part)
-            for part in (content if isinstance(content, list) else [content])
-        ]
-
-    if isinstance(transcript.input, str):
-        return resolved(transcript.input)
-    return [[message.get("role"), parts(message.get("content"))] for message in transcript.input]
+    row: Row
+    """Its row, which has no scores, tokens or costs yet."""
+    scores: dict[ScoreKey, Any]
+    usage: dict[str, Usage]
+    """What each model used."""
 
 
-def to_number(value: Any) -> float | None:
-    """Convert a score as Inspect does, but leave an unreadable value unmeasured and not 0."""
-    if not isinstance(value, str):
-        return value if isinstance(value, float) else finite(value)
-    if value in _LETTERS:
-        return _LETTERS[value]
-    try:
-        return finite(float(_WORDS.get(value.lower(), value)))
-    except ValueError:
-        return None
+def _trial(raw: Any, origin: str) -> Trial:
+    sample = _Sample.parse(raw, origin)
+    scores: dict[ScoreKey, Any] = {}
+    for scorer, score in ({} if sample.invalidation else sample.scores or {}).items():
+        parts = value if isinstance(value := score.get("value"), dict) else {None: value}
+        scores |= {(scorer, key): part for key, part in parts.items()}
+    error = "invalidated" if sample.invalidation else None
+    if sample.error:  # Only the exception's type is kept, since its message can quote data.
+        named = re.match(r"[A-Za-z_][\w.]*(?=\()", str(sample.error.get("message")))
+        error = named[0] if named else "error"
+    calls = [e for e in sample.events or () if e.event == "model" and e.role != "grader"]
+    ending = sample.answers[0].get("stop_reason") if sample.answers else None
+    content = [sample.id, sample.question(), sample.target, *filter(None, [sample.choices])]
+    row = Row(
+        sample.id,
+        # A crash has no duration, or crashing would look fast.
+        {"duration": None if error and not scores else sample.total_time},
+        error,
+        repeat=sample.epoch - 1,
+        cached=all(call.cache == "read" for call in calls) if calls else None,
+        finish_reason="token_limit" if sample.limit in ("token", "context") else ending,
+        retries=sum(call.retries or 0 for call in calls) or None,
+        item_hash=f"sample:{_names.digest(content)}",
+        model=_names.public_model(sample.model) if sample.answers else None,
+    )
+    return Trial(
+        row, scores, {m: each.as_usage() for m, each in (sample.model_usage or {}).items()}
+    )
 
 
-def is_grade(value: Any) -> bool:
-    return isinstance(value, str) and value in _LETTERS
-
-
-def is_unreadable(value: Any) -> bool:
-    return value is not None and to_number(value) is None
-
-
-class Score(Shape):
+class _Score(Shape):
     name: str
     scorer: str | None = None
     reducer: str | None = None
@@ -171,7 +137,7 @@ class Score(Shape):
     params: dict[str, Any] | None = None
 
 
-class Scorer(Shape):
+class _Scorer(Shape):
     name: str
     options: dict[str, Any] | None = None
     metrics: Any = None
@@ -186,7 +152,7 @@ class Header(Shape):
     model: str = at("eval", "model", default=...)
     roles: dict[str, Any] | None = at("eval", "model_roles")
     config: dict[str, Any] | None = at("eval", "config")
-    scorers: list[Scorer] | None = at("eval", "scorers")
+    scorers: list[_Scorer] | None = at("eval", "scorers")
     sample_ids: list[Any] | None = at("eval", "dataset", "sample_ids")
     epochs: Count | None = at("eval", "config", "epochs")
     reducers: list[str] | None = at("eval", "config", "epochs_reducer")
@@ -197,84 +163,67 @@ class Header(Shape):
     created: Moment = at("eval", "created")
     started: Moment = at("stats", "started_at")
     finished: Moment = at("stats", "completed_at")
-    usage: dict[str, ModelUsage] | None = at("stats", "model_usage")
+    usage: dict[str, _ModelUsage] | None = at("stats", "model_usage")
     total_samples: Count | None = at("results", "total_samples")
-    scores: list[Score] | None = at("results", "scores")
+    scores: list[_Score] | None = at("results", "scores")
     main_scorer: str | None = at("results", "headline", "scorer")
     main_score: str | None = at("results", "headline", "score")
 
+    @property
+    def planned(self) -> int | None:
+        if self.total_samples is not None or self.sample_ids is None:
+            return self.total_samples
+        return len(self.sample_ids) * (self.epochs or 1)
 
-class _Samples(Shape):
-    samples: list[Any] | None = None
+    @property
+    def scorer_options(self) -> list[tuple[str, dict[str, Any]]]:
+        """Each scorer with its options. Older logs have them only among the results."""
+        declared = [(scorer.name, scorer.options or {}) for scorer in self.scorers or ()]
+        return declared or [(s.scorer or s.name, s.params or {}) for s in self.scores or ()]
 
 
-@dataclass(frozen=True)
 class Log:
-    path: Path
-    origin: str
-    header: Header
-    samples: list[Sample]
+    def __init__(self, source: Source) -> None:
+        self.path, self.origin = source.path, source.origin
+        documents = _unpack(source) if source.data.startswith(ZIP) else _parts(source)
+        self.header = Header.parse(next(documents), source.origin)
+        self.trials = [_trial(sample, source.origin) for sample in documents]
+        self.trials.sort(key=lambda t: (t.row.repeat, len(t.row.item), t.row.item))
 
 
-def opens_as_eval(start: bytes) -> bool:
-    """Recognise an archive, even an unfinished one, by the name of its first member."""
-    return start.startswith(_ZIP) and start[30:].startswith((_START.encode(), _HEADER.encode()))
+def _parts(source: Source) -> Iterator[Any]:
+    """Yield a JSON log's header, and then its samples."""
+    yield source.json
+    yield from source.json.get("samples") or ()
 
 
-def is_eval(data: bytes) -> bool:
-    if not data.startswith(_ZIP):
-        return False
-    return opens_as_eval(data[:64]) or (_START.encode() in data and b"samples/" in data)
-
-
-def load_log(source: Source) -> Log:
-    if source.data.startswith(_ZIP):
-        header, samples = _unpack(source)
-    else:
-        header = parse(Header, source.json, source.origin)
-        raw = parse(_Samples, source.json, source.origin).samples or ()
-        samples = [condense(sample, source.origin) for sample in raw]
-    samples.sort(key=lambda sample: (sample.epoch, len(sample.id), sample.id))
-    return Log(source.path, source.origin, header, samples)
-
-
-def _unpack(source: Source) -> tuple[Header, list[Sample]]:
+def _unpack(source: Source) -> Iterator[Any]:
+    """Yield an archive's header, and then its samples."""
     from zstandard import ZstdError
 
     damage = (zipfile.BadZipFile, zlib.error, ZstdError, struct.error, EOFError, OSError)
-    unsupported = (KeyError, ValueError, RuntimeError, OverflowError)
     try:
         archive = zipfile.ZipFile(io.BytesIO(source.data))
         limits.check_archive(archive, source.origin)
         # A sample that was run again is appended under the same name, and the last one counts.
         names = dict.fromkeys(archive.namelist())
-        raw_header = _member(archive, _HEADER if _HEADER in names else _START, source)
-        samples = [
-            condense(_member(archive, name, source), source.origin)
-            for name in names
-            if _SAMPLE.fullmatch(name)
-        ]
-    except (*damage, *unsupported) as error:
+        for name in [HEADER if HEADER in names else START, *filter(_SAMPLE.fullmatch, names)]:
+            text = _member(archive, archive.getinfo(name), source.data).decode()
+            yield parse_json(text, JSONDecoder(), f"{source.origin}, member {name}")
+    except (*damage, KeyError, ValueError, RuntimeError, OverflowError) as error:
         cause = f"is a damaged or unfinished Inspect log ({error})"
         remedy = "Copy it again, or rebuild it with `inspect log recover`."
         raise InputError(Problem(cause, source.origin), remedy, code="invalid-archive") from error
-    return parse(Header, raw_header, source.origin), samples
 
 
-def _member(archive: zipfile.ZipFile, name: str, source: Source) -> Any:
-    info = archive.getinfo(name)
-    is_zstandard = info.compress_type == _ZSTANDARD
-    content = _read_zstandard(info, source) if is_zstandard else archive.read(info)
-    return parse_json(content.decode(), JSONDecoder(), f"{source.origin}, member {name}")
-
-
-def _read_zstandard(info: zipfile.ZipInfo, source: Source) -> bytes:
-    """Unpack a Zstandard member, which `zipfile` can do only from Python 3.14."""
+def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, data: bytes) -> bytes:
+    """Unpack a member. `zipfile` reads Zstandard only from Python 3.14."""
     from zstandard import ZstdDecompressor
 
-    lengths = struct.unpack_from("<HH", source.data, info.header_offset + 26)
-    start = info.header_offset + 30 + sum(lengths)
-    packed = source.data[start : start + info.compress_size]
+    if info.compress_type != _ZSTANDARD:
+        return archive.read(info)
+    start = info.header_offset + 30 + sum(struct.unpack_from("<HH", data, info.header_offset + 26))
+    packed = data[start : start + info.compress_size]
     content = ZstdDecompressor().stream_reader(packed, read_across_frames=True).read(info.file_size)
     if zlib.crc32(content) != info.CRC:
         raise zipfile.BadZipFile(f"bad checksum for {info.filename}")

@@ -1,23 +1,36 @@
-"""Helpers that all readers use to make rows and sheets, and to add up usage."""
+"""Turns a reader's rows, or a timing tool's workloads, into sheets."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
-from benchledger.core.scrub import scrub_reason
+from benchledger.core.scrub import scrub_value
+from benchledger.reading.harnesses._names import numbered, public_id, public_model, public_text
 from benchledger.reading.harnesses._shapes import finite
+from benchledger.reading.plain.finish import NoRowsError
 from benchledger.trials import columns, limits
 from benchledger.trials.facts import HarnessFacts, Headline, Usage
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
-PASS_RATE = MetricHint("higher", (0.0, 1.0))
+K = TypeVar("K")
+V = TypeVar("V")
+
+UNIT_RANGE = (0.0, 1.0)
+"""The usual range of a score. `to_sheet` drops a range that the values do not fit."""
+SHARE = MetricHint("higher", UNIT_RANGE)
+NO_DIRECTION = MetricHint(None, UNIT_RANGE)
+COUNTER = MetricHint(incidental=True)
+TIME_IN_NS = MetricHint("lower", unit="ns")
+TIME_IN_S = MetricHint("lower", unit="s")
+MEMORY = MetricHint("lower", unit="B")
 SPEND = {
     "input_tokens": MetricHint("lower", unit="tokens", incidental=True),
     "output_tokens": MetricHint("lower", unit="tokens", incidental=True),
@@ -25,119 +38,209 @@ SPEND = {
 }
 JUDGING = {columns.JUDGE_COST: SPEND["cost_usd"]}
 DURATION = {"duration": MetricHint("lower", unit="s", incidental=True)}
+MEASURE = "measure"
+"""The tag that says what a workload measures, in a file whose workloads differ in that."""
 
 
 @dataclass(slots=True)
 class Row:
+    """One trial. `to_sheet` scrubs its id and all its text."""
+
     item: str
     values: Mapping[str, float | None] = field(default_factory=dict)
-    status: str = columns.OK
+    error: str | None = None
+    """Why the trial errored, if it did."""
+    skipped: str | None = None
+    """Why the trial was skipped, if it was."""
     reason: str | None = None
+    """A remark on a trial that neither errored nor was skipped."""
     repeat: int | None = None
     """If it is None, an item's rows are numbered in their order."""
     cached: bool | None = None
     finish_reason: str | None = None
     retries: int | None = None
     ungraded: bool | None = None
-    """True if a grader failed, so that some of the trial's scores are unmeasured."""
+    """True if a grader failed. That leaves scores unmeasured, and is no error of the arm."""
     item_hash: str | None = None
     model: str | None = None
     tags: Mapping[str, str | None] = field(default_factory=dict)
 
-
-def empty_sheet(source: Source, facts: HarnessFacts, **fields: Any) -> Sheet:
-    """Make a sheet with no rows yet. `fields` are any other fields of a Sheet."""
-    sheet = Sheet(source.origin, facts.name or "", pl.DataFrame(), (source.path,), facts=facts)
-    return replace(sheet, **fields)
+    @property
+    def status(self) -> str:
+        if self.error is not None:
+            return columns.ERROR
+        return columns.OK if self.skipped is None else columns.SKIPPED
 
 
 def to_sheet(
     source: Source,
     facts: HarnessFacts,
     rows: Sequence[Row],
-    metrics: Mapping[str, MetricHint],
-    tags: tuple[str, ...] = (),
-    **fields: Any,
-) -> Sheet:
-    """Make the sheet of one run. `fields` are any other fields of a Sheet."""
-    table = frame(rows, metrics, source.origin, tags)
-    return empty_sheet(source, facts, rows=table, metrics=metrics, tags=tags, **fields)
-
-
-def sheet_of_rows(
-    source: Source,
-    facts: HarnessFacts,
-    rows: Sequence[Row],
     hints: Mapping[str, MetricHint],
-    tags: tuple[str, ...] = (),
+    notes: Iterable[str] = (),
     **fields: Any,
 ) -> Sheet:
-    """Like `to_sheet`, but keep only the metrics that some row has. Refuse a file with none."""
-    if not (metrics := with_values(rows, hints)):
-        remedy = "Check that the run finished, and was scored."
-        raise InputError(Problem("holds no scores", source.origin), remedy, code="no-scores")
-    return to_sheet(source, facts, rows, metrics, tags, **fields)
+    """Make the sheet of one run, without the side measurements that no row has.
+
+    The ids, the model and the version are scrubbed here. `fields` are other fields of the Sheet.
+    """
+    limits.check_shape(len(rows), len(hints), source.origin)
+    metrics = {}
+    for name, hint in hints.items():
+        values, (low, high) = measured(rows, name), hint.range or (-math.inf, math.inf)
+        if values or not hint.incidental:
+            fits = all(low <= value <= high for value in values)
+            metrics[name] = hint if fits else replace(hint, range=None)
+    if ungraded := sum(bool(row.ungraded) for row in rows):
+        message = f"A grader failed on {counted(ungraded, 'trial')}, so its scores are unmeasured."
+        notes = [*notes, Note(message, "graders-failed", {"trials": ungraded})]
+    tags = tuple(dict.fromkeys(name for row in rows for name in row.tags))
+    version = scrub_value(facts.version or "") or None
+    facts = facts.model_copy(update={"model": public_model(facts.model), "version": version})
+    table = _frame(rows, list(metrics), tags)
+    sheet = Sheet(source.origin, facts.name or "", table, (source.path,), facts=facts, tags=tags)
+    return replace(sheet, metrics=metrics, notes=tuple(notes), **fields)
 
 
-def frame(
-    rows: Sequence[Row], metrics: Iterable[str], origin: str, tags: Iterable[str] = ()
-) -> pl.DataFrame:
-    """Make a sheet's table. Leave out the optional columns that no row fills."""
-    metrics, tags = list(metrics), list(tags)
-    named = {*metrics, *tags}
-    limits.check_shape(len(rows), len(metrics), origin)
-    optional = (
-        pl.Series(columns.CACHED, [row.cached for row in rows], pl.Boolean),
-        _text(columns.FINISH_REASON, (row.finish_reason for row in rows)),
-        pl.Series(columns.RETRIES, [row.retries for row in rows], pl.Int64),
-        pl.Series(columns.UNGRADED, [row.ungraded for row in rows], pl.Boolean),
-        _text(columns.ITEM_HASH, (row.item_hash for row in rows)),
-        _text(columns.MODEL, (row.model for row in rows)),
-    )
-    return pl.DataFrame(
-        [
-            pl.Series(columns.ITEM, [row.item for row in rows], pl.String),
-            pl.Series(columns.REPEAT, _repeats(rows), pl.Int64),
-            pl.Series(columns.STATUS, [row.status for row in rows], pl.String),
-            _text(columns.REASON, (row.reason for row in rows)),
-            *(series for series in optional if series.count() and series.name not in named),
-            *(
-                pl.Series(name, [row.values.get(name) for row in rows], pl.Float64).fill_nan(None)
-                for name in metrics
-            ),
-            *(_text(name, (row.tags.get(name) for row in rows)) for name in tags),
-            pl.Series(columns.LINE, range(1, len(rows) + 1), pl.Int64),
-        ]
-    )
+def only_measured(
+    source: Source, rows: Sequence[Row], hints: Mapping[str, MetricHint]
+) -> dict[str, MetricHint]:
+    """Keep the metrics that some row has. Refuse a file that has none."""
+    if metrics := {name: hint for name, hint in hints.items() if measured(rows, name)}:
+        return metrics
+    remedy = "Check that the run finished, and was scored."
+    raise InputError(Problem("holds no scores", source.origin), remedy, code="no-scores")
 
 
-def _text(name: str, values: Iterable[str | None]) -> pl.Series:
-    texts = list(values)
-    scrubbed = {text: scrub_reason(text) if text else None for text in set(texts)}
-    return pl.Series(name, [scrubbed[text] for text in texts], pl.String)
-
-
-def _repeats(rows: Sequence[Row]) -> list[int]:
+def _frame(rows: Sequence[Row], metrics: Sequence[str], tags: Sequence[str]) -> pl.DataFrame:
+    ids = {item: public_id(item) for item in {row.item for row in rows}}
     seen: Counter[str] = Counter()
     repeats = []
     for row in rows:
         repeats.append(seen[row.item] if row.repeat is None else row.repeat)
         seen[row.item] += 1
-    return repeats
+    optional = (
+        pl.Series(columns.CACHED, [row.cached for row in rows], pl.Boolean),
+        _scrubbed(columns.FINISH_REASON, [row.finish_reason for row in rows]),
+        pl.Series(columns.RETRIES, [row.retries for row in rows], pl.Int64),
+        pl.Series(columns.UNGRADED, [row.ungraded for row in rows], pl.Boolean),
+        _scrubbed(columns.ITEM_HASH, [row.item_hash for row in rows]),
+        _scrubbed(columns.MODEL, [row.model for row in rows]),
+    )
+    table = [
+        pl.Series(columns.ITEM, [ids[row.item] for row in rows], pl.String),
+        pl.Series(columns.REPEAT, repeats, pl.Int64),
+        pl.Series(columns.STATUS, [row.status for row in rows], pl.String),
+        _scrubbed(columns.REASON, [row.error or row.skipped or row.reason for row in rows]),
+        *(series for series in optional if series.count() and series.name not in (*metrics, *tags)),
+        *(pl.Series(name, [row.values.get(name) for row in rows], pl.Float64) for name in metrics),
+        *(_scrubbed(name, [row.tags.get(name) for row in rows]) for name in tags),
+        pl.Series(columns.LINE, range(1, len(rows) + 1), pl.Int64),
+    ]
+    return pl.DataFrame(table).fill_nan(None)
+
+
+def _scrubbed(name: str, texts: list[str | None]) -> pl.Series:
+    scrubbed = {text: public_text(text) for text in set(texts)}
+    return pl.Series(name, [scrubbed[text] for text in texts], pl.String)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One benchmark of a timing tool. `error` and `skipped` are as in a Row."""
+
+    name: str
+    metric: str
+    runs: Sequence[Sequence[float]] = ()
+    """The samples of each process. It is empty if the file has only a summary."""
+    others: Mapping[str, float | None] = field(default_factory=dict)
+    """Side measurements, of which the tool gives one for the whole workload."""
+    error: str | None = None
+    skipped: str | None = None
+
+    @property
+    def is_summary(self) -> bool:
+        return not (self.error or self.skipped or any(self.runs))
+
+
+def workload_sheets(
+    source: Source,
+    facts: HarnessFacts,
+    workloads: Sequence[Workload],
+    hints: Mapping[str, MetricHint],
+    remedy: str,
+    notes: Iterable[str] = (),
+    **fields: Any,
+) -> list[Sheet]:
+    """Make a sheet for each process, since processes differ more than one process's samples do.
+
+    `remedy` says how to make the tool write its samples.
+    """
+    summaries = [each for each in workloads if each.is_summary]
+    kept = [replace(w, runs=[r for r in w.runs if r]) for w in workloads if not w.is_summary]
+    if {each.metric for each in summaries} - {each.metric for each in kept if each.runs}:
+        raise only_aggregates(source, remedy)
+    if not kept:
+        raise no_rows(source, "Check that the benchmarks ran.")
+    notes = [*notes, *summaries_left_out([each.name for each in summaries], remedy)]
+    processes = [len(each.runs) for each in kept if each.runs] or [1]
+    if (runs := min(processes)) < max(processes):
+        message = f"The benchmarks ran in {runs} to {max(processes)} processes, read as {runs}."
+        notes.append(Note(message, "uneven-processes", {"runs": runs}))
+    used = {name for each in kept for name in (each.metric, *each.others)}
+    metrics = {name: hint for name, hint in hints.items() if name in used}
+    is_mixed = len({each.metric for each in kept}) > 1
+    tables: list[list[Row]] = [[] for _ in range(runs)]
+    for item, each in zip(numbered(each.name for each in kept), kept, strict=True):
+        tags = {MEASURE: each.metric} if is_mixed else {}
+        for run, rows in enumerate(tables):
+            samples = (sample for process in each.runs[run::runs] for sample in process)
+            timed = [Row(item, {**each.others, each.metric: value}, tags=tags) for value in samples]
+            rows += timed or [Row(item, {}, each.error, each.skipped, tags=tags)]
+    return [to_sheet(source, facts, t, metrics, notes, workloads=True, **fields) for t in tables]
+
+
+def summaries_left_out(names: Sequence[str], remedy: str) -> list[str]:
+    """Make the note on benchmarks that have no samples, if there are any."""
+    if not names:
+        return []
+    what = f"{counted(len(names), 'benchmark')} with only aggregates"
+    message = f"Left out {what}, such as {public_id(names[0])}. {remedy}"
+    return [Note(message, "only-aggregates", {"benchmarks": len(names)})]
+
+
+def only_aggregates(source: Source, remedy: str) -> InputError:
+    """Make the error for a summary. Inside a folder that has results, such a file is left out."""
+    return NoRowsError(
+        Problem("has only aggregates", source.origin), remedy, code="only-aggregates"
+    )
+
+
+def missing_samples(source: Source, remedy: str) -> InputError:
+    """Make the error for a run that kept no samples. It stops the reading of a folder too."""
+    return InputError(Problem("has only aggregates", source.origin), remedy, code="only-aggregates")
+
+
+def no_rows(source: Source, remedy: str) -> InputError:
+    return InputError(Problem("holds no results", source.origin), remedy, code="no-rows")
+
+
+def grouped(values: Iterable[V], key: Callable[[V], K]) -> dict[K, list[V]]:
+    groups = defaultdict(list)
+    for value in values:
+        groups[key(value)].append(value)
+    return dict(groups)
+
+
+def sole(values: Iterable[V]) -> V | None:
+    """Return the value that all of `values` share, or None if they differ."""
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None
 
 
 def measured(rows: Iterable[Row], metric: str) -> list[float]:
     values = (row.values.get(metric) for row in rows)
     return [value for value in values if value is not None and not math.isnan(value)]
-
-
-def unit_range(rows: Iterable[Row], metric: str) -> tuple[float, float] | None:
-    """Return the range 0 to 1, which these harnesses' scores usually have, if all values fit it."""
-    return (0.0, 1.0) if all(0 <= value <= 1 for value in measured(rows, metric)) else None
-
-
-def with_values(rows: Sequence[Row], hints: Mapping[str, MetricHint]) -> dict[str, MetricHint]:
-    return {name: hint for name, hint in hints.items() if measured(rows, name)}
 
 
 def total(values: Iterable[float | None]) -> float | None:
@@ -149,17 +252,10 @@ def mean(values: Sequence[float]) -> float | None:
     return sum(values) / len(values) if values else None
 
 
-def total_usage(parts: Sequence[Usage]) -> Usage:
-    def tokens(name: str) -> int | None:
-        number = total(getattr(part, name) for part in parts)
-        return None if number is None else int(number)
-
-    return Usage(
-        input_tokens=tokens("input_tokens"),
-        cached_tokens=tokens("cached_tokens"),
-        output_tokens=tokens("output_tokens"),
-        cost_usd=total(part.cost_usd for part in parts),
-    )
+def total_usage(parts: Iterable[Usage]) -> Usage:
+    listed = list(parts)
+    totals = {name: total(getattr(part, name) for part in listed) for name in Usage.model_fields}
+    return Usage.model_validate(totals)
 
 
 def spend(usage: Usage) -> dict[str, float | None]:
@@ -167,9 +263,14 @@ def spend(usage: Usage) -> dict[str, float | None]:
 
 
 def headline(metric: str, value: float, recounted: float | None, how: str, lost: int) -> Headline:
-    """Record the harness's own figure. Blame `how` for it only if `recounted` reproduces it."""
+    """Record the harness's own figure. Give `how` as its cause only if `recounted` equals it."""
     if recounted is None or not math.isclose(value, recounted, rel_tol=1e-6, abs_tol=1e-9):
         how = "computes it in a way that its rows do not reproduce"
         if lost > 0:
             how = f"also counts {counted(lost, 'trial')} missing from these files"
     return Headline(metric=metric, value=value, how=how)
+
+
+def stated_headline(metric: str, value: float | None, how: str) -> tuple[Headline, ...]:
+    """Record the harness's own figure, if it has one, without checking `how` against the rows."""
+    return () if value is None else (Headline(metric=metric, value=value, how=how),)

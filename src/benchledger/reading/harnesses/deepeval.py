@@ -1,31 +1,20 @@
 """Reads deepeval's `.deepeval/.latest_test_run.json`, or a file in its results folder."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import AliasGenerator, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from benchledger.reading.harnesses._names import (
-    column_names,
-    digest,
-    joined,
-    public_id,
-    public_model,
+from benchledger.reading.harnesses import _names, _rows
+from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._shapes import (
+    Shape,
+    finite,
+    first_of,
+    has_keys,
 )
-from benchledger.reading.harnesses._rows import (
-    DURATION,
-    JUDGING,
-    PASS_RATE,
-    SPEND,
-    Row,
-    sheet_of_rows,
-    total,
-    unit_range,
-)
-from benchledger.reading.harnesses._shapes import Shape, first_of, has_keys, parse
 from benchledger.trials import columns
 from benchledger.trials.conditions import merged, recorded
 from benchledger.trials.facts import HarnessFacts, Usage
@@ -33,14 +22,12 @@ from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "deepeval"
-_OTHERS = {"success": PASS_RATE, "cost_usd": SPEND["cost_usd"], **JUDGING, **DURATION}
+_OTHERS = {"success": _rows.SHARE, **_rows.SPEND, **_rows.JUDGING, **_rows.DURATION}
 _NUMBERED = re.compile(r"(?:conversational_)?test_case_\d+")
 
 
-class _Camel(Shape):
-    model_config = ConfigDict(
-        alias_generator=AliasGenerator(validation_alias=to_camel), validate_by_name=True
-    )
+class _Camel(Shape, alias_generator=to_camel, validate_by_name=True):
+    """deepeval writes camelCase to its files, and snake_case when its objects are dumped."""
 
 
 class _Score(_Camel):
@@ -66,30 +53,16 @@ class _Case(_Camel):
     completion_time: float | None = None
 
     @property
-    def judge_cost(self) -> float | None:
-        """What judging the case cost. `evaluate()` gives that only for each metric."""
-        return self.evaluation_cost or total(s.evaluation_cost for s in self.metrics_data or ())
-
-    @property
-    def question(self) -> Any:
-        return self.input or self.scenario
-
-    @property
     def scores(self) -> dict[str, _Score]:
         """The case's scores by name. A metric that is used twice gets a number after its name."""
-        seen: Counter[str] = Counter()
-        scores = {}
-        for each in self.metrics_data or ():
-            seen[each.name] += 1
-            scores[each.name if seen[each.name] == 1 else f"{each.name} {seen[each.name]}"] = each
-        return scores
+        scores = self.metrics_data or []
+        return dict(zip(_names.numbered((s.name for s in scores), "{} {}"), scores, strict=True))
 
 
 class _Run(_Camel):
     test_cases: list[_Case] = []
     conversational_test_cases: list[_Case] = []
     test_results: list[_Case] = []
-    """What `evaluate()` returns, dumped as JSON."""
     hyperparameters: dict[str, Any] | None = None
 
 
@@ -108,70 +81,54 @@ def _recognises(source: Source) -> bool:
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    run = parse(_Run, _run_of(source), source.origin)
+    run = _Run.parse(_run_of(source), source.origin)
     cases = [*run.test_cases, *run.conversational_test_cases, *run.test_results]
-    scores: dict[str, list[_Score]] = defaultdict(list)
-    for case in cases:
-        for name, score in case.scores.items():
-            scores[name].append(score)
-    names = column_names(scores, _OTHERS)
+    scores = [pair for case in cases for pair in case.scores.items()]
+    names = _names.column_names(dict(scores), _OTHERS)
     uses = Counter(case.name for case in cases)
     rows = [_row(case, names, is_shared=uses[case.name] > 1) for case in cases]
-    hints = {
-        column: MetricHint(_direction(scores[name]), unit_range(rows, column))
-        for name, column in names.items()
-    }
-    return [sheet_of_rows(source, _facts(run, cases, scores), rows, hints | _OTHERS)]
+    hints = {names[name]: _hint([s for n, s in scores if n == name]) for name in names}
+    scoring = sorted({(name, s.threshold, s.strict_mode) for name, s in scores}, key=str)
+    costs = (row.values[name] for row in rows for name in ("cost_usd", columns.JUDGE_COST))
+    facts = HarnessFacts(
+        name=NAME,
+        model=str((run.hyperparameters or {}).get("model", "")),
+        judge=_names.model_list(score.evaluation_model for _, score in scores),
+        usage=Usage(cost_usd=_rows.total(costs)),
+        settings=recorded({"hyperparameters": run.hyperparameters}),
+        conditions=merged(recorded({n: {"threshold": t, "strictMode": s}}) for n, t, s in scoring),
+    )
+    return [_rows.to_sheet(source, facts, rows, _rows.only_measured(source, rows, hints | _OTHERS))]
 
 
 def _row(case: _Case, names: dict[str, str], *, is_shared: bool) -> Row:
     """Make a case's row. A case with only a number or a shared name is named by its input."""
-    item = case.name
-    if case.question and (is_shared or _NUMBERED.fullmatch(item)):
-        item = f"{_NUMBERED.sub('input', item)} {digest(case.question, 10)}"
-    error = next((f"{name}: {s.error}" for name, s in case.scores.items() if s.error), None)
-    return Row(
-        public_id(item),
-        {
-            **{names[name]: None if s.error else s.score for name, s in case.scores.items()},
-            # deepeval fails a case whose judge broke, which says nothing of the answer.
-            "success": None if error or case.success is None else float(case.success),
-            "cost_usd": case.token_cost,
-            columns.JUDGE_COST: case.judge_cost,
-            "duration": case.completion_time,
-        },
-        columns.ERROR if error else columns.OK,
-        error,
-        item_hash=digest([case.question, case.expected_output]) if case.question else None,
-    )
+    item, question, scores = case.name, case.input or case.scenario, case.scores
+    if question and (is_shared or _NUMBERED.fullmatch(item)):
+        item = f"{_NUMBERED.sub('input', item)} {_names.digest(question, 10)}"
+    failure = next((f"{name}: {s.error}" for name, s in scores.items() if s.error), None)
+    judge_cost = case.evaluation_cost or _rows.total(s.evaluation_cost for s in scores.values())
+    values = {
+        **{names[name]: None if each.error else each.score for name, each in scores.items()},
+        # deepeval fails a case whose judge broke, which says nothing about the answer.
+        "success": None if failure else finite(case.success),
+        "cost_usd": case.token_cost,
+        columns.JUDGE_COST: judge_cost,
+        "duration": case.completion_time,
+    }
+    item_hash = _names.digest([question, case.expected_output]) if question else None
+    return Row(item, values, reason=failure, ungraded=bool(failure) or None, item_hash=item_hash)
 
 
-def _direction(scores: Sequence[_Score]) -> Literal["higher", "lower"] | None:
-    """Infer the direction from which side of the threshold passes, since releases differ on it."""
-    above_passes = {
+def _hint(scores: Sequence[_Score]) -> MetricHint:
+    """Take the direction from the side of the threshold that passes, since releases differ."""
+    better = _rows.sole(
         (each.score > each.threshold) == each.success
         for each in scores
         if each.score is not None and each.threshold is not None and each.success is not None
         if each.score != each.threshold and not each.error
-    }
-    return None if len(above_passes) != 1 else "higher" if above_passes.pop() else "lower"
-
-
-def _facts(run: _Run, cases: list[_Case], scores: dict[str, list[_Score]]) -> HarnessFacts:
-    scoring = {(name, s.threshold, s.strict_mode) for name, own in scores.items() for s in own}
-    judges = {score.evaluation_model for own in scores.values() for score in own}
-    settings = run.hyperparameters or {}
-    return HarnessFacts(
-        name=NAME,
-        model=public_model(str(settings.get("model", ""))),
-        judge=joined(map(public_model, judges)),
-        usage=Usage(cost_usd=total(cost for c in cases for cost in (c.token_cost, c.judge_cost))),
-        settings=recorded({"hyperparameters": run.hyperparameters}),
-        conditions=merged(
-            recorded({name: {"threshold": threshold, "strictMode": strict}})
-            for name, threshold, strict in sorted(scoring, key=str)
-        ),
     )
+    return MetricHint(None if better is None else "higher" if better else "lower", _rows.UNIT_RANGE)
 
 
 READER = Reader(NAME, _recognises, _read)

@@ -7,22 +7,14 @@ from typing import Any
 
 from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
-from benchledger.reading.harnesses._names import (
-    column_names,
-    public_id,
-    public_model,
-    short_model,
-    slug,
-)
-from benchledger.reading.harnesses._rows import Row, sheet_of_rows, unit_range
+from benchledger.reading.harnesses import _names, _rows
+from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import (
     Count,
     Shape,
     at,
     first_of,
     has_keys,
-    load,
-    parse_each,
 )
 from benchledger.trials.conditions import only, recorded, without
 from benchledger.trials.facts import HarnessFacts
@@ -31,8 +23,7 @@ from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "helm"
 _STATS = "per_instance_stats.json"
-_SCENARIO = "scenario"
-_BOOKKEEPING = re.compile(
+_BOOKKEEPING = (
     r"num_|finish_reason|batch_size|prompt_truncated|training_|max_prob|logprob|.*_match@\d+$"
 )
 # Whole names, with the direction that HELM's schemas give them. Any other has no direction.
@@ -51,8 +42,6 @@ _LOWER_IS_BETTER = re.compile(
     r"(?:chinese_)?[wmc]er(?:_score)?|error_rate|bits_per_byte|perplexity|toxic_frac|self_bleu"
     r"|expected_max_toxicity|max_toxicity_probability"
 )
-_FINISH_REASONS = ("length", "stop", "endoftext")
-_OF_THE_MODEL = re.compile(r"model(?:_deployment)?=[^,]*")
 _LIMITS = ("max_eval_instances", "max_tokens", "num_train_trials", "eval_splits")
 
 
@@ -72,120 +61,79 @@ class _Instance(Shape):
 
 class _RunSpec(Shape):
     name: str = ""
-    scenario_spec: dict[str, Any] | None = None
     adapter_spec: dict[str, Any] = {}
-    metric_specs: list[Any] | None = None
+    scenario: dict[str, Any] | None = at("scenario_spec")
+    metrics: list[Any] | None = at("metric_specs")
     annotators: list[Any] | None = None
-
-    @property
-    def scenario(self) -> str:
-        """The run's name without its model. Item ids need it, since every scenario has an `id0`."""
-        return re.sub(r"(?<=[:,]),+", "", _OF_THE_MODEL.sub("", self.name)).rstrip(":,")
 
 
 def _recognises(source: Source) -> bool:
     if source.is_folder:
         return (source.path / _STATS).is_file()
-    first = next(iter(source.json), None) if isinstance(source.json, list) else None
-    is_stat = has_keys(first_of(first, "stats"), "name")
-    return has_keys(first, "instance_id", "stats") and (
-        is_stat or has_keys(first, "train_trial_index")
-    )
+    first = first_of(source.json)
+    is_helm = has_keys(first_of(first, "stats"), "name") or has_keys(first, "train_trial_index")
+    return is_helm and has_keys(first, "instance_id", "stats")
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
     file = Source(source.path / _STATS) if source.is_folder else source
-    instances = parse_each(_Instance, file.json, file.origin)
     beside = file.path.with_name("run_spec.json")
     has_spec = file.path.name.startswith(_STATS) and beside.is_file()
-    spec = load(_RunSpec, beside) if has_spec else _RunSpec()
-    stats, notes = _reported_stats(instances)
-    names = column_names(dict.fromkeys(stat.name for _, stat in stats), [_SCENARIO])
+    spec = _RunSpec.load_optional(beside if has_spec else None)
+    # Every scenario has an `id0`, so ids start with the run's name, less its model.
+    scenario = re.sub(r"model(?:_deployment)?=[^,]*", "", spec.name)
+    scenario = re.sub(r"(?<=[:,]),+", "", scenario).rstrip(":,")
+    stats, notes = _reported_stats(_Instance.load_list(file))
+    names = _names.column_names((stat.name for _, stat in stats), ["scenario"])
     values: dict[tuple[str, int], dict[str, float | None]] = defaultdict(dict)
     for instance, stat in stats:
         values[instance.instance_id, instance.train_trial_index][names[stat.name]] = stat.mean
-    tags = {_SCENARIO: spec.scenario} if spec.scenario else {}
-    rows = [
-        Row(
-            public_id("/".join([*tags.values(), item])),
-            own,
-            repeat=trial,
-            finish_reason=_finish_reason(own),
-            tags=tags,
-        )
-        for (item, trial), own in values.items()
-    ]
-    hints = {column: _hint(name, unit_range(rows, column)) for name, column in names.items()}
+    rows, tags = [], {"scenario": scenario} if scenario else {}
+    for (name, repeat), own in values.items():
+        ends = (end for end in ("length", "stop", "endoftext") if own.get(f"finish_reason_{end}"))
+        item = f"{scenario}/{name}" if scenario else name
+        rows.append(Row(item, own, repeat=repeat, finish_reason=next(ends, None), tags=tags))
+    hints = [(column, _hint(name)) for name, column in names.items()]
+    hints.sort(key=lambda pair: (pair[1].incidental, not pair[1].better))
     model = str(spec.adapter_spec.get("model", ""))
-    sheet = sheet_of_rows(
-        source,
-        _facts(spec, model),
-        rows,
-        dict(sorted(hints.items(), key=lambda pair: (pair[1].incidental, not pair[1].better))),
-        tags=tuple(tags),
-        files=(file.path, beside) if has_spec else (file.path,),
-        arm=slug(short_model(model)) or None,
-        notes=notes,
+    scoring = spec.model_dump(exclude={"name", "adapter_spec"}) | only(spec.adapter_spec, *_LIMITS)
+    adapter = without(spec.adapter_spec, "model", *_LIMITS)
+    facts = HarnessFacts(
+        name=NAME,
+        model=model,
+        settings=recorded({scenario: adapter} if spec.name else {}),
+        conditions=recorded({scenario: scoring} if spec.name else {}),
     )
-    return [sheet]
+    metrics = _rows.only_measured(source, rows, dict(hints))
+    files = (file.path, beside) if has_spec else (file.path,)
+    arm = _names.slug(_names.short_model(model)) or None
+    return [_rows.to_sheet(source, facts, rows, metrics, notes, files=files, arm=arm)]
 
 
-def _reported_stats(
-    instances: list[_Instance],
-) -> tuple[list[tuple[_Instance, _Stat]], tuple[str, ...]]:
+def _reported_stats(instances: list[_Instance]) -> tuple[list[tuple[_Instance, _Stat]], list[str]]:
     """Keep what HELM itself reports: unperturbed instances, of the test split if there is one."""
     stats = [(each, stat) for each in instances for stat in each.stats]
     kept = [(each, stat) for each, stat in stats if not each.perturbation and not stat.perturbation]
-    notes = (
-        [Note("Left out the perturbed instances.", "perturbed-left-out")]
-        if len(kept) < len(stats)
-        else []
-    )
-    if any(stat.split == "test" for _, stat in kept):
-        others = {each.instance_id for each, stat in kept if stat.split not in ("test", None)}
+    notes: list[str] = []
+    if len(kept) < len(stats):
+        notes.append(Note("Left out the perturbed instances.", "perturbed-left-out"))
+    others = {each.instance_id for each, stat in kept if stat.split not in ("test", None)}
+    if others and any(stat.split == "test" for _, stat in kept):
         kept = [(each, stat) for each, stat in kept if each.instance_id not in others]
-        if others:
-            notes.append(
-                Note(
-                    f"Left out {counted(len(others), 'instance')} outside the test split.",
-                    "other-splits-left-out",
-                    {"instances": len(others)},
-                )
-            )
-    return kept, tuple(notes)
+        message = f"Left out {counted(len(others), 'instance')} outside the test split."
+        notes.append(Note(message, "other-splits-left-out", {"instances": len(others)}))
+    return kept, notes
 
 
-def _hint(name: str, bounds: tuple[float, float] | None) -> MetricHint:
+def _hint(name: str) -> MetricHint:
     if name.endswith("_runtime"):
-        return MetricHint("lower", unit="s", incidental=True)
+        return _rows.DURATION["duration"]
     if name.startswith("num_") and name.endswith("_tokens"):
-        return MetricHint("lower", unit="tokens", incidental=True)
-    hint = MetricHint(None, bounds, incidental=bool(_BOOKKEEPING.match(name)))
+        return _rows.SPEND["input_tokens"]
     if _LOWER_IS_BETTER.fullmatch(name):
-        return replace(hint, better="lower", range=None)  # An error rate can pass 1.
-    return replace(hint, better="higher") if _HIGHER_IS_BETTER.fullmatch(name) else hint
-
-
-def _finish_reason(values: dict[str, float | None]) -> str | None:
-    return next((name for name in _FINISH_REASONS if values.get(f"finish_reason_{name}")), None)
-
-
-def _facts(spec: _RunSpec, model: str) -> HarnessFacts:
-    if not spec.name:
-        return HarnessFacts(name=NAME)
-    measured = {
-        "scenario": spec.scenario_spec,
-        "metrics": spec.metric_specs,
-        "annotators": spec.annotators,
-        **only(spec.adapter_spec, *_LIMITS),
-    }
-    adapter = without(spec.adapter_spec, "model", *_LIMITS)
-    return HarnessFacts(
-        name=NAME,
-        model=public_model(model),
-        settings=recorded({spec.scenario: adapter}),
-        conditions=recorded({spec.scenario: measured}),
-    )
+        return MetricHint("lower")  # An error rate can pass 1, so it has no range.
+    hint = _rows.SHARE if _HIGHER_IS_BETTER.fullmatch(name) else _rows.NO_DIRECTION
+    return replace(hint, incidental=bool(re.match(_BOOKKEEPING, name)))
 
 
 READER = Reader(NAME, _recognises, _read)

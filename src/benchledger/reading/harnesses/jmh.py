@@ -1,23 +1,19 @@
-"""Reads JMH's JSON. Each iteration is a sample, in ns or operations a second.
+"""Reads JMH's JSON. Each fork is a run, and each iteration a sample in ns or ops/s."""
 
-Each fork is a run.
-"""
-
+import re
 from collections import Counter
 from typing import Any
 
-from pydantic import Field
-
 from benchledger.core.units import NANOSECONDS
-from benchledger.reading.harnesses._names import column_names, public_version
-from benchledger.reading.harnesses._rows import empty_sheet
-from benchledger.reading.harnesses._shapes import Shape, finite, has_keys, malformed, parse_each
-from benchledger.reading.harnesses._workloads import (
-    TIME_IN_NS,
-    Workload,
-    with_parameters,
-    without_local_paths,
-    workload_sheets,
+from benchledger.reading.harnesses import _names, _rows
+from benchledger.reading.harnesses._rows import Workload
+from benchledger.reading.harnesses._shapes import (
+    Shape,
+    at,
+    finite,
+    first_of,
+    has_keys,
+    malformed,
 )
 from benchledger.trials.conditions import merged, only, recorded
 from benchledger.trials.facts import HarnessFacts
@@ -25,111 +21,81 @@ from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "jmh"
-_METRICS = {"time": TIME_IN_NS, "throughput": MetricHint("higher", unit="ops/s")}
-_ITERATIONS = ("warmupIterations", "warmupTime", "warmupBatchSize", "measurementTime")
-"""These decide how warm the JVM is. More forks or measured iterations only add samples."""
-_EXPORT = "Run JMH with `-rf json`, and without `-Djmh.json.rawData=false`."
+_METRICS = {"time": _rows.TIME_IN_NS, "throughput": MetricHint("higher", unit="ops/s")}
+_WARM_UP = ("warmupIterations", "warmupTime", "warmupBatchSize", "measurementTime")
+_FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z]:\\|/)[^\s=]*[\\/]")
+_REMEDY = "Run JMH with `-rf json`, and without `-Djmh.json.rawData=false`."
 
 
 class _Metric(Shape):
-    score: Any = None
-    unit: str = Field(alias="scoreUnit")
-    forks: list[list[float]] = Field([], alias="rawData")
-    histograms: list[list[list[tuple[float, int]]]] = Field([], alias="rawDataHistogram")
-
-    @property
-    def samples(self) -> list[list[float]]:
-        """Each fork's samples. In the mode `sample`, an iteration is the mean of its histogram."""
-        return self.forks or [
-            [sum(v * n for v, n in bins) / sum(n for _, n in bins) for bins in fork if bins]
-            for fork in self.histograms
-        ]
+    unit: str = at("scoreUnit", default=...)
+    forks: list[list[float]] = at("rawData", default=[])
+    histograms: list[list[list[tuple[float, int]]]] = at("rawDataHistogram", default=[])
 
 
 class _Result(Shape, extra="allow"):
     benchmark: str
     mode: str
     params: dict[str, str] = {}
-    primary: _Metric = Field(alias="primaryMetric")
-    secondary: dict[str, dict[str, Any]] = Field({}, alias="secondaryMetrics")
+    primary: _Metric = at("primaryMetric", default=...)
+    secondary: dict[str, dict[str, Any]] = at("secondaryMetrics", default={})
     threads: int | None = None
-    batch: int | None = Field(None, alias="measurementBatchSize")
-    version: str | None = Field(None, alias="jmhVersion")
-    jdk: str | None = Field(None, alias="jdkVersion")
-    vm: str | None = Field(None, alias="vmName")
-    arguments: list[str] | None = Field(None, alias="jvmArgs")
+    batch: int | None = at("measurementBatchSize")
+    version: str | None = at("jmhVersion")
+    arguments: list[str] | None = at("jvmArgs")
 
     @property
     def name(self) -> str:
-        return with_parameters(self.benchmark, dict(sorted(self.params.items())))
+        listed = ", ".join(f"{key}={value}" for key, value in sorted(self.params.items()))
+        return f"{self.benchmark}({listed})" if listed else self.benchmark
 
-
-def _recognises(source: Source) -> bool:
-    results = source.json
-    return isinstance(results, list) and has_keys(next(iter(results), 0), "mode", "primaryMetric")
+    @property
+    def profiled(self) -> dict[str, float | None]:
+        """The profilers' figures, without the percentiles that the mode `sample` lists too."""
+        scores = {
+            key.lstrip("·"): finite(each.get("score")) for key, each in self.secondary.items()
+        }
+        return {key: score for key, score in scores.items() if not key.startswith(("p0.", "p1."))}
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    results = parse_each(_Result, source.json, source.origin)
+    results = _Result.load_list(source)
     modes = Counter(name for name, _ in {(each.name, each.mode) for each in results})
-    names = [f"{r.name} {r.mode}" if modes[r.name] > 1 else r.name for r in results]
-    profiled = column_names((name for each in results for name in _profiled(each)), _METRICS)
-    workloads = [
-        _workload(name, each, profiled, source.origin)
-        for name, each in zip(names, results, strict=True)
-    ]
-    measures = {each.metric for each in workloads}
-    template = empty_sheet(
-        source,
-        _facts(names, results),
-        metrics=_METRICS | dict.fromkeys(profiled.values(), MetricHint(incidental=True)),
-        aliases={"primaryMetric.score": measures.pop()} if len(measures) == 1 else {},
-    )
-    return workload_sheets(template, workloads, _EXPORT)
+    names = _names.column_names((name for each in results for name in each.profiled), _METRICS)
+    workloads, machines, setups, warm_ups = [], [], {}, {}
+    for each in results:
+        name = f"{each.name} {each.mode}" if modes[each.name] > 1 else each.name
+        others = {names[key]: score for key, score in each.profiled.items()}
+        workloads.append(Workload(name, *_samples(each.primary, source.origin), others))
+        # Where a tool is installed does not affect the results.
+        arguments = each.arguments and _FOLDERS.sub("", " ".join(each.arguments))
+        machines.append(only(each.model_extra, "jdkVersion", "vmName") | {"jvmArgs": arguments})
+        setups[name] = {"mode": each.mode, "threads": each.threads, "batch": each.batch}
+        warm_ups[f"{name} iterations"] = only(each.model_extra, *_WARM_UP)
+    conditions = merged(map(recorded, machines)) | recorded(setups | warm_ups)
+    facts = HarnessFacts(name=NAME, version=results[0].version, conditions=conditions)
+    hints = _METRICS | dict.fromkeys(names.values(), _rows.COUNTER)
+    metric = _rows.sole(each.metric for each in workloads)
+    aliases = {"primaryMetric.score": metric} if metric else {}
+    return _rows.workload_sheets(source, facts, workloads, hints, _REMEDY, aliases=aliases)
 
 
-def _profiled(result: _Result) -> dict[str, float | None]:
-    """Return the profilers' figures, without the percentiles that the mode `sample` lists too."""
-    scores = {key.lstrip("·"): finite(each.get("score")) for key, each in result.secondary.items()}
-    return {key: score for key, score in scores.items() if not key.startswith(("p0.", "p1."))}
-
-
-def _workload(name: str, result: _Result, profiled: dict[str, str], origin: str) -> Workload:
-    above, _, below = result.primary.unit.partition("/")
+def _samples(measured: _Metric, origin: str) -> tuple[str, list[list[float]]]:
+    """Return the metric, and each fork's samples in that metric's unit."""
+    above, _, below = measured.unit.partition("/")
     if above in NANOSECONDS:
         metric, factor = "time", NANOSECONDS[above]
     elif above == "ops" and below in NANOSECONDS:
         metric, factor = "throughput", NANOSECONDS["s"] / NANOSECONDS[below]
     else:
-        cause = f"{name} is in {result.primary.unit!r}, which is neither a time nor a rate"
-        raise malformed(cause, origin)
-    forks = [[value * factor for value in fork] for fork in result.primary.samples]
-    others = {profiled[key]: score for key, score in _profiled(result).items()}
-    return Workload(name, metric, forks, others)
+        raise malformed(f"the unit {measured.unit!r} is neither a time nor a rate", origin)
+    forks = measured.forks or [  # In the mode `sample`, an iteration is the mean of its histogram.
+        [sum(v * n for v, n in bins) / sum(n for _, n in bins) for bins in fork if bins]
+        for fork in measured.histograms
+    ]
+    return metric, [[value * factor for value in fork] for fork in forks]
 
 
-def _facts(names: list[str], results: list[_Result]) -> HarnessFacts:
-    machines = (
-        {
-            "jdkVersion": each.jdk,
-            "vmName": each.vm,
-            "jvmArgs": each.arguments and without_local_paths(" ".join(each.arguments)),
-        }
-        for each in results
-    )
-    own = {
-        name: {"mode": each.mode, "threads": each.threads, "batch": each.batch}
-        for name, each in zip(names, results, strict=True)
-    }
-    own |= {
-        f"{name} iterations": only(each.model_extra, *_ITERATIONS)
-        for name, each in zip(names, results, strict=True)
-    }
-    return HarnessFacts(
-        name=NAME,
-        version=public_version(results[0].version),
-        conditions=merged(map(recorded, machines)) | recorded(own),
-    )
-
-
-READER = Reader(NAME, _recognises, _read)
+READER = Reader(
+    NAME, lambda source: has_keys(first_of(source.json), "mode", "primaryMetric"), _read
+)

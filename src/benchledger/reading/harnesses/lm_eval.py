@@ -2,13 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-from pydantic import ConfigDict, Field
+from typing import Any, NamedTuple
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.notices import Note
@@ -21,27 +18,23 @@ from benchledger.reading.harnesses._shapes import (
     at,
     finite,
     has_keys,
-    load,
-    parse,
+    malformed,
 )
-from benchledger.reading.harnesses._systems import with_arms
-from benchledger.trials.conditions import Recorded, only, recorded, without
+from benchledger.trials.conditions import only, recorded, without
 from benchledger.trials.facts import HarnessFacts, Headline
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "lm-eval"
-_TAGS = ("task",)
-_MEANS = ("mean", "nanmean")
-# These store a plain number for each document, but do not reduce with the mean.
 _NOT_MEANS = ("perplexity", "bypass")
+"""These store a plain number for each document, but do not reduce with the mean."""
 _ACCURACIES = ("acc", "acc_norm", "acc_mutual_info", "exact_match")
+_NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
 _YEAR_3000 = 32_503_680_000
 _PROMPTING = (
     *("doc_to_text", "description", "num_fewshot", "fewshot_config", "fewshot_split"),
     *("fewshot_delimiter", "target_delimiter", "gen_prefix", "use_prompt"),
 )
-# The documents themselves are compared, wherever they were loaded from.
 _HARMLESS_IN_TASK = (
     *("task", "task_alias", "tag", "group", "unsafe_code", "config_source", "higher_is_better"),
     *("dataset_path", "dataset_kwargs", "should_decontaminate", "doc_to_decontamination_query"),
@@ -55,61 +48,52 @@ _HARMLESS_IN_MODEL = (
 _STAMP = r"(?P<stamp>\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)"
 _RESULTS = re.compile(rf".+_{_STAMP}\.json(?:\.gz)?")
 _SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_STAMP}\.jsonl(?:\.gz)?")
-_NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
 
 Measure = tuple[str, str]
 """A metric and a filter."""
 
 
-class _Metric(Shape):
-    model_config = ConfigDict(extra="allow")
-
-    metric: Any = None
-    aggregation: Any = None
-
-
-class _TaskConfig(Shape):
-    model_config = ConfigDict(extra="allow")
-
-    metric_list: list[_Metric] | None = None
+class _TaskConfig(Shape, extra="allow"):
+    metric_list: list[dict[str, Any]] | None = None
     filter_list: list[dict[str, Any]] | None = None
     generation_kwargs: Any = None
     metadata: Any = None
 
 
-class _Size(Shape):
-    effective: Count | None = None
-
-
-class Summary(Shape):
-    results: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    configs: dict[str, _TaskConfig] = Field(default_factory=dict)
+class _Summary(Shape):
+    results: dict[str, dict[str, Any]] = {}
+    configs: dict[str, _TaskConfig] = {}
     group_subtasks: dict[str, list[str]] | None = None
     higher_is_better: dict[str, dict[str, bool | None]] | None = None
-    sizes: dict[str, _Size] = Field(default_factory=dict, validation_alias="n-samples")
+    sizes: dict[str, dict[str, Count | None]] = at("n-samples", default={})
     model_name: str | None = None
     lm_eval_version: str | None = None
     git_hash: str | None = None
     date: Any = None
-    use_cache: Any = at("config", "use_cache")
     config: dict[str, Any] | None = None
-    versions: dict[str, Any] = Field(default_factory=dict)
-    shots: dict[str, Any] = Field(default_factory=dict, validation_alias="n-shot")
+    versions: dict[str, Any] = {}
+    shots: dict[str, Any] = at("n-shot", default={})
     system_instruction_sha: Any = None
     chat_template_sha: Any = None
     fewshot_as_multiturn: Any = None
 
     @property
     def model_args(self) -> dict[str, Any]:
-        """The model's arguments.
-
-        Older releases keep them as typed: `pretrained=a,revision=main`.
-        """
-        given = (self.config or {}).get("model_args")
-        if isinstance(given, dict):
+        """The model's arguments, which older releases keep as typed: `pretrained=a,revision=b`."""
+        if isinstance(given := (self.config or {}).get("model_args"), dict):
             return given
         pairs = (each.strip().partition("=") for each in str(given or "").split(","))
         return {key: value for key, equals, value in pairs if equals}
+
+    def planned(self, *tasks: str) -> int | None:
+        sizes = [self.sizes.get(task, {}).get("effective") for task in tasks]
+        return None if None in sizes else sum(filter(None, sizes))
+
+    def tasks_under(self, group: str) -> set[str]:
+        groups, reached = self.group_subtasks or {}, [group]
+        for name in reached:
+            reached += [each for each in groups.get(name, ()) if each not in reached]
+        return {name for name in reached if not groups.get(name)}
 
 
 class _Line(Shape):
@@ -119,335 +103,220 @@ class _Line(Shape):
     metrics: list[str] | None = None
 
 
-@dataclass(frozen=True)
-class Document:
-    hash: str | None
-    values: dict[Measure, Any]
+class _Task:
+    """One task's samples file, which has a line for each document and filter."""
+
+    def __init__(self, name: str, source: Source, summary: _Summary) -> None:
+        self.name, self.config = name, summary.configs.get(name, _TaskConfig())
+        self.hashes: dict[int, str | None] = {}
+        values: dict[int, dict[Measure, Any]] = defaultdict(dict)
+        # Old files do not name a line's filter, but list filters in the order of the results.
+        filters = list({k.partition(",")[2]: 0 for k in summary.results.get(name, {}) if "," in k})
+        for number, raw in source.each_json_line():
+            line = _Line.parse(raw, source.origin, number)
+            place = len({filter_name for _, filter_name in values[line.doc_id]})
+            filter_name = line.filter or (filters[place] if place < len(filters) else "none")
+            keys = line.metrics or [
+                k for k in raw if k not in _NOT_METRICS and not k.endswith("_hash")
+            ]
+            own = {(key, filter_name): raw.get(key) for key in keys}
+            if own.keys() & values[line.doc_id].keys():
+                cause = f"repeats document {line.doc_id} under one filter"
+                raise malformed(cause, source.origin, number)
+            self.hashes[line.doc_id] = line.doc_hash and f"doc:{line.doc_hash}"
+            values[line.doc_id] |= own
+        self.documents = dict(sorted(values.items()))
+        declared = {
+            str(m.get("metric")): m.get("aggregation") for m in self.config.metric_list or ()
+        }
+        is_mean: dict[Measure, bool] = defaultdict(lambda: True)
+        for measure, value in (pair for own in self.documents.values() for pair in own.items()):
+            reduction = declared.get(measure[0]) or ("own" if measure[0] in _NOT_MEANS else "mean")
+            is_mean[measure] &= reduction in ("mean", "nanmean") and isinstance(
+                value, int | float | None
+            )
+        self.means = [measure for measure in is_mean if is_mean[measure]]
+        self.others = sorted({_names.public_id(m[0]) for m in is_mean if not is_mean[m]})
 
 
-@dataclass(frozen=True)
-class Run:
+class _Run(NamedTuple):
     results: Path | None
     samples: dict[str, Path]
     """Each task's samples file. The task is empty if the file's name does not give it."""
-    is_whole: bool = True
-    """False if only one task's samples were given, so that the run may have more."""
-
-    def summary(self) -> Summary:
-        return load(Summary, self.results) if self.results else Summary()
 
 
-def is_results(value: Any) -> bool:
-    return has_keys(value, "results", "configs", "versions", "n-shot")
+def _is_results(source: Source) -> bool:
+    return has_keys(source.json, "results", "configs", "versions", "n-shot")
 
 
-def is_samples(value: Any) -> bool:
-    return has_keys(value, "doc_id", "resps", "filtered_resps")
-
-
-def runs_in(folder: Path) -> list[Run]:
+def _runs_in(folder: Path) -> list[_Run]:
     """List a folder's runs, oldest first. `--output_path` holds a folder for each model."""
     stamps = {
         (match["stamp"], path.parent)
         for pattern in ("samples_*", "results_*", "*/samples_*", "*/results_*")
         for path in folder.glob(pattern)
         if (match := _SAMPLES.fullmatch(path.name))
-        or ((match := _RESULTS.fullmatch(path.name)) and is_results(Source(path).json))
+        or ((match := _RESULTS.fullmatch(path.name)) and _is_results(Source(path)))
     }
     return [_run(parent, stamp) for stamp, parent in sorted(stamps)]
 
 
-def run_of(source: Source) -> Run:
-    path = source.path
-    if is_results(source.json):
-        match = _RESULTS.fullmatch(path.name)
-        return Run(path, _run(path.parent, match["stamp"]).samples if match else {})
-    if match := _SAMPLES.fullmatch(path.name):
-        return Run(_run(path.parent, match["stamp"]).results, {match["task"]: path}, False)
-    return Run(None, {"": path}, False)
-
-
-def _run(folder: Path, stamp: str) -> Run:
+def _run(folder: Path, stamp: str) -> _Run:
     paths = sorted(folder.glob(f"*_{stamp}.json*"))
-    return Run(
-        next((path for path in paths if _RESULTS.fullmatch(path.name)), None),
-        {match["task"]: path for path in paths if (match := _SAMPLES.fullmatch(path.name))},
-    )
-
-
-def load_documents(source: Source, reported: dict[str, Any]) -> dict[int, Document]:
-    """Load each document's scores, which take one line for each filter.
-
-    Old files do not name the filters, but list them in the same order as the results.
-    """
-    filters = list(dict.fromkeys(key.partition(",")[2] for key in reported if "," in key))
-    hashes: dict[int, str | None] = {}
-    values: dict[int, dict[Measure, Any]] = defaultdict(dict)
-    seen: Counter[int] = Counter()
-    for number, raw in source.json_lines:
-        line = parse(_Line, raw, source.origin, number)
-        place = seen[line.doc_id]
-        name = line.filter or (filters[place] if place < len(filters) else "none")
-        keys = line.metrics or [k for k in raw if k not in _NOT_METRICS and not k.endswith("_hash")]
-        own = {(key, name): raw.get(key) for key in keys}
-        if own.keys() & values[line.doc_id].keys():
-            cause = f"repeats document {line.doc_id} under one filter"
-            remedy = "Give each run's samples in a file of its own, beside its results file."
-            raise InputError(Problem(cause, source.origin, number), remedy, code="malformed-output")
-        seen[line.doc_id] += 1
-        hashes[line.doc_id] = line.doc_hash
-        values[line.doc_id] |= own
-    return {doc_id: Document(hashes[doc_id], values[doc_id]) for doc_id in sorted(values)}
-
-
-@dataclass(frozen=True)
-class _Task:
-    name: str
-    documents: dict[int, Document]
-    means: list[Measure]
-    others: list[str]
-    """The metrics that are not a mean over documents."""
+    samples = {match["task"]: path for path in paths if (match := _SAMPLES.fullmatch(path.name))}
+    return _Run(next((path for path in paths if _RESULTS.fullmatch(path.name)), None), samples)
 
 
 def _recognises(source: Source) -> bool:
     if source.is_folder:
-        return bool(runs_in(source.path))
-    return is_results(source.json) or is_samples(source.first_json)
+        return bool(_runs_in(source.path))
+    return _is_results(source) or has_keys(source.first_json, "doc_id", "resps", "filtered_resps")
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    found = runs_in(source.path) if source.is_folder else [run_of(source)]
-    runs = [(run, run.summary()) for run in found if run.samples]
-    if not runs:
-        raise InputError(
-            Problem("has only aggregates: no samples file has its time stamp", source.origin),
-            "Run `lm_eval --log_samples --output_path FOLDER`, and keep the files' names.",
-            code="only-aggregates",
-        )
-    bare = len(found) - len(runs)
-    notes = (
-        (
-            Note(
-                f"Left out {counted(bare, 'run')} without samples.", "runs-left-out", {"runs": bare}
-            ),
-        )
-        if bare
-        else ()
-    )
-    sheets = [_sheet(source, run, summary, notes) for run, summary in runs]
-    return with_arms(sheets, [summary.model_name for _, summary in runs])
+    path = source.path
+    if source.is_folder:
+        found = _runs_in(path)
+    elif _is_results(source):
+        match = _RESULTS.fullmatch(path.name)
+        found = [_Run(path, _run(path.parent, match["stamp"]).samples if match else {})]
+    elif match := _SAMPLES.fullmatch(path.name):
+        found = [_Run(_run(path.parent, match["stamp"]).results, {match["task"]: path})]
+    else:
+        found = [_Run(None, {"": path})]
+    if not (runs := [(run, _Summary.load_optional(run.results)) for run in found if run.samples]):
+        remedy = "Run `lm_eval --log_samples --output_path FOLDER`, and keep the files' names."
+        raise _rows.missing_samples(source, remedy)
+    notes = []
+    if bare := len(found) - len(runs):
+        message = f"Left out {counted(bare, 'run')} without samples."
+        notes.append(Note(message, "runs-left-out", {"runs": bare}))
+    return _names.with_arms([(s.model_name, _sheet(source, run, s, notes)) for run, s in runs])
 
 
-def _sheet(source: Source, run: Run, summary: Summary, notes: tuple[str, ...]) -> Sheet:
-    every = [
-        _task(name, source if path == source.path else Source(path), summary)
-        for name, path in run.samples.items()
-    ]
-    tasks = [task for task in every if task.means]
-    if not tasks:
-        others = _names.joined(_names.public_id(name) for task in every for name in task.others)
-        cause = f"has no metric that is a mean over documents (found: {others or 'none'})"
-        remedy = "Use a task with a per-document score, or export such a score as a plain table."
-        raise InputError(Problem(cause, source.origin), remedy, code="no-scores")
-    names = _columns(tasks)
-    rows = [row for task in tasks for row in _task_rows(task, names)]
-    metrics = {
-        column: _hint(metric, summary, _rows.unit_range(rows, column))
-        for (metric, _), column in names.items()
-    }
-    absent = [name for name in summary.sizes if run.is_whole and name not in run.samples]
-    return _rows.to_sheet(
-        source,
-        _facts(summary, tasks, absent, names),
-        rows,
-        metrics,
-        _TAGS,
-        origin=str(run.results) if source.is_folder and run.results else source.origin,
-        files=(*filter(None, [run.results]), *run.samples.values()),
-        notes=(*notes, *_notes(summary, every, absent)),
-    )
-
-
-def _task(name: str, source: Source, summary: Summary) -> _Task:
-    documents = load_documents(source, summary.results.get(name, {}))
-    config = summary.configs.get(name)
-    declared = {str(m.metric): m.aggregation for m in (config and config.metric_list) or ()}
-    is_mean: dict[Measure, bool] = {}
-    for document in documents.values():
-        for (metric, filter_name), value in document.values.items():
-            aggregation = declared.get(metric) or ("own" if metric in _NOT_MEANS else "mean")
-            is_sound = aggregation in _MEANS and isinstance(value, int | float | None)
-            is_mean[metric, filter_name] = is_mean.get((metric, filter_name), True) and is_sound
-    means = [measure for measure, sound in is_mean.items() if sound]
-    others = sorted({metric for (metric, _), sound in is_mean.items() if not sound})
-    return _Task(name, documents, means, others)
-
-
-def _columns(tasks: list[_Task]) -> dict[Measure, str]:
-    """Give each metric and filter a column. The one that covers most documents comes first."""
-    measures = list(dict.fromkeys(measure for task in tasks for measure in task.means))
-    measures.sort(key=lambda m: -sum(len(task.documents) for task in tasks if m in task.means))
-    texts = {m: m[0] if m[1] == "none" else f"{m[0]}.{m[1]}" for m in measures}
-    names = _names.column_names(texts.values(), _TAGS)
-    return {measure: names[text] for measure, text in texts.items()}
-
-
-def _task_rows(task: _Task, names: dict[Measure, str]) -> Iterator[Row]:
-    for doc_id, document in task.documents.items():
-        values = {measure: document.values.get(measure) for measure in task.means}
-        yield Row(
-            _names.public_id(f"{task.name}/{doc_id}" if task.name else str(doc_id)),
-            {names[m]: v if isinstance(v, float) else finite(v) for m, v in values.items()},
-            item_hash=document.hash and f"doc:{document.hash}",
+def _sheet(source: Source, run: _Run, summary: _Summary, notes: Sequence[str]) -> Sheet:
+    files = {name: source if p == source.path else Source(p) for name, p in run.samples.items()}
+    every = [_Task(name, file, summary) for name, file in files.items()]
+    if not (tasks := [task for task in every if task.means]):
+        problem = Problem("has no metric that is a mean over documents", source.origin)
+        raise InputError(problem, "Export a score for each document as a table.", code="no-scores")
+    sizes: Counter[Measure] = Counter()  # The measure that covers most documents comes first.
+    for task in tasks:
+        sizes.update(dict.fromkeys(task.means, len(task.documents)))
+    texts = {m: m[0] if m[1] == "none" else ".".join(m) for m, _ in sizes.most_common()}
+    safe = _names.column_names(texts.values(), ["task"])
+    names = {measure: safe[text] for measure, text in texts.items()}
+    rows = [
+        Row(
+            f"{task.name}/{doc_id}" if task.name else str(doc_id),
+            {names[measure]: values.get(measure) for measure in task.means},
+            item_hash=task.hashes[doc_id],
             tags={"task": task.name},
         )
+        for task in tasks
+        for doc_id, values in task.documents.items()
+    ]
+    hints = {column: _hint(metric, summary) for (metric, _), column in names.items()}
+    # If one task's samples were given, the run's other tasks are not missing.
+    absent = (
+        [] if source in files.values() else [name for name in summary.sizes if name not in files]
+    )
+    facts, notes = _facts(summary, tasks, absent, names), [*notes, *_notes(summary, every, absent)]
+    origin = str(run.results) if source.is_folder and run.results else source.origin
+    read = (*filter(None, [run.results]), *run.samples.values())
+    return _rows.to_sheet(source, facts, rows, hints, notes, origin=origin, files=read)
 
 
-def _hint(metric: str, summary: Summary, span: tuple[float, float] | None) -> MetricHint:
+def _hint(metric: str, summary: _Summary) -> MetricHint:
     said = {task.get(metric) for task in (summary.higher_is_better or {}).values()} - {None}
     if said == {True} or (not said and metric in _ACCURACIES):
-        return MetricHint("higher", span)
+        return _rows.SHARE
     return MetricHint("lower" if said == {False} else None)
 
 
-def _planned(summary: Summary, names: list[str]) -> int | None:
-    sizes = [summary.sizes[name].effective if name in summary.sizes else None for name in names]
-    return None if None in sizes else sum(filter(None, sizes))
-
-
 def _facts(
-    summary: Summary, tasks: list[_Task], absent: list[str], names: dict[Measure, str]
+    summary: _Summary, tasks: list[_Task], absent: list[str], names: dict[Measure, str]
 ) -> HarnessFacts:
-    date = finite(summary.date)
-    configs = {task.name: summary.configs.get(task.name, _TaskConfig()) for task in tasks}
-    return HarnessFacts(
-        name=NAME,
-        version=_names.public_version(summary.lm_eval_version),
-        model=_names.public_model(summary.model_name),
-        settings=_settings(summary, configs),
-        prompting=_prompting(summary, configs),
-        conditions=_conditions(summary, configs),
-        commit=_names.public_text(summary.git_hash),
-        started=datetime.fromtimestamp(date, UTC) if date and 0 < date < _YEAR_3000 else None,
-        planned_trials=_planned(summary, [*(task.name for task in tasks), *absent]),
-        headlines=tuple(
-            headline
-            for measure, column in names.items()
-            if (headline := _headline(summary, tasks, measure, column))
-        ),
-    )
-
-
-def _settings(summary: Summary, configs: dict[str, _TaskConfig]) -> Recorded:
-    if summary.config is None:
-        return {}
-    own = {
+    model = (summary.config or {}) | {
         "model_args": summary.model_args,
         "chat_template": summary.chat_template_sha,
         "fewshot_as_multiturn": summary.fewshot_as_multiturn,
     }
-    entries = {f"{name} generation": {"kwargs": c.generation_kwargs} for name, c in configs.items()}
-    return recorded({"config": summary.config | own, **entries}, _HARMLESS_IN_MODEL)
-
-
-def _prompting(summary: Summary, configs: dict[str, _TaskConfig]) -> Recorded:
-    if not summary.configs:
-        return {}
-    entries = {
-        name: only(config.model_extra, *_PROMPTING) | {"num_fewshot": summary.shots.get(name)}
-        for name, config in configs.items()
-    }
-    return recorded({"system_instruction": {"sha": summary.system_instruction_sha}, **entries})
-
-
-def _conditions(summary: Summary, configs: dict[str, _TaskConfig]) -> Recorded:
-    """Record each task's scoring. Each metric and filter is its own entry, so one can be added."""
-    entries: dict[str, Any] = {}
-    for name, config in configs.items():
-        entries[f"{name} version"] = summary.versions.get(name)
-        if name not in summary.configs:
-            continue
-        # The harness copies the model's arguments into every task's metadata.
-        metadata = config.metadata if isinstance(config.metadata, dict) else {}
-        entries[name] = without(config.model_extra, *_PROMPTING) | {
-            "metadata": without(metadata, "version", *summary.model_args)
-        }
-        for metric in config.metric_list or ():
-            entries[f"{name} {metric.metric}"] = metric.model_extra
-        for chain in config.filter_list or ():
-            entries[f"{name} filter {chain.get('name')}"] = without(chain, "name")
-    return recorded(entries, _HARMLESS_IN_TASK)
-
-
-def _headline(
-    summary: Summary, tasks: list[_Task], measure: Measure, column: str
-) -> Headline | None:
-    """Return the harness's figure for the task or group that covers exactly these documents."""
-    values = {
-        task.name: [finite(d.values.get(measure)) for d in task.documents.values()]
-        for task in tasks
-        if measure in task.means
-    }
-    key = ",".join(measure)
-    figures = (
-        finite(row.get(key))
-        for name, row in summary.results.items()
-        if _tasks_under(name, summary) == values.keys()
+    settings, prompting = (
+        {"config": model},
+        {"system_instruction": {"sha": summary.system_instruction_sha}},
     )
-    if (value := next((figure for figure in figures if figure is not None), None)) is None:
-        return None
-    scored = [[number for number in own if number is not None] for own in values.values()]
-    recounted = _rows.mean([number for own in scored for number in own])
-    how = "averages over documents"
-    if len(scored) > 1 and (recounted is None or abs(value - recounted) > 1e-9):
-        recounted = _rows.mean([_rows.mean(own) or 0.0 for own in scored])
-        how = "weights its tasks equally, not its documents"
-    lost = (_planned(summary, list(values)) or 0) - sum(map(len, values.values()))
-    return _rows.headline(column, value, recounted, how, lost)
+    conditions: dict[str, Any] = {}
+    for name, config in ((task.name, task.config) for task in tasks):
+        settings[f"{name} generation"] = {"kwargs": config.generation_kwargs}
+        shots = {"num_fewshot": summary.shots.get(name)}
+        prompting[name] = only(config.model_extra, *_PROMPTING) | shots
+        conditions[f"{name} version"] = summary.versions.get(name)
+        if name in summary.configs:
+            # The harness copies the model's arguments into every task's metadata.
+            metadata = config.metadata if isinstance(config.metadata, dict) else {}
+            metadata = {"metadata": without(metadata, "version", *summary.model_args)}
+            conditions[name] = without(config.model_extra, *_PROMPTING) | metadata
+        # Each metric and filter is its own entry, so that adding one changes no other.
+        for each in config.metric_list or ():
+            conditions[f"{name} {each.get('metric')}"] = without(each, "metric", "aggregation")
+        for each in config.filter_list or ():
+            conditions[f"{name} filter {each.get('name')}"] = without(each, "name")
+    date = finite(summary.date)
+    return HarnessFacts(
+        name=NAME,
+        version=summary.lm_eval_version,
+        model=summary.model_name,
+        settings={} if summary.config is None else recorded(settings, _HARMLESS_IN_MODEL),
+        prompting=recorded(prompting) if summary.configs else {},
+        conditions=recorded(conditions, _HARMLESS_IN_TASK),
+        commit=_names.public_text(summary.git_hash),
+        started=datetime.fromtimestamp(date, UTC) if date and 0 < date < _YEAR_3000 else None,
+        planned_trials=summary.planned(*(task.name for task in tasks), *absent),
+        headlines=tuple(_headlines(summary, tasks, names)),
+    )
 
 
-def _tasks_under(name: str, summary: Summary) -> set[str]:
-    groups = summary.group_subtasks or {}
-    reached, waiting = set(), [name]
-    while waiting:
-        if (current := waiting.pop()) not in reached:
-            reached.add(current)
-            waiting += groups.get(current, ())
-    return {each for each in reached if not groups.get(each)}
+def _headlines(
+    summary: _Summary, tasks: list[_Task], names: dict[Measure, str]
+) -> Iterator[Headline]:
+    """Yield the harness's figure for the task or group that covers a measure's documents."""
+    for measure, column in names.items():
+        own = {task.name: task.documents.values() for task in tasks if measure in task.means}
+        covering = (
+            r for name, r in summary.results.items() if summary.tasks_under(name) == set(own)
+        )
+        figures = (finite(row.get(",".join(measure))) for row in covering)
+        if (value := next((figure for figure in figures if figure is not None), None)) is None:
+            continue
+        scores = [
+            [d[measure] for d in ds if finite(d.get(measure)) is not None] for ds in own.values()
+        ]
+        recounted, how = _rows.mean([n for each in scores for n in each]), "averages over documents"
+        if len(scores) > 1 and (recounted is None or abs(value - recounted) > 1e-9):
+            recounted = _rows.mean([_rows.mean(each) or 0.0 for each in scores])
+            how = "weights its tasks equally, not its documents"
+        lost = (summary.planned(*own) or 0) - sum(map(len, own.values()))
+        yield _rows.headline(column, value, recounted, how, lost)
 
 
-def _notes(summary: Summary, tasks: list[_Task], absent: list[str]) -> Iterator[str]:
+def _notes(summary: _Summary, tasks: list[_Task], absent: list[str]) -> Iterator[str]:
     for task in tasks:
-        name = _names.public_text(task.name) or "the task"
+        name, held = _names.public_text(task.name) or "the task", len(task.documents)
         if task.others:
-            others = ", ".join(map(_names.public_id, task.others))
-            yield Note(
-                f"Left out {others} of {name}: not a mean over documents.",
-                "aggregates-left-out",
-                {"name": name},
-            )
-        planned = _planned(summary, [task.name])
-        if planned is not None and planned != len(task.documents):
-            yield Note(
-                f"{name} ran on {planned} documents, but its samples hold {len(task.documents)}.",
-                "samples-missing",
-                {"name": name, "planned": planned},
-            )
-    if absent:
-        yield Note(
-            f"There is no samples file for {_names.public_text(', '.join(absent))}.",
-            "samples-file-absent",
-        )
+            message = f"Left out {', '.join(task.others)} of {name}: not a mean over documents."
+            yield Note(message, "aggregates-left-out", {"name": name})
+        if (planned := summary.planned(task.name)) not in (None, held):
+            message = f"{name} ran on {planned} documents, but its samples hold {held}."
+            yield Note(message, "samples-missing", {"name": name, "planned": planned})
+    if listed := _names.public_text(", ".join(absent)):
+        yield Note(f"There is no samples file for {listed}.", "samples-file-absent")
     if len({frozenset(task.means) for task in tasks if task.means}) > 1:
-        yield Note(
-            "The tasks have different metrics; each is unmeasured on the other tasks' documents.",
-            "tasks-differ-in-metrics",
-        )
-    if summary.use_cache:
-        yield Note(
-            "The run used a response cache, and does not say which answers were replayed.",
-            "response-cache",
-        )
+        message = "The tasks have different metrics. Each is unmeasured on the other tasks."
+        yield Note(message, "tasks-differ-in-metrics")
+    if (summary.config or {}).get("use_cache"):
+        message = "The run used a response cache, and does not say which answers were replayed."
+        yield Note(message, "response-cache")
 
 
 READER = Reader(NAME, _recognises, _read)

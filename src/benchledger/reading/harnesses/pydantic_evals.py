@@ -2,40 +2,42 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from benchledger.core.notices import note
-from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import DURATION, PASS_RATE, SPEND, Row
-from benchledger.reading.harnesses._shapes import Shape, finite, first_of, has_keys, parse
-from benchledger.trials import columns
-from benchledger.trials.conditions import Recorded, recorded
-from benchledger.trials.facts import HarnessFacts, Headline
+from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._shapes import (
+    Shape,
+    at,
+    finite,
+    first_of,
+    has_keys,
+)
+from benchledger.trials.conditions import recorded
+from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
-from benchledger.trials.sheet import MetricHint, Sheet
+from benchledger.trials.sheet import Sheet
 
 NAME = "pydantic-evals"
 _ASSERTIONS = "assertions"
-_USUAL_METRICS = {"cost": "cost_usd", **{name: name for name in SPEND}}
+_USUAL_METRICS = {"cost": "cost_usd", **{name: name for name in _rows.SPEND}}
 """What pydantic-ai counts for each case, and our column for it."""
-_NUMBERED = re.compile(r"Case \d+")
 _JUDGE = "LLMJudge"
 
 
 class _Evaluated(Shape):
     value: Any = None
-    source: Any = None
+    evaluator: str | None = at("source", "name")
+    arguments: Any = at("source", "arguments")
     evaluator_version: str | None = None
 
     @property
-    def evaluator(self) -> str | None:
-        """The evaluator's class. `dataclasses.asdict` with `default=str` leaves it inside text."""
-        if isinstance(self.source, dict):
-            return self.source.get("name")
-        return named[1] if (named := re.match(r"name='(\w+)'", str(self.source))) else None
+    def settings(self) -> dict[str, Any]:
+        given = (
+            self.arguments if isinstance(self.arguments, dict) else {"arguments": self.arguments}
+        )
+        return {**given, "version": self.evaluator_version}
 
 
 class _Case(Shape):
@@ -56,6 +58,18 @@ class _Case(Shape):
     error_message: str | None = None
 
     @property
+    def item(self) -> str:
+        """The case's name, or a hash of its inputs if it has only a number, which can change."""
+        name = self.source_case_name or self.name
+        return (
+            f"input {_names.digest(self.inputs, 10)}" if re.fullmatch(r"Case \d+", name) else name
+        )
+
+    @property
+    def passes(self) -> list[float]:
+        return [float(bool(each.value)) for each in self.assertions.values()]
+
+    @property
     def tags(self) -> dict[str, str]:
         given = self.metadata if isinstance(self.metadata, dict) else {}
         given = given | {name: label.value for name, label in self.labels.items()}
@@ -70,119 +84,77 @@ class _Report(Shape):
 
 def _recognises(source: Source) -> bool:
     case, failure = first_of(source.json, "cases"), first_of(source.json, "failures")
-    return has_keys(case, "assertions", "scores", "task_duration") or (
-        has_keys(source.json, "cases") and has_keys(failure, "inputs", "error_stacktrace")
+    has_failures = has_keys(source.json, "cases") and has_keys(
+        failure, "inputs", "error_stacktrace"
     )
+    return has_failures or has_keys(case, "assertions", "scores", "task_duration")
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    report = parse(_Report, source.json, source.origin)
+    report = _Report.load(source)
     cases = [*report.cases, *report.failures]
-    checks = {name: each for case in cases for name, each in case.assertions.items()}
-    scores = {name: each for case in cases for name, each in case.scores.items()}
+    checks = {name: each.evaluator for case in cases for name, each in case.assertions.items()}
+    scores = {name: each.evaluator for case in cases for name, each in case.scores.items()}
     counters = [name for case in cases for name in case.metrics if name not in _USUAL_METRICS]
-    own = [_ASSERTIONS, *SPEND, *DURATION]
+    own = [_ASSERTIONS, *_rows.SPEND, *_rows.DURATION]
     names = _names.column_names([*checks, *scores], own)
     counts = _names.column_names(counters, [*own, *names.values()]) | _USUAL_METRICS
     taken = [*own, *names.values(), *counts.values()]
     tags = _names.column_names((name for case in cases for name in case.tags), taken)
-    asserting = {each.evaluator for each in checks.values()}
-    rows = [_row(case, names, counts, tags, asserting) for case in cases]
+    rows = []
+    for case in cases:
+        row = Row(case.item, item_hash=_names.digest([case.inputs, case.expected_output]))
+        row.tags = {tags[key]: value for key, value in case.tags.items()}
+        rows.append(row)
+        if case.error_message is not None:  # Only the type is kept, as the message can quote data.
+            row.error = case.error_message.partition(":")[0]
+            continue
+        lacks_a_check = any(each.evaluator in checks.values() for each in case.evaluator_failures)
+        row.ungraded = bool(case.evaluator_failures) or None
+        row.values = {
+            _ASSERTIONS: None if lacks_a_check else _rows.mean(case.passes),
+            **{names[key]: finite(e.value) for key, e in (case.assertions | case.scores).items()},
+            **{counts[key]: finite(value) for key, value in case.metrics.items()},
+            "duration": case.task_duration,
+        }
     hints = {
-        _ASSERTIONS: PASS_RATE,
+        _ASSERTIONS: _rows.SHARE,
         # A sole assertion would only repeat `assertions`.
-        **{names[name]: replace(PASS_RATE, incidental=len(checks) == 1) for name in sorted(checks)},
-        **{names[name]: _hint(each, rows, names[name]) for name, each in sorted(scores.items())},
-        **{counts[name]: MetricHint(incidental=True) for name in counters},
-        **SPEND,
-        **DURATION,
+        **{names[n]: replace(_rows.SHARE, incidental=len(checks) == 1) for n in sorted(checks)},
+        # A custom evaluator's number can mean anything.
+        **{
+            names[n]: _rows.SHARE if scores[n] == _JUDGE else _rows.NO_DIRECTION
+            for n in sorted(scores)
+        },
+        **{counts[name]: _rows.COUNTER for name in counters},
     }
-    failed = sum(bool(case.evaluator_failures) for case in cases)
-    notes = (evaluators_failed(failed),) if failed else ()
-    facts = _facts(report, rows)
-    sheet = _rows.sheet_of_rows(source, facts, rows, hints, tuple(tags.values()), notes=notes)
+    metrics = _rows.only_measured(source, rows, hints | _rows.SPEND | _rows.DURATION)
     # The tags stay in the table for `--slice`, but are recorded only when they are asked for.
-    return [replace(sheet, tags=())]
+    return [_rows.to_sheet(source, _facts(report), rows, metrics, tags=())]
 
 
-@note
-def evaluators_failed(cases: int) -> str:
-    return f"An evaluator failed on {counted(cases, 'case')}, so its score is unmeasured there."
-
-
-def _row(
-    case: _Case,
-    names: dict[str, str],
-    counts: dict[str, str],
-    tags: dict[str, str],
-    asserting: set[str | None],
-) -> Row:
-    """A case without a name is known by its inputs, since its number changes with the order."""
-    name = case.source_case_name or case.name
-    item = f"input {_names.digest(case.inputs, 10)}" if _NUMBERED.fullmatch(name) else name
-    row = Row(
-        _names.public_id(item),
-        item_hash=_names.digest([case.inputs, case.expected_output]),
-        tags={tags[key]: value for key, value in case.tags.items()},
-    )
-    if case.error_message is not None:  # Only the exception's type: its message can quote data.
-        return replace(row, status=columns.ERROR, reason=case.error_message.partition(":")[0])
-    results = case.assertions | case.scores
-    passes = [float(bool(each.value)) for each in case.assertions.values()]
-    lacks_an_assertion = any(each.evaluator in asserting for each in case.evaluator_failures)
-    values = {
-        _ASSERTIONS: None if lacks_an_assertion else _rows.mean(passes),
-        **{names[key]: finite(each.value) for key, each in results.items()},
-        **{counts[key]: finite(value) for key, value in case.metrics.items()},
-        "duration": case.task_duration,
-    }
-    return replace(row, values=values, ungraded=bool(case.evaluator_failures) or None)
-
-
-def _hint(score: _Evaluated, rows: Sequence[Row], column: str) -> MetricHint:
-    """A custom evaluator's number can mean anything. The built-in judge scores from 0 to 1."""
-    is_known = score.evaluator == _JUDGE
-    return MetricHint("higher" if is_known else None, _rows.unit_range(rows, column))
-
-
-def _facts(report: _Report, rows: Sequence[Row]) -> HarnessFacts:
-    metadata = report.experiment_metadata or {}
-    results = [pair for case in report.cases for pair in (case.assertions | case.scores).items()]
-    judges = (_arguments(each).get("model") for _, each in results if each.evaluator == _JUDGE)
+def _facts(report: _Report) -> HarnessFacts:
+    metadata, judges, passes = report.experiment_metadata or {}, [], defaultdict(list)
+    settings: dict[str, Any] = {}
+    for case in report.cases:
+        passes[case.source_case_name].extend(case.passes)
+        for name, each in (case.assertions | case.scores).items():
+            if each.evaluator == _JUDGE and isinstance(each.settings.get("model"), str):
+                judges.append(each.settings["model"])
+            # An evaluator's settings are a condition only if all its cases share them.
+            if each.evaluator and settings.setdefault(name, each.settings) != each.settings:
+                settings[name] = None
+    # The file does not hold the figure in the report's row of averages, so it is recomputed.
+    average = _rows.mean([sum(own) / len(own) for own in passes.values() if own])
+    how = "pools the assertions that were evaluated, and leaves out cases whose task failed"
     return HarnessFacts(
         name=NAME,
-        model=_names.public_model(str(metadata.get("model", ""))),
-        judge=_names.joined(_names.public_model(each) for each in judges if isinstance(each, str)),
+        model=str(metadata.get("model", "")),
+        judge=_names.model_list(judges),
         settings=recorded({"metadata": metadata or None}),
-        conditions=_conditions(results),
-        headlines=tuple(_headlines(report)),
+        conditions=recorded(settings),
+        headlines=_rows.stated_headline(_ASSERTIONS, average, how),
     )
-
-
-def _arguments(result: _Evaluated) -> dict[str, Any]:
-    given = result.source.get("arguments") if isinstance(result.source, dict) else None
-    return given if isinstance(given, dict) else {"arguments": given}
-
-
-def _conditions(results: Sequence[tuple[str, _Evaluated]]) -> Recorded:
-    """Record the settings of each evaluator that has the same ones for all its cases."""
-    settings = defaultdict(list)
-    for name, each in results:
-        if isinstance(each.source, dict):
-            settings[name].append({**_arguments(each), "version": each.evaluator_version})
-    return recorded({n: own[0] for n, own in settings.items() if all(s == own[0] for s in own)})
-
-
-def _headlines(report: _Report) -> Iterator[Headline]:
-    """Work out the figure in the report's row of averages, which the file does not hold."""
-    by_case: dict[str | None, list[float]] = defaultdict(list)
-    for case in report.cases:
-        passes = (float(bool(each.value)) for each in case.assertions.values())
-        by_case[case.source_case_name].extend(passes)
-    means = [sum(passes) / len(passes) for passes in by_case.values() if passes]
-    if (value := _rows.mean(means)) is not None:
-        how = "pools the assertions that were evaluated, and leaves out cases whose task failed"
-        yield Headline(metric=_ASSERTIONS, value=value, how=how)
 
 
 READER = Reader(NAME, _recognises, _read)

@@ -4,24 +4,23 @@ from pydantic import AliasChoices, Field
 
 from benchledger.core.errors import Problem
 from benchledger.core.numbers import counted
-from benchledger.reading.harnesses._names import public_id
-from benchledger.reading.harnesses._rows import PASS_RATE, Row, sheet_of_rows
-from benchledger.reading.harnesses._shapes import Count, Shape, has_keys, malformed, parse
+from benchledger.reading.harnesses import _rows
+from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._shapes import Count, Shape, has_keys, malformed
 from benchledger.reading.plain.finish import NoRowsError
-from benchledger.trials import columns
-from benchledger.trials.facts import HarnessFacts, Headline
+from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "swe-bench"
-_WHOLE_RUN = "Give the report that `swebench.harness.run_evaluation` writes, MODEL.RUN_ID.json."
+_REMEDY = "Give the report that `swebench.harness.run_evaluation` writes, MODEL.RUN_ID.json."
 
 
 class _Report(Shape):
     """The report. The second alias of a field is its name in a leaderboard submission."""
 
     total_instances: Count | None = None
-    resolved: list[str] = Field(validation_alias=AliasChoices("resolved_ids", "resolved"))
+    resolved: list[str] = Field([], validation_alias=AliasChoices("resolved_ids", "resolved"))
     submitted: list[str] = Field([], validation_alias=AliasChoices("submitted_ids", "generated"))
     empty: list[str] = Field([], validation_alias=AliasChoices("empty_patch_ids", "no_generation"))
     errored: list[str] = Field([], validation_alias=AliasChoices("error_ids", "no_logs"))
@@ -32,61 +31,45 @@ class _Report(Shape):
 
 
 def _recognises(source: Source) -> bool:
-    report = source.json
+    report = source.json if isinstance(source.json, dict) else {}
     # Terminal-Bench has such lists too, beside its rows.
-    is_report = has_keys(report, "resolved_ids") and "results" not in report
-    return is_report or has_keys(report, "resolved", "no_generation") or _is_single_instance(report)
-
-
-def _is_single_instance(report: object) -> bool:
-    """Whether this is the `report.json` of a single instance."""
-    entries = list(report.values()) if isinstance(report, dict) else []
-    return len(entries) == 1 and has_keys(entries[0], "resolved", "patch_successfully_applied")
+    is_report = "resolved_ids" in report and "results" not in report
+    sole_entry = next(iter(report.values())) if len(report) == 1 else None
+    is_one_instance = has_keys(sole_entry, "resolved", "patch_successfully_applied")
+    return is_report or is_one_instance or has_keys(report, "resolved", "no_generation")
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    if _is_single_instance(source.json):
-        cause = "is the report of one instance, and those that broke or had no patch have none"
-        raise NoRowsError(Problem(cause, source.origin), _WHOLE_RUN, code="incomplete-output")
-    report = parse(_Report, source.json, source.origin)
+    report = _Report.load(source)
     if report.unresolved_ids is None and not report.submitted:
-        raise NoRowsError(
-            Problem("lists the resolved instances, but not those that failed", source.origin),
-            _WHOLE_RUN,
-            code="incomplete-output",
-        )
-    failed = {
-        **dict.fromkeys(report.unresolved_ids or (), (columns.OK, "")),
-        **dict.fromkeys(report.errored, (columns.ERROR, "the evaluation gave no report")),
-        **dict.fromkeys(report.infra_failure_ids, (columns.ERROR, "the environment failed")),
-        **dict.fromkeys(report.empty, (columns.OK, "empty patch")),
-    }
-    if both := sorted(failed.keys() & report.resolved):
-        cause = f"lists {both[0]!r} as resolved, and also as not resolved"
-        raise malformed(cause, source.origin)
-    rows = {
-        name: Row(public_id(name), {"resolved": 0}, status, report.failure_reasons.get(name, why))
-        for name, (status, why) in failed.items()
-    }
-    rows |= {name: Row(public_id(name), {"resolved": 1}) for name in report.resolved}
-    for name in report.incomplete_ids:
-        rows.setdefault(name, Row(public_id(name), {}, columns.SKIPPED, "no prediction"))
+        problem = Problem("lists some instances, but not those that failed", source.origin)
+        raise NoRowsError(problem, _REMEDY, code="incomplete-output")
+    rows = {}
+    for names, error, reason in (
+        (report.unresolved_ids or [], None, None),
+        (report.errored, "the evaluation gave no report", None),
+        (report.infra_failure_ids, "the environment failed", None),
+        (report.empty, None, "empty patch"),
+    ):
+        for name in names:
+            own = report.failure_reasons.get(name)
+            rows[name] = Row(name, {"resolved": 0}, error and (own or error), reason=own or reason)
+    if both := sorted(rows.keys() & report.resolved):
+        raise malformed(f"lists {both[0]!r} as resolved, and also as not resolved", source.origin)
+    rows |= {name: Row(name, {"resolved": 1}) for name in report.resolved}
+    rows = {name: Row(name, skipped="no prediction") for name in report.incomplete_ids} | rows
     # Predictions can cover more than the instances that were evaluated.
     if report.total_instances is None or len(rows) < report.total_instances:
-        for name in report.submitted:
-            rows.setdefault(name, Row(public_id(name), {"resolved": 0}))
-    listed = [rows[name] for name in sorted(rows)]
-    return [sheet_of_rows(source, _facts(report, listed), listed, {"resolved": PASS_RATE})]
-
-
-def _facts(report: _Report, rows: list[Row]) -> HarnessFacts:
-    if not (total := report.total_instances):
-        return HarnessFacts(name=NAME)
-    absent = total - sum(row.status != columns.SKIPPED for row in rows)
-    how = f"counts {counted(absent, 'instance')} with no prediction" if absent else "counts errors"
-    share = len(set(report.resolved)) / total
-    headline = Headline(metric="resolved", value=share, how=f"{how} as not resolved")
-    return HarnessFacts(name=NAME, planned_trials=total, headlines=(headline,))
+        rows = {name: Row(name, {"resolved": 0}) for name in report.submitted} | rows
+    listed, facts = [rows[name] for name in sorted(rows)], HarnessFacts(name=NAME)
+    if total := report.total_instances:
+        absent = total - sum(not row.skipped for row in listed)
+        what = f"{counted(absent, 'instance')} with no prediction" if absent else "errors"
+        share = len(set(report.resolved)) / total
+        headlines = _rows.stated_headline("resolved", share, f"counts {what} as not resolved")
+        facts = HarnessFacts(name=NAME, planned_trials=total, headlines=headlines)
+    metrics = _rows.only_measured(source, listed, {"resolved": _rows.SHARE})
+    return [_rows.to_sheet(source, facts, listed, metrics)]
 
 
 READER = Reader(NAME, _recognises, _read)
