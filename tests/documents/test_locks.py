@@ -16,7 +16,7 @@ from benchledger.documents.records import Lock
 )
 def test_a_dotted_key_is_read_from_each_format(tmp_path, file, text, key, value):
     (tmp_path / file).write_text(text)
-    assert same_value(setting(tmp_path, Lock(file, key, None)), value)
+    assert same_value(setting(tmp_path, Lock(file=file, key=key, value=None)), value)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_a_dotted_key_is_read_from_each_format(tmp_path, file, text, key, value)
 def test_a_setting_that_cannot_be_read_says_why(tmp_path, file, text, cause):
     (tmp_path / file).write_text(text)
     with pytest.raises(InputError, match=cause):
-        setting(tmp_path, Lock(file, "preset", None))
+        setting(tmp_path, Lock(file=file, key="preset", value=None))
 
 
 def test_values_are_compared_by_meaning():

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from benchledger.core.result import Wording
-from benchledger.documents.overruled import overruling_verdict
+from benchledger.documents.lookups import overruling_verdict
 from benchledger.documents.typed_figures import typed_figures
 from tests.support.projects import FINDING, QUALIFIER
 from tests.support.rounds import results_of, scored
@@ -235,7 +235,7 @@ GRID = """{qualifier}
 
 
 def test_one_pair_of_markers_binds_the_cells_of_an_authors_table(desk):
-    desk.write("README.md", GRID.format("", "1.0%", "", "", qualifier=QUALIFIER))
+    desk.write("README.md", GRID.format("", "1.0%", "", "", qualifier=QUALIFIER).replace("  ", " "))
     assert "line 7: lookup/gain.delta: 1.0% ->" in desk.bench("sync", "--check", status=1).stdout
     desk.bench("sync")
     figures = ["80.0%", "+30.0 points"] * 2

@@ -159,7 +159,7 @@ def test_the_printed_commands_publish_the_example_with_no_warning(repo):
 def test_a_stage_that_the_pipeline_lacks_is_refused(repo):
     repo.bench("init")
 
-    assert "is no stage" in repo.bench("stage", "run@two words", status=2).stderr
+    assert "is not a stage" in repo.bench("stage", "run@two words", status=2).stderr
     assert not (repo.root / "build").exists()
 
 

@@ -1,1 +1,1 @@
-"""Findings, decisions and bound numbers."""
+"""Findings, decisions, and the numbers that other files take from them."""

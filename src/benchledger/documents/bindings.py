@@ -1,181 +1,154 @@
-"""What each bound number or table of a file should say today."""
+"""Works out the text that each bound number or table in a file should have today."""
 
 import html
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from benchledger.analysis.ranking import HOW_TO_READ, Ranking, is_headline
 from benchledger.core import numbers
 from benchledger.core.errors import BenchError, CheckError
-from benchledger.core.numbers import verdict_text
 from benchledger.core.result import Result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.table import Table
 from benchledger.core.text import markdown_text, number_markdown
 from benchledger.documents.library import Cited, Library
-from benchledger.documents.lookups import Figure, field_text, look_up, one_line
-from benchledger.documents.macros import macros, withheld_macros
+from benchledger.documents.lookups import Figure, look_up, one_line, verdict_suffixes
+from benchledger.documents.macros import as_latex, macros
 from benchledger.documents.markdown_code import COMMENT
 from benchledger.documents.markers import ListedFile, Marker, find_markers
-from benchledger.documents.overruled import with_verdicts
 from benchledger.documents.records import Finding, Quote
 from benchledger.documents.standing import lapse_of
 
-IsBlocked = Callable[[str], bool]
-"""Whether the gate blocks the finding with this slug."""
-ResultOf = Callable[[Cited], Result]
+_LINK_OR_TAG = re.compile(r"(?<=\])\([^()\s]*\)|</?[A-Za-z][^<>]*>")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Binding:
     marker: Marker
     shown: str
     wanted: str
-    """What is `shown`, when there is an `error`."""
+    """The same as `shown` if there is an `error`."""
     qualifiers: tuple[tuple[str, str], ...] = ()
-    """What must go with it: the target that binds each qualifier, and its text."""
+    """The qualifiers that the file must show, each as a marker's target and its text."""
     error: BenchError | None = None
     withheld: str | None = None
-    """Why a word is wanted in the place of the number."""
+    """Why `wanted` is a word instead of the number."""
     figure: Figure | None = None
 
     @property
     def is_stale(self) -> bool:
-        return _gist(self.shown) != _gist(self.wanted)
+        """Compare the two texts, ignoring how a formatter wraps lines or pads a table."""
+        texts = (html.unescape(text) for text in (self.shown, self.wanted))
+        shown, wanted = (one_line(re.sub(r"\| *:?-+:? *(?=\|)", "|-", text)) for text in texts)
+        return shown != wanted
 
 
 def bindings_in(
     library: Library,
     file: ListedFile,
-    is_blocked: IsBlocked = lambda slug: False,
-    result_of: ResultOf = lambda cited: cited.result,
+    is_blocked: Callable[[str], bool] = lambda slug: False,
+    redact: Callable[[Cited], Cited] = lambda cited: cited,
 ) -> list[Binding]:
-    """Work out what each marker in a file should show.
+    """Work out what each marker in a file should show. `redact` can hide private text.
 
-    A value is followed by its qualifier, unless the file shows that already. A figure whose verdict
-    overrules it is followed by that verdict.
+    A value is followed by its qualifier, unless the file shows that already. A misleading figure
+    is followed by its verdict, unless the file has its finding's table.
     """
     markers = find_markers(file.text, file.name)
-    bindings = [_bind(library, file, marker, result_of, is_blocked) for marker in markers]
-    bindings = _with_verdicts(file.text, bindings)
-    for position, binding in enumerate(bindings):
-        for target, qualifier in binding.qualifiers:
-            is_whole = target == f"{binding.marker.target}.qualifier"
-            if is_whole and not shows(rewritten(file.text, bindings), qualifier):
-                wanted = f"{binding.wanted} ({markdown_text(qualifier)})"
-                bindings[position] = replace(binding, wanted=wanted)
+    tabled = {marker.slug for marker in markers if marker.block}
+    bindings, pieces, end = [], list[str | Figure](), 0
+    for marker in markers:
+        shown = file.text[marker.start : marker.end]
+        bindings.append(binding := Binding(marker, shown, shown))
+        try:
+            _fill(binding, library, file.text, is_blocked, redact)
+        except BenchError as error:
+            binding.error = error
+        figure = binding.figure if marker.slug not in tabled else None
+        pieces += [file.text[end : marker.start], figure or ""]
+        end = marker.end
+    for place, suffix in verdict_suffixes([*pieces, file.text[end:]]).items():
+        bindings[place // 2].wanted += suffix
+    for binding in bindings:
+        qualifier = dict(binding.qualifiers).get(f"{binding.marker.target}.qualifier")
+        if qualifier and not _shows(rewritten(file.text, bindings), qualifier):
+            binding.wanted += f" ({markdown_text(qualifier)})"
     return bindings
 
 
-def _with_verdicts(text: str, bindings: list[Binding]) -> list[Binding]:
-    tabled = {binding.marker.slug for binding in bindings if binding.marker.lookup is None}
-    pieces: list[str | Figure] = []
-    end = 0
-    for binding in bindings:
-        figure, marker = binding.figure, binding.marker
-        is_untold = figure and figure.cited and marker.slug not in tabled
-        pieces += [text[end : marker.start], figure if figure and is_untold else ""]
-        end = marker.end
-    figures = with_verdicts([*pieces, text[end:]])[1::2]
-    return [
-        replace(binding, wanted=binding.wanted + figure.suffix)
-        if isinstance(figure, Figure)
-        else binding
-        for binding, figure in zip(bindings, figures, strict=True)
-    ]
+def _fill(
+    binding: Binding,
+    library: Library,
+    text: str,
+    is_blocked: Callable[[str], bool],
+    redact: Callable[[Cited], Cited],
+) -> None:
+    marker, finding = binding.marker, library.finding(binding.marker.slug)
+    lapse, word, cited = lapse_of(library, finding), "", {}
+    if lapse and lapse.withdrawn:
+        word, binding.withheld = "(withdrawn)", lapse.reason
+    elif library.status_of(finding) == "current" and is_blocked(finding.slug):
+        word = "(withheld)"
+        binding.withheld = lapse.reason if lapse else f"the gate blocks {finding.slug}"
+    elif lapse:
+        remedy = "Bind a current finding, or remove this number."
+        raise CheckError(f"{lapse.reason}.", remedy, code="finding-not-current", name=finding.slug)
+    elif marker.block:
+        cited = {name: redact(library.cited(each)) for name, each in finding.evidence.items()}
+
+    if marker.block == "macros":
+        # A withheld macro is still defined, so that the paper still compiles.
+        binding.wanted = macros(
+            finding, lambda target: word or as_latex(look_up(library, finding, target, redact))
+        )
+        return
+    if marker.block:
+        binding.wanted = _as_block(word or _table(finding, [*cited.values()]), text, marker)
+    elif word:
+        binding.wanted = word
+    else:
+        binding.figure = figure = look_up(library, finding, marker.lookup or "", redact)
+        binding.wanted = number_markdown(figure.text)
+        cited = {figure.name: figure.cited} if figure.cited else {}
+    binding.qualifiers = tuple(
+        (f"{finding.slug}/{name}.qualifier", each.result.qualifier)
+        for name, each in cited.items()
+        if each.result.qualifier
+    )
 
 
 def rewritten(text: str, bindings: list[Binding]) -> str:
-    pieces, end = [], 0
-    for binding in bindings:
-        if binding.is_stale:
-            pieces += [text[end : binding.marker.start], binding.wanted]
-            end = binding.marker.end
-    return "".join([*pieces, text[end:]])
+    """Replace the stale numbers in a file's text."""
+    for each in reversed(bindings):
+        if each.is_stale:
+            start, end, padding = each.marker.start, each.marker.end, each.marker.padding
+            text = text[:start] + padding + each.wanted + padding + text[end:]
+    return text
 
 
 def unqualified(text: str, bindings: list[Binding]) -> list[tuple[Binding, str, str]]:
-    """For each qualifier that `text` lacks: the first binding that needs it, its target, itself."""
+    """List the qualifiers that `text` lacks, as the first binding, the target and the qualifier."""
     first: dict[str, tuple[Binding, str, str]] = {}
     for binding in bindings:
         for target, qualifier in binding.qualifiers:
             first.setdefault(qualifier, (binding, target, qualifier))
-    return [need for qualifier, need in first.items() if not shows(text, qualifier)]
+    return [need for qualifier, need in first.items() if not _shows(text, qualifier)]
 
 
-def _bind(
-    library: Library, file: ListedFile, marker: Marker, result_of: ResultOf, is_blocked: IsBlocked
-) -> Binding:
-    shown, figure = file.text[marker.start : marker.end], None
-    try:
-        finding = library.finding(marker.slug)
-        lapse = lapse_of(library, finding)
-        if lapse and lapse.withdrawn:
-            return _withheld(file, marker, finding, "(withdrawn)", lapse.reason)
-        if library.status_of(finding) == "current" and is_blocked(finding.slug):
-            reason = lapse.reason if lapse else f"the gate blocks {finding.slug}"
-            return _withheld(file, marker, finding, "(withheld)", reason)
-        if lapse:
-            raise CheckError(
-                f"{lapse.reason}.",
-                "Bind a current finding, or remove this number.",
-                code="finding-not-current",
-            )
-        if marker.lookup is None:
-            cited = {name: library.cited(citation) for name, citation in finding.evidence.items()}
-            results = {name: result_of(each) for name, each in cited.items()}
-            if marker.block == "macros":
-                cited = {name: replace(cited[name], result=results[name]) for name in cited}
-                return Binding(marker, shown, macros(library, finding, cited))
-            ranked = [each.ranking for each in cited.values() if each.ranking]
-            wanted = _as_block(_table(finding, list(results.values()), ranked), file.text, marker)
-        else:
-            figure = look_up(library, finding, marker.lookup)
-            results, text = {}, figure.text
-            if figure.cited:
-                results = {figure.name: result_of(figure.cited)}
-                text = field_text(replace(figure.cited, result=results[figure.name]), figure.field)
-            wanted = number_markdown(text)
-    except BenchError as error:
-        return Binding(marker, shown, shown, error=error)
-    qualifiers = tuple(
-        (f"{finding.slug}/{name}.qualifier", result.qualifier)
-        for name, result in results.items()
-        if result.qualifier
-    )
-    return Binding(marker, shown, wanted, qualifiers, figure=figure)
+def _shows(text: str, qualifier: str) -> bool:
+    """Return whether the text has the qualifier's words in order, ignoring all formatting."""
 
+    def words(markdown: str) -> str:
+        found = re.findall(r"[^\W_]+", html.unescape(markdown).casefold())
+        return f" {' '.join(found)} " if found else ""
 
-def _withheld(
-    file: ListedFile, marker: Marker, finding: Finding, word: str, reason: str
-) -> Binding:
-    wanted = word if marker.lookup else _as_block(word, file.text, marker)
-    if marker.block == "macros":
-        wanted = withheld_macros(finding, word)
-    return Binding(marker, file.text[marker.start : marker.end], wanted, withheld=reason)
-
-
-def _table(finding: Finding, results: list[Result], rankings: list[Ranking]) -> str:
-    """A finding's results and quoted figures, with their caveats below."""
-    tables = [_ranking_table(ranking) for ranking in rankings]
-    if (others := [result for result in results if not is_headline(result)]) or finding.quoted:
-        tables.append(results_table(others, finding.quoted).markdown())
-    notes = [HOW_TO_READ] if rankings else []
-    notes += [result.qualifier for result in results if result.qualifier]
-    caveats = (caveat for result in results for caveat in result.caveats)
-    telling = (RuleId.CALIBRATED, RuleId.SIBLINGS)
-    shown = (c for c in caveats if c.severity != "note" or c.rule in telling)
-    notes += [f"{caveat.rule}: {caveat.message}" for caveat in shown]
-    notes += [f"Waived {rule}: {reason}" for rule, reason in finding.waive.items()]
-    notes += [finding.asymmetry] if finding.asymmetry else []
-    notes += quote_notes(finding.quoted)
-    listed = "\n".join(f"- {markdown_text(note)}" for note in dict.fromkeys(notes))
-    return "\n\n".join([*tables, listed]).rstrip()
+    visible = COMMENT.sub(" ", text)
+    return any(words(qualifier) in words(t) for t in (visible, _LINK_OR_TAG.sub(" ", visible)))
 
 
 def _as_block(markdown: str, text: str, marker: Marker) -> str:
-    """Between blank lines, with the file's line ends and the indentation of the marker's line."""
+    """Surround Markdown with blank lines, using the file's line ends and the marker's indent."""
     newline = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
     line = text[text.rfind("\n", 0, marker.start) + 1 : marker.start]
     indent = line[: len(line) - len(line.lstrip(" \t>"))]
@@ -183,37 +156,33 @@ def _as_block(markdown: str, text: str, marker: Marker) -> str:
     return newline.join(["", *lines, indent])
 
 
-def _gist(markdown: str) -> str:
-    """A formatter may rewrap a line or pad a table's cells without making it stale."""
-    unpadded = re.sub(r"\| *:?-+:? *(?=\|)", "|-", html.unescape(markdown))
-    return one_line(unpadded)
-
-
-_LINK_OR_TAG = re.compile(r"(?<=\])\([^()\s]*\)|</?[A-Za-z][^<>]*>")
-
-
-def shows(text: str, qualifier: str) -> bool:
-    """The same words in order, however they are wrapped, emphasised or punctuated."""
-    visible = COMMENT.sub(" ", text)
-    readings = (visible, _LINK_OR_TAG.sub(" ", visible))
-    return any(_words(qualifier) in _words(reading) for reading in readings)
-
-
-def _words(text: str) -> str:
-    words = re.findall(r"[^\W_]+", html.unescape(text).casefold())
-    return f" {' '.join(words)} " if words else ""
-
-
-_HEADER = ("Result", "Values", "Change", "Interval", "Noise floor", "n", "Verdict")
-_NUMERIC = range(1, 6)
+def _table(finding: Finding, cited: list[Cited]) -> str:
+    """Tabulate a finding's results and quoted figures, with their caveats below."""
+    results = [each.result for each in cited]
+    tables = [_ranking_table(each.ranking) for each in cited if each.ranking]
+    notes = [HOW_TO_READ if tables else None, *(result.qualifier for result in results)]
+    if (others := [result for result in results if not is_headline(result)]) or finding.quoted:
+        tables.append(results_table(others, finding.quoted))
+    for caveat in (caveat for result in results for caveat in result.caveats):
+        if caveat.severity != "note" or caveat.rule in (RuleId.CALIBRATED, RuleId.SIBLINGS):
+            notes.append(f"{caveat.rule}: {caveat.message}")
+    notes += [f"Waived {rule}: {reason}" for rule, reason in finding.waive.items()]
+    notes += [finding.asymmetry, *quote_notes(finding.quoted)]
+    listed = "\n".join(f"- {markdown_text(note)}" for note in dict.fromkeys(notes) if note)
+    return "\n\n".join([*(table.markdown() for table in tables), listed]).rstrip()
 
 
 def results_table(results: Iterable[Result], quoted: Mapping[str, Quote]) -> Table:
-    quotes = (
-        (name, f"{quote.value} (quoted)", "", "", "", "", "not measured here")
-        for name, quote in quoted.items()
-    )
-    return Table(_HEADER, [*map(_row, results), *quotes], _NUMERIC)
+    rows: list[tuple[str, ...]] = []
+    for r in results:
+        name, value = numbers.subject(r), numbers.value(r)
+        values = (value, "") if r.kind == "level" else (numbers.arm_values(r), value)
+        rest = numbers.interval(r), numbers.floor(r), numbers.sample(r), numbers.verdict_text(r)
+        rows.append((name if "/" in r.id else f"{r.id} ({name})", *values, *rest))
+    for name, quote in quoted.items():
+        rows.append((name, f"{quote.value} (quoted)", "", "", "", "", "not measured here"))
+    header = ("Result", "Values", "Change", "Interval", "Noise floor", "n", "Verdict")
+    return Table(header, rows, numeric=range(1, 6))
 
 
 def quote_notes(quoted: Mapping[str, Quote]) -> list[str]:
@@ -224,22 +193,7 @@ def quote_notes(quoted: Mapping[str, Quote]) -> list[str]:
     ]
 
 
-def _ranking_table(ranking: Ranking) -> str:
-    first = ranking.headline
+def _ranking_table(ranking: Ranking) -> Table:
     where = f", where {slice_label(ranking.slice)}" if ranking.slice else ""
-    score = f"{numbers.metric_name(first)}{where} ({numbers.sample(first)})"
-    header = ("Rank", "Arm", score, "Interval", "Could rank")
-    return ranking.table(header).without_empty_columns().markdown()
-
-
-def _row(result: Result) -> tuple[str, ...]:
-    is_level = result.kind == "level"
-    name = numbers.subject(result)
-    figures = (
-        numbers.value(result) if is_level else numbers.arm_values(result),
-        "" if is_level else numbers.value(result),
-        numbers.interval(result),
-        numbers.floor(result),
-        numbers.sample(result),
-    )
-    return (name if "/" in result.id else f"{result.id} ({name})", *figures, verdict_text(result))
+    score = f"{numbers.metric_name(ranking.headline)}{where} ({numbers.sample(ranking.headline)})"
+    return ranking.table(("Rank", "Arm", score, "Interval", "Could rank")).without_empty_columns()

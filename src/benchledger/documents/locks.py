@@ -1,4 +1,4 @@
-"""The value that a locked setting has today, in a YAML, JSON or TOML file."""
+"""Reads the setting that a decision locks, from a YAML, JSON or TOML file."""
 
 import json
 import tomllib
@@ -15,13 +15,13 @@ _LONGEST_SHOWN = 120
 
 
 def setting(root: Path, lock: Lock) -> Any:
-    """As JSON would hold it. InputError when the file or the key is not there."""
+    """Read a locked setting as JSON data. Raise InputError if the file or the key is missing."""
     data = json.loads(json.dumps(_parse(root / lock.file, lock.file), default=str))
     rest = lock.key.split(".")
     while rest:
         inner = {str(i): v for i, v in enumerate(data)} if isinstance(data, list) else data
         keys = inner if isinstance(inner, dict) else {}
-        # A key may itself hold dots, as in `gpt-4.1`; the longest that is present is meant.
+        # A key can contain dots, as in `gpt-4.1`, so take the longest one that exists.
         taken = next((n for n in range(len(rest), 0, -1) if ".".join(rest[:n]) in keys), None)
         if taken is None:
             cause = f"has no key {lock.key!r}. {suggest(rest[0], keys)}"
@@ -31,7 +31,7 @@ def setting(root: Path, lock: Lock) -> Any:
 
 
 def same_value(first: Any, second: Any) -> bool:
-    """Equality, except that `true` is not 1."""
+    """Compare two settings, without taking `true` for 1."""
     if isinstance(first, dict) and isinstance(second, dict):
         return first.keys() == second.keys() and all(same_value(first[k], second[k]) for k in first)
     if isinstance(first, list) and isinstance(second, list):
@@ -40,7 +40,7 @@ def same_value(first: Any, second: Any) -> bool:
 
 
 def shown(value: Any, key: str) -> str:
-    """Scrubbed, because the gate's messages are published."""
+    """Format a setting without its secrets, since the gate's messages are published."""
     text = json.dumps(scrub_json(value, key), ensure_ascii=False)
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
 
@@ -48,16 +48,13 @@ def shown(value: Any, key: str) -> str:
 def _parse(path: Path, name: str) -> Any:
     suffix = path.suffix.lower()
     if suffix not in (".yaml", ".yml", ".json", ".toml"):
-        raise InputError(
-            Problem("is not a YAML, JSON or TOML file, which a lock needs", name),
-            code="unknown-format",
-        )
+        problem = Problem("is not a YAML, JSON or TOML file, which a lock needs", name)
+        raise InputError(problem, code="unknown-format")
     text = read_text(path, name).removeprefix("\ufeff")
     if suffix in (".yaml", ".yml"):
         return parse_yaml(text, name).data
     try:
         return json.loads(text) if suffix == ".json" else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            Problem(f"is not valid {suffix[1:].upper()}: {error}", name), code="invalid-syntax"
-        ) from None
+        problem = Problem(f"is not valid {suffix[1:].upper()}: {error}", name)
+        raise InputError(problem, code="invalid-syntax") from None

@@ -1,17 +1,15 @@
-r"""A finding's numbers as LaTeX: `\bench{FINDING/NAME.FIELD}` gives what a marker would."""
+r"""Writes a finding's numbers as LaTeX macros, for `\bench{FINDING/NAME.FIELD}`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 
 from benchledger.core.errors import InputError
 from benchledger.core.hashing import hash_json, short
 from benchledger.core.text import latex_text
-from benchledger.documents.library import Cited, Library
-from benchledger.documents.lookups import FIELDS, field_text, look_up
-from benchledger.documents.overruled import OF_THE_CHANGE, overruling_verdict
+from benchledger.documents.lookups import FIELDS, OF_THE_CHANGE, Figure, overruling_verdict
 from benchledger.documents.records import Finding
 
-# These can repeat the text of private items, and a file of macros goes wherever its paper does.
+# These fields can contain the text of private items, and the macros travel with the paper.
 _LEFT_OUT = ("id", "slice", "subject", "model", "judge")
 _QUALIFIED = (None, "value", "delta", "arm_value", "baseline_value")
 
@@ -27,38 +25,28 @@ _COMMANDS = r"""\providecommand\bench{}
 \def\benchunless#1#2{\ifcsname bench-#1\endcsname\else\ (#2)\fi}"""
 
 
-def macros(library: Library, finding: Finding, cited: Mapping[str, Cited]) -> str:
-    values = {_target(name, field): text for name in cited for field, text in _fields(cited[name])}
-    for name in finding.quoted:
-        for target in (name, f"{name}.value", f"{name}.source"):
-            values[target] = latex_text(look_up(library, finding, target).text)
-    return _block(finding, values)
+def macros(finding: Finding, text_of: Callable[[str], str]) -> str:
+    """Define a macro for each `NAME.FIELD` for which `text_of` raises no InputError.
+
+    The text goes between two markers, each of which is inside a LaTeX comment.
+    """
+    suffixes = ["", *(f".{field}" for field in (*FIELDS, "source") if field not in _LEFT_OUT)]
+    lines = ["", _COMMANDS]
+    for target in (name + end for name in (*finding.evidence, *finding.quoted) for end in suffixes):
+        with suppress(InputError):
+            lines.append(rf"\benchdefine{{{finding.slug}/{target}}}{{{text_of(target)}}}")
+    return "\n".join([*lines, "% "])
 
 
-def withheld_macros(finding: Finding, word: str) -> str:
-    """Every name that a paper may use gives `word`, so that the paper still compiles."""
-    names, fields = (*finding.evidence, *finding.quoted), (None, "source", *FIELDS)
-    return _block(finding, {_target(name, field): word for name in names for field in fields})
-
-
-def _fields(cited: Cited) -> Iterator[tuple[str | None, str]]:
-    qualifier, verdict = cited.result.qualifier, overruling_verdict(cited.result)
+def as_latex(figure: Figure) -> str:
+    """Format a figure, followed by any verdict or qualifier that must go with it."""
+    text, field = latex_text(figure.text), figure.field
+    if figure.cited is None:
+        return text
+    qualifier, verdict = figure.cited.result.qualifier, overruling_verdict(figure.cited.result)
     key = short(hash_json(qualifier))
-    for field in (None, *(field for field in FIELDS if field not in _LEFT_OUT)):
-        with suppress(InputError):  # The result has no such field.
-            text = latex_text(field_text(cited, field))
-            if verdict and field in OF_THE_CHANGE and field not in ("low", "high"):
-                text += f" ({verdict})"
-            if qualifier and field in _QUALIFIED:
-                text += rf"\benchunless{{{key}}}{{{latex_text(qualifier)}}}"
-            yield field, rf"\benchshown{{{key}}}{text}" if field == "qualifier" else text
-
-
-def _target(name: str, field: str | None) -> str:
-    return f"{name}.{field}" if field else name
-
-
-def _block(finding: Finding, values: Mapping[str, str]) -> str:
-    """It stands between two markers, each of which is in a LaTeX comment."""
-    lines = (rf"\benchdefine{{{finding.slug}/{name}}}{{{text}}}" for name, text in values.items())
-    return "\n".join(["", _COMMANDS, *lines, "% "])
+    if verdict and field in OF_THE_CHANGE and field not in ("low", "high"):
+        text += f" ({verdict})"
+    if qualifier and field in _QUALIFIED:
+        text += rf"\benchunless{{{key}}}{{{latex_text(qualifier)}}}"
+    return rf"\benchshown{{{key}}}{text}" if field == "qualifier" else text

@@ -1,7 +1,7 @@
 """Finds the code in Markdown, where look-ups and markers are only examples."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -11,28 +11,22 @@ if TYPE_CHECKING:
     from markdown_it.rules_inline import StateInline
 
 COMMENT = re.compile(r"<!--.*?-->", re.S)
-BLANK = "\0"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 @lru_cache(maxsize=64)
 def without_code(text: str) -> str:
-    """The text with `BLANK` for each character of code, so that offsets and lines still agree."""
+    """Replace each character of code with a NUL, so that offsets and line numbers stay valid."""
     if "`" not in text and "~~~" not in text:
         return text
-    parts, done = [], 0
-    for start, end in _code_ranges(text.replace("\ufeff", " ")):
-        parts += [text[done:start], blank(text[start:end])]
-        done = end
-    return "".join([*parts, text[done:]])
+    return blanked(text, _code_ranges(text.replace("\ufeff", " ")))
 
 
-def blank(text: str) -> str:
-    return re.sub(r"[^\r\n]", BLANK, text)
-
-
-def blank_match(match: re.Match[str]) -> str:
-    return blank(match[0])
+def blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """Replace the characters in each span with NULs, apart from line ends."""
+    for start, end in spans:
+        text = text[:start] + re.sub(r"[^\r\n]", "\0", text[start:end]) + text[end:]
+    return text
 
 
 def line_at(text: str, offset: int) -> int:
@@ -40,7 +34,7 @@ def line_at(text: str, offset: int) -> int:
 
 
 def _code_ranges(text: str) -> Iterator[tuple[int, int]]:
-    """A fence that never closes hides nothing, or one slip would unbind every later number."""
+    """Locate the code. An unclosed fence is ignored, or a typo would hide every later number."""
     offsets = [0, *accumulate(map(len, _LINE.findall(text)))]
     parser, seen = _parser(), None
     for token in parser.parse(text):
@@ -58,7 +52,7 @@ def _code_ranges(text: str) -> Iterator[tuple[int, int]]:
 
 @cache
 def _parser() -> "MarkdownIt":
-    """Indented text is not code here, since an admonition's prose is indented too."""
+    """Build a parser that does not take indented text for code, since admonitions are indented."""
     from markdown_it import MarkdownIt
     from markdown_it.rules_inline import backtick
 

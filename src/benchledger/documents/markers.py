@@ -1,10 +1,10 @@
-"""The files of `gate.files`, and the `<!-- bench TARGET -->` markers in them."""
+"""Finds the files of `gate.files`, and the `<!-- bench TARGET -->` markers in them."""
 
 import glob
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import read_text
@@ -12,17 +12,17 @@ from benchledger.core.numbers import counted
 from benchledger.documents.markdown_code import line_at, without_code
 from benchledger.ledger.workspace import Workspace
 
+GENERATED = ("ledger/", "build/", "public/", "artifacts/")
 _COMMENT = re.compile(r"<!--\s*(?:/\s*bench|bench\s+(?P<target>[^<>]*?))\s*-->", re.I)
 _TARGET = re.compile(r"(?P<slug>[\w.-]+)(?:/(?P<lookup>[\w.-]+)|\s+(?P<block>table|macros))")
 _GRID = re.compile(r"([\w./-]*)\{([^{}]*)\}([\w./-]*)\{([^{}]*)\}([\w./-]*)")
 _TABLE_ROW = re.compile(r"^[ \t>]*\|.*", re.M)
-_CELL = re.compile(r"\| ?((?:\\.|[^\\|])*?) ?(?=\|)")
+_CELL = re.compile(r"\|((?:\\.|[^\\|])*)(?=\|)")
 _BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
 _FORM = "`<!-- bench FINDING/NAME.FIELD -->` or `<!-- bench FINDING table -->`"
 
 
-@dataclass(frozen=True)
-class Marker:
+class Marker(NamedTuple):
     """A place in a file, from `start` to `end`, that `bench sync` fills in."""
 
     slug: str
@@ -33,6 +33,8 @@ class Marker:
     line: int
     start: int
     end: int
+    padding: str = ""
+    """What goes on each side of the text: a space, in a table's cell."""
 
     @property
     def target(self) -> str:
@@ -102,23 +104,19 @@ def _bound_cells(
                 continue
             written, line = prefix + row + infix + column + suffix, line_at(text, cell.start())
             if target := _TARGET.fullmatch(written):
-                yield Marker(target["slug"], target["lookup"], None, line, *cell.span(1))
+                yield Marker(target["slug"], target["lookup"], None, line, *cell.span(1), " ")
             else:
                 yield Problem(f"`{written}` should be FINDING/NAME.FIELD", name, line)
 
 
-GENERATED = ("ledger/", "build/", "public/", "artifacts/")
-
-
-@dataclass(frozen=True)
-class ListedFile:
+class ListedFile(NamedTuple):
     name: str
     text: str
     """With its own line ends, and its byte-order mark if it has one."""
 
 
 def listed_files(workspace: Workspace) -> list[str]:
-    """Paths from the root. An absent file is kept, to be reported, unless it is the README."""
+    """List the files of `gate.files`. A missing one is listed too, unless it is the README."""
     root = workspace.root
     names: dict[Path, str] = {}
     for entry in workspace.config.gate.files:

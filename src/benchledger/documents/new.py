@@ -1,4 +1,4 @@
-"""New findings and decisions, with their evidence filled in and no number typed."""
+"""`bench new`: starts a finding or a decision, with its evidence filled in."""
 
 import json
 import re
@@ -21,86 +21,71 @@ from benchledger.spec.fields import name_problem
 from benchledger.trials.columns import ITEM
 
 PROMPTS = ("Say what was chosen.", "Say what it rests on.")
-"""What a new decision asks its author to write. The site leaves these out."""
-
-_OPTIONAL_KEYS = (
-    "# summary: Its one sentence for the home page. Look-ups work here too.",
-    "# topic: The heading that the home page lists it under",
-    "# featured: true",
-)
+"""The placeholders in a new decision. The site leaves them out."""
 
 
 def start_finding(workspace: Workspace, slug: str, source: str) -> Path:
-    path = _free_path(workspace.root, FINDINGS, slug)
-    stored = workspace.round_named(source)
+    path, stored = _free_path(workspace.root, FINDINGS, slug), workspace.round_named(source)
     results = analysis_of(workspace, stored).results
-    experiment = stored.plan.declaration
     boards = [ranking.headline for ranking in main_rankings(results)]
     cited = _to_cite(results, is_ranked=bool(boards))
     harms = (harm for harm in undeclared_harms(stored.plan, results, cited) if not harm.uncorrected)
-    # Of several workloads' rankings none is the answer, so a claim goes before them.
+    # If each workload has its own ranking, none of them is the answer, so claims go first.
     evidence = _named([*cited, *boards, *harms] if boards[1:] else [*boards, *cited, *harms])
-    question = workspace.declaration_of(stored).question
-    if not question or "{{" in question or typed_figures(question, experiment.metrics):
-        question = _title_for(next(iter(evidence.values())), slug)
-    header = [f"title: {_scalar(one_line(question))}", "status: current", _today()]
-    header += [*_OPTIONAL_KEYS, "evidence:"]
+    metrics, first = stored.plan.declaration.metrics, next(iter(evidence.values()))
+    questions = filter(None, [workspace.declaration_of(stored).question, _question_about(first)])
+    titles = (q for q in questions if "{{" not in q and not typed_figures(q, metrics))
+    header = [
+        "status: current",
+        "# summary: One sentence for the home page. Look-ups work here too.",
+        "# topic: The heading that the home page lists it under",
+        "# featured: true",
+        "evidence:",
+    ]
     for name, result in evidence.items():
         header += [f"  {_scalar(name)}:", f"    round: {stored.id}"]
         header += [f"    result: {_scalar(result.id)}"]
         header += [f"    says: {result.publishable_verdict}"] if result.verdict else []
-    _write(path, header, [_paragraph(name, result) for name, result in evidence.items()])
-    return path
+    return _write(path, next(titles, ""), header, [_paragraph(*each) for each in evidence.items()])
 
 
 def start_decision(library: Library, slug: str, findings: Sequence[str]) -> Path:
     path = _free_path(library.workspace.root, DECISIONS, slug)
     grounds = [library.finding(name) for name in dict.fromkeys(findings)]
     header = [
-        f"title: {_scalar(_title_from(slug))}",
         "status: proposed  # draft | proposed | accepted | rejected | superseded",
-        _today(),
         f"findings: [{', '.join(_scalar(finding.slug) for finding in grounds)}]",
         "# chosen: The arm that was chosen, which the site marks in its figure",
         "locks: []  # [{file: config.yaml, key: retrieval.preset, value: fast}]",
         "rejected: []  # [{option: What else was tried, reason: Why it lost}]",
         "deferred: []  # [{option: What is left for later, reason: Why it can wait}]",
     ]
-    figures = "\n".join(
-        f"- {{{{ {finding.slug}/{name}.subject }}}}: {{{{ {finding.slug}/{name} }}}}"
-        for finding in grounds
-        if finding.status != "draft"
-        for name in finding.evidence
-    )
-    prose = ["## Decision", PROMPTS[0], "## Why", figures or PROMPTS[1]]
-    _write(path, header, prose)
-    return path
+    targets = (f"{f.slug}/{name}" for f in grounds if f.status != "draft" for name in f.evidence)
+    figures = "\n".join(f"- {{{{ {name}.subject }}}}: {{{{ {name} }}}}" for name in targets)
+    return _write(path, "", header, ["## Decision", PROMPTS[0], "## Why", figures or PROMPTS[1]])
 
 
 def _to_cite(results: Sequence[Result], *, is_ranked: bool) -> list[Result]:
-    """Every claim, or else the main metric's differences or levels; then the contract's levels.
-
-    A ranking says all that the main metric's own results would.
-    """
+    """Choose every claim, or else the main metric's results, followed by the contract's levels."""
     first = results[0]
     main = [r for r in results if r.standing == "claim"] or [
         r
         for r in (() if is_ranked else results)
         if (r.kind, r.metric, r.standing) == (first.kind, first.metric, first.standing)
         and not r.between
-        # Beyond the first slice there are only workloads. An unmeasured one supports nothing.
+        # Of the other slices, cite only the workloads that were measured.
         and (r.slice == first.slice or (ITEM in (r.slice or {}) and r.value is not None))
     ]
-    # A level without a floor would block the finding, and the gate checks its contract anyway.
+    # A level without a noise floor would block the finding. The gate checks its contract anyway.
     owed = (r for r in results if r.thresholds and r.noise_floor is not None)
     return [*main, *(result for result in owed if result not in main)]
 
 
 def _named(results: Sequence[Result]) -> dict[str, Result]:
+    """Give each result a name that a look-up can use."""
     named: dict[str, Result] = {}
     for position, result in enumerate(results, start=1):
-        name = result.id
-        if name_problem(name):
+        if name_problem(name := result.id):
             subject = ["ranking"] if is_headline(result) else [result.metric, result.arm]
             words = "-".join([*subject, *(result.slice or {}).values()])
             name = re.sub(r"[^A-Za-z0-9_]+", "-", words).strip("-_")
@@ -108,19 +93,26 @@ def _named(results: Sequence[Result]) -> dict[str, Result]:
     return named
 
 
-def _paragraph(name: str, result: Result) -> str:
-    """Every word that depends on the outcome is a look-up, since the citation may change."""
-    where = ", where {{ NAME.slice }}" if result.slice else ""
+def _question_about(result: Result) -> str | None:
+    """Write a title as a question, so that it stays true whatever the verdict."""
+    if result.between:
+        return None
     if is_headline(result):
-        lines = ["On {{ NAME.metric }}" + where + ", over {{ NAME.sample }}, {{ NAME }}."]
+        return f"How do the arms rank on {result.metric}?"
+    verb = f"compare with {result.baseline}" if result.baseline else "do"
+    return f"How does {result.arm} {verb} on {result.metric}?"
+
+
+def _paragraph(name: str, result: Result) -> str:
+    """Describe a result using only look-ups, so that the text follows a change of citation."""
+    scope = (", where {{ NAME.slice }}" if result.slice else "") + ", over {{ NAME.sample }}"
+    if is_headline(result):
+        lines = ["On {{ NAME.metric }}" + scope + ", {{ NAME }}."]
     elif result.kind == "level":
-        level = "{{ NAME.arm }} measured {{ NAME }} on {{ NAME.metric }}"
-        lines = [level + where + ", over {{ NAME.sample }}."]
+        lines = ["{{ NAME.arm }} measured {{ NAME }} on {{ NAME.metric }}" + scope + "."]
     else:
-        lines = [
-            "**{{ NAME.subject }}.** From {{ NAME.baseline_value }} to {{ NAME.arm_value }},",
-            "a difference of {{ NAME }} over {{ NAME.sample }}.",
-        ]
+        lines = ["**{{ NAME.subject }}.** From {{ NAME.baseline_value }} to {{ NAME.arm_value }},"]
+        lines.append("a difference of {{ NAME }} over {{ NAME.sample }}.")
     if result.verdict:
         lines.append("The verdict is {{ NAME.verdict }}.")
     if result.expect and result.held is not None:
@@ -129,53 +121,27 @@ def _paragraph(name: str, result: Result) -> str:
 
 
 def _free_path(root: Path, folder: str, slug: str) -> Path:
-    if flaw := name_problem(slug):
-        raise InputError(f"{flaw}.", code="invalid-name")
-    if slug.lower() == "readme":
-        raise InputError(
-            f"{slug!r} is kept for a folder's own notes.",
-            "Choose another name.",
-            code="invalid-name",
-        )
+    reserved = f"{slug!r} is reserved for notes on the folder" if slug.lower() == "readme" else None
+    if flaw := name_problem(slug) or reserved:
+        raise InputError(f"{flaw}.", "Choose another name.", code="invalid-name", name=slug)
     for file in document_files(root, folder):
         if file.stem.lower() == slug.lower():
-            name = file.relative_to(root).as_posix()
-            raise InputError(
-                Problem("already exists", name),
-                "Edit it, or choose another name.",
-                code="file-exists",
-            )
+            problem = Problem("already exists", file.relative_to(root).as_posix())
+            raise InputError(problem, "Edit it, or choose another name.", code="file-exists")
     return root / folder / f"{slug}.md"
 
 
-def _write(path: Path, header: list[str], paragraphs: list[str]) -> None:
-    write_atomically(path, "\n".join(["---", *header, "---", "", "\n\n".join(paragraphs), ""]))
-
-
-def _today() -> str:
-    return f"date: {now():%Y-%m-%d}"
-
-
-def _title_for(result: Result, slug: str) -> str:
-    """A question, so that it stays true whatever the verdict."""
-    if result.between:
-        return _title_from(slug)
-    if is_headline(result):
-        title = f"How do the arms rank on {result.metric}?"
-    elif result.baseline:
-        title = f"How does {result.arm} compare with {result.baseline} on {result.metric}?"
-    else:
-        title = f"How does {result.arm} do on {result.metric}?"
-    return _title_from(slug) if "{{" in title or typed_figures(title, [result.metric]) else title
-
-
-def _title_from(slug: str) -> str:
-    words = re.sub(r"[-_]+", " ", slug)
-    return words[0].upper() + words[1:]
+def _write(path: Path, title: str, header: list[str], paragraphs: list[str]) -> Path:
+    """Write a document. Without a title, it gets one from its file's name."""
+    words = re.sub(r"[-_]+", " ", path.stem)
+    title = _scalar(one_line(title or words[0].upper() + words[1:]))
+    front = ["---", f"title: {title}", f"date: {now():%Y-%m-%d}", *header, "---"]
+    write_atomically(path, "\n\n".join(["\n".join(front), *paragraphs]) + "\n")
+    return path
 
 
 def _scalar(text: str) -> str:
-    """Quoted only where YAML would read something else."""
+    """Quote text if YAML would otherwise read it as something else."""
     is_plain = re.fullmatch(r"[A-Za-z][\w ./?'()-]*", text) and not text.endswith(" ")
     if is_plain and text.lower() not in ("null", "true", "false"):
         return text

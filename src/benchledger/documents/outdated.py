@@ -1,4 +1,4 @@
-"""What has happened to a round since it was recorded: a withdrawal, or a change under it."""
+"""Finds what has made a round out of date: a withdrawal, or a change to what it measured."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -38,12 +38,10 @@ class Outdating:
 def outdatings(
     workspace: Workspace, stored: StoredRound, cited: Collection[str]
 ) -> list[Outdating]:
-    """`cited` are the ids of the results in question."""
+    """List the ways in which a round is out of date, for the results whose ids are `cited`."""
     if withdrawal := workspace.ledger.withdrawal(stored):
-        message = (
-            f"{stored.id} was withdrawn on {withdrawal.created:%Y-%m-%d}: "
-            f"{withdrawal.reason.removesuffix('.')}"
-        )
+        reason = withdrawal.reason.removesuffix(".")
+        message = f"{stored.id} was withdrawn on {withdrawal.created:%Y-%m-%d}: {reason}"
         remedy = "Set the finding's status to `withdrawn`, or cite another round."
         return [Outdating("withdrawn", message, remedy)]
     if stored.seal_problems:
@@ -71,9 +69,8 @@ def _since(
     if code := [change for change in measured if change.key == "code" and change.was_known]:
         yield Outdating("warning", f"{stored.id} measured earlier code: {code[0]}", rerun)
     if others := [change for change in measured if change.key != "code"]:
-        yield Outdating(
-            "warning", f"{stored.id} measured something else: {in_words(others)}", rerun
-        )
+        message = f"{stored.id} measured something else: {in_words(others)}"
+        yield Outdating("warning", message, rerun)
     edits = side_changes_since(workspace, stored, workspace.declared_name(stored), only_edits=True)
     if ignored := [change for change in edits if change.key == IGNORED_FILES]:
         yield Outdating("warning", f"{stored.id} measured other files: {ignored[0]}", rerun)
@@ -83,43 +80,36 @@ def _since(
 
 def _incomparable(workspace: Workspace, stored: StoredRound, change: Change) -> Iterator[Outdating]:
     remedy, plan = _remedy(workspace, stored, change.role), stored.plan
+    amend = f"`bench amend equivalent {stored.id} --reason TEXT`"
     if change.key == "pin" and not change.was_known:
-        return  # The rule `pinned` speaks of that.
+        return  # The rule `pinned` reports this.
     if change.key == "pin" and (added := workspace.added_items(stored)):
         message = f"{stored.id} did not cover {numbers.counted(added, 'item')} added since"
         yield Outdating("warning", message, remedy)
         return
-    if change.key == "pin" and not _is_data_here(workspace, stored):
-        remedy += (
-            " If its own items are unchanged, fetch the data with `bench pin`, or run "
-            f"`bench amend equivalent {stored.id} --reason TEXT` where the data is."
-        )
+    today = workspace.then_and_today(stored)[1]
+    paths = (workspace.root / dataset.path for dataset in each_dataset(today.dataset))
+    if change.key == "pin" and not all(path.exists() for path in paths):
+        remedy += " If its own items are unchanged, fetch the data with `bench pin`, "
+        remedy += f"or run {amend} where the data is."
     recorded = {"instrument": plan.instrument.digest, "judge": plan.declaration.judge}
     if not recorded.get(change.key, True):
-        today = workspace.then_and_today(stored)[1].declaration.judge
-        doubt = f"whether it was {today}" if change.key == "judge" else "a change since"
+        judge = today.declaration.judge
+        doubt = f"whether it was {judge}" if change.key == "judge" else "a change since"
         message = f"{stored.id} recorded no {change.key}, so {doubt} is unknown"
         yield Outdating("warning", message, remedy)
         return
     if change.key == "instrument":
-        remedy += (
-            " If the edit measures the same, say so in public: "
-            f"`bench amend equivalent {stored.id} --reason TEXT`."
-        )
+        remedy += f" If the edit measures the same, say so in public: {amend}."
     is_regradable = change.role is Role.GRADING and can_regrade(*workspace.then_and_today(stored))
     pending = "regrading" if is_regradable else "rerun"
     yield Outdating("superseded", f"{stored.id} is superseded, pending {pending}: {change}", remedy)
 
 
-def _is_data_here(workspace: Workspace, stored: StoredRound) -> bool:
-    datasets = each_dataset(workspace.then_and_today(stored)[1].dataset)
-    return all((workspace.root / dataset.path).exists() for dataset in datasets)
-
-
 def _reanalysed(
     workspace: Workspace, stored: StoredRound, cited: Collection[str], changes: list[Change]
 ) -> Iterator[Outdating]:
-    """Silent where today's analysis makes no difference to what is cited, or to the contract."""
+    """Report the cited results that today's analysis would change, and any new missed contract."""
     before, today = analysis_of(workspace, stored), under_todays_analysis(workspace, stored)
     remedy = _remedy(workspace, stored, Role.ANALYSIS)
     lead = f"{stored.id} was analysed otherwise ({in_words(changes)})"
@@ -144,7 +134,7 @@ def _reanalysed(
 def _under_errata(
     workspace: Workspace, stored: StoredRound, cited: Collection[str], changes: list[Change]
 ) -> Outdating:
-    """Until its answer is graded again, a corrected item can only be left out."""
+    """Report how new errata change the cited results. Corrected items are left out for this."""
     before, today = analysis_of(workspace, stored), under_todays_analysis(workspace, stored)
     pairs = list(_pairs(before.results, today.results, cited))
     turned = [(a, b) for a, b in pairs if _conclusion(a) != _conclusion(b)]
@@ -157,7 +147,7 @@ def _under_errata(
 def _pairs(
     before: tuple[Result, ...], today: tuple[Result, ...], cited: Collection[str]
 ) -> Iterator[tuple[Result, Result]]:
-    """A claim may since have been renamed, or its name given to another comparison."""
+    """Pair each cited result with today's by what it measures, since a claim can be renamed."""
     for name in cited:
         try:
             old, ranking = find_cited(before, name)
@@ -171,7 +161,7 @@ def _pairs(
 
 
 def _conclusion(result: Result) -> tuple[object, ...]:
-    """That of a ranking is who comes first, and how surely."""
+    """Summarise what a result concludes. For a ranking, that is the leader and its ranks."""
     return result.verdict, result.held, is_headline(result) and (result.arm, result.rank)
 
 
@@ -196,7 +186,7 @@ def _moved(old: Result, new: Result) -> str:
 
 
 def _remedy(workspace: Workspace, stored: StoredRound, role: Role) -> str:
-    """The cheapest way to a round that a change in `role` would not outdate."""
+    """Name the cheapest command that gives an up-to-date round after a change in `role`."""
     then_cite = "then `bench cite` moves the findings to that round."
     if role is Role.ANALYSIS:
         return f"`bench reanalyse {stored.id}` is free, and {then_cite}"

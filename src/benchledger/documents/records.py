@@ -1,13 +1,11 @@
-"""Findings and decisions as their files state them: YAML front matter, then prose."""
+"""Parses the files of findings and decisions: YAML front matter, followed by prose."""
 
 import datetime
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from datetime import date
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, JsonValue
+from pydantic import AfterValidator, BeforeValidator
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.record import Record
@@ -25,62 +23,70 @@ from benchledger.spec.fields import (
 )
 from benchledger.spec.yaml_file import Location, ParseYaml, YamlFile, validate
 
-_FRONT_MATTER = re.compile(r"\A(\s*^---[ \t]*\n)(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.M | re.S)
+FINDINGS = "ledger/findings"
+DECISIONS = "ledger/decisions"
+
+FindingStatus = Literal["draft", "current", "exploratory", "historical", "superseded", "withdrawn"]
+DecisionStatus = Literal["draft", "proposed", "accepted", "rejected", "superseded"]
+
+FRONT_MATTER = re.compile(
+    r"\A(\ufeff?\s*---[ \t]*\r?\n)(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.M | re.S
+)
+"""Matches a file's front matter. The second group is the YAML."""
 
 
-@dataclass(frozen=True)
-class Parts:
-    header: YamlFile
-    body: str
-    """With LF line ends."""
-    body_line: int
-
-
-def split_front_matter(text: str, path: str, parse: ParseYaml) -> Parts:
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    match = _FRONT_MATTER.match(text)
-    if match is None:
-        raise InputError(
-            Problem("has no front matter", path, 1),
-            "Begin the file with a line `---`, then its title and status, then another `---`.",
-            code="no-front-matter",
-        )
-    header = parse(match[2], path, 1 + match[1].count("\n"))
-    return Parts(header, text[match.end() :], 1 + match[0].count("\n"))
-
-
-def folded(word: Any) -> Any:
-    """`Current` is `current`."""
-    return word.strip().lower() if isinstance(word, str) else word
-
-
-def _stated(text: str) -> str:
+def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be empty")
     return text.strip()
 
 
-def _day(value: Any) -> date:
+def _day(value: Any) -> datetime.date:
     try:
-        return date.fromisoformat(as_text(value))
+        return datetime.date.fromisoformat(as_text(value))
     except (TypeError, ValueError):
         raise ValueError("should be a date such as 2026-12-25") from None
 
 
-Sentence = Annotated[Text, AfterValidator(_stated)]
-Day = Annotated[date, BeforeValidator(_day)]
+def _waiver_reason(reason: Any) -> Any:
+    if reason is None or isinstance(reason, bool) or not str(reason).strip():
+        raise ValueError("a waiver needs a reason, which is published beside the number")
+    return reason
 
 
-FINDINGS = "ledger/findings"
+def _options(value: Any) -> Any:
+    """Accept bare names, or a mapping of names to reasons, as a list of declined options."""
+    if isinstance(value, dict) and "option" not in value:
+        return [{"option": option, "reason": reason} for option, reason in value.items()]
+    return [entry if isinstance(entry, dict) else {"option": entry} for entry in as_list(value)]
 
-FindingStatus = Literal["draft", "current", "exploratory", "historical", "superseded", "withdrawn"]
+
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+_MAY_BE_EMPTY = BeforeValidator(empty_if_none)
+Sentence = Annotated[Text, AfterValidator(_not_blank)]
+Day = Annotated[datetime.date, BeforeValidator(_day)]
 
 
-@dataclass(frozen=True)
-class Citation:
-    round: str
-    result: str
-    says: Verdict | None = None
+class _Source(Record):
+    """The file that a document was read from."""
+
+    slug: str
+    path: str
+    """Relative to the project's root."""
+    body: str
+    """The prose, with LF line ends."""
+    body_line: int
+    lines: dict[Location, int]
+    """The line number of each key of the front matter."""
+
+
+class _CitationKeys(Record):
+    round: Text
+    result: Text
+    says: Annotated[Verdict | None, _ANY_CASE] = None
+
+
+class Citation(_CitationKeys):
     line: int | None = None
 
 
@@ -91,61 +97,16 @@ class Quote(Record):
     source: Sentence
 
 
-@dataclass(frozen=True)
-class Finding:
-    slug: str
-    path: str
-    """From the project's root."""
-    title: str
-    status: FindingStatus
-    """As the file states it. `Library.status_of` gives the one that counts."""
-    date: datetime.date | None = None
-    evidence: dict[str, Citation] = field(default_factory=dict)
-    waive: dict[str, str] = field(default_factory=dict)
-    """Reasons, by rule."""
-    quoted: dict[str, Quote] = field(default_factory=dict)
-    supersedes: tuple[str, ...] = ()
-    corrects: tuple[str, ...] = ()
-    asymmetry: str | None = None
-    """How the things that a result pools differ."""
-    summary: str | None = None
-    """Its one sentence, which may hold look-ups."""
-    topic: str | None = None
-    featured: bool = False
-    body: str = ""
-    body_line: int = 1
-    lines: dict[Location, int] = field(default_factory=dict)
-    """The line of each key of the front matter."""
-
-    def summary_as_body(self) -> "Finding | None":
-        """So that the summary is looked up and checked just as the prose is."""
-        if self.summary is None:
-            return None
-        return replace(self, body=self.summary, body_line=self.lines.get(("summary",), 1))
-
-
-def _with_reason(reason: Any) -> Any:
-    if reason is None or isinstance(reason, bool) or not str(reason).strip():
-        raise ValueError("a waiver needs a reason, which is published beside the number")
-    return reason
-
-
-class _Citation(Record):
-    round: Text
-    result: Text
-    says: Annotated[Verdict | None, BeforeValidator(folded)] = None
-
-
-class _FindingHeader(Record):
+class _FindingKeys(Record):
     title: Sentence
-    status: Annotated[FindingStatus, BeforeValidator(folded)]
+    status: Annotated[FindingStatus, _ANY_CASE]
+    """As the file states it. `Library.status_of` also allows for later findings."""
     date: Day | None = None
-    evidence: Annotated[dict[str, _Citation], BeforeValidator(empty_if_none)] = {}
+    evidence: Annotated[Mapping[str, _CitationKeys], _MAY_BE_EMPTY] = {}
     waive: Annotated[
-        dict[str, Annotated[Sentence, BeforeValidator(_with_reason)]],
-        BeforeValidator(empty_if_none),
+        dict[str, Annotated[Sentence, BeforeValidator(_waiver_reason)]], _MAY_BE_EMPTY
     ] = {}
-    quoted: Annotated[dict[str, Quote], BeforeValidator(empty_if_none)] = {}
+    quoted: Annotated[dict[str, Quote], _MAY_BE_EMPTY] = {}
     supersedes: Texts = ()
     corrects: Texts = ()
     asymmetry: Sentence | None = None
@@ -154,122 +115,99 @@ class _FindingHeader(Record):
     featured: bool = False
 
 
-def parse_finding(text: str, slug: str, path: str, parse: ParseYaml) -> Finding:
-    parts = split_front_matter(text, path, parse)
-    header, lines = validate(_FindingHeader, parts.header), parts.header.lines
-    if problems := list(_flaws(header, parts.header)):
-        raise InputError(problems, code="invalid-document")
-    evidence = {
-        name: Citation(cited.round, cited.result, cited.says, lines.get(("evidence", name)))
-        for name, cited in header.evidence.items()
-    }
-    keys: dict[str, Any] = dict(header) | {"evidence": evidence}
-    return Finding(slug, path, **keys, body=parts.body, body_line=parts.body_line, lines=lines)
+class Finding(_FindingKeys, _Source):
+    evidence: dict[str, Citation]
+
+    def summary_as_body(self) -> Self | None:
+        """Return a copy whose prose is the summary, so that it is checked in the same way."""
+        prose = {"body": self.summary, "body_line": self.lines.get(("summary",), 1)}
+        return self.model_copy(update=prose) if self.summary else None
 
 
-def _flaws(header: _FindingHeader, file: YamlFile) -> Iterator[Problem]:
-    if header.status == "current" and not header.evidence:
-        yield file.problem(("evidence",), "a current finding must cite at least one result")
-    for key, names in (("evidence", header.evidence), ("quoted", header.quoted)):
-        for name in names:
-            if name_problem(name):
-                yield file.problem((key, name), "a name takes letters, digits, '-', '_' and '.'")
-    for name in header.quoted:
-        if name in header.evidence:
-            yield file.problem(("quoted", name), "is also the name of a measured result")
+class _LockKeys(Record):
+    file: RelativePath
+    key: Text
+    value: Json
 
 
-DECISIONS = "ledger/decisions"
-
-DecisionStatus = Literal["draft", "proposed", "accepted", "rejected", "superseded"]
-
-
-@dataclass(frozen=True)
-class Lock:
+class Lock(_LockKeys):
     """A setting that must keep its value while the decision stands."""
 
-    file: str
-    key: str
-    value: JsonValue
     line: int | None = None
 
 
 class DeclinedOption(Record):
-    """An alternative that was rejected or deferred."""
-
     option: Sentence
     reason: Sentence | None = None
 
 
-@dataclass(frozen=True)
-class Decision:
-    slug: str
-    path: str
-    """From the project's root."""
-    title: str
-    date: datetime.date
-    status: DecisionStatus
-    """As the file states it. `Library.status_of` gives the one that counts."""
-    findings: tuple[str, ...] = ()
-    chosen: str | None = None
-    """The arm that it chose."""
-    locks: tuple[Lock, ...] = ()
-    supersedes: tuple[str, ...] = ()
-    rejected: tuple[DeclinedOption, ...] = ()
-    deferred: tuple[DeclinedOption, ...] = ()
-    body: str = ""
-    body_line: int = 1
-    lines: dict[Location, int] = field(default_factory=dict)
-    """The line of each key of the front matter."""
+class _DecisionKeys(Record):
+    title: Sentence
+    date: Day
+    status: Annotated[DecisionStatus, _ANY_CASE]
+    """As the file states it. `Library.status_of` also allows for later decisions."""
+    findings: Texts = ()
+    chosen: Text | None = None
+    locks: Annotated[tuple[_LockKeys, ...], BeforeValidator(as_list)] = ()
+    supersedes: Texts = ()
+    rejected: Annotated[tuple[DeclinedOption, ...], BeforeValidator(_options)] = ()
+    deferred: Annotated[tuple[DeclinedOption, ...], BeforeValidator(_options)] = ()
+
+
+class Decision(_DecisionKeys, _Source):
+    locks: tuple[Lock, ...]
 
     @property
     def is_taken(self) -> bool:
         return self.status not in ("draft", "proposed")
 
     def chosen_among(self, arms: Mapping[str, Arm]) -> str | None:
-        """The arm that `chosen` names, else the only one that fits the locks or is not declined."""
-        declined = {each.option for each in (*self.rejected, *self.deferred)}
-        left = [name for name, arm in arms.items() if declined.isdisjoint((name, arm.label))]
+        """Find the arm that `chosen` names, or else the only one that the other keys leave."""
         if self.chosen:
             return next((n for n, arm in arms.items() if self.chosen in (n, arm.label)), None)
+        declined = {each.option for each in (*self.rejected, *self.deferred)}
+        left = [name for name, arm in arms.items() if declined.isdisjoint((name, arm.label))]
         for lock in self.locks:
             key = lock.key.rpartition(".")[2]
-            fitting = [n for n in left if lock.value in (n, arms[n].params.get(key, n))]
-            left = fitting or left
+            left = [n for n in left if lock.value in (n, arms[n].params.get(key, n))] or left
         return left[0] if len(left) == 1 else None
 
 
-def _options(value: Any) -> Any:
-    """Also takes bare names, and a mapping of names to reasons."""
-    if isinstance(value, dict) and "option" not in value:
-        return [{"option": option, "reason": reason} for option, reason in value.items()]
-    return [entry if isinstance(entry, dict) else {"option": entry} for entry in as_list(value)]
-
-
-class _Lock(Record):
-    file: RelativePath
-    key: Text
-    value: Json
-
-
-class _DecisionHeader(Record):
-    title: Sentence
-    date: Day
-    status: Annotated[DecisionStatus, BeforeValidator(folded)]
-    findings: Texts = ()
-    chosen: Text | None = None
-    locks: Annotated[tuple[_Lock, ...], BeforeValidator(as_list)] = ()
-    supersedes: Texts = ()
-    rejected: Annotated[tuple[DeclinedOption, ...], BeforeValidator(_options)] = ()
-    deferred: Annotated[tuple[DeclinedOption, ...], BeforeValidator(_options)] = ()
+def parse_finding(text: str, slug: str, path: str, parse: ParseYaml) -> Finding:
+    header, source = _split(text, slug, path, parse)
+    keys, flaws = validate(_FindingKeys, header), dict[Location, str]()
+    if keys.status == "current" and not keys.evidence:
+        flaws["evidence",] = "a current finding must cite at least one result"
+    for key, names in (("evidence", keys.evidence), ("quoted", keys.quoted)):
+        for name in filter(name_problem, names):
+            flaws[key, name] = "a name may contain only letters, digits, '-', '_' and '.'"
+    for name in filter(keys.evidence.__contains__, keys.quoted):
+        flaws["quoted", name] = "is also the name of a measured result"
+    if flaws:
+        raise InputError([header.problem(*flaw) for flaw in flaws.items()], code="invalid-document")
+    evidence = {
+        name: Citation.model_construct(**dict(cited), line=header.lines.get(("evidence", name)))
+        for name, cited in keys.evidence.items()
+    }
+    return Finding.model_construct(**dict(keys, **source, evidence=evidence))
 
 
 def parse_decision(text: str, slug: str, path: str, parse: ParseYaml) -> Decision:
-    parts = split_front_matter(text, path, parse)
-    header, lines = validate(_DecisionHeader, parts.header), parts.header.lines
+    header, source = _split(text, slug, path, parse)
+    keys = validate(_DecisionKeys, header)
     locks = tuple(
-        Lock(lock.file, lock.key, lock.value, lines.get(("locks", i), lines.get(("locks",))))
-        for i, lock in enumerate(header.locks)
+        Lock.model_construct(**dict(lock), line=header.problem(("locks", n), "").line)
+        for n, lock in enumerate(keys.locks)
     )
-    keys: dict[str, Any] = dict(header) | {"locks": locks}
-    return Decision(slug, path, **keys, body=parts.body, body_line=parts.body_line, lines=lines)
+    return Decision.model_construct(**dict(keys, **source, locks=locks))
+
+
+def _split(text: str, slug: str, path: str, parse: ParseYaml) -> tuple[YamlFile, dict[str, Any]]:
+    """Return a file's parsed front matter, and the fields of its `_Source`."""
+    text = re.sub(r"\r\n?", "\n", text)
+    if not (match := FRONT_MATTER.match(text)):
+        remedy = "Begin the file with a line `---`, then its title and status, then another `---`."
+        raise InputError(Problem("has no front matter", path, 1), remedy, code="no-front-matter")
+    header = parse(match[2], path, 1 + match[1].count("\n"))
+    prose = {"body": text[match.end() :], "body_line": 1 + match[0].count("\n")}
+    return header, {"slug": slug, "path": path, "lines": header.lines, **prose}

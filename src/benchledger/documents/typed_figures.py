@@ -1,9 +1,9 @@
-"""Finds hand-typed figures that look like results, and leaves other numbers in peace."""
+"""Finds hand-typed figures that look like results."""
 
 import re
 from collections.abc import Iterable
 
-from benchledger.documents.markdown_code import blank, blank_match, line_at, without_code
+from benchledger.documents.markdown_code import blanked, line_at, without_code
 from benchledger.documents.markers import Marker, scan_markers
 
 _NOT_PROSE = re.compile(
@@ -19,7 +19,7 @@ _START = r"(?<![\w.,/#§$€£:=^~-])[-+−]?"
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?"
 _POINTS = r"(?:percentage )?(?:points?|pts?|pp)\b"
 _END = r"(?![\w/%-]|[.,]\d)"
-# Nothing but a result is written like these.
+# Only a result is written like these.
 _CERTAIN = (
     rf"{_START}\d+[.,]\d+\s?(?:%|percent\b|{_POINTS})",
     rf"(?<![\w-])[-+−]\d+\s?(?:%|{_POINTS})",
@@ -57,7 +57,7 @@ _SENTENCE_END = re.compile(r"[.!?]\s|\n\s*\n|\n(?=\s*(?:[-*+#]|\d+[.)]) )")
 
 
 def typed_figures(text: str, metrics: Iterable[str]) -> dict[int, list[str]]:
-    """By line. The names of the project's `metrics` also mark a sentence as one about results."""
+    """List the typed results by line. A sentence that names one of `metrics` is about results."""
     prose = _prose(re.sub(r"\r\n?", "\n", text))
     names = (rf"{re.escape(metric).replace('_', '[_ ]')}\b" for metric in metrics)
     of_results = re.compile(rf"\b(?:{'|'.join([_OF_RESULTS, *names])})", re.I)
@@ -75,7 +75,7 @@ def typed_figures(text: str, metrics: Iterable[str]) -> dict[int, list[str]]:
 
 
 def _is_setting(before: str, figure: re.Match[str]) -> bool:
-    """`on` and `since` excuse a date such as 12/25, and not "on 16/585 of the tasks"."""
+    """Return whether the preceding words make a figure a setting, or a date such as 12/25."""
     word = _A_SETTING_BEFORE.search(before)
     if word and word[0].strip().lower() in ("on", "since", "until"):
         return bool(figure["whole"]) and "/" in figure[0] and int(figure["whole"]) <= 31
@@ -83,13 +83,9 @@ def _is_setting(before: str, figure: re.Match[str]) -> bool:
 
 
 def _prose(text: str) -> str:
-    prose = without_code(text)
-    for bound in scan_markers(text, ""):
-        if isinstance(bound, Marker):
-            prose = prose[: bound.start] + blank(text[bound.start : bound.end]) + prose[bound.end :]
-    prose = _NOT_PROSE.sub(blank_match, prose)
-    return _INDENTED.sub(_without_indented_code, prose)
-
-
-def _without_indented_code(match: re.Match[str]) -> str:
-    return match[0] if _HOLDS_INDENTED_PROSE.match(match[1]) else match[1] + blank(match[2])
+    """Blank out the code, the bound numbers and the markup."""
+    bound = (each for each in scan_markers(text, "") if isinstance(each, Marker))
+    text = blanked(without_code(text), ((each.start, each.end) for each in bound))
+    text = blanked(text, (match.span() for match in _NOT_PROSE.finditer(text)))
+    code = (m for m in _INDENTED.finditer(text) if not _HOLDS_INDENTED_PROSE.match(m[1]))
+    return blanked(text, (match.span(2) for match in code))

@@ -1,1 +1,1 @@
-"""What `bench init` writes, and the small jobs of the pipeline that it declares."""
+"""`bench init`, and the marker files that order the stages of its DVC pipeline."""

@@ -1,8 +1,9 @@
-"""Lays a project out in a folder, beside whatever is already there."""
+"""`bench init`: adds a project's files to a folder, without overwriting anything."""
 
 import json
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path, PurePosixPath
@@ -10,25 +11,29 @@ from urllib.parse import urlsplit
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from benchledger.core.errors import InputError
-from benchledger.core.files import TEMPORARY_SUFFIX
+from benchledger.core.errors import InputError, Problem
+from benchledger.core.files import TEMPORARY_SUFFIX, write_atomically
 from benchledger.core.hashing import hash_bytes
-from benchledger.scaffold.changes import Changes
 from benchledger.shell.git import Repository
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.json_schema import SCHEMA_NAME, schema_text
 from benchledger.spec.loading import load_config
 from benchledger.trials.schemas import BUILT_IN_FOLDER
 
-TEMPLATES = Path(__file__).with_name("templates")
+_TEMPLATES = Path(__file__).with_name("templates")
+_EXAMPLE = "benchmarks/example"
+_EXAMPLE_DATA = f"{_EXAMPLE}/typos.jsonl"
+_IGNORED = (
+    *("/artifacts/*/[0-9]*/", "/build/", "/public/", f"*{TEMPORARY_SUFFIX}"),
+    # Without these, somebody's rule such as `*.csv` or `build/` would hide parts of the ledger.
+    *("!/ledger/", "!/ledger/rounds/*/", "!/ledger/**/*.csv", "!/ledger/**/*.json"),
+    "!/metrics/*.json",
+)
 
-# DVC and GitHub Actions both have a use for braces.
+# The delimiters are `<% %>` and `<< >>`, because DVC and GitHub Actions both use braces.
 _JINJA = Environment(
-    loader=FileSystemLoader(TEMPLATES),
-    variable_start_string="<<",
-    variable_end_string=">>",
-    block_start_string="<%",
-    block_end_string="%>",
+    *("<%", "%>", "<<", ">>"),
+    loader=FileSystemLoader(_TEMPLATES),
     trim_blocks=True,
     keep_trailing_newline=True,
     undefined=StrictUndefined,
@@ -40,44 +45,15 @@ def render(name: str, /, **values: object) -> str:
     return _JINJA.get_template(f"{name}.j2").render(values)
 
 
-FOLDER = "benchmarks/example"
-DATASET = f"{FOLDER}/typos.jsonl"
-
-
-def add_example(changes: Changes, placeholder: str) -> None:
-    """`placeholder` is the `bench.yaml` of a plain `bench init`, which the example may replace."""
-    sources = sorted(path for path in (TEMPLATES / "example").iterdir() if path.is_file())
-    files = {f"{FOLDER}/{path.name}": path.read_text("utf-8") for path in sources}
-    for name, text in files.items():
-        changes.create(name, text)
-    pin = hash_bytes(files[DATASET].encode())
-    declaration = render("example.yaml", folder=FOLDER, sha256=pin)
-    changes.create(CONFIG_NAME, declaration, placeholder=placeholder)
-
-
-def workflow_name(project: PurePosixPath) -> str:
-    """From the repository's top. `project` is the project's folder, from there too."""
-    words = ["bench", *re.findall(r"\w+", str(project))]
-    return f".github/workflows/{'-'.join(words)}.yml"
-
-
 def workflow_text(project: PurePosixPath, source: str) -> str:
-    """`source` is what pip should install, or empty when only the team can say."""
+    """Render the GitHub workflow. `source` is what pip should install, or empty if unknown."""
     return render("workflow.yml", project=project, source=source.replace("'", "%27"))
 
 
-def installed_source() -> str:
-    try:
-        return source_from(distribution("benchledger").read_text("direct_url.json"))
-    except PackageNotFoundError:
-        return ""
-
-
 def source_from(direct_url: str | None) -> str:
-    """The commit that pip installed, if another machine could fetch it. Never a credential."""
+    """Return the git address that pip installed from, if it is remote, without credentials."""
     origin = json.loads(direct_url or "{}")
-    control = origin.get("vcs_info", {})
-    url = urlsplit(origin.get("url", ""))
+    control, url = origin.get("vcs_info", {}), urlsplit(origin.get("url", ""))
     if control.get("vcs") != "git" or url.scheme not in ("https", "ssh"):
         return ""
     user = "git@" if url.scheme == "ssh" and url.username == "git" else ""
@@ -86,126 +62,141 @@ def source_from(direct_url: str | None) -> str:
     return f"git+{url.scheme}://{user}{host}{url.path}@{control['commit_id']}{inside}"
 
 
-_IGNORED = ("/artifacts/*/[0-9]*/", "/build/", "/public/", f"*{TEMPORARY_SUFFIX}")
-# A rule such as `*.csv`, here or in someone's own settings, would commit half of each round,
-# and `build/` none of an experiment with that name.
-_NEVER_IGNORED = (
-    "!/ledger/",
-    "!/ledger/rounds/*/",
-    "!/ledger/**/*.csv",
-    "!/ledger/**/*.json",
-    "!/metrics/*.json",
-)
-_HASHED = ("ledger/rounds/**", "ledger/amendments/**", "data/**")
+class _Changes:
+    """Collects the files to write, so that they can all be checked before any is written."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.contents: dict[Path, bytes] = {}
+
+    def read(self, name: str | Path) -> str:
+        path = self.root / name
+        return path.read_text("utf-8", errors="replace") if path.is_file() else ""
+
+    def create(self, name: str | Path, text: str) -> None:
+        if not os.path.lexists(self.root / name):
+            self.contents[self.root / name] = text.encode()
+
+    def create_folder(self, name: str) -> None:
+        if not (self.root / name).is_dir():
+            self.create(f"{name}/.gitkeep", "")
+
+    def add_lines(self, name: str, heading: str, lines: Iterable[str]) -> None:
+        """Append the lines that the file lacks, using the file's own line ends."""
+        path = (self.root / name).resolve()
+        old = path.read_bytes() if path.exists() else b""
+        present = {line.strip() for line in self.read(name).splitlines()}
+        if missing := [line for line in dict.fromkeys(lines) if line not in present]:
+            end = b"\r\n" if b"\r\n" in old else b"\n"
+            gap = b"" if not old else end if old.endswith(b"\n") else end * 2
+            added = b"".join(line.encode() + end for line in (f"# {heading}", *missing))
+            self.contents[path] = old + gap + added
+
+    def relative(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.root)).as_posix()
 
 
 def lay_out(root: Path, *, with_example: bool, say: Callable[[str], None]) -> None:
     repository = Repository.around(next(f for f in (root, *root.parents) if f.exists()))
-    top = repository.top.resolve() if repository else root
-    changes = Changes(root)
-    adds_example = _add_declaration(changes, with_example)
+    top, changes = repository.top.resolve() if repository else root, _Changes(root)
+    changes.create(CONFIG_NAME, blank := render("bench.yaml"))
+    # The example may replace a bench.yaml only if nobody has edited it.
+    is_blank = root / CONFIG_NAME in changes.contents or changes.read(CONFIG_NAME) == blank
+    if adds_example := with_example and is_blank:
+        _add_example(changes)
     changes.create(f"schemas/{SCHEMA_NAME}", schema_text())
-    _add_records(changes)
-    _add_git_rules(changes, adds_example)
-    _keep_records_out_of_lfs(changes, repository)
-    shares_site = _add_site(changes)
-    repro = _add_pipeline(changes, top)
-    project = PurePosixPath(root.relative_to(top).as_posix())
-    text = workflow_text(project, installed_source())
-    changes.create(top / workflow_name(project), text)
-    changes.check()
+    for schema in sorted(BUILT_IN_FOLDER.glob("*.yaml")):
+        changes.create(f"schemas/{schema.name}", schema.read_text("utf-8"))
+    changes.create_folder("ledger/findings")
+    changes.create_folder("ledger/decisions")
+    _add_git_rules(changes, repository, adds_example)
+    shares_site, repro = _add_site(changes), _add_pipeline(changes, top)
+    _add_workflow(changes, top)
 
+    folders = {folder for path in changes.contents for folder in path.parents}
+    if in_the_way := sorted(f for f in folders if os.path.lexists(f) and not f.is_dir()):
+        cause = "is a file where a folder is needed"
+        problems = [Problem(cause, changes.relative(file)) for file in in_the_way]
+        remedy = "Move it, or start the project in a subfolder. Nothing was written."
+        raise InputError(problems, remedy, code="file-exists")
     if repository is None:
         root.mkdir(parents=True, exist_ok=True)
         Repository.create(root)
         say("created  a git repository")
-    for line in list(changes.write()) or ["Everything is in place already."]:
-        say(line)
+    for path, content in changes.contents.items():
+        verb = "updated" if path.exists() else "created"
+        write_atomically(path, content, durable=False)
+        say(f"{verb:8} {changes.relative(path)}")
+    if not changes.contents:
+        say("Everything is in place already.")
     if with_example and not adds_example:
         say(f"kept     {CONFIG_NAME} as it is, so no example was added")
     if shares_site:
-        say(
-            "\nYour MkDocs site builds into site/, and `bench site` publishes all that is there."
-            "\nGive yours another `site_dir`, delete site/, and take it out of .gitignore."
-        )
+        say("\nYour MkDocs site builds into site/, and `bench site` publishes all that is there.")
+        say("Give yours another `site_dir`, delete site/, and take it out of .gitignore.")
     say(render("next.txt", example=adds_example, repro=repro).rstrip())
 
 
-def _add_declaration(changes: Changes, with_example: bool) -> bool:
-    """Whether the example is added: it needs a `bench.yaml` that holds nobody's work."""
-    blank = render("bench.yaml")
-    if with_example and (
-        not (changes.root / CONFIG_NAME).exists() or changes.text_of(CONFIG_NAME) == blank
-    ):
-        add_example(changes, placeholder=blank)
-        return True
-    changes.create(CONFIG_NAME, blank)
-    return False
+def _add_example(changes: _Changes) -> None:
+    sources = sorted(filter(Path.is_file, (_TEMPLATES / "example").iterdir()))
+    files = {f"{_EXAMPLE}/{path.name}": path.read_text("utf-8") for path in sources}
+    for name, text in files.items():
+        changes.create(name, text)
+    pin = hash_bytes(files[_EXAMPLE_DATA].encode())
+    declaration = render("example.yaml", folder=_EXAMPLE, sha256=pin)
+    changes.contents[changes.root / CONFIG_NAME] = declaration.encode()
 
 
-def _add_records(changes: Changes) -> None:
-    for schema in sorted(BUILT_IN_FOLDER.glob("*.yaml")):
-        changes.create(f"schemas/{schema.name}", schema.read_text("utf-8"))
-    for folder in ("ledger/findings", "ledger/decisions"):
-        _add_folder(changes, folder)
-
-
-def _add_folder(changes: Changes, name: str) -> None:
-    if not (changes.root / name).is_dir():
-        changes.create(f"{name}/.gitkeep", "")
-
-
-def _add_git_rules(changes: Changes, adds_example: bool) -> None:
-    ignored, hashed = [*_IGNORED, *_NEVER_IGNORED], [*_HASHED, *_declared_data(changes.root)]
+def _add_git_rules(changes: _Changes, repository: Repository | None, adds_example: bool) -> None:
+    ignored, hashed = [*_IGNORED], ["ledger/rounds/**", "ledger/amendments/**", "data/**"]
+    with suppress(InputError):  # The next command reports a missing or invalid bench.yaml.
+        for path in (dataset.path for dataset in load_config(changes.root).datasets.values()):
+            if not path.startswith("data/"):
+                hashed.append(f"{path}/**" if (changes.root / path).is_dir() else path)
     if adds_example:
-        ignored += ["__pycache__/", f"!/{DATASET}"]
-        hashed.append(DATASET)
+        ignored += ["__pycache__/", f"!/{_EXAMPLE_DATA}"]
+        hashed.append(_EXAMPLE_DATA)
     changes.add_lines(".gitignore", "benchledger", ignored)
-    # A pattern ends at its first blank, so `?` stands in for one.
+    # A pattern ends at its first space, so `?` stands in for a space.
     patterns = [f"/{path.replace(' ', '?')} -text" for path in hashed]
     changes.add_lines(".gitattributes", "benchledger hashes these byte for byte", patterns)
-
-
-def _keep_records_out_of_lfs(changes: Changes, repository: Repository | None) -> None:
-    """In a file of its own, which outranks whatever `git lfs track` later adds above it."""
-    # Records that are in LFS already need their rule, or a clone would get only pointers.
+    # This file outranks what `git lfs track` may add later. Records that are in LFS already must
+    # keep their rule, or a clone would get only pointers.
     if not (repository and repository.files_in_lfs(str(changes.root / "ledger"))):
         rules = [f"/{folder}/** !filter !diff !merge" for folder in ("rounds", "amendments")]
         changes.add_lines("ledger/.gitattributes", "Records stay in git, and out of Git LFS", rules)
 
 
-def _declared_data(root: Path) -> Iterator[str]:
-    # The next command reports a bench.yaml that is absent or wrong.
-    with suppress(InputError):
-        for dataset in load_config(root).datasets.values():
-            if not dataset.path.startswith("data/"):
-                yield f"{dataset.path}/**" if (root / dataset.path).is_dir() else dataset.path
-
-
-def _add_site(changes: Changes) -> bool:
-    """Whether another site is built into the folder that holds the pages of this one."""
-    theirs = changes.text_of("mkdocs.yml") or changes.text_of("mkdocs.yaml")
+def _add_site(changes: _Changes) -> bool:
+    """Add the site's settings, and return whether another MkDocs site builds into `site/`."""
+    theirs = changes.read("mkdocs.yml") or changes.read("mkdocs.yaml")
     is_taken = theirs and not re.search(r"^docs_dir: *site/?\s*$", theirs, re.M)
     name = "mkdocs.bench.yml" if is_taken else "mkdocs.yml"
     changes.create(name, render("mkdocs.yml", name=changes.root.name))
-    # Theirs may well build into site/, which `mkdocs build` empties first.
     if not is_taken:
-        _add_folder(changes, "site")
+        changes.create_folder("site")
     builds_elsewhere = re.search(r"^site_dir: *(?![ '\"./]*site[/'\"]*(\s|$))\S", theirs, re.M)
     return bool(is_taken and not builds_elsewhere)
 
 
-def _add_pipeline(changes: Changes, top: Path) -> str:
-    """Returns the command that runs it."""
+def _add_pipeline(changes: _Changes, top: Path) -> str:
+    """Add the DVC pipeline, and return the command that runs it."""
     root = changes.root
-    inside = (folder for folder in (root, *root.parents) if folder.is_relative_to(top))
-    if not any((folder / ".dvc").is_dir() for folder in inside):
-        # What `dvc init [--subdir]` writes, without its usage report and its `git add`.
+    if not any((f / ".dvc").is_dir() for f in (root, *root.parents) if f.is_relative_to(top)):
+        # This is what `dvc init` writes, without its usage report and its `git add`.
         changes.create(".dvc/config", "[core]\n    analytics = false\n    check_update = false\n")
         changes.create(".dvc/.gitignore", "/config.local\n/tmp\n/cache\n")
         changes.create(".dvcignore", "# Files that DVC should not look at.\n")
-    if (root / "dvc.yaml").exists() and "--if-stale" not in changes.text_of("dvc.yaml"):
+    if (root / "dvc.yaml").exists() and "--if-stale" not in changes.read("dvc.yaml"):
         changes.create("bench-pipeline/dvc.yaml", render("dvc.yaml", up="../"))
         return "dvc repro bench-pipeline/dvc.yaml"
     changes.create("dvc.yaml", render("dvc.yaml", up=""))
     return "dvc repro"
+
+
+def _add_workflow(changes: _Changes, top: Path) -> None:
+    project, source = PurePosixPath(changes.root.relative_to(top).as_posix()), ""
+    with suppress(PackageNotFoundError):
+        source = source_from(distribution("benchledger").read_text("direct_url.json"))
+    name = "-".join(["bench", *re.findall(r"\w+", str(project))])
+    changes.create(top / f".github/workflows/{name}.yml", workflow_text(project, source))

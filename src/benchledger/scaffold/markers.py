@@ -26,7 +26,7 @@ def mark_done(root: Path, stage: str) -> None:
         marker = markers / "run" / experiment
     else:
         known = f"Known: {', '.join(_MARKERS)}."
-        raise InputError(f"{stage!r} is no stage.", known, code="no-such-stage")
+        raise InputError(f"{stage!r} is not a stage.", known, code="no-such-stage")
     if stage == "pin":
         # Markers from an earlier `dvc repro`, perhaps on another branch, must not count.
         (markers / _MARKERS["run"]).unlink(missing_ok=True)
@@ -41,8 +41,6 @@ def require_run_stages(root: Path, experiments: Iterable[str]) -> None:
     if (markers / _MARKERS["run"]).exists():
         return
     if missed := [name for name in experiments if not (markers / "run" / name).exists()]:
-        raise InputError(
-            [Problem(f"DVC ran no stage for the experiment {n}", CONFIG_NAME) for n in missed],
-            f'Quote a name that looks like a number, as "{missed[0]}", and run `dvc repro` again.',
-            code="stage-skipped",
-        )
+        cause = f"DVC ran no stage for the experiment {missed[0]}"
+        remedy = f'Write the name in quotes, as "{missed[0]}", and run `dvc repro` again.'
+        raise InputError(Problem(cause, CONFIG_NAME), remedy, code="stage-skipped", names=missed)

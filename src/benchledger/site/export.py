@@ -1,12 +1,12 @@
 """`bench export`: a figure, a table or LaTeX macros, with no more than the site would show."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from benchledger.analysis.ranking import find_cited
 from benchledger.core.errors import CheckError, InputError, suggest
 from benchledger.core.files import write_atomically
-from benchledger.core.result import Result
 from benchledger.documents.bindings import bindings_in, rewritten
 from benchledger.documents.library import Cited, document_files
 from benchledger.documents.markers import ListedFile
@@ -107,8 +107,8 @@ def _macros(site: Site, finding: Finding, warn: Warn) -> str:
     def is_blocked(slug: str) -> bool:
         return site.disclosure.status(finding) == "blocked"
 
-    def published(cited: Cited) -> Result:
-        return site.round(cited.stored.id).view_of(cited.result).result
+    def published(cited: Cited) -> Cited:
+        return replace(cited, result=site.round(cited.stored.id).view_of(cited.result).result)
 
     text = f"% {STAMP}\n% <!-- bench {finding.slug} macros --><!-- /bench -->\n"
     [binding] = bindings_in(site.library, ListedFile("", text), is_blocked, published)

@@ -8,10 +8,9 @@ from itertools import chain
 from markupsafe import Markup
 
 from benchledger.core.errors import BenchError
-from benchledger.documents.acceptance import findings_when_taken
 from benchledger.documents.locks import shown
 from benchledger.documents.records import Decision, Finding
-from benchledger.documents.standing import is_historical, then_and_now
+from benchledger.documents.standing import findings_when_taken, is_historical, then_and_now
 from benchledger.report.charts.chart import Chart
 from benchledger.report.result_view import ResultView
 from benchledger.site.views.checklist import Checklist

@@ -7,7 +7,6 @@ from urllib.parse import quote
 from mkdocs.utils.meta import get_data
 
 from benchledger.core.errors import InputError
-from benchledger.core.result import Result
 from benchledger.documents.bindings import Binding, bindings_in, rewritten
 from benchledger.documents.library import Cited
 from benchledger.documents.markers import ListedFile
@@ -48,13 +47,13 @@ def _with_todays_numbers(site: Site, name: str, markdown: str) -> str:
         to_top = "../" * (name.count("/") - 1)
         return replace(binding, wanted=withdrawn(withdrawal, to_top + quote(withdrawal.address)))
 
-    def published(cited: Cited) -> Result:
+    def published(cited: Cited) -> Cited:
         """Hide private text in a result, since a bound table lists its caveats."""
-        return site.round(cited.stored.id).view_of(cited.result).result
+        return replace(cited, result=site.round(cited.stored.id).view_of(cited.result).result)
 
     try:
         file = ListedFile(name, markdown)
-        bindings = bindings_in(site.library, file, result_of=published)
+        bindings = bindings_in(site.library, file, redact=published)
     except InputError as error:
         site.warnings.append(f"Withheld: {name}, where {error.problems[0].cause}")
         return "This page is withheld: its bound numbers cannot be checked."

@@ -15,10 +15,16 @@ from markdown.util import AMP_SUBSTITUTE
 from markupsafe import Markup
 
 from benchledger.core.errors import BenchError
-from benchledger.documents.lookups import LOOKUP, Figure, field_text, look_up, split_prose
+from benchledger.documents.lookups import (
+    LOOKUP,
+    Figure,
+    field_text,
+    figure_in,
+    look_up,
+    verdict_suffixes,
+)
 from benchledger.documents.markdown_code import COMMENT, without_code
 from benchledger.documents.new import PROMPTS
-from benchledger.documents.overruled import with_verdicts
 from benchledger.documents.records import DECISIONS, FINDINGS, Decision, Finding
 from benchledger.ledger.stored import ROUNDS
 from benchledger.site import addresses
@@ -79,9 +85,11 @@ def _with_places(
 ) -> tuple[str, list[Figure]]:
     figures: list[Figure] = []
     source = ""
-    for piece in with_verdicts(list(_pieces(site, document, findings))):
+    pieces = list(_pieces(site, document, findings))
+    suffixes = verdict_suffixes(pieces)
+    for place, piece in enumerate(pieces):
         if isinstance(piece, Figure):
-            source += f"{_OPEN}{len(figures)}{_CLOSE}"
+            source += f"{_OPEN}{len(figures)}{_CLOSE}{suffixes.get(place, '')}"
             figures.append(piece)
         else:
             source += piece.replace(_OPEN, "").replace("\x00", "")
@@ -102,7 +110,7 @@ def _pieces(
                 yield look_up(site.library, findings[slug], target)
                 continue
         try:
-            yield from split_prose(site.library, replace(document, body=body[match.start() : end]))
+            yield figure_in(site.library, document, match[1] or "")
         except BenchError:
             site.warnings.append(f"{document.path}: {match[0]} cannot be looked up.")
             yield "(unavailable)"
@@ -140,8 +148,8 @@ class _Filling:
         withdrawal = site.withdrawal_under(figure.finding)
         if not site.disclosure.is_open(site.library.findings[figure.finding.slug]):
             return withdrawn(withdrawal, link(withdrawal.address)) if withdrawal else "(withheld)"
-        if figure.quote:
-            self.pending[f"Quoted from {figure.quote.source}, not measured here."] = None
+        if quote := figure.finding.quoted.get(figure.name):
+            self.pending[f"Quoted from {quote.source}, not measured here."] = None
         if figure.cited is None:
             return str(text(figure.text))
         number = cited_result(self._site, figure.finding, figure.cited)
@@ -150,12 +158,12 @@ class _Filling:
         self.pending |= dict.fromkeys(number.conditions)
         written = text(field_text(replace(figure.cited, result=number.result), figure.field))
         if self._is_in_link or figure.field in _WORDS:
-            return f"{written}{figure.suffix}"
+            return f"{written}"
         style = "bl-number bl-struck" if number.is_struck else "bl-number"
         arms = {"baseline_value": number.result.baseline, "arm_value": number.result.arm}
         arm = arms.get(figure.field or "") if number.result.kind == "difference" else None
         target = link(addresses.of_score(number, arm) if arm else addresses.of_number(number))
-        shown = f'<a class="{style}" href="{target}">{written}</a>{figure.suffix}'
+        shown = f'<a class="{style}" href="{target}">{written}</a>'
         if withdrawal and number.is_struck and not self._is_own_page:
             return f"{shown} {withdrawn(withdrawal, link(withdrawal.address))}"
         return shown
