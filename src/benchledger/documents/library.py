@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from benchledger.analysis.ranking import Ranking, find_cited
 from benchledger.analysis.stored import analysis_of
-from benchledger.core.errors import BenchError, InputError, Problem, suggest
+from benchledger.core.errors import BenchError, InputError, Problem, no_such, suggest
 from benchledger.core.files import read_text
 from benchledger.core.result import Result
 from benchledger.core.rule_ids import RuleId
@@ -68,10 +68,7 @@ class Library:
             if path.startswith(f"{FINDINGS}/") and Path(path).stem == slug:
                 cause = f"The finding {slug!r} cannot be read: {error.problems[0]}"
                 raise InputError(cause, code="invalid-document", name=slug)
-        remedy = suggest(slug, self.findings)
-        raise InputError(
-            f"There is no finding {slug!r}.", remedy, code="no-such-finding", name=slug
-        )
+        raise no_such("finding", slug, self.findings)
 
     def cited(self, citation: Citation) -> Cited:
         """Find a cited result. Raise BenchError if it is unknown, or if its round is damaged."""

@@ -121,7 +121,7 @@ class Finding(_FindingKeys, _Source):
     def summary_as_body(self) -> Self | None:
         """Return a copy whose prose is the summary, so that it is checked in the same way."""
         prose = {"body": self.summary, "body_line": self.lines.get(("summary",), 1)}
-        return self.model_copy(update=prose) if self.summary else None
+        return self.replace(**prose) if self.summary else None
 
 
 class _LockKeys(Record):
