@@ -189,7 +189,7 @@ def parse_finding(text: str, slug: str, path: str, parse: ParseYaml) -> Finding:
         name: Citation.model_construct(**dict(cited), line=header.lines.get(("evidence", name)))
         for name, cited in keys.evidence.items()
     }
-    return Finding.model_construct(**dict(keys, **source, evidence=evidence))
+    return Finding.model_construct(**vars(keys) | source | {"evidence": evidence})
 
 
 def parse_decision(text: str, slug: str, path: str, parse: ParseYaml) -> Decision:
@@ -199,7 +199,7 @@ def parse_decision(text: str, slug: str, path: str, parse: ParseYaml) -> Decisio
         Lock.model_construct(**dict(lock), line=header.problem(("locks", n), "").line)
         for n, lock in enumerate(keys.locks)
     )
-    return Decision.model_construct(**dict(keys, **source, locks=locks))
+    return Decision.model_construct(**vars(keys) | source | {"locks": locks})
 
 
 def _split(text: str, slug: str, path: str, parse: ParseYaml) -> tuple[YamlFile, dict[str, Any]]:
