@@ -20,6 +20,8 @@ from benchledger.documents.markers import ListedFile, Marker, find_markers
 from benchledger.documents.records import Finding, Quote
 from benchledger.documents.standing import lapse_of
 
+TELLING_NOTES = (RuleId.CALIBRATED, RuleId.SIBLINGS, RuleId.NOISE_FLOOR)
+"""The rules whose notes go with a table or a figure, although they are not warnings."""
 _LINK_OR_TAG = re.compile(r"(?<=\])\([^()\s]*\)|</?[A-Za-z][^<>]*>")
 
 
@@ -164,7 +166,7 @@ def _table(finding: Finding, cited: list[Cited]) -> str:
     if (others := [result for result in results if not is_headline(result)]) or finding.quoted:
         tables.append(results_table(others, finding.quoted))
     for caveat in (caveat for result in results for caveat in result.caveats):
-        if caveat.severity != "note" or caveat.rule in (RuleId.CALIBRATED, RuleId.SIBLINGS):
+        if caveat.severity != "note" or caveat.rule in TELLING_NOTES:
             notes.append(f"{caveat.rule}: {caveat.message}")
     notes += [f"Waived {rule}: {reason}" for rule, reason in finding.waive.items()]
     notes += [finding.asymmetry, *quote_notes(finding.quoted)]

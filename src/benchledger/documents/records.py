@@ -185,21 +185,21 @@ def parse_finding(text: str, slug: str, path: str, parse: ParseYaml) -> Finding:
         flaws["quoted", name] = "is also the name of a measured result"
     if flaws:
         raise InputError([header.problem(*flaw) for flaw in flaws.items()], code="invalid-document")
-    evidence = {
+    source["evidence"] = {
         name: Citation.model_construct(**dict(cited), line=header.lines.get(("evidence", name)))
         for name, cited in keys.evidence.items()
     }
-    return Finding.model_construct(**vars(keys) | source | {"evidence": evidence})
+    return Finding.model_construct(**vars(keys) | source)
 
 
 def parse_decision(text: str, slug: str, path: str, parse: ParseYaml) -> Decision:
     header, source = _split(text, slug, path, parse)
     keys = validate(_DecisionKeys, header)
-    locks = tuple(
+    source["locks"] = tuple(
         Lock.model_construct(**dict(lock), line=header.problem(("locks", n), "").line)
         for n, lock in enumerate(keys.locks)
     )
-    return Decision.model_construct(**vars(keys) | source | {"locks": locks})
+    return Decision.model_construct(**vars(keys) | source)
 
 
 def _split(text: str, slug: str, path: str, parse: ParseYaml) -> tuple[YamlFile, dict[str, Any]]:
