@@ -1,4 +1,4 @@
-"""Typed tables: Parquet files, and data frames and lists of dicts for callers in Python."""
+"""Reads typed tables: Parquet files, data frames and lists of dicts."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,18 +9,17 @@ from typing import Any
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.reading.plain import nested
-from benchledger.reading.plain.finish import finish, sheet_of
+from benchledger.reading.plain import nested, records
+from benchledger.reading.plain.finish import finish
 from benchledger.trials import limits
 from benchledger.trials.columns import LINE
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet
 
-_ACCEPTED = "Pass a path, a polars or pandas data frame, or a list of dicts, one for each trial."
-
-
 Records = Callable[[], Sequence[nested.Row]]
 """Gives the rows with their lists and objects intact. Only a query asks for them."""
+
+_SIZES = "SELECT sum(total_uncompressed_size), sum(num_values) FROM parquet_metadata(?)"
 
 
 def read_memory(table: object, origin: str) -> Sheet:
@@ -28,97 +27,57 @@ def read_memory(table: object, origin: str) -> Sheet:
 
 
 def unfinished(table: object, origin: str, path: str | None) -> tuple[Sheet, Records]:
-    """A table in memory as a sheet, or the rows that `path` finds inside it."""
-    empty = Sheet(origin, "memory", pl.DataFrame())
-    if isinstance(table, pl.LazyFrame):
-        table = table.collect()
+    """Make the sheet of a table in memory, or of the rows that `path` finds inside it."""
+    sheet = Sheet(origin, "memory", pl.DataFrame())
+    table = table.collect() if isinstance(table, pl.LazyFrame) else table
     if isinstance(table, pl.DataFrame):
-        return _of_frame(empty, table, path)
-    rows = _pandas_rows(table, origin) if hasattr(table, "itertuples") else _dicts(table, origin)
-    sheet, found = nested.with_rows(empty, rows, range(1, len(rows) + 1), "", path)
+        limits.check_shape(table.height, table.width, origin)
+        if not path:
+            containers = table.select(column for column in table if column.dtype.is_nested())
+            lists = tuple(
+                f.name for each in containers for f in _fields(each) if f.dtype.is_nested()
+            )
+            inside = nested.lists_in(containers.head(nested.SAMPLE_ROWS).to_dicts())
+            sheet = replace(sheet, rows=flattened(table), left_out=lists, nested=inside)
+            return sheet, containers.to_dicts
+        table = table.to_dicts()
+    elif hasattr(table, "itertuples"):
+        table = _pandas_rows(table, origin)
+    if not isinstance(table, Iterable) or isinstance(table, str | bytes | Mapping):
+        problem = Problem(f"is a {type(table).__name__}, not a table", origin)
+        remedy = "Pass a path, a polars or pandas data frame, or a list of dicts."
+        raise InputError(problem, remedy, code="not-a-table")
+    sheet, found = nested.with_rows(sheet, records.require_objects(list(table), origin), path)
     return sheet, lambda: found
 
 
 def _pandas_rows(frame: Any, origin: str) -> list[Mapping[Any, Any]]:
     """Convert a pandas frame to dicts. polars' own conversion would need pyarrow."""
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if levels:
+    if levels := [name for name in frame.index.names if name not in (None, *frame.columns)]:
         frame = frame.reset_index(levels)
     elif frame.index.dtype.kind == "O" and "index" not in frame.columns:
         frame = frame.reset_index()
-    if not frame.columns.is_unique:
-        cause = f"has two columns called {frame.columns[frame.columns.duplicated()][0]!r}"
-        raise InputError(
-            Problem(cause, origin), "Give each column its own name.", code="duplicate-column"
-        )
+    if len(twice := frame.columns[frame.columns.duplicated()]):
+        problem = Problem(f"has two columns called {twice[0]!r}", origin)
+        raise InputError(problem, "Give each column its own name.", code="duplicate-column")
     return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
 
-def _dicts(table: object, origin: str) -> list[Mapping[Any, Any]]:
-    if not isinstance(table, Iterable) or isinstance(table, str | bytes | Mapping):
-        raise InputError(
-            Problem(f"is a {type(table).__name__}, not a table", origin),
-            _ACCEPTED,
-            code="not-a-table",
-        )
-    rows = list(table)
-    for number, row in enumerate(rows, 1):
-        if not isinstance(row, Mapping):
-            cause = f"is a {type(row).__name__}, not a dict"
-            raise InputError(
-                Problem(cause, f"{origin}, row {number}"), _ACCEPTED, code="row-not-an-object"
-            )
-    return rows
-
-
-_SIZES = """
-SELECT coalesce(sum(total_uncompressed_size), 0), coalesce(sum(num_values), 0)
-FROM parquet_metadata(?)
-"""
-
-
-def _recognises(source: Source) -> bool:
-    return source.data.startswith(b"PAR1") and "\0" in source.head
-
-
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    return [finish(unfinished_parquet(source)[0])]
-
-
 def unfinished_parquet(source: Source) -> tuple[Sheet, Records]:
-    _check_size(source)
-    empty = sheet_of(source, "parquet", pl.DataFrame())
-    return _of_frame(empty, pl.read_parquet(source.data), source.table)
-
-
-def _check_size(source: Source) -> None:
-    """Check the limits from the footer, before anything is unpacked. DuckDB exposes it."""
+    """Check the limits from the file's footer, which DuckDB exposes, and then unpack the file."""
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         # A copy, because DuckDB reads a path as a pattern and the source may be gzipped.
-        copy = Path(folder, "table.parquet")
-        copy.write_bytes(source.data)
+        (copy := Path(folder, "table.parquet")).write_bytes(source.data)
         try:
             [(size, cells)] = database.execute(_SIZES, [str(copy)]).fetchall()
         except duckdb.Error as error:
             raise ValueError("its footer is missing or damaged") from error
-    limits.check_unpacked(size, source.origin)
-    limits.check_shape(cells, 1, source.origin)
-
-
-PARQUET = Reader("Parquet", _recognises, _read)
-
-
-def _of_frame(empty: Sheet, frame: pl.DataFrame, path: str | None) -> tuple[Sheet, Records]:
-    limits.check_shape(frame.height, frame.width, empty.origin)
-    if path:
-        sheet, found = nested.with_rows(empty, frame.to_dicts(), range(1, len(frame) + 1), "", path)
-        return sheet, lambda: found
-    containers = frame.select(column for column in frame if column.dtype.is_nested())
-    lists = tuple(f.name for column in containers for f in _fields(column) if f.dtype.is_nested())
-    inside = nested.lists_in(containers.head(nested.SAMPLE_ROWS).to_dicts())
-    return replace(empty, rows=flattened(frame), left_out=lists, nested=inside), containers.to_dicts
+    limits.check_unpacked(size or 0, source.origin)
+    limits.check_shape(cells or 0, 1, source.origin)
+    sheet, found = unfinished(pl.read_parquet(source.data), source.origin, source.table)
+    return replace(sheet, format="parquet", files=(source.path,)), found
 
 
 def flattened(frame: pl.DataFrame) -> pl.DataFrame:
@@ -134,17 +93,19 @@ def _fields(column: pl.Series) -> Iterator[pl.Series]:
             yield from _fields(field.alias(f"{column.name}.{field.name}"))
     elif column.dtype == pl.Duration:
         yield column.dt.total_seconds(fractional=True)
-    elif column.dtype == pl.Binary:
-        yield _binary_text(column)
     elif column.dtype == pl.Object:
         yield pl.Series(column.name, [cell and str(cell) for cell in column], dtype=pl.String)
+    elif column.dtype == pl.Binary:
+        try:  # Older writers store strings as bytes.
+            yield column.cast(pl.String)
+        except pl.exceptions.PolarsError:  # Such as a UUID.
+            yield column.bin.encode("hex")
     else:
         yield column
 
 
-def _binary_text(column: pl.Series) -> pl.Series:
-    """Read bytes as text, as older writers store strings, or else as hex, as for a UUID."""
-    try:
-        return column.cast(pl.String)
-    except pl.exceptions.PolarsError:
-        return column.bin.encode("hex")
+PARQUET = Reader(
+    "Parquet",
+    lambda source: source.data.startswith(b"PAR1") and "\0" in source.head,
+    lambda source, own_arms: [finish(unfinished_parquet(source)[0])],
+)

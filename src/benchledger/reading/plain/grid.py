@@ -1,32 +1,36 @@
-"""Finds the header and the table among the rows of cells of a CSV file or a worksheet."""
+"""Finds the header and the table among the cells of a CSV file, a worksheet or a Markdown table."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.notices import Note
-from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError
+from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError, empty_sheet
 from benchledger.trials import limits, spellings
 from benchledger.trials.cells import matches
 from benchledger.trials.columns import LINE
+from benchledger.trials.readers import Source
+from benchledger.trials.sheet import Sheet
 
 Row = tuple[int, list[str]]
 """A line number, and the cells that start on that line."""
 
 SAMPLE_ROWS = 100
 _NUMBER = re.compile(r"[+−-]?(?:\d[\d.,]*|\.\d+)(?:e[+-]?\d+)?%?|true|false", re.I)
-_NAMES_IDS = re.compile(r"item|task|question|(?:\w+[ _-])?id", re.I)
+_NAME_OF_IDS = re.compile(r"item|task|question|(?:\w+[ _-])?id", re.I)
 _STATEMENT = re.compile(r"[#\s]*(\w[\w .-]{0,40}?) ?[:=] *(\S.*)")
+_NAME_OVER_VALUE = {("text", "number"), ("word", "number"), ("text", "word")}
 _MOST_TITLE_ROWS = 10
 _BATCH = 50_000
 
 
 def extent(cells: Sequence[str]) -> int:
-    """How many cells there are, up to the last one that holds something."""
+    """Count the cells up to the last one that holds something."""
     count = len(cells)
     while count and not cells[count - 1].strip():
         count -= 1
@@ -34,128 +38,100 @@ def extent(cells: Sequence[str]) -> int:
 
 
 def find_header(sample: Sequence[Row], origin: str) -> Row:
-    """The first row as wide as the table, so that titles above it are passed over."""
-    rows = [row for row in sample if extent(row[1])]
-    if not rows:
+    """Find the row that names the ids, or else the first row that is as wide as the table."""
+    if not (rows := [row for row in sample if extent(row[1])]):
         raise NoRowsError(Problem("is empty", origin), EXPORT_SAMPLES, code="no-rows")
-    rows = rows[_title_rows([cells for _, cells in rows]) :]
+    rows = rows[_title_rows(rows) :]
     extents = Counter(extent(cells) for _, cells in rows)
     usual = max(extents, key=lambda size: (size > 1, extents[size], size))
     index = next(i for i, (_, cells) in enumerate(rows) if extent(cells) >= usual)
-    if rows[index][1][0].strip().endswith(":") and index + 1 < len(rows):
-        return find_header(rows[index + 1 :], origin)
     line, cells = rows[index]
-    if not _looks_like_data(cells, [below for _, below in rows[index + 1 : index + 6]]):
-        return rows[index]
-    if index and extent(rows[index - 1][1]) > 1:
+    if cells[0].strip().endswith(":") and index + 1 < len(rows):  # Such as `Model:,small`.
+        return find_header(rows[index + 1 :], origin)
+    kinds, has_number = _kinds_over_kinds(rows[index:]), "number" in map(_kind, cells)
+    if kinds & _NAME_OVER_VALUE or not (has_number or ("word", "word") in kinds):
+        return line, cells
+    if index and extent(rows[index - 1][1]) > 1:  # The header is narrower than the rows.
         return rows[index - 1]
-    if not any(_kind(cell) == "number" for cell in cells):
-        return rows[index]
+    if not has_number:
+        return line, cells
     cause = f"holds values where the column names should be: {', '.join(cells)[:80]}"
     remedy = "Put a header above the first row, with a name for every column: item,score."
     raise InputError(Problem(cause, origin, line), remedy, code="no-header")
 
 
-def _title_rows(rows: list[list[str]]) -> int:
-    """Count the rows of a title that has as many commas as the table has."""
-    for index, cells in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if names := {cell for cell in cells if _NAMES_IDS.fullmatch(cell.strip())}:
-            below = rows[index + 1 :]
-            is_a_value = any(names.intersection(row) for row in below if row != cells)
-            is_header = _names_values(cells, below[:5]) and "number" not in map(_kind, cells)
-            return index if is_header and not is_a_value else 0
+def _title_rows(rows: list[Row]) -> int:
+    """Count the rows above a header with a name such as `id`, since a title can have commas."""
+    for index, (_, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if names := {cell for cell in cells if _NAME_OF_IDS.fullmatch(cell.strip())}:
+            is_a_value = any(names.intersection(row) for _, row in rows[index:] if row != cells)
+            is_header = _kinds_over_kinds(rows[index:]) & _NAME_OVER_VALUE and not is_a_value
+            return index if is_header and "number" not in map(_kind, cells) else 0
     return 0
 
 
 def _kind(cell: str) -> str:
-    text = cell.strip().lower()
-    if _NUMBER.fullmatch(text):
+    if _NUMBER.fullmatch(text := cell.strip().lower()):
         return "number"
     if text in spellings.TRUE or text in spellings.FALSE:
         return "word"
     return "empty" if text in spellings.UNMEASURED else "text"
 
 
-def _looks_like_data(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether the row looks like the data under it, and so is no header."""
-    if _names_values(cells, below):
-        return False
-    return ("word", "word") in _kinds(cells, below) or "number" in map(_kind, cells)
-
-
-def _names_values(cells: list[str], below: list[list[str]]) -> bool:
-    return bool(_kinds(cells, below) & {("text", "number"), ("word", "number"), ("text", "word")})
-
-
-def _kinds(cells: list[str], below: list[list[str]]) -> set[tuple[str, str]]:
-    return {(_kind(a), _kind(b)) for row in below for a, b in zip(cells, row, strict=False)}
+def _kinds_over_kinds(rows: list[Row]) -> set[tuple[str, str]]:
+    """Pair the kind of each cell of the first row with the kinds of the five cells below it."""
+    pairs = (pair for _, below in rows[1:6] for pair in zip(rows[0][1], below, strict=False))
+    return {(_kind(upper), _kind(lower)) for upper, lower in pairs}
 
 
 def column_names(header: Row, origin: str) -> list[str]:
+    """Name the columns. An empty first header, as pandas and R write, becomes `index`."""
     line, cells = header
     limits.check_shape(1, len(cells), origin)
-    names = [" ".join(cell.split()) or _unnamed(i, cells) for i, cell in enumerate(cells)]
-    for name, count in Counter([*names, LINE]).items():
-        if count > 1:
-            cause = f"the header {name!r} appears more than once"
-            raise InputError(
-                Problem(cause, origin, line),
-                "Give each column its own name.",
-                code="duplicate-column",
-            )
+    names = [" ".join(cell.split()) or f"column {place}" for place, cell in enumerate(cells, 1)]
+    if not cells[0].strip() and "index" not in cells:
+        names[0] = "index"
+    if twice := [name for name, count in Counter([*names, LINE]).items() if count > 1]:
+        problem = Problem(f"the header {twice[0]!r} appears more than once", origin, line)
+        raise InputError(problem, "Give each column its own name.", code="duplicate-column")
     return names
 
 
-def _unnamed(position: int, cells: list[str]) -> str:
-    """Name the first column if its header is empty, as it is when pandas or R write row labels."""
-    return "index" if position == 0 and "index" not in cells else f"column {position + 1}"
-
-
-def frame_of(rows: Iterable[Row], names: list[str], origin: str) -> pl.DataFrame:
-    """Rows that all have one cell for each name, as text columns and LINE."""
-    schema = {**dict.fromkeys(names, pl.String()), LINE: pl.Int64()}
+def frame_of(rows: Iterable[Row], header: Row, origin: str) -> pl.DataFrame:
+    """Turn rows that are as wide as the header into text columns and LINE."""
+    schema = {**dict.fromkeys(column_names(header, origin), pl.String()), LINE: pl.Int64()}
     parts, stream = [pl.DataFrame(schema=schema)], iter(rows)
     while batch := list(islice(stream, _BATCH)):
-        limits.check_shape((len(parts) - 1) * _BATCH + len(batch), len(names), origin)
-        columns = zip(*(cells for _, cells in batch), strict=True)
-        data = [*columns, [line for line, _ in batch]]
+        limits.check_shape((len(parts) - 1) * _BATCH + len(batch), len(header[1]), origin)
+        data = [*zip(*(cells for _, cells in batch), strict=True), [line for line, _ in batch]]
         parts.append(pl.DataFrame(dict(zip(schema, data, strict=True)), schema=schema))
     return pl.concat(parts, rechunk=True).with_columns(pl.col(pl.String).replace("", None))
 
 
-def without_blanks(frame: pl.DataFrame, header: Row) -> pl.DataFrame:
-    """Drop empty rows, repeats of the header, and columns with neither a name nor a value."""
-    named = [(frame.to_series(i), name) for i, name in enumerate(header[1])]
-    first, first_name = named[0]
-    suspects = frame.filter(_is_blank(first) | (first == first_name))
-    unnamed = [cells.name for cells, name in named if not name.strip() and not cells.count()]
-    kept = frame.drop(unnamed) if unnamed else frame
-    if suspects.is_empty():
-        return kept
-    blank, again = (pl.repeat(True, suspects.height, eager=True),) * 2
-    for cells, name in named:
-        blank = blank & _is_blank(suspects[cells.name])
-        again = again & suspects[cells.name].eq_missing(name or None)
-    return kept.filter(~kept[LINE].is_in(suspects[LINE].filter(blank | again).implode()))
+def sheet_of(
+    source: Source, format: str, frame: pl.DataFrame, header: Row, sample: Sequence[Row] = ()
+) -> Sheet:
+    """Make a table's sheet, without empty rows, repeats of the header, and empty unnamed columns.
+
+    Lines of `sample` above the header, such as `# judge: strict`, are what the file states.
+    """
+    named = list(zip(frame, header[1], strict=False))
+    suspects = frame.filter(_is_blank(named[0][0]) | (named[0][0] == named[0][1]))
+    if len(suspects):
+        blank = pl.all_horizontal(_is_blank(suspects[cells.name]) for cells, _ in named)
+        again = pl.all_horizontal(suspects[c.name].eq_missing(name or None) for c, name in named)
+        frame = frame.filter(~frame[LINE].is_in(suspects.filter(blank | again)[LINE].implode()))
+    frame = frame.drop(
+        cells.name for cells, name in named if not name.strip() and not cells.count()
+    )
+    above = [
+        " ".join(cells).strip() for line, cells in sample if line < header[0] and extent(cells)
+    ]
+    stated = {found[1]: found[2] for found in map(_STATEMENT.fullmatch, above) if found}
+    message = f"{source.origin}: the header is on line {header[0]}; what is above it was left out."
+    notes = (Note(message, "title-left-out", {"file": source.origin}),) if above else ()
+    return replace(empty_sheet(source, format), rows=frame, stated=stated, notes=notes)
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:
     return matches(cells, r"^\s*$").fill_null(True)
-
-
-def stated_above(sample: Sequence[Row], header: Row) -> dict[str, str]:
-    """Lines such as `# judge: strict` above the header."""
-    above = (" ".join(cells).strip() for line, cells in sample if line < header[0])
-    return {found[1]: found[2] for text in above if (found := _STATEMENT.fullmatch(text))}
-
-
-def title_notes(sample: Sequence[Row], header: Row, origin: str) -> list[str]:
-    if any(line < header[0] and extent(cells) for line, cells in sample):
-        return [
-            Note(
-                f"{origin}: the header is on line {header[0]}; what is above it was left out.",
-                "title-left-out",
-                {"file": origin},
-            )
-        ]
-    return []

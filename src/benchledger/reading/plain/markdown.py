@@ -1,29 +1,17 @@
-"""A table in a Markdown document."""
+"""Reads a table in a Markdown document."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import pairwise
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.reading.plain import grid
-from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError, finish, sheet_of
+from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError, finish
 from benchledger.reading.stops import several_tables
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet
 
-if TYPE_CHECKING:
-    from markdown_it.token import Token
-
 _RULE = re.compile(r"(?:^|\r)[ \t|:]*-[ \t:-]*\|[ \t|:-]*(?:\r|$)", re.M)
 _STARTS_AS_MARKDOWN = re.compile(r"\s*(?:\||#+ |.*\|.*\r?\n[ \t|:]*-)")
-_BAR = re.compile(r"(?<!\\)\|")
-
-
-@dataclass(frozen=True)
-class _Table:
-    heading: str
-    rows: list[grid.Row]
 
 
 def _recognises(source: Source) -> bool:
@@ -34,64 +22,45 @@ def _recognises(source: Source) -> bool:
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    tables = _by_name(list(_tables(source.text)))
-    if not tables:
+    if not (found := _tables(source.text)):
         raise NoRowsError(Problem("holds no table", source.origin), EXPORT_SAMPLES, code="no-rows")
-    by_number = {str(number): name for number, name in enumerate(tables, 1)}
-    only = next(iter(tables)) if len(tables) == 1 else ""
-    name = only if source.table is None else source.table
-    if (table := tables.get(name) or tables.get(by_number.get(name, ""))) is None:
-        raise several_tables(source, {name: len(each.rows) - 1 for name, each in tables.items()})
-    header, *body = table.rows
-    _require_whole_rows(source, table)
-    frame = grid.frame_of(body, grid.column_names(header, source.origin), source.origin)
-    return [finish(sheet_of(source, "markdown", grid.without_blanks(frame, header)))]
+    numbered = {str(number): rows for number, (_, rows) in enumerate(found, 1)}
+    named = dict(found) if len(dict(found)) == len(found) and "" not in dict(found) else numbered
+    wanted = "1" if source.table is None and len(found) == 1 else source.table or ""
+    if not (rows := (numbered | named).get(wanted)):
+        raise several_tables(source, {name: len(rows) - 1 for name, rows in named.items()})
+    header, lines = rows[0], re.split(r"\r\n?|\n", source.text)
+    for line, _ in rows:  # The parser pads or cuts a ragged row, which would misplace its scores.
+        inside = lines[line - 1].strip(" \t>").removeprefix("|").removesuffix("|")
+        if (width := len(re.split(r"(?<!\\)\|", inside))) != len(header[1]):
+            cause = f"has {width} cells, but the header on line {header[0]} has {len(header[1])}"
+            remedy = r"Give each row a cell for every column, and write a bar inside a cell as \|."
+            raise InputError(Problem(cause, source.origin, line), remedy, code="ragged-rows")
+    frame = grid.frame_of(rows[1:], header, source.origin)
+    return [finish(grid.sheet_of(source, "markdown", frame, header))]
 
 
-def _tables(text: str) -> Iterator[_Table]:
+def _tables(text: str) -> list[tuple[str, list[grid.Row]]]:
+    """List the tables, each with the heading above it."""
     from markdown_it import MarkdownIt
 
     tokens = MarkdownIt("commonmark").enable("table").parse(text)
-    heading = ""
-    rows: list[grid.Row] = []
-    for token, following in zip(tokens, [*tokens[1:], tokens[0]], strict=True):
+    heading, tables = "", list[tuple[str, list[grid.Row]]]()
+    for token, following in pairwise(tokens):
+        # Emphasis and links are dropped, but an id such as `__init__` keeps its underscores.
+        parts = (part for part in following.children or () if not part.type.startswith("link"))
+        plain = (
+            p.content if p.type in ("text", "code_inline") else p.markup.strip("*") for p in parts
+        )
         if token.type == "heading_open":
-            heading = _plain(following)
+            heading = "".join(plain)
+        elif token.type == "table_open":
+            tables.append((heading, rows := list[grid.Row]()))
         elif token.type == "tr_open" and token.map:
             rows.append((token.map[0] + 1, []))
         elif token.type in ("th_open", "td_open"):
-            rows[-1][1].append(_plain(following))
-        elif token.type == "table_close":
-            yield _Table(heading, rows)
-            rows = []
-
-
-def _plain(inline: "Token") -> str:
-    """A cell's text without emphasis or links. An id such as `__init__` keeps its underscores."""
-    return "".join(
-        part.content if part.type in ("text", "code_inline") else part.markup.strip("*")
-        for part in inline.children or ()
-        if not part.type.startswith("link")
-    )
-
-
-def _by_name(tables: list[_Table]) -> dict[str, _Table]:
-    """Name each table by its heading, or by its number where headings repeat."""
-    headings = [table.heading for table in tables]
-    has_names = all(headings) and len(set(headings)) == len(headings)
-    return {t.heading if has_names else str(number): t for number, t in enumerate(tables, 1)}
-
-
-def _require_whole_rows(source: Source, table: _Table) -> None:
-    """Refuse a row with too few or too many cells, which would move scores between columns."""
-    lines = re.split(r"\r\n?|\n", source.text)
-    first, names = table.rows[0]
-    for line, _ in table.rows:
-        inside = lines[line - 1].strip(" \t>").removeprefix("|").removesuffix("|")
-        if (width := len(_BAR.split(inside))) != len(names):
-            cause = f"has {width} cells, but the header on line {first} has {len(names)}"
-            remedy = r"Give each row a cell for every column, and write a bar inside a cell as \|."
-            raise InputError(Problem(cause, source.origin, line), remedy, code="ragged-rows")
+            rows[-1][1].append("".join(plain))
+    return tables
 
 
 READER = Reader("Markdown", _recognises, _read)

@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.reading.plain.finish import EXPORT_SAMPLES
 from benchledger.trials import limits, spellings
 from benchledger.trials.columns import LINE
 
@@ -22,7 +23,7 @@ _CONTAINERS = (dict, list, tuple, set)
 _NAME_KEYS = ("name", "metric", "metric_name", "key", "scorer", "evaluator", "criterion")
 _VALUE_KEYS = ("score", "value", "mean", "passed", "pass", "success")
 _NUMBER = re.compile(r"-?[\d.]+(?:e[+-]?\d+)?", re.I)
-_EMPTY: dict[str, Any] = {}
+_VERDICTS = (*spellings.TRUE, *spellings.FALSE)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -44,8 +45,18 @@ TYPED_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=lambd
 """Gives numbers as numbers, for a query that computes with them."""
 
 
+def require_objects(rows: list[Any], origin: str, lines: Sequence[int] | None = None) -> list[Any]:
+    """Return the rows, but refuse the first one that is not an object."""
+    for index, row in enumerate(rows):
+        if not isinstance(row, Mapping):
+            place, line = (origin, lines[index]) if lines else (f"{origin}, row {index + 1}", None)
+            problem = Problem("is not an object with named fields", place, line)
+            raise InputError(problem, EXPORT_SAMPLES, code="row-not-an-object")
+    return rows
+
+
 def frame_of(rows: Sequence[Mapping[Any, Any]], lines: Sequence[int], origin: str) -> pl.DataFrame:
-    """Nested scalars and lists of name and value become columns such as `a.b`. Other lists go."""
+    """Turn objects into text columns. Nested fields and lists of name and value become `a.b`."""
     columns = {LINE: pl.Series(LINE, lines, dtype=pl.Int64)}
     for name, values in _columns(rows, "", 0, origin):
         if name in columns:
@@ -67,30 +78,23 @@ def _columns(
     limits.check_shape(len(rows), len(keys), origin)
     for key in keys:
         values = [row.get(key) for row in rows]
+        if list in map(type, values):
+            # Lists of name and value become objects, if the rows share the same few names.
+            named = [by_name(value) or {} for value in values]
+            if len(set().union(*named)) <= 2 * max(map(len, named)):
+                values = [each or value for each, value in zip(named, values, strict=True)]
         kinds = set(map(type, values)) - {type(None)}
-        if list in kinds:
-            values = _with_named_lists(values)
-            kinds = set(map(type, values)) - {type(None)}
         if kinds <= {str}:
             yield f"{prefix}{key}", values
         elif not all(issubclass(kind, _CONTAINERS) for kind in kinds):
             yield f"{prefix}{key}", [cell_text(value) for value in values]
         if any(issubclass(kind, dict) for kind in kinds):
-            inner = [value if isinstance(value, dict) else _EMPTY for value in values]
+            inner = [value if isinstance(value, dict) else {} for value in values]
             yield from _columns(inner, f"{prefix}{key}.", depth + 1, origin)
 
 
-def _with_named_lists(values: list[Any]) -> list[Any]:
-    """Turn lists of name and value into objects, if the rows share the same few names."""
-    named = [by_name(value) for value in values]
-    names = {name for each in named for name in each or ()}
-    if len(names) > 2 * max(len(each or ()) for each in named):
-        return values
-    return [each or value for each, value in zip(named, values, strict=True)]
-
-
 def by_name(value: Any) -> dict[str, Any] | None:
-    """`[{"name": "f1", "score": 0.5}]` as `{"f1": 0.5}`. None for any other value."""
+    """Turn `[{"name": "f1", "score": 0.5}]` into `{"f1": 0.5}`, and any other value into None."""
     if not (isinstance(value, list) and value and all(isinstance(v, dict) for v in value)):
         return None
     name, score = (
@@ -104,10 +108,7 @@ def by_name(value: Any) -> dict[str, Any] | None:
 def is_score(value: Any) -> bool:
     """Whether a JSON value is a number, or a word such as `pass` that stands for one."""
     if isinstance(value, str):
-        return bool(_NUMBER.fullmatch(value)) or value.lower() in (
-            *spellings.TRUE,
-            *spellings.FALSE,
-        )
+        return bool(_NUMBER.fullmatch(value)) or value.lower() in _VERDICTS
     return isinstance(value, int | float)
 
 
@@ -121,7 +122,7 @@ def _series(values: list[str | None]) -> pl.Series:
 
 
 def cell_text(value: Any) -> str | None:
-    """A typed value as the text that a CSV file would hold."""
+    """Write a typed value as the text that a CSV file would hold."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
