@@ -60,7 +60,7 @@ def test_number_formats_that_change_meaning_are_kept(tmp_path):
 def test_like_worksheets_are_arms_only_when_the_workbook_is_given_alone(tmp_path):
     data = workbook(old=TABLE, new=TABLE)
     assert [sheet.arm for sheet in read(written(tmp_path, data), own_arms=True)] == ["old", "new"]
-    assert "several worksheets: 'old', 'new'" in refusal(tmp_path, data)
+    assert "different tables under 'old', 'new'" in refusal(tmp_path, data)
 
 
 def test_a_formula_without_a_value_is_not_read_as_unmeasured(tmp_path):

@@ -1,7 +1,7 @@
 """Reads a dataset's errata, which exclude or correct items without changing the pin."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from benchledger.core.files import read_text
 from benchledger.datasets.rows import DatasetRows, read_rows
 from benchledger.spec.config import Dataset
 from benchledger.spec.fields import as_text
+from benchledger.trials.readers import Source
 
 _FORM = "Give each erratum an `item` and a `reason`, and fill in only the fields to correct."
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -39,7 +40,7 @@ def read_errata(root: Path, dataset: Dataset) -> list[Correction]:
     is_json = file.lower().endswith(_JSON_SUFFIXES)  # Spaces inside JSON's quotes are deliberate.
     found: dict[str, Correction] = {}
     problems = []
-    for line, row in read_rows(root, "errata", Dataset(path=file)):
+    for line, row in read_rows(Source(root / file, file)).items():
         cells = {
             key.strip(): value if is_json else _trimmed(value)
             for key, value in row.items()
@@ -57,21 +58,34 @@ def read_errata(root: Path, dataset: Dataset) -> list[Correction]:
 
 def checked(data: DatasetRows, errata: Sequence[Correction]) -> list[Correction]:
     """Mark the cells that repeat the dataset's value. Refuse an unknown item or field."""
-    rows = dict(zip(data.ids, data.rows, strict=True))
-    fields = {key for row in data.rows for key in row}
-    if problems := [
-        Problem(cause, data.dataset.errata, erratum.line)
-        for erratum in errata
-        for cause in _unknown_names(erratum, rows, fields)
-    ]:
+    rows, file = dict(zip(data.ids, data.rows, strict=True)), data.dataset.errata
+    fields, problems = set().union(*data.rows), []
+    for each in errata:
+        unknown = [
+            ("field", f, fields) for f in each.fields if fields.isdisjoint([f, f.split(".")[0]])
+        ]
+        for kind, name, known in unknown if each.item in rows else [("item", each.item, set(rows))]:
+            cause = f"the dataset has no {kind} {name!r}. {suggest(name, known)}"
+            problems.append(Problem(cause, file, each.line))
+    if problems:
         raise InputError(problems, _FORM, code="erratum-unknown-name")
     errata = [each._replace(unchanged=list(_unchanged(rows[each.item], each))) for each in errata]
-    _refuse_unclear(data.dataset, [erratum for erratum in errata if not erratum.changed])
+    # If other rows exclude their item with a blank key, a row that restates it may mean to keep it.
+    excluded = [each for each in errata if not each.changed]
+    always = set.intersection(*(set(each.fields) for each in excluded)) if excluded else set()
+    if problems := [
+        Problem(f"`{field}` already has that value, so this row corrects nothing", file, each.line)
+        for each in excluded
+        for field in each.fields
+        if field not in always and not data.dataset.shows(field)
+    ]:
+        remedy = "Empty the cell to exclude the item, or delete the row to keep the item as it is."
+        raise InputError(problems, remedy, code="erratum-unclear")
     return errata
 
 
 def corrected_rows(data: DatasetRows, errata: Sequence[Correction]) -> dict[str, dict[str, Any]]:
-    """The rows that the errata change, by item, with the corrections applied."""
+    """Return the rows that the errata change, by item, with the corrections applied."""
     if not errata:
         return {}
     rows, corrected = dict(zip(data.ids, data.rows, strict=True)), {}
@@ -84,38 +98,10 @@ def corrected_rows(data: DatasetRows, errata: Sequence[Correction]) -> dict[str,
     return corrected
 
 
-def _unknown_names(
-    erratum: Correction, ids: Collection[str], fields: Collection[str]
-) -> Iterator[str]:
-    if erratum.item not in ids:
-        yield f"the dataset has no item {erratum.item!r}. {suggest(erratum.item, ids)}"
-    for field in erratum.fields:
-        if field not in fields and field.partition(".")[0] not in fields:
-            yield f"the dataset has no field {field!r}. {suggest(field, fields)}"
-
-
-def _refuse_unclear(dataset: Dataset, excluded: Sequence[Correction]) -> None:
-    """Refuse a row that restates a key, if other rows exclude their item by leaving it blank.
-
-    Its author may have meant to confirm the key, and to keep the item.
-    """
-    always = set.intersection(*(set(each.fields) for each in excluded)) if excluded else set()
-    if problems := [
-        Problem(f"`{field}` already has that value, so this row corrects nothing", file, each.line)
-        for each in excluded
-        for field in each.fields
-        if field not in always and not dataset.shows(field) and (file := dataset.errata)
-    ]:
-        remedy = "Empty the cell to exclude the item, or delete the row to keep the item as it is."
-        raise InputError(problems, remedy, code="erratum-unclear")
-
-
 def _unchanged(row: dict[str, Any], erratum: Correction) -> Iterator[str]:
-    row = _as_json(row)
     for field, value in erratum.fields.items():
-        holder, key = _locate(row, field)
-        old = holder.get(key)
-        if _typed_like(old, value) in (old, _trimmed(old)):
+        holder, key = _locate(_as_json(row), field)
+        if _typed_like(old := holder.get(key), value) in (old, _trimmed(old)):
             yield field
 
 

@@ -1,4 +1,4 @@
-"""The items that an experiment plans: its dataset's rows, verified and narrowed to its split."""
+"""Loads the items that an experiment plans: the verified rows of its dataset's split."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -71,11 +71,7 @@ class Items:
 def load_items(
     root: Path, config: Config, experiment: Experiment, *, execute: bool
 ) -> Items | None:
-    """Load the items that an experiment plans.
-
-    Return None if it has no dataset, or if listing the items needs a command and `execute` is
-    false.
-    """
+    """Load the planned items. Without `execute`, return None if only a command lists them."""
     declared = [config.dataset(name) for name in experiment.datasets]
     if not declared or (not execute and any(d.items or (root / d.path).is_dir() for d in declared)):
         return None
@@ -85,15 +81,9 @@ def load_items(
         return members[experiment.datasets[0]]
     # Whole datasets are compared, so that an item has the same name in every split.
     is_ambiguous = pl.concat([ids for _, ids in loaded.values()]).is_duplicated().any()
-    return _suite(members, is_ambiguous=is_ambiguous)
-
-
-def _suite(members: Mapping[str, Items], *, is_ambiguous: bool) -> Items:
     prefixes = {name: suite_prefix(name) if is_ambiguous else "" for name in members}
     tables = (
-        items.table.with_columns(
-            pl.lit(name).alias(DATASET_TAG), (prefixes[name] + pl.col(ITEM)).alias(ITEM)
-        )
+        items.table.with_columns(**{DATASET_TAG: pl.lit(name), ITEM: prefixes[name] + pl.col(ITEM)})
         for name, items in members.items()
     )
     return Items(
@@ -110,12 +100,10 @@ def _suite(members: Mapping[str, Items], *, is_ambiguous: bool) -> Items:
 def refuse_shared(suite: Items) -> None:
     if len(shared := suite.table.filter(pl.col(ITEM_HASH).is_duplicated())):
         datasets = " and ".join(shared[DATASET_TAG].unique(maintain_order=True))
-        raise InputError(
-            f"{datasets} share items, which a suite would count twice: "
-            f"{some_of(shared[ITEM].unique(maintain_order=True))}.",
-            "Take them out of one dataset, or choose a `split` that keeps them apart.",
-            code="datasets-share-items",
-        )
+        items = some_of(shared[ITEM].unique(maintain_order=True))
+        cause = f"{datasets} share items, which a suite would count twice: {items}."
+        remedy = "Take them out of one dataset, or choose a `split` that keeps them apart."
+        raise InputError(cause, remedy, code="datasets-share-items")
 
 
 def require_groups(items: Items, experiment: Experiment) -> None:
@@ -127,18 +115,13 @@ def require_groups(items: Items, experiment: Experiment) -> None:
         return  # The trials may yet give the tag.
     sizes = dict.fromkeys(average.weights, 0) | dict(table[average.over].value_counts().iter_rows())
     if small := sorted(name for name, size in sizes.items() if size < MIN_GROUP_SIZE):
-        raise InputError(
-            f"An average over {average.over} needs {MIN_GROUP_SIZE} items in each group, and "
-            f"{some_of(f'{name} has {sizes[name]}' for name in small)}.",
-            "Add items, or leave that group out of the experiment and its `weights`.",
-            code="group-too-small",
-        )
+        need = f"An average over {average.over} needs {MIN_GROUP_SIZE} items in each group"
+        cause = f"{need}, and {some_of(f'{name} has {sizes[name]}' for name in small)}."
+        remedy = "Add items, or leave that group out of the experiment and its `weights`."
+        raise InputError(cause, remedy, code="group-too-small")
     if average.weights and (unweighted := sorted(sizes.keys() - average.weights.keys())):
-        raise InputError(
-            f"`average.weights` lacks {some_of(unweighted)}.",
-            "Give each a weight.",
-            code="weight-missing",
-        )
+        cause = f"`average.weights` lacks {some_of(unweighted)}."
+        raise InputError(cause, "Give each group a weight.", code="weight-missing")
 
 
 def _load(root: Path, config: Config, experiment: Experiment, name: str) -> tuple[Items, pl.Series]:
@@ -149,19 +132,13 @@ def _load(root: Path, config: Config, experiment: Experiment, name: str) -> tupl
     chosen = data.select(config.split_of(experiment, name).where)
     ids = data.ids.gather(chosen)
     corrected = corrected_rows(data, read_errata(root, dataset))
-    table = pl.DataFrame(
-        {
-            ITEM: ids,
-            # An item keeps the hash of its pinned row, so errata do not make it another item.
-            ITEM_HASH: [_row_hash(data.rows[index]) for index in chosen],
-            **{tag: data.tag(tag).gather(chosen) for tag in experiment.kept_tags},
-        }
-    )
+    # An item keeps the hash of its pinned row, so errata do not make it another item.
+    hashes = [_row_hash(data.rows[index]) for index in chosen]
+    tags = {tag: data.tag(tag).gather(chosen) for tag in experiment.kept_tags}
+    table = pl.DataFrame({ITEM: ids, ITEM_HASH: hashes, **tags})
     rows = (corrected.get(item, data.rows[index]) for item, index in zip(ids, chosen, strict=True))
     lines = [json.dumps(row, default=str) for row in rows]
-    held = {
-        key: data.matches(split.where) for key, split in dataset.splits.items() if split.holdout
-    }
+    held = {key: data.matches(each.where) for key, each in dataset.splits.items() if each.holdout}
     holdouts = tuple(key for key, matches in held.items() if matches.gather(chosen).any())
     held_out = frozenset(item for matches in held.values() for item in data.ids.filter(matches))
     if holdouts and (twins := holdout_twins(data, held_out)):

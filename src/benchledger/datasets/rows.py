@@ -1,7 +1,7 @@
 """Reads a dataset's rows, and finds their ids, tags and splits."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +18,29 @@ from benchledger.trials.columns import LINE
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
-Rows = list[tuple[int, dict[str, Any]]]
-"""Each row with its line number, or with its position if the file has no lines."""
+_ONE_TABLE = "Give one table with a row for each item, or print its rows with `items: COMMAND`."
 
 
 class DatasetRows:
     """All rows of a dataset, in every split, before any errata."""
 
     def __init__(self, root: Path, name: str, dataset: Dataset, tags: Sequence[str] = ()) -> None:
-        numbered = read_rows(root, name, dataset)
-        filters = [field for split in dataset.splits.values() for field in split.where]
-        self.dataset = dataset
-        self.rows = [row for _, row in numbered]
-        self._sheet = _fields(numbered, [dataset.item, *filters, *tags], _origin(name, dataset))
+        origin = f"the output of datasets.{name}.items" if dataset.items else dataset.path
+        source = Source(root / dataset.path, origin)
+        if dataset.items:
+            source.data = _printed(root, f"datasets.{name}.items", dataset.items)
+        numbered = read_rows(source, is_json_lines=bool(dataset.items))
+        self.dataset, self.rows = dataset, list(numbered.values())
+        # The fields in use become text by the same rules as trials, so that the ids match.
+        used = [dataset.item, *tags, *(f for split in dataset.splits.values() for f in split.where)]
+        wanted = {_letters(part) for field in used for part in (field, field.partition(".")[0])}
+        keys = [key for key in set().union(*self.rows) if _letters(key) in wanted]
+        narrow = [{key: row.get(key) for key in keys} for row in self.rows]
+        self._sheet = Sheet(origin, "jsonl", frame_of(narrow, list(numbered), origin))
         self.ids = _ids(self._sheet, self._column(dataset.item))
 
     def tag(self, field: str) -> pl.Series:
-        """A field's values as tags: all null if no row has the field."""
+        """Return a field's values as tags, which are all null if no row has the field."""
         if (column := cells.find_column(self._sheet, field)) is None:
             return pl.repeat(None, len(self.rows), dtype=pl.String, eager=True)
         return cells.as_tag(cells.texts(self._sheet, column))
@@ -47,7 +53,7 @@ class DatasetRows:
         return matches
 
     def select(self, where: Mapping[str, Sequence[str]]) -> list[int]:
-        """The indices of the rows that pass a split's filter. An empty split is refused."""
+        """List the indices of the rows that pass a split's filter. Refuse an empty split."""
         if chosen := self.matches(where).arg_true().to_list():
             return chosen
         present = {field: self.tag(self._column(field)).drop_nulls() for field in where}
@@ -62,30 +68,19 @@ class DatasetRows:
         if column := cells.find_column(self._sheet, field):
             return column
         known = list(dict.fromkeys(key for row in self.rows[:100] for key in row))
-        raise InputError(
-            Problem(f"has no field {field!r}", self._sheet.origin),
-            f"{suggest(field, known)} Correct the dataset's `item` or `where` in bench.yaml.",
-            code="no-such-column",
-            name=field,
-        )
+        problem = Problem(f"has no field {field!r}", self._sheet.origin)
+        remedy = f"{suggest(field, known)} Correct the dataset's `item` or `where` in bench.yaml."
+        raise InputError(problem, remedy, code="no-such-column", name=field)
 
 
 def private_rows(root: Path, name: str, dataset: Dataset) -> dict[str, dict[str, Any]]:
-    """The rows that may not be published, by id. This runs no command and fetches no file."""
+    """Return the rows that may not be published, by id, without running or fetching anything."""
     holdouts = [split.where for split in dataset.splits.values() if split.holdout]
     filters = [{}] if dataset.private else holdouts if dataset.private is None else []
     if not filters or dataset.items or not (root / dataset.path).is_file():
         return {}
     data = DatasetRows(root, name, dataset)
     return {data.ids[n]: data.rows[n] for where in filters for n in data.matches(where).arg_true()}
-
-
-def _fields(rows: Rows, names: Sequence[str], origin: str) -> Sheet:
-    """Turn the named fields into text by the same rules as trials, so that their ids match."""
-    wanted = {_letters(part) for name in names for part in (name, name.partition(".")[0])}
-    keys = [key for key in {k for _, row in rows for k in row} if _letters(key) in wanted]
-    narrow = [{key: row.get(key) for key in keys} for _, row in rows]
-    return Sheet(origin, "jsonl", frame_of(narrow, [line for line, _ in rows], origin))
 
 
 def _letters(name: str) -> str:
@@ -101,87 +96,52 @@ def _ids(sheet: Sheet, column: str) -> pl.Series:
     problems = cells.problems_where(sheet, column, ids.is_null(), lambda _: "names no item")
     again = ids.is_not_null() & ~ids.is_first_distinct()
     if problems := problems + cells.problems_where(sheet, column, again, repeated):
-        raise InputError(
-            problems,
-            "Each row needs an id of its own, in the field `item` names.",
-            code="bad-item-ids",
-        )
+        remedy = "Each row needs an id of its own, in the field that `item` names."
+        raise InputError(problems, remedy, code="bad-item-ids")
     return ids
 
 
-_ONE_TABLE = "Give one table with a row for each item, or print its rows with `items: COMMAND`."
-_GIVE_A_COMMAND = "Give the dataset `items: COMMAND`, which prints one JSON object for each item."
-
-
-def _origin(name: str, dataset: Dataset) -> str:
-    return f"the output of datasets.{name}.items" if dataset.items else dataset.path
-
-
-def read_rows(root: Path, name: str, dataset: Dataset) -> Rows:
-    """Read the dataset's file, or the output of its `items` command."""
-    source = Source(root / dataset.path, _origin(name, dataset))
-    if dataset.items:
-        source.data = _printed(root, name, dataset.items)
-        rows = source.json_lines
-    elif source.is_folder:
-        raise InputError(
-            Problem("is a folder, which has no rows", dataset.path),
-            _GIVE_A_COMMAND,
-            code="dataset-is-a-folder",
-        )
-    else:
-        rows = _file_rows(source)
-    if not rows:
-        raise InputError(Problem("has no rows", source.origin), code="no-rows")
-    if bad := [line for line, row in rows if not isinstance(row, dict)]:
-        raise InputError(
-            Problem("is not a JSON object", source.origin, bad[0]),
-            _GIVE_A_COMMAND,
-            code="row-not-an-object",
-        )
-    return rows
-
-
-def _printed(root: Path, name: str, command: str) -> bytes:
+def _printed(root: Path, key: str, command: str) -> bytes:
     finished = run_command(command, root, stdout=Capture(limits.MAX_UNPACKED_BYTES))
     if finished.status != 0:
-        raise finished.failure(f"datasets.{name}.items", f"Correct the command: {command}")
+        raise finished.failure(key, f"Correct the command: {command}")
     if finished.stdout.dropped:
-        raise InputError(
-            f"datasets.{name}.items printed more than {limits.MAX_UNPACKED_BYTES:,} bytes.",
-            "Print ids and tags only, and let the benchmark read the rest from the dataset.",
-            code="too-large",
-        )
+        cause = f"{key} printed more than {limits.MAX_UNPACKED_BYTES:,} bytes."
+        remedy = "Print ids and tags only, and let the benchmark read the rest from the dataset."
+        raise InputError(cause, remedy, code="too-large")
     return finished.stdout.data
 
 
-def _file_rows(source: Source) -> Rows:
+def read_rows(source: Source, *, is_json_lines: bool = False) -> dict[int, dict[str, Any]]:
+    """Read a file's rows by their line, or by their position if the file has no lines."""
+    if not (rows := dict(source.json_lines if is_json_lines else _numbered_rows(source))):
+        raise InputError(Problem("has no rows", source.origin), _ONE_TABLE, code="no-rows")
+    if bad := [line for line, row in rows.items() if not isinstance(row, dict)]:
+        problem = Problem("is not a JSON object", source.origin, bad[0])
+        raise InputError(problem, _ONE_TABLE, code="row-not-an-object")
+    return rows
+
+
+def _numbered_rows(source: Source) -> Iterable[tuple[int, Any]]:
+    def refusal(cause: str, code: str = "dataset-not-a-table") -> InputError:
+        return InputError(Problem(cause, source.origin), _ONE_TABLE, code=code)
+
+    if source.is_folder:
+        raise refusal("is a folder, which has no rows", "dataset-is-a-folder")
     if source.data.startswith(b"PAR1"):
-        return list(enumerate(_parquet(source).iter_rows(named=True), 1))
+        try:
+            return enumerate(pl.read_parquet(source.data).to_dicts(), 1)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise refusal(f"cannot be read as Parquet: {error}") from error
     if not source.opens_as_json:
-        return _table_rows(source)
+        return [(row.pop(LINE), row) for row in read_table(source.path, _ONE_TABLE).rows.to_dicts()]
     if isinstance(source.json, list):
-        return list(enumerate(source.json, 1))
+        return enumerate(source.json, 1)
     if source.json is None or not {".jsonl", ".ndjson"}.isdisjoint(source.path.suffixes):
         return source.json_lines
-    lists = [value for value in source.json.values() if value and isinstance(value, list)]
-    tables = [rows for rows in lists if isinstance(rows[0], dict)]
+    tables = [
+        v for v in source.json.values() if v and isinstance(v, list) and isinstance(v[0], dict)
+    ]
     if len(tables) != 1:
-        cause = f"holds {len(tables)} lists of objects, where one would be the rows"
-        raise InputError(Problem(cause, source.origin), _GIVE_A_COMMAND, code="dataset-not-a-table")
-    return list(enumerate(tables[0], 1))
-
-
-def _parquet(source: Source) -> pl.DataFrame:
-    try:
-        return pl.read_parquet(source.data)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = f"cannot be read as Parquet: {error}"
-        raise InputError(
-            Problem(cause, source.origin), _GIVE_A_COMMAND, code="dataset-not-a-table"
-        ) from error
-
-
-def _table_rows(source: Source) -> Rows:
-    sheet = read_table(source.path, _ONE_TABLE)
-    return [(row.pop(LINE), row) for row in sheet.rows.iter_rows(named=True)]
+        raise refusal(f"holds {len(tables)} lists of objects, where one would be the rows")
+    return enumerate(tables[0], 1)

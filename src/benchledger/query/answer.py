@@ -1,4 +1,4 @@
-"""What a query gives back."""
+"""The result of a query, and its values as JSON."""
 
 import math
 from collections.abc import Iterator
@@ -11,19 +11,18 @@ from typing import Any
 @dataclass(frozen=True)
 class Answer:
     columns: tuple[str, ...]
-    """Each one distinct."""
     rows: Iterator[tuple[Any, ...]]
-    """Read as they are asked for, and only once."""
+    """The rows, which are fetched on demand and can be read only once."""
     warnings: tuple[str, ...] = ()
 
     def dicts(self) -> Iterator[dict[str, Any]]:
-        """The rows as JSON values."""
+        """Yield each row as a dict of JSON values."""
         for row in self.rows:
             yield dict(zip(self.columns, map(json_value, row), strict=True))
 
 
 def json_value(value: Any) -> Any:
-    """What is not a finite number is unmeasured."""
+    """Convert a cell to a JSON value. NaN and infinity become None."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float | Decimal):

@@ -1,25 +1,26 @@
-"""Users' SQL over the ledger: one statement, which can read the views and nothing else."""
+"""Runs a user's SQL statement over the ledger. It can read the views and nothing else."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 
-from benchledger.core.errors import InputError, Problem
+from benchledger.core.errors import InputError
 from benchledger.core.text import some_of
 from benchledger.documents.library import Library
 from benchledger.history.catalogue import catalogue
 from benchledger.ledger.workspace import Workspace
 from benchledger.query.answer import Answer
 from benchledger.query.database import fill
-from benchledger.shell.sql import confine, connect, require_one_select
+from benchledger.shell.sql import Connection, confine, connect, require_one_select
 
 LEDGER_VIEWS = ("rounds", "runs", "trials", "results", "findings")
-"""Those that hold nothing from the artifacts, and so may reach the gate and the site."""
+"""The views that hold nothing from the artifacts, and so may reach the gate and the site."""
 VIEW_NAMES = (*LEDGER_VIEWS, "outputs")
 
 _HELP = f"The views are {', '.join(VIEW_NAMES)}; `DESCRIBE trials` lists the columns of one."
@@ -47,20 +48,16 @@ def run_query(workspace: Workspace, sql: str, offered: Sequence[str] = VIEW_NAME
 
 
 def _trusted_rounds(workspace: Workspace) -> tuple[list[str], list[str]]:
-    """Those that are whole or only interrupted, and a warning about the others."""
+    """List the rounds that are whole or only interrupted, with a warning about any others."""
     rounds, readable = workspace.ledger.rounds, catalogue(workspace)
     damaged = [
-        name
-        for name, stored in rounds.items()
-        if name not in readable or (stored.is_sealed and stored.seal_problems)
+        n for n, r in rounds.items() if n not in readable or (r.is_sealed and r.seal_problems)
     ]
     warning = f"Left out, because they are damaged: {some_of(damaged)}. `bench verify` says how."
     return [name for name in rounds if name not in damaged], [warning] if damaged else []
 
 
-def _rows(
-    cursor: duckdb.DuckDBPyConnection, batch: list[tuple[Any, ...]], resources: ExitStack
-) -> Iterator[tuple[Any, ...]]:
+def _rows(cursor: Connection, batch: list[Any], resources: ExitStack) -> Iterator[tuple[Any, ...]]:
     with resources, _as_input_error():
         while batch:
             yield from batch
@@ -68,13 +65,11 @@ def _rows(
 
 
 def _distinct(names: list[str]) -> tuple[str, ...]:
-    """A join may repeat a name, which JSON would drop."""
+    """Number the column names that a join repeats, since JSON would drop them."""
     taken: list[str] = []
     for name in names:
-        candidates = (name, *(f"{name}_{n}" for n in range(1, len(names) + 1)))
-        taken.append(
-            next(c for c in candidates if c not in taken and (c == name or c not in names))
-        )
+        spares = (spare for n in count(1) if (spare := f"{name}_{n}") not in (*names, *taken))
+        taken.append(next(spares) if name in taken else name)
     return tuple(taken)
 
 
@@ -83,9 +78,8 @@ def _as_input_error() -> Iterator[None]:
     try:
         yield
     except duckdb.PermissionException:
-        raise InputError(
-            "The query reaches for a file or an extension.", _READ_ONLY, code="query-not-allowed"
-        ) from None
+        cause = "The query reaches for a file or an extension."
+        raise InputError(cause, _READ_ONLY, code="query-not-allowed") from None
     except duckdb.Error as error:
         message = re.sub(r'\nDid you mean "(pg_|duckdb_|sqlite_|information_).*', "", str(error))
-        raise InputError(Problem(message.strip()), _HELP, code="query-failed") from None
+        raise InputError(message.strip(), _HELP, code="query-failed") from None

@@ -1,8 +1,7 @@
-"""The columns and rows of `rounds`, `runs`, `results`, `findings` and `outputs`."""
+"""Defines the columns and rows of `rounds`, `runs`, `results`, `findings` and `outputs`."""
 
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -29,29 +28,13 @@ ROUND = {"round": "VARCHAR", "experiment": "VARCHAR"}
 STATUS_COLUMNS = {"withdrawn": "BOOLEAN", "interrupted": "BOOLEAN", "derived": "BOOLEAN"}
 
 
-@dataclass(frozen=True)
-class View:
-    columns: dict[str, str]
-    """Each one's SQL type, in order."""
-    rows: Callable[[Workspace, list[str]], Iterator[Row]]
-    """Given the rounds whose files can be trusted. A column that a row lacks is NULL."""
-
-
 def with_status(workspace: Workspace, names: list[str]) -> Iterator[tuple[StoredRound, Row]]:
-    """Each round afresh, so that what is read from it is not kept."""
+    """Yield each round with its shared columns. It is loaded afresh, so that it is not cached."""
     for name in names:
         stored = StoredRound(workspace.root, name)
+        row = {"round": name, "experiment": stored.experiment, "derived": bool(stored.derived_from)}
         withdrawn = workspace.ledger.withdrawal(stored) is not None
-        row = {"round": name, "experiment": stored.experiment}
-        yield (
-            stored,
-            row
-            | {
-                "withdrawn": withdrawn,
-                "interrupted": not stored.is_sealed,
-                "derived": bool(stored.derived_from),
-            },
-        )
+        yield stored, row | {"withdrawn": withdrawn, "interrupted": not stored.is_sealed}
 
 
 def _rounds(workspace: Workspace, names: list[str]) -> Iterator[Row]:
@@ -139,7 +122,7 @@ def _findings(workspace: Workspace, _: list[str]) -> Iterator[Row]:
 
 
 def outputs(workspace: Workspace, names: list[str], warnings: list[str]) -> Iterator[Row]:
-    """The rows of OUTPUTS. Rounds whose artifacts are absent or altered add to `warnings`."""
+    """Yield the answers. Add a warning if some rounds' artifacts are absent or altered."""
     from benchledger.ledger.answers import stored_answers, value_text  # This loads polars.
 
     unread: list[BenchError] = []
@@ -152,63 +135,43 @@ def outputs(workspace: Workspace, names: list[str], warnings: list[str]) -> Iter
             unread.append(error)
             continue
         for answer in answers:
-            whole = {key: json.loads(value_text(getattr(answer, key))) for key in _WHOLE_ROWS}
+            whole = {k: json.loads(value_text(getattr(answer, k))) for k in ("output", "grading")}
             yield row | vars(answer) | whole | {"answer": answer.text(stored.plan.declaration)}
     if unread:
         warnings.append(f"`outputs` lacks {counted(len(unread), 'round')}. The last: {unread[-1]}")
 
 
 def _utc(moment: datetime | None) -> str | None:
-    if moment is not None and moment.tzinfo is not None:
+    if moment and moment.tzinfo:
         moment = moment.astimezone(UTC).replace(tzinfo=None)
-    return None if moment is None else moment.isoformat()
+    return moment.isoformat() if moment else None
 
 
-_WHOLE_ROWS = ("output", "grading")
-OUTPUTS = (
-    ROUND
-    | {"run": "BIGINT", "arm": "VARCHAR", "item": "VARCHAR", "repeat": "BIGINT"}
-    | _columns(VARCHAR="answer", JSON="output grading")
-    | STATUS_COLUMNS
-)
-
-VIEWS = {
-    "rounds": View(
-        ROUND
-        | _columns(TIMESTAMP="created", VARCHAR="origin dataset split dataset_sha256 item_set")
-        | _columns(BOOLEAN="holdout", BIGINT="looks", VARCHAR="look_reason")
-        | {"arms": "VARCHAR[]"}
-        | _columns(VARCHAR="baseline model judge code instrument commit question withdrawal_reason")
-        | {"derived_from": "VARCHAR[]"}
-        | STATUS_COLUMNS,
-        _rounds,
-    ),
-    "runs": View(
-        ROUND
-        | _columns(BIGINT="run", VARCHAR="arm status reason", TIMESTAMP="started finished")
-        | _columns(VARCHAR="model judge version harness harness_version commit", BOOLEAN="dirty")
-        | _columns(VARCHAR="answered_by")
-        | _columns(BIGINT="input_tokens cached_tokens output_tokens", DOUBLE="cost_usd")
-        | _columns(JSON="params state_before state_after")
-        | STATUS_COLUMNS,
-        _runs,
-    ),
-    "results": View(
-        ROUND
-        | _columns(VARCHAR="id kind metric arm baseline slice standing", BIGINT="n_items")
-        | _columns(DOUBLE="baseline_value arm_value delta low high p p_adjusted noise_floor")
-        | _columns(VARCHAR="noise_floor_basis scale unit summary method verdict expect")
-        | _columns(DOUBLE="margin", BOOLEAN="held", VARCHAR="fingerprint model judge qualifier")
-        | _columns(VARCHAR="answered_by")
-        | {"caveats": "STRUCT(rule VARCHAR, severity VARCHAR, message VARCHAR, code VARCHAR)[]"}
-        | STATUS_COLUMNS,
-        _results,
-    ),
-    "findings": View(
-        _columns(VARCHAR="finding slug title status", DATE="date")
-        | {"rounds": "VARCHAR[]", "waived": "VARCHAR[]"}
-        | {"evidence": "STRUCT(name VARCHAR, round VARCHAR, result VARCHAR, says VARCHAR)[]"}
-        | {"path": "VARCHAR"},
-        _findings,
-    ),
+_EVIDENCE = "STRUCT(name VARCHAR, round VARCHAR, result VARCHAR, says VARCHAR)[]"
+_CAVEATS = "STRUCT(rule VARCHAR, severity VARCHAR, message VARCHAR, code VARCHAR)[]"
+_OF_ROUNDS = {
+    "rounds": _columns(TIMESTAMP="created", VARCHAR="origin dataset split dataset_sha256 item_set")
+    | _columns(BOOLEAN="holdout", BIGINT="looks", VARCHAR="look_reason")
+    | {"arms": "VARCHAR[]"}
+    | _columns(VARCHAR="baseline model judge code instrument commit question withdrawal_reason")
+    | {"derived_from": "VARCHAR[]"},
+    "runs": _columns(BIGINT="run", VARCHAR="arm status reason", TIMESTAMP="started finished")
+    | _columns(VARCHAR="model judge version harness harness_version commit", BOOLEAN="dirty")
+    | _columns(VARCHAR="answered_by", BIGINT="input_tokens cached_tokens output_tokens")
+    | _columns(DOUBLE="cost_usd", JSON="params state_before state_after"),
+    "results": _columns(VARCHAR="id kind metric arm baseline slice standing", BIGINT="n_items")
+    | _columns(DOUBLE="baseline_value arm_value delta low high p p_adjusted noise_floor")
+    | _columns(
+        VARCHAR="noise_floor_basis scale unit summary method verdict expect", DOUBLE="margin"
+    )
+    | _columns(BOOLEAN="held", VARCHAR="fingerprint model judge qualifier answered_by")
+    | {"caveats": _CAVEATS},
+    "outputs": _columns(BIGINT="run", VARCHAR="arm item")
+    | _columns(BIGINT="repeat", VARCHAR="answer", JSON="output grading"),
 }
+COLUMNS = {name: ROUND | own | STATUS_COLUMNS for name, own in _OF_ROUNDS.items()} | {
+    "findings": _columns(VARCHAR="finding slug title status", DATE="date")
+    | {"rounds": "VARCHAR[]", "waived": "VARCHAR[]", "evidence": _EVIDENCE, "path": "VARCHAR"}
+}
+"""Each view's columns in order, with their SQL types. A column that a row lacks is NULL."""
+ROWS = {"rounds": _rounds, "runs": _runs, "results": _results, "findings": _findings}

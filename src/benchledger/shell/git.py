@@ -1,7 +1,7 @@
 """Reads the git repository around a project, through GitPython.
 
-Paths are relative to the project's root. Listings and history come from git's own commands, since
-GitPython's tree and commit objects need SHA-1 ids and are slow on a ledger of many files.
+Paths are relative to the project's root. Blobs come from GitPython's object reader. Listings and
+history come from its commands, since its tree and commit objects refuse SHA-256 repositories.
 """
 
 import os
@@ -9,7 +9,7 @@ import posixpath
 import shlex
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 _SHA1_LENGTH = 40
 _SUBMODULE_MODE = "160000"
 _SET_UP = "The fault is in git or in this clone, and says nothing about the ledger."
-
+_GIT_IS_ABSENT = (
+    "git is not on the PATH, and the ledger needs it.",
+    "Install git, or add it to the PATH.",
+)
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 
 
@@ -68,7 +71,7 @@ class Move(NamedTuple):
 class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._git = _commands_in(root)
+        self._git = _commands_in(root, _top_above(root) or root.absolute())
         self.top = Path(self._line("rev-parse", "--show-toplevel"))
         """The repository's own root, which is above the project's when that is a subfolder."""
         self._submodules: dict[Path, Repository | None] = {}
@@ -81,8 +84,9 @@ class Repository:
     @classmethod
     def create(cls, top: Path, *options: str) -> Self:
         """Run `git init` in an existing folder."""
-        with _explaining_failure("init", top):
-            _commands_in(top, is_new=True).init("--quiet", "--initial-branch=main", *options)
+        _run(
+            _commands_in(top, top.absolute()), "init", "--quiet", "--initial-branch=main", *options
+        )
         return cls(top)
 
     def lend_history(self, top: Path, commit: str | None) -> None:
@@ -134,13 +138,11 @@ class Repository:
         """Resolve a user's revision, or raise. A fresh clone has `main` only as `origin/main`."""
         if commit := self.commit_named(revision) or self.commit_named(f"origin/{revision}"):
             return commit
+        cause = f"This repository has no revision {revision!r}."
+        remedy = "`git branch --all` and `git tag` list the names; `git fetch` brings new ones."
         if self.is_shallow:
             remedy = "This clone is shallow. Fetch it; in CI, set `fetch-depth: 0`."
-        else:
-            remedy = "`git branch --all` and `git tag` list the names; `git fetch` brings new ones."
-        raise InputError(
-            f"This repository has no revision {revision!r}.", remedy, code="no-such-revision"
-        )
+        raise InputError(cause, remedy, code="no-such-revision")
 
     def is_published(self, commit: str) -> bool:
         """Whether every clone of this branch has the commit, because HEAD or a tag reaches it."""
@@ -260,10 +262,8 @@ class Repository:
             with suppress(GitError):
                 self.run("lfs", "smudge", given=blob)
         if not content.is_file():
-            remedy = "Fetch it with `git lfs fetch origin REVISION`."
-            raise CheckError(
-                f"Git LFS does not have the revision's {name}.", remedy, code="lfs-not-fetched"
-            )
+            cause = f"Git LFS does not have the revision's {name}."
+            raise CheckError(cause, "Run `git lfs fetch origin REVISION`.", code="lfs-not-fetched")
         return content
 
     @cached_property
@@ -325,18 +325,12 @@ class Repository:
             elif words := field.split():
                 yield commit, words, [next(fields) for _ in range(1 + words[-1].startswith("R"))]
 
-    def run(self, command: str, *arguments: str, given: bytes = b"", magic: bool = False) -> bytes:
+    def run(self, *arguments: str, given: bytes = b"", magic: bool = False) -> bytes:
         """Return what a git command prints.
 
         `given` is its input. Paths are literal, unless `magic` allows git's pathspec syntax.
         """
-        call = getattr(self._git(no_literal_pathspecs=magic), command)
-        with tempfile.TemporaryFile() as stdin, _explaining_failure(command, self.root):
-            stdin.write(given)
-            stdin.seek(0)
-            raw = {"stdout_as_string": False, "strip_newline_in_stdout": False}
-            printed: bytes = call(*arguments, istream=stdin, **raw)
-        return printed
+        return _run(self._git(no_literal_pathspecs=magic), *arguments, given=given)
 
     def _line(self, *arguments: str) -> str:
         return os.fsdecode(self.run(*arguments).rstrip(b"\r\n"))
@@ -372,50 +366,38 @@ def _top_above(root: Path) -> Path | None:
     return next((f for f in folders if (f / ".git").is_file() or (f / ".git/HEAD").is_file()), None)
 
 
-def _commands_in(folder: Path, *, is_new: bool = False) -> "git.Git":
+def _commands_in(folder: Path, top: Path) -> "git.Git":
     try:
         from git import Git
     except ImportError:  # GitPython looks for the program as it is imported.
-        raise _git_is_absent() from None
+        raise GitError(*_GIT_IS_ABSENT, code="git-absent") from None
     commands = Git(folder)
-    commands.set_persistent_git_options(
-        literal_pathspecs=True,
-        no_replace_objects=True,
-        no_optional_locks=True,
-        c="i18n.logOutputEncoding=UTF-8",
-    )
-    top = None if is_new else _top_above(folder)
-    commands.update_environment(**hook_variables(top or folder.absolute()))
+    switches = dict.fromkeys(("literal_pathspecs", "no_replace_objects", "no_optional_locks"), True)
+    commands.set_persistent_git_options(**switches, c="i18n.logOutputEncoding=UTF-8")
+    commands.update_environment(**hook_variables(top))
     return commands
 
 
-def _git_is_absent() -> GitError:
-    return GitError(
-        "git is not on the PATH, and the ledger's history is kept in it.",
-        "Install git, or add it to the PATH.",
-        code="git-absent",
-    )
-
-
-@contextmanager
-def _explaining_failure(command: str, folder: Path) -> Iterator[None]:
-    """Turn GitPython's exceptions into a GitError with a remedy."""
+def _run(commands: "git.Git", command: str, *arguments: str, given: bytes = b"") -> bytes:
+    """Run a git command, and turn GitPython's exceptions into a GitError with a remedy."""
     from git import GitCommandError, GitCommandNotFound
 
     try:
-        yield
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(given)
+            stdin.seek(0)
+            raw = {"stdout_as_string": False, "strip_newline_in_stdout": False}
+            return bytes(getattr(commands, command)(*arguments, istream=stdin, **raw))
     except GitCommandNotFound:
-        raise _git_is_absent() from None
+        raise GitError(*_GIT_IS_ABSENT, code="git-absent") from None
     except GitCommandError as error:
         said = error.stderr.strip().removeprefix("stderr: '").removesuffix("'")
         if "safe.directory" not in said:
             raise GitError(f"git {command} failed: {said}", _SET_UP, code="git-failed") from None
-        top = _top_above(folder) or folder
-        raise GitError(
-            f"git refuses to read {top}, which belongs to another user.",
-            f"If you trust it: git config --global --add safe.directory {shlex.quote(str(top))}",
-            code="git-unsafe-directory",
-        ) from None
+        top = str(_top_above(Path(commands.working_dir or "")))
+        cause = f"git refuses to read {top}, which belongs to another user."
+        remedy = f"If you trust it: git config --global --add safe.directory {shlex.quote(top)}"
+        raise GitError(cause, remedy, code="git-unsafe-directory") from None
 
 
 def _folders_above(path: str) -> list[str]:

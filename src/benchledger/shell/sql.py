@@ -6,6 +6,8 @@ import duckdb
 
 from benchledger.core.errors import InputError
 
+Connection = duckdb.DuckDBPyConnection
+
 _PIVOT = duckdb.StatementType.MULTI
 _SETTINGS: dict[str, Any] = {
     "threads": 1,  # Parallel sums of floats differ from run to run.
@@ -16,15 +18,13 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def connect(
-    file: str = ":memory:", *, read_only: bool = False, **settings: str
-) -> duckdb.DuckDBPyConnection:
+def connect(file: str = ":memory:", *, read_only: bool = False, **settings: str) -> Connection:
     connection = duckdb.connect(file, read_only=read_only, config=_SETTINGS | settings)
     return connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
 
 
-def confine(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
-    """Cut off files and extensions for good. A SELECT can hold a COPY, so its kind is no guard."""
+def confine(connection: Connection) -> Connection:
+    """Forbid access to files and extensions. This is needed because a SELECT can hold a COPY."""
     return connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
 

@@ -75,7 +75,7 @@ class _Table:
         self._labelled: dict[int, pl.Series] = {}  # Each row with a label such as `Mean`.
         for column in self._texts:
             values = cells.numbers(sheet, column.name) if column.name in self._numeric else None
-            if values is None or values.fill_nan(None).count() < column.count():
+            if values is None or np.isfinite(values.to_numpy()).sum() < column.count():
                 rows = cells.matches(column, _LABEL).arg_true()
                 if len(rows) <= _MOST_LABELLED and not cells.is_constant(column):
                     self._labelled = dict.fromkeys(rows, column) | self._labelled
