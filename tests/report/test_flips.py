@@ -5,6 +5,7 @@ import shutil
 
 from benchledger.core.hashing import hash_file
 from tests.support.benchmark import Benchmark
+from tests.support.lab import passing, rows
 
 ANSWERS = """
 for row, item in zip(rows, items):
@@ -15,8 +16,8 @@ for row, item in zip(rows, items):
 
 def test_flips_and_outputs_show_the_stored_text(repo):
     benchmark = Benchmark(repo, ANSWERS)
-    rows = ({"id": f"q{n}", "level": n, "question": f"Why {n}?", "answer": n} for n in range(9))
-    data = repo.write("data.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
+    items = ({"id": f"q{n}", "level": n, "question": f"Why {n}?", "answer": n} for n in range(9))
+    data = repo.write("data.jsonl", "".join(f"{json.dumps(row)}\n" for row in items))
     benchmark.dataset["sha256"] = hash_file(data)
     benchmark.declare()
     benchmark.run()
@@ -51,3 +52,13 @@ def test_flips_and_outputs_show_the_stored_text(repo):
     shutil.rmtree(repo.root / "artifacts")
     assert "from the machine that ran" in repo.bench("flips", "exp", status=2).stderr
     assert "`outputs` lacks 1 round" in repo.bench("query", "FROM outputs").stderr
+
+
+def test_many_flips_take_one_screen_that_says_how_to_see_the_rest(lab):
+    lab.declare().run(passing(10), rows(60, correct=lambda i: int(i >= 5)), passing(10))
+    screen = lab.bench("flips", "trial").stdout
+    assert len(screen.splitlines()) <= 30
+    assert (screen.count(": lost"), screen.count(": gained")) == (2, 2)
+    assert "51 more are not shown. `--all`" in screen
+    assert lab.bench("flips", "trial", "--all").stdout.count(": gained") == 50
+    assert len(lab.json("flips", "trial")["flips"]) == 55

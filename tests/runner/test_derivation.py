@@ -146,7 +146,7 @@ def test_status_says_why_and_what_it_will_cost(paid):
     experiments["twin"] = dict(experiments["trial"])
     paid.edit()
     printed = " ".join(paid.repo.bench("status").stdout.split())
-    assert "Some arms run once in trial, twin." in printed and "The level of" not in printed
+    assert "Similarly for twin" in printed and printed.count("The level of") == 1
     del experiments["twin"]
     paid.edit(order=["old", "new"], repeats=3)
     assert paid.status["cost"] == pytest.approx(3.6)

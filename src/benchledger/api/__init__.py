@@ -1,1 +1,1 @@
-"""`compare` and `Project`: one method for each command."""
+"""The public Python API: `compare` and `Project`."""

@@ -1,12 +1,14 @@
-"""`compare`: a verdict from result files, with no project."""
+"""Compares result files or recorded rounds. It needs no project."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:
-    from benchledger.reading.options import Options
-    from benchledger.report.outcome import Outcome
+from benchledger.importer.draft import compared_round
+from benchledger.importer.requirement import require_fitting_margin, require_sound_declaration
+from benchledger.reading.inputs import named_inputs
+from benchledger.reading.options import Options
+from benchledger.report.outcome import Outcome, outcome_of
 
 Names = str | Sequence[str]
 Range = tuple[float, float]
@@ -39,26 +41,20 @@ def compare(
     require: Literal["improved", "no-worse"] | None = None,
     model: str | Mapping[str, str] | None = None,
     vary: Names = (),
-) -> "Outcome":
-    """What the results support. The options are those of `bench compare`.
+) -> Outcome:
+    """Compare the results of two or more arms. The options are those of `bench compare`.
 
-    Each input is a path, `"ARM=PATH"`, a polars or pandas data frame, a list of dicts, a list or
-    Series of scores, a pair `(arm, any of those)`, or a mapping of such pairs. Their order is the
-    order of the runs, and the first arm is the baseline. In place of paths, it takes recorded
-    rounds, such as `"qa@main"`. `pass_` is `--pass`. `metric` may map names to formulas.
+    An input is a path, `"ARM=PATH"`, a polars or pandas data frame, a list of dicts, or a list or
+    Series of scores. To name its arm, give a pair `(arm, input)` or a mapping of arms to inputs.
+    Give the inputs in the order in which they ran. The first arm is the baseline. An input can
+    also be a recorded round, such as `"qa@main"`. `pass_` is `--pass`, and `metric` may map names
+    to formulas.
 
-    With `require`, the outcome's `passed` is what the command's exit status would say, and the
-    outcome is false when it did not pass: `assert compare(old, new, require="improved")`.
+    With `require`, the outcome is false unless it `passed`, so you can write
+    `assert compare(old, new, require="improved")`.
     """
-    given = {name: value for name, value in locals().items() if name != "inputs"}
-
-    from benchledger.importer.draft import compared_round
-    from benchledger.importer.requirement import require_fitting_margin, require_sound_declaration
-    from benchledger.reading.inputs import named_inputs
-    from benchledger.reading.options import Options
-    from benchledger.report.outcome import outcome_of
-
-    options, named = Options.of(**given), list(named_inputs(inputs))
+    options = Options.of(**{name: value for name, value in locals().items() if name != "inputs"})
+    named = list(named_inputs(inputs))
     may_be_rounds = any(isinstance(what, Path) and not what.is_file() for _, what in named)
     if (outcome := _of_rounds(named, options) if may_be_rounds else None) is None:
         round_, draft = compared_round(inputs, options)
@@ -68,13 +64,12 @@ def compare(
     return outcome.held_to(options.require, options.errors)
 
 
-def _of_rounds(named: Sequence[tuple[str | None, object]], options: "Options") -> "Outcome | None":
-    """None where no input is a recorded round."""
+def _of_rounds(named: Sequence[tuple[str | None, object]], options: Options) -> Outcome | None:
+    """Compare recorded rounds, or return None if no input is one."""
     from tempfile import TemporaryDirectory
 
     from benchledger.history.across_rounds import compare_rounds
     from benchledger.history.round_inputs import RoundInputs
-    from benchledger.report.outcome import outcome_of
 
     with TemporaryDirectory() as scratch:
         found = RoundInputs(Path(scratch))
@@ -83,4 +78,4 @@ def _of_rounds(named: Sequence[tuple[str | None, object]], options: "Options") -
         compared = compare_rounds(found.ledger, sides, options)
         outcome = outcome_of(compared.round, [*found.notes, *compared.notes], compared.analysis)
         rounds = tuple(dict.fromkeys(side.stored.id for side in sides))
-        return outcome.having_read((), found.alerts).model_copy(update={"compared": rounds})
+        return outcome.having_read((), found.alerts).replace(compared=rounds)

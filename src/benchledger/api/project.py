@@ -1,12 +1,16 @@
-"""`Project`: one method for each command."""
+"""Defines `Project`, which has a method for each command. The docstrings are the API reference.
+
+Each method imports what it needs, so that a command loads only its own part of the package.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from benchledger.core.errors import InputError, suggest
+from benchledger.core.errors import InputError, no_such
 from benchledger.core.notices import Note
 from benchledger.ledger.workspace import Workspace
+from benchledger.report.metrics_files import refresh_metrics
 from benchledger.runner.progress import Progress, silent
 from benchledger.spec.loading import find_root
 
@@ -32,35 +36,33 @@ if TYPE_CHECKING:
     from benchledger.runner.staleness import NotRun
     from benchledger.site.build import BuiltSite
 
+Say = Callable[[str], None]
+
+
+def ignore(message: str) -> None:
+    """Discard a message."""
+
 
 class Project:
     """A folder with a `bench.yaml`, and its ledger."""
 
     def __init__(self, path: str | Path = ".") -> None:
-        """The project that holds `path`: the nearest `bench.yaml` there or above."""
+        """Open the project whose `bench.yaml` is in `path` or the nearest folder above it."""
         self.root = find_root(Path(path))
 
     @classmethod
-    def init(
-        cls,
-        path: str | Path = ".",
-        *,
-        example: bool = False,
-        say: Callable[[str], None] = lambda line: None,
-    ) -> Self:
-        """Lays out a project in `path` and overwrites nothing. `say` hears what was done."""
+    def init(cls, path: str | Path = ".", *, example: bool = False, say: Say = ignore) -> Self:
+        """Create a project in `path`, overwriting nothing. `say` is called with each step."""
         from benchledger.scaffold.layout import lay_out
 
         lay_out(Path(path).resolve(), with_example=example, say=say)
         return cls(path)
 
     def stage(self, name: str) -> None:
-        """Marks a stage of `dvc.yaml` as done; `validate` also brings `metrics/` up to date."""
+        """Mark a stage of `dvc.yaml` as done. The stage `validate` also updates `metrics/`."""
         from benchledger.scaffold.markers import mark_done, require_run_stages
 
         if name == "validate":
-            from benchledger.report.metrics_files import refresh_metrics
-
             workspace = self._workspace()
             require_run_stages(self.root, workspace.config.experiments)
             refresh_metrics(workspace)
@@ -81,10 +83,13 @@ class Project:
         return pin_datasets(self.root, workspace.config, dataset, accept, is_needed)
 
     def status(self, experiment: str | None = None) -> "list[Status]":
-        """What each experiment needs, why, and the expected cost. It executes nothing."""
-        from benchledger.report.status import statuses
+        """Say what each experiment needs, why, and at what cost. It runs nothing."""
+        from benchledger.report.status import status_of
+        from benchledger.runner.staleness import need_of
 
-        return statuses(self._workspace(), experiment)
+        workspace = self._workspace()
+        names = [experiment] if experiment else workspace.config.experiments
+        return [status_of(workspace, name, need_of(workspace, name)) for name in names]
 
     def run(
         self,
@@ -98,28 +103,27 @@ class Project:
         jobs: int = 1,
         scheduler: str | None = None,
         progress: Progress = silent,
-        warn: Callable[[str], None] | None = None,
-        say: Callable[[str], None] = lambda line: None,
+        warn: Say | None = None,
+        say: Say = ignore,
         confirm: Callable[[str], bool] | None = None,
     ) -> "Outcome | NotRun":
-        """Conduct a round and seal it. Only `if_stale` and `top_up` can give a NotRun.
+        """Run an experiment, and record the results as a sealed round.
 
-        It goes on with an interrupted round where it can, unless `fresh` is true. With `top_up` it
-        keeps the last round's answers, and buys only those that are missing.
-        With `if_stale` it does only what `status` says is needed, and `say` hears why.
-        Before the first run, `warn` is told what the plan shows that the gate will refuse.
-        Without it, that goes into the notes. `confirm` is asked before such a plan spends a look
-        at a holdout.
+        It continues an interrupted round unless `fresh` is set. With `top_up`, it keeps the last
+        round's answers and buys only the missing ones. With `if_stale`, it does only what `status`
+        lists, and passes the reason to `say`. Those two return a `NotRun` if there is no work.
+
+        Before the first run, `warn` is called with anything in the plan that the gate will refuse.
+        Without `warn`, that goes into the outcome's notes. `confirm` is asked before such a plan
+        uses a look at a holdout.
         """
         from benchledger.runner.staleness import need_of, reason_not_to_start
 
         workspace = self._workspace()
         workspace.may_execute = True
         if fresh and (resume or top_up or if_stale):
-            raise InputError(
-                "`fresh` starts again, so it cannot go with `resume`, `top_up` or `if_stale`.",
-                code="conflicting-options",
-            )
+            cause = "`fresh` starts again, so it cannot go with `resume`, `top_up` or `if_stale`."
+            raise InputError(cause, code="conflicting-options")
         need = need_of(workspace, experiment) if if_stale or top_up else None
         if need and not top_up and (idle := reason_not_to_start(workspace, experiment, need)):
             return idle
@@ -136,13 +140,13 @@ class Project:
         return running.run_or_resume(workspace, experiment, options)
 
     def regrade(self, name: str, *, jobs: int = 1, progress: Progress = silent) -> "Outcome":
-        """A round's stored answers, or an experiment's latest, under today's grading."""
+        """Grade the stored answers of a round, or of an experiment's latest, again."""
         from benchledger.api.running import regrade
 
         return regrade(self.root, name, jobs, progress)
 
     def reanalyse(self, name: str, *, pool: bool = False) -> "Outcome":
-        """A round's stored trials under today's analysis; with `pool`, its siblings' too."""
+        """Analyse a round's trials again. `pool` adds the other rounds of the same plan."""
         from benchledger.api.running import reanalyse
 
         return reanalyse(self.root, name, pool=pool)
@@ -159,7 +163,7 @@ class Project:
     ) -> "Outcome":
         """Run the changed arms once against the baseline's stored answers. It records nothing.
 
-        `params` are set on top of those that the arms declare.
+        `params` override the ones that the arms declare.
         """
         from benchledger.api.trying import try_arms
 
@@ -195,16 +199,8 @@ class Project:
         """Run a git revision's code and the working tree's in turn. It records nothing."""
         from benchledger.api.check import check_against
 
-        return check_against(
-            Workspace(self.root, cached=False),  # A check leaves nothing, not even a cache.
-            experiment,
-            against,
-            arm=arm,
-            margin=margin,
-            runs=runs,
-            jobs=jobs,
-            progress=progress,
-        )
+        workspace = Workspace(self.root, cached=False)  # A check writes nothing, not even a cache.
+        return check_against(workspace, experiment, against, arm, margin, runs, jobs, progress)
 
     def replicate(
         self, name: str, *, jobs: int = 1, scheduler: str | None = None, progress: Progress = silent
@@ -230,8 +226,8 @@ class Project:
     ) -> "Outcome":
         """Record a round from results. `inputs` and `options` are those of `compare`.
 
-        `state` is one or more readings, as JSON files or mappings. `reason` says why a holdout
-        is looked at past its budget. An experiment that `bench.yaml` lacks is added to it.
+        `state` is one or more readings of the system, as JSON files or mappings. `reason` says why
+        a holdout is used beyond its budget. If `bench.yaml` lacks the experiment, it is added.
         """
         from benchledger.amending.amendments import withdraw_replaced
         from benchledger.history.looks import spend_look
@@ -239,7 +235,6 @@ class Project:
         from benchledger.importer.duplicates import already_recorded, lacking_models
         from benchledger.importer.recording import prepare, record
         from benchledger.reading.options import Options
-        from benchledger.report.metrics_files import refresh_metrics
         from benchledger.report.stored_outcome import new_outcome, stored_outcome
 
         refuse_rounds(inputs)
@@ -248,11 +243,8 @@ class Project:
         given = Options.of(**options)
         pending = prepare(workspace, experiment, inputs, given, states, reason)
         if stored := already_recorded(workspace, pending.round):
-            note = Note(
-                f"These files are already recorded as {stored.id}: no round was added.",
-                "already-recorded",
-                {"round": stored.id},
-            )
+            text = f"These files are already recorded as {stored.id}: no round was added."
+            note = Note(text, "already-recorded", {"round": stored.id})
             return stored_outcome(workspace, stored, [note]).held_to(given.require, given.errors)
         spend_look(workspace, pending.round.plan.dataset, pending.round.items, reason)
         replaced = lacking_models(workspace, pending.round)
@@ -265,23 +257,23 @@ class Project:
         return outcome.held_to(given.require, given.errors)
 
     def show(self, name: str) -> "Outcome":
-        """The results of a round, or of an experiment's latest."""
+        """Return the results of a round, or of an experiment's latest."""
         from benchledger.report.stored_outcome import named_outcome
 
         return named_outcome(self._workspace(), name)
 
     def log(self, experiment: str | None = None) -> "list[LogEntry]":
-        """Every round, oldest first, with its main result."""
+        """List every round, oldest first, with its main result."""
         return self.history(experiment).rounds
 
     def history(self, experiment: str | None = None) -> "History":
-        """The `log`, and for one experiment, where its main metric moved to a new level."""
+        """Return the `log`, and for one experiment also the lasting steps in its main metric."""
         from benchledger.report.log import history
 
         return history(self._workspace(), experiment)
 
     def names(self, kind: str) -> list[str]:
-        """The project's names of one kind: `dataset`, `experiment`, `round` or `finding`."""
+        """List the project's names of one kind: `dataset`, `experiment`, `round` or `finding`."""
         from benchledger.documents.library import document_files
         from benchledger.documents.records import FINDINGS
 
@@ -290,16 +282,15 @@ class Project:
             return [path.stem for path in document_files(self.root, FINDINGS)]
         if kind == "round":
             return list(workspace.ledger.rounds)
-        return list(
-            workspace.config.datasets if kind == "dataset" else workspace.config.experiments
-        )
+        return [*(workspace.config.datasets if kind == "dataset" else workspace.config.experiments)]
 
     def power(
         self, name: str, *, effect: float | str | None = None, metric: str | None = None
     ) -> "list[Need]":
-        """What would resolve `effect`: in the metric's unit, or like `"5%"` of the baseline.
+        """Say how many items, repeats or runs would detect an effect in a metric.
 
-        Without `metric` that is the main one; without `effect`, a margin or the observed change.
+        `effect` is in the metric's unit, or a share of the baseline such as `"5%"`. It defaults to
+        a claim's margin, or else the observed change. `metric` defaults to the main one.
         """
         from benchledger.analysis.power import needs
         from benchledger.analysis.stored import analysis_of
@@ -319,7 +310,7 @@ class Project:
         metric: str | None = None,
         arm: str | None = None,
     ) -> "FlipReport":
-        """The items that arms lost and gained, or only one kind, with questions and answers."""
+        """List the items that arms lost and gained, with their questions and answers."""
         from benchledger.report.flips import FlipKind, flip_report
 
         workspace = self._workspace()
@@ -327,33 +318,33 @@ class Project:
         return flip_report(workspace, workspace.round_named(name), only, metric, arm)
 
     def query(self, sql: str) -> "Answer":
-        """One read-only statement over the views, such as `rounds`, `trials` and `results`."""
+        """Run one read-only SQL statement over the views, such as `rounds` and `trials`."""
         from benchledger.query.sql import run_query
 
         return run_query(self._workspace(), sql)
 
     def new_finding(self, slug: str, source: str) -> Path:
-        """Start a finding that cites a round, or an experiment's latest. Never overwrites."""
+        """Start a finding that cites a round, or an experiment's latest. It overwrites nothing."""
         from benchledger.documents.new import start_finding
 
         return start_finding(self._workspace(), slug, source)
 
     def new_decision(self, slug: str, findings: Sequence[str] = ()) -> Path:
-        """Start a proposed decision that rests on `findings`. Never overwrites."""
+        """Start a proposed decision that rests on `findings`. It overwrites nothing."""
         from benchledger.documents.library import Library
         from benchledger.documents.new import start_decision
 
         return start_decision(Library(self._workspace()), slug, findings)
 
     def cite(self, *findings: str) -> "list[MovedCitation]":
-        """Move citations to the newest derived rounds: by default, every current finding's."""
+        """Move findings' citations to the newest derived rounds. By default, move them all."""
         from benchledger.documents.citing import cite_derived
         from benchledger.documents.library import Library
 
         return cite_derived(Library(self._workspace()), findings)
 
     def sync(self, *, check: bool = False) -> "SyncReport":
-        """Rewrite the bound numbers of `gate.files`; with `check`, only report the stale ones."""
+        """Update the bound numbers in `gate.files`. With `check`, only report the stale ones."""
         from benchledger.documents.library import Library
         from benchledger.documents.sync import sync
         from benchledger.gate.apply import blocking_rules
@@ -371,7 +362,7 @@ class Project:
         return self._refreshed(withdraw_instrument(self._workspace(), instrument, reason))
 
     def amend_equivalent(self, name: str, *, reason: str) -> "Amended":
-        """Say that today's instrument measures the same as a round's, or an experiment's last."""
+        """Record that the edited instrument still measures what it did in a round."""
         from benchledger.amending.amendments import declare_equivalent
 
         return declare_equivalent(self._workspace(), name, reason)
@@ -426,7 +417,7 @@ class Project:
         return record_labels(self._workspace(), round, Path(file), by, metric)
 
     def publish_gate(self, name: str | None = None) -> "GateReport":
-        """The checklist of a finding, an experiment or a round; by default, of all published."""
+        """Check a finding, an experiment or a round. By default, check all that is published."""
         from benchledger.gate.apply import check_everything, check_named
 
         workspace = self._workspace()
@@ -445,39 +436,37 @@ class Project:
         *,
         result: str | None = None,
         macros: bool = False,
-        warn: Callable[[str], None] = lambda line: None,
+        warn: Say = ignore,
     ) -> Path:
-        """Write a figure or a table of a finding or a round, by the extension of `to`."""
+        """Write a figure or a table of a finding or a round. The extension of `to` says which."""
         from benchledger.site.export import export
 
         export(self._workspace(), name, Path(to), result, macros, warn)
         return Path(to)
 
     def site(self) -> "BuiltSite":
-        """Builds `public/`, whatever the gate says."""
+        """Build the site in `public/`, even if the gate blocks."""
         from benchledger.site.build import publish
 
         return publish(self._workspace())
 
-    def serve_site(self, port: int = 8000, tell: Callable[[str], None] = print) -> None:
-        """Previews the site on loopback, with drafts and blocked findings, until interrupted."""
+    def serve_site(self, port: int = 8000, tell: Say = print) -> None:
+        """Serve a local preview, with drafts and blocked findings, until interrupted."""
         from benchledger.site.preview import serve
 
         serve(self.root, port, tell)
 
     def _workspace(self) -> Workspace:
-        """A new snapshot for each call, so that a long-lived object never answers from the past."""
+        """Read the project afresh for each call, so that a long-lived object is never stale."""
         return Workspace(self.root)
 
     def _refreshed(self, amended: "Amended") -> "Amended":
-        from benchledger.report.metrics_files import refresh_metrics
-
         refresh_metrics(self._workspace())
         return amended
 
 
 def rules(name: str | None = None) -> "list[Rule]":
-    """One rule, or all. Inside a project, the team's own are among them."""
+    """Return one rule, or all. Inside a project, they include its custom rules."""
     from benchledger.gate.rulebook import RULES, rules_of
 
     try:
@@ -485,7 +474,5 @@ def rules(name: str | None = None) -> "list[Rule]":
     except InputError:
         known = RULES
     if name is not None and name not in known:
-        raise InputError(
-            f"There is no rule {name!r}.", suggest(name, known), code="no-such-rule", name=name
-        )
+        raise no_such("rule", name, known)
     return [rule for rule in known.values() if name in (None, rule.id)]

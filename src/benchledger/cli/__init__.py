@@ -1,1 +1,1 @@
-"""Parsing and printing. Everything heavier than click is imported inside a command."""
+"""The `bench` command. Each module holds the commands under one heading of `bench --help`."""

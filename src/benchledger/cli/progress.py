@@ -1,82 +1,58 @@
-"""Progress on stderr: a bar on a terminal, and one line for each step in a log."""
+"""Shows progress on stderr: as a bar on a terminal, and otherwise as a line for each step."""
 
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from benchledger.cli.shared import tell
 from benchledger.core.text import printable
 from benchledger.runner.progress import SPENT, Progress
+
+if TYPE_CHECKING:
+    import rich.progress
 
 _SECONDS_BETWEEN_LINES = 60
 
 
 @contextmanager
 def progress_on_stderr(title: str) -> Iterator[Progress]:
-    with (_bar if sys.stderr.isatty() else _lines)(title) as progress:
-        yield progress
-
-
-class _Pace:
-    """Measured from the first report, since a resumed round begins with work already done."""
-
-    def __init__(self) -> None:
-        self._first: tuple[float, int] | None = None
-
-    def time_left(self, done: int, total: int) -> str:
-        start, done_then = self._first = self._first or (time.monotonic(), done)
-        if not done_then < done < total:
-            return ""
-        seconds = (time.monotonic() - start) / (done - done_then) * (total - done)
-        return f"{timedelta(seconds=round(seconds))} left"
-
-
-@contextmanager
-def _lines(title: str) -> Iterator[Progress]:
-    pace, last_step, last_time = _Pace(), "", 0.0
+    bar = _bar() if sys.stderr.isatty() else None
+    first: tuple[float, int] | None = None
+    last_step, last_line = "", 0.0
 
     def report(doing: str, done: int, total: int) -> None:
-        nonlocal last_step, last_time
-        step, left = doing.partition(SPENT)[0], pace.time_left(done, total)
-        if step != last_step:
-            tell(f"{title}: {doing}")
-        elif left and time.monotonic() - last_time > _SECONDS_BETWEEN_LINES:
-            tell(f"{title}: {doing}; {done:,} of {total:,} done, {left}")
-        else:
-            return
-        last_step, last_time = step, time.monotonic()
-
-    yield report
-
-
-@contextmanager
-def _bar(title: str) -> Iterator[Progress]:
-    from rich import progress as rich
-    from rich.console import Console
-
-    columns = (
-        rich.BarColumn(12),
-        rich.MofNCompleteColumn(),
-        rich.TextColumn("{task.fields[left]}"),
-        rich.TextColumn("{task.description}", markup=False),
-    )
-    # Redrawn seldom, so that it takes no processor time from what is being timed.
-    bar = rich.Progress(
-        *columns, console=Console(stderr=True), transient=True, refresh_per_second=1
-    )
-    task, pace, last_step = bar.add_task(title, total=None, left=""), _Pace(), ""
-
-    def report(doing: str, done: int, total: int) -> None:
-        nonlocal last_step
-        step, left = doing.partition(SPENT)[0], pace.time_left(done, total)
-        text, is_new = printable(doing), step != last_step
-        bar.start()  # No sooner, or it would be drawn over a question.
-        bar.update(task, description=text, completed=done, total=total, refresh=is_new, left=left)
-        last_step = step
+        nonlocal first, last_step, last_line
+        now, step, left = time.monotonic(), doing.partition(SPENT)[0], ""
+        # The pace is measured from the first report, since a resumed round starts part way.
+        started, done_then = first = first or (now, done)
+        if done_then < done < total:
+            seconds = (now - started) / (done - done_then) * (total - done)
+            left = f"; {done:,} of {total:,} done, {timedelta(seconds=round(seconds))} left"
+        is_new, last_step = step != last_step, step
+        if bar:
+            bar.start()  # Starting any earlier would draw the bar over a question to the user.
+            text = printable(doing + left)
+            bar.update(bar.task_ids[0], description=text, completed=done, total=total)
+        elif is_new or (left and now - last_line > _SECONDS_BETWEEN_LINES):
+            tell(f"{title}: {doing}{'' if is_new else left}")
+            last_line = now
 
     try:
         yield report
     finally:
-        bar.stop()
+        if bar:
+            bar.stop()
+
+
+def _bar() -> "rich.progress.Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    columns = BarColumn(12), TextColumn("{task.description}", markup=False)
+    # Redrawing seldom leaves the processor to whatever is being timed.
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=1)
+    bar.add_task("", total=None)
+    return bar

@@ -1,179 +1,58 @@
-"""The commands that pin data, make rounds, and say what needs making."""
+"""The commands that record rounds, and say which rounds are needed."""
 
 import json
 import sys
 from copy import copy
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from benchledger.cli.shared import (
-    all_option,
-    choose_one,
-    jobs_option,
-    json_option,
-    look_reason_option,
-    names_of,
-    print_json,
-    print_outcome,
-    print_sections,
-    project,
-    say,
-    tell,
-)
+from benchledger.cli import shared
+from benchledger.cli.comparing import FilesCommand, files_options
+from benchledger.cli.progress import progress_on_stderr
+from benchledger.cli.shared import flag, option, print_outcome, print_report, project, repeatable
+from benchledger.core.errors import RunError
+from benchledger.core.text import printable
 
-_scheduler_option = click.option(
-    "--scheduler", metavar="ADDRESS", help="Run the shards on this Dask cluster."
-)
-
-
-@click.command()
-@click.argument("dataset", required=False, shell_complete=names_of("dataset"))
-@click.option("--accept", metavar="SHA256", help="Change the dataset's pin to this hash.")
-@click.option(
-    "--if-needed", is_flag=True, help="Fetch an absent dataset only if a stale experiment needs it."
-)
-@json_option
-def pin(dataset: str | None, accept: str | None, if_needed: bool, as_json: bool) -> None:
-    """Fetch and verify datasets, and write a missing hash."""
-    pins = project().pin(dataset, accept=accept, if_needed=if_needed)
-    if as_json:
-        print_json({"datasets": [vars(each) for each in pins]})
-    else:
-        say("\n".join(map(str, pins)) or "bench.yaml declares no dataset.")
-
-
-@click.command()
-@click.argument("experiment", required=False, shell_complete=names_of("experiment"))
-@click.option(
-    "--if-stale",
-    is_flag=True,
-    help="Do only what `bench status` says is needed. A manual or holdout one is only reanalysed.",
-)
-@click.option(
-    "--top-up", is_flag=True, help="Keep the last round's answers, and buy only the missing ones."
-)
-@click.option("--resume", is_flag=True, help="Go on with the interrupted round, or else fail.")
-@click.option(
-    "--fresh", is_flag=True, help="Start again, even if an interrupted round could go on."
-)
-@click.option(
-    "--smoke",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Only try each arm on N items, and project the cost. Nothing is recorded.",
-)
-@look_reason_option
-@jobs_option
-@_scheduler_option
-@all_option
-@json_option
-def run(
-    experiment: str | None,
-    if_stale: bool,
-    top_up: bool,
-    resume: bool,
-    fresh: bool,
-    smoke: int | None,
-    reason: str | None,
-    jobs: int,
-    scheduler: str | None,
-    as_json: bool,
-) -> None:
-    """Conduct a round of an experiment, and seal it.
-
-    With --if-stale and no EXPERIMENT, do what each experiment needs, as `dvc repro` does.
-    After a crash, the same command goes on from the answers that were paid for.
-    """
-    from benchledger.cli.progress import progress_on_stderr
+if TYPE_CHECKING:
+    from benchledger.report.outcome import Outcome
     from benchledger.runner.staleness import NotRun
 
-    if experiment is None:
-        if not if_stale or resume or top_up or fresh or smoke or reason or as_json:
-            raise click.UsageError("Missing argument 'EXPERIMENT'.")
-        _run_each_stale_experiment()
-        return
-    choose_one(smoke=smoke, fresh=fresh, **{"top-up": top_up, "if-stale": if_stale})
-    choose_one(smoke=smoke, fresh=fresh, resume=resume)
-    if smoke:
-        choose_one(smoke=smoke, reason=reason)
-        _smoke(experiment, smoke, jobs, scheduler, as_json=as_json)
-        return
-    try:
-        with progress_on_stderr(experiment) as progress:
-            outcome = project().run(
-                experiment,
-                if_stale=if_stale,
-                resume=resume,
-                top_up=top_up,
-                fresh=fresh,
-                reason=reason,
-                jobs=jobs,
-                scheduler=scheduler,
-                progress=progress,
-                warn=lambda warning: tell(f"Warning: {warning}"),
-                say=tell,
-                confirm=_confirm,
-            )
-    except KeyboardInterrupt:
-        tell(f"Interrupted. If the round had begun, `bench run {experiment} --resume` goes on.")
-        raise click.exceptions.Exit(1) from None
-    if not isinstance(outcome, NotRun):
-        print_outcome(outcome, as_json=as_json)
-    elif as_json:
-        print_json(outcome.to_dict())
-    else:
-        say(str(outcome))
+task = shared.Task("Record rounds")
+
+_scheduler_option = option("--scheduler", "ADDRESS", "Run the shards on this Dask cluster.")
 
 
-def _run_each_stale_experiment() -> None:
-    """Decide for all experiments at once, which is much quicker than asking about each."""
-    context = click.get_current_context()
-    for found in project().status():
-        if found.automatic:
-            context.forward(run, experiment=found.name)
-        elif found.needs == "nothing":
-            say(f"{found.name} is up to date.")
-        else:
-            say(f"{found.name} is left for you to start: `{found.command}`.")
+@task.command()
+@shared.name_argument("experiment", "experiment", required=False)
+def status(experiment: str | None) -> None:
+    """Say what each experiment needs, why, and at what cost.
+
+    It also warns of anything in a plan that the gate will refuse. It runs nothing.
+    """
+    from benchledger.report.status import status_sections, total_cost
+
+    found = project().status(experiment)
+    print_report({"experiments": found, "cost": total_cost(found)}, status_sections(found))
 
 
-@click.command("try")
-@click.argument("experiment", shell_complete=names_of("experiment"))
-@click.option(
-    "--arm", "arms", multiple=True, metavar="ARM", help="Try this arm, and not the changed ones."
-)
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Set one of the arm's `params`. The value is read as JSON, or else as text.",
-)
-@click.option("--items", type=click.IntRange(min=1), metavar="N", help="Use only N of the items.")
-@jobs_option
-@all_option
-@json_option
-def try_(
-    experiment: str,
-    arms: tuple[str, ...],
-    settings: tuple[str, ...],
-    items: int | None,
-    jobs: int,
-    as_json: bool,
-) -> None:
+@task.command("try")
+@shared.name_argument("experiment", "experiment")
+@repeatable("--arm", "ARM", "Try this arm instead of the changed ones.", "arms")
+@repeatable("--set", "KEY=VALUE", "Set one of the arm's `params`, to JSON or text.", "settings")
+@option("--items", "N", "Use only N of the items.", type=shared.POSITIVE)
+@shared.jobs_option
+@shared.all_option
+def try_(experiment: str, settings: tuple[str, ...], **options: Any) -> None:
     """Try a change against the baseline's stored answers.
 
     It runs the changed arms once, and shows the verdict and the items that flipped. It records no
-    round, cannot be published, and refuses a holdout.
+    round, so the result cannot be published. It refuses to run on a holdout.
     """
-    from benchledger.cli.progress import progress_on_stderr
-
     params = dict(map(_setting, settings))
     with progress_on_stderr(experiment) as progress:
-        outcome = project().try_arms(
-            experiment, arms=arms, params=params, items=items, jobs=jobs, progress=progress
-        )
-    print_outcome(outcome, as_json=as_json)
+        outcome = project().try_arms(experiment, params=params, progress=progress, **options)
+    print_outcome(outcome)
 
 
 def _setting(text: str) -> tuple[str, object]:
@@ -186,10 +65,77 @@ def _setting(text: str) -> tuple[str, object]:
         return key.strip(), value
 
 
-def _confirm(question: str) -> bool:
-    """Only a person at a terminal is asked. A script goes on."""
-    from benchledger.core.text import printable
+@task.command()
+@shared.name_argument("experiment", "experiment", required=False)
+@flag("--if-stale", "Do only what `bench status` lists. Never start a manual or holdout run.")
+@flag("--top-up", "Keep the last round's answers, and buy only the missing ones.")
+@flag("--resume", "Continue the interrupted round, and fail if there is none.")
+@flag("--fresh", "Start again, even if an interrupted round could be continued.")
+@option("--smoke", "N", "Only try N items, and estimate the full cost.", type=shared.POSITIVE)
+@shared.look_reason_option
+@shared.jobs_option
+@_scheduler_option
+@shared.all_option
+def run(experiment: str | None, smoke: int | None, **options: Any) -> None:
+    """Run an experiment, and record the results as a sealed round.
 
+    After a crash, the same command continues from the answers that were already paid for.
+    With --if-stale and no EXPERIMENT, it does what every experiment needs, as `dvc repro` does.
+    """
+    given = {name: options[name] for name in ("resume", "top_up", "fresh", "reason", "if_stale")}
+    shared.choose_one(**{name: options[name] for name in ("fresh", "top_up", "if_stale")})
+    if experiment is None:
+        if smoke or [name for name in given if given[name]] != ["if_stale"]:
+            raise click.UsageError("Missing argument 'EXPERIMENT'.")
+        _run_stale_experiments(options)
+    elif smoke:
+        for name, value in given.items():
+            shared.choose_one(smoke=smoke, **{name: value})
+        where = {name: options[name] for name in ("jobs", "scheduler")}
+        with progress_on_stderr(experiment) as progress:
+            tried = project().smoke(experiment, smoke, progress=progress, **where)
+        print_report(tried, tried.lines, passed=tried.works)
+    else:
+        _print_run(_run(experiment, options))
+
+
+def _run_stale_experiments(options: dict[str, Any]) -> None:
+    """Ask for the status of all experiments at once, which is much quicker than one by one."""
+    done = {}
+    for found in project().status():
+        done[found.name] = _run(found.name, options) if found.automatic else None
+        if shared.chosen("json"):
+            continue
+        if (outcome := done[found.name]) is not None:
+            _print_run(outcome)
+        elif found.needs == "nothing":
+            click.echo(f"{found.name} is up to date.")
+        else:
+            click.echo(f"{found.name} is left for you to start: `{found.command}`.")
+    print_report({"experiments": done}, ())
+
+
+def _run(experiment: str, options: dict[str, Any]) -> "Outcome | NotRun":
+    options = options | {"warn": shared.warn, "say": shared.tell, "confirm": _confirm}
+    try:
+        with progress_on_stderr(experiment) as progress:
+            return project().run(experiment, progress=progress, **options)
+    except KeyboardInterrupt:
+        remedy = f"If the round had begun, `bench run {experiment} --resume` continues it."
+        raise RunError("Interrupted.", remedy, code="interrupted", experiment=experiment) from None
+
+
+def _print_run(outcome: "Outcome | NotRun") -> None:
+    from benchledger.runner.staleness import NotRun
+
+    if isinstance(outcome, NotRun):
+        print_report(outcome, [str(outcome)])
+    else:
+        print_outcome(outcome)
+
+
+def _confirm(question: str) -> bool:
+    """Ask a person at a terminal. For a script, the answer is yes."""
     return not _is_attended() or click.confirm(printable(question), err=True)
 
 
@@ -197,92 +143,59 @@ def _is_attended() -> bool:
     return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def _smoke(experiment: str, items: int, jobs: int, scheduler: str | None, *, as_json: bool) -> None:
-    from benchledger.cli.progress import progress_on_stderr
+@task.command()
+@shared.round_argument
+@shared.jobs_option
+@shared.all_option
+def regrade(name: str, jobs: int) -> None:
+    """Grade a round's stored answers again with the current `grade`.
 
-    with progress_on_stderr(experiment) as progress:
-        smoke = project().smoke(
-            experiment, items, jobs=jobs, scheduler=scheduler, progress=progress
-        )
-    if as_json:
-        print_json(smoke.to_dict())
-    else:
-        say("\n".join(smoke.lines))
-    if not smoke.works:
-        raise click.exceptions.Exit(1)
-
-
-@click.command()
-@click.argument("name", metavar="EXPERIMENT|ROUND", shell_complete=names_of("experiment", "round"))
-@jobs_option
-@_scheduler_option
-@json_option
-def replicate(name: str, jobs: int, scheduler: str | None, as_json: bool) -> None:
-    """Run again without recording, to see if the numbers hold."""
-    from benchledger.cli.progress import progress_on_stderr
-    from benchledger.report.replication import replication_text
-
-    with progress_on_stderr(name) as progress:
-        replication = project().replicate(name, jobs=jobs, scheduler=scheduler, progress=progress)
-    if as_json:
-        print_json(replication.to_dict())
-    else:
-        say(replication_text(replication))
-    if not replication.holds:
-        raise click.exceptions.Exit(1)
-
-
-@click.command()
-@click.argument("experiment", required=False, shell_complete=names_of("experiment"))
-@json_option
-def status(experiment: str | None, as_json: bool) -> None:
-    """Say what each experiment needs, why, and at what cost.
-
-    It also says what the gate will refuse about a plan. It executes nothing.
+    It records a derived round, which replaces the original. No answer is paid for again.
     """
-    from benchledger.report.status import status_sections, total_cost
-
-    found = project().status(experiment)
-    if as_json:
-        print_json(
-            {
-                "experiments": [each.model_dump(mode="json") for each in found],
-                "cost": total_cost(found),
-            }
-        )
-    else:
-        print_sections(status_sections(found))
-
-
-@click.command()
-@click.argument("name", metavar="EXPERIMENT|ROUND", shell_complete=names_of("experiment", "round"))
-@jobs_option
-@all_option
-@json_option
-def regrade(name: str, jobs: int, as_json: bool) -> None:
-    """Grade a round's stored answers again, with today's `grade`.
-
-    That makes a derived round, which takes the source's place. No answer is paid for again.
-    """
-    from benchledger.cli.progress import progress_on_stderr
-
     with progress_on_stderr(name) as progress:
         outcome = project().regrade(name, jobs=jobs, progress=progress)
-    print_outcome(outcome, as_json=as_json)
+    print_outcome(outcome)
 
 
-@click.command()
-@click.argument("name", metavar="EXPERIMENT|ROUND", shell_complete=names_of("experiment", "round"))
-@click.option("--pool", is_flag=True, help="Take the round and all its siblings together.")
-@all_option
-@json_option
-def reanalyse(name: str, pool: bool, as_json: bool) -> None:
-    """Analyse a round's stored trials again, as declared today.
+@task.command()
+@shared.round_argument
+@flag("--pool", "Combine the round with all other rounds of the same plan.")
+@shared.all_option
+def reanalyse(name: str, pool: bool) -> None:
+    """Analyse a round's stored trials again with the current bench.yaml.
 
-    That makes a derived round, which takes the source's place. It is also spelt `reanalyze`.
+    It records a derived round, which replaces the original. `bench reanalyze` does the same.
     """
-    print_outcome(project().reanalyse(name, pool=pool), as_json=as_json)
+    print_outcome(project().reanalyse(name, pool=pool))
 
 
-reanalyze = copy(reanalyse)
-reanalyze.name, reanalyze.hidden = "reanalyze", True
+_reanalyze = copy(reanalyse)
+_reanalyze.name, _reanalyze.hidden = "reanalyze", True
+task.add_command(_reanalyze)
+
+
+@task.command("import", cls=FilesCommand)
+@shared.name_argument("experiment", "experiment")
+@files_options
+@repeatable("--state", "FILE", "A JSON reading of the system: one in all, or several in run order.")
+@shared.look_reason_option
+def import_(experiment: str, files: tuple[str, ...], **options: Any) -> None:
+    """Record result files as a round of EXPERIMENT.
+
+    It takes the same files and options as `bench compare`. If bench.yaml lacks the experiment,
+    it is added. No command from bench.yaml is run.
+    """
+    print_outcome(project().import_files(experiment, *files, **options))
+
+
+@task.command()
+@shared.round_argument
+@shared.jobs_option
+@_scheduler_option
+def replicate(name: str, **options: Any) -> None:
+    """Run a round again without recording it, to see if its numbers hold."""
+    from benchledger.report.replication import replication_lines
+
+    with progress_on_stderr(name) as progress:
+        replication = project().replicate(name, progress=progress, **options)
+    print_report(replication, replication_lines(replication), passed=replication.holds)

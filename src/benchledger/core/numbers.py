@@ -5,10 +5,11 @@ A result's figures get enough decimals to show the width of its interval to two 
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from benchledger.core.result import Confusion, Counts, Result, Threshold, slice_label
-from benchledger.core.text import some_of
+from benchledger.core.text import counted as counted
+from benchledger.core.text import joined, some_of
 
 UNMEASURED = "unmeasured"
 
@@ -24,16 +25,22 @@ _OVERRULED_BY = {
     "typical-trial-opposed": "as the means disagree",
     "class-sets-differ": "as the classes differ",
 }
-"""By the code of a caveat: why a result is inconclusive although its interval shows a change."""
+"""For a caveat's code: why a result is inconclusive although its interval shows a change."""
+_ALTERNATIVES = {
+    "errors-fail": "with errors as failures",
+    "errors-exclude": "with errors left out",
+    "least-favourable": "with gaps filled least favourably",
+    "score": "with the score interval",
+    "calibrated": "calibrated",
+    "without-errata": "without the errata",
+    "raw": "before calibration",
+}
 _USUALLY_POOLED = re.compile(r"(?<![a-z])(wer|cer|(sacre)?bleu|f1)(?![a-z])", re.IGNORECASE)
 
 
 def plain(number: float, *, signed: bool = False, digits: int = 4) -> str:
     """Format a number to `digits` significant digits, keeping its whole integer part."""
-    if number == 0:
-        return "0"
-    text = _fixed(number, _decimals_for(number, digits), signed)
-    return text.rstrip("0").rstrip(".") if "." in text else text
+    return _trimmed(_fixed(number, _decimals_for(number, digits), signed)) if number else "0"
 
 
 def percent(share: float, *, signed: bool = False, decimals: int = 1) -> str:
@@ -44,10 +51,6 @@ def percent(share: float, *, signed: bool = False, decimals: int = 1) -> str:
     while decimals < 6 and hundredths != round(hundredths, decimals) in (0, 100, -100):
         decimals += 1
     return f"{hundredths:{'+' if signed else ''}.{decimals}f}"
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def is_share(result: Result) -> bool:
@@ -63,11 +66,7 @@ def level(result: Result, number: float | None) -> str:
 
 
 def change(result: Result, number: float | None, *, signed: bool = True) -> str:
-    """Format a difference, such as `+22.8 points`, `-10.4%` or `+3 calls`.
-
-    Pass `signed=False` for a size such as a margin, whose precision does not depend on the
-    interval.
-    """
+    """Format a difference, such as `+22.8 points`, `-10.4%` or `+3 calls`."""
     if number is None:
         return UNMEASURED
     if result.scale == "relative":
@@ -78,19 +77,19 @@ def change(result: Result, number: float | None, *, signed: bool = True) -> str:
     return _with_unit(plain(number, digits=4 if is_round else 2), result)
 
 
+def size(result: Result, number: float | None) -> str:
+    """Format a margin or a noise floor, which has no sign and no interval to set its precision."""
+    return change(result, number, signed=False)
+
+
 def amount(result: Result, number: float | None) -> str:
     """Format a number as a change if the result is a difference, and otherwise as a level."""
     return change(result, number) if result.kind == "difference" else level(result, number)
 
 
 def value(result: Result) -> str:
-    if result.value is None and lacks_samples(result):
-        return "too few samples"
-    return amount(result, result.value)
-
-
-def lacks_samples(result: Result) -> bool:
-    return any(c.rule == "tail-samples" and c.severity == "block" for c in result.caveats)
+    is_short = any(c.rule == "tail-samples" and c.severity == "block" for c in result.caveats)
+    return "too few samples" if result.value is None and is_short else amount(result, result.value)
 
 
 def limits(result: Result, low: float | None, high: float | None) -> str:
@@ -108,28 +107,48 @@ def interval(result: Result) -> str:
 def value_with_interval(result: Result) -> str:
     if result.value is None:
         return value(result)
-    bounds = interval(result)
-    return f"{value(result)} {bounds if bounds.startswith('[') else f'({bounds})'}"
+    if result.low is None or result.high is None:
+        return f"{value(result)} ({interval(result)})"
+    return f"{value(result)} {interval(result)}"
+
+
+def before_and_after(result: Result) -> str:
+    """Format the baseline's value and the arm's, as `52.6% -> 75.4%`."""
+    # Two slices of a difference are themselves differences.
+    write = change if result.between and result.baseline else level
+    return f"{write(result, result.baseline_value)} -> {write(result, result.arm_value)}"
 
 
 def arm_values(result: Result) -> str:
-    """Format both arms' values, as `52.6% -> 75.4%`. For a ratio, add the absolute gap."""
+    """Format both values, and for a ratio also the absolute gap between them."""
     before, after = result.baseline_value, result.arm_value
-    # Two slices of a difference are themselves differences.
-    write = change if result.between and result.baseline else level
-    text = f"{write(result, before)} -> {write(result, after)}"
-    if result.scale == "relative" and not result.between and None not in (before, after):
-        gap = (after or 0) - (before or 0)
-        return f"{text} ({_gap(result, gap, signed=True)})"
-    return text
+    if result.scale == "absolute" or result.between or before is None or after is None:
+        return before_and_after(result)
+    return f"{before_and_after(result)} ({_gap(result, after - before, signed=True)})"
 
 
-def floor(result: Result) -> str:
+def floor(result: Result, remark: str = "") -> str:
+    """Format the noise floor, and say in brackets how it was measured."""
     if result.noise_floor is None:
         return UNMEASURED
     if result.noise_floor_basis == "deterministic":
-        return "0 (deterministic)"
-    return f"{change(result, result.noise_floor, signed=False)} (from {result.noise_floor_basis})"
+        return f"0 ({joined('; ', 'the reruns agreed exactly', remark)})"
+    basis = joined("; ", f"from {result.noise_floor_basis}", remark)
+    return f"{size(result, result.noise_floor)} ({basis})"
+
+
+def alternatives(result: Result) -> Iterator[str]:
+    """Give the result as each other method computes it, such as with errors left out."""
+    for other in result.alternatives:
+        bounds = None if other.low is None else limits(result, other.low, other.high)
+        yield joined(" ", _ALTERNATIVES[other.name], amount(result, other.value), bounds)
+
+
+def passes(result: Result) -> Iterator[str]:
+    """List the pass@k rates in one string, and the pass^k rates in another."""
+    if rates := result.pass_rates:
+        yield ", ".join(f"pass@{rate.k} {level(result, rate.any)}" for rate in rates)
+        yield ", ".join(f"pass^{rate.k} {level(result, rate.all)}" for rate in rates)
 
 
 def p_value(p: float | None) -> str:
@@ -143,9 +162,9 @@ def sample(result: Result) -> str:
     if result.n_trials is not None:
         return counted(result.n_trials, "trial")
     if result.wording.split:
-        name, size = result.wording.split
-        share = "all" if result.n_items == size else f"{result.n_items:,} of the"
-        return f"{share} {counted(size, 'item')} of the {name} split"
+        name, total = result.wording.split
+        share = "all" if result.n_items == total else f"{result.n_items:,} of the"
+        return f"{share} {counted(total, 'item')} of the {name} split"
     if result.n_total is not None and result.n_total > result.n_items:
         return f"{result.n_items:,} of {counted(result.n_total, 'item')}"
     return counted(result.n_items, "item")
@@ -219,12 +238,28 @@ def verdict_word(result: Result, verdict: str | None = None) -> str | None:
     return _BESIDE_A_RIVAL.get(word, word) if word and result.has_rival else word
 
 
-def subject(result: Result) -> str:
+def expected(result: Result, *, with_margin: bool = True) -> str:
+    """Describe a claim's prediction, such as `improved` or `no worse than +100.0%`."""
+    margin = result.margin if with_margin else None
+    if margin is not None and result.expect == "no-worse":
+        sign = "" if not margin else "-" if result.better == "higher" else "+"
+        return f"no worse than {sign}{size(result, margin)}"
+    if margin is not None and result.expect == "equivalent":
+        return f"equivalent, within {size(result, margin)}"
+    return (verdict_word(result, result.expect) or "").replace("-", " ")
+
+
+def subject(result: Result, *, with_metric: bool = True) -> str:
     """Describe what was measured, as `correct: new against old, where category=2`."""
-    text = f"{metric_name(result)}: {arms(result)}"
+    text = f"{metric_name(result)}: {arms(result)}" if with_metric else arms(result)
     if result.between:
         text += f", {slice_label(result.between[0])} minus {slice_label(result.between[1])}"
-    return f"{text}, where {slice_label(result.slice)}" if result.slice else text
+    return in_slice(text, result.slice, "where ")
+
+
+def in_slice(text: str, tags: dict[str, str] | None, lead: str = "") -> str:
+    """Add a slice's tags to a description, if there are any."""
+    return f"{text}, {lead}{slice_label(tags)}" if tags else text
 
 
 def grounds(result: Result) -> str:
@@ -239,11 +274,11 @@ def grounds(result: Result) -> str:
 
 
 def confusion(counts: Confusion) -> str:
-    """`spam: 34 true positives, 6 false positives, 6 false negatives, 54 true negatives`."""
+    """List the counts, as `class spam: 34 true positives, 6 false positives, ...`."""
     kinds = ("true positive", "false positive", "false negative", "true negative")
     pairs = zip((counts.tp, counts.fp, counts.fn, counts.tn), kinds, strict=True)
     text = ", ".join(
-        f"{plain(round(n, 1), digits=9)} {kind}{'s' * (n != 1)}"
+        f"{plain(round(n, 1), digits=9)} {kind}{'' if n == 1 else 's'}"
         for n, kind in pairs
         if n is not None
     )
@@ -264,7 +299,7 @@ def verdict_text(result: Result) -> str:
         outcome = _outcome(line.held, "missed") if line.applicable else "not applicable"
         kind = "target" if line.target else "contract"
         parts.append(f"{kind} {threshold(result, line)}: {outcome}")
-    if result.standing in ("exploratory", "post-hoc"):
+    if not result.is_leading:
         parts.append(result.standing.replace("-", " "))
     return "; ".join(parts)
 
@@ -301,8 +336,7 @@ def _in_own_unit(result: Result, number: float, *, signed: bool) -> str:
         return percent(number / whole, signed=signed, decimals=decimals)
     if width is None:
         decimals = _decimals_for(number, 4 if result.method == "exact" else 3) if number else 0
-        text = _fixed(number, _clear_of_thresholds(result, number, decimals), signed)
-        return text.rstrip("0").rstrip(".") if "." in text else text
+        return _trimmed(_fixed(number, _clear_of_thresholds(result, number, decimals), signed))
     decimals = _decimals_for(width, 2)
     is_limit = number in (result.low, result.high)
     if abs(number) > width * 1e-6 and (is_limit or not signed):
@@ -352,6 +386,10 @@ def _fixed(number: float, decimals: int, signed: bool) -> str:
     if round(number, decimals) == 0:
         return f"{0:.{decimals}f}"
     return f"{number:{'+' if signed else ''},.{decimals}f}"
+
+
+def _trimmed(text: str) -> str:
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def _with_unit(text: str, result: Result) -> str:

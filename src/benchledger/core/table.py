@@ -1,4 +1,4 @@
-"""A table of text, and its layouts: aligned for a terminal, as Markdown, or as LaTeX."""
+"""Lays out a table of text for a terminal, as Markdown, or as LaTeX."""
 
 import math
 import re
@@ -18,7 +18,7 @@ _LATEX_LINE, _LATEX_PAGE = 82, 45
 @dataclass(frozen=True)
 class Table:
     header: Row
-    rows: list[Row]
+    rows: Sequence[Row]
     numeric: Sequence[int] = ()
     """The columns that align to the right."""
 
@@ -31,18 +31,14 @@ class Table:
         return [max(map(_width, column)) for column in zip(self.header, *self.rows, strict=True)]
 
     def aligned(self, later_rows: Iterable[Row] = ()) -> Iterator[str]:
-        """Return one aligned line for each row. `later_rows` do not affect widths, so they can
-        stream.
-        """
+        """Yield an aligned line for each row. `later_rows` are streamed and set no widths."""
         widths = self.widths()
         for row in chain([self.header], self.rows, later_rows):
-            padding = (
-                " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
-            )
-            yield "  ".join(
-                pad + cell if column in self.numeric else cell + pad
-                for column, (cell, pad) in enumerate(zip(row, padding, strict=True))
-            ).rstrip()
+            cells = []
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
+                pad = " " * (width - _width(cell))
+                cells.append(pad + cell if column in self.numeric else cell + pad)
+            yield "  ".join(cells).rstrip()
 
     def markdown(self) -> str:
         """Return the table as Markdown, with its cells escaped and no final newline."""
@@ -51,19 +47,17 @@ class Table:
         return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
     def latex(self) -> str:
-        """With booktabs. Wide columns wrap to fit the line, and a long table comes in parts."""
+        """Write the table for booktabs. Wide columns wrap, and a long table is split into parts."""
         widths, allowed = self.widths(), self._narrowed(_LATEX_LINE)
         kinds, ragged = "", []
         for column, (width, room) in enumerate(zip(widths, allowed, strict=True)):
-            side, alignment = (
-                ("r", r"\raggedleft ") if column in self.numeric else ("l", r"\raggedright ")
-            )
+            side, edge = ("r", "left") if column in self.numeric else ("l", "right")
             kinds += side if width == room else rf"p{{{room / _LATEX_LINE:.3f}\linewidth}}"
-            ragged.append("" if width == room else alignment)
+            ragged.append("" if width == room else rf"\ragged{edge} ")
 
         def line(row: Row) -> str:
-            cells = map(_latex_cell, row)
-            return " & ".join(map(str.__add__, ragged, cells)) + r" \tabularnewline"
+            cells = (edge + _latex_cell(cell) for edge, cell in zip(ragged, row, strict=True))
+            return " & ".join(cells) + r" \tabularnewline"
 
         head = [rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", r"\toprule", line(self.header)]
         tallest = max(math.ceil(w / room) for w, room in zip(widths, allowed, strict=True))
@@ -84,7 +78,7 @@ class Table:
 
 
 def _latex_cell(cell: str) -> str:
-    """A line may break after `/` or `_`, as in a model's name, and not between `5` and `ms`."""
+    """Allow a line break after `/` or `_`, as in a model's name, but not between `5` and `ms`."""
     breakable = re.sub(r"(/|\\_)", r"\1\\allowbreak{}", latex_text(cell))
     return re.sub(r"(?<=\d) (?=\w{1,3}\b)", "~", breakable)
 

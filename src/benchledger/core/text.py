@@ -1,8 +1,12 @@
-"""Keeps users' text as text in a terminal, in Markdown, in LaTeX and in a spreadsheet."""
+"""Escapes users' text for a terminal, Markdown, LaTeX or a spreadsheet, and formats lists."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|{}&~#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)")
@@ -42,7 +46,7 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    """One line that LaTeX prints as it is written, with true minus signs and quotation marks."""
+    """Escape text as one line of LaTeX, with true minus signs and quotation marks."""
     line = " ".join(printable(text).split()).replace(" -> ", " → ")
     line = re.sub(r"(?<![^\s\[(])-(?=\d)", "−", line)
     line = re.sub(r'(?<![^\s\[(])"', "“", line)
@@ -68,6 +72,23 @@ def some_of(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def joined(separator: str, *parts: str | None) -> str:
+    """Join the parts that are neither empty nor None."""
+    return separator.join(filter(None, parts))
+
+
+def grouped(values: Iterable[Value], key: Callable[[Value], Key]) -> dict[Key, list[Value]]:
+    """Group values by a key, keeping the order in which they first appear."""
+    groups: dict[Key, list[Value]] = {}
+    for value in values:
+        groups.setdefault(key(value), []).append(value)
+    return groups
 
 
 def number_markdown(text: str) -> str:

@@ -1,1 +1,1 @@
-"""Text for the terminal, for Markdown and for CI systems."""
+"""Turns results into reports: terminal text, Markdown, tables for papers, and output for CI."""

@@ -1,79 +1,68 @@
-"""Caveats as numbered footnotes, each written once, and which of them one screen has room for."""
+"""Numbers caveats as footnotes, and chooses the ones that fit on one screen."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
-from benchledger.analysis.derivations import other_analyses
 from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.report.layout import Line, Section, height
 
-_WEIGHT = {"block": 0, "warn": 1, "note": 2}
+_ALWAYS_SHOWN = ((RuleId.ERRORS, "note"), (RuleId.SIBLINGS, "note"))
 
 
 class Footnotes:
-    """Gives a number to each caveat of the results that ask for their marks."""
+    """Gives each distinct caveat a number, in the order in which the results are printed.
+
+    If `chosen` is given, any other note is dropped. Any other warning or block takes the number of
+    a chosen caveat with the same rule and severity.
+    """
 
     def __init__(self, chosen: Sequence[Caveat] | None = None) -> None:
-        """Beyond those `chosen`, a note is dropped, and an objection is marked as its like."""
         self._chosen = chosen
-        self._numbers: dict[Caveat, int] = {}
-        self._alike: dict[Caveat, set[Caveat]] = {}
-        self.met: dict[Caveat, None] = {}
+        self._alike = defaultdict[Caveat, set[Caveat]](set)
+        self.numbers: dict[Caveat, int] = {}
 
-    def marks(self, *results: Result) -> str:
-        """`(1, 3)`, or nothing. That a result is exploratory is said where it stands."""
-        caveats = (c for r in results for c in _footnotes_of(r) if c.rule != RuleId.PREREGISTERED)
+    def marks(self, *results: Result, leave_out: RuleId | None = None) -> str:
+        """Return the results' footnote numbers, such as `(1, 3)`, or an empty string."""
+        # A heading or the qualifier already says that a result is exploratory.
+        skipped = (RuleId.PREREGISTERED, leave_out)
+        caveats = (c for result in results for c in result.caveats if c.rule not in skipped)
         numbers = sorted(set(filter(None, map(self._number, caveats))))
         return f"({', '.join(map(str, numbers))})" if numbers else ""
 
     def lines(self) -> list[Line]:
-        return [
-            _line(caveat, number, len(self._alike.get(caveat, ())))
-            for caveat, number in self._numbers.items()
-        ]
+        return [_line(caveat, n, len(self._alike[caveat])) for caveat, n in self.numbers.items()]
 
     def _number(self, caveat: Caveat) -> int | None:
-        self.met[caveat] = None
         if self._chosen is not None and caveat not in self._chosen:
             if caveat.severity == "note":
                 return None
             like = next(other for other in self._chosen if _kind(other) == _kind(caveat))
-            self._alike.setdefault(like, set()).add(caveat)
+            self._alike[like].add(caveat)
             caveat = like
-        return self._numbers.setdefault(caveat, len(self._numbers) + 1)
+        return self.numbers.setdefault(caveat, len(self.numbers) + 1)
 
 
 def fitting(
     caveats: Iterable[Caveat], notes: Sequence[str], main: Result, room: int
 ) -> tuple[list[Caveat], list[str]]:
-    """Each rule's first block and first warning whatever the room, then the rest while it lasts.
+    """Choose the caveats and notes to show in `room` lines.
 
-    The main result's errored trials, and other analyses of its answers, are always listed.
-    The rest is, in order: other blocks, what was assumed, the main result's caveats, the others.
+    Some are shown even without room: each rule's first block and first warning, and the main
+    result's errored trials and other analyses. The room then goes to the other blocks, the notes,
+    the main result's caveats, and the rest, in that order.
     """
-    ordered = sorted(caveats, key=lambda caveat: _WEIGHT[caveat.severity])
+    ordered = sorted(caveats, key=lambda caveat: ("block", "warn", "note").index(caveat.severity))
     firsts = {_kind(c): c for c in reversed(ordered) if c.severity != "note"}.values()
-    always = ((RuleId.ERRORS, "note"), (RuleId.SIBLINGS, "note"))
-    chosen: list[Caveat | str] = [*firsts, *(c for c in main.caveats if _kind(c) in always)]
+    chosen: list[Caveat | str] = [*firsts, *(c for c in main.caveats if _kind(c) in _ALWAYS_SHOWN)]
     room -= sum(map(_height, chosen))
     blocks = (caveat for caveat in ordered if caveat.severity == "block")
-    own = (caveat for caveat in ordered if caveat in _footnotes_of(main))
-    rest: list[Caveat | str] = [*blocks, *notes, *own, *ordered]
-    for remark in dict.fromkeys(rest):
+    rest: list[Caveat | str] = [*blocks, *notes, *(c for c in ordered if c in main.caveats)]
+    for remark in dict.fromkeys([*rest, *ordered]):
         if room > 0 and remark not in chosen and (needed := _height(remark)) <= room:
             chosen.append(remark)
             room -= needed
     return [c for c in chosen if isinstance(c, Caveat)], [n for n in notes if n in chosen]
-
-
-def _footnotes_of(result: Result) -> Iterator[Caveat]:
-    """Leave out the figure without the errata if another analysis of the answers has it too."""
-    analyses = (c.fields["analyses"] for c in result.caveats if c.code == other_analyses.code)
-    shown = {told["value"] for listed in analyses for told in listed}
-    for caveat in result.caveats:
-        is_repeat = caveat.code == "without-errata" and caveat.fields["value"] in shown
-        if not is_repeat or caveat.fields["other_verdict"]:
-            yield caveat
 
 
 def _kind(caveat: Caveat) -> tuple[RuleId, str]:

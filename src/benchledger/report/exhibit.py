@@ -1,23 +1,28 @@
-"""A figure or a table with all that it needs to stand alone, away from its page."""
+"""Defines `Exhibit`: a figure or a table with the notes it needs to be read away from the site."""
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from textwrap import fill
 
 from benchledger.analysis.ranking import ranks_text
 from benchledger.core import numbers
 from benchledger.core.result import Result, slice_label
 from benchledger.core.table import Row, Table
-from benchledger.core.text import latex_text, markdown_text, printable, spreadsheet_text
+from benchledger.core.text import (
+    grouped,
+    joined,
+    latex_text,
+    markdown_text,
+    printable,
+    spreadsheet_text,
+)
 from benchledger.documents.bindings import quote_notes
 from benchledger.documents.records import Quote
 from benchledger.report.charts.chart import Chart
 from benchledger.report.result_view import ResultView
 
 STAMP = "Written by bench export, which replaces it when run again."
-_CHARACTERS_IN_A_LINE = 200
 _MOST_ALIKE = 2
 
 
@@ -30,9 +35,9 @@ class Exhibit:
     notes: Sequence[str]
     """The sample, the qualifier, and whatever else limits the numbers."""
     source: str
-    """The date, the rounds, and what the gate made of them."""
+    """The date, the rounds, and whether they passed the gate."""
     warning: str = ""
-    """Why it is not a current, gated finding. It stands above the numbers."""
+    """Why this is not a current finding that passed the gate. It is shown above the numbers."""
     quoted: Mapping[str, Quote] = field(default_factory=dict)
 
     def markdown(self) -> str:
@@ -42,14 +47,9 @@ class Exhibit:
         return "\n\n".join([f"<!-- {STAMP} -->", heading, table.markdown(), listed]) + "\n"
 
     def latex(self) -> str:
-        """Not a float, so that the paper's own `table` can give it a caption and a label."""
+        """Write the table without a float, so that the paper can give it a caption and a label."""
         table, notes = self._table()
-        small_print = fill(
-            latex_text(" ".join(notes)),
-            _CHARACTERS_IN_A_LINE,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        small_print = "\n".join(map(latex_text, notes))
         lines = [
             f"% {STAMP}",
             r"% It needs \usepackage{booktabs}.",
@@ -62,18 +62,15 @@ class Exhibit:
         return "\n".join(lines) + "\n"
 
     def csv(self) -> str:
-        """Unrounded numbers. Every row carries its conditions, since rows get sorted and copied."""
-        notes = " ".join(filter(None, [self.warning, *self.notes, self.source]))
+        """Write unrounded numbers. Each row repeats the notes, since rows get sorted and copied."""
+        notes = joined(" ", self.warning, *self.notes, self.source)
         rows = [
             result_row(n.result) | {"round": n.round, "gated": n.gated, "notes": notes}
             for n in self.numbers
         ]
-        rows += [
-            {"id": name, "kind": "quoted", "value": quote.value, "gated": False, "notes": note}
-            for (name, quote), note in zip(
-                self.quoted.items(), quote_notes(self.quoted), strict=True
-            )
-        ]
+        for name, note in zip(self.quoted, quote_notes(self.quoted), strict=True):
+            value = self.quoted[name].value
+            rows += [{"id": name, "kind": "quoted", "value": value, "gated": False, "notes": note}]
         writer = csv.DictWriter(stream := io.StringIO(), [*COLUMNS, "round", "gated", "notes"])
         writer.writeheader()
         writer.writerows({name: _csv_cell(cell) for name, cell in row.items()} for row in rows)
@@ -84,7 +81,7 @@ class Exhibit:
         return f"{self.title} ({self.warning.removesuffix('.')})" if self.warning else self.title
 
     def _table(self) -> tuple[Table, list[str]]:
-        """Lay it out for a narrow page: what all rows share goes into the header or the notes."""
+        """Make a narrow table, and its notes. What all rows share is not repeated in each."""
         metrics = {numbers.metric_name(number.result) for number in self.numbers}
         common = metrics.pop() if len(metrics) == 1 else None
         has_samples = len({number.sample for number in self.numbers}) > 1
@@ -92,11 +89,11 @@ class Exhibit:
         rows: list[Row] = []
         for number in self.numbers:
             result = number.result
-            name = number.subject.removeprefix(f"{common}: ")
+            name = numbers.subject(result, with_metric=not common)
             name += f" ({number.sample})" if has_samples else ""
             rank = f"rank {ranks_text(result.rank)}" if result.rank else ""
             ungated = "not gated" if has_gated and not number.gated else ""
-            said = "; ".join(filter(None, [rank, numbers.verdict_text(result), ungated]))
+            said = joined("; ", rank, numbers.verdict_text(result), ungated)
             rows.append((name, number.arm_values, number.value, number.interval, said))
         rows += ((name, "", q.value, "", "quoted") for name, q in self.quoted.items())
         header = (common or "Result", "Scores", "Value", "95% interval", "Verdict")
@@ -126,36 +123,26 @@ def result_row(result: Result) -> dict[str, object]:
     return {name: written[name] if name in written else getattr(result, name) for name in COLUMNS}
 
 
-def notes_on(shown: Sequence[ResultView], caption: str = "") -> list[str]:
-    """List the sample, conditions and warnings of some results, beyond what `caption` says."""
-    samples = list(dict.fromkeys(number.sample for number in shown))
-    notes = [f"Measured on {samples[0]}."] if len(samples) == 1 else []
+def notes_on(shown: Sequence[ResultView]) -> list[str]:
+    """List the sample, conditions and warnings of some results."""
+    samples = {number.sample for number in shown}
+    notes = [f"Measured on {samples.pop()}."] if len(samples) == 1 else []
     for number in shown:
-        if (note := numbers.estimate_note(number.result)) and note[1:] not in caption:
-            notes.append(f"For {numbers.metric_name(number.result)}, {note}.")
-        notes += number.provisos
-    alike: dict[str, list[str]] = {}
-    for caveat in dict.fromkeys(caveat for number in shown for caveat in number.result.caveats):
-        if caveat.severity != "note":
-            alike.setdefault(caveat.code, []).append(caveat.message)
-    for messages in alike.values():
-        others = messages[_MOST_ALIKE:]
-        notes += messages[:_MOST_ALIKE]
-        notes[-1] += f" Likewise {len(others):,} more." if others else ""
-    return list(dict.fromkeys(note if note.endswith(".") else f"{note}." for note in notes))
+        notes += filter(None, [number.named_estimate_note, *number.provisos])
+    doubts = {c: None for number in shown for c in number.result.caveats if c.severity != "note"}
+    for alike in grouped(doubts, lambda caveat: caveat.code).values():
+        notes += (caveat.message for caveat in alike[:_MOST_ALIKE])
+        if len(alike) > _MOST_ALIKE:
+            notes[-1] += f" Likewise {len(alike) - _MOST_ALIKE:,} more."
+    return list(dict.fromkeys(f"{note.removesuffix('.')}." for note in notes))
 
 
-def _floors(shown: Sequence[ResultView]) -> list[str]:
-    by_metric: dict[str, list[ResultView]] = {}
-    for number in shown:
-        if number.result.kind == "difference":
-            by_metric.setdefault(numbers.metric_name(number.result), []).append(number)
-    notes = []
-    for metric, own in by_metric.items():
+def _floors(shown: Sequence[ResultView]) -> Iterator[str]:
+    differences = (number for number in shown if number.result.kind == "difference")
+    for metric, own in grouped(differences, lambda n: numbers.metric_name(n.result)).items():
         floors = [number.floor for number in own]
         said = floors[0] if len(set(floors)) == 1 else f"{'; '.join(floors)}, row by row"
-        notes.append(f"Noise floor of the change in {metric}: {said}.")
-    return notes
+        yield f"Noise floor of the change in {metric}: {said}."
 
 
 def _csv_cell(cell: object) -> object:

@@ -1,13 +1,10 @@
-"""Lines and tables in sections, and how the terminal and Markdown each lay them out.
-
-Colour only repeats what the words say.
-"""
+"""Lays out sections of lines and tables, for a terminal or as Markdown."""
 
 import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -15,8 +12,6 @@ import click
 
 from benchledger.core.table import Table
 from benchledger.core.text import number_markdown, printable
-
-__all__ = ["Line", "Section", "Table", "fits", "height", "sections_markdown", "sections_text"]
 
 _WIDEST = 100
 _COLOURS = {
@@ -27,106 +22,105 @@ _COLOURS = {
 }
 _VERDICT = re.compile(rf"(?<=  )(?:{'|'.join(_COLOURS)})(?=;|  |$)")
 
-Tone = str | None
-"""A verdict, a severity or a check's outcome, for renderers that have colour."""
-
 
 @dataclass(frozen=True)
 class Line:
     text: str
     label: str = ""
-    """A word that stands out before the text."""
-    tone: Tone = None
+    """Words that stand out before the text."""
+    tone: str | None = None
+    """The verdict, severity or outcome that gives the label its colour."""
     nested: bool = False
-    """It belongs to the line before it."""
+    """Indent the line under the one before it."""
     is_command: bool = False
-    """It is meant to be pasted, so it is never wrapped."""
+    """Never wrap the line, so that it can be pasted."""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A heading, which may be empty, and its content. A section with no content is not shown."""
+
     heading: str
-    parts: list[Line | Table]
+    parts: Sequence[Line | Table]
     secondary: bool = False
-    """Markdown folds it away."""
+    """Fold the section away in Markdown."""
 
 
-def sections_text(sections: Iterable[Section]) -> str:
-    return "\n\n".join("\n".join(_section_text(section)) for section in sections)
+def sections_text(sections: Iterable[Section | str]) -> str:
+    """Lay out sections with blank lines between them. A string is printed as a line of its own."""
+    blocks: list[str] = []
+    for is_plain, group in groupby(sections, lambda section: isinstance(section, str)):
+        texts = map(_text, group)
+        blocks += ["\n".join(texts)] if is_plain else texts
+    return "\n\n".join(filter(None, blocks))
 
 
 def height(*sections: Section) -> int:
-    """The lines that they take in this terminal."""
+    """Count the lines that the sections take in this terminal."""
     return len(sections_text(sections).splitlines())
 
 
-def fits(table: Table) -> bool:
-    """Whether this terminal shows each row on one line."""
-    return sum(width + 2 for width in table.without_empty_columns().widths()) <= _columns()
-
-
-def _columns() -> int:
+def terminal_width() -> int:
     return min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else _WIDEST
 
 
-def sections_markdown(sections: Iterable[Section]) -> str:
-    return "\n\n".join(block for section in sections for block in _section_markdown(section))
-
-
-def _section_text(section: Section) -> Iterator[str]:
-    indent = "  " if section.heading else ""
-    if section.heading:
-        yield click.style(_one_line(section.heading), bold=True)
+def _text(section: Section | str) -> str:
+    if isinstance(section, str):
+        return printable(section)
+    lines: list[str] = []
     for part in section.parts:
-        lines = _table_text(part) if isinstance(part, Table) else _line_text(part)
-        yield from (indent + line for line in lines)
+        lines += _table_text(part) if isinstance(part, Table) else _line_text(part)
+    if section.heading and lines:
+        return "\n  ".join([click.style(_one_line(section.heading), bold=True), *lines])
+    return "\n".join(lines)
 
 
 def _line_text(line: Line) -> list[str]:
-    label = _one_line(line.label)
+    label, indent = _one_line(line.label), "  " if line.nested else ""
     text = f"{label} {_one_line(line.text)}".strip()
     if line.is_command:
         return [f"  {text}"]
+    width = max(terminal_width() - 2 - len(indent), 40)
     wrapped = textwrap.wrap(
-        text,
-        max(_columns() - 2 - 2 * line.nested, 40),
-        subsequent_indent="  ",
-        break_long_words=False,
-        break_on_hyphens=False,
+        text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
-    if label and wrapped and wrapped[0].startswith(label):
+    if label and wrapped:
         styled = click.style(label, fg=_COLOURS.get(line.tone or ""), bold=bool(line.tone))
-        wrapped[0] = styled + wrapped[0].removeprefix(label)
-    return ["  " * line.nested + part for part in wrapped]
+        wrapped[0] = wrapped[0].replace(label, styled, 1)
+    return [indent + part for part in wrapped]
 
 
-def _table_text(table: Table) -> list[str]:
+def _table_text(table: Table) -> Iterator[str]:
     names, *rows = (tuple(map(_one_line, row)) for row in (table.header, *table.rows))
     header, *body = Table(names, rows, table.numeric).without_empty_columns().aligned()
-    return [click.style(header, dim=True), *map(_coloured, body)]
-
-
-def _coloured(row: str) -> str:
-    return _VERDICT.sub(lambda word: click.style(word[0], fg=_COLOURS[word[0]]), row)
+    yield click.style(header, dim=True)
+    for row in body:
+        yield _VERDICT.sub(lambda word: click.style(word[0], fg=_COLOURS[word[0]]), row)
 
 
 def _one_line(text: str) -> str:
     return printable(text).replace("\n", " ").replace("\t", " ")
 
 
-def _section_markdown(section: Section) -> Iterator[str]:
-    heading = number_markdown(section.heading)
-    if heading:
-        yield f"<details><summary>{heading}</summary>" if section.secondary else f"### {heading}"
-    for is_line, parts in groupby(section.parts, key=lambda part: isinstance(part, Line)):
-        written = map(_part_markdown, parts)
-        yield ("\n" if is_line else "\n\n").join(written)
-    if heading and section.secondary:
-        yield "</details>"
+def sections_markdown(sections: Iterable[Section | str]) -> str:
+    blocks = (_markdown(Section("", [Line(s)]) if isinstance(s, str) else s) for s in sections)
+    return "\n\n".join(filter(None, blocks))
+
+
+def _markdown(section: Section) -> str:
+    body = "\n\n".join(
+        ("\n" if kind is Line else "\n\n").join(map(_part_markdown, parts))
+        for kind, parts in groupby(section.parts, type)
+    )
+    if not (body and (heading := number_markdown(section.heading))):
+        return body
+    if section.secondary:
+        return f"<details><summary>{heading}</summary>\n\n{body}\n\n</details>"
+    return f"### {heading}\n\n{body}"
 
 
 def _part_markdown(part: Line | Table) -> str:
     if isinstance(part, Table):
         return part.without_empty_columns().markdown()
     label = f"**{number_markdown(part.label)}** " if part.label else ""
-    return f"{'    ' * part.nested}- {label}{number_markdown(part.text)}"
+    return f"{'    ' if part.nested else ''}- {label}{number_markdown(part.text)}"

@@ -1,4 +1,4 @@
-"""`metrics/EXPERIMENT.json`: the latest headline results, for `dvc metrics`."""
+"""Writes each experiment's latest main results to `metrics/EXPERIMENT.json`, for `dvc metrics`."""
 
 import json
 
@@ -12,7 +12,7 @@ METRICS = "metrics"
 
 
 def refresh_metrics(workspace: Workspace) -> None:
-    """Writes only what changed, so that a clean checkout stays clean."""
+    """Write only the files that changed, so that a clean checkout stays clean."""
     ledger = workspace.ledger
     recorded = (stored.experiment for stored in ledger.rounds.values())
     for experiment in dict.fromkeys([*workspace.config.experiments, *recorded]):
@@ -29,7 +29,7 @@ def refresh_metrics(workspace: Workspace) -> None:
 
 
 def _headlines(stored: StoredRound | None) -> dict[str, dict[str, object]]:
-    """As recorded, since today's last digits may differ from one machine to the next."""
+    """Use the recorded results, since recomputed last digits can differ between machines."""
     try:
         results = stored.recorded.results if stored and not stored.seal_problems else ()
     except CheckError:

@@ -1,4 +1,4 @@
-"""An outcome as a notebook shows it."""
+"""Renders an outcome as HTML, for a notebook."""
 
 from base64 import b64encode
 from dataclasses import replace
@@ -17,7 +17,7 @@ _MOST_ROWS = 12
 
 
 def as_html(outcome: Outcome) -> str:
-    """The main results as a table, with their notes and their figure."""
+    """Show the main results as a table, with their notes and their figure."""
     main = [ResultView(r, withdrawn=outcome.withdrawn is not None) for r in outcome.main_results]
     shown = main[:_MOST_ROWS]
     notes = [*outcome.unmet, *outcome.alerts, *notes_on(shown)]
@@ -27,7 +27,7 @@ def as_html(outcome: Outcome) -> str:
     source = f"Round {outcome.round}." if outcome.round else "Not recorded in a ledger."
     title = outcome.question or numbers.subject(shown[0].result)
     exhibit = Exhibit(title, main_chart(shown), shown, notes, source, warning)
-    # A notebook sets the text between two dollar signs as mathematics, unless these classes say no.
+    # Without these classes, a notebook sets the text between two dollar signs as mathematics.
     html = '<div class="tex2jax_ignore mathjax_ignore">'
     html += markdown(exhibit.markdown(), extensions=["tables"])
     if exhibit.chart:

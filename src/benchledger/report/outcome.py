@@ -1,4 +1,4 @@
-"""What `compare`, `show`, `run` and `import` hand to their renderers and to Python callers."""
+"""Defines `Outcome`, which `compare`, `show`, `run` and `import` return."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,6 +16,7 @@ from benchledger.core.notices import WithNotes
 from benchledger.core.reading import InputReading
 from benchledger.core.record import Record
 from benchledger.core.result import Result, find_result
+from benchledger.core.text import joined
 from benchledger.history.since import Since
 from benchledger.importer.requirement import unmet
 from benchledger.ledger.records import Analysis, RunScore
@@ -24,8 +25,9 @@ from benchledger.ledger.round import Round
 if TYPE_CHECKING:
     import polars as pl
 
-_ROOM_IN_PYTEST = 200
-"""pytest cuts the middle out of a longer repr."""
+_LONGEST_REPR = 200  # pytest cuts the middle out of a longer one.
+_MOST_FLIPS = 100
+_NOT_IN_JSON = Field(exclude=True)
 
 
 class FlippedItem(Record):
@@ -37,51 +39,50 @@ class FlippedItem(Record):
 
 class Outcome(WithNotes):
     results: tuple[Result, ...]
-    """Differences first, the main metric's at the head, then levels, then slices."""
+    """The differences, starting with the main metric's, then the levels, then the slices."""
     fingerprint: str
     run_scores: tuple[RunScore, ...] = ()
     flipped: dict[str, tuple[FlippedItem, ...]] = {}
-    """By result id: the items that moved most, up to 100 each way."""
+    """For each result's id, the items that moved most: up to 100 in each direction."""
     ranking: tuple[SerializeAsAny[RankedArm], ...] = ()
     """With three arms or more: each metric's arms, best first, and the ranks they could hold."""
     curves: tuple[Curves, ...] = ()
     """With an `axis`: each arm's levels along it, and where two arms cross."""
     factors: tuple[FactorEffect, ...] = ()
-    """With a `matrix`: each value of each factor against the baseline's, across the rest."""
+    """With a `matrix`: the effect of each factor's values, averaged over the other factors."""
     round: str | None = None
     derived_from: tuple[str, ...] = ()
     """The rounds whose answers this one grades or analyses again."""
     question: str | None = None
     withdrawn: str | None = None
-    """The reason, for a withdrawn round."""
+    """The reason why the round was withdrawn, if it was."""
     looks: str | None = None
-    """For a round on a holdout: how often that was looked at, and its budget."""
+    """For a round on a holdout: how often the holdout was used, and how often it may be."""
     spent: dict[str, float] = {}
-    """By metric: the sums of the round's costs, grading included."""
-    spent_text: Annotated[str, Field(exclude=True, repr=False)] = ""
+    """The round's total for each cost metric, including grading."""
     reading: tuple[InputReading, ...] = ()
-    """After `compare` or `import`: each input, and what became of each of its columns."""
-    alerts: Annotated[tuple[str, ...], Field(exclude=True)] = ()
-    """Those of the notes that cast doubt on the answer or its safety, and so come before it."""
+    """After `compare` or `import`: each input, and how each of its columns was used."""
     compared: tuple[str, ...] = ()
     """The rounds that were given to `compare`."""
     tried: str | None = None
     """After `bench try`: the experiment."""
     since: Since | None = None
     """After `run` or `import`: the change since the experiment's last comparable round."""
-    matrix: Annotated[SkipValidation[Matrix | None], Field(exclude=True, repr=False)] = None
-    """With three arms or more: the main metric's levels again, by arm and slice."""
-    short_name: Annotated[str | None, Field(exclude=True, repr=False)] = None
-    """The experiment's name, while commands take it to mean this round."""
-    new_slug: Annotated[str | None, Field(exclude=True, repr=False)] = None
-    """The experiment's name, while no finding has it."""
-    is_source_cited: Annotated[bool, Field(exclude=True, repr=False)] = False
-    """A finding still cites a round that this one was derived from."""
-
     required: str | None = None
     """What `require` asked of every difference."""
     unmet: tuple[str, ...] = ()
-    """Why that requirement does not hold: a sentence for each result that fails it."""
+    """A sentence for each result that fails `require`."""
+
+    spent_text: Annotated[str, _NOT_IN_JSON] = ""
+    alerts: Annotated[tuple[str, ...], _NOT_IN_JSON] = ()
+    """The notes that cast doubt on the answer, and so are printed before it."""
+    matrix: Annotated[SkipValidation[Matrix | None], _NOT_IN_JSON] = None
+    short_name: Annotated[str | None, _NOT_IN_JSON] = None
+    """The experiment's name, if commands take that name to mean this round."""
+    new_slug: Annotated[str | None, _NOT_IN_JSON] = None
+    """The experiment's name, if no finding has that name yet."""
+    is_source_cited: Annotated[bool, _NOT_IN_JSON] = False
+    """A finding still cites a round that this one was derived from."""
 
     @property
     def passed(self) -> bool:
@@ -91,34 +92,36 @@ class Outcome(WithNotes):
     def __bool__(self) -> bool:
         return self.passed
 
-    def held_to(self, required: str | None, errors: str | None) -> Self:
-        reasons = unmet(self.results, required, errors) if required else ()
-        return self.model_copy(update={"required": required, "unmet": tuple(reasons)})
-
     def __getitem__(self, result_id: str) -> Result:
         return find_result(self.results, result_id)
 
+    def held_to(self, required: str | None, errors: str | None) -> Self:
+        """Return a copy that records whether the results meet `required`."""
+        reasons = unmet(self.results, required, errors) if required else ()
+        return self.replace(required=required, unmet=tuple(reasons))
+
     def having_read(self, reading: Sequence[InputReading], alerts: Sequence[str]) -> Self:
-        said = {"alerts": (*alerts, *self.alerts), "notes": (*alerts, *self.notes)}
-        return self.model_copy(update={"reading": tuple(reading), **said})
+        """Return a copy that says how the inputs were read, and what looked doubtful."""
+        notes = (*alerts, *self.notes)
+        return self.replace(reading=tuple(reading), alerts=(*alerts, *self.alerts), notes=notes)
+
+    def leading(self, kind: str) -> list[Result]:
+        return [result for result in self.results if result.is_leading and result.kind == kind]
 
     @property
     def main_results(self) -> list[Result]:
         """The leading differences, or else the levels. Those that failed a claim come first."""
-        leading = [result for result in self.results if result.is_leading] or self.results
-        main = [result for result in leading if result.kind == "difference"] or leading
+        main = self.leading("difference") or self.leading("level") or self.results
         return sorted(main, key=lambda result: result.held is not False)
 
     def __repr__(self) -> str:
-        state = ["withdrawn"] if self.withdrawn else []
-        if self.required:
-            state.append("passed" if self.passed else "not passed")
+        state = self.required and ("passed" if self.passed else "not passed")
         first, *others = map(repr, self.main_results)
-        text = " ".join(["Outcome", *state, first])
-        while others and len(text) + len(others[0]) < _ROOM_IN_PYTEST:
+        text = joined(" ", "Outcome", self.withdrawn and "withdrawn", state, first)
+        while others and len(text) + len(others[0]) < _LONGEST_REPR:
             text += f" {others.pop(0)}"
         text += f" and {len(others):,} more" if others else ""
-        # The numbers do not show why, if the requirement failed although every claim held.
+        # If every claim held, the numbers do not show why the requirement failed.
         is_unexplained = self.unmet and self.main_results[0].held is not False
         return f"<{text} {self.unmet[0]}>" if is_unexplained else f"<{text}>"
 
@@ -130,7 +133,7 @@ class Outcome(WithNotes):
         return as_html(self)
 
     def to_polars(self) -> "pl.DataFrame":
-        """A row for each result, with unrounded numbers. Null is unmeasured."""
+        """Return a row for each result, with unrounded numbers. Null means unmeasured."""
         import polars as pl
 
         from benchledger.report.exhibit import COLUMNS, result_row
@@ -139,40 +142,38 @@ class Outcome(WithNotes):
         return rows.with_columns(withdrawn=pl.lit(self.withdrawn is not None))
 
     def to_pandas(self) -> Any:
-        """The same as a pandas data frame. It needs pandas, but not pyarrow."""
+        """Return the same table as a pandas data frame. It needs pandas, but not pyarrow."""
         columns = self.to_polars().iter_columns()
         return import_module("pandas").DataFrame({each.name: each.to_numpy() for each in columns})
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
         return self.model_dump(mode="json") | {"passed": self.passed}
-
-
-_MOST_FLIPS = 100
 
 
 def outcome_of(
     round_: Round, notes: Sequence[str] = (), analysis: Analysis | None = None
 ) -> Outcome:
     analysis = analysis or analyse(round_)
-    headline = [r for r in analysis.results if r.flips and r.is_leading]
+    results = analysis.results
+    paired = [result for result in results if result.flips and result.is_leading]
     flipped = {
         result.id: tuple(
             FlippedItem(**row)
             for gained in (True, False)
             for row in flips.filter(gained=gained).head(_MOST_FLIPS).iter_rows(named=True)
         )
-        for result, flips in zip(headline, flipped_items(round_, headline), strict=True)
+        for result, flips in zip(paired, flipped_items(round_, paired), strict=True)
     }
     return Outcome(
-        results=analysis.results,
+        results=results,
         fingerprint=analysis.fingerprint,
         run_scores=analysis.run_scores,
         flipped=flipped,
         question=round_.experiment.question,
         notes=(*analysis.notes, *notes),
-        ranking=tuple(entry for board in rankings(analysis.results) for entry in board.entries()),
-        curves=tuple(curves(round_.experiment, analysis.results)),
-        factors=tuple(factor_effects(round_, analysis.results)),
-        matrix=preset_matrix(round_.experiment, analysis.results),
+        ranking=tuple(entry for board in rankings(results) for entry in board.entries()),
+        curves=tuple(curves(round_.experiment, results)),
+        factors=tuple(factor_effects(round_, results)),
+        matrix=preset_matrix(round_.experiment, results),
     )

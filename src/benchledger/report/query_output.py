@@ -1,4 +1,4 @@
-"""A query's answer as a table, CSV or JSON, a line at a time."""
+"""Writes a query's answer as a table, CSV or JSON, one line at a time."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ _ROWS_THAT_SET_WIDTHS = 1000
 
 
 def table_lines(answer: Answer) -> Iterator[str]:
-    """Nothing is cut short: a cell that is wider than those before it pushes its row out."""
+    """Align the columns by the first rows. A later, wider cell is printed whole."""
     head = list(islice(answer.rows, _ROWS_THAT_SET_WIDTHS))
     numeric = [
         column
@@ -23,16 +23,15 @@ def table_lines(answer: Answer) -> Iterator[str]:
         if any(type(json_value(cell)) in (int, float) for cell in cells)
     ]
     table = Table(_table_row(answer.columns), [*map(_table_row, head)], numeric)
-    table.rows.insert(0, tuple("-" * width for width in table.widths()))
-    return table.aligned(map(_table_row, answer.rows))
+    rule = tuple("-" * width for width in table.widths())
+    return Table(table.header, [rule, *table.rows], numeric).aligned(map(_table_row, answer.rows))
 
 
 def csv_lines(answer: Answer) -> Iterator[str]:
-    """An empty cell is NULL."""
+    """Write NULL as an empty cell."""
     buffer = io.StringIO()
     writer = csv.writer(buffer)
-    rows: Iterable[Iterable[Any]] = chain([answer.columns], answer.rows)
-    for row in rows:
+    for row in chain([answer.columns], answer.rows):
         writer.writerow(map(_csv_cell, row))
         yield buffer.getvalue().removesuffix("\r\n")
         buffer.seek(0)
@@ -40,7 +39,7 @@ def csv_lines(answer: Answer) -> Iterator[str]:
 
 
 def json_lines(answer: Answer) -> Iterator[str]:
-    """One array, with an object for each row."""
+    """Write one array, with an object for each row."""
     pending = "["
     for index, row in enumerate(answer.dicts()):
         yield f"{pending}," if index else pending
@@ -50,15 +49,8 @@ def json_lines(answer: Answer) -> Iterator[str]:
 
 
 def _table_row(cells: Iterable[Any]) -> Row:
-    return tuple(map(_table_cell, cells))
-
-
-def _table_cell(cell: Any) -> str:
-    value = json_value(cell)
-    if value is None:
-        return "NULL"
-    text = f"{value:.10g}" if isinstance(value, float) else _text(value)
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+    texts = (f"{v:.10g}" if isinstance(v, float) else _text(v) for v in map(json_value, cells))
+    return tuple(printable(text).replace("\n", "\\n").replace("\t", "\\t") for text in texts)
 
 
 def _csv_cell(cell: Any) -> str:
@@ -69,6 +61,6 @@ def _csv_cell(cell: Any) -> str:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, list | dict):
+    if isinstance(value, list | dict | bool):
         return json.dumps(value, ensure_ascii=False)
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return "NULL" if value is None else str(value)

@@ -1,11 +1,11 @@
-"""A result as readers see it: in words, with its conditions, and the colour of its verdict."""
+"""Describes a result for the site and for exports: its words, its conditions and its colour."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from benchledger.core import numbers
-from benchledger.core.result import Alternative, Caveat, Result, Threshold, slice_label
+from benchledger.core.result import Caveat, Result
 from benchledger.plans.plan import AS_MEASURED
 from benchledger.report.audit import correction
 
@@ -17,50 +17,35 @@ class State(NamedTuple):
     tone: Tone
 
 
-_WORDS: dict[State, tuple[str, ...]] = {
-    State("●", "good"): ("improved", "better"),
-    State("■", "bad"): ("regressed", "worse"),
-    State("●", "plain"): ("ahead",),
-    State("■", "plain"): ("behind",),
-    State("◆", "info"): ("equivalent",),
-    State("✓", "good"): ("pass", "passed", "held", "met", "gated", "current", "accepted"),
-    State("✕", "bad"): ("block", "blocked", "failed", "missed", "invalid", "unreadable"),
-    State("⊘", "bad"): ("withdrawn", "removed", "over budget"),
-    State("!", "warn"): (
-        "warn",
-        "warned",
-        "waived",
-        "interrupted",
-        "recomputed",
-        "moved since",
-        "withheld",
-        "draft",
-    ),
-    State("◇", "warn"): ("exploratory", "proposed"),
-    State("»", "plain"): ("superseded", "replaced"),
-    State("□", "plain"): ("not applicable", "not gated"),
+_WORDS = {
+    State("●", "good"): "improved, better",
+    State("■", "bad"): "regressed, worse",
+    State("●", "plain"): "ahead",
+    State("■", "plain"): "behind",
+    State("◆", "info"): "equivalent",
+    State("✓", "good"): "pass, passed, held, met, gated, current, accepted",
+    State("✕", "bad"): "block, blocked, failed, missed, invalid, unreadable",
+    State("⊘", "bad"): "withdrawn, removed, over budget",
+    State("!", "warn"): "warn, warned, waived, interrupted, recomputed, moved since, withheld, "
+    "draft",
+    State("◇", "warn"): "exploratory, proposed",
+    State("»", "plain"): "superseded, replaced",
+    State("□", "plain"): "not applicable, not gated",
 }
-_STATES = {word: marked for marked, words in _WORDS.items() for word in words}
+_STATES = {word: marked for marked, words in _WORDS.items() for word in words.split(", ")}
+_MET = {True: "met", False: "missed", None: numbers.UNMEASURED}
+_CONDITIONS = ("errata", "without-errata", "with-excluded-items", "items-revised", "grew-from")
+"""The codes of the caveats that must go wherever the number goes."""
 
 
 def state(word: str) -> State:
+    """Return the sign and colour of a badge, given the badge's word."""
     return _STATES.get(word, State("○", "plain"))
-
-
-_ALTERNATIVES = {
-    "errors-fail": "with errors as failures",
-    "errors-exclude": "with errors left out",
-    "least-favourable": "with gaps filled least favourably",
-    "score": "with the score interval",
-    "calibrated": "calibrated",
-    "without-errata": "without the errata",
-    "raw": "before calibration",
-}
 
 
 @dataclass(frozen=True)
 class Goal:
-    """What was asked of a result beforehand: a prediction, or a line of the contract."""
+    """A prediction or a line of the contract, and whether the result met it."""
 
     kind: Literal["prediction", "target", "contract"]
     text: str
@@ -73,7 +58,7 @@ class Goal:
 
 @dataclass(frozen=True)
 class Relative:
-    """Another round that was made of the same answers, and what it makes of one result."""
+    """Another round that was made from the same answers, with its version of one result."""
 
     round: str
     made: str
@@ -127,7 +112,7 @@ class ResultView:
 
     @property
     def is_muted(self) -> bool:
-        """Whether it no longer speaks for its experiment, so that its outcome has no colour."""
+        """Whether the result is withdrawn or replaced, and so is shown without colour."""
         return self.is_struck or self.replaced
 
     @property
@@ -140,12 +125,13 @@ class ResultView:
 
     @property
     def contract(self) -> list[Goal]:
-        result = self.result
         return [
             Goal(
-                "target" if line.target else "contract", numbers.threshold(result, line), _met(line)
+                "target" if line.target else "contract",
+                numbers.threshold(self.result, line),
+                _MET[line.held] if line.applicable else "not applicable",
             )
-            for line in result.thresholds
+            for line in self.result.thresholds
         ]
 
     @property
@@ -176,12 +162,18 @@ class ResultView:
         if result.baseline is not None:
             before = numbers.level(result, result.baseline_value)
             text += f", against {before} for {wording.arm(result.baseline)}"
-        return f"{text}, where {slice_label(result.slice)}" if result.slice else text
+        return numbers.in_slice(text, result.slice, "where ")
 
     @property
     def estimate_note(self) -> str | None:
         note = numbers.estimate_note(self.result)
         return note and f"{note[0].upper()}{note[1:]}."
+
+    @property
+    def named_estimate_note(self) -> str | None:
+        """The same note with the metric's name, for a place that shows other metrics too."""
+        note = numbers.estimate_note(self.result)
+        return note and f"For {numbers.metric_name(self.result)}, {note}."
 
     @property
     def subject(self) -> str:
@@ -223,73 +215,54 @@ class ResultView:
         """The small print under a row of results."""
         result = self.result
         found = [self.arm_values, self.sample, f"noise floor {self.floor}"]
-        found += filter(None, [numbers.estimate_note(result), "uncorrected" * result.uncorrected])
+        found += [numbers.estimate_note(result) or "", "uncorrected" if result.uncorrected else ""]
         if result.p is not None:
             found.append(f"p {numbers.p_value(result.p)}")
         if result.verdict == "inconclusive" and result.resolvable is not None:
-            found.append(f"could resolve {numbers.change(result, result.resolvable, signed=False)}")
-        if result.standing in ("exploratory", "post-hoc"):
+            found.append(f"could resolve {numbers.size(result, result.resolvable)}")
+        if not result.is_leading:
             found.append(result.standing.replace("-", " "))
-        found += map(self._alternative, result.alternatives)
-        found += map(numbers.confusion, result.confusion)
+        found += [*numbers.alternatives(result), *map(numbers.confusion, result.confusion)]
         if grounds := numbers.grounds(result):
-            found.append(f"{numbers.verdict_word(result)}{grounds}")
-        for rate in result.pass_rates:
-            found.append(f"pass@{rate.k} {numbers.percent(rate.any)}%")
-            found.append(f"pass^{rate.k} {numbers.percent(rate.all)}%")
-        return list(filter(None, found))
+            found.append(f"{self.verdict}{grounds}")
+        return [*filter(None, found), *numbers.passes(result)]
 
     @property
     def conditions(self) -> list[str]:
         """The sentences that must accompany the number wherever it is shown."""
-        is_unsaid = self.is_subset and self.sample not in (self.result.qualifier or "")
-        subset = f"On {self.sample}." if is_unsaid else None
-        # Other metrics' numbers may stand beside it, so the note says which one it is about.
-        note = numbers.estimate_note(self.result)
-        note = note and f"For {numbers.metric_name(self.result)}, {note}."
-        return list(filter(None, [note, subset, *self.provisos]))
+        subset = f"On {self.sample}." if self.is_subset else None
+        return [*filter(None, [self.named_estimate_note, subset]), *self.provisos]
 
     @property
     def provisos(self) -> list[str]:
-        """The conditions, for a place that already gives the sample."""
-        waivers = (f"Waived {waiver}" for waiver in self.waivers)
-        withdrawn = "Its round is withdrawn." if self.withdrawn else None
-        audit = self.result.audit
-        judge = correction(self.result, audit) if audit and audit.moves else None
-        looks = self.looks and f"{self.looks}."
-        caveats = {caveat.code: caveat.message for caveat in self.result.caveats}
-        errata = map(caveats.get, ("errata", "without-errata", "with-excluded-items"))
-        top_up = map(caveats.get, ("items-revised", "grew-from"))
-        # The caveat that counts the errata says already that they are post hoc.
-        repeated = caveats.get("post-hoc-errata", "") if "errata" in caveats else ""
-        qualifier = " ".join((self.result.qualifier or "").replace(repeated, "").split())
-        found = [withdrawn, qualifier, judge, *errata, *top_up, self.lineage, looks, *waivers]
-        return list(filter(None, found))
-
-    @property
-    def lineage(self) -> str:
-        """Say how the round was derived, and what other analyses of its answers found."""
-        own = f"{self.made.capitalize()} from stored answers. " * (self.made != AS_MEASURED)
-        others = "; ".join(relative.beside(self.result) for relative in self.relatives)
-        return f"{own}Other analyses: {others}." if others else own.strip()
+        """The conditions, without the sample and the method of estimation."""
+        result, audit = self.result, self.result.audit
+        caveats = {caveat.code: caveat.message for caveat in result.caveats}
+        others = "; ".join(relative.beside(result) for relative in self.relatives)
+        found = [
+            "Its round is withdrawn." if self.withdrawn else None,
+            result.qualifier,
+            correction(result, audit) if audit and audit.moves else None,
+            *map(caveats.get, _CONDITIONS),
+            None if self.made == AS_MEASURED else f"{self.made.capitalize()} from stored answers.",
+            others and f"Other analyses: {others}.",
+            self.looks and f"{self.looks}.",
+        ]
+        return [*filter(None, found), *(f"Waived {waiver}" for waiver in self.waivers)]
 
     @property
     def is_subset(self) -> bool:
         return self.result.n_total is not None and self.result.n_total > self.result.n_items
 
     def to_dict(self) -> dict[str, object]:
-        """The result as `show --json` has it, and what the gate made of it."""
+        """Return the result as `show --json` prints it, with its standing at the gate."""
         standing = {"gated": self.gated, "waivers": self.waivers, "withdrawn": self.withdrawn}
         return self.result.model_dump(mode="json") | standing
-
-    def _alternative(self, other: Alternative) -> str:
-        limits = "" if other.low is None else numbers.limits(self.result, other.low, other.high)
-        return f"{_ALTERNATIVES[other.name]} {numbers.amount(self.result, other.value)} {limits}"
 
 
 @dataclass(frozen=True)
 class ResultTable:
-    """Results with their caveats as footnotes, each said once."""
+    """A table of results, with each distinct caveat as one footnote."""
 
     rows: Sequence[ResultView]
     left_out: int = 0
@@ -305,36 +278,18 @@ class ResultTable:
 
 
 def _goal_of_claim(result: Result) -> Goal:
-    outcome = held_or_failed(result.held)
+    text, outcome = numbers.expected(result), held_or_failed(result.held)
+    if result.expect in ("improved", "regressed"):
+        return Goal("prediction", f"{text}, by any amount", outcome)
     if result.expect != "no-worse":
-        is_plain = result.expect == result.verdict and result.margin is None
-        return Goal("prediction", "" if is_plain else f"expected {expected(result)}", outcome)
-    loss = (result.delta or 0) * (-1 if result.better == "higher" else 1)
-    text, margin = expected(result), result.margin or 0
-    if result.delta is not None and loss <= margin and not result.held:
-        worst = -(result.low or 0) if result.better == "higher" else result.high or 0
-        text += (
-            "; the interval crosses the target" if worst >= margin else "; the evidence falls short"
-        )
+        return Goal("prediction", f"expected {text}", outcome)
+    sign, limit = (-1, result.low) if result.better == "higher" else (1, result.high)
+    margin = result.margin or 0
+    if result.delta is not None and sign * result.delta <= margin and not result.held:
+        crosses = sign * (limit or 0) >= margin
+        text += "; the interval crosses the target" if crosses else "; the evidence falls short"
     return Goal("target", text, outcome)
-
-
-def expected(result: Result, *, with_margin: bool = True) -> str:
-    """A claim's prediction: `improved`, or `no worse than +100.0%`."""
-    margin = result.margin if with_margin else None
-    if margin is not None and result.expect == "no-worse":
-        sign = "-" if result.better == "higher" else "+"
-        return f"no worse than {sign * bool(margin)}{numbers.change(result, margin, signed=False)}"
-    if margin is not None and result.expect == "equivalent":
-        return f"equivalent, within {numbers.change(result, margin, signed=False)}"
-    return (numbers.verdict_word(result, result.expect) or "").replace("-", " ")
 
 
 def held_or_failed(held: bool | None) -> str:
     return {True: "held", False: "failed", None: "undecided"}[held]
-
-
-def _met(line: Threshold) -> str:
-    if not line.applicable:
-        return "not applicable"
-    return {True: "met", False: "missed", None: numbers.UNMEASURED}[line.held]

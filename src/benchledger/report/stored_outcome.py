@@ -1,4 +1,4 @@
-"""The outcome of a round in the ledger, with what the rest of the project says about it."""
+"""Builds the outcome of a recorded round, with what the rest of the project knows about it."""
 
 from collections.abc import Sequence
 
@@ -18,55 +18,42 @@ from benchledger.report.outcome import Outcome, outcome_of
 
 
 def named_outcome(workspace: Workspace, name: str) -> Outcome:
-    """Of a round, or of an experiment's latest, with a note for each later one passed over."""
+    """Build the outcome of a round, or of an experiment's latest, noting any later unusable one."""
     stored, rounds = workspace.round_named(name), workspace.ledger.rounds_of(name)
-    notes = [
-        Note(
-            f"The later round {later.id} is {'withdrawn' if later.is_sealed else 'interrupted'}.",
-            "later-round-passed-over",
-            {"round": later.id},
-        )
-        for later in (rounds[rounds.index(stored) + 1 :] if rounds else ())
-    ]
+    notes = []
+    for later in rounds[rounds.index(stored) + 1 :] if rounds else ():
+        text = f"The later round {later.id} is {'withdrawn' if later.is_sealed else 'interrupted'}."
+        notes.append(Note(text, "later-round-passed-over", {"round": later.id}))
     return stored_outcome(workspace, stored, notes)
 
 
 def new_outcome(workspace: Workspace, stored: StoredRound, notes: Sequence[str]) -> Outcome:
-    """Of a round that was just recorded, whose results no fault of an earlier round may hide."""
+    """Build the outcome of a new round. A fault in an earlier round must not hide its results."""
     try:
         since = change_since(workspace, stored)
     except BenchError as error:
-        since, notes = (
-            None,
-            [
-                *notes,
-                Note(f"The earlier rounds could not be compared: {error}", "comparison-failed"),
-            ],
-        )
-    return stored_outcome(workspace, stored, notes).model_copy(update={"since": since})
+        failure = Note(f"The earlier rounds could not be compared: {error}", "comparison-failed")
+        since, notes = None, [*notes, failure]
+    return stored_outcome(workspace, stored, notes).replace(since=since)
 
 
 def stored_outcome(workspace: Workspace, stored: StoredRound, notes: Sequence[str] = ()) -> Outcome:
-    analysis = analysis_of(workspace, stored)
-    results = tuple(map(stored.on_its_split, analysis.results))
-    analysis = analysis.model_copy(update={"results": results})
+    analysis, ledger = analysis_of(workspace, stored), workspace.ledger
+    analysis = analysis.replace(results=tuple(map(stored.on_its_split, analysis.results)))
     revised = [f"{disagreement_text(*pair)}." for pair in recomputed_differences(workspace, stored)]
-    withdrawal = workspace.ledger.withdrawal(stored)
-    looks = looks_at(workspace, stored)
-    name = workspace.ledger.name_today(stored.experiment)
-    latest = workspace.ledger.latest(name)
-    alerts = notes_on_keeping(workspace, stored)
-    known = {
-        "round": stored.id,
-        "derived_from": stored.plan.derived_from,
-        "question": workspace.declaration_of(stored).question,
-        "alerts": tuple(alerts),
-        "withdrawn": withdrawal and withdrawal.reason,
-        "looks": looks and str(looks),
-        "spent": (spent := round_spending(stored)),
-        "spent_text": spending_text(stored.plan.declaration, paid(spent)),
-        "short_name": name if latest and latest.id == stored.id else None,
-        "new_slug": None if (workspace.root / FINDINGS / f"{name}.md").exists() else name,
-        "is_source_cited": is_source_cited(workspace, stored),
-    }
-    return outcome_of(stored.load(), [*alerts, *notes, *revised], analysis).model_copy(update=known)
+    name, alerts = ledger.name_today(stored.experiment), notes_on_keeping(workspace, stored)
+    withdrawal, latest = ledger.withdrawal(stored), ledger.latest(name)
+    looks, spent = looks_at(workspace, stored), round_spending(stored)
+    return outcome_of(stored.load(), [*alerts, *notes, *revised], analysis).replace(
+        round=stored.id,
+        derived_from=stored.plan.derived_from,
+        question=workspace.declaration_of(stored).question,
+        alerts=tuple(alerts),
+        withdrawn=withdrawal and withdrawal.reason,
+        looks=looks and str(looks),
+        spent=spent,
+        spent_text=spending_text(stored.plan.declaration, paid(spent)),
+        short_name=name if latest and latest.id == stored.id else None,
+        new_slug=None if (workspace.root / FINDINGS / f"{name}.md").exists() else name,
+        is_source_cited=is_source_cited(workspace, stored),
+    )

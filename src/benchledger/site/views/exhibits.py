@@ -45,7 +45,7 @@ def of_finding(
         notes += [HOW_TO_READ] if any(row.result.rank for row in rows) else []
     else:
         shown = [number for number in cited if number in (cited[0], view.lead, *chart.numbers)]
-        notes = notes_on(shown, chart.caption)
+        notes = notes_on(shown)
     notes += filter(None, [view.finding.asymmetry])
     notes += (f"Since then, {s.subject} has moved by {s.change}." for s in view.later_steps)
     if failed := view.failed_predictions:
@@ -86,7 +86,7 @@ def of_round(
         source += " A finding that passed the publish gate cites it."
     if published.successor:
         warning += f" Replaced by {published.successor.id}."
-    notes = notes_on(shown, chart.caption if chart and not for_table else "")
+    notes = notes_on(shown)
     return Exhibit(title, chart, rows, notes, source, warning.strip())
 
 

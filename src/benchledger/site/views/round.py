@@ -17,7 +17,7 @@ from benchledger.core.scrub import scrub
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
-from benchledger.report.result_view import ResultTable, ResultView, expected, held_or_failed
+from benchledger.report.result_view import ResultTable, ResultView, held_or_failed
 from benchledger.report.tables import factor_text
 from benchledger.site.views.datasets import ErratumLine
 from benchledger.site.views.matrix_table import matrix_of
@@ -220,7 +220,7 @@ class RoundRecord:
             Prediction(
                 self.round.privacy.result(result).id,
                 numbers.subject(self.round.privacy.result(result)),
-                expected(result, with_margin=result.id in self.round.numbers),
+                numbers.expected(result, with_margin=result.id in self.round.numbers),
                 held_or_failed(result.held),
                 self._timing(claim_name(result)),
                 self.round.numbers.get(result.id),
