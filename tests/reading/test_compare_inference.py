@@ -105,7 +105,7 @@ def test_a_stray_value_among_passes_is_an_error_with_its_line(tmp_path):
 
 def test_percent_in_one_file_and_shares_in_the_other_is_refused(tmp_path):
     message = with_column(tmp_path, "accuracy", [0.5, 0.7, 0.9], [50, 70, 90], status=2)
-    assert "outside the range" in message
+    assert "--scale accuracy/new=0.01" in message
 
 
 def test_no_range_is_guessed_beyond_zero_to_one(tmp_path):

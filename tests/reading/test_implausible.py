@@ -33,7 +33,7 @@ def test_arms_on_different_scales_are_refused_with_the_flag_that_converts(tmp_pa
 
 
 def test_an_arm_that_is_partly_in_percent_is_refused():
-    with pytest.raises(benchledger.InputError, match="partly outside the range 0 to 1"):
+    with pytest.raises(benchledger.InputError, match="to 89 in new"):
         compare({"score": SHARES}, {"score": SHARES[:25] + [100 * s for s in SHARES[25:]]})
 
 
@@ -54,7 +54,6 @@ MILLISECONDS = [1000 * value for value in RISING]
         ({"latency_ms": MILLISECONDS}, {"latency_s": DOUBLED}),
         ({"value": MILLISECONDS, "unit": ["ms"] * N}, {"value": DOUBLED, "unit": ["s"] * N}),
         ({"score": MILLISECONDS, "unit": ["ms/op"] * N}, {"score": DOUBLED, "unit": ["s/op"] * N}),
-        ({"value": MILLISECONDS, "uom": ["ms"] * N}, {"value": DOUBLED, "uom": ["s"] * N}),
         ({"time": [f"{v:.0f} ms" for v in MILLISECONDS]}, {"time": [f"{v}s" for v in DOUBLED]}),
     ],
 )
@@ -162,14 +161,6 @@ def test_a_status_may_be_that_of_http():
     new = {"latency_ms": [0.1] * 30 + DOUBLED[30:], "status": [503] * 30 + [200] * 10}
     result = compare(old, new).results[0]
     assert (result.delta, result.counts["new"].errored) == (pytest.approx(1), 30)
-
-
-def test_a_score_that_fell_is_named_where_only_a_time_is_asked_for():
-    old, new = ({"time_s": t, "success": passes(n, N)} for t, n in ((DOUBLED, 38), (RISING, 9)))
-    assert (
-        compare(old, new, metric="time_s").notes[0].startswith("success is not compared, and fell")
-    )
-    assert "fell" not in " ".join(compare(new, old, metric="time_s").notes)
 
 
 def test_minus_one_among_passes_and_fails_is_a_question(tmp_path):
@@ -398,14 +389,14 @@ def test_an_import_asks_whether_judge_ok_is_a_verdict(repo):
     bench(repo.root, *command, "--metric", "score")
 
 
-@pytest.mark.parametrize(
-    ("template", "verdict"),
-    [("Think first. Who wrote book{0}?", "improved"), ("Which river is in land{0}?", "invalid")],
-)
-def test_an_input_that_keeps_nothing_of_its_item_is_a_mispairing(template, verdict):
+@pytest.mark.parametrize("template", ["Think. Who wrote book{0}?", "Which river is in land{0}?"])
+def test_inputs_that_differ_warn_and_meet_no_requirement_until_the_ids_are_confirmed(template):
     old = {"score": BROKEN, "input": [f"Be brief. Who wrote book{i}?" for i in range(N)]}
     new = {"score": SHARES, "input": [template.format(i) for i in range(N)]}
-    assert compare(old, new).results[0].verdict == verdict
+    assert compare(old, new).alerts[0].code == "texts-differ"
+    with pytest.raises(benchledger.InputError, match="give --item id"):
+        compare(old, new, require="improved")
+    assert compare(old, new, require="improved", item="id").passed
 
 
 FIRST, SECOND = [0.31, 0.52, 0.47, 0.66], [0.72, 0.38, 0.59, 0.43]

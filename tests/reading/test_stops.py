@@ -260,3 +260,50 @@ def test_a_verdict_is_not_taken_for_a_ratio_of_counts(tmp_path):
         {"passed": new, "built": new, "tries": [1] * N, "size": RISING},
     )
     assert "pooled" not in bench(tmp_path, *FILES).stdout
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("dataset", ["squad", "nq"]),
+        ("benchmark", ["mmlu", "gsm8k"]),
+        ("k", [5, 10]),
+        ("reranked", [True, False]),
+        ("split", ["train", "dev", "test"]),
+    ],
+)
+@pytest.mark.parametrize("score", ["accuracy", "Trefferquote"])
+def test_no_command_takes_a_few_averages_for_items(tmp_path, column, values, score):
+    old = [0.61 + n / 10 for n in range(len(values))]
+    new = [value + 0.05 + n / 1000 for n, value in enumerate(old)]
+    models = [model for model in "ab" for _ in values]
+    write_csv(tmp_path / "all.csv", model=models, **{column: values * 2, score: old + new})
+    for name, scores in (("old", old), ("new", new)):
+        write_csv(tmp_path / f"{name}.csv", **{column: values, score: scores})
+    for command in (("compare", "all.csv"), ("compare", "all.csv", "--arm", "model"), FILES):
+        error = bench_json(tmp_path, *command, status=2)["error"]
+        assert (error["code"], error["fields"]["commands"]) == ("only-aggregates", [])
+
+
+def classifier(folder):
+    actual = ["ok", "ok", "ok", "fraud"] * 10
+    for name, missed in (("old", 6), ("new", 2)):
+        predicted = ["ok"] * 4 * missed + actual[4 * missed :]
+        write_csv(folder / f"{name}.csv", id=ids(N), y_true=actual, y_pred=predicted, p=SHARES)
+
+
+def test_predicted_classes_are_offered_as_accuracy_and_f1_and_never_as_a_pass(tmp_path):
+    classifier(tmp_path)
+    commands = printed_commands(tmp_path, *FILES)
+    assert not any("--pass" in command for command in commands)
+    assert "macro_f1=macro_f1(y_pred, y_true)" in commands[1]
+    assert levels(after_pasting(tmp_path, *FILES)) == [0.85, 0.95]
+
+
+@pytest.mark.parametrize(("function", "other"), [("precision", "y_pred"), ("auc", "p")])
+def test_a_formula_with_the_true_class_first_stops(tmp_path, function, other):
+    classifier(tmp_path)
+    given = ("--metric", f"{function}(y_true, {other})", "--positive", "fraud")
+    assert (
+        f"{function}={function}({other}, y_true)" in printed_commands(tmp_path, *FILES, *given)[0]
+    )

@@ -1,7 +1,7 @@
 """Turns a stop in reading into whole commands to paste. Each is tried before it is printed."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,14 +9,14 @@ from pathlib import Path
 from benchledger.core.errors import BenchError, InputError
 from benchledger.core.notices import note
 from benchledger.reading.columns import table_of_columns
-from benchledger.reading.inputs import named_inputs
+from benchledger.reading.inputs import Given
+from benchledger.reading.items import ONLY_AGGREGATES
 from benchledger.reading.options import Options
 from benchledger.reading.stops import Choice, UndeclaredError
 
 _MOST_COMMANDS = 5
 _MOST_TRIES = 24
 _MOST_STEPS = 4
-_MOST_BRANCHES = 2
 
 
 @note
@@ -30,35 +30,36 @@ class Invocation:
 
     command: Sequence[str]
     """The words before the files, such as `import NAME`."""
-    inputs: Sequence[object]
+    inputs: Sequence[Given]
     options: Options
     attempt: Callable[[Options], object]
     """Reads the inputs with some options, and raises an error if that fails."""
     other_flags: Sequence[str] = ()
     tries: int = 0
+    refusal: UndeclaredError | None = None
+    """Set if the likeliest reading shows that the files hold only averages."""
 
     def explain(self, stop: UndeclaredError) -> InputError:
-        """The stop as an error that shows the columns and the commands that work."""
-        found = list(islice(self._working(stop.choices, self.options), _MOST_COMMANDS))
-        commands = {self.written(options): condition for condition, options in reversed(found)}
-        ordered = list(dict.fromkeys(self.written(options) for _, options in found))
-        parts = [
-            stop.remedy,
-            table_of_columns(stop.sheet) if stop.sheet else "",
-            "\n".join(f"{commands[command]}:\n  {command}" for command in ordered),
-        ]
-        if not (ordered or stop.remedy):
-            parts.append("Say how to read it with --item, --metric, --pass, --rows or --query.")
-        remedy = "\n\n".join(filter(None, parts))
-        remedy = remedy if stop.remedy else f"\n{remedy}"
-        return InputError(stop.problems, remedy, code=stop.code, **stop.fields, commands=ordered)
-
-    def as_notes(self, choices: Sequence[Choice]) -> list[str]:
-        """Other readings of files that were read without a stop."""
-        found = (
-            each for choice in choices for each in islice(self._working([choice], self.options), 1)
+        """Make the error that shows the columns, and the commands that work."""
+        commands: dict[str, str] = {}
+        for condition, options in islice(self._working(stop.choices, self.options), _MOST_COMMANDS):
+            commands.setdefault(self._written(options), condition)
+        if self.refusal and stop.code != ONLY_AGGREGATES:
+            stop, commands = self.refusal, {}
+        listed = "\n".join(f"{condition}:\n  {command}" for command, condition in commands.items())
+        if not (listed or stop.remedy):
+            listed = "Say how to read it with --item, --metric, --pass, --rows or --query."
+        parts = (stop.remedy, table_of_columns(stop.sheet) if stop.sheet else "", listed)
+        remedy = ("" if stop.remedy else "\n") + "\n\n".join(filter(None, parts))
+        return InputError(
+            stop.problems, remedy, code=stop.code, **stop.fields, commands=[*commands]
         )
-        return [other_reading(condition, self.written(options)) for condition, options in found]
+
+    def as_notes(self, choices: Iterable[Choice]) -> Iterator[str]:
+        """Give a command for each other reading of files that were read without a stop."""
+        for choice in choices:
+            for condition, options in islice(self._working([choice], self.options), 1):
+                yield other_reading(condition, self._written(options))
 
     def _working(
         self, choices: Sequence[Choice], options: Options, step: int = 1
@@ -69,35 +70,37 @@ class Invocation:
                 return
             self.tries += 1
             try:
-                changed = options.changed(choice.options)
+                changed = options.adding(choice.options)
                 self.attempt(changed)
             except UndeclaredError as stop:
-                further = self._working(stop.choices, changed, step + 1)
-                # Only the likeliest choice branches, but nothing favours either direction.
-                branches = _MOST_BRANCHES if place == 0 or stop.code == "no-direction" else 1
-                is_worth_it = step < _MOST_STEPS and changed != options
-                for condition, final in islice(further, branches if is_worth_it else 0):
-                    yield f"{choice.condition}, and {condition[0].lower()}{condition[1:]}", final
+                is_likeliest = self.tries == step
+                if stop.code == ONLY_AGGREGATES and not stop.choices and is_likeliest:
+                    self.refusal = stop
+                if step < _MOST_STEPS and changed != options:
+                    # Only the likeliest choice branches, but nothing favours either direction.
+                    branches = 2 if place == 0 or stop.code == "no-direction" else 1
+                    further = islice(self._working(stop.choices, changed, step + 1), branches)
+                    for then, final in further:
+                        yield f"{choice.condition}, and {then[0].lower()}{then[1:]}", final
             except BenchError:
                 continue
             else:
                 yield choice.condition, changed
 
-    def written(self, options: Options) -> str:
-        """The command line or, for tables in memory, the call in Python."""
-        given = list(named_inputs(self.inputs))
-        if not all(isinstance(what, Path) for _, what in given):
+    def _written(self, options: Options) -> str:
+        """Write the command line or, for tables in memory, the call in Python."""
+        if not all(isinstance(what, Path) for _, what in self.inputs):
             stated = options.model_dump(exclude_defaults=True)
             call = "compare" if self.command[0] == "compare" else "import_files"
             return f"{call}(..., {', '.join(f'{key}={value!r}' for key, value in stated.items())})"
-        files = [f"{arm}={path}" if arm else str(path) for arm, path in given]
+        files = [f"{arm}={path}" if arm else str(path) for arm, path in self.inputs]
         files = [f"./{file}" if file.startswith("-") else file for file in files]
         words = ["bench", *self.command, *files, *options.flags(), *self.other_flags]
         return " ".join(map(_quoted, words))
 
 
 def _quoted(word: str) -> str:
-    """Quote for a shell. SQL reads better in double quotes, where those are safe."""
+    """Quote a word for a shell. SQL reads better in double quotes, where those are safe."""
     if "'" in word and not any(mark in word for mark in "$`\\!"):
         return '"' + word.replace('"', '\\"') + '"'
     return shlex.quote(word)

@@ -74,8 +74,7 @@ def prepare(
     prefixes = suite.prefixes if suite else {}
     flags = [word for s in states if not isinstance(s, Mapping) for word in ("--state", str(s))]
     flags += ["--reason", look_reason] if look_reason else []
-    command = ["import", name]
-    draft = draft_round(inputs, options, declared, command, other_flags=flags, prefixes=prefixes)
+    draft = draft_round(inputs, options, declared, ["import", name], flags, prefixes)
     draft = with_states(draft, states)
     experiment = draft.experiment
     planned = load(experiment)

@@ -1,8 +1,8 @@
-"""Settles the arm of each sheet, the arms' names, and the baseline."""
+"""Decides the arm of each sheet, the arms' names, and the baseline."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from shlex import quote
@@ -11,103 +11,45 @@ import polars as pl
 
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.hashing import hash_bytes
-from benchledger.core.notices import Some, note, some
+from benchledger.core.notices import Note
 from benchledger.core.scrub import scrub
 from benchledger.core.text import some_of
-from benchledger.reading import choices
-from benchledger.reading.inputs import ArmSheet, names_from_paths
+from benchledger.reading.choices import by_replacing, without_empty
+from benchledger.reading.inputs import names_from_paths
 from benchledger.reading.mapping import header_of, without_totals
-from benchledger.reading.names import word_set, words
-from benchledger.reading.options import Options
+from benchledger.reading.names import words
+from benchledger.reading.sheets import ArmSheet, Context, Sheets
 from benchledger.reading.stops import Choice, UndeclaredError
-from benchledger.spec.experiment import Experiment
 from benchledger.spec.fields import name_problem
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM
 
-_ARM = "arm"
-_USUAL_BASELINES = ("baseline", "base", "control", "old", "before", "main", "master")
-_EARLIER = word_set("original orig previous prev prior pre older trunk without vanilla champion")
-_LATER = word_set(
-    "new newer next latest after candidate treatment branch pr head post patched proposed "
-    "modified optimized optimised challenger"
-)
-_VERSION = re.compile(r"(?<![a-z])v(\d+(?:\.\d+)*)|(\d+\.\d+\.\d+|20\d\d-?[01]\d-?[0-3]\d)")
-_RERUNS = {"again", "rerun", "repeat"}
+_BASELINES = ("baseline", "base", "control", "old", "before", "main", "master")
+_CANDIDATES = ("new", "after", "candidate")
+_VERSION = re.compile(r"(?<![a-z])v\d+(?:\.\d+)*|\d+\.\d+\.\d+|20\d\d-?[01]\d-?[0-3]\d")
 _MOST_ARMS = 100
 _LONGEST_ARM = 56
 
 
-@note
-def arms_named_by(column: str) -> str:
-    return f"The column {column!r} names the arms."
+def split_by_column(sheets: Sheets, context: Context) -> Sheets:
+    """Make a sheet for each value of `--arm`, or of a column that is called `arm`."""
+    name = context.options.arm
+    columns = (s.rows[header] for s in sheets if (header := cells.find_column(s, "arm")))
+    if name is None and any(column.drop_nulls().n_unique() > 1 for column in columns):
+        name = "arm"
+        context.note("arms-named-by", "The column 'arm' names the arms.", column=name)
+    return [part for sheet in sheets for part in _split(sheet, name)] if name else sheets
 
 
-@note
-def files_are_arms() -> str:
-    return "Each file of the folder is an arm. For runs of one arm, write ARM=FOLDER."
-
-
-@note
-def arguments_are_arms() -> str:
-    return "Each file is an arm. For runs of one arm, name it: old=FILE new=FILE old=FILE."
-
-
-@note
-def files_compared(kind: str) -> str:
-    return f"Files are compared, not {kind}s. To compare the {kind}s, give --arm {kind}."
-
-
-@note
-def arm_renamed(given: str, recorded: str) -> str:
-    return f"The arm {given!r} is recorded as {recorded!r}."
-
-
-@note
-def baseline_chosen(arms: Some, baseline: str) -> str:
-    return f"Of {arms}, the baseline is {baseline}. Choose another with --baseline."
-
-
-@note
-def order_in_doubt(baseline: str, earlier: str) -> str:
-    return (
-        f"{baseline} comes first and is the baseline, but by their names that is {earlier}. "
-        f"Give `--baseline {quote(earlier)}`, or name the arms, as ARM=FILE."
-    )
-
-
-def split_by_column(
-    sheets: Sequence[ArmSheet], options: Options, notes: list[str]
-) -> list[ArmSheet]:
-    column = options.arm
-    if column is None and any(_holds_several_arms(sheet) for sheet in sheets):
-        column = _ARM
-        notes.append(arms_named_by(_ARM))
-    if column is None:
-        return list(sheets)
-    return [
-        each
-        for sheet in sheets
-        for each in ([sheet] if sheet.arms_by == column else _split(sheet, column, options))
-    ]
-
-
-def _holds_several_arms(sheet: ArmSheet) -> bool:
-    column = cells.find_column(sheet, _ARM)
-    return column is not None and sheet.rows[column].drop_nulls().n_unique() > 1
-
-
-def _split(sheet: ArmSheet, name: str, options: Options) -> list[ArmSheet]:
+def _split(sheet: ArmSheet, name: str) -> Sheets:
+    if sheet.arms_by == name:
+        return [sheet]  # The harness's reader has already split the file.
     column = header_of(sheet, name, "--arm")
     arms = cells.texts(sheet, column)
-    if problems := cells.problems_where(sheet, column, arms.is_null(), lambda _: "names no arm"):
-        spelt = choices.column(sheet, column)
-        filled = f"* REPLACE (coalesce({spelt}::TEXT, 'unnamed') AS {spelt})"
-        query = choices.select(options, filled)
-        offered = [
-            Choice(f"If the rows with no {column} are an arm too", {"query": query}),
-            choices.without_empty(sheet, column, options),
-        ]
+    if problems := cells.problems_where(sheet, column, arms.is_null(), "names no arm"):
+        filled = f"coalesce({sheet.sql(column)}::TEXT, 'unnamed')"
+        kept = by_replacing(f"If the rows with no {column} are an arm too", sheet, column, filled)
+        offered = [kept, without_empty(sheet, column)]
         raise UndeclaredError(problems, offered, None, "Give every trial its arm.", code="no-arm")
     names = arms.unique(maintain_order=True)
     if len(names) > _MOST_ARMS:
@@ -115,158 +57,118 @@ def _split(sheet: ArmSheet, name: str, options: Options) -> list[ArmSheet]:
         problem = Problem(cause, sheet.origin, column=column)
         raise InputError(problem, "Check --arm.", code="too-many-arms")
     if len(alike := names.filter(names.str.to_lowercase().is_duplicated())):
-        spelt = choices.column(sheet, column)
-        query = choices.select(options, f"* REPLACE (lower({spelt}) AS {spelt})")
+        rarest = min(alike, key=lambda arm: (arms == arm).sum())
         cause = f"the arms {some_of(map(repr, alike))} differ only in letter case"
-        problem = cells.problem_at(
-            sheet, int((arms == _rarest(arms, alike)).arg_true()[0]), column, cause
-        )
-        raise UndeclaredError(
-            problem, [Choice("If they are one arm", {"query": query})], code="arm-case"
-        )
-    facts = without_totals(sheet.facts)
+        problem = cells.problem_at(sheet, (arms == rarest).arg_true()[0], column, cause)
+        lowered = by_replacing("If they are one arm", sheet, column, f"lower({sheet.sql(column)})")
+        raise UndeclaredError(problem, [lowered], code="arm-case")
+    whole = replace(sheet.using(column, "arm"), facts=without_totals(sheet.facts))
+    prefix = f"{sheet.arm}-" if sheet.named else ""
     return [
-        replace(
-            sheet.using(column, "arm"),
-            arm=f"{sheet.arm}-{arm}" if sheet.named else arm,
-            own_arm=arm,
-            rows=sheet.rows.filter(arms == arm),
-            facts=facts,
-        )
+        replace(whole, arm=prefix + arm, own_arm=arm, rows=sheet.rows.filter(arms == arm))
         for arm in names
     ]
 
 
-def _rarest(arms: pl.Series, names: pl.Series) -> str:
-    return str(min(names, key=lambda name: int((arms == name).sum())))
-
-
-def split_by_file(sheets: Sequence[ArmSheet], notes: list[str]) -> list[ArmSheet]:
+def split_by_file(sheets: Sheets, context: Context) -> Sheets:
     """Make an arm of each file of a lone folder, unless its files hold different items."""
     origins = [Path(sheet.origin) for sheet in sheets]
-    one_arm = len({(sheet.argument, sheet.arm) for sheet in sheets}) == 1 and not sheets[0].named
-    if not one_arm or sheets[0].own_arm or len(set(origins)) < 2:
-        return list(sheets)
+    if any(sheet.named for sheet in sheets) or len(set(origins)) < 2:
+        return sheets
+    if len({sheet.arm for sheet in sheets}) == len(sheets):
+        _note_other_groupings(sheets, context)
+    if sheets[0].own_arm or len({(sheet.argument, sheet.arm) for sheet in sheets}) > 1:
+        return sheets
     if not pl.concat(sheet.rows[ITEM].unique() for sheet in sheets).is_duplicated().any():
-        return list(sheets)
+        return sheets
+    said = "Each file of the folder is an arm. For runs of one arm, write ARM=FOLDER."
+    context.note("files-are-arms", said)
     names = names_from_paths(origins)
-    notes.append(files_are_arms())
     return [replace(sheet, arm=names[path]) for sheet, path in zip(sheets, origins, strict=True)]
 
 
-def reading_hints(sheets: Sequence[ArmSheet]) -> Iterator[str]:
-    """Notes for when each file became an arm by default, and the user may have meant otherwise."""
-    if any(sheet.named for sheet in sheets) or len({sheet.origin for sheet in sheets}) < 2:
-        return
-    if len({sheet.arm for sheet in sheets}) < len(sheets):
-        return
-    if all(s.arms_by and s.rows[ITEM].n_unique() > 1 for s in sheets):
-        yield files_compared(sheets[0].arms_by or "")
+def _note_other_groupings(sheets: Sheets, context: Context) -> None:
+    if all(sheet.arms_by and sheet.rows[ITEM].n_unique() > 1 for sheet in sheets):
+        kind = sheets[0].arms_by
+        said = f"Files are compared, not {kind}s. To compare the {kind}s, give --arm {kind}."
+        context.note("files-compared", said, kind=kind)
     elif len({sheet.argument for sheet in sheets}) > 2:
-        yield arguments_are_arms()
+        said = "Each file is an arm. For runs of one arm, name it: old=FILE new=FILE old=FILE."
+        context.note("arguments-are-arms", said)
 
 
-def settle_arms(
-    sheets: Sequence[ArmSheet],
-    options: Options,
-    declared: Experiment | None,
-    notes: list[str],
-    *,
-    for_ledger: bool,
-) -> tuple[list[ArmSheet], str]:
-    """The sheets under their final names, and the baseline."""
-    names = {sheet.arm: safe_arm(sheet.arm) if for_ledger else sheet.arm for sheet in sheets}
-    if for_ledger:
-        _require_distinct(names)
-        notes += [arm_renamed(a, b) for a, b in names.items() if a != b]
-    if declared and len(declared.arms) == 1 and not any(p.named or p.own_arm for p in sheets):
+def settle_arms(sheets: Sheets, context: Context) -> tuple[Sheets, str]:
+    """Return the sheets under their arms' final names, and the baseline."""
+    declared, wanted = context.declared, context.options.baseline
+    names = {sheet.arm: sheet.arm for sheet in sheets}
+    if context.for_ledger:
+        names = _folder_names(names, context)
+    if declared and len(declared.arms) == 1 and not any(s.named or s.own_arm for s in sheets):
         names = dict.fromkeys(names, declared.control)
     sheets = [replace(sheet, arm=names[sheet.arm]) for sheet in sheets]
     arms = list(dict.fromkeys(names.values()))
-    if declared:
-        _require_declared(arms, declared)
-    wanted = options.baseline and names.get(options.baseline, options.baseline)
-    if wanted and wanted not in arms:
-        raise InputError(
-            f"--baseline {wanted}: there is no such arm.", suggest(wanted, arms), code="no-such-arm"
-        )
-    baseline = wanted or (declared.control if declared else _first_arm(sheets, notes))
-    if len({sheet.argument for sheet in sheets}) == 1 and not any(p.metrics for p in sheets):
+    if declared and set(arms) != set(declared.arms):
+        causes = [f"The experiment has no arm {arm!r}." for arm in arms if arm not in declared.arms]
+        causes += [f"No file holds the arm {arm!r}." for arm in declared.arms if arm not in arms]
+        example = " ".join(f"{arm}=FILE" for arm in declared.arms)
+        remedy = f"Name each file's arm, as in `{example}`, or edit `arms` in bench.yaml."
+        raise InputError([Problem(cause) for cause in causes], remedy, code="other-arms")
+    if wanted and (wanted := names.get(wanted, wanted)) not in arms:
+        cause = f"--baseline {wanted}: there is no such arm."
+        raise InputError(cause, suggest(wanted, arms), code="no-such-arm")
+    baseline = wanted or (declared.control if declared else _default_baseline(sheets, context))
+    if len({sheet.argument for sheet in sheets}) == 1 and not any(s.metrics for s in sheets):
         sheets.sort(key=lambda sheet: sheet.arm != baseline)  # One table gives no run order.
     return sheets, baseline
 
 
-def _first_arm(sheets: Sequence[ArmSheet], notes: list[str]) -> str:
-    """The baseline. Among the arms of one argument, a name such as `old` comes first."""
+def _default_baseline(sheets: Sheets, context: Context) -> str:
+    """Choose an arm of the first argument, and warn if a later one is named like the baseline."""
     arms = list(dict.fromkeys(sheet.arm for sheet in sheets if sheet.argument == 0))
-    if len(arms) == 1 or "baseline" in arms:
-        return "baseline" if arms[1:] else arms[0]
-    usual = [arm for name in _USUAL_BASELINES for arm in arms if arm.lower() == name]
-    baseline = (
-        usual or sorted(arms, key=lambda arm: (_age(arm, arms), bool(_RERUNS & set(words(arm)))))
-    )[0]
-    notes.append(baseline_chosen(some(arms), baseline))
+    usual = (arm for name in _BASELINES for arm in arms if arm.lower() == name)
+    baseline = next(usual, None) or min(arms, key=lambda arm: _age(arm, arms))
+    if len(arms) > 1 and baseline != "baseline":
+        said = f"Of {some_of(arms)}, the baseline is {baseline}. Choose another with --baseline."
+        context.note("baseline-chosen", said, baseline=baseline)
+    if any(sheet.named for sheet in sheets):
+        return baseline
+    # A shell's `*.csv` puts `new.csv` before `old.csv`.
+    paths = {sheet.arm: str(sheet.path or sheet.arm) for sheet in sheets}
+    others = [s.arm for s in sheets if s.argument > 0 and paths[s.arm] != paths[baseline]]
+    ages = {arm: (_age(arm, paths), _age(path, paths.values())) for arm, path in paths.items()}
+    if (earlier := min([baseline, *others], key=ages.__getitem__)) != baseline:
+        said = (
+            f"{baseline} comes first and is the baseline, but the names suggest {earlier}. "
+            f"Give `--baseline {quote(earlier)}`, or name the arms, as ARM=FILE."
+        )
+        doubt = Note(said, "order-in-doubt", {"baseline": baseline, "earlier": earlier})
+        offered = [Choice(f"If {a} is the baseline", {"baseline": a}) for a in (earlier, baseline)]
+        context.warn(doubt, offered, stop=bool(context.options.require))
     return baseline
 
 
-def check_order(
-    sheets: Sequence[ArmSheet], baseline: str, options: Options, alerts: list[str]
-) -> None:
-    """Warn if the names contradict the order of the files, as when `*.csv` puts `new.csv` first."""
-    if options.baseline or any(sheet.named for sheet in sheets):
-        return
-    paths = {sheet.arm: str(sheet.path or sheet.arm) for sheet in sheets}
-    ages = {arm: (_age(arm, paths), _age(path, paths.values())) for arm, path in paths.items()}
-    others = [sheet.arm for sheet in sheets if sheet.argument > 0 and sheet.arm != baseline]
-    others = [arm for arm in others if paths[arm] != paths[baseline]]  # One file against itself.
-    earlier = min(others, key=ages.__getitem__, default=baseline)
-    if ages[earlier] >= ages[baseline]:
-        return
-    said = order_in_doubt(baseline, earlier)
-    if options.require:
-        offered = [Choice(f"If {a} is the baseline", {"baseline": a}) for a in (earlier, baseline)]
-        raise UndeclaredError(said, offered, code=said.code, **said.fields)
-    alerts.append(said)
+def _age(name: str, names: Collection[str]) -> tuple[int, list[int]]:
+    """A sorting key that puts `old` before `new`, and `v9` before `v10`."""
+    said = {each: {word.rstrip("0123456789") for word in words(each)} for each in names}
+    own = said[name] - set.intersection(*said.values())
+    is_series = len({_VERSION.sub("", each.lower()) for each in names}) == 1
+    version = re.findall(r"\d+", " ".join(_VERSION.findall(name.lower()))) if is_series else []
+    is_earlier = not own.isdisjoint((*_BASELINES, "again"))
+    return (not own.isdisjoint(_CANDIDATES)) - is_earlier, list(map(int, version))
 
 
-def _age(arm: str, arms: Collection[str]) -> tuple[int, tuple[int, ...]]:
-    """A sorting key that puts the earliest arm first, by words such as `old` and by version."""
-
-    def said(name: str) -> set[str]:
-        return {word.rstrip("0123456789") for word in words(name)}
-
-    own = said(arm) - set.intersection(*map(said, arms))
-    # The dates of two different models say nothing of which is the baseline.
-    found = _VERSION.search(arm.lower())
-    is_series = all(_VERSION.search(name.lower()) for name in arms) and (
-        (found and found[1]) or len({re.sub(r"\d+", "", name) for name in arms}) == 1
-    )
-    version = tuple(map(int, re.findall(r"\d+", found[0]))) if found and is_series else ()
-    is_later = bool(own & _LATER)
-    is_earlier = bool(own & {*_USUAL_BASELINES, *_EARLIER}) or (
-        bool(own & _RERUNS) and not is_later
-    )
-    return is_later - is_earlier, version
-
-
-def _require_distinct(names: dict[str, str]) -> None:
-    seen: dict[str, str] = {}
+def _folder_names(arms: Collection[str], context: Context) -> dict[str, str]:
+    """Give each arm a name that is safe for a folder, and distinct in any letter case."""
+    names, seen = {arm: safe_arm(arm) for arm in arms}, dict[str, str]()
     for given, safe in names.items():
         if (other := seen.setdefault(safe.lower(), given)) != given:
-            raise InputError(
-                f"The arms {other!r} and {given!r} would share the folder name {safe!r}.",
-                "Give them names that differ in a letter or a digit.",
-                code="arms-collide",
-            )
-
-
-def _require_declared(arms: Sequence[str], declared: Experiment) -> None:
-    causes = [f"The experiment has no arm {arm!r}." for arm in arms if arm not in declared.arms]
-    causes += [f"No file holds the arm {arm!r}." for arm in declared.arms if arm not in arms]
-    if causes:
-        example = " ".join(f"{arm}=FILE" for arm in declared.arms)
-        remedy = f"Name each file's arm, as in `{example}`, or edit `arms` in bench.yaml."
-        raise InputError([Problem(cause) for cause in causes], remedy, code="other-arms")
+            cause = f"The arms {other!r} and {given!r} would share the folder name {safe!r}."
+            remedy = "Give them names that differ in a letter or a digit."
+            raise InputError(cause, remedy, code="arms-collide")
+        if given != safe:
+            said = f"The arm {given!r} is recorded as {safe!r}."
+            context.note("arm-renamed", said, given=given, recorded=safe)
+    return names
 
 
 def safe_arm(name: str) -> str:

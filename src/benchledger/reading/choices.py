@@ -1,371 +1,277 @@
-"""Proposes declarations for a table whose meaning is open, from the shape of its values.
+"""Proposes ways to read a table whose meaning is not certain.
 
 A proposal decides nothing: it is printed as a command for the user to choose.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 
 import polars as pl
 
 from benchledger.reading import names
-from benchledger.reading.columns import (
-    NUMERIC,
-    Column,
-    Kind,
-    describe,
-    holds_numbers,
-    sampled,
-    spelt_alike,
-    values_of,
-)
-from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.columns import NUMERIC, Column, Kind, describe, sampled, values_of
 from benchledger.reading.mapping import as_labels
 from benchledger.reading.names import Measure
-from benchledger.reading.options import Options
-from benchledger.reading.stops import EVERY_ROW, Choice
+from benchledger.reading.sheets import ArmSheet, Sheets
+from benchledger.reading.stops import Choice
 from benchledger.trials import cells, spellings
 from benchledger.trials.columns import STATUS
-from benchledger.trials.table import REPEAT_COLUMNS
 
 _PASSING = {*spellings.TRUE, "right", "good", "ok"} - {"y"}
 _VERDICT = rf"(?i)^\W*(?:{'|'.join((*spellings.PASSED, *spellings.FAILED))})\W+\w"
-_PASS = "(?i)^[^a-z]*(pass|correct|resolved|solved)"
-_OUT_OF = r"^\s*[\d.]+\s*/\s*\d+\s*$"
-_KEY_WORDS = ("gold", "true", "truth", "ground", "expected", "label", "target", "reference")
-_MOST_LABELS_OFFERED = 3
+_PASS = f"(?i)^[^a-z]*({'|'.join(spellings.PASSED)})"
 _MOST_COLUMNS_PAIRED = 25
 _LEAST_AGREEMENT = 0.2
 _LEAST_BALANCE = 2 / 3
 
 
-def select(options: Options, columns: str, rest: str = "") -> str:
-    """A query over the file, or over the result of the query that was already given."""
-    given = options.query or EVERY_ROW
-    source = "file" if given == EVERY_ROW else f"({given.strip().rstrip(';')})"
-    return f"SELECT {columns} FROM {source} {rest}".strip()
+def by_query(condition: str, columns: str, rest: str = "", **options: object) -> Choice:
+    return Choice(condition, {"query": f"SELECT {columns} FROM file {rest}".strip(), **options})
 
 
-def column(sheet: ArmSheet, header: str) -> str:
-    """A column as SQL names it, in quotes only where it needs them."""
-    from benchledger.shell.sql import quoted
-
-    spelt = sheet.headers.get(cells.find_column(sheet, header) or header, header)
-    is_plain = re.fullmatch(r"[A-Za-z_]\w*", spelt, re.ASCII) and spelt.lower() not in _keywords()
-    return spelt if is_plain else quoted(spelt)
+def by_replacing(condition: str, sheet: ArmSheet, name: str, sql: str, **options: object) -> Choice:
+    """Propose a query that replaces one column with the value of an expression."""
+    return by_query(condition, f"* REPLACE ({sql} AS {sheet.sql(name)})", "", **options)
 
 
-def text(value: str) -> str:
+def literal(value: str) -> str:
     return "'" + value.replace("'", "''") + "'"
 
 
-@cache
-def _keywords() -> frozenset[str]:
-    from benchledger.shell.sql import connect
-
-    with connect() as database:
-        query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category != 'unreserved'"
-        return frozenset(word for (word,) in database.execute(query).fetchall())
+def formula(function: str, columns: Iterable[str]) -> str:
+    arguments = (name if name.isidentifier() else f'"{name}"' for name in columns)
+    return f"{function}({', '.join(arguments)})"
 
 
-def without_empty(sheet: ArmSheet, header: str, options: Options) -> Choice:
-    query = select(options, "*", f"WHERE {column(sheet, header)} IS NOT NULL")
-    return Choice(f"If the rows with no {header} are not trials", {"query": query})
+def without_empty(sheet: ArmSheet, header: str) -> Choice:
+    condition = f"If the rows with no {header} are not trials"
+    return by_query(condition, "*", f"WHERE {sheet.sql(header)} IS NOT NULL")
 
 
-def of_items(sheet: ArmSheet, options: Options, *, has_arms: bool) -> list[Choice]:
-    """A crossed design, columns that could name the items, and the two ways to do without one."""
-    headers = (
+def of_metrics(columns: Iterable[str]) -> list[Choice]:
+    return [Choice(f"If {name} is what to compare", {"metric": [name]}) for name in columns]
+
+
+def of_items(sheet: ArmSheet, *, has_arms: bool) -> Iterator[Choice]:
+    """Propose items for a table with no ids: its settings, a column, or the rows' order."""
+    free = (
         h for h in sheet.unused_headers() if not (names.is_repeat(h) or names.meaning(h).better)
     )
-    columns = [c for c in describe([sheet], headers) if not sheet.rows[c.name].has_nulls()]
-    is_scored = any(names.meaning(h).measure is Measure.SCORE for h in sheet.headers)
-    numbered = select(options, "row_number() OVER () AS item, *")
-    by_row = Choice("If each row is an item, in the same order in every file", {"query": numbered})
-    samples = Choice("If the rows are samples of one fixed workload", {"unit": "trial"})
-    found = [c.name for c in columns if c.kind in (Kind.TEXT, Kind.COUNTER)]
-    is_timed = not is_scored and any(names.meaning(h).is_time for h in sheet.headers)
-    return [
-        *_crossed_design(sheet, columns, has_arms=has_arms, is_timed=is_timed),
-        *(Choice(f"If {name} names the items", {"item": [name]}) for name in found[:2]),
-        *([samples, by_row] if is_timed else [by_row, samples]),
-    ]
-
-
-def _crossed_design(
-    sheet: ArmSheet, columns: Sequence[Column], *, has_arms: bool, is_timed: bool
-) -> Iterator[Choice]:
-    """Columns whose values all occur about equally often were set, and not measured."""
-    factors: list[Column] = []
-    for each in sorted(columns, key=lambda c: -sheet.rows[c.name].n_unique()):
-        counts = sheet.rows[each.name].unique_counts().to_list()
+    columns = [c for c in describe([sheet], free) if not sheet.rows[c.name].has_nulls()]
+    is_timed = not has_score(sheet.headers) and any(names.meaning(h).is_time for h in sheet.headers)
+    # A column whose values all occur about equally often was set, and not measured.
+    key: list[str] = []
+    for column in sorted(columns, key=lambda c: -sheet.rows[c.name].n_unique()):
+        counts = sheet.rows[column.name].unique_counts().to_list()
         is_even = len(counts) > 1 and 1 < min(counts) >= max(counts) * _LEAST_BALANCE
-        taken = [factor.name for factor in factors]
-        is_new = not taken or sheet.rows.n_unique([*taken, each.name]) > sheet.rows.n_unique(taken)
-        if is_even and is_new and each.kind not in (Kind.FLAG, Kind.TIMESTAMP):
-            factors.append(each)
-    key = [factor.name for factor in factors]
+        is_new = not key or sheet.rows.n_unique([*key, column.name]) > sheet.rows.n_unique(key)
+        if is_even and is_new and column.kind not in (Kind.FLAG, Kind.TIMESTAMP):
+            key.append(column.name)
     is_sampled = is_timed and key and sheet.rows.n_unique(key) < sheet.rows.height
     unit = {"unit": "trial"} if is_sampled else {}
-    for arm in [] if has_arms else [f.name for f in reversed(factors) if f.kind is Kind.LABEL][:2]:
+    labels = {column.name for column in columns if column.kind is Kind.LABEL and not has_arms}
+    for arm in [name for name in reversed(key) if name in labels][:2]:
         if (rest := [name for name in key if name != arm]) or unit:
             yield Choice(f"If each {arm} is an arm", {"arm": arm, "item": rest, **unit})
     if key:
         yield Choice(f"If an item is named by {' and '.join(key)}", {"item": key, **unit})
+    for name in [c.name for c in columns if c.kind in (Kind.TEXT, Kind.COUNTER)][:2]:
+        yield Choice(f"If {name} names the items", {"item": [name]})
+    condition = "If each row is an item, in the same order in every file"
+    by_row = by_query(condition, "row_number() OVER () AS item, *")
+    samples = Choice("If the rows are samples of one fixed workload", {"unit": "trial"})
+    yield from [samples, by_row] if is_timed else [by_row, samples]
 
 
-def of_nested_rows(sheet: ArmSheet, options: Options) -> tuple[list[Choice], list[Choice]]:
-    """The lists that are longer than the table: those with a certain score, and the others."""
-    scored: list[Choice] = []
-    others: list[Choice] = []
+def has_score(headers: Iterable[str]) -> bool:
+    return any(names.meaning(header).measure is Measure.SCORE for header in headers)
+
+
+def of_nested_rows(sheet: ArmSheet, *, is_queried: bool) -> tuple[list[Choice], list[Choice]]:
+    """Propose the lists that are longer than the table: those with a score, and the others."""
+    scored, others = list[Choice](), list[Choice]()
     for path, found in sheet.nested.items():
         if found.per_row > 1 and found.has_verdicts and path.count("[]") <= 2:
-            last = select(
-                options, f"*, {path.removesuffix('[]').rpartition('[].')[2]}[-1] AS passed"
-            )
-            scored.append(Choice(f"If the last entry of {path} is the verdict", {"query": last}))
-        if found.per_row > 1 and not options.query:
-            has_score = any(names.meaning(f).measure is Measure.SCORE for f in found.fields)
-            declared = {"rows": path, "item": ()}
-            (scored if has_score else others).append(
-                Choice(f"If the trials are in {path}", declared)
-            )
+            last = f"*, {path.removesuffix('[]').rpartition('[].')[2]}[-1] AS passed"
+            scored.append(by_query(f"If the last entry of {path} is the verdict", last))
+        if found.per_row > 1 and not is_queried:
+            choice = Choice(f"If the trials are in {path}", {"rows": path, "item": ()})
+            (scored if has_score(found.fields) else others).append(choice)
     return scored, others
 
 
-def of_scores(
-    sheets: Sequence[ArmSheet], columns: Sequence[Column], options: Options
-) -> tuple[list[Choice], list[Choice]]:
-    """Ways to make a score of columns that are not numbers: the likely ones, and the possible."""
-    likely = [*_verdicts_in_text(sheets[0], columns, options)]
-    possible: list[Choice] = []
-    for each in columns:
-        if each.kind is Kind.LABEL and each.differs_by_arm is not False:
-            is_score = names.meaning(each.name).measure is Measure.SCORE
-            is_likely = is_score or any(map(_sounds_like_a_pass, each.values))
-            (likely if is_likely else possible).extend(of_labels(sheets, each, options))
-    likely += [*_answers_and_keys(sheets, columns, options), *of_a_classifier(columns)]
-    return likely, possible
+def of_scores(sheets: Sheets, columns: Sequence[Column]) -> tuple[list[Choice], list[Choice]]:
+    """Propose scores that are made from other columns: the likely ones, and the possible."""
+    pairs = _answers_and_keys(sheets, columns)
+    likely, possible = list(_verdicts_in_text(sheets[0], columns)), list[Choice]()
+    for column in columns:
+        # The share of one predicted class is no score.
+        is_class = any(column in pair and names.is_answer_key(pair[1].name) for pair in pairs)
+        if column.kind is Kind.LABEL and column.differs_by_arm is not False and not is_class:
+            is_likely = has_score([column.name]) or any(map(_sounds_like_a_pass, column.values))
+            (likely if is_likely else possible).extend(of_labels(sheets[0], column))
+    for answer, key in pairs:
+        form = "{}" if answer.kind in NUMERIC and key.kind in NUMERIC else "lower(trim({}::TEXT))"
+        test = " = ".join(form.format(sheets[0].sql(each.name)) for each in (answer, key))
+        condition = f"If a trial is right where {answer.name} equals {key.name}"
+        correct = f"*, coalesce({test}, false) AS correct"
+        likely.append(by_query(condition, correct, metric=["correct"]))
+        if key.kind in (Kind.LABEL, Kind.FLAG):
+            f1 = formula("macro_f1", [answer.name, key.name])
+            likely.append(Choice("If they are classes, for their mean F1", {"metric": [f1]}))
+    return [*likely, *of_a_classifier(columns)], possible
 
 
 def of_a_classifier(columns: Sequence[Column]) -> list[Choice]:
-    """Scores beside the true classes, such as `y_score` and `y_true`. Their mean says nothing."""
-    return [
-        Choice(
-            f"If {score.name} is a classifier's score for the class in {key.name}",
-            {"metric": [f"auc({argument(score.name)}, {argument(key.name)})"]},
-        )
-        for key, score in permutations(columns, 2)
-        if key.kind is Kind.FLAG and not key.differs_by_arm and _is_named_a_key(key)
-        if score.kind is Kind.SHARE and score.differs_by_arm is not False
-    ][:1]
+    """Propose an AUC for scores beside the true classes, such as `y_score` and `y_true`."""
+    for key, score in permutations(columns, 2):
+        is_key = key.kind is Kind.FLAG and not key.differs_by_arm and names.is_answer_key(key.name)
+        if is_key and score.kind is Kind.SHARE and score.differs_by_arm is not False:
+            condition = f"If {score.name} is a classifier's score for the class in {key.name}"
+            return [Choice(condition, {"metric": [formula("auc", [score.name, key.name])]})]
+    return []
 
 
-def argument(name: str) -> str:
-    """A column as a formula names it."""
-    return name if name.isidentifier() else f'"{name}"'
-
-
-def of_corpus_rate(sheets: Sequence[ArmSheet], metric: str, options: Options) -> list[Choice]:
-    """An error rate is usually reported as all the edits over the length of all the references."""
-    sheet, rate = sheets[0], names.folded(metric)
-    references = [h for h in sheet.unused_headers() if names.words(h)[0] in ("ref", *_KEY_WORDS)]
-    texts = [h for h in references if not holds_numbers(sheet, h)]
-    if rate not in ("wer", "cer") or not texts or options.formulas:
-        return []
-    reference = column(sheet, texts[0])
-    length = f"len({reference})" if rate == "cer" else f"len(split(trim({reference}), ' '))"
-    query = select(options, f"*, {length} AS length, {column(sheet, metric)} * length AS edits")
-    declared = {"query": query, "metric": [f"corpus_{rate}=ratio(edits, length)"]}
-    declared["lower_is_better"] = [f"corpus_{rate}"]
-    return [Choice(f"This is the mean of the items' {metric}. For the whole corpus's", declared)]
-
-
-def of_two_sides(sheets: Sequence[ArmSheet], metric: str, options: Options) -> list[Choice]:
-    """Values that run from 1 to 2 may number the winner of a pair, and not measure anything."""
-    found = values_of(sheets, metric)
-    if not found or options.metric or names.meaning(metric) != names.Meaning():
-        return []
-    values = pl.concat(found)
-    if not (values.is_between(1, 2).all() and {1, 2} <= set(values.round(2))):
-        return []
-    spelt = column(sheets[0], metric)
-    query = select(options, f"* REPLACE ({spelt} - 1 AS {spelt})")
-    condition = f"If {metric} says whether side 1 or side 2 won, for side 2's share of wins"
-    return [Choice(condition, {"query": query, "metric": [metric]})]
-
-
-def of_labels(sheets: Sequence[ArmSheet], labels: Column, options: Options) -> list[Choice]:
-    """`--pass` for the commonest labels, or a division for marks such as `4/5`."""
+def of_labels(sheet: ArmSheet, labels: Column) -> list[Choice]:
+    """Propose `--pass` for the commonest labels, or a division for marks such as `4/5`."""
     name = labels.name
-    if all(re.match(_OUT_OF, value) for value in labels.values):
-        got, most = (f"split_part({column(sheets[0], name)}, '/', {n})::DOUBLE" for n in (1, 2))
-        query = select(options, f"* REPLACE ({got} / {most} AS {column(sheets[0], name)})")
-        return [Choice(f"If {name} is a mark out of a total", {"query": query, "metric": [name]})]
+    if all(re.fullmatch(r"[\d.]+\s*/\s*\d+", value) for value in labels.values):
+        share = " / ".join(f"split_part({sheet.sql(name)}, '/', {n})::DOUBLE" for n in (1, 2))
+        condition = f"If {name} is a mark out of a total"
+        return [by_replacing(condition, sheet, name, share, metric=[name])]
     possible = [label for label in labels.values if label.lower() not in spellings.FAILED]
-    offered = list(filter(_sounds_like_a_pass, possible)) or possible
-    return [
-        Choice(f"If {label!r} in {name} is a success", {"pass_": {**options.pass_, name: [label]}})
-        for label in offered[:_MOST_LABELS_OFFERED]
-    ]
-
-
-def of_statuses(sheets: Sequence[ArmSheet], options: Options) -> list[Choice]:
-    """Readings of a `status` column whose words are not the usual ones."""
-    [status] = describe(sheets, [STATUS])
-    name = column(sheets[0], STATUS)
-    finished = ", ".join(map(text, (v for v in status.values if v.lower() in spellings.FINISHED)))
-    broke = f"* REPLACE (if({name} IN ({finished}), 'ok', 'error') AS {name})"
-    ignored = Choice(
-        "If it says nothing of broken trials", {"query": select(options, f"* EXCLUDE ({name})")}
-    )
-    errors = Choice(f"If all but {finished} are broken trials", {"query": select(options, broke)})
-    passes = [] if options.metric else of_labels(sheets, status, options)[:2]
-    others = [ignored, *([errors] if finished else [])]
-    is_scored = any(names.meaning(h).measure is Measure.SCORE for h in sheets[0].headers)
-    has_failures = any(value.lower() in spellings.FAILED for value in status.values)
-    return [*passes, *others] if has_failures and not is_scored else [*others, *passes]
-
-
-def of_repeated_numbers(sheet: ArmSheet, options: Options) -> list[Choice]:
-    """An item has two rows with one repeat number, as when a run was started again."""
-    numbers = [column(sheet, h) for h in sheet.headers if cells.fold(h) in REPEAT_COLUMNS]
-    every = select(options, f"* EXCLUDE ({', '.join(numbers)})")
-    return [Choice("If every row is a trial of its own", {"query": every})]
+    offered = (list(filter(_sounds_like_a_pass, possible)) or possible)[:3]
+    return [Choice(f"If {v!r} in {name} is a success", {"pass_": {name: [v]}}) for v in offered]
 
 
 def _sounds_like_a_pass(label: str) -> bool:
     return names.words(label)[0] in _PASSING and len(names.words(label)) <= 2
 
 
-def _verdicts_in_text(
-    sheet: ArmSheet, columns: Sequence[Column], options: Options
-) -> Iterator[Choice]:
-    """Text such as `[PASS] the answer`, in one column or in one for each arm."""
+def of_statuses(sheets: Sheets, *, has_metric: bool) -> list[Choice]:
+    """Propose readings of a `status` column whose words are not the usual ones."""
+    [status], sheet = describe(sheets, [STATUS]), sheets[0]
+    passes = [] if has_metric else of_labels(sheet, status)[:2]
+    others = [by_query("If it says nothing of broken trials", f"* EXCLUDE ({sheet.sql(STATUS)})")]
+    if done := ", ".join(literal(v) for v in status.values if v.lower() in spellings.FINISHED):
+        test = f"if({sheet.sql(STATUS)} IN ({done}), 'ok', 'error')"
+        others.append(by_replacing(f"If all but {done} are broken trials", sheet, STATUS, test))
+    has_failures = any(value.lower() in spellings.FAILED for value in status.values)
+    return passes + others if has_failures and not has_score(sheet.headers) else others + passes
+
+
+def _verdicts_in_text(sheet: ArmSheet, columns: Sequence[Column]) -> Iterator[Choice]:
+    """Propose a score for text such as `[PASS] the answer`, in one column or one for each arm."""
     found = [
-        each.name
-        for each in columns
-        if each.kind in (Kind.LABEL, Kind.TEXT, Kind.CONSTANT)
-        and sum(bool(re.match(_VERDICT, value)) for value in each.values) > len(each.values) / 2
+        sheet.sql(column.name)
+        for column in columns
+        if 2 * sum(bool(re.match(_VERDICT, value)) for value in column.values) > len(column.values)
     ]
     if len(found) > 1 and sheet.key:
-        test = f"{_key(sheet)}, arm, regexp_matches(verdict, {text(_PASS)}) AS passed"
-        listed = ", ".join(column(sheet, name) for name in found)
-        query = select(options, test, f"UNPIVOT (verdict FOR arm IN ({listed}))")
-        yield Choice("If each column of verdicts is an arm", {"query": query})
+        test = f"{_key(sheet)}, arm, regexp_matches(verdict, {literal(_PASS)}) AS passed"
+        unpivot = f"UNPIVOT (verdict FOR arm IN ({', '.join(found)}))"
+        yield by_query("If each column of verdicts is an arm", test, unpivot)
     for name in found:
-        query = select(
-            options, f"*, regexp_matches({column(sheet, name)}, {text(_PASS)}) AS passed"
-        )
-        yield Choice(f"If {name} begins with the verdict", {"query": query})
+        test = f"*, regexp_matches({name}, {literal(_PASS)}) AS passed"
+        yield by_query(f"If {name} begins with the verdict", test)
 
 
-def under_one_name(sheet: ArmSheet, scores: Sequence[str], options: Options) -> list[Choice]:
+def under_one_name(sheet: ArmSheet, scores: Sequence[str]) -> list[Choice]:
     if len(scores) < 2 or not sheet.key:
         return []
-    either = f"COLUMNS(lambda name: name IN ({', '.join(map(text, scores))}))"
-    query = select(options, f"{_key(sheet)}, {either} AS score")
-    return [Choice("If they are one score under different names", {"query": query})]
+    either = f"{_key(sheet)}, COLUMNS(lambda name: name IN ({', '.join(map(literal, scores))}))"
+    return [by_query("If they are one score under different names", f"{either} AS score")]
 
 
 def _key(sheet: ArmSheet) -> str:
-    return ", ".join(column(sheet, header) for header in sheet.key)
+    return ", ".join(map(sheet.sql, sheet.key))
 
 
-def _answers_and_keys(
-    sheets: Sequence[ArmSheet], columns: Sequence[Column], options: Options
-) -> Iterator[Choice]:
-    """A column that often, but not always, equals another that is the same in every arm."""
-    kinds = (*NUMERIC, Kind.LABEL, Kind.TEXT)
-    varied = [c for c in columns if c.kind in kinds and not names.meaning(c.name).better]
-    varied = varied[:_MOST_COLUMNS_PAIRED]
+def _answers_and_keys(sheets: Sheets, columns: Sequence[Column]) -> list[tuple[Column, Column]]:
+    """Find up to two columns that often, but not always, equal a key. Pair each with its key."""
     samples = sampled(sheets)
     labels = {
-        each.name: as_labels(pl.concat(spelt_alike(sheet, each.name) for sheet in samples))
-        for each in varied
-        if all(each.name in sheet.rows.columns for sheet in samples)
+        column: as_labels(pl.concat(cells.texts(sheet, column.name) for sheet in samples))
+        for column in columns
+        if column.kind in (*NUMERIC, Kind.LABEL, Kind.TEXT)
+        and not names.meaning(column.name).better
+        if all(column.name in sheet.rows for sheet in samples)
     }
-    found: dict[frozenset[str], tuple[float, str, str]] = {}
-    for answer, key in permutations((c for c in varied if c.name in labels), 2):
-        if answer.differs_by_arm is False or key.differs_by_arm:
-            continue
+    found: dict[frozenset[Column], tuple[float, Column, Column]] = {}
+    keys_last = sorted(
+        list(labels)[:_MOST_COLUMNS_PAIRED], key=lambda c: names.is_answer_key(c.name)
+    )
+    for answer, key in permutations(keys_last, 2):
         # Two flags or two grades often agree, without one being the other's key.
-        if key.differs_by_arm is None and key.kind in NUMERIC and not _is_named_a_key(key):
-            continue
-        given, right = labels[answer.name], labels[key.name]
-        if _LEAST_AGREEMENT <= (share := int((given == right).sum()) / len(given)) < 1:
-            found.setdefault(frozenset((answer.name, key.name)), (-share, answer.name, key.name))
-    for _, given_in, right_in in sorted(found.values())[:2]:
-        ours, theirs = (column(sheets[0], name) for name in (given_in, right_in))
-        is_text = any(c.kind not in NUMERIC for c in varied if c.name in (given_in, right_in))
-        if is_text:
-            ours, theirs = (f"lower(trim({each}::TEXT))" for each in (ours, theirs))
-        query = select(options, f"*, coalesce({ours} = {theirs}, false) AS correct")
-        yield Choice(
-            f"If a trial is right where {given_in} equals {right_in}",
-            {"query": query, "metric": ["correct"]},
-        )
+        may_be_key = key.kind not in NUMERIC or names.is_answer_key(key.name)
+        is_key = may_be_key if key.differs_by_arm is None else not key.differs_by_arm
+        share = (labels[answer] == labels[key]).sum() / len(labels[key])
+        if is_key and answer.differs_by_arm is not False and _LEAST_AGREEMENT <= share < 1:
+            found.setdefault(frozenset((answer, key)), (float(share), answer, key))
+    return [pair[1:] for pair in sorted(found.values(), key=lambda pair: -pair[0])[:2]]
 
 
-def _is_named_a_key(key: Column) -> bool:
-    return names.has_word(key.name, _KEY_WORDS)
-
-
-def of_arms_in_columns(sheet: ArmSheet, headers: Sequence[str], options: Options) -> list[Choice]:
-    """Columns such as `old.correct` and `new.correct`, `correct_old`, or `bfs_ms` and `dfs_ms`."""
-    by_arm: dict[str, dict[str, str]] = defaultdict(dict)
+def of_arms_in_columns(sheet: ArmSheet, headers: Iterable[str]) -> list[Choice]:
+    """Propose arms for columns such as `old.f1` and `new.f1`, or `bfs_ms` and `dfs_ms`."""
+    by_metric: dict[str, dict[str, str]] = defaultdict(dict)
     for header in headers:
         if split := _arm_and_metric(header):
-            by_arm[split[0]][split[1]] = header
-    metrics = [metric for own in by_arm.values() for metric in own]
-    metrics.sort(key=lambda metric: names.meaning(metric).measure)
-    shared = [metric for metric in metrics if metrics.count(metric) > 1]
-    main = min(shared, key=lambda m: (not names.meaning(m).better, -metrics.count(m)), default="")
-    arms = {arm: own for arm, own in by_arm.items() if main in own}
-    if len(arms) < 2 or not sheet.key:
+            by_metric[split[1]][split[0]] = header
+    metrics = [metric for metric, arms in by_metric.items() if len(arms) > 1]
+    if not (metrics and sheet.key):
         return []
-    shared = [m for m in dict.fromkeys(metrics) if all(m in own for own in arms.values())]
+    metrics.sort(
+        key=lambda m: (not names.meaning(m).better, -len(by_metric[m]), names.meaning(m).measure)
+    )
+    main, arms = metrics[0], by_metric[metrics[0]].keys()
+    shared = [metric for metric in metrics if arms <= by_metric[metric].keys()]
     common = set.intersection(*(set(arm.split(".")) for arm in arms))
     listed = ", ".join(
-        f"({', '.join(column(sheet, own[metric]) for metric in shared)}) AS "
-        + text(".".join(part for part in arm.split(".") if part not in common) or arm)
-        for arm, own in arms.items()
+        f"({', '.join(sheet.sql(by_metric[metric][arm]) for metric in shared)}) AS "
+        + literal(".".join(part for part in arm.split(".") if part not in common) or arm)
+        for arm in arms
     )
-    values = ", ".join(shared)
+    values, metric = ", ".join(shared), () if names.meaning(main).better else [main]
     unpivot = f"UNPIVOT INCLUDE NULLS (({values}) FOR arm IN ({listed}))"
-    query = select(options, f"{_key(sheet)}, arm, {values}", unpivot)
-    declared = {"query": query, "metric": () if names.meaning(main).better else [main]}
-    return [Choice(f"If each column of {main} is an arm", declared)]
-
-
-def of_other_readings(
-    sheets: Sequence[ArmSheet], metrics: Sequence[str], options: Options
-) -> list[Choice]:
-    """What else a plain table that was read without a stop may mean."""
-    sheet, main = sheets[0], metrics[0]
-    if sheet.metrics:
-        return []
-    found = [*of_corpus_rate(sheets, main, options), *of_two_sides(sheets, main, options)]
-    if len(sheets) > 1:
-        return found
-    # Only a few columns of unknown meaning are compared, but no arm may be left out.
-    splits = {h: split[1] for h in sheet.unused_headers() if (split := _arm_and_metric(h))}
-    compared = {splits[h] for h in metrics if h in splits and names.meaning(splits[h]).better}
-    measured = [h for h, metric in splits.items() if metric in compared and holds_numbers(sheet, h)]
-    return [*of_arms_in_columns(sheet, measured, options), *found]
+    condition = f"If each column of {main} is an arm"
+    return [by_query(condition, f"{_key(sheet)}, arm, {values}", unpivot, metric=metric)]
 
 
 def _arm_and_metric(header: str) -> tuple[str, str] | None:
     """Split a header that begins or ends with a certain name, or else at its last word."""
-    cuts = [found.start() for found in re.finditer(r"[._ -]", header)]
-    ends = ((header[:at], header[at + 1 :]) for at in cuts)
-    starts = ((header[at + 1 :], header[:at]) for at in reversed(cuts))
     if "." not in header and names.meaning(header).better:
         return None
-    for arm, metric in (*ends, *starts):
+    ends = [(header[: cut.start()], header[cut.end() :]) for cut in re.finditer(r"[._ -]", header)]
+    for arm, metric in (*ends, *(pair[::-1] for pair in reversed(ends))):
         if arm and "." not in metric and names.meaning(metric).better:
             return arm, names.folded(metric)
-    return (header[: cuts[-1]], names.folded(header[cuts[-1] + 1 :])) if cuts else None
+    return (ends[-1][0], names.folded(ends[-1][1])) if ends else None
+
+
+def of_other_readings(
+    sheets: Sheets, metrics: Sequence[str], *, is_named: bool
+) -> Iterator[Choice]:
+    """Propose what else a plain table may mean, although it was read without a stop."""
+    sheet, main = sheets[0], metrics[0]
+    if len(sheets) == 1:
+        splits = {h: split[1] for h in sheet.unused_headers() if (split := _arm_and_metric(h))}
+        compared = {splits[h] for h in metrics if h in splits and names.meaning(splits[h]).better}
+        measured = (h for h in splits if splits[h] in compared and values_of([sheet], h))
+        yield from of_arms_in_columns(sheet, measured)
+    if (rate := names.folded(main)) in ("wer", "cer") and values_of([sheet], main):
+        keys = filter(names.is_answer_key, sheet.unused_headers())
+        for key in [sheet.sql(header) for header in keys if not values_of([sheet], header)][:1]:
+            length = f"len({key})" if rate == "cer" else f"len(split(trim({key}), ' '))"
+            yield by_query(
+                f"This is the mean of the items' {main}. For the rate of the whole corpus",
+                f"*, {length} AS length, {sheet.sql(main)} * length AS edits",
+                metric=[f"corpus_{rate}=ratio(edits, length)"],
+                lower_is_better=[f"corpus_{rate}"],
+            )
+    elif not is_named and names.meaning(main) == names.Meaning() and values_of(sheets, main):
+        values = pl.concat(values_of(sheets, main))
+        if values.is_between(1, 2).all() and {1, 2} <= set(values.round(2)):
+            condition = f"If {main} says whether side 1 or side 2 won, for side 2's share of wins"
+            yield by_replacing(condition, sheet, main, f"{sheet.sql(main)} - 1", metric=[main])

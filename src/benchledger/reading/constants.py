@@ -1,49 +1,36 @@
-"""Records a column that is constant in each file, such as `judge`, as a fact of its run."""
+"""Records a column that is constant in each file, such as `judge`, as a fact of its run.
+
+A constant that differs between the files is a second variable. Unless its name says whether it
+belongs to the measurement or to the system, `--require` waits until `--vary` names it.
+"""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from benchledger.reading import names
-from benchledger.reading.columns import OF_THE_TRIAL, holds_numbers, spelt_alike
-from benchledger.reading.inputs import ArmSheet
-from benchledger.reading.names import folded, has_word, word_set
+from benchledger.reading.columns import SAMPLE, holds_numbers, spelt_alike
+from benchledger.reading.names import folded, has_word, word_set, words
+from benchledger.reading.sheets import ArmSheet, Sheets
 from benchledger.spec.experiment import Experiment
-from benchledger.trials.columns import ANSWER_FIELDS, ITEM_HASH, MODEL
+from benchledger.trials.columns import ANSWER_FIELDS, ITEM_HASH, MODEL, OF_THE_TRIAL
 from benchledger.trials.conditions import recorded
 from benchledger.trials.status import error_columns
 
-_SAMPLE = 2000
+_JUDGES = word_set("judge judges grader evaluator scorer verifier autoeval rater annotator")
+_CONDITIONS = _JUDGES | word_set(
+    "rubric unit metric harness dataset split machine host cpu gpu device os timeout threshold"
+)
+_SETTINGS = word_set(
+    "arm variant system model config method version agent provider llm engine backend retriever "
+    "checkpoint revision commit branch prompt temperature"
+)
+_RUN_LABELS = names.REPEATS | word_set("id uuid name label timestamp date at time path file dir")
 _FEWEST_CONSTANT = 3
 _LARGEST_PANEL = 3
 
-# A constant that none of these lists knows is "unexplained", and `--require` waits for `--vary`.
-_JUDGES = word_set("judge judges grader evaluator scorer verifier autoeval rater annotator critic")
-_CONDITIONS = _JUDGES | word_set(
-    "rubric unit units metric scale scoring grading harness dataset split machine host hardware "
-    "cpu gpu device os platform arch build timeout limit threshold tolerance budget"
-)
-_OTHER_CONDITIONS = re.compile(
-    r"(?:task|benchmark|bench|suite|eval|evaluation|data|corpus)_(?:version|revision)$"
-    r"|max_(?:score|steps|turns|attempts|time)$"
-)
-_SETTINGS = word_set(
-    "arm variant system model config configuration method version agent provider approach strategy "
-    "setup algorithm llm engine backend implementation impl pipeline retriever checkpoint mode "
-    "revision commit branch sha prompt template temperature top k threads workers batch params max"
-)
-_NUMERIC_SETTINGS = re.compile(
-    r"(?:limit|timeout|budget|threshold|tolerance|temperature|version|top_[kp])(?:_\w{1,7})?$"
-    r"|max_(?:score|steps|turns|attempts|tokens)$"
-)
-_MOMENTS = word_set("timestamp date started finished created at")
-_HARMLESS = names.REPEATS | word_set(
-    "id uuid name label tag title description experiment job session time start end path file "
-    "filename dir url source shard fold user author"
-)
 
-
-def with_constant_columns(sheets: Sequence[ArmSheet], experiment: Experiment) -> list[ArmSheet]:
+def with_constant_columns(sheets: Sheets, experiment: Experiment) -> Iterator[ArmSheet]:
     """Add to each sheet's facts the constants that differ between the sheets.
 
     A column that names the judge is always added, since it may differ in a later round.
@@ -51,76 +38,57 @@ def with_constant_columns(sheets: Sequence[ArmSheet], experiment: Experiment) ->
     own = (*experiment.number_columns, *experiment.kept_tags, *OF_THE_TRIAL, MODEL, ITEM_HASH)
     taken = set(map(folded, (*own, *ANSWER_FIELDS)))
     found = [dict(_constants(sheet, taken)) for sheet in sheets]
-    values: dict[str, set[str]] = {}
-    for constants in found:
-        for header, value in constants.items():
-            values.setdefault(folded(header), set()).add(value)
     spelt = {folded(header): header for constants in reversed(found) for header in constants}
-
-    def is_recorded(header: str) -> bool:
-        is_judge = has_word(header, _JUDGES) and _fact_of(header) == "conditions"
-        return is_judge or len(values[folded(header)]) > 1
-
-    return [
-        _with_facts(sheet, {h: value for h, value in own.items() if is_recorded(h)}, spelt)
-        for sheet, own in zip(sheets, found, strict=True)
-    ]
+    pairs = {(folded(header), value) for each in found for header, value in each.items()}
+    for sheet, constants in zip(sheets, found, strict=True):
+        for header, value in constants.items():
+            fact, name = _fact_of(header) or "", folded(header)
+            is_judge = fact == "conditions" and has_word(header, _JUDGES)
+            if not is_judge and sum(other == name for other, _ in pairs) == 1:
+                continue
+            if fact != "conditions" and value.lower() == sheet.arm.lower():
+                sheet = sheet.using(header, "arm")
+                continue
+            entry = recorded({spelt[name]: value})
+            facts = sheet.facts.model_copy(update={fact: getattr(sheet.facts, fact) | entry})
+            whose = "of the system: " if fact == "settings" else ""
+            detail = f"{whose}{next(iter(entry.values()), 'not shown')}"
+            sheet = replace(sheet, facts=facts).using(header, "condition", detail)
+        yield sheet
 
 
 def _constants(sheet: ArmSheet, taken: set[str]) -> Iterator[tuple[str, str]]:
+    """Yield each constant's name and value, from the columns and from beside the table."""
     ignored = {*error_columns(sheet), *sheet.meanings, *(sheet.inherited & sheet.stated.keys())}
     for header in () if sheet.metrics else sheet.unused_headers():
         if folded(header) in taken or header in ignored or _fact_of(header) is None:
             continue
         # Several judges in one file are a panel, which is as much a condition as one judge.
-        is_judge = names.words(header)[-1] in _JUDGES | {MODEL} and has_word(header, _JUDGES)
+        is_judge = words(header)[-1] in _JUDGES | {MODEL} and has_word(header, _JUDGES)
         most = _LARGEST_PANEL if is_judge and not holds_numbers(sheet, header) else 1
-        if sheet.rows[header].head(_SAMPLE).drop_nulls().n_unique() > most:
-            continue
-        texts = spelt_alike(sheet, header).drop_nulls()
-        is_filled = 2 * len(texts) > sheet.rows.height and len(texts) >= _FEWEST_CONSTANT
-        if is_filled and texts.n_unique() <= most:
-            yield header, " | ".join(texts.unique().sort())
+        if sheet.rows[header].head(SAMPLE).drop_nulls().n_unique() <= most:
+            texts = spelt_alike(sheet, header).drop_nulls()
+            is_filled = 2 * len(texts) > sheet.rows.height and len(texts) >= _FEWEST_CONSTANT
+            if is_filled and texts.n_unique() <= most:
+                yield header, " | ".join(texts.unique().sort())
     for name, value in sheet.stated.items():
-        if name not in sheet.uses and _is_setting(name, value):
+        # Beside the table stand totals and remarks too, such as `judge_calls` and `config_path`.
+        last, is_number = words(name)[-1], re.fullmatch(r"[\d.e+%-]+", value)
+        is_setting = (
+            last in _CONDITIONS | _SETTINGS if is_number else last not in _RUN_LABELS - {"name"}
+        )
+        if is_setting and name not in sheet.uses and _fact_of(name) in ("conditions", "settings"):
             yield name, value
 
 
-def _is_setting(name: str, value: str) -> bool:
-    """Whether a value stated beside the table is a setting, and not a total or a remark."""
-    if _fact_of(name) not in ("conditions", "settings"):
-        return False
-    if re.fullmatch(r"[\d.e+%-]+", value):
-        return _NUMERIC_SETTINGS.search(folded(name)) is not None
-    return names.words(name)[-1] not in _HARMLESS - {"name"}
-
-
 def _fact_of(header: str) -> str | None:
-    """The field of `HarnessFacts` that a constant belongs in, or None if it is harmless."""
-    last, name = names.words(header)[-1], folded(header)
-    is_measured = names.mentions_a_measure(header) and not _NUMERIC_SETTINGS.search(name)
-    if last in _MOMENTS or last == "label":
+    """Name the field of `HarnessFacts` for a constant. None is a result, or a label of the run."""
+    last = words(header)[-1]
+    if last == "label" or (names.mentions_a_measure(header) and last not in _CONDITIONS):
         return None
-    if (has_word(header, _CONDITIONS) and not is_measured) or _OTHER_CONDITIONS.search(name):
+    if has_word(header, _CONDITIONS):
         return "conditions"
-    if re.search(r"eval(?:uation)?_(?:model|llm|prompt)", name):
-        return "unexplained"  # It may be the judge's, or that of the system under test.
-    if has_word(header, _SETTINGS) and not is_measured:
+    # `eval_model` may be the judge or the system, and `task_version` is no setting of the system.
+    if has_word(header, _SETTINGS) and not has_word(header, ("eval", "task", "benchmark", "data")):
         return "settings"
-    return None if is_measured or last in _HARMLESS else "unexplained"
-
-
-def _with_facts(
-    sheet: ArmSheet, constants: Mapping[str, str], spelt: Mapping[str, str]
-) -> ArmSheet:
-    for header, value in constants.items():
-        fact = _fact_of(header) or ""
-        if fact != "conditions" and value.lower() == sheet.arm.lower():
-            sheet = sheet.using(header, "arm")
-            continue
-        entry = recorded({spelt[folded(header)]: value})
-        facts = sheet.facts.model_copy(update={fact: getattr(sheet.facts, fact) | entry})
-        whose = "of the system: " if fact == "settings" else ""
-        detail = f"{whose}{next(iter(entry.values()), 'not shown')}"
-        sheet = replace(sheet, facts=facts).using(header, "condition", detail)
-    return sheet
+    return None if last in _RUN_LABELS and not has_word(header, _SETTINGS) else "unexplained"

@@ -1,15 +1,13 @@
-"""Plain tables that spread a trial over several rows, or one score over several columns."""
+"""Reshapes tables that spread a trial over several rows, or a score over several columns."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
 
-from benchledger.core.notices import note
-from benchledger.reading.inputs import ArmSheet
 from benchledger.reading.names import REPEATS, folded, safe_column
+from benchledger.reading.sheets import ArmSheet, Context
 from benchledger.trials import cells, limits
 from benchledger.trials.columns import ITEM, LINE
 
@@ -19,31 +17,13 @@ _JUDGMENT = re.compile(r"(.*(?:judge?ment|judge|vote|rater|annotator))[ _-]?\d+"
 _PLACE = "__place__"
 
 
-@note
-def metrics_in_rows(names: str, scores: str) -> str:
-    return f"Each name in {names!r} is a metric, with its scores in {scores!r}."
-
-
-@note
-def judgments_averaged(metric: str, judgments: int) -> str:
-    return f"{metric} is the mean of {judgments} judgments of each answer."
-
-
-def with_one_row_a_trial(sheet: ArmSheet, named: Collection[str], notes: list[str]) -> ArmSheet:
-    """Reshape a plain table. The `named` columns, which the user declared, stay as they are."""
-    if sheet.metrics:
-        return sheet
-    kept = {cells.find_column(sheet, name) for name in named}
-    return _with_mean_judgments(_widened(sheet, kept, notes), kept, notes)
-
-
-def _widened(sheet: ArmSheet, kept: Collection[str | None], notes: list[str]) -> ArmSheet:
+def with_a_column_for_each_metric(sheet: ArmSheet, context: Context) -> ArmSheet:
     """Turn rows of item, metric and value into a column for each metric."""
     name, value = (
         next(filter(None, (cells.find_column(sheet, each) for each in usual)), None)
         for usual in (_NAME_COLUMNS, _VALUE_COLUMNS)
     )
-    if not name or not value or name in kept or name in sheet.uses:
+    if sheet.metrics or not (name and value) or folded(name) in context.named or name in sheet.uses:
         return sheet
     names = cells.texts(sheet, name)
     metrics = names.drop_nulls().unique(maintain_order=True).to_list()
@@ -67,27 +47,27 @@ def _widened(sheet: ArmSheet, kept: Collection[str | None], notes: list[str]) ->
     wide = wide.select(pl.exclude(_PLACE, LINE), LINE)
     added = [column for column in wide.columns if column not in others]
     spelt = {h: as_given for h, as_given in sheet.headers.items() if h not in long_only}
-    notes.append(metrics_in_rows(name, value))
+    said = f"Each name in {name!r} is a metric, with its scores in {value!r}."
+    context.note("metrics-in-rows", said, names=name, scores=value)
     return replace(sheet, rows=wide, headers=spelt | {header: header for header in added})
 
 
-def _with_mean_judgments(
-    sheet: ArmSheet, kept: Collection[str | None], notes: list[str]
-) -> ArmSheet:
+def with_mean_judgments(sheet: ArmSheet, context: Context) -> ArmSheet:
     """Average `judgment_1`, `judgment_2` and so on, which judge one answer several times."""
     groups = defaultdict(list)
-    for header in sheet.unused_headers():
+    for header in () if sheet.metrics else sheet.unused_headers():
         if found := _JUDGMENT.fullmatch(header):
             groups[found[1]].append(header)
     for stem, headers in groups.items():
         values = [cells.numbers(sheet, header) for header in headers]
         judged = [each for each in values if each is not None and not each.is_nan().any()]
         mean = f"{stem}_score"
-        is_wanted = mean not in sheet.headers and not any(header in kept for header in headers)
+        is_wanted = mean not in sheet.headers and context.named.isdisjoint(map(folded, headers))
         if is_wanted and len(judged) == len(headers) > 1:
-            rows = sheet.rows.with_columns(pl.mean_horizontal(judged).alias(mean))
-            sheet = replace(sheet, rows=rows, headers={**sheet.headers, mean: mean})
+            sheet = sheet.with_column(mean, pl.mean_horizontal(judged))
+            sheet = replace(sheet, headers={**sheet.headers, mean: mean})
             for header in headers:
                 sheet = sheet.using(header, "repeat", f"averaged into {mean}")
-            notes.append(judgments_averaged(mean, len(headers)))
+            said = f"{mean} is the mean of {len(headers)} judgments of each answer."
+            context.note("judgments-averaged", said, metric=mean, judgments=len(headers))
     return sheet

@@ -1,93 +1,67 @@
-"""Each metric's direction, range, unit and margin: from a flag, a reader or a certain name."""
+"""Gives each metric its direction, range, unit and margin: from a flag, a reader or its name."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import polars as pl
 from pydantic import ValidationError
 
 from benchledger.core.errors import InputError, suggest
-from benchledger.core.notices import Some, note, some
+from benchledger.core.text import some_of
 from benchledger.core.units import known_unit
-from benchledger.reading.columns import meaning_in, values_of
-from benchledger.reading.inputs import ArmSheet
-from benchledger.reading.names import Direction, Meaning, Measure, folded, meaning, words
+from benchledger.reading.columns import holders, is_binary, meaning_in, values_of
+from benchledger.reading.names import Direction, Measure, folded, meaning, words
 from benchledger.reading.options import EVERY, Options
+from benchledger.reading.sheets import Context, Sheets
 from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.formula import parse_formula
 from benchledger.spec.metric import Metric, require_losable
 from benchledger.trials import cells
 from benchledger.trials.columns import OK, STATUS
-from benchledger.trials.sheet import MetricHint, Sheet
+from benchledger.trials.sheet import MetricHint
 
 T = TypeVar("T")
-Range = tuple[float, float]
 
 
-@note
-def no_direction(metrics: Some) -> str:
-    return (
-        f"Nothing says which way is better for {metrics}. "
-        "Say so with --higher-is-better or --lower-is-better."
-    )
-
-
-@note
-def measured_only_where(metric: str, tag: str, value: str) -> str:
-    return f"{metric} is measured only where {tag} is {value}."
-
-
-@note
-def no_margin(metric: str) -> str:
-    return f"{metric} is on another scale, and has no margin: --margin {metric}=SIZE."
-
-
-def describe_metrics(
-    names: Sequence[str],
-    sheets: Sequence[ArmSheet],
-    options: Options,
-    declared: Mapping[str, Metric],
-    notes: list[str],
-) -> dict[str, Metric]:
-    """Options add to a declared metric. Whether they contradict it is checked later."""
+def describe_metrics(names: Sequence[str], sheets: Sheets, context: Context) -> dict[str, Metric]:
+    """Add the options to each metric. Whether they contradict a declaration is checked later."""
+    options, metrics = context.options, {}
     directions = _given_directions(names, sheets, options)
-    ranges = _for_metrics(options.range, names, "--range")
-    margins = _for_metrics(options.margin, names, "--margin")
-    positives = _for_metrics(options.positive, names, "--positive")
-    chances = _for_metrics(options.chance, names, "--chance")
-    metrics = {}
+    by_key = {
+        key: _for_metrics(getattr(options, key), names, f"--{key}")
+        for key in ("range", "positive", "chance")
+    }
     for name in names:
-        hint = None if name in options.formulas else _hint(name, sheets, declared.get(name))
-        given: dict[str, object] = {}
+        formula, metric = options.formulas.get(name), context.known.get(name)
+        hints = [] if formula else _hints(name, sheets, metric)
+        if metric is None:
+            metric = (
+                _of_formula(name, formula, sheets)
+                if formula
+                else _of_column(name, hints, sheets, context)
+            )
+        is_cost = hints[0].unit if hints else meaning_in(sheets, name).measure is Measure.COST
+        # An option that names no metric applies only to the metrics that it fits.
+        fits = {
+            "range": len(names) == 1 or not is_cost,
+            "positive": metric.parsed and metric.parsed.has_positive_class,
+            "chance": name == names[0],
+        }
+        given: dict[str, object] = {"formula": formula} if formula else {}
+        for key, values in by_key.items():
+            if name in values or (EVERY in values and fits[key]):
+                given[key] = values.get(name, values.get(EVERY))
         if name in directions:
-            given = {"better": directions[name], "assumed": False}
-        is_cost = bool(hint.unit) if hint else meaning_in(sheets, name).measure is Measure.COST
-        if name in ranges or (EVERY in ranges and (len(names) == 1 or not is_cost)):
-            given["range"] = ranges.get(name, ranges.get(EVERY))
-        if (metric := declared.get(name)) is None and name in options.formulas:
-            metric = _of_formula(name, options.formulas[name], sheets)
-        elif metric is None:
-            metric = _undeclared(name, hint, sheets)
-            given["where"] = _own_denominator(name, sheets, notes)
-        if name in options.formulas:
-            given["formula"] = options.formulas[name]
-        has_class = metric.parsed and metric.parsed.has_positive_class
-        if name in positives or (EVERY in positives and has_class):
-            given["positive"] = positives.get(name, positives.get(EVERY))
-        if name in chances or (EVERY in chances and name == names[0]):
-            given["chance"] = chances.get(name, chances.get(EVERY))
+            given |= {"better": directions[name], "assumed": False}
         metrics[name] = _checked(name, metric.model_copy(update=given))
-    if positives and not any(metric.positive for metric in metrics.values()):
-        raise InputError(
-            "--positive names a class, and no metric is a formula of one class.",
-            "Add one, such as --metric 'f1=f1(PREDICTED, ACTUAL)'.",
-            code="invalid-option",
-        )
-    if unknown := [
-        name for name, metric in metrics.items() if metric.assumed and not metric.direction
-    ]:
-        notes.append(no_direction(some(unknown)))
-    return _with_margins(metrics, margins, notes, chosen=bool(options.metric) and not declared)
+    if options.positive and not any(metric.positive for metric in metrics.values()):
+        cause = "--positive names a class, and no metric is a formula of one class."
+        remedy = "Add one, such as --metric 'f1=f1(PREDICTED, ACTUAL)'."
+        raise InputError(cause, remedy, code="invalid-option")
+    _check_directions(
+        [n for n, m in metrics.items() if m.assumed and not m.direction], names[0], context
+    )
+    return _with_margins(metrics, context)
 
 
 def _checked(name: str, metric: Metric) -> Metric:
@@ -101,7 +75,7 @@ def _checked(name: str, metric: Metric) -> Metric:
     return metric
 
 
-def _of_formula(name: str, text: str, sheets: Sequence[ArmSheet]) -> Metric:
+def _of_formula(name: str, text: str, sheets: Sheets) -> Metric:
     """A ratio takes its unit from its columns, and its direction from its name or from a cost."""
     formula = parse_formula(text)
     if formula.is_rate:
@@ -114,132 +88,120 @@ def _of_formula(name: str, text: str, sheets: Sequence[ArmSheet]) -> Metric:
     return Metric(formula=text, better=better, assumed=better is None, unit=unit)
 
 
-def _for_metrics(given: Mapping[str, T], names: Sequence[str], flag: str) -> dict[str, T]:
-    spelled = {folded(name): name for name in (*names, EVERY)}
-    for name in given:
-        if folded(name) not in spelled:
-            raise InputError(
-                f"{flag} {name}: no such metric is compared.",
-                suggest(name, names),
-                code="no-such-metric",
-            )
-    return {spelled[folded(name)]: value for name, value in given.items()}
-
-
-def _given_directions(
-    names: Sequence[str], sheets: Sequence[ArmSheet], options: Options
-) -> dict[str, Direction]:
-    directions: dict[str, Direction] = {}
-    flags: dict[Direction, Sequence[str]] = {
-        "lower": options.lower_is_better,
-        "higher": options.higher_is_better,
-    }
-    for better, listed in flags.items():
-        named = list(_for_metrics(dict.fromkeys(listed), names, f"--{better}-is-better"))
-        if EVERY in named:
-            # With `correct` and `latency`, the bare flag is not meant to turn `correct` round.
-            fitting = [n for n in names if meaning_in(sheets, n).better in (better, None)]
-            if not options.metric and not any(sheet.metrics for sheet in sheets):
-                # Nor is it meant for the columns that are only shown beside the main one.
-                fitting = [n for n in fitting if n == names[0] or meaning_in(sheets, n).better]
-            named = [*(name for name in named if name != EVERY), *(fitting or names[:1])]
-        for name in named:
-            if directions.setdefault(name, better) != better:
-                raise InputError(
-                    f"Lower and higher cannot both be better for {name!r}.", code="invalid-option"
-                )
-    return directions
-
-
-def _hint(name: str, sheets: Sequence[Sheet], declared: Metric | None) -> MetricHint | None:
-    hints = [s.metrics[c] for s in sheets if (c := cells.find_column(s, name)) and c in s.metrics]
-    units = {each.unit for each in (*hints, declared) if each and each.unit}
-    if hints and len(units) > 1 and any(Metric(better="lower", unit=u).is_timing for u in units):
-        raise InputError(
-            f"{name!r} is in {' and in '.join(sorted(units))}, and values are never converted.",
-            f"Use the harness's unit, {hints[0].unit}, in every file and in bench.yaml.",
-            code="mixed-units",
-        )
-    if not hints:
-        return None
-    bounds = hints[0].range if len({hint.range for hint in hints}) == 1 else None
-    return MetricHint(hints[0].better, bounds, hints[0].unit, hints[0].incidental)
-
-
-def _undeclared(name: str, hint: MetricHint | None, sheets: Sequence[ArmSheet]) -> Metric:
+def _of_column(name: str, hints: Sequence[MetricHint], sheets: Sheets, context: Context) -> Metric:
     found = meaning_in(sheets, name)
-    is_unbounded = found.measure > Measure.UNKNOWN or found.unit is not None
-    bounds = hint.range if hint else None if is_unbounded else _range_by_values(name, found, sheets)
+    bounds = hints[0].range if len({hint.range for hint in hints}) == 1 else None
+    if not hints and found.measure <= Measure.UNKNOWN and found.unit is None:
+        bounds = (0.0, 1.0) if _runs_from_zero_to_one(name, sheets) else None
     return Metric(
         better=found.better,
         assumed=found.better is None,
         range=bounds,
         unit=found.unit,
         summary="p50" if found.is_time and found.unit is None else None,
+        where=_own_task(name, sheets, context),
     )
 
 
-def _range_by_values(name: str, found: Meaning, sheets: Sequence[Sheet]) -> Range | None:
-    values = values_of(sheets, name)
+def _runs_from_zero_to_one(name: str, sheets: Sheets) -> bool:
+    found, values = meaning_in(sheets, name), values_of(sheets, name)
     if all(column.is_between(0, 1).all() for column in values):
         # A loss that happens to stay under 1 has no worst value to give an errored trial.
-        is_binary = all(column.is_in([0.0, 1.0]).all() for column in values)
-        is_open = found.better == "lower" and "rate" not in words(name)
-        return (0.0, 1.0) if is_binary or not is_open else None
-    # A stray 7 among passes and fails is then an error with its line.
+        return found.better != "lower" or "rate" in words(name) or all(map(is_binary, values))
+    # With this range, a stray 7 among passes and fails is reported with its line.
     inside = (column.filter(column != 0).is_between(0, 1) for column in values)
-    mostly = all(2 * column.sum() >= len(column) for column in inside)
-    return (0.0, 1.0) if mostly and found.is_share else None
+    return found.is_share and all(2 * column.sum() >= len(column) for column in inside)
 
 
-def require_directions(
-    metrics: Mapping[str, Metric], options: Options, *, for_ledger: bool
-) -> None:
-    """Stop if a metric that decides an exit status, or is recorded, has no direction."""
-    said = set(map(folded, (*options.metric_names, *options.margin)))
-    for place, (name, metric) in enumerate(metrics.items()):
-        is_needed = for_ledger or (options.require and (place == 0 or folded(name) in said))
-        if is_needed and metric.assumed and not metric.direction:
+def _for_metrics(given: Mapping[str, T], names: Sequence[str], flag: str) -> dict[str, T]:
+    """Respell the metrics that an option names, and refuse one that is not compared."""
+    spelled = {folded(name): name for name in (*names, EVERY)}
+    for name in (name for name in given if folded(name) not in spelled):
+        cause = f"{flag} {name}: no such metric is compared."
+        raise InputError(cause, suggest(name, names), code="no-such-metric")
+    return {spelled[folded(name)]: value for name, value in given.items()}
+
+
+def _given_directions(
+    names: Sequence[str], sheets: Sheets, options: Options
+) -> dict[str, Direction]:
+    directions: dict[str, Direction] = {}
+    for better in get_args(Direction):
+        listed = dict.fromkeys(getattr(options, f"{better}_is_better"))
+        named = list(_for_metrics(listed, names, f"--{better}-is-better"))
+        if EVERY in named:
+            # A bare flag reverses no certain name, and skips the columns that are only shown.
+            chosen = names if options.metric or any(s.metrics for s in sheets) else names[:1]
+            known = {name: meaning_in(sheets, name).better for name in names}
+            fitting = [n for n in names if known[n] == better or (not known[n] and n in chosen)]
+            named = [*(name for name in named if name != EVERY), *(fitting or names[:1])]
+        for name in named:
+            if directions.setdefault(name, better) != better:
+                cause = f"Lower and higher cannot both be better for {name!r}."
+                raise InputError(cause, code="invalid-option")
+    return directions
+
+
+def _hints(name: str, sheets: Sheets, declared: Metric | None) -> list[MetricHint]:
+    """Collect what the readers know of a metric. Refuse a time that is in several units."""
+    hints = [s.metrics[header] for s, header in holders(sheets, name) if header in s.metrics]
+    units = {each.unit for each in (*hints, declared) if each and each.unit}
+    if hints and len(units) > 1 and any(Metric(better="lower", unit=u).is_timing for u in units):
+        cause = f"{name!r} is in {' and in '.join(sorted(units))}, and values are never converted."
+        remedy = f"Use the harness's unit, {hints[0].unit}, in every file and in bench.yaml."
+        raise InputError(cause, remedy, code="mixed-units")
+    return hints
+
+
+def _check_directions(undirected: Sequence[str], main: str, context: Context) -> None:
+    """Note the metrics with no direction. Stop if one would be recorded or required."""
+    options = context.options
+    asked = set(map(folded, (main, *options.metric_names, *options.margin)))
+    for name in undirected:
+        if context.for_ledger or (options.require and folded(name) in asked):
             offered = [
-                Choice(f"If a {way} {name} is better", {field: [*getattr(options, field), name]})
-                for way, field in (("higher", "higher_is_better"), ("lower", "lower_is_better"))
+                Choice(f"If a {way} {name} is better", {f"{way}_is_better": [name]})
+                for way in get_args(Direction)
             ]
             what = "--require" if options.require else "an import"
             cause = f"Nothing says which way is better for {name}, and {what} does not guess."
             raise UndeclaredError(cause, offered, code="no-direction", metric=name)
+    if undirected:
+        said = f"Nothing says which way is better for {some_of(undirected)}."
+        remedy = "Say so with --higher-is-better or --lower-is-better."
+        context.note("no-direction", f"{said} {remedy}", metrics=undirected)
 
 
-def _own_denominator(name: str, sheets: Sequence[Sheet], notes: list[str]) -> dict[str, str]:
+def _own_task(name: str, sheets: Sheets, context: Context) -> dict[str, str]:
     """Limit a harness's metric to the one task that has it, so that the others do not miss it."""
-    if any(STATUS not in sheet.rows.columns for sheet in sheets):
+    if any(STATUS not in sheet.rows for sheet in sheets):
         return {}
     for tag in (tag for tag in sheets[0].tags if all(tag in sheet.tags for sheet in sheets)):
-        rows = pl.concat(
-            sheet.rows.filter(pl.col(STATUS) == OK).select(
-                value=pl.col(tag),
-                has=pl.col(column).is_not_null() if column in sheet.metrics else pl.lit(False),
-            )
-            for sheet in sheets
-            for column in [cells.find_column(sheet, name) or name]
-        )
-        having = rows.filter("has")["value"].unique()
-        if len(having) == 1 and having[0] is not None and rows["value"].n_unique() > 1:
-            notes.append(measured_only_where(name, tag, having[0]))
-            return {tag: having[0]}
+        every, having = set(), set()
+        for sheet in sheets:
+            finished = sheet.rows.filter(pl.col(STATUS) == OK)
+            every |= set(finished[tag].unique())
+            if (header := cells.find_column(sheet, name)) in sheet.metrics:
+                having |= set(finished.drop_nulls(header)[tag].unique())
+        if len(having) == 1 < len(every) and (value := having.pop()) is not None:
+            said = f"{name} is measured only where {tag} is {value}."
+            context.note("measured-only-where", said, metric=name, tag=tag, value=value)
+            return {tag: value}
     return {}
 
 
-def _with_margins(
-    metrics: dict[str, Metric], margins: Mapping[str, float | str], notes: list[str], chosen: bool
-) -> dict[str, Metric]:
+def _with_margins(metrics: dict[str, Metric], context: Context) -> dict[str, Metric]:
     """Give the metrics their margins. A general absolute one fits only the main metric's scale."""
+    margins = _for_metrics(context.options.margin, list(metrics), "--margin")
     main, general = next(iter(metrics.values())), margins.get(EVERY)
+    fits_all = isinstance(general, str) or (context.options.metric and not context.known)
     for name, metric in metrics.items():
-        alike = (metric.range, metric.unit) == (main.range, main.unit)
-        margin = margins.get(name, general if chosen or alike or isinstance(general, str) else None)
+        is_alike = (metric.range, metric.unit) == (main.range, main.unit)
+        margin = margins.get(name, general if fits_all or is_alike else None)
         if margin is not None and (metric.direction or name in margins or metric is main):
             require_losable(name, metric, margin)
             metrics[name] = metric.model_copy(update={"margin": margin})
         elif general is not None and metric.margin is None and metric.direction:
-            notes.append(no_margin(name))
+            said = f"{name} is on another scale, so it has no margin. Give --margin {name}=SIZE."
+            context.note("no-margin", said, metric=name)
     return metrics

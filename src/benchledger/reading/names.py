@@ -1,4 +1,4 @@
-"""The few column names whose meaning is certain, and the spelling of names in general.
+"""Lists the few column names whose meaning is certain, and normalises the spelling of names.
 
 `docs/files.md` lists these names. A name that could be read in two ways does not belong here:
 the user says what it means.
@@ -11,7 +11,7 @@ from enum import IntEnum
 from functools import cache
 from typing import Literal
 
-from benchledger.core.units import TIME, known_unit
+from benchledger.core.units import SIZE, TIME, known_unit, parse_unit
 from benchledger.trials.table import REPEAT_COLUMNS
 
 Direction = Literal["higher", "lower"]
@@ -71,12 +71,15 @@ _MEANINGS = {name: meaning for meaning, listed in CERTAIN.items() for name in li
 # `toxicity.score` and `attack.success` are not what `score` and `success` are.
 _ONLY_WHEN_WHOLE = ("score", "success")
 
+UNNAMED = word_set("value score result mean median measurement")
+"""Names that leave it to a unit to say what is measured."""
 REPEATS = frozenset(REPEAT_COLUMNS) | word_set("run rep iteration round seed")
 _ITEMS = word_set(
     "item task question query sample instance example case problem test doc document prompt "
     "benchmark workload scenario name input key file"
 )
 _IDS = word_set("id uid uuid idx index sha hash key name no number")
+_ANSWER_KEYS = word_set("gold golden true truth expected label target reference ref")
 _NOT_ITEMS = REPEATS | word_set(
     "arm model system agent provider config variant method version trace request response session "
     "job experiment user commit git"
@@ -106,6 +109,17 @@ def meaning(header: str) -> Meaning:
     return share if share and share.is_share else Meaning()
 
 
+def with_unit(header: str, stated: str) -> Meaning:
+    """What a column means in a stated unit. Under a name such as `value`, a time is a cost."""
+    unit = parse_unit(stated)
+    is_cost = unit.per is None and unit.measures in (TIME, SIZE)
+    known = meaning(header)
+    if folded(header) in UNNAMED:
+        known = _COST if is_cost else meaning("throughput") if unit.per == TIME else known
+    is_time = is_cost and unit.measures == TIME
+    return replace(known, unit=unit.symbol if is_cost else stated, is_time=is_time)
+
+
 def item_rank(header: str) -> int | None:
     """How surely a header names items: 0 is the surest, and None is not at all."""
     *first, last = words(header)
@@ -120,6 +134,10 @@ def item_rank(header: str) -> int | None:
 
 def is_id(header: str) -> bool:
     return words(header)[-1] in _IDS or item_rank(header) is not None
+
+
+def is_answer_key(header: str) -> bool:
+    return has_word(header, _ANSWER_KEYS)
 
 
 def is_repeat(header: str) -> bool:

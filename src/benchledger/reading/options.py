@@ -1,4 +1,4 @@
-"""What the user says about the files, where the files cannot say it."""
+"""The options of `bench compare` and `bench import`: parses them, and writes them as flags."""
 
 import csv
 import io
@@ -10,11 +10,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.record import Record
 from benchledger.reading.names import safe_column
+from benchledger.reading.stops import EVERY_ROW
 from benchledger.spec.fields import Margin, Text, as_list, from_percentage
 from benchledger.spec.formula import parse_formula
 from benchledger.spec.metric import Metric
 from benchledger.spec.read import Labels, Read
 
+CONTRADICTS = "Leave the option out, or change the declaration."
 EVERY = "*"
 """In place of a metric's or an arm's name, where an option names none."""
 
@@ -23,9 +25,8 @@ def _by_name(value: Any) -> Any:
     """Read `VALUE`, `NAME=VALUE` or a list of those as a mapping."""
     if isinstance(value, dict):
         return value
-    pairs = (
-        v.split("=", 1) if isinstance(v, str) and "=" in v else (EVERY, v) for v in as_list(value)
-    )
+    given = as_list(value)
+    pairs = (v.split("=", 1) if isinstance(v, str) and "=" in v else (EVERY, v) for v in given)
     return {pair[0]: pair[1] for pair in pairs}
 
 
@@ -146,31 +147,40 @@ class Options(Record):
         try:
             return cls(**given)
         except ValidationError as error:
-            causes = {}
+            problems = {}
             for each in error.errors():
                 name, cause = str(each["loc"][0]), each["msg"].removeprefix("Value error, ")
                 if name not in cls.model_fields:
                     cause = f"There is no such option. {suggest(name, cls.model_fields)}"
-                causes[_flag(name) if name == "metric" else f"{_flag(name)} {each['input']}"] = (
-                    cause
-                )
-            problems = [Problem(cause, flag) for flag, cause in causes.items()]
-            raise InputError(problems, code="invalid-option") from None
+                flag = _flag(name) if name == "metric" else f"{_flag(name)} {each['input']}"
+                problems[flag] = Problem(cause, flag)
+            raise InputError(list(problems.values()), code="invalid-option") from None
 
-    def changed(self, fields: Mapping[str, Any]) -> Self:
-        return self.of(**(dict(self) | dict(fields)))
+    def adding(self, choice: Mapping[str, Any]) -> Self:
+        """Add a choice's options. Its query reads the result of any query that was given."""
+        fields = dict(self)
+        for name, value in choice.items():
+            if name == "query" and self.query not in (None, EVERY_ROW):
+                value = value.replace(
+                    " FROM file", f" FROM ({fields[name].strip().rstrip(';')})", 1
+                )
+            elif isinstance(value, dict):
+                value = fields[name] | value
+            elif name in ("repeat", "lower_is_better", "higher_is_better"):
+                value = (*fields[name], *value)
+            fields[name] = value
+        return self.of(**fields)
 
     def flags(self) -> Iterator[str]:
         """The options as the words of a command line."""
         for name, value in self.model_dump(exclude_defaults=True).items():
-            entries = value.items() if isinstance(value, dict) else [(EVERY, value)]
-            for key, entry in entries:
-                if isinstance(value, tuple):
-                    for each in value:
-                        yield from [_flag(name)] if each == EVERY else [_flag(name), each]
-                else:
-                    text = _written(name, entry)
-                    yield from (_flag(name), text if key == EVERY else f"{key}={text}")
+            if isinstance(value, tuple):
+                for each in value:
+                    yield from [_flag(name)] if each == EVERY else [_flag(name), each]
+                continue
+            for key, entry in value.items() if isinstance(value, dict) else [(EVERY, value)]:
+                text = _written(name, entry)
+                yield from (_flag(name), text if key == EVERY else f"{key}={text}")
 
     @property
     def read(self) -> Read:
@@ -180,20 +190,13 @@ class Options(Record):
     def under(self, declared: Read) -> Self:
         """Add an experiment's `read:`, which the options may extend but not contradict."""
         stated = {name: value for name, value in declared if value}
-        given = self.changed(stated)
-        if clashes := [
-            n for n in stated if getattr(self, n) and getattr(self, n) != getattr(given, n)
+        given = self.of(**(dict(self) | stated))
+        clashes = [n for n in stated if getattr(self, n) and getattr(self, n) != getattr(given, n)]
+        if causes := [
+            f"declares another read.{_flag(n)[2:]} than {_flag(n)} gives" for n in clashes
         ]:
-            raise InputError(
-                [
-                    Problem(
-                        f"declares another read.{n.rstrip('_')} than {_flag(n)} gives", "bench.yaml"
-                    )
-                    for n in clashes
-                ],
-                "Leave the option out, or change the declaration.",
-                code="contradicts-declaration",
-            )
+            problems = [Problem(cause, "bench.yaml") for cause in causes]
+            raise InputError(problems, CONTRADICTS, code="contradicts-declaration")
         return given
 
     @property
@@ -215,6 +218,11 @@ class Options(Record):
         """The metrics that were given a direction. It holds EVERY if a flag named none."""
         return {*self.lower_is_better, *self.higher_is_better}
 
+    def labels(self, declared: Mapping[str, Metric]) -> set[str]:
+        """The columns that formulas read as classes."""
+        texts = (*self.formulas.values(), *(metric.formula for metric in declared.values()))
+        return {column for text in texts if text for column in parse_formula(text).labels}
+
     @property
     def tags(self) -> tuple[str, ...]:
         return tuple(self.tag_flags)
@@ -222,10 +230,5 @@ class Options(Record):
     @property
     def tag_flags(self) -> dict[str, str]:
         """Each column that is named as a tag, and the flag that names it."""
-        single = {
-            "--cluster": self.cluster,
-            "--average-over": self.average_over,
-            "--axis": self.axis,
-        }
-        named = {tag: flag for flag, tag in single.items() if tag}
-        return named | {tag: "--slice" for tag in self.slice if tag not in named}
+        single = {getattr(self, name): _flag(name) for name in ("cluster", "average_over", "axis")}
+        return {tag: single.get(tag, "--slice") for tag in (*single, *self.slice) if tag}

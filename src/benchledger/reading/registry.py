@@ -25,7 +25,7 @@ from benchledger.reading.plain import (
     xlsx,
 )
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError
-from benchledger.reading.stops import FEWEST_FILES_OF_ITEMS, FILE_FOR_EACH_TRIAL, UndeclaredError
+from benchledger.reading.stops import EVERY_ROW, Choice, UndeclaredError
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet
 
@@ -161,11 +161,10 @@ class _Folder:
         ignored = some(path.name for path in _listed(top) if path not in self.used)
         if not sheets and self.summaries:
             raise self.summaries[0]
-        if not sheets and len(table_files(top)) >= FEWEST_FILES_OF_ITEMS:
+        if not sheets and len(table_files(top)) > 2:
             cause = "has no file with a table of results, only files of single values"
-            raise UndeclaredError(
-                Problem(cause, origin), [FILE_FOR_EACH_TRIAL], code="only-records"
-            )
+            offered = [Choice("If each file is one trial", {"rows": ".", "query": EVERY_ROW})]
+            raise UndeclaredError(Problem(cause, origin), offered, code="only-records")
         if not sheets:
             cause = "holds no result files" + (f", only {ignored}" if ignored.count else "")
             raise InputError(Problem(cause, origin), EXPORT_SAMPLES, code="no-rows")

@@ -1,136 +1,95 @@
 """Checks that an item's rows are repeats, and not different arms, turns or questions."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from benchledger.core.errors import Problem
 from benchledger.core.text import some_of
 from benchledger.reading import choices, names
-from benchledger.reading.columns import (
-    OF_THE_TRIAL,
-    Column,
-    Kind,
-    describe,
-    sampled,
-    spelt_alike,
-)
-from benchledger.reading.inputs import ArmSheet
+from benchledger.reading.columns import Column, Kind, describe, sampled, spelt_alike
 from benchledger.reading.mapping import header_of
 from benchledger.reading.options import Options
-from benchledger.reading.stops import Choice, UndeclaredError
+from benchledger.reading.sheets import ArmSheet, Context
+from benchledger.reading.stops import Choice
 from benchledger.spec.fields import column_problem
 from benchledger.trials import cells
-from benchledger.trials.columns import ITEM, MODEL, QUESTION_FIELDS
+from benchledger.trials.columns import ITEM, MODEL, OF_THE_TRIAL, QUESTION_FIELDS
 
 _MOST_VALUES = 100
 _FEWEST_REPEATED = 0.1
 """The share of rows that must belong to repeated items. A few ids used twice are no design."""
 _NEARLY_ALL = 0.8
 _FEWEST_CLUSTERS = 10
-_VALUE = "__value__"
 
 
-def with_repeats(
-    sheets: Sequence[ArmSheet], options: Options, named: Sequence[str]
-) -> list[ArmSheet]:
-    """Mark the columns of `--repeat`, and stop if another tells an item's rows apart.
+def with_repeats(sheet: ArmSheet, context: Context, *, has_arms: bool) -> ArmSheet:
+    """Mark the columns of `--repeat`, and stop if another column tells an item's rows apart."""
+    if sheet.metrics:
+        return sheet
+    for name in context.options.repeat:
+        sheet = sheet.using(header_of(sheet, name, "--repeat"), "repeat")
+    taken = {*context.named, *OF_THE_TRIAL, *map(names.folded, sheet.meanings)}
+    headers = [h for h in sheet.unused_headers() if names.folded(h) not in taken]
+    headers = [h for h in headers if not (names.is_repeat(h) or names.meaning(h).better)]
+    for column, offered in (
+        _unexplained(sheet, headers, context.options, has_arms) if headers else ()
+    ):
+        values = f" ({some_of(column.values, 4)})" if column.kind is not Kind.TEXT else ""
+        cause = f"rows that would be averaged together differ in {column.name!r}{values}"
+        raise sheet.stop("unexplained-column", cause, offered, column=column.name)
+    return sheet
 
-    `named` are the metrics and tags that were declared, which need no other explanation.
-    """
-    marked = []
-    for sheet in sheets:
-        if not sheet.metrics:
-            for name in options.repeat:
-                sheet = sheet.using(header_of(sheet, name, "--repeat"), "repeat")
-            _check(sheet, options, named, has_arms=len({each.arm for each in sheets}) > 1)
-        marked.append(sheet)
-    return marked
 
-
-def _check(whole: ArmSheet, options: Options, named: Sequence[str], *, has_arms: bool) -> None:
-    taken = set(map(names.folded, (*named, *OF_THE_TRIAL)))
-    headers = [
-        header
-        for header in whole.unused_headers()
-        if names.folded(header) not in taken
-        and not (names.is_repeat(header) or names.meaning(header).better)
-        and header not in whole.meanings
-    ]
-    if not headers:
-        return
+def _unexplained(
+    whole: ArmSheet, headers: Sequence[str], options: Options, has_arms: bool
+) -> Iterator[tuple[Column, list[Choice]]]:
+    """Yield each column that may name arms or turns, with the ways to declare it."""
     [sheet] = sampled([whole])
+    columns = describe([sheet], headers)
     if sheet.rows[ITEM].is_duplicated().sum() >= _FEWEST_REPEATED * sheet.rows.height:
-        columns = describe([sheet], headers)
-        telling = next((c for c in columns if _tells_apart(sheet, c)), None)
-        telling = telling or next((c for c in columns if _marks_other_runs(sheet, c)), None)
-        question = next((c for c in columns if _asks_other_questions(sheet, c)), None)
-        if found := telling or question:
-            offered = _choices(sheet, found, options, has_arms=has_arms, restarts=bool(question))
-            raise _stop(whole, found, "an item's", offered)
+        questions = [column for column in columns if _asks_other_questions(sheet, column)]
+        for column in (*(c for c in columns if _tells_apart(sheet, c)), *questions):
+            yield column, _choices(sheet, column, options, has_arms, bool(questions))
     elif not options.item:
-        _require_no_crossed_design(whole, sheet, headers)
-    if not has_arms and (model := cells.find_column(sheet, MODEL)) in headers:
-        _require_one_model(whole, model, options)
+        # The ids may only number the rows, while each question recurs under several labels.
+        for key in (h for h in headers if names.is_id(h) or names.folded(h) in QUESTION_FIELDS):
+            rekeyed = sheet.with_column(ITEM, ids := cells.texts(sheet, key))
+            if not _FEWEST_CLUSTERS // 2 <= ids.n_unique() <= len(ids) // 2:
+                continue
+            for column in (c for c in columns if c.kind is Kind.LABEL and c.name != key):
+                if len(column.values) < ids.n_unique() and _tells_apart(rekeyed, column):
+                    arm = Choice(
+                        f"If each {column.name} is an arm", {"item": [key], "arm": column.name}
+                    )
+                    yield column, [arm, Choice("If each row is an item", {"item": sheet.key})]
+    for column in () if has_arms else columns:
+        if (name := column.name) == cells.find_column(sheet, MODEL) and len(column.values) > 1:
+            pooled = Choice("If they make up one system", {"repeat": [name]})
+            yield column, [Choice(f"If each {name} is an arm", {"arm": name}), pooled]
 
 
 def _tells_apart(sheet: ArmSheet, column: Column) -> bool:
-    """Whether the same few values recur from item to item, as if by design and not by chance."""
+    """Whether the same few values divide the rows of nearly every repeated item."""
     if column.kind in (Kind.EMPTY, Kind.CONSTANT, Kind.TIMESTAMP):
         return False
-    values = spelt_alike(sheet, column.name).alias(_VALUE)
-    pairs = sheet.rows.select(ITEM, values).drop_nulls().group_by(ITEM, _VALUE).len()
-    size = pl.col("len")
+    pairs = sheet.rows.select(ITEM, value=spelt_alike(sheet, column.name)).drop_nulls()
+    pairs, size = pairs.group_by(ITEM, "value").len(), pl.col("len")
     items = pairs.group_by(ITEM).agg(rows=size.sum(), kinds=pl.len(), even=size.min() == size.max())
     items = items.filter(pl.col("rows") > 1)
-    distinct, is_text = pairs[_VALUE].n_unique(), column.kind in (Kind.LABEL, Kind.TEXT)
+    distinct, is_text = pairs["value"].n_unique(), column.kind in (Kind.LABEL, Kind.TEXT)
     if items.is_empty() or distinct > _MOST_VALUES:
         return False
     if sheet.rows[ITEM].n_unique() == 1:
         return is_text and 1 < distinct <= sheet.rows.height // 3
     if 2 * distinct > pairs.height or not (is_text or (items["rows"] + 1 >= distinct).any()):
         return False
-    is_even = (items["even"] & (items["kinds"] > 1)).sum() >= _NEARLY_ALL * items.height
-    is_everywhere = (items["kinds"] == distinct).sum() >= _NEARLY_ALL * items.height
-    return is_even or (is_text and is_everywhere and not _are_numbered(sheet))
-
-
-def _marks_other_runs(sheet: ArmSheet, column: Column) -> bool:
-    """Whether the labels mark runs that were appended to one file, however unequal their sizes.
-
-    Each label then fills one stretch of rows, and a later stretch goes over earlier items again.
-    """
-    if column.kind is not Kind.LABEL:
-        return False
-    rows = sheet.rows.select(ITEM, spelt_alike(sheet, column.name).alias(_VALUE)).drop_nulls()
-    if rows[_VALUE].rle_id().n_unique() > rows[_VALUE].n_unique():
-        return False
-    pairs = rows.unique().select(_VALUE, recurs=pl.col(ITEM).is_duplicated())
-    labels = pairs.group_by(_VALUE).agg(pl.col("recurs").sum(), items=pl.len())
-    return any(again >= max(2, _NEARLY_ALL * items) for _, again, items in labels.iter_rows())
-
-
-def _require_one_model(sheet: ArmSheet, header: str, options: Options) -> None:
-    """Stop if the only arm has rows of several models, since their mean describes none of them."""
-    models = cells.texts(sheet, header).drop_nulls().unique(maintain_order=True)
-    if len(models) > 1:
-        offered = [
-            Choice(f"If each {header} is an arm", {"arm": header}),
-            Choice("If they make up one system", {"repeat": [*options.repeat, header]}),
-        ]
-        problem = Problem(f"has rows of several models ({some_of(models, 4)})", sheet.origin)
-        raise UndeclaredError(problem, offered, sheet, code="unexplained-column", column=header)
-
-
-def _are_numbered(sheet: ArmSheet) -> bool:
-    """Whether the columns of repeats already tell all of an item's rows apart."""
-    repeats = [
-        header
-        for header in sheet.rows.columns
-        if names.is_repeat(header) or (header in sheet.uses and sheet.uses[header].role == "repeat")
-    ]
-    return not sheet.rows.select(ITEM, *repeats).is_duplicated().any()
+    # An outcome varies between repeats too, but seldom evenly. Labels need not be even, unless
+    # the rows are numbered as repeats and the labels follow no order.
+    repeats = [h for h, use in sheet.uses.items() if use.role == "repeat"]
+    numbers = {ITEM, *repeats, *filter(names.is_repeat, sheet.rows.columns)}
+    is_appended = sheet.rows[column.name].drop_nulls().rle_id().n_unique() == distinct
+    is_label = is_text and (is_appended or sheet.rows.select(numbers).is_duplicated().any())
+    return ((items["kinds"] > 1) & (items["even"] | is_label)).sum() >= _NEARLY_ALL * items.height
 
 
 def _asks_other_questions(sheet: ArmSheet, column: Column) -> bool:
@@ -140,75 +99,34 @@ def _asks_other_questions(sheet: ArmSheet, column: Column) -> bool:
     return 2 * pairs[ITEM].is_duplicated().sum() > pairs.height
 
 
-def _require_no_crossed_design(whole: ArmSheet, sheet: ArmSheet, headers: Sequence[str]) -> None:
-    """Stop if the ids only number the rows, while each question recurs under several labels."""
-    asked = (h for h in headers if names.is_id(h) or names.folded(h) in QUESTION_FIELDS)
-    for header in asked:
-        ids = cells.texts(sheet, header).alias(ITEM)
-        if not _FEWEST_CLUSTERS // 2 <= ids.n_unique() <= sheet.rows.height // 2:
-            continue
-        other = replace(sheet, rows=sheet.rows.with_columns(ids))
-        for column in describe([sheet], (h for h in headers if h != header)):
-            is_few = column.kind is Kind.LABEL and len(column.values) < ids.n_unique()
-            if is_few and _tells_apart(other, column):
-                offered = [
-                    Choice(
-                        f"If each {column.name} is an arm", {"item": [header], "arm": column.name}
-                    ),
-                    Choice("If every row is an item of its own", {"item": sheet.key}),
-                ]
-                raise _stop(whole, column, f"each {header}'s", offered)
-
-
-def _stop(sheet: ArmSheet, column: Column, whose: str, offered: list[Choice]) -> UndeclaredError:
-    values = f" ({some_of(column.values, 4)})" if column.kind is not Kind.TEXT else ""
-    cause = f"{whose} rows differ in {column.name!r}{values}, so they may not be repeats"
-    return UndeclaredError(
-        Problem(cause, sheet.origin), offered, sheet, code="unexplained-column", column=column.name
-    )
-
-
 def _choices(
-    sheet: ArmSheet, column: Column, options: Options, *, has_arms: bool, restarts: bool
+    sheet: ArmSheet, column: Column, options: Options, has_arms: bool, restarts: bool
 ) -> list[Choice]:
-    """`restarts`: one id holds different questions, so it is only a part of their names."""
-    name, spelt = column.name, choices.column(sheet, column.name)
+    """`restarts` means that one id holds different questions, and is only a part of their names."""
+    name, key = column.name, sheet.key
     arm = Choice(f"If each {name} is an arm", {"arm": name})
     if options.arm:
-        both = f"*, concat_ws('-', {choices.column(sheet, options.arm)}, {spelt}) AS variant"
-        query = {"query": choices.select(options, both), "arm": "variant", "repeat": [name]}
-        arm = Choice(f"If each pair of {options.arm} and {name} is an arm", query)
-    part = _as_part_of_the_item(sheet, column, options, restarts)
-    repeat = Choice("If they are repeats", {"repeat": [*options.repeat, name]})
-    counts = {str(number) for number in range(len(column.values) + 1)}
-    are_turns = column.kind is not Kind.LABEL and set(column.values) <= counts
-    is_part = restarts or are_turns or (has_arms and not options.arm)
-    offered = [part, repeat, arm] if is_part else [arm, part, repeat]
-    return [*_only_scored_rows(sheet, column, options), *offered]
-
-
-def _as_part_of_the_item(
-    sheet: ArmSheet, column: Column, options: Options, restarts: bool
-) -> Choice:
-    """An item's turns or variants are related, so the old item becomes their cluster."""
-    name, key = column.name, sheet.key
-    declared: dict[str, object] = {"item": [*key, name]}
+        both = f"*, concat_ws('-', {sheet.sql(options.arm)}, {sheet.sql(name)}) AS variant"
+        condition = f"If each pair of {options.arm} and {name} is an arm"
+        arm = choices.by_query(condition, both, arm="variant", repeat=[name])
+    # An item's turns or variants are related, so the old item becomes their cluster.
+    fields: dict[str, object] = {"item": [*key, name]}
     is_cluster = sheet.rows[ITEM].n_unique() >= _FEWEST_CLUSTERS and len(key) == 1
     if is_cluster and not options.cluster and (not restarts or column.kind is Kind.TEXT):
-        declared["cluster"] = key[0]
-        if column_problem(key[0]):
-            copy = f"*, {choices.column(sheet, key[0])} AS parent"
-            declared |= {"query": choices.select(options, copy), "cluster": "parent"}
-    return Choice(f"If the rows of each {name} are questions of their own", declared)
-
-
-def _only_scored_rows(sheet: ArmSheet, column: Column, options: Options) -> list[Choice]:
-    """In a log of events, only one kind of row holds the score."""
-    values = cells.texts(sheet, column.name)
-    for header in (h for h in sheet.unused_headers() if names.meaning(h).better):
-        scored = values.filter(cells.texts(sheet, header).is_not_null()).unique()
-        if len(scored) == 1 and scored[0] is not None:
-            test = f"{choices.column(sheet, column.name)} = {choices.text(scored[0])}"
-            query = choices.select(options, "*", f"WHERE {test}")
-            return [Choice(f"If only the rows with a {header} are trials", {"query": query})]
-    return []
+        copy = {"query": f"SELECT *, {sheet.sql(key[0])} AS parent FROM file", "cluster": "parent"}
+        fields |= copy if column_problem(key[0]) else {"cluster": key[0]}
+    part = Choice(f"If the rows of each {name} are questions of their own", fields)
+    repeat = Choice("If they are repeats", {"repeat": [name]})
+    are_turns = set(column.values) <= {str(number) for number in range(len(column.values) + 1)}
+    is_part = restarts or are_turns or (has_arms and not options.arm)
+    offered = [part, repeat, arm] if is_part else [arm, part, repeat]
+    # In a log of events, only one kind of row holds the score.
+    for score in (header for header in sheet.unused_headers() if names.meaning(header).better):
+        scored = cells.texts(sheet, name).filter(cells.texts(sheet, score).is_not_null()).unique()
+        if len(scored) == scored.count() == 1:
+            test = f"WHERE {sheet.sql(name)} = {choices.literal(scored[0])}"
+            return [
+                choices.by_query(f"If only rows with a {score} are trials", "*", test),
+                *offered,
+            ]
+    return offered

@@ -1,4 +1,4 @@
-"""Puts every arm on one scale: it converts stated units, and stops at signs of another scale."""
+"""Puts every arm on one scale. It converts stated units, and stops at signs of another scale."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,145 +7,115 @@ from itertools import permutations
 
 import polars as pl
 
-from benchledger.core import numbers
 from benchledger.core.errors import InputError, Problem, suggest
-from benchledger.core.notices import Note, Some, note, some
+from benchledger.core.notices import Note
+from benchledger.core.numbers import plain
+from benchledger.core.text import some_of
 from benchledger.core.units import SIZE, TIME, known_unit, parse_unit
 from benchledger.reading.arms import safe_arm
-from benchledger.reading.columns import UNNAMED, holds_numbers, meaning_in
-from benchledger.reading.inputs import ArmSheet
-from benchledger.reading.names import Measure, folded, meaning, safe_column, words
-from benchledger.reading.options import Options
-from benchledger.reading.stops import Choice, UndeclaredError
+from benchledger.reading.columns import has_fractions, holders, holds_numbers, is_binary, meaning_in
+from benchledger.reading.names import (
+    UNNAMED,
+    Meaning,
+    Measure,
+    folded,
+    meaning,
+    safe_column,
+    with_unit,
+    words,
+)
+from benchledger.reading.sheets import ArmSheet, Context, Sheets
+from benchledger.reading.stops import Choice
 from benchledger.spec.metric import Metric
-from benchledger.trials import cells, numerals
-from benchledger.trials.columns import ITEM
+from benchledger.trials import cells
 
 _NUMBER_AND_UNIT = r"^([\d.,]+) ?([a-zA-Zµμ]+(?:/\w+)?)$"
-_SAMPLE = 200
 _DIGITS_KEPT = 15
-_FEWEST_VALUES = 3
-# How many times larger one arm's typical value must be for another scale to be the likelier cause.
+_USUAL_TOPS = (1, 5, 10, 100)
+# How many times larger an arm's typical value must be, for another scale to be the likelier cause.
 _BEYOND_A_SCORE = 3
 _BEYOND_A_SHARE = 20
 _BEYOND_A_UNIT = 200
-_NEAR_A_UNIT = 30
-"""A gain this large is pointed out. In another unit, it would be a loss of no more than that."""
-_TOPS = (1, 5, 10, 100)
 
 
-@note
-def converted(metric: str, units: Some, unit: str) -> str:
-    return f"{metric} is converted from {units} to {unit}."
-
-
-@note
-def multiplied(metric: str, arm: str, factor: float) -> str:
-    return f"{metric} of {arm} is multiplied by {factor:g}."
-
-
-@note
-def other_scale(metric: str, smaller: str, larger: str, sign: str) -> str:
-    return f"{metric} runs {smaller}, and {larger}: {sign}, as if on another scale."
-
-
-@dataclass(frozen=True)
-class _Stated:
-    """A column of one sheet whose unit is stated: in its cells, in a column, or in its name."""
-
-    sheet: int
-    header: str
-    units: pl.Series
-    """One for each row, or one for all."""
-    unit_column: str | None = None
-    bare: pl.Series | None = None
-    """The cells without their units, where they had them."""
-
-    @property
-    def is_in_name(self) -> bool:
-        return self.unit_column is None and self.bare is None
-
-    @property
-    def distinct(self) -> list[str]:
-        return self.units.drop_nulls().unique(maintain_order=True).to_list()
-
-
-def in_common_units(
-    sheets: Sequence[ArmSheet], options: Options, declared: Mapping[str, Metric], notes: list[str]
-) -> list[ArmSheet]:
-    """Convert each quantity to the unit that was asked for, or else to its first one."""
-    sheets = list(sheets)
-    by_quantity: dict[tuple[str, ...], list[_Stated]] = {}
-    for index, sheet in enumerate(sheets):
+def in_common_units(sheets: Sheets, context: Context) -> Sheets:
+    """Convert each quantity to the unit that was asked for, or else to its first unit."""
+    asked = [name for own in context.options.columns(context.known).values() for name in own]
+    names = {_quantity(name): name for name in asked}
+    targets = {n: context.known[n].unit if n in context.known else None for n in asked}
+    converted = []
+    for sheet in sheets:
         for header in () if sheet.metrics else sheet.unused_headers():
-            if stated := _stated(index, sheet, header):
-                by_quantity.setdefault(_quantity(header), []).append(stated)
-    wanted = {_quantity(name): name for own in options.columns(declared).values() for name in own}
-    for quantity, columns in by_quantity.items():
-        name = wanted.get(quantity, columns[0].header)
-        asked = (declared[name].unit if name in declared else None) or _unit_in_name(name)
-        target = asked or columns[0].distinct[0]
-        units = dict.fromkeys(unit for column in columns for unit in column.distinct)
-        factors = {unit: parse_unit(unit).factor_to(parse_unit(target)) for unit in units}
-        if len({column.sheet for column in columns}) < len(columns):
-            continue  # One file has it in two units.
-        if None in factors.values():
-            if quantity in wanted or not wanted:
-                _require_one_kind(sheets, columns)
-            continue
-        if others := [unit for unit, factor in factors.items() if factor != 1]:
-            notes.append(converted(name, some(others), target))
-        exact = {unit: float(factor or 1) for unit, factor in factors.items()}
-        for column in (column for column in columns if others or not column.is_in_name):
-            sheets[column.sheet] = _converted(sheets[column.sheet], column, exact, name, target)
-    return sheets
+            name = names.get(_quantity(header), header)
+            is_twice = folded(name) != folded(header) and cells.find_column(sheet, name)
+            if is_twice or not (found := _stated_units(sheet, header)):
+                continue
+            names[_quantity(header)], (stated, units) = name, found
+            target = targets[name] = targets.get(name) or _unit_in_name(name) or _distinct(units)[0]
+            factors = {u: parse_unit(u).factor_to(parse_unit(target)) for u in _distinct(units)}
+            if unlike := [unit for unit, factor in factors.items() if factor is None]:
+                if _unit_in_name(header) or (asked and name not in asked):
+                    continue
+                cause = f"mixes {target} and {unlike[0]}, so its rows do not measure one thing"
+                remedy = "Choose the rows of one unit with --query, as in `WHERE unit = 'ms'`."
+                raise InputError(
+                    Problem(cause, sheet.origin, column=header), remedy, code="mixed-units"
+                )
+            if others := [unit for unit, factor in factors.items() if factor != 1]:
+                said = f"{name} is converted from {some_of(others)} to {target}."
+                context.note("converted", said, metric=name, units=others, unit=target)
+                exact = {unit: float(factor or 1) for unit, factor in factors.items()}
+                stated = _multiplied(stated, header, units.replace_strict(exact, default=math.nan))
+            meanings = {**stated.meanings, name: with_unit(name, target)}
+            sheet = replace(stated.renaming({header: name}), meanings=meanings)
+        converted.append(sheet)
+    return converted
 
 
 def _quantity(header: str) -> tuple[str, ...]:
-    """The name without its unit."""
-    unit = _unit_in_name(header)
-    said = words(header)
-    if unit and "per" in said:
-        return tuple(known.measures if (known := known_unit(word)) else word for word in said)
-    return said[:-1] if unit else said
+    """The words of a name without its unit."""
+    return words(header)[:-1] if _unit_in_name(header) else words(header)
 
 
 def _unit_in_name(header: str) -> str | None:
-    said = words(header)
-    if len(said) == 3 and said[1] == "per" and _is_physical(rate := f"{said[0]}/{said[2]}"):
-        return meaning(header).unit or rate
-    unit = known_unit(said[-1])
+    unit = known_unit(words(header)[-1])
     return unit.symbol if unit and unit.symbol == meaning(header).unit else None
 
 
-def _stated(index: int, sheet: ArmSheet, header: str) -> _Stated | None:
-    found = meaning(header)
-    can_have_unit = folded(header) in UNNAMED or found.measure is not Measure.SCORE
-    if can_have_unit and not holds_numbers(sheet, header):
-        text = cells.texts(sheet, header)
-        if not text.head(_SAMPLE).str.contains(_NUMBER_AND_UNIT).any():
+def _stated_units(sheet: ArmSheet, header: str) -> tuple[ArmSheet, pl.Series] | None:
+    """Find a column's unit in its cells, its name or another column, for each row or for all.
+
+    The sheet that is returned has bare numbers in the column.
+    """
+    if header not in sheet.rows or header in sheet.meanings:
+        return None
+    found, is_unnamed = meaning(header), folded(header) in UNNAMED
+    if not holds_numbers(sheet, header):
+        if not sheet.rows[header].head(200).cast(pl.String).str.contains(_NUMBER_AND_UNIT).any():
             return None
+        text = cells.texts(sheet, header)
         bare, units = (text.str.extract(_NUMBER_AND_UNIT, group) for group in (1, 2))
         is_stated = 2 * units.count() > text.count() and all(map(_is_physical, _distinct(units)))
-        return _Stated(index, header, units, bare=bare.fill_null(text)) if is_stated else None
+        return (sheet.with_column(header, bare.fill_null(text)), units) if is_stated else None
     if unit := _unit_in_name(header):
-        return _Stated(index, header, pl.Series([unit]))
-    column = _unit_column(sheet, header)
-    if column is None or not holds_numbers(sheet, header):
-        return None
-    is_once = column not in sheet.headers
-    units = pl.Series([sheet.stated[column]]) if is_once else cells.texts(sheet, column)
-    # Beside a score, `unit` may be that of a question's answer, or of a course.
-    is_sure = all if found.measure is Measure.SCORE else any
-    values = cells.numbers(sheet, header)
-    is_verdict = values is not None and values.is_in([0.0, 1.0]).all()
-    if is_verdict or not units.count() or not is_sure(map(_is_physical, _distinct(units))):
-        return None
-    return _Stated(index, header, units, column)
+        return sheet, pl.Series([unit])
+    for column in sheet.unit_columns:
+        # `time_unit` belongs to `cpu_time`, and a plain `unit` to any time, speed or `value`.
+        about = set(words(column.rpartition(".")[2] or column)[:-1])
+        takes_any = is_unnamed or found.is_time or found.measure is Measure.SPEED
+        if column != header and (about <= set(words(header)) if about else takes_any):
+            is_column = column in sheet.rows
+            units = cells.texts(sheet, column) if is_column else pl.Series([sheet.stated[column]])
+            # Beside a score, `unit` may be that of a question's answer.
+            is_sure = all if found.measure is Measure.SCORE else any
+            is_stated = units.count() > 0 and is_sure(map(_is_physical, _distinct(units)))
+            if is_stated and not is_binary(cells.parse_numbers(sheet, header)["value"]):
+                return sheet.using(column, "condition", f"the unit of {header}"), units
+    return None
 
 
 def _distinct(units: pl.Series) -> list[str]:
-    return units.drop_nulls().unique().to_list()
+    return units.drop_nulls().unique(maintain_order=True).to_list()
 
 
 def _is_physical(text: str) -> bool:
@@ -153,82 +123,44 @@ def _is_physical(text: str) -> bool:
     return unit.measures in (TIME, SIZE) or unit.per == TIME
 
 
-def _unit_column(sheet: ArmSheet, header: str) -> str | None:
-    """The column that holds a header's unit: `time_unit` for `cpu_time`, or a plain `unit`."""
-    found = meaning(header)
-    can_have_unit = folded(header) in UNNAMED or found.is_time or found.measure is Measure.SPEED
-    for column in (
-        *sheet.unit_columns,
-        *(n for n in sheet.stated if words(n)[-1] in ("unit", "units")),
-    ):
-        about = set(words(column.rpartition(".")[2] or column)[:-1])
-        if column != header and (about <= set(words(header)) if about else can_have_unit):
-            return column
-    return None
+def _multiplied(sheet: ArmSheet, header: str, factors: pl.Series) -> ArmSheet:
+    """Multiply a column by one factor, or by one for each row. Bad cells stay, to be reported."""
+    if (values := cells.numbers(sheet, header)) is None:
+        return sheet
+    lacking = values.is_not_nan().fill_null(False) & factors.is_nan()
+    if problems := cells.problems_where(sheet, header, lacking, "has no unit"):
+        raise InputError(problems, "Give every value its unit.", code="no-unit")
+    values = (values * factors).round_sig_figs(_DIGITS_KEPT)
+    if (is_bad := values.is_nan().fill_null(False)).any():
+        # With an exponent, no file's decimal comma can make the point mark thousands.
+        texts = pl.Series([None if v is None else f"{v:.17e}" for v in values], dtype=pl.String)
+        values = sheet.rows[header].cast(pl.String).zip_with(is_bad, texts)
+    return sheet.with_column(header, values)
 
 
-def _require_one_kind(sheets: Sequence[ArmSheet], columns: Sequence[_Stated]) -> None:
-    """Refuse a column whose rows are in units of different things, such as ms and MB."""
-    for column in columns:
-        first, *rest = column.distinct
-        if unlike := [u for u in rest if parse_unit(u).factor_to(parse_unit(first)) is None]:
-            cause = f"mixes {first} and {unlike[0]}, so its rows do not measure one thing"
-            raise InputError(
-                Problem(cause, sheets[column.sheet].origin, column=column.header),
-                "Choose the rows of one unit with --query, as in `WHERE unit = 'ms'`.",
-                code="mixed-units",
-            )
-
-
-def _converted(
-    sheet: ArmSheet, column: _Stated, factors: Mapping[str, float], name: str, unit: str
-) -> ArmSheet:
-    header = column.header
-    if column.bare is not None:
-        sheet = replace(sheet, rows=sheet.rows.with_columns(column.bare.alias(header)))
-    if column.unit_column:
-        sheet = sheet.using(column.unit_column, "condition", f"the unit of {name}")
-    if (values := cells.numbers(sheet, header)) is not None:
-        factor = column.units.replace_strict(factors, default=math.nan, return_dtype=pl.Float64)
-        if (factor != 1).any():
-            lacking = values.is_not_null() & values.is_not_nan() & factor.is_nan()
-            if bad := cells.problems_where(sheet, header, lacking, lambda _: "has no unit"):
-                raise InputError(bad, "Give every value its unit.", code="no-unit")
-            sheet = sheet.with_numbers(header, (values * factor).round_sig_figs(_DIGITS_KEPT))
-    if folded(header) != folded(name):
-        sheet, header = sheet.renaming({header: name}), name
-    return replace(sheet, units={**sheet.units, header: unit})
-
-
-def rescaled(
-    sheets: Sequence[ArmSheet], names: Sequence[str], options: Options, notes: list[str]
-) -> list[ArmSheet]:
+def rescaled(sheets: Sheets, names: Sequence[str], context: Context) -> Sheets:
     """Apply `--scale METRIC/ARM=FACTOR`."""
     sheets = list(sheets)
-    for (name, arm), factor in _factors(sheets, names, options).items():
+    for (name, arm), factor in _factors(sheets, names, context).items():
         for index, sheet in enumerate(sheets):
-            header = cells.find_column(sheet, name) if sheet.arm == arm and factor != 1 else None
-            if header and (values := cells.numbers(sheet, header)) is not None:
-                scaled = (values * factor).round_sig_figs(_DIGITS_KEPT)
-                sheets[index] = sheet.with_numbers(header, scaled)
-                notes.append(multiplied(name, arm, factor))
+            if sheet.arm == arm and factor != 1 and (header := cells.find_column(sheet, name)):
+                sheets[index] = _multiplied(sheet, header, pl.Series([factor]))
+                said = f"{name} of {arm} is multiplied by {factor:g}."
+                context.note("multiplied", said, metric=name, arm=arm, factor=factor)
     return sheets
 
 
 def _factors(
-    sheets: Sequence[ArmSheet], names: Sequence[str], options: Options
+    sheets: Sheets, names: Sequence[str], context: Context
 ) -> dict[tuple[str, str], float]:
     known = {f"{name}/{sheet.arm}": (name, sheet.arm) for name in names for sheet in sheets}
     factors = {}
-    for key, factor in options.scale.items():
+    for key, factor in context.options.scale.items():
         name, _, arm = key.rpartition("/")
         spellings = (key, f"{safe_column(name)}/{arm}", f"{safe_column(name)}/{safe_arm(arm)}")
         if (spelt := next((each for each in spellings if each in known), None)) is None:
-            raise InputError(
-                f"--scale {key}: write METRIC/ARM=FACTOR.",
-                suggest(key, known),
-                code="invalid-option",
-            )
+            cause = f"--scale {key}: write METRIC/ARM=FACTOR."
+            raise InputError(cause, suggest(key, known), code="invalid-option")
         factors[known[spelt]] = factor
     return factors
 
@@ -239,102 +171,77 @@ class _Spread:
 
     sheet: ArmSheet
     typical: float
-    """The median size of those that are not zero."""
+    """The median size of the values that are not zero."""
     least: float
     most: float
     has_fractions: bool
 
     @property
     def top(self) -> int | None:
-        """The end of the least usual scale of grades that holds them."""
-        return next((top for top in _TOPS if self.least >= 0 and self.most <= top), None)
+        """The end of the smallest usual scale of scores that holds the values."""
+        return next((top for top in _USUAL_TOPS if self.least >= 0 and self.most <= top), None)
 
     def __str__(self) -> str:
-        span = f"{numbers.plain(self.least)} to {numbers.plain(self.most)}"
+        span = f"{plain(self.least)} to {plain(self.most)}"
         return f"from {span} in {self.sheet.arm} ({self.sheet.origin})"
 
 
-def require_one_scale(
-    sheets: Sequence[ArmSheet],
-    metrics: Mapping[str, Metric],
-    options: Options,
-    declared: Mapping[str, Metric],
-    alerts: list[str],
-) -> None:
+def require_one_scale(sheets: Sheets, metrics: Mapping[str, Metric], context: Context) -> None:
     """Stop if the arms seem to be on different scales. Where a unit is stated, only warn."""
-    confirmed = {key for key, by in _factors(sheets, list(metrics), options).items() if by == 1}
+    confirmed = {key for key, by in _factors(sheets, list(metrics), context).items() if by == 1}
     for name, metric in metrics.items():
-        if any(sheet.metrics for sheet in sheets) or (name in declared and metric.unit):
+        if any(sheet.metrics for sheet in sheets) or (name in context.known and metric.unit):
             continue
-        is_only_shown = metric.direction is None and name != next(iter(metrics))
-        is_time = meaning_in(sheets, name).is_time
-        spreads = [each for sheet in sheets if (each := _spread(sheet, name, metric))]
-        for small, large in permutations(spreads, 2):
-            if confirmed & {(name, small.sheet.arm), (name, large.sheet.arm)}:
+        spreads = [_spread(sheet, header, metric) for sheet, header in holders(sheets, name)]
+        checked = (each for each in spreads if each and (name, each.sheet.arm) not in confirmed)
+        for small, large in permutations(checked, 2):
+            if (factor := _factor(small, large, meaning_in(sheets, name), metric)) is None:
                 continue
+            arm, said = (
+                large.sheet.arm,
+                f"{name} runs {small}, and {large}, as if on another scale.",
+            )
+            convert = Choice(f"If {arm} is on another scale", {"scale": {f"{name}/{arm}": factor}})
+            confirm = Choice("Only if the difference is real", {"scale": {f"{name}/{arm}": 1}})
+            # One factor cannot mend an arm that is only partly on the other scale.
+            is_whole = arm != small.sheet.arm and large.typical > 1.5 * small.typical
             is_stated = all(meaning_in([each.sheet], name).unit for each in (small, large))
-            if found := _another_scale(name, small, large, metric, sheets):
-                said = other_scale(name, str(small), str(large), found[0])
-                if is_stated or is_only_shown:
-                    alerts.append(said)
-                    break
-                if small.sheet.arm == large.sheet.arm:
-                    remedy = "Write all the files of an arm on one scale."
-                    raise InputError(said, remedy, code=said.code, **said.fields)
-                raise _stop(said, name, *found[1:], options)
-            if is_time and not is_stated and large.typical > _NEAR_A_UNIT * small.typical:
-                alerts.append(other_scale(name, str(small), str(large), "far apart"))
-                break
+            is_only_shown = metric.direction is None and name != next(iter(metrics))
+            doubt = Note(said, "other-scale", {"metric": name, "arm": arm})
+            offered = [convert, confirm] if is_whole else [confirm]
+            context.warn(doubt, offered, stop=not (is_stated or is_only_shown))
+            break
 
 
-def _spread(sheet: ArmSheet, name: str, metric: Metric) -> _Spread | None:
-    if (header := cells.find_column(sheet, name)) is None or header == ITEM:
-        return None
+def _spread(sheet: ArmSheet, header: str, metric: Metric) -> _Spread | None:
     in_percent = metric.range is not None and metric.range[1] == 100
-    values = cells.parse_numbers(sheet, header, percent=in_percent)[numerals.VALUE]
-    values = values.drop_nulls()
-    sizes = values.filter(values != 0).abs()
-    if len(values) < _FEWEST_VALUES or sizes.is_empty():
+    values = cells.parse_numbers(sheet, header, percent=in_percent)["value"].drop_nulls()
+    if len(values) < 3 or not (sizes := values.filter(values != 0).abs()).len():
         return None
-    typical, least, most = (
-        float(figure)  # type: ignore[arg-type]
-        for figure in (sizes.median(), values.min(), values.max())
-    )
-    return _Spread(sheet, typical, least, most, bool((values % 1 != 0).any()))
+    typical, least, most = pl.Series([sizes.median(), values.min(), values.max()])
+    return _Spread(sheet, typical, least, most, has_fractions(values))
 
 
-def _another_scale(
-    name: str, small: _Spread, large: _Spread, metric: Metric, sheets: Sequence[ArmSheet]
-) -> tuple[str, _Spread, float] | None:
-    """If the two seem to be on different scales: the sign of it, which to convert, and by what."""
-    found, ratio = meaning_in(sheets, name), large.typical / small.typical
-    is_score = found.measure <= Measure.UNKNOWN and found.better != "lower" and not found.unit
-    is_certain = is_score and found.measure is Measure.SCORE
-    can_be_share = is_score and small.least >= 0 and small.most <= 1
-    is_near = found.is_share or (is_certain and (small.has_fractions or large.most == 10))
-    enough = _BEYOND_A_SCORE if is_near else _BEYOND_A_SHARE
-    if can_be_share and large.typical > 1 and large.most <= 100 and ratio >= enough:
-        return "outside the range 0 to 1", large, 1 / (large.top or 1)
-    if can_be_share and is_certain and small.has_fractions and 10 < large.most <= 100:
-        return "partly outside the range 0 to 1", large, 1.0
-    if is_score and metric.range is None and small.top and large.top and small.top < large.top:
-        # A poor arm, too, can stay at the foot of one scale.
-        reach_their_tops = (small.most, large.most) == (small.top, large.top)
-        is_far = large.top == 100 and large.typical > 4 * small.typical
-        are_grades = large.least >= 1 and not large.has_fractions
-        if is_certain and (are_grades if small.top == 1 else reach_their_tops or is_far):
-            return f"up to {small.top} and up to {large.top}", large, small.top / large.top
-    if found.measure is not Measure.SCORE and _BEYOND_A_UNIT <= ratio < math.inf:
-        return f"about {ratio:,.0f} times as large", small, 1000.0 ** round(math.log(ratio, 1000))
+def _factor(small: _Spread, large: _Spread, found: Meaning, metric: Metric) -> float | None:
+    """If `large` seems to be on another scale than `small`, return the factor that converts it."""
+    ratio, is_score = large.typical / small.typical, found.measure is Measure.SCORE
+    may_be_score = found.measure <= Measure.UNKNOWN and found.better != "lower" and not found.unit
+    if may_be_score and small.top and large.top and small.top < large.top:
+        if not is_score:
+            differs = small.top == 1 and ratio >= _BEYOND_A_SHARE
+        elif small.top == 1:
+            are_grades = metric.range is None and large.least >= 1 and not large.has_fractions
+            has_percentages = large.top == 100 and small.has_fractions
+            differs = (
+                (ratio >= _BEYOND_A_SCORE and large.typical > 1) or are_grades or has_percentages
+            )
+        else:  # A poor arm can also stay at the foot of one scale.
+            reach_their_tops = (small.most, large.most) == (small.top, large.top)
+            differs = metric.range is None and (
+                reach_their_tops or (large.top == 100 and ratio > 4)
+            )
+        if differs:
+            return small.top / large.top
+    if not is_score and _BEYOND_A_UNIT <= ratio < math.inf:
+        return 1000.0 ** -round(math.log(ratio, 1000))
     return None
-
-
-def _stop(said: Note, name: str, scaled: _Spread, factor: float, options: Options) -> InputError:
-    key = f"{name}/{scaled.sheet.arm}"
-    offered = [
-        Choice(
-            f"If {scaled.sheet.arm} is on another scale", {"scale": {**options.scale, key: factor}}
-        ),
-        Choice("Only if the difference is real", {"scale": {**options.scale, key: 1}}),
-    ]
-    return UndeclaredError(said, offered[factor == 1 :], code=said.code, **said.fields)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.text import some_of
 from benchledger.trials.readers import Source
-from benchledger.trials.sheet import Sheet
+
+if TYPE_CHECKING:
+    from benchledger.reading.sheets import ArmSheet
 
 
 @dataclass(frozen=True)
@@ -17,12 +19,10 @@ class Choice:
     condition: str
     """When it is the right one, as the start of a sentence: "If each format is an arm"."""
     options: Mapping[str, Any]
-    """The fields of `Options` that say so."""
+    """The fields of `Options` that say so, for `Options.adding`."""
 
 
 EVERY_ROW = "SELECT * FROM file"
-FEWEST_FILES_OF_ITEMS = 3
-FILE_FOR_EACH_TRIAL = Choice("If each file is one trial", {"rows": ".", "query": EVERY_ROW})
 
 
 class UndeclaredError(InputError):
@@ -32,7 +32,7 @@ class UndeclaredError(InputError):
         self,
         problems: str | Problem | Sequence[Problem],
         choices: Sequence[Choice],
-        sheet: Sheet | None = None,
+        sheet: "ArmSheet | None" = None,
         remedy: str = "",
         *,
         code: str,

@@ -1,131 +1,162 @@
-"""Checks the totals that a file states beside its rows, as when it lists only the failures."""
+"""Checks figures of a whole file against its rows: stated totals, and rates that can be pooled."""
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from itertools import permutations
+from shlex import quote
 
-from benchledger.core import numbers
-from benchledger.core.notices import note
+import numpy as np
+
+from benchledger.core.notices import Note
+from benchledger.core.numbers import plain
 from benchledger.reading import choices, names
-from benchledger.reading.columns import values_of
-from benchledger.reading.inputs import ArmSheet
-from benchledger.reading.options import Options
-from benchledger.reading.stops import Choice, UndeclaredError
+from benchledger.reading.columns import is_binary, sampled, values_of
+from benchledger.reading.sheets import Context, Sheets
+from benchledger.reading.stops import Choice
+from benchledger.spec.experiment import Experiment
+from benchledger.stats.estimate import Floats
 from benchledger.trials import cells
 
-_NUMBER_OF_ROWS = re.compile(
+_NUMBER_OF_ROWS = (
     r"n|count|total|total_count|(?:n|num|total)_(?:items|samples|questions|examples|tasks|cases)"
 )
-_MOST_TOTALS = 30
 _ROUNDING = 0.0051
+"""A share may be written with only two decimals."""
+_MOST_COLUMNS = 12
 
 
-@note
-def contradicted_total(file: str, name: str, stated: float, found: float) -> str:
-    return (
-        f"{file} states that {name} is {numbers.plain(stated)}, but its rows give "
-        f"{numbers.plain(found)}. It may list only some of the trials."
-    )
-
-
-def check_totals(
-    sheets: Sequence[ArmSheet], options: Options, alerts: list[str], *, is_declared: bool
-) -> None:
-    """Stop at a contradiction. Once the metrics are declared, only warn of it."""
-    for sheet in sheets:
-        if options.rows or options.query or not sheet.stated:
+def check_totals(sheets: Sheets, context: Context) -> None:
+    """Stop if a file's rows contradict a total that it states. With declared metrics, only warn."""
+    for sheet in () if context.options.rows or context.options.query else sheets:
+        numbers = {
+            n: float(v) for n, v in sheet.stated.items() if re.fullmatch(r"\d{1,12}(\.\d+)?", v)
+        }
+        headers = [header for header in sheet.headers if numbers and not names.is_id(header)]
+        verdicts = {h: v for h in headers for v in values_of([sheet], h) if len(v) and is_binary(v)}
+        means = [
+            float(values.sum()) / size  # An empty score may have been left out, or counted as 0.
+            for header, values in verdicts.items()
+            for size in (len(values), sheet.rows.height)
+            if names.meaning(header).is_share
+        ]
+        if not (found := _contradiction(numbers, sheet.rows.height, means)):
             continue
-        stated = _stated_numbers(sheet)
-        found = _short_count(sheet, stated) or _other_mean(sheet, stated)
-        if found is None:
-            continue
-        said = contradicted_total(sheet.origin, found[0], stated[found[0]], found[1])
-        if is_declared:
-            alerts.append(said)
-            continue
+        name, stated = found[0], numbers[found[0]]
+        said = (
+            f"{sheet.origin} states that {name} is {plain(stated)}, but its rows give "
+            f"{plain(found[1])}. It may list only some of the trials."
+        )
         scores = [h for h in sheet.headers if names.meaning(h).better and values_of([sheet], h)]
-        as_they_are = [Choice("If the rows are right", {"metric": scores})] if scores else []
-        unlisted = _with_unlisted_items(sheets, stated[found[0]], options)
-        offered = unlisted if _has_one_verdict(sheet) else as_they_are
-        remedy = "" if offered else "Export a row for every trial, whether it passed or failed."
-        raise UndeclaredError(said, offered, sheet, remedy, code=said.code, **said.fields)
+        offered = [Choice("If the rows are right", {"metric": scores})] if scores else []
+        if all(values.n_unique() == 1 for values in verdicts.values()):
+            offered = list(_restoring(sheets, stated, any(v[0] for v in verdicts.values())))
+        fields = {"file": sheet.origin, "name": name, "stated": stated, "found": found[1]}
+        said += "" if offered else " Export a row for every trial, whether it passed or failed."
+        is_declared = context.known or context.options.metric
+        context.warn(Note(said, "contradicted-total", fields), offered, stop=not is_declared)
 
 
-def _stated_numbers(sheet: ArmSheet) -> dict[str, float]:
-    found = {n: float(v) for n, v in sheet.stated.items() if re.fullmatch(r"\d{1,12}(\.\d+)?", v)}
-    return dict(list(found.items())[:_MOST_TOTALS])
-
-
-def _verdicts(sheet: ArmSheet) -> list[str]:
-    columns = ((h, values_of([sheet], h)) for h in sheet.headers if not names.is_id(h))
-    return [h for h, found in columns if found and found[0].is_in([0.0, 1.0]).all()]
-
-
-def _has_one_verdict(sheet: ArmSheet) -> bool:
-    """Whether no column tells passes from failures, so that all the rows are one or the other."""
-    return all(values_of([sheet], header)[0].n_unique() == 1 for header in _verdicts(sheet))
-
-
-def _short_count(sheet: ArmSheet, stated: dict[str, float]) -> tuple[str, float] | None:
-    """A stated number of trials that is greater than the number of rows."""
-    rows = sheet.rows.height
-    totals = {name: total for name, total in stated.items() if total > rows and total % 1 == 0}
-    if _verdicts(sheet) and _has_one_verdict(sheet):
-        for total, other in permutations(stated, 2):
-            whole, part = stated[total], stated[other]
-            shares = (part, 1 - part) if part < 1 else ()
-            if total in totals and rows in (whole - part, *(round(whole * s) for s in shares)):
-                return total, rows
-    counts = [name for name in stated if _NUMBER_OF_ROWS.fullmatch(_own_name(name))]
-    if counts and all(name in totals for name in counts if name.count(".") <= 1):
-        return next(((name, rows) for name in counts if name.count(".") <= 1), None)
+def _contradiction(
+    stated: Mapping[str, float], rows: int, means: list[float]
+) -> tuple[str, float] | None:
+    """Find a stated count or accuracy that the rows contradict, and what the rows give."""
+    own = {name: names.folded(name.rpartition(".")[2]) for name in stated if name.count(".") <= 1}
+    counts = [name for name in own if re.fullmatch(_NUMBER_OF_ROWS, own[name])]
+    if counts and all(stated[name] > rows and stated[name] % 1 == 0 for name in counts):
+        return counts[0], rows
+    figures = [value / scale for value in stated.values() for scale in (1, 100)]
+    if means and not any(abs(mean - figure) <= _ROUNDING for mean in means for figure in figures):
+        return next(((name, means[0]) for name in own if own[name] == "accuracy"), None)
     return None
 
 
-def _own_name(dotted: str) -> str:
-    return names.folded(dotted.rpartition(".")[2])
-
-
-def _other_mean(sheet: ArmSheet, stated: dict[str, float]) -> tuple[str, float] | None:
-    """A stated `accuracy` that none of the rows' scores comes to, however gaps are counted."""
-    name = next((n for n in stated if _own_name(n) == "accuracy" and n.count(".") <= 1), None)
-    scores = [h for h in _verdicts(sheet) if names.meaning(h).is_share]
-    means = [
-        float(values.sum()) / size
-        for header in scores
-        for values in values_of([sheet], header)
-        for size in (len(values), sheet.rows.height)
-    ]
-    figures = [value / scale for value in stated.values() for scale in (1, 100)]
-    agrees = any(math.isclose(m, f, abs_tol=_ROUNDING) for m in means for f in figures)
-    return (name, means[0]) if name and means and not agrees else None
-
-
-def _with_unlisted_items(
-    sheets: Sequence[ArmSheet], total: float, options: Options
-) -> list[Choice]:
-    """Where the ids are numbered, the items that a file does not list can be restored."""
-    sheet = sheets[0]
-    key = min(
-        filter(names.item_rank, sheet.headers), key=lambda h: names.item_rank(h) or 0, default=""
-    )
-    key = cells.find_column(sheet, "item") or key
-    if not key or any(key not in each.headers for each in sheets):
-        return []
+def _restoring(sheets: Sheets, total: float, are_passes: bool) -> Iterator[Choice]:
+    """Propose a query that restores the unlisted items, if the ids are numbered."""
+    ranks = {h: rank for h in sheets[0].headers if (rank := names.item_rank(h)) is not None}
+    key = min(ranks, key=ranks.__getitem__, default=None)
+    if key is None or total % 1 or any(key not in sheet.headers for sheet in sheets):
+        return
     ids = [re.fullmatch(r"(.*?)(0|[1-9]\d*)", i or "") for s in sheets for i in cells.texts(s, key)]
-    parts = [(found[1], int(found[2])) for found in ids if found]
-    stems, last = {stem for stem, _ in parts}, max((number for _, number in parts), default=0)
-    if len(parts) < len(ids) or len(stems) != 1 or last > total or total % 1:
-        return []
-    first, column = int(last == total), choices.column(sheet, key)
-    listed = f"SELECT {column}::TEXT FROM file WHERE {column} IS NOT NULL"
-    offered = []
-    for rows, test in (("failures", "NOT IN"), ("passes", "IN")):
+    stems, last = {i and i[1] for i in ids}, max((int(i[2]) for i in ids if i), default=0)
+    if len(stems) == 1 and (stem := stems.pop()) is not None and last <= total:
+        first, column = int(last == total), sheets[0].sql(key)
+        rows, test = ("passes", "IN") if are_passes else ("failures", "NOT IN")
         query = (
-            f"SELECT {choices.text(next(iter(stems)))} || range AS item, item {test} ({listed}) "
-            f"AS passed FROM range({first}, {int(total) + first})"
+            f"SELECT {choices.literal(stem)} || range AS item, item {test} "
+            f"(SELECT {column}::TEXT FROM file WHERE {column} IS NOT NULL) AS passed "
+            f"FROM range({first}, {int(total) + first})"
         )
-        offered.append(Choice(f"If it lists only the {rows}", {"query": query, "item": ()}))
-    passes = any(values_of([sheet], header)[0].max() for header in _verdicts(sheet))
-    return offered[1:] if passes else offered[:1]
+        yield Choice(f"If it lists only the {rows}", {"query": query, "item": ()})
+
+
+def opposed_pooled_rates(sheets: Sheets, experiment: Experiment) -> Iterator[Note]:
+    """Warn if a rate's mean over items moves one way, and its pooled counts the other."""
+    shared = [h for h in sheets[0].unused_headers() if all(h in sheet.rows for sheet in sheets)]
+    if len(experiment.arms) < 2 or experiment.unit == "trial" or len(shared) < 3:
+        return
+    samples = sampled(sheets)
+    sample = {h: _floats(samples, h)[:200] for h in shared if values_of(samples, h)}
+    for name, metric in experiment.metrics.items():
+        if metric.formula or metric.is_relative or name not in sample:
+            continue
+        if not (found := _counts_behind(name, sample)):
+            continue
+        function, counts, scale = found
+        means, pooled = {}, {}
+        for arm in experiment.arms:
+            rates, *parts = (
+                _floats([s for s in sheets if s.arm == arm], h) for h in (name, *counts)
+            )
+            rows = np.array([rates, *_terms(function, parts)])
+            rates, above, below = rows[:, ~np.isnan(rows).any(axis=0)]
+            means[arm] = rates.sum() / (rates.size or 1)
+            pooled[arm] = float(scale * above.sum() / (below.sum() or 1))
+        formula, old = (
+            choices.formula(function, counts),
+            pooled[experiment.control],
+        )
+        for arm, new in pooled.items():
+            if (means[arm] - means[experiment.control]) * (new - old) < 0:
+                said = (
+                    f"{name} is compared as the mean over items, but pooled over them it moves "
+                    f"the other way, from {plain(old, digits=3)} to {plain(new, digits=3)} in "
+                    f"{arm}. For that, give --metric {quote(f'pooled_{name}={formula}')}."
+                )
+                fields = {"metric": name, "arm": arm, "old": old, "new": new, "formula": formula}
+                yield Note(said, "pooled-rate-opposed", fields)
+
+
+def _floats(sheets: Sheets, header: str) -> Floats:
+    return np.concatenate([cells.parse_numbers(s, header)["value"].to_numpy() for s in sheets])
+
+
+def _counts_behind(
+    rate: str, sample: Mapping[str, Floats]
+) -> tuple[str, tuple[str, ...], int] | None:
+    """Find the function and columns that give the rate in every row, and its scale: 1 or 100."""
+    if np.isin(np.nan_to_num(sample[rate]), (0, 1)).all():
+        return None  # A pass or a fail is no rate, though some counts may happen to give it.
+    others = [header for header in sample if header != rate][:_MOST_COLUMNS]
+    whole = [header for header in others if not np.nansum(sample[header] % 1)]
+    # Dividing by a flag would only show that two columns agree where it is set.
+    tried = [("ratio", pair) for pair in permutations(others, r=2) if (sample[pair[1]] > 1).any()]
+    triples = [
+        (f, three) for three in permutations(whole, 3) for f in ("f1", "precision", "recall")
+    ]
+    for function, counts in (*tried, *triples):
+        above, below = _terms(function, [sample[header] for header in counts])
+        known = (below > 0) & ~np.isnan(above + sample[rate])
+        own, given = above[known] / below[known], sample[rate][known]
+        for scale in (1, 100) if own.size and np.ptp(given) > 10 * _ROUNDING else ():
+            if np.allclose(scale * own, given, atol=_ROUNDING * scale**0.5):
+                return function, counts, scale
+    return None
+
+
+def _terms(function: str, columns: list[Floats]) -> tuple[Floats, Floats]:
+    """Return a formula's numerator and denominator in each row."""
+    if function == "ratio":
+        return columns[0], columns[1]
+    hits, false_alarms, misses = columns
+    errors = {"precision": false_alarms, "recall": misses, "f1": (false_alarms + misses) / 2}
+    return hits, hits + errors[function]

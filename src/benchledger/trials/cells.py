@@ -20,16 +20,14 @@ _FEW_ROWS = 1000
 
 
 def find_column(sheet: Sheet, name: str) -> str | None:
-    """The header that spells `name`, whatever its case, spaces, hyphens and underscores."""
+    """Find the header that spells `name`, whatever its case, spaces, hyphens and underscores."""
     if name in sheet.rows.columns:
         return name
     wanted = fold(name)
     matches = [header for header in sheet.rows.columns if fold(header) == wanted]
     if len(matches) > 1:
         cause = f"{' and '.join(map(repr, matches))} could each be the column {name!r}"
-        raise InputError(
-            Problem(cause, sheet.origin), "Rename one of them.", code="duplicate-column"
-        )
+        raise InputError(Problem(cause, sheet.origin), "Rename one.", code="duplicate-column")
     if matches:
         return matches[0]
     # A harness has names of its own, and every `/` in a name was once written `_per_`.
@@ -125,22 +123,30 @@ def row_word(sheet: Sheet) -> str:
     return "row" if sheet.format in _COUNTED_IN_ROWS else "line"
 
 
-def problem_at(sheet: Sheet, index: int, column: str | None, cause: str) -> Problem:
+def problem_at(
+    sheet: Sheet, index: int, column: str | None, cause: str, code: str | None = None
+) -> Problem:
     line = sheet.rows[LINE][index]
     if row_word(sheet) == "row":
-        return Problem(cause, f"{sheet.origin}, row {line}", column=column)
-    return Problem(cause, sheet.origin, line, column)
+        return Problem(cause, f"{sheet.origin}, row {line}", None, column, code)
+    return Problem(cause, sheet.origin, line, column, code)
 
 
 def problems_where(
-    sheet: Sheet, column: str, bad: pl.Series, cause: Callable[[int], str]
+    sheet: Sheet,
+    column: str,
+    bad: pl.Series,
+    cause: str | Callable[[int], str],
+    code: str | None = None,
 ) -> list[Problem]:
-    """A problem for each bad row, which quotes the cell before its `cause(index)`."""
+    """Make a problem for each bad row. It quotes the cell before the cause, or `cause(index)`."""
     indexes = bad.arg_true().head(_MOST_PROBLEMS)
     cells = sheet.rows[column].gather(indexes).cast(pl.String)
     return [
-        problem_at(sheet, index, column, f"{_quote(cell)} {cause(index)}")
-        for index, cell in zip(indexes, cells, strict=True)
+        problem_at(
+            sheet, at, column, f"{_quote(cell)} {cause(at) if callable(cause) else cause}", code
+        )
+        for at, cell in zip(indexes, cells, strict=True)
     ]
 
 

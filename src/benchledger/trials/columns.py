@@ -32,6 +32,9 @@ OPTIONAL: dict[str, pl.DataType] = {
 }
 """The last columns of a table of trials. A run's file has only those that hold a value."""
 
+OF_THE_TRIAL = (STATUS, REASON, CACHED, FINISH_REASON, RETRIES)
+"""Columns that say how a trial went, and are never metrics."""
+
 OK = "ok"
 ERROR = "error"
 SKIPPED = "skipped"

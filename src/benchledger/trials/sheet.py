@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import polars as pl
 
@@ -84,6 +84,9 @@ class Sheet:
         default_factory=dict, compare=False, repr=False
     )
     """A cache for `cells`, of the columns of text that it has read as numbers."""
+
+    def with_note(self, note: str) -> Self:
+        return replace(self, notes=(*self.notes, note))
 
 
 def merged_facts(sheets: Sequence[Sheet]) -> HarnessFacts:

@@ -1,7 +1,6 @@
 """Turns a sheet into typed trials, for `compare`, `import` and `run` alike."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -21,15 +20,17 @@ from benchledger.trials.columns import (
     REPEAT,
     STATUS,
 )
+from benchledger.trials.numerals import FAULT, VALUE
 from benchledger.trials.sheet import Sheet
 from benchledger.trials.status import read_status
-
-__all__ = ["WORKLOAD", "find_column", "to_trials"]
 
 WORKLOAD = "workload"
 """The item of every trial when the rows are samples of one fixed workload."""
 
 Range = tuple[float, float]
+REPEAT_COLUMNS = (REPEAT, "repetition", "epoch", "trial", "attempt")
+REPEAT_TWICE = "repeat-twice"
+OUT_OF_RANGE = "out-of-range"
 _EXCUSE = "excuse"
 _ROUNDING = 1e-6
 """How far a score may pass its bound, as a share of it. A cosine can come out as 1.0000001."""
@@ -38,58 +39,58 @@ _ROUNDING = 1e-6
 def to_trials(
     sheet: Sheet, *, item: str | None, metrics: Mapping[str, Range | None], tags: Sequence[str]
 ) -> pl.DataFrame:
-    """The trial columns, then ITEM_HASH, MODEL and LINE, in the file's row order.
+    """Return the trial columns, then ITEM_HASH, MODEL and LINE, in the file's row order.
 
     A metric or tag that the sheet lacks is all null. Every bad cell is reported in one error.
     """
-    _check_names(sheet, list(metrics), tags)
-    taken = {column for name in (item, *metrics) if name and (column := find_column(sheet, name))}
-    items, item_problems = _items(sheet, item)
-    parsed = {
-        name: _with_excuses(sheet, name, _parse_metric(sheet, name, bounds))
-        for name, bounds in metrics.items()
-    }
+    reserved = {ITEM, REPEAT, STATUS, REASON, CACHED, ITEM_HASH, LINE}
+    for name in (*metrics, *tags):
+        if name in reserved or (name in metrics and name in (*tags, MODEL)):
+            cause = f"{name!r} already has another meaning, and cannot be a metric or tag too"
+            remedy = "Copy the column under another name."
+            raise InputError(Problem(cause, sheet.origin), remedy, code="reserved-column")
+    headers = {name: header for name in metrics if (header := find_column(sheet, name))}
+    taken = {*headers.values(), *filter(None, [item and find_column(sheet, item)])}
+    items, problems = _items(sheet, item)
+    parsed = {name: _parse_metric(sheet, header, metrics[name]) for name, header in headers.items()}
     measured = pl.repeat(False, sheet.rows.height, eager=True)
     excuses = numerals.no_text(sheet.rows.height)
     for metric in parsed.values():
-        measured |= metric[numerals.VALUE].is_not_null()
+        measured |= metric[VALUE].is_not_null()
         if _EXCUSE in metric:
             excuses = excuses.zip_with(excuses.is_not_null(), metric[_EXCUSE])
     outcome, status_problems = read_status(sheet, measured, excuses, taken)
     repeats, repeat_problems = number_repeats(sheet, items, taken)
     cached, cached_problems = _cached(sheet)
-
-    problems = [*item_problems, *status_problems, *repeat_problems, *cached_problems]
+    problems += [*status_problems, *repeat_problems, *cached_problems]
     for name, metric in parsed.items():
-        problems += _metric_problems(sheet, name, metric, outcome)
+        if _EXCUSE in metric:
+            is_bad = metric[FAULT].is_not_null() & (
+                metric[_EXCUSE].is_null() | (outcome[STATUS] == OK)
+            )
+            # Only a value outside the range keeps its number beside its fault.
+            for code, rows in (
+                (None, metric[VALUE].is_null()),
+                (OUT_OF_RANGE, metric[VALUE].is_not_null()),
+            ):
+                problems += cells.problems_where(
+                    sheet, headers[name], is_bad & rows, metric[FAULT].item, code
+                )
     if problems:
         remedy = "Correct these cells. A number that was not measured is left empty."
         raise InputError(problems, remedy, code="bad-cells")
     # A column that the file lacks stays one literal, which costs nothing to keep or to sort.
+    absent = pl.lit(None, pl.Float64)
     return outcome.select(
         items.alias(ITEM),
         repeats.alias(REPEAT),
         STATUS,
         REASON,
         cached.alias(CACHED),
-        *(metric[numerals.VALUE].alias(name) for name, metric in parsed.items()),
-        *(_optional_text(sheet, name, is_tag=True) for name in tags),
-        _optional_text(sheet, ITEM_HASH),
-        _optional_text(sheet, MODEL),
+        *((parsed[name][VALUE] if name in parsed else absent).alias(name) for name in metrics),
+        *(_optional_text(sheet, name, is_tag=name in tags) for name in (*tags, ITEM_HASH, MODEL)),
         sheet.rows[LINE].cast(pl.Int64),
     )
-
-
-def _check_names(sheet: Sheet, metrics: Sequence[str], tags: Sequence[str]) -> None:
-    own = {ITEM, REPEAT, STATUS, REASON, CACHED, ITEM_HASH, LINE}
-    for name in (*metrics, *tags):
-        if name in own or (name in metrics and name in (*tags, MODEL)):
-            cause = f"{name!r} already has another meaning, and cannot be a metric or tag too"
-            raise InputError(
-                Problem(cause, sheet.origin),
-                "Copy the column under another name.",
-                code="reserved-column",
-            )
 
 
 def _items(sheet: Sheet, item: str | None) -> tuple[pl.Series, list[Problem]]:
@@ -99,11 +100,10 @@ def _items(sheet: Sheet, item: str | None) -> tuple[pl.Series, list[Problem]]:
     if column is None:
         headers = [header for header in sheet.rows.columns if header != LINE]
         cause = f"has no column {item!r} to name the items"
-        raise InputError(
-            Problem(cause, sheet.origin), suggest(item, headers), code="no-item-column", name=item
-        )
+        problem = Problem(cause, sheet.origin)
+        raise InputError(problem, suggest(item, headers), code="no-item-column", name=item)
     items = cells.texts(sheet, column)
-    problems = cells.problems_where(sheet, column, items.is_null(), lambda _: "names no item")
+    problems = cells.problems_where(sheet, column, items.is_null(), "names no item")
     last = items[-1] if len(items) else None
     if not sheet.metrics and last and last.lower().rstrip(":") in spellings.TOTALS:
         cause = f"{last!r} looks like a summary row: delete it, or move it up if it is an item"
@@ -111,67 +111,37 @@ def _items(sheet: Sheet, item: str | None) -> tuple[pl.Series, list[Problem]]:
     return items, problems
 
 
-def _parse_metric(sheet: Sheet, name: str, bounds: Range | None) -> pl.DataFrame:
-    column = find_column(sheet, name)
-    if column is None:
-        return numerals.parse(pl.repeat(None, sheet.rows.height, dtype=pl.Float64, eager=True))
-    parsed = cells.parse_numbers(sheet, column, percent=bounds is not None and bounds[1] == 100)
-    if bounds is None:
+def _parse_metric(sheet: Sheet, header: str, bounds: Range | None) -> pl.DataFrame:
+    """Parse a column. If any cell is bad, add the words such as "timeout" that replace a score."""
+    parsed = cells.parse_numbers(sheet, header, percent=bounds is not None and bounds[1] == 100)
+    if bounds and not (values := parsed[VALUE]).is_between(*bounds).all():
+        low, high = bounds
+        below, above = (_ROUNDING * max(abs(end), min(1, high - low)) for end in bounds)
+        is_inside = values.is_between(low - below, high + above)
+        fault = pl.when(~is_inside).then(pl.lit(f"is outside the range {low:g} to {high:g}"))
+        clipped = values.clip(low, high).zip_with(is_inside.fill_null(False), values)
+        parsed = parsed.with_columns(clipped, pl.col(FAULT).fill_null(fault))
+    if not parsed[FAULT].count():
         return parsed
-    low, high = bounds
-    if (values := parsed[numerals.VALUE]).is_between(low, high).all():
-        return parsed
-    below, above = (_ROUNDING * max(abs(end), min(1, high - low)) for end in bounds)
-    is_inside = values.is_between(low - below, high + above)
-    parsed = parsed.with_columns(
-        values.clip(low, high).zip_with(is_inside.fill_null(False), values)
-    )
-    fault = pl.when(~is_inside).then(pl.lit(f"is outside the range {low:g} to {high:g}"))
-    return parsed.with_columns(pl.col(numerals.FAULT).fill_null(fault))
-
-
-def _with_excuses(sheet: Sheet, name: str, parsed: pl.DataFrame) -> pl.DataFrame:
-    """Adds the words, such as "timeout", that stand in place of a score, if any cell is bad."""
-    column = find_column(sheet, name)
-    if not (column and parsed[numerals.FAULT].count()):
-        return parsed
-    words = cells.words(sheet, column)
+    words = cells.words(sheet, header)
     excuse = pl.when(words.is_in([*spellings.ERRORED, *spellings.SKIPPED])).then(words)
     return parsed.with_columns(excuse.alias(_EXCUSE))
 
 
-def _metric_problems(
-    sheet: Sheet, name: str, parsed: pl.DataFrame, outcome: pl.DataFrame
-) -> list[Problem]:
-    column, faults = find_column(sheet, name), parsed[numerals.FAULT]
-    if column is None or not faults.count():
-        return []
-    is_excused = parsed[_EXCUSE].is_not_null() & (outcome[STATUS] != OK)
-    bad = faults.is_not_null() & ~is_excused.fill_null(False)
-    return cells.problems_where(sheet, column, bad, lambda index: faults[index])
-
-
 def _cached(sheet: Sheet) -> tuple[pl.Series | pl.Expr, list[Problem]]:
-    """Whether each answer was cached, or null where the file does not say."""
+    """Read whether each answer was cached. It is null where the file does not say."""
     if (column := find_column(sheet, CACHED)) is None:
         return pl.lit(None, pl.Boolean), []
-    parsed = _parse_metric(sheet, CACHED, None)
-    values = parsed[numerals.VALUE]
-    bad = parsed[numerals.FAULT].is_not_null() | ~values.is_in([0.0, 1.0]).fill_null(True)
-    return values == 1, cells.problems_where(sheet, column, bad, lambda _: "is not true or false")
+    values, faults = cells.parse_numbers(sheet, column)
+    bad = faults.is_not_null() | ~values.is_in([0.0, 1.0]).fill_null(True)
+    return values == 1, cells.problems_where(sheet, column, bad, "is not true or false")
 
 
-def _optional_text(sheet: Sheet, name: str, *, is_tag: bool = False) -> pl.Series | pl.Expr:
+def _optional_text(sheet: Sheet, name: str, *, is_tag: bool) -> pl.Series | pl.Expr:
     if (column := find_column(sheet, name)) is None:
         return pl.lit(None, pl.String).alias(name)
     texts = cells.texts(sheet, column).alias(name)
     return cells.as_tag(texts) if is_tag else texts
-
-
-REPEAT_COLUMNS = (REPEAT, "repetition", "epoch", "trial", "attempt")
-REPEAT_TWICE = "repeat-twice"
-"""The code of a problem with two rows that have the same item and repeat."""
-_MOST_SHOWN = 50
 
 
 def number_repeats(
@@ -182,7 +152,9 @@ def number_repeats(
         return pl.zeros(len(items), pl.Int64, eager=True).alias(REPEAT), []
     found = (cells.find_column(sheet, name) for name in REPEAT_COLUMNS)
     columns = [column for column in found if column and column not in taken]
-    keys = [_codes(items), *(_rank(sheet, column) for column in columns)]
+    # Numbers sort many times faster than text, so each item goes by its first row.
+    first_row = items.to_frame(ITEM).with_row_index().select(pl.first("index").over(ITEM))
+    keys = [first_row.to_series().to_numpy(), *(_rank(sheet, column) for column in columns)]
     order = np.lexsort(keys[::-1])
     same = [key[order][1:] == key[order][:-1] for key in keys]
 
@@ -192,15 +164,9 @@ def number_repeats(
     repeats[order] = position - np.maximum.accumulate(position * starts_item)
 
     numbered = np.any([np.isfinite(key[order][1:]) for key in keys[1:]], axis=0)
-    twice = np.flatnonzero(np.all(same, axis=0) & numbered)[:_MOST_SHOWN]
+    twice = np.flatnonzero(np.all(same, axis=0) & numbered)[:50]
     problems = [_twice(sheet, items, columns, int(order[i]), int(order[i + 1])) for i in twice]
     return pl.Series(REPEAT, repeats, dtype=pl.Int64), problems
-
-
-def _codes(items: pl.Series) -> NDArray[np.generic]:
-    """A number for each distinct item: numbers sort many times faster than text."""
-    first_row = pl.col("row").first().over("item")
-    return items.to_frame("item").with_row_index("row").select(first_row).to_series().to_numpy()
 
 
 def _rank(sheet: Sheet, column: str) -> NDArray[np.generic]:
@@ -215,4 +181,4 @@ def _twice(sheet: Sheet, items: pl.Series, columns: list[str], first: int, again
     which = ", ".join(f"{column} {sheet.rows[column][again]}" for column in columns)
     earlier = f"{cells.row_word(sheet)} {sheet.rows[LINE][first]}"
     cause = f"item {items[again]!r}, {which}, is already on {earlier}"
-    return replace(cells.problem_at(sheet, again, None, cause), code=REPEAT_TWICE)
+    return cells.problem_at(sheet, again, None, cause, REPEAT_TWICE)
