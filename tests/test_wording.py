@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 import benchledger
+from benchledger.analysis.caveats import public
 from benchledger.core.errors import BenchError, Problem
 from benchledger.core.notices import Kind, Note
+from benchledger.core.result import Caveat
 from benchledger.gate.rule import Remark
 from tests.released.frozen import RELEASES, checkout
 from tests.support.cli import bench
@@ -53,6 +55,10 @@ def every_sentence_scrambled():
                 cls, message if is_reworded else f"Reworded {scrambled(message)}", *args, **kwargs
             )
 
+        def reworded_caveat(message, **fields):
+            return Caveat(message=f"Reworded {scrambled(message)}", **fields)
+
+        patch.setattr(public, "Caveat", reworded_caveat)
         patch.setattr(Kind, "parts", reworded_parts)
         patch.setattr(Note, "__new__", reworded_note)
         for kind, field in ((Problem, "cause"), (BenchError, "remedy"), (Remark, "message")):
@@ -169,7 +175,8 @@ def is_no_such(call):
 def test_every_code_that_is_matched_is_also_made():
     nodes = [node for source in SOURCES for node in ast.walk(source)]
     made = {n.name.strip("_").replace("_", "-") for n in nodes if isinstance(n, ast.FunctionDef)}
-    given = (part for call in calls() for part in (*call.args, *(k.value for k in call.keywords)))
+    every_call = (node for node in nodes if isinstance(node, ast.Call))
+    given = (part for c in every_call for part in (*c.args, *(k.value for k in c.keywords)))
     made |= {part.value for part in given if isinstance(part, ast.Constant)}
     made |= {f"no-such-{ast.literal_eval(c.args[0])}" for c in calls() if is_no_such(c)}
     matched = {

@@ -30,9 +30,11 @@ def test_a_gain_that_lies_in_two_batches_is_no_win():
     reach = t.ppf(0.975, 9) * np.sqrt(0.9 * np.sum(moves**2))
     assert (found.low, found.high) == pytest.approx((gains.mean() - reach, gains.mean() + reach))
     assert (found.verdict, found.method) == ("inconclusive", "score+batches")
+    assert "widened-by-batches" in {caveat.code for caveat in found.caveats}
 
 
 def test_a_gain_that_is_spread_over_the_batches_is_a_win_and_never_narrower():
     gains = np.arange(200) % 5 == 0
     plain, found = (results(gains, batched=each)["x/new/old"] for each in (False, True))
     assert found.verdict == "improved" and found.low <= plain.low and found.high >= plain.high
+    assert "widened-by-batches" not in {caveat.code for caveat in found.caveats}

@@ -106,3 +106,14 @@ def test_the_change_of_methods_excuses_only_what_it_changed():
     assert not is_change_of_methods(2, old, harm)
     for forged in ({"verdict": "improved"}, {"delta": 0.1}, {"held": True}):
         assert not is_change_of_methods(1, old.model_copy(update=forged), harm)
+
+
+@pytest.mark.parametrize(("unit", "is_excused"), [("hours", True), ("h", False)])
+def test_only_a_unit_that_has_become_a_time_excuses_another_test(unit, is_excused):
+    runs = ("a", scored(range(1, 21))), ("b", scored(range(2, 42, 2)))
+    today = results_of(*runs, metrics={"x": {"better": "lower", "unit": unit}})["x/b/a"]
+    as_a_mean = results_of(*runs, metrics={"x": {"better": "lower"}})["x/b/a"]
+    assert (as_a_mean.delta, today.delta) == (10.5, pytest.approx(1.0))
+    assert is_change_of_methods(2, as_a_mean, today) == is_excused
+    assert not is_change_of_methods(3, as_a_mean, today)
+    assert not is_change_of_methods(2, as_a_mean.replace(n_items=19), today)

@@ -276,3 +276,25 @@ def test_a_level_above_chance_must_survive_its_gaps_and_its_noise():
 def test_testing_levels_against_chance_does_not_weaken_a_difference():
     runs = [(arm, scored([i < n for i in range(100)])) for arm, n in (("a", 50), ("b", 54))]
     assert results_of(*runs, metrics={"x": SHARE | {"chance": 0.25}})["x/b/a"].verdict == "improved"
+
+
+def test_a_formula_can_be_compared_where_each_arm_keeps_one_seat():
+    old, new = ([row | {"seat": seat} for row in rows] for seat, rows in (("1", OLD), ("2", NEW)))
+    assert results_of(("a", old), ("b", new), metrics=F1)["x/b/a"].verdict == "improved"
+
+
+def test_a_ratio_with_a_time_allows_for_runs_that_shift_as_a_whole():
+    """Each run is slower or faster by about a tenth, and the true gain is 25%."""
+    rng, speed = np.random.default_rng(0), {"formula": "ratio(n, seconds)", "better": "higher"}
+
+    def holds_the_truth():
+        n, runs = rng.lognormal(5, 0.8, 50).round(), []
+        for arm in "ababab":
+            slowness = (
+                rng.lognormal(0, 0.1) * rng.lognormal(0, 0.3, 50) / (1.25 if arm == "b" else 1)
+            )
+            runs.append((arm, table(n=n, seconds=(0.5 + n / 100) * slowness)))
+        gain = results_of(*runs, metrics={"x": speed})["x/b/a"]
+        return gain.low <= 0.25 <= gain.high
+
+    assert sum(holds_the_truth() for _ in range(40)) >= 36

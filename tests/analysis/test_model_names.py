@@ -2,8 +2,9 @@
 
 import pytest
 
-from benchledger.analysis.caveats.model_names import is_same_model
+from benchledger.analysis.caveats.variables import is_same_model
 from tests.support.benchmark import Benchmark
+from tests.support.rounds import results_of, scored
 
 
 @pytest.mark.parametrize(
@@ -47,3 +48,21 @@ def test_a_round_names_the_model_that_answered(repo, answering, warns):
     ]
     assert (gain["model"], gain["answered_by"]) == ("grand-2", answering)
     assert ("other-model" in [caveat["code"] for caveat in gain["caveats"]]) == warns
+
+
+@pytest.mark.parametrize(
+    ("params", "warns"),
+    [
+        ({"model": "grand-2"}, False),
+        ({"model": "acme/grand-2-20260101"}, False),
+        ({"model": "grand-2", "k": 3}, True),
+        ({"model": "grand-1", "k": 3}, True),
+    ],
+)
+def test_a_swap_of_models_with_a_matching_param_is_one_change(params, warns):
+    arms = {
+        "a": {"model": "grand-1", "params": {"model": "grand-1"}},
+        "b": {"model": "grand-2", "params": params},
+    }
+    gain = results_of(("a", scored([0, 1])), ("b", scored([1, 1])), arms=arms)["x/b/a"]
+    assert ("several-changes" in {caveat.code for caveat in gain.caveats}) == warns

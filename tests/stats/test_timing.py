@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from benchledger.stats import timing
+from benchledger.stats import quantiles, ranks, timing
 from benchledger.stats.paired import t_difference
 
 
@@ -28,7 +28,7 @@ def test_hodges_lehmann_gives_the_worked_example():
 def test_p_is_mann_whitneys(n, m, decimals, method):
     rng = np.random.default_rng(n)
     base, arm = rng.normal(0, 2, n).round(decimals), rng.normal(0.3, 2, m).round(decimals)
-    found = timing.hodges_lehmann_shift(base, arm)
+    found = ranks.hodges_lehmann_shift(base, arm)
     for theta in (0, 4, -2.5):
         expected = stats.mannwhitneyu(arm - theta, base, method=method)
         assert found.p_at(theta) == approx(expected.pvalue)
@@ -43,13 +43,13 @@ def test_large_samples_select_the_same_values_as_the_full_table(n, m, decimals):
     ties = sum((t**3 - t).sum() for t in (np.unique_counts(x).counts for x in (base, arm)))
     deviation = math.sqrt(n * m / 12 * (n + m + 1 - ties / ((n + m) * (n + m - 1))))
     k = (stats.norm.cdf(np.arange(n * m) + 0.5, n * m / 2, deviation) <= 0.025).sum()
-    found = timing.hodges_lehmann_shift(base, arm)
+    found = ranks.hodges_lehmann_shift(base, arm)
     expected = (np.median(table), table[k - 1], table[-k])
     assert (found.value, found.low, found.high) == approx(expected, abs=1e-12)
 
 
 def test_four_samples_give_a_shift_but_no_interval():
-    found = timing.hodges_lehmann_shift(np.arange(4.0), np.arange(9.0))
+    found = ranks.hodges_lehmann_shift(np.arange(4.0), np.arange(9.0))
     assert (found.value, found.low, found.p) == (2.5, None, None)
 
 
@@ -57,9 +57,9 @@ def test_times_equal_but_for_rounding_do_not_differ():
     base, arm = np.full(80, 0.3), np.full(80, 0.1 + 0.2)
     for found in (
         timing.hodges_lehmann_ratio(base, arm),
-        timing.hodges_lehmann_shift(base, arm),
+        ranks.hodges_lehmann_shift(base, arm),
         timing.paired_median_ratio(np.log(arm / base)),
-        timing.tail_ratio(base, arm, 0.95),
+        quantiles.tail_ratio(base, arm, 0.95),
     ):
         assert (found.value, found.low, found.high, found.p) == (0, 0, 0, 1)
 
@@ -67,17 +67,17 @@ def test_times_equal_but_for_rounding_do_not_differ():
 @pytest.mark.parametrize(("q", "needed"), [(0.5, 6), (0.95, 72), (0.99, 368)])
 def test_a_quantile_has_limits_only_with_enough_samples(q, needed):
     times = np.arange(1.0, needed + 1)
-    short = timing.quantile_level(times[1:], q)
-    assert timing.samples_needed(q) == needed
-    assert timing.quantile_level(times, q).high == needed
+    short = quantiles.quantile_level(times[1:], q)
+    assert quantiles.samples_needed(q) == needed
+    assert quantiles.quantile_level(times, q).high == needed
     assert (short.value, short.low, short.high) == (approx(np.quantile(times[1:], q)), None, None)
-    assert timing.tail_ratio(times, times[1:], q).p is None
+    assert quantiles.tail_ratio(times, times[1:], q).p is None
 
 
 @pytest.mark.parametrize(("n", "q"), [(6, 0.5), (101, 0.5), (72, 0.95), (50_000, 0.99)])
 def test_quantile_limits_are_the_binomial_order_statistics(n, q):
     cdf = stats.binom.cdf(np.arange(n + 1), n, q)
-    found = timing.quantile_level(np.arange(1.0, n + 1), q)
+    found = quantiles.quantile_level(np.arange(1.0, n + 1), q)
     assert (found.low, found.high) == ((cdf <= 0.025).sum(), 1 + (cdf < 0.975).sum())
 
 
@@ -95,8 +95,8 @@ def test_unchanged_items_count_against_a_typical_change():
 
 def test_tail_ratio_divides_opposite_limits():
     base, arm = np.random.default_rng(0).lognormal(size=(2, 300))
-    before, after = timing.quantile_level(base, 0.95), timing.quantile_level(arm, 0.95)
-    found = timing.tail_ratio(base, arm, 0.95)
+    before, after = quantiles.quantile_level(base, 0.95), quantiles.quantile_level(arm, 0.95)
+    found = quantiles.tail_ratio(base, arm, 0.95)
     assert np.exp([found.value, found.low, found.high]) == approx(
         [after.value / before.value, after.low / before.high, after.high / before.low]
     )

@@ -1,7 +1,7 @@
-"""A round's trials as arrays, aligned with its planned items, and which of them a tag selects."""
+"""Aligns a round's trials with its planned items, as arrays, and selects them by their tags."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,6 @@ from benchledger.core.text import natural_order
 from benchledger.ledger.records import AddedTag, RunRecord
 from benchledger.ledger.round import Round, Run
 from benchledger.plans.schedule import shuffle_key
-from benchledger.spec.experiment import Experiment
 from benchledger.stats.estimate import Floats, Ints
 from benchledger.trials.columns import ERROR, ITEM, REASON, REPEAT, SKIPPED, STATUS, UNPRICED
 
@@ -37,16 +36,6 @@ class RunRows:
         self._values: dict[str, Floats] = {}
 
     @cached_property
-    def is_regular(self) -> bool:
-        """Every item has the rows that were planned, and as many as any other."""
-        most = self.planned_per_item.max(initial=0)
-        return bool(self.item.size == most * self.rows_per_item.size)
-
-    @cached_property
-    def has_skips(self) -> bool:
-        return bool(self.skipped.any())
-
-    @cached_property
     def first_row(self) -> Ints:
         starts: Ints = self.rows_per_item.cumsum() - self.rows_per_item
         return starts
@@ -54,8 +43,7 @@ class RunRows:
     def values(self, metric: str) -> Floats:
         """Give each trial's value of a column, or NaN if it has none."""
         if metric not in self._values:
-            values = self.trials[metric].to_numpy()
-            self._values[metric] = np.where(self.skipped, np.nan, values)
+            self._values[metric] = np.where(self.skipped, np.nan, self.trials[metric].to_numpy())
         return self._values[metric]
 
 
@@ -66,7 +54,7 @@ class AlignedRound:
         self.planned_items = len(round_.items)
         self.round = round_ = without_unpriced(replace(round_, items=round_.needed_items))
         self.plan = round_.plan
-        self.experiment: Experiment = round_.experiment
+        self.experiment = round_.experiment
         self.ids = round_.items[ITEM]
         self.size = len(self.ids)
         self.workloads = self.experiment.unit == "trial" or self.size == 1
@@ -106,7 +94,7 @@ class AlignedRound:
         """Flag the items that every run skipped with a reason. They leave the denominator."""
         excused = np.full(self.size, bool(self.runs))
         for run in self.runs:
-            if not run.has_skips:
+            if not run.skipped.any():
                 return np.zeros(self.size, dtype=bool)
             explained = run.skipped & run.trials[REASON].is_not_null().to_numpy()
             skips = np.bincount(run.item[explained], minlength=self.size)
@@ -152,12 +140,12 @@ def _usual_count(rows_per_item: Ints) -> int:
     return int(frequencies.argmax()) + 1 if 2 * frequencies.max() > frequencies.sum() else 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scope:
     """The items that a result covers, and the tag values that their trials must have."""
 
     items: Ints
-    trial_tags: Mapping[str, str] = field(default_factory=dict)
+    trial_tags: Mapping[str, str]
 
     def rows(self, run: RunRows) -> tuple[Ints | slice, Ints, Ints]:
         """Give the run's rows in scope, their places in `items`, and planned trials by item."""
@@ -180,42 +168,55 @@ class Tags:
         self._aligned = aligned
         self.fixed: dict[str, pl.Series] = {}
         self.varying: list[str] = []
-        for tag in aligned.experiment.kept_tags:
+        self._scopes: dict[object, Scope] = {}
+        kept = aligned.experiment.kept_tags
+        for tag in kept:
             if (values := _fixed_values(aligned, tag)) is None:
                 self.varying.append(tag)
             else:
                 self.fixed[tag] = values
-        self.added = {
-            tag.name: tag for tag in added if tag.name not in aligned.experiment.kept_tags
-        }
+        self.added = {tag.name: tag for tag in added if tag.name not in kept}
         for name, later in self.added.items():
-            self.fixed[name] = pl.Series(
-                [later.values.get(i) for i in aligned.ids], dtype=pl.String
-            )
+            self.fixed[name] = pl.Series([*map(later.values.get, aligned.ids)], dtype=pl.String)
 
     def scope(self, where: Mapping[str, str]) -> Scope:
-        chosen = np.ones(self._aligned.size, dtype=bool)
-        for tag, value in where.items():
-            chosen &= self._has(tag, value)
-        trial_tags = {tag: value for tag, value in where.items() if tag in self.varying}
-        return Scope(np.flatnonzero(chosen), trial_tags)
+        """Select the items that have these tag values. The same values give the same object."""
+        if (key := frozenset(where.items())) not in self._scopes:
+            chosen = np.ones(self._aligned.size, dtype=bool)
+            for tag, value in where.items():
+                chosen &= self._has(tag, value)
+            trial_tags = {tag: value for tag, value in where.items() if tag in self.varying}
+            self._scopes[key] = Scope(np.flatnonzero(chosen), trial_tags)
+        return self._scopes[key]
 
     def values(self, tag: str) -> list[str]:
-        columns = [self.fixed[tag]] if tag in self.fixed else self._trial_columns(tag)
+        runs = self._aligned.runs
+        columns = [self.fixed[tag]] if tag in self.fixed else [run.trials[tag] for run in runs]
         return sorted(
-            {v for column in columns for v in column.drop_nulls().unique()}, key=natural_order
+            {v for each in columns for v in each.drop_nulls().unique()}, key=natural_order
         )
 
-    def values_in(self, tag: str, scope: Scope, arms: Sequence[str]) -> list[str]:
+    def values_in(self, tag: str, scope: Scope, arms: Sequence[str]) -> set[str]:
         if tag in self.fixed:
             columns = [self.fixed[tag].gather(scope.items)]
         else:
             columns = [run.trials[tag][scope.rows(run)[0]] for run in self._aligned.runs_of(*arms)]
-        return sorted({value for column in columns for value in column.drop_nulls().unique()})
+        return {value for column in columns for value in column.drop_nulls().unique()}
+
+    def picks_other_items(self, tag: str, value: str, arms: Sequence[str]) -> bool:
+        """Tell whether some item has this value of a tag in one arm, and another in the other."""
+        if tag not in self.varying:
+            return False
+        has, told = np.zeros((2, len(arms), self._aligned.size), dtype=bool)
+        for index, arm in enumerate(arms):
+            for run in self._aligned.runs_of(arm):
+                has[index, run.item[self.scope({tag: value}).rows(run)[0]]] = True
+                told[index, run.item[run.trials[tag].is_not_null().to_numpy()]] = True
+        return bool((told.all(axis=0) & has.any(axis=0) & ~has.all(axis=0)).any())
 
     def codes(self, tag: str) -> Ints:
         """Number the items' values of a tag. An item without a value is a group of its own."""
-        values = self.fixed[tag] if tag in self.fixed else self._first_values(tag)
+        values = self.fixed[tag] if tag in self.fixed else _least_reported(self._aligned, tag)[0]
         ranks = values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         return np.where(ranks > 0, ranks, -1 - np.arange(ranks.size))
 
@@ -232,12 +233,6 @@ class Tags:
         for run in self._aligned.runs:
             found[run.item[run.trials[tag].eq_missing(value).to_numpy()]] = True
         return found
-
-    def _trial_columns(self, tag: str) -> list[pl.Series]:
-        return [run.trials[tag] for run in self._aligned.runs]
-
-    def _first_values(self, tag: str) -> pl.Series:
-        return _least_reported(self._aligned, tag)[0]
 
 
 def _fixed_values(aligned: AlignedRound, tag: str) -> pl.Series | None:
@@ -267,6 +262,5 @@ def _may_match(run: RunRows, tag: str, value: str) -> Flags:
     """Flag the trials with this value, and untagged ones that failed or whose run has no tags."""
     column = run.trials[tag]
     untold = column.is_null().to_numpy()
-    stays: Flags = untold & (run.errored | run.skipped | untold.all())
-    matches: Flags = column.eq_missing(value).to_numpy().astype(bool)
-    return stays | matches
+    stays = untold & (run.errored | run.skipped | untold.all())
+    return np.asarray(stays | column.eq_missing(value).to_numpy(), dtype=bool)

@@ -1,18 +1,16 @@
-"""Judge audits: which answers are drawn for labelling, and what their labels say of each result."""
+"""Audits a judge: draws answers for labelling, and compares their labels with each result."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 
 import numpy as np
 import polars as pl
 
-from benchledger.analysis.aligned import AlignedRound
+from benchledger.analysis.aligned import AlignedRound, Flags
 from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.estimators import estimator_for
-from benchledger.analysis.estimators.averages import Weighting
 from benchledger.analysis.rows import RoundRows
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.result import ArmAudit, Audit, ErrorRate, Result
@@ -103,10 +101,10 @@ def with_audits(
         if result.metric not in audits or result.between or result.value is None:
             return result
         own = audits[result.metric]
-        scope = rows.scope(own.metric.where | (result.slice or {}))
+        scope = rows.tags.scope(own.metric.where | (result.slice or {}))
         if scope.trial_tags or (audit := own.of(result, scope.items)) is None:
             return result
-        return result.model_copy(update={"audit": audit})
+        return result.replace(audit=audit)
 
     return tuple(map(audited, results))
 
@@ -118,7 +116,7 @@ class _Scores:
     places: Ints
     judged: Floats
     trusted: Floats
-    errored: np.ndarray
+    errored: Flags
 
     def by_item(self, size: int) -> tuple[Floats, Floats]:
         """Give each item's judged and trusted score. For an errored trial, both are the plan's."""
@@ -143,8 +141,25 @@ class _MetricAudit:
     ) -> None:
         self.metric = rows.aligned.experiment.metrics[name]
         self._rows, self._aligned, self._name, self._regraded = rows, rows.aligned, name, regraded
-        self._labellings = labellings
-        self._sheets = [each for each in labellings if each.drawn]
+        self._labellings, self._sheets = labellings, [each for each in labellings if each.drawn]
+        aligned, self._range = rows.aligned, self.metric.range or (0, 1)
+        self._span = self._range[1] - self._range[0]
+        self._datasets = rows.tags.codes(DATASET_TAG) if aligned.experiment.is_suite else None
+        self._groups = np.zeros(aligned.size, dtype=np.int64)
+        """Each item's group of the average."""
+        if weighting := rows.weightings.get(name):
+            self._groups[rows.tags.scope(self.metric.where).items] = weighting.group_of
+        draws = sorted({each.drawn for each in self._sheets}, key=len, reverse=True)
+        self._draws = [aligned.ids.is_in(list(items)).to_numpy() for items in draws]
+        """Which items each sheet held, the largest sheet first."""
+        arms, seed = (
+            list(filter(aligned.runs_of, aligned.experiment.arms)),
+            labellings[0].answers_of,
+        )
+        self._drawn = {a: self._scores(drawn_trials(aligned, seed, a), self._sheets) for a in arms}
+        self._every_label = {arm: self._scores(trials_of(aligned, arm), labellings) for arm in arms}
+        values = _labels(self._sheets or labellings).group_by(TRIAL).n_unique()
+        self._relabelled = int((values[_LABEL] > 1).sum())
 
     def of(self, result: Result, scope: Ints) -> Audit | None:
         in_scope = np.zeros(self._aligned.size, dtype=bool)
@@ -171,17 +186,16 @@ class _MetricAudit:
         if drawn is not None:
             favour = self._favour(result, (judged - trusted), drawn, counted)
             if not audit.uncorrected:
-                audit = audit.model_copy(update=self._correction(result, counted, drawn))
+                audit = audit.replace(**self._correction(result, counted, drawn))
         # Labels beyond a finished sheet still count, unless that sheet rules out what they show.
         other = self._favour_in_every_label(result, counted)
         if favour is None or (other and _overrules(other, favour)):
             favour = other
         if favour is None:
             return audit
-        limits = {"favour": favour.value, "favour_low": favour.low, "favour_high": favour.high}
-        return audit.model_copy(update=limits)
+        return audit.replace(favour=favour.value, favour_low=favour.low, favour_high=favour.high)
 
-    def _favour_in_every_label(self, result: Result, counted: np.ndarray) -> Estimate | None:
+    def _favour_in_every_label(self, result: Result, counted: Flags) -> Estimate | None:
         """Estimate the favour from all labels, however their answers were chosen."""
 
         def favour(gaps: Floats) -> Estimate | None:
@@ -192,14 +206,14 @@ class _MetricAudit:
             return favour(arm)
         paired = favour(arm - baseline[0])
         is_all_paired = np.array_equal(np.isnan(arm), np.isnan(baseline[0]))
-        if is_all_paired or (paired and _excludes_zero(paired)):
+        if is_all_paired or (paired and paired.excludes_zero):
             return paired
         unlabelled = Estimate(0.0, 0.0, 0.0, "none")
         apart = stats.unpaired_favour(favour(baseline[0]) or unlabelled, favour(arm) or unlabelled)
-        return apart if _excludes_zero(apart) else paired
+        return apart if apart.excludes_zero else paired
 
     def _favour(
-        self, result: Result, gaps: Floats, labelled: np.ndarray, counted: np.ndarray
+        self, result: Result, gaps: Floats, labelled: Flags, counted: Flags
     ) -> Estimate | None:
         if labelled.sum() < 2:
             return None
@@ -212,9 +226,7 @@ class _MetricAudit:
         own = gaps[labelled]
         return stats.favour(np.zeros(own.size), own, self._span, weights, clusters)
 
-    def _obstacle(
-        self, result: Result, counted: np.ndarray, drawn: np.ndarray | None
-    ) -> str | None:
+    def _obstacle(self, result: Result, counted: Flags, drawn: Flags | None) -> str | None:
         """Say why the labels cannot correct the result, if they cannot."""
         if not self._sheets:
             return "the labels are not known to be a random sample"
@@ -229,7 +241,7 @@ class _MetricAudit:
             return f"it takes {MIN_GROUP_SIZE} labelled items in each group, and {lack}"
         return None
 
-    def _short_groups(self, result: Result, counted: np.ndarray, labelled: np.ndarray) -> int:
+    def _short_groups(self, result: Result, counted: Flags, labelled: Flags) -> int:
         """Count the groups of an average, or the datasets of a suite, with too few labels."""
         short = 0
         for groups in (self._groups if result.averaged_over else None, self._datasets):
@@ -239,52 +251,28 @@ class _MetricAudit:
                 short = max(short, int((labels < sizes.clip(max=MIN_GROUP_SIZE)).sum()))
         return short
 
-    @cached_property
-    def _datasets(self) -> Ints | None:
-        return self._rows.tags.codes(DATASET_TAG) if self._aligned.experiment.is_suite else None
-
-    @cached_property
-    def _span(self) -> float:
-        assert self.metric.range
-        return self.metric.range[1] - self.metric.range[0]
-
-    @cached_property
-    def _weighting(self) -> Weighting:
-        weighting = self._rows.weighting(self.metric.where)
-        assert weighting
-        return weighting
-
-    @cached_property
-    def _groups(self) -> Ints:
-        """Each item's group of the average, for the items of the metric."""
-        groups = np.zeros(self._aligned.size, dtype=np.int64)
-        groups[self._rows.scope(self.metric.where).items] = self._weighting.group_of
-        return groups
-
     def _weights(
-        self, result: Result, counted: np.ndarray, labelled: np.ndarray
+        self, result: Result, counted: Flags, labelled: Flags
     ) -> tuple[Floats | None, Floats | None]:
         """Return the `weights` and `shares` of `stats.corrected_level`."""
         weights = shares = None
         if result.averaged_over:
             groups = np.append(self._groups[labelled], self._groups[counted & ~labelled])
-            sizes = np.bincount(groups, minlength=len(self._weighting.weights)).clip(min=1)
-            weights = (self._weighting.weights * groups.size / sizes)[groups]
+            of_groups = self._rows.weightings[self._name].weights
+            sizes = np.bincount(groups, minlength=len(of_groups)).clip(min=1)
+            weights = (of_groups * groups.size / sizes)[groups]
         if self._datasets is not None:
             own = self._datasets[labelled]
             shares = np.bincount(own)[own] / np.bincount(self._datasets[counted])[own]
             weights = np.ones(int(counted.sum())) if weights is None else weights
         return weights, shares
 
-    def _correction(
-        self, result: Result, counted: np.ndarray, drawn: np.ndarray
-    ) -> dict[str, float | None]:
-        assert self.metric.range
+    def _correction(self, result: Result, counted: Flags, drawn: Flags) -> dict[str, float | None]:
         judged, trusted = self._quantity(result)
         sample = trusted[drawn], judged[drawn], judged[counted & ~drawn]
         weighting = self._weights(result, counted, drawn)
         if result.kind == "level":
-            field, found = "level", stats.corrected_level(*sample, self.metric.range, *weighting)
+            field, found = "level", stats.corrected_level(*sample, self._range, *weighting)
         else:
             field, found = "delta", stats.corrected_difference(*sample, self._span, *weighting)
         return {field: found.value, "low": found.low, "high": found.high}
@@ -297,7 +285,7 @@ class _MetricAudit:
         base_judged, base_trusted = self._drawn[result.baseline].by_item(self._aligned.size)
         return judged - base_judged, trusted - base_trusted
 
-    def _errors(self, scores: _Scores, items: np.ndarray) -> ArmAudit:
+    def _errors(self, scores: _Scores, items: Flags) -> ArmAudit:
         """Count the judge's errors. A score is a pass if it is in the better half of the range."""
         worst, best = self.metric.worst_and_best or (0, 1)
         compared = _compared(scores, items)
@@ -311,33 +299,8 @@ class _MetricAudit:
             false_fail=_error_rate(~judged[trusted]),
         )
 
-    @cached_property
-    def _draws(self) -> list[np.ndarray]:
-        """Which items each sheet held, the largest sheet first."""
-        draws = sorted({each.drawn for each in self._sheets}, key=len, reverse=True)
-        return [self._aligned.ids.is_in(list(items)).to_numpy() for items in draws]
-
-    @cached_property
-    def _drawn(self) -> dict[str, _Scores]:
-        seed, labels = self._labellings[0].answers_of, _latest(self._sheets)
-        return {a: self._scores(drawn_trials(self._aligned, seed, a), labels) for a in self._arms}
-
-    @cached_property
-    def _every_label(self) -> dict[str, _Scores]:
-        labels = _latest(self._labellings)
-        return {arm: self._scores(trials_of(self._aligned, arm), labels) for arm in self._arms}
-
-    @cached_property
-    def _arms(self) -> list[str]:
-        return [arm for arm in self._aligned.experiment.arms if self._aligned.runs_of(arm)]
-
-    @cached_property
-    def _relabelled(self) -> int:
-        values = _labels(self._sheets or self._labellings).group_by(TRIAL).n_unique()
-        return int((values[_LABEL] > 1).sum())
-
-    def _scores(self, trials: pl.DataFrame, labels: pl.DataFrame) -> _Scores:
-        rows = trials.join(labels, on=TRIAL, how="left")
+    def _scores(self, trials: pl.DataFrame, labellings: Sequence[Labelling]) -> _Scores:
+        rows = trials.join(_labels(labellings).unique(TRIAL, keep="last"), on=TRIAL, how="left")
         judged, errored = rows[self._name].to_numpy(), (rows[STATUS] == ERROR).to_numpy()
         if (filling := self._rows.estimators[self._name].filling.errors) is not None:
             judged = np.where(errored & np.isnan(judged), filling, judged)
@@ -350,31 +313,21 @@ def _labels(labellings: Sequence[Labelling]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _latest(labellings: Sequence[Labelling]) -> pl.DataFrame:
-    return _labels(labellings).unique(TRIAL, keep="last")
-
-
-def _compared(scores: _Scores, items: np.ndarray) -> np.ndarray:
+def _compared(scores: _Scores, items: Flags) -> Flags:
     """Flag the trials of those items that have both a judgement and a label."""
     has_both = ~np.isnan(scores.judged) & ~np.isnan(scores.trusted)
-    compared: np.ndarray = has_both & ~scores.errored & items[scores.places]
+    compared: Flags = has_both & ~scores.errored & items[scores.places]
     return compared
 
 
-def _error_rate(wrong: np.ndarray) -> ErrorRate:
+def _error_rate(wrong: Flags) -> ErrorRate:
     if not wrong.size:
         return ErrorRate(wrong=0, of=0)
-    rate = wilson(int(wrong.sum()), wrong.size)
-    return ErrorRate(
-        wrong=int(wrong.sum()), of=wrong.size, rate=rate.value, low=rate.low, high=rate.high
-    )
-
-
-def _excludes_zero(favour: Estimate) -> bool:
-    return (favour.low or 0) > 0 or (favour.high or 0) < 0
+    rate = wilson(n := int(wrong.sum()), wrong.size)
+    return ErrorRate(wrong=n, of=wrong.size, rate=rate.value, low=rate.low, high=rate.high)
 
 
 def _overrules(other: Estimate, drawn: Estimate) -> bool:
-    """Return whether other labels show a favour that a finished sheet neither shows nor refutes."""
+    """Tell whether other labels show a favour that a finished sheet neither shows nor refutes."""
     is_refuted = not (drawn.low or 0) <= other.value <= (drawn.high or 0)
-    return _excludes_zero(other) and not _excludes_zero(drawn) and not is_refuted
+    return other.excludes_zero and not drawn.excludes_zero and not is_refuted

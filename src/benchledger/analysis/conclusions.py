@@ -1,4 +1,4 @@
-"""What an estimate supports, and how sure each of those conclusions is."""
+"""Decides which conclusions an estimate supports, and gives the p of each."""
 
 import math
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _ROUNDING = 1e-9
 class Criteria:
     """The standard that a result is judged by: the better direction, the margin and chance."""
 
-    higher_is_better: bool | None
+    better: Literal["higher", "lower"] | None
     """None for a metric with no direction, which can only have changed."""
     margin: float | None
     """On the scale of the result's `delta`."""
@@ -35,14 +35,14 @@ class Criteria:
         found: set[Conclusion] = set()
         if excludes_zero(measure) and self.is_large_enough(measure) and not measure.doubt:
             way: Conclusion = "improved" if self.is_gain(estimate.value) else "regressed"
-            found.add("changed" if self.higher_is_better is None else way)
+            found.add(way if self.better else "changed")
         if self.margin is not None:
             least, most = self._limits(measure)
             gap = estimate.value if measure.mean_gap is None else measure.mean_gap
             above, below = min(estimate.low, gap) >= least, max(estimate.high, gap) <= most
             if above and below:
                 found.add("equivalent")
-            if self.higher_is_better is not None and (above if self.higher_is_better else below):
+            if self.better and (above if self.better == "higher" else below):
                 found.add("no-worse")
         return found
 
@@ -51,7 +51,7 @@ class Criteria:
         return clears_floor(measure) or (measure.is_ratio_in_turns and self.margin is not None)
 
     def is_gain(self, delta: float) -> bool:
-        return (delta > 0) == self.higher_is_better
+        return self.better == ("higher" if delta > 0 else "lower")
 
     def p_of(self, conclusion: Expectation | Conclusion | None, measure: "Measure") -> float | None:
         """Give a conclusion's p: `no-worse` at its margin, `equivalent` at the worse of its two."""
@@ -61,13 +61,12 @@ class Criteria:
         if conclusion not in ("equivalent", "no-worse") or self.margin is None:
             return estimate.p
         least, most = self._limits(measure)
-        above = (
-            0.0 if math.isinf(least) else estimate.p_at(least) if estimate.value > least else 1.0
-        )
-        below = estimate.p_at(most) if estimate.value < most else 1.0
+        p_at, value = estimate.p_at, estimate.value
+        above = 0.0 if math.isinf(least) else p_at(least) if value > least else 1.0
+        below = p_at(most) if value < most else 1.0
         if conclusion == "equivalent":
             return max(above, below)
-        return above if self.higher_is_better else below
+        return above if self.better == "higher" else below
 
     def _limits(self, measure: "Measure") -> tuple[float, float]:
         margin = (self.margin or 0.0) * (1 + _ROUNDING)
@@ -90,10 +89,7 @@ def margin_of(declared: float | str | None, measure: "Measure") -> float | None:
 
 
 def excludes_zero(measure: "Measure") -> bool:
-    estimate = measure.estimate
-    if estimate is None or estimate.low is None or estimate.high is None:
-        return False
-    return estimate.low > 0 or estimate.high < 0
+    return measure.estimate is not None and measure.estimate.excludes_zero
 
 
 def clears_floor(measure: "Measure") -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
-from benchledger.core.notices import caveat
+from benchledger.analysis.caveats import public, with_caveats
 from benchledger.core.result import Result, Severity
 from benchledger.core.rule_ids import RuleId
 from benchledger.plans.plan import Plan
@@ -18,22 +18,6 @@ from benchledger.spec.experiment import Experiment
 
 if TYPE_CHECKING:  # `bench status` asks here too, and need not load polars.
     from benchledger.ledger.round import Round
-
-
-@caveat(RuleId.VERDICT, "warn", public=True)
-def unconfirmed(experiment: str) -> str:
-    return (
-        "This result is unconfirmed, so a lucky run could explain it. "
-        f"`bench run {experiment} --top-up` buys the missing runs."
-    )
-
-
-@caveat(RuleId.VERDICT, public=True)
-def failed_confirmation(conclusion: str, runs: int) -> str:
-    return (
-        f"All runs together would give {conclusion}, but the first {runs} did not, and a result "
-        "must hold at every step of its confirmation."
-    )
 
 
 def replayed(
@@ -63,8 +47,14 @@ def replayed(
         runs = _runs(round_, result.arm)
         if runs >= (3 if is_central and twice and twice.run_variance else 2):
             return result
-        doubt = unconfirmed(plan.experiment).at("warn" if is_central and runs < 2 else "note")
-        return result.model_copy(update={"caveats": (*result.caveats, doubt)})
+        text = (
+            "This result is unconfirmed, so a lucky run could explain it. "
+            f"`bench run {plan.experiment} --top-up` buys the missing runs."
+        )
+        make = public.warn if is_central and runs < 2 else public.note
+        return with_caveats(
+            result, make(RuleId.VERDICT, "unconfirmed", text, experiment=plan.experiment)
+        )
 
     return tuple(map(judged, results))
 
@@ -94,7 +84,7 @@ def unconfirmed_wins(results: Sequence[Result], *severities: Severity) -> set[st
     return {
         result.id
         for result in results
-        if any(c.code == unconfirmed.code and c.severity in severities for c in result.caveats)
+        if any(c.code == "unconfirmed" and c.severity in severities for c in result.caveats)
     }
 
 
@@ -124,7 +114,7 @@ def _arms_to_run(plan: Plan, result: Result, *, is_last: bool) -> list[str]:
 
 def _until(round_: "Round", step: int) -> "Round":
     """Give the round as it stood after a step, to be analysed without any replay."""
-    plan = round_.plan.model_copy(update={"confirms": False})
+    plan = round_.plan.replace(confirms=False)
     runs = (run for run in round_.runs if plan.schedule[run.record.position - 1].step <= step)
     return replace(round_, plan=plan, runs=tuple(runs))
 
@@ -157,5 +147,11 @@ def _held_to(result: Result, then: Result | None, runs: int) -> Result:
         taken_back["held"], conclusion = False, result.expect
     if conclusion is None:
         return result
-    caveats = (*result.caveats, failed_confirmation(conclusion, runs))
-    return result.model_copy(update={**taken_back, "caveats": caveats})
+    text = (
+        f"All runs together would give {conclusion}, but the first {runs} did not, and a result "
+        "must hold at every step of its confirmation."
+    )
+    said = public.note(
+        RuleId.VERDICT, "failed-confirmation", text, conclusion=conclusion, runs=runs
+    )
+    return with_caveats(result, said, **taken_back)

@@ -11,35 +11,32 @@ A guardrail, which is a claim of `no-worse`, is not corrected: all of them must 
 from collections import defaultdict
 from collections.abc import Sequence
 
+from benchledger.analysis.caveats import public
 from benchledger.analysis.conclusions import CHANGES, Conclusion
-from benchledger.analysis.drafts import DraftResult
+from benchledger.analysis.drafts import Draft
 from benchledger.core import numbers
-from benchledger.core.notices import caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.plans.plan import TopUp
 from benchledger.stats import ALPHA
 from benchledger.stats.holm import holm
 
 _GUARDED: tuple[Conclusion, ...] = ("no-worse", "regressed")
+_Family = tuple[list[float], str, int]
+"""A family's p-values, what its members are called, and how often it was looked at."""
 
 
-def correct(drafts: Sequence[DraftResult], top_up: TopUp | None = None) -> None:
-    """In a top-up, former arms stay in their families, and each addition of items is a test."""
+def correct(drafts: Sequence[Draft], top_up: TopUp | None = None) -> None:
+    """Correct each family. A top-up keeps former arms in, and counts each addition as a test."""
     top_up = top_up or TopUp(rounds=())
     looks = top_up.additions + 1
-    primary: list[DraftResult] = []
-    guardrails: list[DraftResult] = []
-    for draft in (draft for draft in drafts if draft.question.claim):
-        (guardrails if draft.numbers.expect == "no-worse" else primary).append(draft)
-    unclaimed: dict[tuple[bool, bool, bool], list[DraftResult]] = defaultdict(list)
+    primary = [draft for draft in drafts if draft.numbers.expect not in (None, "no-worse")]
+    guardrails = [draft for draft in drafts if draft.numbers.expect == "no-worse"]
+    unclaimed: dict[tuple[bool, bool, bool], list[Draft]] = defaultdict(list)
     for draft in drafts:
-        question = draft.question
-        if question.standing == "overall" and draft.numbers.p is not None:
-            is_main = question.metric == next(iter(draft.rows.estimator.experiment.metrics))
+        if draft.question.standing == "overall" and draft.numbers.p is not None:
+            is_alone = draft.is_main and not (primary or guardrails)
             # A column of unknown meaning must not cost a declared metric its verdict.
-            is_undirected = draft.criteria.higher_is_better is None
-            is_alone = is_main and not (primary or guardrails)
-            unclaimed[question.is_level, is_alone, is_undirected].append(draft)
+            unclaimed[draft.question.is_level, is_alone, not draft.metric.direction].append(draft)
     families = [(primary, "claims", top_up.former_claims)] + [
         (family, "comparisons", top_up.former_arms * len({d.question.metric for d in family}))
         for family in unclaimed.values()
@@ -50,68 +47,40 @@ def correct(drafts: Sequence[DraftResult], top_up: TopUp | None = None) -> None:
         for index, (draft, adjusted) in enumerate(zip(family, holm(ps), strict=False)):
             draft.p_adjusted = None if tested[index] is None else min(1.0, adjusted * looks)
             for conclusion in sorted(draft.supported):
-                _test(draft, conclusion, ps, index, noun, known=adjusted, looks=looks)
+                _test(draft, conclusion, (ps, noun, looks), index, adjusted)
     # A guardrail did not predict a gain, so one that shows it is a comparison like the others.
-    ps = [
-        1.0 if d.numbers.p is None else d.numbers.p
-        for d in (*guardrails, *unclaimed[False, False, False])
-    ]
+    others = (draft.numbers.p for draft in (*guardrails, *unclaimed[False, False, False]))
+    ps = [1.0 if p is None else p for p in others]
     for index, (draft, adjusted) in enumerate(zip(guardrails, holm(ps), strict=False)):
         draft.p_adjusted = (p := _p_as_claimed(draft)) and min(1.0, p * looks)
         for conclusion in sorted(draft.supported.difference(_GUARDED)):
-            _test(draft, conclusion, ps, index, "comparisons", known=adjusted, looks=looks)
+            _test(draft, conclusion, (ps, "comparisons", looks), index, adjusted)
         if p and "no-worse" in draft.supported:
-            _test(draft, "no-worse", [p], 0, "claims", known=p, looks=looks)
+            _test(draft, "no-worse", ([p], "claims", looks), 0, p)
 
 
-def _p_as_claimed(draft: DraftResult) -> float | None:
-    return draft.criteria.p_of(draft.numbers.expect, draft.measure)
+def _p_as_claimed(draft: Draft) -> float | None:
+    return draft.criteria.p_of(draft.numbers.expect, draft.measured)
 
 
-def _test(
-    draft: DraftResult,
-    conclusion: Conclusion,
-    ps: list[float],
-    index: int,
-    noun: str,
-    *,
-    known: float,
-    looks: int,
-) -> None:
-    """Correct one conclusion. Its p replaces `ps[index]`, whose corrected value is `known`."""
-    if len(ps) * looks == 1:
+def _test(draft: Draft, conclusion: Conclusion, family: _Family, index: int, known: float) -> None:
+    """Correct one conclusion. Its p replaces the family's at `index`, which adjusts to `known`."""
+    ps, noun, looks = family
+    if (tests := len(ps) * looks) == 1:
         return
-    own = draft.criteria.p_of(conclusion, draft.measure) or 0.0
+    own = draft.criteria.p_of(conclusion, draft.measured) or 0.0
     p = known if own == ps[index] else holm([*ps[:index], own, *ps[index + 1 :]])[index]
     if (p := min(1.0, p * looks)) < ALPHA:
         return
-    if looks > 1:
-        noun = "tests, since items were added"
+    noun = "tests, since items were added" if looks > 1 else noun
+    alone, fields = f"(p {numbers.p_value(own)})", {"p": own, "p_adjusted": p, "tests": tests}
+    among = f"one of {tests} {noun}: Holm's correction gives p {numbers.p_value(p)}"
     if conclusion == "regressed" != draft.numbers.expect:
-        draft.is_uncorrected = True
-        metric, arm = draft.question.metric, draft.question.arm
-        draft.caveats.append(uncorrected_harm(metric, arm, own, p, len(ps) * looks, noun))
+        draft.is_uncorrected, metric, arm = True, draft.question.metric, draft.question.arm
+        text = f"{metric} regressed in {arm}, uncorrected {alone}. It could be chance as {among}."
+        draft.add(public.warn(RuleId.VERDICT, "uncorrected-harm", text, **fields))
         return
     draft.supported.remove(conclusion)
     if conclusion in (*CHANGES, "equivalent", draft.numbers.expect):
-        draft.caveats.append(lost_to_correction(conclusion, own, p, len(ps) * looks, noun))
-
-
-@caveat(RuleId.VERDICT, "warn", public=True)
-def uncorrected_harm(
-    metric: str, arm: str, p: float, p_adjusted: float, tests: int, of: str
-) -> str:
-    return (
-        f"{metric} regressed in {arm}, uncorrected (p {numbers.p_value(p)}). "
-        f"It could be chance as {_one_of(tests, of, p_adjusted)}."
-    )
-
-
-@caveat(RuleId.VERDICT, public=True)
-def lost_to_correction(conclusion: str, p: float, p_adjusted: float, tests: int, of: str) -> str:
-    alone = f"Alone it would be {conclusion} (p {numbers.p_value(p)})"
-    return f"{alone}, but not as {_one_of(tests, of, p_adjusted)}."
-
-
-def _one_of(tests: int, noun: str, p_adjusted: float) -> str:
-    return f"one of {tests} {noun}: Holm's correction gives p {numbers.p_value(p_adjusted)}"
+        text = f"Alone it would be {conclusion} {alone}, but not as {among}."
+        draft.add(public.note(RuleId.VERDICT, "lost-to-correction", text, **fields))

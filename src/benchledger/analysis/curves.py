@@ -1,12 +1,15 @@
-"""Each arm's levels along the experiment's `axis`, and where two arms cross."""
+"""Lists each arm's levels along the experiment's `axis`, and finds where two arms cross."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations, pairwise
 
 from benchledger.core.record import Record
 from benchledger.core.result import Result, slice_label
 from benchledger.spec.experiment import Experiment
+
+_Leads = dict[tuple[str, frozenset[str]], bool]
+"""For a point and two arms: whether a result shows that one of them leads there."""
 
 
 class Point(Record):
@@ -53,9 +56,8 @@ def curves(experiment: Experiment, results: Sequence[Result]) -> list[Curves]:
     groups: dict[tuple[str, str], list[Result]] = {}
     for result in results:
         if result.slice and not result.between and position(result.slice.get(axis)) is not None:
-            groups.setdefault((result.metric, slice_label(_others(result, axis))), []).append(
-                result
-            )
+            key = result.metric, slice_label(_others(result, axis))
+            groups.setdefault(key, []).append(result)
     found = [drawn for group in groups.values() if (drawn := _curves(axis, group))]
     # The other tags matter only where they are all that tells several workloads apart.
     plain = [drawn for drawn in found if drawn.slice is None]
@@ -80,51 +82,37 @@ def _others(result: Result, axis: str) -> dict[str, str]:
 
 def _curves(axis: str, results: list[Result]) -> Curves | None:
     points: dict[str, list[Point]] = {}
-    leads: dict[tuple[str, str, str], bool] = {}
-    for result in (r for r in results if r.value is not None and r.verdict != "invalid"):
-        at = (result.slice or {})[axis]
-        if result.baseline is not None:
-            is_shown = result.verdict in ("improved", "regressed")
-            leads[at, result.baseline, result.arm] = leads[at, result.arm, result.baseline] = (
-                is_shown
-            )
-            continue
-        assert result.value is not None
-        is_exact = result.method == "exact"
-        low, high = (result.value, result.value) if is_exact else (result.low, result.high)
-        point = Point(at=at, x=float(at), value=result.value, low=low, high=high, result=result.id)
-        points.setdefault(result.arm, []).append(point)
+    leads: _Leads = {}
+    for result in (result for result in results if result.verdict != "invalid"):
+        at, value = (result.slice or {})[axis], result.value
+        if value is not None and result.baseline:
+            leads[at, frozenset(result.arms)] = result.verdict in ("improved", "regressed")
+        elif value is not None:
+            low, high = (value, value) if result.method == "exact" else (result.low, result.high)
+            point = Point(at=at, x=float(at), value=value, low=low, high=high, result=result.id)
+            points.setdefault(result.arm, []).append(point)
     arms = {arm: tuple(sorted(own, key=lambda point: point.x)) for arm, own in points.items()}
     if all(len(own) < 2 for own in arms.values()):
         return None
-    first = results[0]
+    first, where = results[0], _others(results[0], axis) or None
     pairs = combinations(arms, 2) if first.better else ()
-    crossings = (
+    found = tuple(
         c for pair in pairs for c in _crossings(pair, arms, leads, first.better == "higher")
     )
-    return Curves(
-        metric=first.metric,
-        axis=axis,
-        slice=_others(first, axis) or None,
-        arms=arms,
-        crossings=tuple(crossings),
-    )
+    return Curves(metric=first.metric, axis=axis, slice=where, arms=arms, crossings=found)
 
 
 def _crossings(
-    pair: tuple[str, str],
-    arms: Mapping[str, Sequence[Point]],
-    leads: Mapping[tuple[str, str, str], bool],
-    higher_is_better: bool,
-) -> Iterator[Crossing]:
+    pair: tuple[str, str], arms: Mapping[str, Sequence[Point]], leads: _Leads, is_higher: bool
+) -> list[Crossing]:
     """Find where a significant lead changes sides, or else a single change of order."""
     theirs = {point.at: point for point in arms[pair[1]]}
     observed, shown = [], []
     for own in arms[pair[0]]:
         if (other := theirs.get(own.at)) and own.value != other.value:
-            lead = own.at, pair[0] if (own.value > other.value) == higher_is_better else pair[1]
+            lead = own.at, pair[0] if (own.value > other.value) == is_higher else pair[1]
             observed.append(lead)
-            if leads.get((own.at, *pair), _are_apart(own, other)):
+            if leads.get((own.at, frozenset(pair)), _are_apart(own, other)):
                 shown.append(lead)
 
     def changes(ahead: list[tuple[str, str]], is_shown: bool) -> list[Crossing]:
@@ -135,7 +123,7 @@ def _crossings(
         ]
 
     seeming = changes(observed, False)
-    yield from changes(shown, True) or (seeming if len(seeming) == 1 else [])
+    return changes(shown, True) or (seeming if len(seeming) == 1 else [])
 
 
 def _are_apart(first: Point, second: Point) -> bool:

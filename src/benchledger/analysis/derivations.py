@@ -1,8 +1,9 @@
-"""What a result says of hindsight: post hoc claims, pooling, other analyses of its answers."""
+"""Marks results that involve hindsight: post hoc changes, pooling, and other analyses."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from benchledger.analysis.caveats import public, with_caveats
 from benchledger.core import numbers
 from benchledger.core.notices import caveat
 from benchledger.core.record import Record
@@ -43,7 +44,7 @@ def with_hindsight(plan: Plan, result: Result) -> Result:
 
 def post_hoc_label(result: Result) -> Caveat | None:
     """Return the caveat which says that its claim or its analysis came after the data."""
-    codes = (post_hoc_claim.code, post_hoc_analysis.code)
+    codes = ("post-hoc-claim", "post-hoc-analysis")
     return next((found for found in result.caveats if found.code in codes), None)
 
 
@@ -60,21 +61,21 @@ def with_other_analyses(
         told = [_told(result, *pair) for pair in zip(others, theirs, strict=True)]
         listed = other_analyses([other.round for other in others], told)
         verdicts = {other.verdict for other in theirs if other} - {result.verdict, None}
-        dissent = (
-            f"Another analysis of these answers found it {' or '.join(sorted(map(str, verdicts)))}."
-        )
-        yield _qualified(result, [listed], dissent if verdicts else "")
+        named = " or ".join(sorted(map(str, verdicts)))
+        dissent = f"Another analysis of these answers found it {named}." if verdicts else ""
+        yield _qualified(result, [listed], dissent)
 
 
 def with_arms_renamed(result: Result, names: Mapping[str, str]) -> Result:
     """Rename a result's arms, to find its counterpart in another round. The `id` is kept."""
     arms = {"arm": result.arm, "baseline": result.baseline}
-    return result.model_copy(update={key: names.get(arm or "", arm) for key, arm in arms.items()})
+    return result.replace(**{key: names.get(arm or "", arm) for key, arm in arms.items()})
 
 
 def _hindsight(plan: Plan, result: Result) -> Iterator[Caveat]:
     if not plan.top_up and (sources := max(run.source for run in plan.schedule)):
-        yield pooled(sources + 1)
+        text = f"Pooled from {sources + 1} rounds."
+        yield public.note(RuleId.SIBLINGS, "pooled", text, sources=sources + 1)
     is_claim = result.standing == "claim"
     worst_p = (result.p_adjusted or 0) * len(plan.declaration.primary_claims)
     if keys := bearing_on(
@@ -86,25 +87,27 @@ def _hindsight(plan: Plan, result: Result) -> Iterator[Caveat]:
         is_ranked=result.rank is not None,
         is_close_call=bool(is_claim and result.held and worst_p >= ALPHA),
     ):
-        yield post_hoc_analysis(keys)
+        text = f"The analysis was changed post hoc ({some_of(keys)})."
+        yield public.note(RuleId.PREREGISTERED, "post-hoc-analysis", text, keys=keys)
     elif is_claim and f"claims.{claim_name(result)}" in plan.post_hoc:
-        yield post_hoc_claim()
+        text = "The claim was made or changed post hoc."
+        yield public.note(RuleId.PREREGISTERED, "post-hoc-claim", text)
     if "errata" in plan.post_hoc:
-        yield post_hoc_errata()
+        text = "With errata that were written post hoc."
+        yield public.note(RuleId.PREREGISTERED, "post-hoc-errata", text)
 
 
 def _qualified(result: Result, caveats: Sequence[Caveat], qualifier: str) -> Result:
     whole = f"{result.qualifier or ''} {qualifier}".strip() or None
-    return result.model_copy(update={"caveats": (*result.caveats, *caveats), "qualifier": whole})
+    return with_caveats(result, *caveats, qualifier=whole)
 
 
 def _told(ours: Result, other: OtherAnalysis, theirs: Result | None) -> _Told:
     told = _Told(made=other.plan.made, withdrawn=other.is_withdrawn)
     if theirs and theirs.verdict != ours.verdict:
-        told = told.model_copy(update={"verdict": theirs.verdict or "sound"})
+        told = told.replace(verdict=theirs.verdict or "sound")
     if theirs and numbers.value(theirs) != numbers.value(ours) and not other.is_withdrawn:
-        written = numbers.value_with_interval(theirs)
-        told = told.model_copy(update={"value": theirs.value, "written": written})
+        told = told.replace(value=theirs.value, written=numbers.value_with_interval(theirs))
     return told
 
 
@@ -116,23 +119,3 @@ def other_analyses(rounds: list[str], analyses: list[_Told]) -> str:
 
     listed = (f"{name} ({details(told)})" for name, told in zip(rounds, analyses, strict=True))
     return f"The same answers are also in {'; '.join(listed)}."
-
-
-@caveat(RuleId.SIBLINGS, public=True)
-def pooled(sources: int) -> str:
-    return f"Pooled from {sources} rounds."
-
-
-@caveat(RuleId.PREREGISTERED, public=True)
-def post_hoc_claim() -> str:
-    return "The claim was made or changed post hoc."
-
-
-@caveat(RuleId.PREREGISTERED, public=True)
-def post_hoc_analysis(keys: list[str]) -> str:
-    return f"The analysis was changed post hoc ({some_of(keys)})."
-
-
-@caveat(RuleId.PREREGISTERED, public=True)
-def post_hoc_errata() -> str:
-    return "With errata that were written post hoc."

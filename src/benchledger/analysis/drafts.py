@@ -1,82 +1,220 @@
-"""A result while it is being worked out, and how it becomes the one that is recorded."""
+"""Works out one result: its numbers, what they support, and whether that survives its gaps."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from benchledger.analysis.conclusions import Conclusion, Criteria, holds, verdict_of
+from benchledger.analysis.caveats import public
+from benchledger.analysis.conclusions import Conclusion, Criteria, holds, margin_of, verdict_of
 from benchledger.analysis.estimators.measure import EXACT, Measure
 from benchledger.analysis.questions import Question
-from benchledger.analysis.rows import QuestionRows
+from benchledger.analysis.rows import QuestionRows, RoundRows
+from benchledger.analysis.scores import Filling
 from benchledger.core import numbers
-from benchledger.core.notices import caveat
 from benchledger.core.numbers import counted
 from benchledger.core.result import (
     UNKNOWN_MODEL,
     Alternative,
     Caveat,
-    Confusion,
     PassRate,
     Rank,
     Result,
+    Severity,
     Threshold,
 )
 from benchledger.core.rule_ids import RuleId
 from benchledger.stats.levels import pass_all_k, pass_at_k
 from benchledger.stats.paired import MIN_CLUSTERS
 
-
-@dataclass
-class DraftResult:
-    rows: QuestionRows
-    numbers: Result
-    """The values and the interval, with no verdict yet. Messages are written in its units."""
-    criteria: Criteria
-    supported: set[Conclusion] = field(default_factory=set)
-    is_invalid: bool = False
-    drift_z: float | None = None
-    p_adjusted: float | None = None
-    is_uncorrected: bool = False
-    rank: Rank | None = None
-    caveats: list[Caveat] = field(default_factory=list)
-    alternatives: list[Alternative] = field(default_factory=list)
-
-    @property
-    def question(self) -> Question:
-        return self.rows.question
-
-    @property
-    def measure(self) -> Measure:
-        return self.rows.measured
-
-
-def few_groups(draft: DraftResult) -> tuple[str, int] | None:
-    """Return the cluster tag and its number of groups, if those are too few to generalise from."""
-    cluster, n = draft.rows.round_rows.aligned.experiment.cluster, draft.measure.n_groups
-    return None if cluster is None or n is None or n >= MIN_CLUSTERS else (cluster, n)
-
-
-def these_groups(cluster: str, n: int) -> str:
-    """Write `these 2 conversations`."""
-    return f"this one {cluster}" if n == 1 else f"these {counted(n, cluster.removesuffix('s'))}"
-
-
 _LARGEST_K = 10
 _DOUBTS = {"least-favourable": "with its unscored trials as failures", "calibrated": "calibrated"}
 
 
+class Draft(QuestionRows):
+    """A result while the checks on the whole round are still adding to it."""
+
+    def __init__(
+        self, rows: RoundRows, question: Question, factors: Mapping[str, float], fingerprint: str
+    ) -> None:
+        super().__init__(rows, question, factors)
+        self.supported: set[Conclusion] = set()
+        self.caveats: list[Caveat] = []
+        self.alternatives: list[Alternative] = []
+        self.is_invalid = self.is_uncorrected = False
+        self.drift_z: float | None = None
+        self.p_adjusted: float | None = None
+        self.rank: Rank | None = None
+        measure = self.measured
+        declared = (question.claim and question.claim.margin) or self.metric.margin
+        # The second slice of a ratio is itself a ratio, which no margin in a unit is a share of.
+        is_ratio_of_ratios = measure.in_logs and question.between and question.baseline
+        is_usable = not question.is_level and (isinstance(declared, str) or not is_ratio_of_ratios)
+        margin = margin_of(declared, measure) if is_usable else None
+        self.criteria = Criteria(self.metric.direction, margin, self.chance)
+        self.numbers = bare_result(self, fingerprint, margin)
+        """The values and the interval, with no verdict yet. Messages are written in its units."""
+        if self.has_verdict:
+            self.supported = self.criteria.supported(measure)
+        means_matter = self.supported != self.criteria.supported(replace(measure, mean_gap=None))
+        self._test_gaps()
+        if declared and margin is None and measure.estimate and not question.is_level:
+            text = f"The margin of {declared:g} cannot be put as a ratio: write it with `%`."
+            self.add(public.warn(RuleId.VERDICT, "margin-needs-percent", text, margin=declared))
+        if self.has_verdict and means_matter:
+            text = "The typical trial is within the margin, but the arms' means are not."
+            self.add(public.note(RuleId.VERDICT, "means-outside-margin", text))
+        self.add_alternative("score", Measure(measure.score_interval))
+
+    def add(self, *caveats: Caveat) -> None:
+        self.caveats += caveats
+
+    def add_alternative(self, name: str, measure: Measure) -> None:
+        value, low, high = measure.figures(is_level=self.question.is_level)
+        if value is not None:
+            self.alternatives.append(Alternative(name=name, value=value, low=low, high=high))
+
+    def _test_gaps(self) -> None:
+        """Fill the trials that have no score least favourably, and see which conclusions stand."""
+        errors = sum(part.blank_errors for part in self.parts)
+        gaps = errors + sum(part.other_gaps for part in self.parts)
+        if not gaps or self.measured.estimate is None or self.extremes is None:
+            return
+        (worst, best), policy, filled = self.extremes, self.filling.errors, cache(self.filled)
+        left_out, has_range = gaps - (0 if policy is None else errors), self.metric.worst_and_best
+
+        def least_favourable(*, against_arm: bool, errors_as: float | None) -> Measure:
+            old, new = (best, worst) if against_arm else (worst, best)
+            return filled((Filling.of_all(old, errors_as), Filling.of_all(new, errors_as)))
+
+        def survives(conclusion: Conclusion, errors_as: float | None) -> bool:
+            sides = [True, False] if conclusion == "equivalent" else [conclusion != "regressed"]
+            measures = (least_favourable(against_arm=side, errors_as=errors_as) for side in sides)
+            return all(conclusion in self.criteria.supported(each) for each in measures)
+
+        def lost(errors_as: float | None) -> list[Conclusion]:
+            return [each for each in sorted(self.supported) if not survives(each, errors_as)]
+
+        rule = RuleId.ERRORS if errors else RuleId.DENOMINATOR
+        if (has_range or self.has_uneven_skips) and left_out and (gone := lost(policy)):
+            self.supported.difference_update(gone)
+            text = (
+                f"{counted(left_out, 'trial')} had no score. Scored least favourably, the result "
+                f"is not {' or '.join(gone)}."
+            )
+            self.add(public.note(rule, "lost-to-gaps", text, trials=left_out, conclusions=gone))
+        if shaky := lost(None):
+            text = (
+                f"With {counted(gaps, 'unscored trial')} scored least favourably, the result would "
+                f"not be {' or '.join(shaky)}."
+            )
+            self.add(public.warn(rule, "depends-on-gaps", text, trials=gaps, conclusions=shaky))
+        if has_range and errors:
+            self.add_alternative("errors-fail", filled((Filling(worst), Filling(worst))))
+            self.add_alternative("errors-exclude", filled((Filling(), Filling())))
+        if not self.question.is_level or (has_range and left_out):
+            delta, claims_no_loss = self.numbers.delta, self.numbers.expect == "no-worse"
+            against_arm = claims_no_loss or not delta or self.criteria.is_gain(delta)
+            other = least_favourable(against_arm=against_arm, errors_as=None)
+            self.add_alternative("least-favourable", other)
+
+    @property
+    def few_groups(self) -> str | None:
+        """The clusters, such as `these 2 conversations`, if they are too few to generalise from."""
+        cluster, n = self.experiment.cluster, self.measured.n_groups
+        if cluster is None or n is None or n >= MIN_CLUSTERS:
+            return None
+        return f"this one {cluster}" if n == 1 else f"these {counted(n, cluster.removesuffix('s'))}"
+
+    def finished(self) -> Result:
+        measure, thresholds, held = self.measured, tuple(self._thresholds()), None
+        is_sound = measure.estimate is not None and not self.is_invalid
+        verdict = verdict_of(self.supported) if self.has_verdict else None
+        if self.question.claim:
+            held = is_sound and holds(self.question.claim.expect, self.supported)
+        elif binding := [line for line in thresholds if line.applicable and not line.target]:
+            held = is_sound and all(line.held for line in binding)
+        is_short = verdict == "inconclusive" and (measure.items_needed or 0) > measure.n_items
+        return self.numbers.replace(
+            verdict="invalid" if self.is_invalid else verdict,
+            held=held,
+            caveats=tuple(dict.fromkeys(self.caveats)),
+            p_adjusted=self.p_adjusted,
+            uncorrected=self.is_uncorrected and not self.is_invalid,
+            rank=self.rank,
+            drift_z=self.drift_z,
+            items_needed=measure.items_needed if is_short else None,
+            alternatives=tuple(self.alternatives),
+            thresholds=thresholds,
+            qualifier=" ".join(self._qualifiers()) or None,
+        )
+
+    def _thresholds(self) -> Iterator[Threshold]:
+        """Test each line of the contract, and add a caveat for each that is missed or in doubt."""
+        value, applicable = self.numbers.arm_value, self.scopes[0].items.size > 0
+        for line in self.question.contract:
+            held = (value is not None and line.admits(value)) if applicable else None
+            limits = line.model_dump(include={"min", "max", "target"})
+            yield (threshold := Threshold(**limits, applicable=applicable, held=held))
+            result = self.numbers.replace(thresholds=(threshold,))  # So as not to round to it.
+            stated = f"{numbers.subject(result)} is {numbers.value(result)}"
+            wanted, found = numbers.threshold(result, threshold), list[tuple[Severity, str, str]]()
+            if held is False and line.target:
+                found = [("note", "target-missed", f"{stated}, short of its target of {wanted}.")]
+            elif held is False:
+                found = [("block", "contract-missed", f"{stated}, and must be {wanted}.")]
+            for other in self.alternatives if held and not line.target else ():
+                if other.name in _DOUBTS and not line.admits(other.value):
+                    doubt = f"but {numbers.level(result, other.value)} {_DOUBTS[other.name]}"
+                    text = f"{stated}, {doubt}. It must be {wanted}."
+                    found.append(("warn", "contract-in-doubt", text))
+            for severity, code, text in found:
+                fields = {"line": threshold, "slice": result.slice}
+                made = public.caveat(severity, RuleId.CONTRACT, code, text, **fields)
+                # The sentence names the result's slice, whose tag values may be private.
+                self.add(made.replace(public=not result.slice))
+
+    def _qualifiers(self) -> Iterator[str]:
+        if self.experiment.qualifier:
+            yield self.experiment.qualifier
+        if self.weighting:
+            yield numbers.average_qualifier(self.weighting.tag, self.numbers.weights)
+        if (stop := self.aligned.round.stop) and stop.reason != "end":
+            bias = "; early wins overstate, as do early losses" if stop.reason == "settled" else ""
+            attempted, planned = self.aligned.stopped_after
+            yield f"Stopped early, after {attempted:,} of {planned:,} items{bias}."
+        if self.few_groups:
+            yield f"Only on {self.few_groups}."
+        skips = ", ".join(
+            f"{arm} skipped {counts.skipped:,} of {counted(counts.planned, 'trial')}"
+            for arm, counts in self.counts.items()
+            if counts.skipped
+        )
+        if skips and (self.has_uneven_skips or self.aligned.is_much_skipped):
+            yield f"Not on all items: {skips}."  # An arm may skip what it would fail.
+        if not self.estimator.is_paired:
+            yield "Only on this workload."
+        if self.question.standing == "post-hoc":
+            yield "The slice was chosen post hoc."
+        if any(self.tags.is_outcome(tag) for where in self.wheres for tag in where):
+            yield "Split by an outcome, so not causal."
+
+
 def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> Result:
-    question, measure, metric = rows.question, rows.measured, rows.metric
-    aligned, estimate = rows.round_rows.aligned, measure.estimate
-    weighting, tested = rows.weighting, measure.above(rows.chance).estimate
-    records = [run.record for run in aligned.round.runs if run.record.arm in question.arms]
-    by_arm = sorted(records, key=lambda record: question.arms.index(record.arm))
-    models = [record.model for record in by_arm] or [aligned.experiment.model_of(question.arm)]
-    answering = [name for record in by_arm for name in record.resolved_models]
-    low, high = (
-        (estimate.low, estimate.high) if estimate and estimate.method != EXACT else (None,) * 2
-    )
+    """Build a result that has its numbers, but no verdict or caveats."""
+    question, measure, metric, aligned = rows.question, rows.measured, rows.metric, rows.aligned
+    estimate, tested = measure.estimate, measure.above(rows.chance).estimate
+    records = [run.record for arm in question.arms for run in aligned.round.runs_of(arm)]
+    models = [record.model for record in records] or [rows.experiment.model_of(question.arm)]
+    answering = [name for record in records for name in record.resolved_models]
+    value, low, high = measure.figures(is_level=question.is_level)
+    if estimate and estimate.method == EXACT:
+        low = high = None
+    reruns = tuple(arm for arm in question.arms if len(aligned.runs_of(arm)) > 1) or question.arms
+    is_whole_level, weighting = question.is_level and question.is_leading, rows.weighting
+    has_confusion, is_geometric = is_whole_level and estimate, rows.estimator.scores_are_logs
+    scores = rows.scores(question.arm)
     return Result(
         id=question.name or question.plain_id,
         kind="level" if question.is_level else "difference",
@@ -92,9 +230,9 @@ def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> R
         arm_value=measure.arm_value,
         scale="relative" if measure.in_logs else "absolute",
         unit=metric.unit,
-        delta=None if question.is_level or not estimate else measure.shown(estimate.value),
-        low=low if question.is_level else measure.shown(low),
-        high=high if question.is_level else measure.shown(high),
+        delta=None if question.is_level else value,
+        low=low,
+        high=high,
         p=tested.p if tested and rows.has_verdict else None,
         method=estimate and estimate.method,
         noise_floor=measure.shown(measure.noise.floor),
@@ -102,168 +240,40 @@ def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> R
         fingerprint=fingerprint,
         model=UNKNOWN_MODEL if UNKNOWN_MODEL in models else _joined(models) or UNKNOWN_MODEL,
         answered_by=_joined(answering) if set(answering) - set(models) else None,
-        judge=_joined(record.judge or record.harness.judge for record in by_arm),
+        judge=_joined(record.judge or record.harness.judge for record in records),
         standing=question.standing,
         expect=question.claim and question.claim.expect,
         margin=margin,
         better=metric.direction,
         direction_assumed=metric.assumed and metric.direction == "higher",
         range=metric.range,
-        summary=rows.estimator.contrast_summary if question.between else metric.statistic,
+        summary="geometric mean" if question.between and is_geometric else metric.statistic,
         counts=rows.counts,
-        replicated=_replicated(rows),
+        replicated=() if measure.noise.floor is None else reruns,
         run_variance=None if measure.noise.floor is None else measure.noise.run_variance,
         resolvable=measure.shown(measure.resolvable),
         flips=measure.flips,
         formula=metric.formula,
         chance=rows.chance,
-        confusion=_confusion(rows),
-        pass_rates=tuple(_pass_rates(rows)),
+        confusion=rows.estimator.confusion(scores, rows.inputs) if has_confusion else (),
+        pass_rates=tuple(_pass_rates(rows)) if is_whole_level else (),
         averaged_over=weighting and weighting.tag,
         weights=dict(zip(weighting.names, weighting.weights, strict=True)) if weighting else {},
     )
 
 
-def finished(draft: DraftResult) -> Result:
-    question, measure = draft.question, draft.measure
-    thresholds = tuple(_thresholds(draft))
-    is_sound = measure.estimate is not None and not draft.is_invalid
-    verdict = verdict_of(draft.supported) if draft.rows.has_verdict else None
-    held = None
-    if question.claim:
-        held = is_sound and holds(question.claim.expect, draft.supported)
-    elif binding := [line for line in thresholds if line.applicable and not line.target]:
-        held = is_sound and all(line.held for line in binding)
-    is_short = verdict == "inconclusive" and (measure.items_needed or 0) > measure.n_items
-    return draft.numbers.model_copy(
-        update={
-            "verdict": "invalid" if draft.is_invalid else verdict,
-            "held": held,
-            "caveats": tuple(dict.fromkeys(draft.caveats)),
-            "p_adjusted": draft.p_adjusted,
-            "uncorrected": draft.is_uncorrected and not draft.is_invalid,
-            "rank": draft.rank,
-            "drift_z": draft.drift_z,
-            "items_needed": measure.items_needed if is_short else None,
-            "alternatives": tuple(draft.alternatives),
-            "thresholds": thresholds,
-            "qualifier": " ".join(_qualifiers(draft)) or None,
-        }
-    )
-
-
-def _thresholds(draft: DraftResult) -> Iterator[Threshold]:
-    result, rows = draft.numbers, draft.rows
-    applicable = rows.round_rows.scope(rows.wheres[0]).items.size > 0
-    for line in draft.question.contract:
-        value = result.arm_value
-        held = (value is not None and line.admits(value)) if applicable else None
-        threshold = Threshold(
-            min=line.min, max=line.max, target=line.target, applicable=applicable, held=held
-        )
-        result = result.model_copy(update={"thresholds": (threshold,)})  # So as not to round to it.
-        found = []
-        if held is False:
-            found.append((target_missed if line.target else contract_missed)(result, threshold))
-        elif held and not line.target:
-            found += [
-                contract_in_doubt(result, threshold, other)
-                for other in draft.alternatives
-                if other.name in _DOUBTS and not line.admits(other.value)
-            ]
-        # These sentences name the result's slice, whose tag values may be private.
-        draft.caveats += [each.model_copy(update={"public": not result.slice}) for each in found]
-        yield threshold
-
-
-def _stated(result: Result) -> str:
-    return f"{numbers.subject(result)} is {numbers.value(result)}"
-
-
-@caveat(RuleId.CONTRACT)
-def target_missed(result: Result, line: Threshold) -> str:
-    return f"{_stated(result)}, short of its target of {numbers.threshold(result, line)}."
-
-
-@caveat(RuleId.CONTRACT, "block")
-def contract_missed(result: Result, line: Threshold) -> str:
-    return f"{_stated(result)}, and must be {numbers.threshold(result, line)}."
-
-
-@caveat(RuleId.CONTRACT, "warn")
-def contract_in_doubt(result: Result, line: Threshold, other: Alternative) -> str:
-    doubt = f"{numbers.level(result, other.value)} {_DOUBTS[other.name]}"
-    return f"{_stated(result)}, but {doubt}. It must be {numbers.threshold(result, line)}."
-
-
-def _qualifiers(draft: DraftResult) -> Iterator[str]:
-    aligned = draft.rows.round_rows.aligned
-    if aligned.experiment.qualifier:
-        yield aligned.experiment.qualifier
-    if weighting := draft.rows.weighting:
-        yield numbers.average_qualifier(weighting.tag, draft.numbers.weights)
-    if (stop := aligned.round.stop) and stop.reason != "end":
-        bias = "; early wins overstate, as do early losses" if stop.reason == "settled" else ""
-        attempted, planned = aligned.stopped_after
-        yield f"Stopped early, after {attempted:,} of {planned:,} items{bias}."
-    if few := few_groups(draft):
-        yield f"Only on {these_groups(*few)}."
-    if skipped := _of_skips(draft):
-        yield skipped
-    if not draft.rows.estimator.is_paired:
-        yield "Only on this workload."
-    if draft.question.standing == "post-hoc":
-        yield "The slice was chosen post hoc."
-    tags = draft.rows.round_rows.tags
-    if any(tags.is_outcome(tag) for where in draft.rows.wheres for tag in where):
-        yield "Split by an outcome, so not causal."
-
-
-def _of_skips(draft: DraftResult) -> str | None:
-    """Qualify a result with the skipped trials, since an arm may skip what it would fail."""
-    rows, aligned = draft.rows, draft.rows.round_rows.aligned
-    if not (rows.has_uneven_skips or aligned.is_much_skipped):
-        return None
-    told = (
-        f"{arm} skipped {counts.skipped:,} of {counted(counts.planned, 'trial')}"
-        for arm, counts in rows.counts.items()
-        if counts.skipped
-    )
-    return f"Not on all items: {text}." if (text := ", ".join(told)) else None
-
-
-def _replicated(rows: QuestionRows) -> tuple[str, ...]:
-    if rows.measured.noise.floor is None:
-        return ()
-    aligned, arms = rows.round_rows.aligned, rows.question.arms
-    return tuple(arm for arm in arms if len(aligned.runs_of(arm)) > 1) or arms
-
-
-def _confusion(rows: QuestionRows) -> tuple[Confusion, ...]:
-    question = rows.question
-    if not (question.is_level and question.is_leading and rows.measured.estimate):
-        return ()
-    return rows.estimator.confusion(rows.scores(question.arm), rows.inputs)
-
-
 def _pass_rates(rows: QuestionRows) -> Iterator[PassRate]:
-    question, metric, aligned = rows.question, rows.metric, rows.round_rows.aligned
-    is_plain_mean = rows.estimator.is_item_mean and not rows.weighting
-    if not (question.is_level and question.is_leading and is_plain_mean):
+    """Give pass@k and pass^k, if the metric is pass or fail and every item has repeats."""
+    arm, aligned, is_share = rows.question.arm, rows.aligned, rows.metric.worst_and_best == (0, 1)
+    if not (is_share and rows.estimator.is_item_mean) or rows.weighting:
         return
     # The baseline's second run is a control, not a second attempt that the other arms had.
-    arms = aligned.experiment.arms
-    has_repeats = any((run.rows_per_item > 1).any() for run in aligned.runs_of(question.arm))
-    if not (has_repeats or all(len(aligned.runs_of(arm)) > 1 for arm in arms)):
+    has_repeats = any((run.rows_per_item > 1).any() for run in aligned.runs_of(arm))
+    if not (has_repeats or all(len(aligned.runs_of(name)) > 1 for name in rows.experiment.arms)):
         return
-    scores = rows.scores(question.arm)
-    trials = scores.pooled
-    if (metric.range, metric.direction) != ((0, 1), "higher") or not trials.values.size:
-        return
-    attempts = scores.counts_by_run.sum(axis=0)
-    passes = np.bincount(trials.places[trials.values == 1], minlength=scores.size)[attempts > 0]
-    attempts = attempts[attempts > 0]
-    if attempts.min() > 1 and np.isin(trials.values, (0, 1)).all():
+    scores = rows.scores(arm)
+    passes, attempts = (n[scores.is_scored] for n in scores.pooled.passes_and_attempts(scores.size))
+    if attempts.size and attempts.min() > 1 and np.isin(scores.pooled.values, (0, 1)).all():
         for k in range(1, min(int(attempts.min()), _LARGEST_K) + 1):
             some, every = pass_at_k(passes, attempts, k), pass_all_k(passes, attempts, k)
             yield PassRate(k=k, any=some or 0.0, all=every or 0.0)

@@ -1,14 +1,15 @@
 """Applies errata to a round's rows, and shows what its results would be without them."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import polars as pl
 
 from benchledger.analysis.aligned import AlignedRound, Tags
+from benchledger.analysis.caveats import public, with_caveats
 from benchledger.analysis.rows import RoundRows
 from benchledger.core import numbers
 from benchledger.core.errors import InputError
-from benchledger.core.notices import caveat
 from benchledger.core.result import Alternative, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import AddedTag
@@ -23,11 +24,8 @@ def with_errata(round_: Round) -> Round:
     if not errata:
         return round_
     if (items := _corrected(round_.items, errata)).is_empty():
-        raise InputError(
-            "The errata leave out every item.",
-            "Correct the dataset's `errata`.",
-            code="errata-exclude-all",
-        )
+        remedy = "Correct the dataset's `errata`."
+        raise InputError("The errata leave out every item.", remedy, code="errata-exclude-all")
     runs = (_with_trials(run, _corrected(run.trials, errata)) for run in round_.runs)
     return Round(round_.plan, items, tuple(runs), round_.turns)
 
@@ -46,64 +44,40 @@ def beside_the_uncorrected(
     That is the figure without the errata only if no answer was given or graded under a correction.
     """
     left_out = sum(erratum.leaves_out for erratum in plan.errata)
-    said = errata(left_out, len(plan.errata) - left_out, "errata" in plan.post_hoc)
-    noted = (result.model_copy(update={"caveats": (*result.caveats, said)}) for result in results)
-    return _beside(
-        noted, with_all_items, is_uncorrected=not any(each.corrected for each in plan.errata)
-    )
+    is_late, counts = "errata" in plan.post_hoc, {"leave out": left_out}
+    counts["correct"] = len(plan.errata) - left_out
+    deeds = " and ".join(f"{deed} {numbers.counted(n, 'item')}" for deed, n in counts.items() if n)
+    text = f"Errata{', written post hoc,' if is_late else ''} {deeds}."
+    fields = {"left_out": left_out, "corrected": counts["correct"], "post_hoc": is_late}
+    said = public.note(RuleId.DENOMINATOR, "errata", text, **fields)
+    noted = (with_caveats(result, said) for result in results)
+    return beside(noted, with_all_items, is_uncorrected=not any(e.corrected for e in plan.errata))
 
 
-def beside_the_original(
-    results: Iterable[Result], original: Sequence[Result]
-) -> tuple[Result, ...]:
-    """Give the figures of a round that graded the same answers before there were any errata."""
-    return _beside(map(_without_partial_figure, results), original, is_uncorrected=True)
-
-
-def _without_partial_figure(result: Result) -> Result:
-    caveats = tuple(each for each in result.caveats if each.code != with_excluded_items.code)
-    return result.model_copy(update={"caveats": caveats})
-
-
-def _beside(
+def beside(
     results: Iterable[Result], others: Sequence[Result], *, is_uncorrected: bool
 ) -> tuple[Result, ...]:
+    """Add the figure of `others`, which count the excluded items and may lack the corrections."""
     by_id = {other.id: other for other in others}
 
-    def beside(result: Result) -> Result:
-        other = by_id.get(result.id, result)
+    def with_figure(result: Result) -> Result:
+        kept = tuple(each for each in result.caveats if each.code != "with-excluded-items")
+        result, other = result.replace(caveats=kept), by_id.get(result.id, result)
         if other.value is None or (other.value, other.n_items) == (result.value, result.n_items):
             return result
         verdict = other.verdict if other.verdict != result.verdict else None
-        kind, alternatives = with_excluded_items, result.alternatives
-        if is_uncorrected:
-            figure = Alternative(
-                name="without-errata", value=other.value, low=other.low, high=other.high
-            )
-            kind, alternatives = without_errata, (*alternatives, figure)
-        caveats = (*result.caveats, kind(other, other.value, verdict))
-        return result.model_copy(update={"caveats": caveats, "alternatives": alternatives})
+        figure = numbers.value_with_interval(other) + (f", {verdict}" if verdict else "")
+        note = partial(public.note, RuleId.DENOMINATOR, value=other.value, other_verdict=verdict)
+        if not is_uncorrected:
+            text = f"With the excluded items counted and the corrections kept, it is {figure}."
+            return with_caveats(result, note("with-excluded-items", text))
+        plain = Alternative(
+            name="without-errata", value=other.value, low=other.low, high=other.high
+        )
+        said = note("without-errata", f"Without the errata it is {figure}.")
+        return with_caveats(result, said, alternatives=(*result.alternatives, plain))
 
-    return tuple(map(beside, results))
-
-
-@caveat(RuleId.DENOMINATOR, public=True)
-def errata(left_out: int, corrected: int, post_hoc: bool) -> str:
-    counts = {"leave out": left_out, "correct": corrected}
-    deeds = (f"{deed} {numbers.counted(n, 'item')}" for deed, n in counts.items() if n)
-    return f"Errata{', written post hoc,' if post_hoc else ''} {' and '.join(deeds)}."
-
-
-@caveat(RuleId.DENOMINATOR, public=True)
-def without_errata(other: Result, value: float, other_verdict: str | None) -> str:
-    verdict = f", {other_verdict}" if other_verdict else ""
-    return f"Without the errata it is {numbers.value_with_interval(other)}{verdict}."
-
-
-@caveat(RuleId.DENOMINATOR, public=True)
-def with_excluded_items(other: Result, value: float, other_verdict: str | None) -> str:
-    figure = numbers.value_with_interval(other) + (f", {other_verdict}" if other_verdict else "")
-    return f"With the excluded items counted and the corrections kept, it is {figure}."
+    return tuple(map(with_figure, results))
 
 
 def _corrected(table: pl.DataFrame, errata: Sequence[Erratum]) -> pl.DataFrame:
@@ -122,5 +96,5 @@ def _with_trials(run: Run, trials: pl.DataFrame) -> Run:
     if not dropped:
         return Run(run.record, trials)
     planned = facts.planned_trials and facts.planned_trials - dropped
-    facts = facts.model_copy(update={"planned_trials": planned, "headlines": ()})
-    return Run(run.record.model_copy(update={"harness": facts}), trials)
+    facts = facts.replace(planned_trials=planned, headlines=())
+    return Run(run.record.replace(harness=facts), trials)

@@ -1,14 +1,14 @@
-"""What each factor of a `matrix` does to the main metric, averaged over the other factors."""
+"""Estimates what each factor of a `matrix` does to the main metric, over the other factors."""
 
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 from benchledger.analysis.conclusions import Criteria, verdict_of
 from benchledger.analysis.drafts import bare_result
 from benchledger.analysis.errata import counted_rows
-from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows
 from benchledger.analysis.scores import ArmScores
@@ -43,7 +43,7 @@ class FactorEffect(Record):
 
 
 def factor_effects(round_: Round, results: Sequence[Result]) -> Iterator[FactorEffect]:
-    """A lone factor has nothing to be averaged over, so the arms' own results answer for it."""
+    """Give the effect of each value of each factor. With one factor, the arms' results do that."""
     experiment = round_.experiment
     varied = [factor for factor, values in experiment.matrix.items() if len(values) > 1]
     if len(varied) < 2:
@@ -59,13 +59,14 @@ def factor_effects(round_: Round, results: Sequence[Result]) -> Iterator[FactorE
             cells = (cell for cell in grid if cell[axis] == index != usual)
             twins = (((*cell[:axis], usual, *cell[axis + 1 :]), cell) for cell in cells)
             if pairs := [(grid[twin], grid[cell]) for twin, cell in twins if twin in grid]:
-                against = names[factor][usual]
-                effect = FactorEffect(
-                    factor=factor, value=value, against=against, metric=metric, pairs=0
-                )
                 is_invalid = not invalid.isdisjoint(arm for pair in pairs for arm in pair)
                 each = [QuestionRows(rows, Question(metric, arm, base)) for base, arm in pairs]
-                yield _measured(effect, list(filter(_shared_sittings, each)), is_invalid)
+                usable = [
+                    pair for pair in each if _shared_sittings(pair) and pair.measured.estimate
+                ]
+                named = {"factor": factor, "value": value, "against": names[factor][usual]}
+                figures = _figures(usable, is_invalid) if usable else {}
+                yield FactorEffect(**named, metric=metric, pairs=len(usable), **figures)
 
 
 def _grid(experiment: Experiment) -> dict[tuple[int, ...], str]:
@@ -97,29 +98,18 @@ def _side(pairs: Sequence[QuestionRows], side: int) -> ArmScores:
     return ArmScores(tuple(runs), scores[0].size)
 
 
-def _averaged(pairs: Sequence[QuestionRows]) -> Measure:
-    """Take the noise from the arms' own reruns: that the pairs differ is no noise."""
+def _figures(pairs: Sequence[QuestionRows], is_invalid: bool) -> dict[str, Any]:
+    """Measure the mean change over the pairs. Only reruns count as noise, not unlike pairs."""
     own, n = max((p.measured.noise for p in pairs), key=lambda noise: noise.floor or 0), len(pairs)
     noise = Noise(own.floor and own.floor / n**0.5, own.run_variance / n, own.basis)
-    estimator, base, arm = pairs[0].estimator, _side(pairs, 0), _side(pairs, 1)
-    bare = estimator.across_batches(lambda each: each.bare_difference(base, arm, noise))
-    measure = replace(estimator.difference(base, arm), estimate=bare.estimate, noise=noise)
-    return measure.at_stop(pairs[0].round_rows.aligned.round.stop)
-
-
-def _measured(effect: FactorEffect, pairs: list[QuestionRows], is_invalid: bool) -> FactorEffect:
-    if not (pairs := [pair for pair in pairs if pair.measured.estimate]):
-        return effect
-    rows = pairs[0]
-    rows.measured = _averaged(pairs)
-    direction = rows.metric.direction
-    criteria = Criteria(direction == "higher" if direction else None, margin=None)
-    verdict = "invalid" if is_invalid else verdict_of(criteria.supported(rows.measured))
+    rows, base, arm = pairs[0], _side(pairs, 0), _side(pairs, 1)
+    estimate = rows.estimator.across_batches(base, arm, noise).estimate
+    measure = replace(rows.estimator.difference(base, arm), estimate=estimate, noise=noise)
+    rows.measured = measure = measure.at_stop(rows.aligned.round.stop)
+    verdict = verdict_of(Criteria(rows.metric.direction, margin=None).supported(measure))
     result = bare_result(rows, "", None)
+    text = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"
     figures = result.model_dump(
         include={"baseline_value", "arm_value", "delta", "low", "high", "p"}
     )
-    text = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"
-    return effect.model_copy(
-        update=figures | {"pairs": len(pairs), "verdict": verdict, "text": text}
-    )
+    return figures | {"verdict": "invalid" if is_invalid else verdict, "text": text}

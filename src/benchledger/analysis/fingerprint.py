@@ -1,4 +1,4 @@
-"""What was measured on: the dataset, the item set and the probed state, and whether it moved."""
+"""Hashes what a round was measured on, and finds where the probed state moved."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -24,10 +24,7 @@ def state_groups(plan: Plan, runs: Sequence[RunRecord]) -> dict[str, list[RunRec
     """Group the runs whose states must agree: by arm if arms have a setup, or else under ""."""
     if not plan.declaration.has_setup:
         return {"": list(runs)} if runs else {}
-    groups: dict[str, list[RunRecord]] = {}
-    for run in runs:
-        groups.setdefault(run.arm, []).append(run)
-    return groups
+    return {arm: [r for r in runs if r.arm == arm] for arm in dict.fromkeys(r.arm for r in runs)}
 
 
 def readings(runs: Sequence[RunRecord]) -> list[tuple[str, Reading]]:

@@ -1,4 +1,4 @@
-"""What else a round found against an arm, which publishing that arm's success must not hide."""
+"""Finds the results against an arm, which publishing that arm's success must not hide."""
 
 from collections.abc import Iterable, Sequence
 
@@ -30,27 +30,20 @@ def undeclared_harms(
 
 
 def is_drawback(result: Result, cited: Sequence[Result]) -> bool:
-    """Return whether `result` is a loss or a null in an arm for which a success is cited."""
+    """Tell whether `result` is a loss or a null in an arm for which a success is cited."""
     others = [other for other in cited if other.id != result.id]
     is_planned = result.standing == "overall" or result.expect == "no-worse"
     is_adverse = result.verdict in ("regressed", "inconclusive") and not result.held
-    return (
-        is_planned
-        and is_adverse
-        and not result.has_rival
-        and bool(_beside_successes([result], others))
-    )
+    is_beside_success = bool(_beside_successes([result], others))
+    return is_planned and is_adverse and not result.has_rival and is_beside_success
 
 
 def _beside_successes(
     results: Sequence[Result], cited: Sequence[Result], ranked_first: Iterable[str] = ()
 ) -> list[Result]:
-    succeeded = {*ranked_first} | {
-        result.arm
-        for result in cited
-        if result.verdict in ("improved", "equivalent")
-        or (result.expect == "no-worse" and result.held)
-    }
+    kept = (r for r in cited if r.expect == "no-worse" and r.held)
+    won = (r for r in cited if r.verdict in ("improved", "equivalent"))
+    succeeded = {*ranked_first, *(result.arm for result in (*kept, *won))}
     ids = {result.id for result in cited}
     return [result for result in results if result.arm in succeeded and result.id not in ids]
 

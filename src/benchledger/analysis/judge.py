@@ -1,4 +1,4 @@
-"""Caveats on a judge that favours one arm, from a result's own audit or from another's.
+"""Finds a judge that favours one arm, from a result's own audit or from another's.
 
 An audit is about a judge, so its evidence also counts against a rerun, a pool, a reanalysis or a
 slice that has the same judge and the same arms.
@@ -8,14 +8,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from benchledger.analysis.caveats import public, with_caveats
 from benchledger.analysis.conclusions import Criteria, holds
 from benchledger.analysis.derivations import with_arms_renamed
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.core import numbers
 from benchledger.core.hashing import hash_json
-from benchledger.core.notices import caveat
-from benchledger.core.record import Record
-from benchledger.core.result import Audit, Caveat, Result
+from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import StoredRound
@@ -37,14 +36,13 @@ class OtherAudit(NamedTuple):
     is_same_judge: bool
 
 
-class Limits(Record):
+class _Limits(NamedTuple):
     value: float
     low: float
     high: float
 
     def written(self, result: Result) -> str:
-        interval = numbers.limits(result, self.low, self.high)
-        return f"{numbers.change(result, self.value)} {interval}"
+        return f"{numbers.change(result, self.value)} {numbers.limits(result, self.low, self.high)}"
 
 
 def other_audits(
@@ -114,33 +112,37 @@ def _same_arms(ledger: Ledger, stored: StoredRound, other: StoredRound) -> dict[
 def with_judge_caveats(
     round_id: str, results: Sequence[Result], others: Sequence[OtherAudit]
 ) -> tuple[Result, ...]:
-    own = [
-        OtherAudit(round_id, result, True)
-        for result in results
-        if result.audit and result.audit.moves
+    audits = [
+        *(OtherAudit(round_id, r, True) for r in results if r.audit and r.audit.moves),
+        *others,
     ]
-    return tuple(
-        result.model_copy(update={"caveats": (*result.caveats, *found)})
-        if (found := list(_caveats(round_id, result, [*own, *others])))
-        else result
-        for result in results
-    )
+    return tuple(with_caveats(result, *_caveats(round_id, result, audits)) for result in results)
 
 
 def _caveats(round_id: str, result: Result, audits: Sequence[OtherAudit]) -> Iterator[Caveat]:
     if result.delta is None or result.between or result.verdict == "invalid":
         return
-    audit = result.audit
-    if audit and audit.moves and (favour := _favour(audit)):
-        corrected = _corrected(audit)
-        lost = _unsupported(result, corrected or _less(result, favour))
-        if unlabelled := [arm for arm, own in audit.arms.items() if not own.labels]:
-            made = one_arm_labelled(result, favour, unlabelled[0], lost)
-            yield made.at("warn") if lost else made
-        else:
-            made = judge_favours(result, favour, corrected, lost)
-            yield made.at("block") if lost else made
+    favour, corrected = _audited(result)
+    if favour and result.audit and result.audit.moves:
+        lost = _unsupported(result, corrected or _without(result, favour))
+        moves, fields = favour.written(result), {"favour": favour._asdict(), "lost": lost}
+        if not (unlabelled := [arm for arm, own in result.audit.arms.items() if not own.labels]):
+            text = f"The judge moves the difference by {moves}"
+            if corrected:
+                outcome = f"which does not support `{lost}`" if lost else _consequence(None)
+                text += f". Corrected, it is {corrected.written(result)}, {outcome}."
+            else:
+                text += f" on the labelled answers, {_consequence(lost)}."
+            make = public.block if lost else public.note
+            yield make(RuleId.JUDGE, "judge-favours", text, **fields)
             return
+        text = (
+            f"The judge's errors on one arm move the difference by {moves}, {_consequence(lost)}. "
+            f"Label answers of {unlabelled[0]} too, to see if they are judged alike."
+        )
+        yield (public.warn if lost else public.note)(
+            RuleId.JUDGE, "one-arm-labelled", text, **fields
+        )
     elsewhere = (found for other in audits for found in _from_other(round_id, result, other))
     if gravest := max(elsewhere, key=lambda c: _SEVERITIES.index(c.severity), default=None):
         yield gravest
@@ -153,99 +155,66 @@ def _from_other(round_id: str, result: Result, other: OtherAudit) -> Iterator[Ca
     is_wider = theirs.slice in (None, result.slice) and theirs is not result
     if not (is_alike and is_wider and set(theirs.arms) == set(result.arms) and theirs.audit):
         return
-    if (favour := _favour(theirs.audit)) is None or (own and not other.is_same_judge):
+    if (favour := _audited(theirs)[0]) is None or (own and not other.is_same_judge):
         return
     if theirs.arm != result.arm:
-        favour = Limits(value=-favour.value, low=-favour.high, high=-favour.low)
-    if own and own.has_every_arm and (ours := _favour(own)):
-        corrected = _corrected(own)
+        favour = _Limits(-favour.value, -favour.high, -favour.low)
+    ours, corrected = _audited(result)
+    if own and own.has_every_arm and ours:
         is_ruled_out = not ours.low <= favour.value <= ours.high
         if is_ruled_out or (corrected and not _unsupported(result, corrected)):
             return
-    lost = _unsupported(result, _less(result, favour))
-    if not other.is_same_judge:
-        if lost:
-            yield earlier_judge_favoured(theirs, [other.round], favour)
+    lost, moves = _unsupported(result, _without(result, favour)), favour.written(theirs)
+    fields = {"rounds": [other.round], "favour": favour._asdict(), "lost": lost}
+    if other.is_same_judge and (lost or other.round != round_id):
+        text = (
+            f"The audit of {other.round} shows that this judge moves the difference between these "
+            f"arms by {moves}, {_consequence(lost)}."
+        )
+        grave = public.block if theirs.audit.has_every_arm else public.warn
+        yield (grave if lost else public.note)(
+            RuleId.JUDGE, "judge-favoured-elsewhere", text, **fields
+        )
     elif lost:
-        made = judge_favoured_elsewhere(theirs, [other.round], favour, lost)
-        yield made.at("block" if theirs.audit.has_every_arm else "warn")
-    elif other.round != round_id:
-        yield judge_favoured_elsewhere(theirs, [other.round], favour, None)
+        text = (
+            f"In {other.round}, an earlier judge moved this difference by {moves}. The judge has "
+            "changed since, and has not been audited. Audit this round, or regrade that one, whose "
+            "labels carry over."
+        )
+        yield public.warn(RuleId.JUDGE, "earlier-judge-favoured", text, **fields)
 
 
-def _favour(audit: Audit) -> Limits | None:
-    return _limits(audit.favour, audit.favour_low, audit.favour_high)
+def _audited(result: Result) -> tuple[_Limits | None, _Limits | None]:
+    """Give the judge's favour and the corrected difference, where the audit has them."""
+    if (audit := result.audit) is None:
+        return None, None
+    favour = _limits(audit.favour, audit.favour_low, audit.favour_high)
+    return favour, _limits(audit.delta, audit.low, audit.high)
 
 
-def _corrected(audit: Audit) -> Limits | None:
-    return _limits(audit.delta, audit.low, audit.high)
+def _limits(value: float | None, low: float | None, high: float | None) -> _Limits | None:
+    return None if value is None or low is None or high is None else _Limits(value, low, high)
 
 
-def _limits(value: float | None, low: float | None, high: float | None) -> Limits | None:
-    if value is None or low is None or high is None:
-        return None
-    return Limits(value=value, low=low, high=high)
-
-
-def _less(result: Result, favour: Limits) -> Limits | None:
+def _without(result: Result, favour: _Limits) -> _Limits | None:
     """Subtract the favour from a difference, allowing for the uncertainty of both."""
     if (judged := _limits(result.delta, result.low, result.high)) is None:
         return None
     value = judged.value - favour.value
     below = math.hypot(judged.value - judged.low, favour.high - favour.value)
     above = math.hypot(judged.high - judged.value, favour.value - favour.low)
-    return Limits(value=value, low=value - below, high=value + above)
+    return _Limits(value, value - below, value + above)
 
 
-def _unsupported(result: Result, without_favour: Limits | None) -> str | None:
+def _unsupported(result: Result, without_favour: _Limits | None) -> str | None:
     """Return the result's conclusion if it no longer follows once the favour is taken out."""
     concluded = result.expect if result.held else result.verdict
     if concluded is None or concluded == "invalid" or without_favour is None:
         return None
-    estimate = Estimate(without_favour.value, without_favour.low, without_favour.high, "audited")
-    supported = Criteria(result.better == "higher", result.margin).supported(
-        Measure(estimate=estimate)
-    )
+    measure = Measure(Estimate(*without_favour, "audited"))
+    supported = Criteria(result.better or "lower", result.margin).supported(measure)
     return None if holds(concluded, supported) else concluded
 
 
 def _consequence(lost: str | None) -> str:
     return f"which could explain `{lost}`" if lost else "which leaves the verdict standing"
-
-
-@caveat(RuleId.JUDGE, public=True)
-def judge_favours(
-    result: Result, favour: Limits, corrected: Limits | None, lost: str | None
-) -> str:
-    moves = f"The judge moves the difference by {favour.written(result)}"
-    if corrected is None:
-        return f"{moves} on the labelled answers, {_consequence(lost)}."
-    outcome = f"which does not support `{lost}`" if lost else _consequence(None)
-    return f"{moves}. Corrected, it is {corrected.written(result)}, {outcome}."
-
-
-@caveat(RuleId.JUDGE, public=True)
-def one_arm_labelled(result: Result, favour: Limits, unlabelled: str, lost: str | None) -> str:
-    return (
-        f"The judge's errors on one arm move the difference by {favour.written(result)}, "
-        f"{_consequence(lost)}. Label answers of {unlabelled} too, to see if they are judged alike."
-    )
-
-
-@caveat(RuleId.JUDGE, public=True)
-def judge_favoured_elsewhere(
-    audited: Result, rounds: list[str], favour: Limits, lost: str | None
-) -> str:
-    return (
-        f"The audit of {rounds[0]} shows that this judge moves the difference between these arms "
-        f"by {favour.written(audited)}, {_consequence(lost)}."
-    )
-
-
-@caveat(RuleId.JUDGE, "warn", public=True)
-def earlier_judge_favoured(audited: Result, rounds: list[str], favour: Limits) -> str:
-    return (
-        f"In {rounds[0]}, an earlier judge moved this difference by {favour.written(audited)}. "
-        "The judge has changed since, and has not been audited. Audit this round, or regrade that "
-        "one, whose labels carry over."
-    )

@@ -1,4 +1,4 @@
-"""Three or more arms by slice, with their cost: who leads, and which leads are only noise."""
+"""Tabulates three or more arms by slice and cost, and says which leads are only noise."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,9 +39,7 @@ def preset_matrix(experiment: Experiment, results: Sequence[Result]) -> Matrix |
     name, metric = next(iter(experiment.metrics.items()))
     own = [result for result in results if result.metric == name and not result.between]
     levels = [result for result in own if result.kind == "level"]
-    if len(experiment.arms) < FEWEST_ARMS or not metric.direction:
-        return None
-    if not any(result.slice is None for result in levels):
+    if len(experiment.arms) < FEWEST_ARMS or not metric.direction or all(r.slice for r in levels):
         return None
     sign = 1 if metric.direction == "higher" else -1
     rivals = [arm for arm, declared in experiment.arms.items() if declared.role != "reference"]
@@ -49,15 +47,9 @@ def preset_matrix(experiment: Experiment, results: Sequence[Result]) -> Matrix |
     for tag in dict.fromkeys([*experiment.slice_tags, *experiment.never_pool]):
         values = (r.slice[tag] for r in levels if r.slice and r.slice.keys() == {tag})
         slices += [{tag: value} for value in dict.fromkeys(values)]
-    columns = [
-        _column(where, [r for r in own if r.slice == where], rivals, sign) for where in slices
-    ]
+    columns = [_column(at, [r for r in own if r.slice == at], rivals, sign) for at in slices]
     cost = cost_metric(results)
-    costs = {
-        result.arm: result
-        for result in results
-        if (result.metric, result.kind, result.slice) == (cost, "level", None)
-    }
+    costs = {r.arm: r for r in results if (r.metric, r.kind, r.slice) == (cost, "level", None)}
     front = _front(rivals, columns[0].levels, costs, sign)
     return Matrix(name, tuple(experiment.arms), tuple(columns), cost, costs, front)
 
@@ -95,9 +87,7 @@ def _front(
     def is_matched(point: tuple[float, float]) -> bool:
         return any(o != point and o[0] <= point[0] and o[1] <= point[1] for o in points.values())
 
-    return tuple(
-        arm for arm in sorted(points, key=points.__getitem__) if not is_matched(points[arm])
-    )
+    return tuple(a for a in sorted(points, key=points.__getitem__) if not is_matched(points[a]))
 
 
 def _sound_value(level: Result | None) -> float | None:

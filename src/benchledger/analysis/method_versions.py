@@ -1,4 +1,4 @@
-"""Versions of the statistical methods, and how recorded results may differ from today's."""
+"""Lists the versions of the statistical methods, and how recorded results may differ."""
 
 import math
 from collections.abc import Callable, Collection
@@ -9,90 +9,74 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.core.units import NANOSECONDS
 from benchledger.ledger.records import Analysis
 
-Excuse = Callable[[Result | None, Result | None], Collection[str]]
-"""Given a result as recorded and as it is today: the fields that a change of methods explains.
+Excuse = Callable[[Result, Result], Collection[str]]
+"""Takes a result as recorded and as it is today, and lists the fields that a change explains."""
+Disagreements = list[tuple[Result | None, Result | None]]
 
-Where one side is absent, `id` explains that.
-"""
+_NUMBERS = ("baseline_value", "arm_value", "delta", "low", "high", "p", "noise_floor")
+_LABELS = ("n_items", "noise_floor_basis", "verdict", "held", "fingerprint", "model")
+_OUTCOME = ("verdict", "held")
+_NO_CHANGE = ("inconclusive", "equivalent")
 
 
-def _uncorrected_harms(old: Result | None, new: Result | None) -> Collection[str]:
+def _uncorrected_harms(old: Result, new: Result) -> Collection[str]:
     """Holm's correction no longer hides a harm."""
-    was_hidden = old is not None and old.verdict in ("inconclusive", "equivalent")
-    if not (was_hidden and new and new.uncorrected):
+    if not (old.verdict in _NO_CHANGE and new.uncorrected):
         return ()
-    return ("verdict", "held") if new.expect == "inconclusive" else ("verdict",)
+    return _OUTCOME if new.expect == "inconclusive" else ("verdict",)
 
 
-def _slices_of_workloads(old: Result | None, new: Result | None) -> Collection[str]:
-    """`slices` used to be ignored where the items are workloads."""
-    is_added = old is None and new is not None and new.standing == "exploratory"
-    return ("id",) if is_added and new and _is_of_a_workload(new) else ()
-
-
-def _is_of_a_workload(result: Result) -> bool:
-    return result.n_trials is not None or "item" in (result.slice or {})
-
-
-def _uneven_skips(old: Result | None, new: Result | None) -> Collection[str]:
+def _uneven_skips(old: Result, new: Result) -> Collection[str]:
     """Skips used to face the least favourable filling only where the metric had a range."""
-    if old is None or new is None or new.verdict not in ("inconclusive", "equivalent"):
-        return ()
     is_unbounded = new.range is None or new.summary != "mean"
     has_skips = any(counts.skipped for counts in new.counts.values())
-    return ("verdict", "held") if is_unbounded and has_skips and not new.held else ()
+    is_weaker = new.verdict in _NO_CHANGE and not new.held
+    return _OUTCOME if is_unbounded and has_skips and is_weaker else ()
 
 
-def _gains_of_guardrails(old: Result | None, new: Result | None) -> Collection[str]:
+def _gains_of_guardrails(old: Result, new: Result) -> Collection[str]:
     """A gain that a `no-worse` claim did not predict is now corrected like any comparison."""
-    if old is None or new is None or new.expect != "no-worse":
-        return ()
-    was_shown = old.verdict in ("improved", "equivalent")
-    return ("verdict",) if was_shown and new.verdict in ("equivalent", "inconclusive") else ()
+    was_shown = new.expect == "no-worse" and old.verdict in ("improved", "equivalent")
+    return ("verdict",) if was_shown and new.verdict in _NO_CHANGE else ()
 
 
-def _uncorrected_guardrails(old: Result | None, new: Result | None) -> Collection[str]:
+def _uncorrected_guardrails(old: Result, new: Result) -> Collection[str]:
     """Plans of release 0.1 kept `no-worse` claims in Holm's family, which is now smaller."""
-    if old is None or new is None or None in (new.expect, old.p_adjusted, new.p_adjusted):
-        return ()
-    return () if _same(old, new, "p_adjusted") else ("verdict", "held")
+    is_corrected = None not in (new.expect, old.p_adjusted, new.p_adjusted)
+    return _OUTCOME if is_corrected and not _same(old, new, "p_adjusted") else ()
 
 
-def _family_of_the_main_metric(old: Result | None, new: Result | None) -> Collection[str]:
+def _family_of_the_main_metric(old: Result, new: Result) -> Collection[str]:
     """Without claims, the main metric no longer shares Holm's correction with the others."""
-    if old is None or new is None or not old.standing == new.standing == "overall":
-        return ()
-    was_corrected = any(caveat.rule == RuleId.VERDICT for caveat in old.caveats)
-    is_stronger = old.verdict in ("inconclusive", "equivalent") and new.verdict != "inconclusive"
+    is_overall = old.standing == new.standing == "overall"
+    was_corrected = is_overall and any(caveat.rule == RuleId.VERDICT for caveat in old.caveats)
+    is_stronger = old.verdict in _NO_CHANGE and new.verdict != "inconclusive"
     return ("verdict",) if was_corrected and is_stronger and not new.uncorrected else ()
 
 
-def _where_that_differs(old: Result | None, new: Result | None) -> Collection[str]:
+def _where_that_differs(old: Result, new: Result) -> Collection[str]:
     """A `where` that selects other items in each arm used to give a difference."""
-    is_refused = old and new and any(caveat.code == "where-differs" for caveat in new.caveats)
-    return (*_NUMBERS, "n_items", "noise_floor_basis", "verdict", "held") if is_refused else ()
+    is_refused = any(caveat.code == "where-differs" for caveat in new.caveats)
+    return (*_NUMBERS, "n_items", "noise_floor_basis", *_OUTCOME) if is_refused else ()
 
 
-def _one_value_a_run(old: Result | None, new: Result | None) -> Collection[str]:
+def _one_value_a_run(old: Result, new: Result) -> Collection[str]:
     """A workload's runs that each gave one and the same value used to count as exact."""
-    was_exact = old and new and old.method == "exact" != new.method
-    changed = ("delta", "low", "high", "p", "noise_floor", "noise_floor_basis", "verdict", "held")
-    return changed if was_exact else ()
+    changed = ("delta", "low", "high", "p", "noise_floor", "noise_floor_basis", *_OUTCOME)
+    return changed if old.method == "exact" != new.method else ()
 
 
-def _more_units_of_time(old: Result | None, new: Result | None) -> Collection[str]:
+def _more_units_of_time(old: Result, new: Result) -> Collection[str]:
     """A unit such as `hours` or `microseconds` did not make a metric a timing, as `h` did."""
-    if old is None or new is None or new.unit not in NANOSECONDS:
-        return ()
     is_now_timed = old.summary == "mean" and (old.summary, old.method) != (new.summary, new.method)
     was_known = new.unit in "ns us µs μs ms s sec seconds milliseconds min minutes h".split()  # noqa: SIM905
-    changed = (*_NUMBERS, "noise_floor_basis", "verdict", "held")
-    return changed if is_now_timed and not was_known else ()
+    is_new_unit = new.unit in NANOSECONDS and not was_known
+    return (*_NUMBERS, "noise_floor_basis", *_OUTCOME) if is_now_timed and is_new_unit else ()
 
 
-def _levels_within_their_range(old: Result | None, new: Result | None) -> Collection[str]:
+def _levels_within_their_range(old: Result, new: Result) -> Collection[str]:
     """The interval of a percentage, or of a percentile with a range, used to pass its ends."""
-    if old is None or new is None or new.kind != "level" or old.low is None or old.high is None:
+    if new.kind != "level" or old.low is None or old.high is None:
         return ()
     least, most = new.range or (0, 100)
     cut = {"low": old.low < least == new.low, "high": old.high > most == new.high}
@@ -100,7 +84,7 @@ def _levels_within_their_range(old: Result | None, new: Result | None) -> Collec
 
 
 CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
-    2: (_uncorrected_harms, _slices_of_workloads, _uneven_skips, _gains_of_guardrails),
+    2: (_uncorrected_harms, _uneven_skips, _gains_of_guardrails),
     3: (
         _uncorrected_guardrails,
         _family_of_the_main_metric,
@@ -114,31 +98,26 @@ CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
 
 METHODS = max(CHANGES_OF_METHODS, default=1)
 
-Disagreements = list[tuple[Result | None, Result | None]]
-
-_NUMBERS = ("baseline_value", "arm_value", "delta", "low", "high", "p", "noise_floor")
-_LABELS = ("n_items", "noise_floor_basis", "verdict", "held", "fingerprint", "model")
-
 
 def disagreements(recorded: Analysis, today: Analysis) -> Disagreements:
     """Pair each recorded result with today's, where the two disagree."""
     before = {result.id: result for result in recorded.results}
     after = {result.id: result for result in today.results if result.standing != "post-hoc"}
     pairs = ((before.get(name), after.get(name)) for name in before | after)
-    return [(old, new) for old, new in pairs if not (old and new and _agree(old, new))]
+    return [(old, new) for old, new in pairs if not (old and new) or _differing(old, new)]
 
 
 def is_change_of_methods(recorded_with: int, old: Result | None, new: Result | None) -> bool:
     """Tell whether later changes of method explain every field in which the two differ."""
-    excused = {
-        field
-        for version, excuses in CHANGES_OF_METHODS.items()
-        for excuse in (excuses if version > recorded_with else ())
-        for field in excuse(old, new)
-    }
+    if old is None and new:  # Version 1 ignored `slices` where the items are workloads.
+        is_of_a_workload = new.n_trials is not None or "item" in (new.slice or {})
+        return recorded_with < 2 and new.standing == "exploratory" and is_of_a_workload
     if old is None or new is None:
-        return "id" in excused
-    return all(field in excused or _same(old, new, field) for field in (*_LABELS, *_NUMBERS))
+        return False
+    later = (
+        e for version, own in CHANGES_OF_METHODS.items() if version > recorded_with for e in own
+    )
+    return _differing(old, new) <= {field for excuse in later for field in excuse(old, new)}
 
 
 def disagreement_text(old: Result | None, new: Result | None) -> str:
@@ -153,8 +132,8 @@ def disagreement_text(old: Result | None, new: Result | None) -> str:
     return f"{name} was recorded as {told(old)}, and its rows now give {told(new)}"
 
 
-def _agree(old: Result, new: Result) -> bool:
-    return all(_same(old, new, name) for name in (*_LABELS, *_NUMBERS))
+def _differing(old: Result, new: Result) -> set[str]:
+    return {name for name in (*_LABELS, *_NUMBERS) if not _same(old, new, name)}
 
 
 def _same(old: Result, new: Result, field: str) -> bool:

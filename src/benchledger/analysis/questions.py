@@ -1,16 +1,20 @@
-"""Which results a round has, in the order that they are shown."""
+"""Lists the results that a round has, in the order that they are shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
+from math import prod
+from typing import TYPE_CHECKING
 
-from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.matrix import preset_matrix
 from benchledger.core.result import LEADING, Result, Standing, result_id, slice_label
 from benchledger.core.text import natural_order
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Claim, ContractLine
 from benchledger.trials.columns import ITEM
+
+if TYPE_CHECKING:
+    from benchledger.analysis.rows import RoundRows
 
 MOST_SLICES = 200
 """A tag or a pair of tags with more values than this gets no slices."""
@@ -39,6 +43,10 @@ class Question:
         return self.baseline is None and self.between is None
 
     @property
+    def is_slice(self) -> bool:
+        return bool(self.where or self.between)
+
+    @property
     def arms(self) -> tuple[str, ...]:
         return (self.arm,) if self.baseline is None else (self.baseline, self.arm)
 
@@ -48,30 +56,33 @@ class Question:
         return result_id(self.metric, self.arm, self.baseline, *slices)
 
 
-def questions(aligned: AlignedRound, tags: Tags) -> list[Question]:
-    """Claims and differences first, the main metric's at the head, then levels, then slices."""
-    experiment = aligned.experiment
-    claimed = [q for claim in _claims(experiment) for q in _by_workload(claim, aligned, tags)]
+def questions(rows: "RoundRows") -> list[Question]:
+    """List claims and differences, starting with the main metric's, then levels, then slices."""
+    experiment, metrics = rows.aligned.experiment, list(rows.estimators)
+
+    def split(general: Iterable[Question]) -> list[Question]:
+        return [question for each in general for question in _by_workload(each, rows)]
+
+    claimed = split(
+        Question(c.metric, c.arm, experiment.comparator_of(c), c.where, c.between, "claim", name, c)
+        for name, c in experiment.claims.items()
+    )
+    contract = (
+        Question(line.metric, arm, None, line.where, contract=(line,))
+        for line in experiment.contract
+        for arm in experiment.arms_bound_by(line)
+    )
     others: dict[str, Question] = {}
-    for general in (*_overall(experiment, {}, "overall"), *_contract(experiment)):
-        for question in _by_workload(general, aligned, tags):
-            earlier = others.get(question.plain_id, replace(question, contract=()))
-            others[question.plain_id] = replace(
-                earlier, contract=earlier.contract + question.contract
-            )
-    for general in _exploratory(aligned, tags):
-        for question in _by_workload(general, aligned, tags):
-            others.setdefault(question.plain_id, question)
+    for question in split([*_overall(experiment, {}, "overall"), *contract, *_exploratory(rows)]):
+        if (first := others.setdefault(question.plain_id, question)) is not question:
+            others[question.plain_id] = replace(first, contract=first.contract + question.contract)
     for index, question in enumerate(claimed):
         if replaced := others.pop(question.plain_id, None):
             claimed[index] = replace(question, contract=replaced.contract)
-    metrics = list(experiment.metrics)
-
-    def rank(question: Question) -> tuple[bool, bool, int]:
-        is_slice = question.standing in ("exploratory", "post-hoc")
-        return is_slice, question.is_level and not question.claim, metrics.index(question.metric)
-
-    return sorted([*claimed, *others.values()], key=rank)
+    return sorted(
+        [*claimed, *others.values()],
+        key=lambda q: (not q.is_leading, q.is_level and not q.claim, metrics.index(q.metric)),
+    )
 
 
 def lead_questions(experiment: Experiment, results: list[Result]) -> Iterator[Question]:
@@ -82,14 +93,6 @@ def lead_questions(experiment: Experiment, results: list[Result]) -> Iterator[Qu
             assert matrix and column.leader
             where = column.slice or {}
             yield Question(matrix.metric, column.leader, rival, where, standing="exploratory")
-
-
-def _claims(experiment: Experiment) -> Iterator[Question]:
-    for name, claim in experiment.claims.items():
-        baseline = experiment.comparator_of(claim)
-        yield Question(
-            claim.metric, claim.arm, baseline, claim.where, claim.between, "claim", name, claim
-        )
 
 
 def _overall(experiment: Experiment, where: Where, standing: Standing) -> Iterator[Question]:
@@ -103,52 +106,37 @@ def _overall(experiment: Experiment, where: Where, standing: Standing) -> Iterat
             yield Question(name, arm, None, where, standing=standing)
 
 
-def _contract(experiment: Experiment) -> Iterator[Question]:
-    for line in experiment.contract:
-        for arm in experiment.arms_bound_by(line):
-            yield Question(line.metric, arm, None, line.where, contract=(line,))
-
-
-def _by_workload(question: Question, aligned: AlignedRound, tags: Tags) -> Iterator[Question]:
+def _by_workload(question: Question, rows: "RoundRows") -> Iterator[Question]:
     """Split a question into one for each workload, if the round has several."""
-    where = aligned.experiment.metrics[question.metric].where | question.where
-    is_single = not aligned.workloads or aligned.size == 1 or ITEM in where or question.between
-    items = (
-        [] if is_single else sorted(aligned.ids.gather(tags.scope(where).items), key=natural_order)
-    )
+    estimator, ids, tags = rows.estimators[question.metric], rows.aligned.ids, rows.tags
+    where = estimator.metric.where | question.where
+    is_single = estimator.is_paired or len(ids) == 1 or ITEM in where or question.between
+    items = [] if is_single else sorted(ids.gather(tags.scope(where).items), key=natural_order)
     if not items:
         yield question
     varying = {tag: value for tag, value in question.where.items() if tag in tags.varying}
-    if question.standing in ("exploratory", "post-hoc") and varying != question.where:
-        # The slice names the workload by itself, unless several have its tags.
-        for item in items:
-            yield replace(question, where=question.where | ({ITEM: item} if items[1:] else {}))
-        return
     for item in items:
-        name = question.name and f"{question.name}[{slice_label({ITEM: item})}]"
-        yield replace(question, where=varying | {ITEM: item}, name=name)
+        if question.is_leading or varying == question.where:
+            name = question.name and f"{question.name}[{slice_label({ITEM: item})}]"
+            yield replace(question, where=varying | {ITEM: item}, name=name)
+        else:  # The slice names the workload by itself, unless several have its tags.
+            yield replace(question, where=question.where | ({ITEM: item} if items[1:] else {}))
 
 
-def _exploratory(aligned: AlignedRound, tags: Tags) -> Iterator[Question]:
-    experiment = aligned.experiment
+def _exploratory(rows: "RoundRows") -> Iterator[Question]:
+    experiment, tags = rows.aligned.experiment, rows.tags
     # Workloads are apart already, so only a tag of their trials can be pooled by mistake.
-    apart = (tag for tag in experiment.never_pool if not aligned.workloads or tag in tags.varying)
-    names = list(dict.fromkeys([*experiment.slice_tags, *apart, *tags.added]))
-    values = {tag: tags.values(tag) for tag in names}
-    for chosen in (*combinations(names, 1), *combinations(names, 2)):
+    apart = (tag for tag in experiment.never_pool if rows.is_paired or tag in tags.varying)
+    values = {tag: tags.values(tag) for tag in (*experiment.slice_tags, *apart, *tags.added)}
+    for chosen in (*combinations(values, 1), *combinations(values, 2)):
         standing: Standing = "post-hoc" if tags.added.keys() & set(chosen) else "exploratory"
-        if _cells(values, chosen) > MOST_SLICES:
+        if prod(len(values[tag]) for tag in chosen) > MOST_SLICES:
             continue
         cells = [dict(zip(chosen, v, strict=True)) for v in product(*(values[t] for t in chosen))]
         for where in cells:
             if tags.scope(where).items.size:
                 yield from _overall(experiment, where, standing)
-        if (
-            len(chosen) == 1
-            and len(cells) == 2
-            and chosen[0] in tags.fixed
-            and not aligned.workloads
-        ):
+        if (len(chosen), len(cells)) == (1, 2) and chosen[0] in tags.fixed and rows.is_paired:
             first, second = sorted(cells, key=lambda where: _contrast_order(where[chosen[0]]))
             yield from _contrasts(experiment, (first, second), standing)
 
@@ -157,10 +145,6 @@ def _contrast_order(value: str) -> tuple[bool, int, str]:
     """Sort whole numbers before text. This fixes a contrast's id and sign, so never change it."""
     is_number = value.isascii() and value.isdecimal() and len(value) < 20
     return not is_number, int(value) if is_number else 0, value
-
-
-def _cells(values: dict[str, list[str]], chosen: tuple[str, ...]) -> int:
-    return len(values[chosen[0]]) * (len(values[chosen[1]]) if chosen[1:] else 1)
 
 
 def _contrasts(

@@ -15,8 +15,6 @@ from benchledger.core.text import some_of
 FEWEST_ARMS = 3
 _MOST_NAMED = 5
 _ID = "ranking/"
-
-
 HOW_TO_READ = (
     "An arm could hold any rank in its range. All the ranges hold together with 95% confidence."
 )
@@ -90,7 +88,7 @@ class Ranking:
     def sentence(self) -> str:
         """Say which arms lead and which have no score, without a full stop."""
         unscored = [numbers.arms(p.level) for p in self.places if p.level.value is None]
-        return self._lead + f" (unmeasured: {some_of(unscored)})" * bool(unscored)
+        return f"{self._lead} (unmeasured: {some_of(unscored)})" if unscored else self._lead
 
     @property
     def _lead(self) -> str:
@@ -101,9 +99,7 @@ class Ranking:
             return f"{first} ranks first, with {numbers.value_with_interval(top.level)}"
         if len(leaders) == 1:
             return f"{first} scores best, but is not shown to beat every other arm"
-        if all(
-            p.rank is None or (p.rank.best, p.rank.worst) == (1, p.rank.of) for p in self.places
-        ):
+        if all((p.rank.best, p.rank.worst) == (1, p.rank.of) for p in self.places if p.rank):
             return f"none of the {top.rank.of} arms can be told from another"
         names = [f'"{n}"' if "," in n else n for n in map(top.level.wording.arm, leaders)]
         named = some_of(names, _MOST_NAMED)
@@ -128,17 +124,16 @@ class Ranking:
         level = self.places[0].level
         alike = [result for result in self.differences if result.scale == level.scale]
         noisiest = max(alike, key=_floor_size, default=level)
-        own = {
-            "id": self.id,
-            "caveats": self.caveats,
-            "noise_floor": noisiest.noise_floor,
-            "noise_floor_basis": noisiest.noise_floor_basis,
-            "replicated": noisiest.replicated,
-            "counts": {p.level.arm: p.level.counts[p.level.arm] for p in self.places if p.rank},
-            "thresholds": (),
-            "held": None,
-        }
-        return level.model_copy(update=own)
+        return level.replace(
+            id=self.id,
+            caveats=self.caveats,
+            noise_floor=noisiest.noise_floor,
+            noise_floor_basis=noisiest.noise_floor_basis,
+            replicated=noisiest.replicated,
+            counts={p.level.arm: p.level.counts[p.level.arm] for p in self.places if p.rank},
+            thresholds=(),
+            held=None,
+        )
 
     def table(self, header: Sequence[str]) -> Table:
         """Lay out the ranking. `header` names the rank, arm, score, interval and possible ranks."""
@@ -168,7 +163,7 @@ class Ranking:
 
 
 def is_headline(result: Result) -> bool:
-    """Return whether the result stands for a whole ranking."""
+    """Tell whether the result stands for a whole ranking."""
     return result.rank is not None and result.id.startswith(f"{_ID}{result.metric}")
 
 
@@ -185,10 +180,7 @@ def rankings(results: Sequence[Result]) -> list[Ranking]:
             by_place.setdefault((result.metric, slice_label(result.slice or {})), []).append(result)
     cost = cost_metric(results)
     ranked = dict.fromkeys((r.metric, slice_label(r.slice or {})) for r in results if r.rank)
-    return [
-        _ranking(by_place[metric, where], by_place.get((cost, where), []) if cost else [], cost)
-        for metric, where in ranked
-    ]
+    return [_ranking(by_place[m, at], by_place.get((cost or "", at), [])) for m, at in ranked]
 
 
 def main_rankings(results: Sequence[Result]) -> list[Ranking]:
@@ -204,12 +196,8 @@ def find_cited(results: Sequence[Result], wanted: str) -> tuple[Result, Ranking 
     if wanted in known:
         return known[wanted].headline, known[wanted]
     needs = "One needs three arms or more, on the same items, and no invalid result."
-    raise InputError(
-        f"There is no {wanted!r}.",
-        suggest(wanted, known) if known else needs,
-        code="no-such-result",
-        name=wanted,
-    )
+    remedy = suggest(wanted, known) if known else needs
+    raise InputError(f"There is no {wanted!r}.", remedy, code="no-such-result", name=wanted)
 
 
 def cost_metric(results: Sequence[Result]) -> str | None:
@@ -237,8 +225,8 @@ def _main_metric(results: Sequence[Result]) -> str | None:
     return next((result.metric for result in results if result.kind == "level"), None)
 
 
-def _ranking(own: list[Result], of_cost: list[Result], cost: str | None) -> Ranking:
-    costs = {r.arm: r for r in of_cost if r.kind == "level" and cost != own[0].metric}
+def _ranking(own: list[Result], of_cost: list[Result]) -> Ranking:
+    costs = {r.arm: r for r in of_cost if r.kind == "level" and r.metric != own[0].metric}
     levels = [result for result in own if result.kind == "level"]
     places = [Place(level, level.rank, costs.get(level.arm)) for level in levels]
     places.sort(key=lambda place: place.rank.rank if place.rank else len(levels) + 1)
@@ -250,8 +238,9 @@ def _ranking(own: list[Result], of_cost: list[Result], cost: str | None) -> Rank
 
 
 def _without_cause(difference: Result) -> Result:
+    """Drop the warning of several changes, since a ranking names no cause."""
     caveats = tuple(c for c in difference.caveats if c.code != "several-changes")
-    return difference.model_copy(update={"caveats": caveats})
+    return difference.replace(caveats=caveats)
 
 
 def _floor_size(result: Result) -> float:

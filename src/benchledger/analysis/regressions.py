@@ -1,19 +1,17 @@
-"""What `bench check` concludes: whether the working tree is worse than a revision."""
+"""Decides for `bench check` whether the working tree is worse than a revision."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from pydantic import TypeAdapter, ValidationError
-
+from benchledger.analysis.estimators import estimator_for
 from benchledger.analysis.estimators.sizing import Option
-from benchledger.analysis.power import needs
-from benchledger.core.errors import InputError, suggest
+from benchledger.analysis.power import needs, parse_margin
+from benchledger.core.errors import InputError, no_such
 from benchledger.core.notices import WithNotes
 from benchledger.core.record import Record
 from benchledger.core.result import Result, plain_id, result_id
 from benchledger.ledger.round import Round
 from benchledger.spec.experiment import Experiment
-from benchledger.spec.fields import Margin
 from benchledger.spec.metric import Claim, require_losable
 from benchledger.stats import ALPHA
 from benchledger.stats.holm import holm
@@ -59,7 +57,7 @@ class RevisionCheck(WithNotes):
         return self.answer == "no-worse"
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Give what `--json` prints."""
         fields = self.model_dump(mode="json")
         results = [checked.pop("result") for checked in fields["checks"]]
         for checked, result in zip(fields["checks"], results, strict=True):
@@ -89,15 +87,12 @@ def no_worse_claims(experiment: Experiment, arm: str, given: Margins | None) -> 
         if margin
     }
     if not metrics:
-        raise InputError(
-            "No metric says which way is worse.",
-            "Give one `better` in bench.yaml.",
-            code="no-direction",
-        )
+        remedy = "Give one `better` in bench.yaml."
+        raise InputError("No metric says which way is worse.", remedy, code="no-direction")
     if claims:
         return claims
     # Scores that repeat exactly can do without one. Finding out whether they do must be free.
-    scores = [name for name in metrics if not experiment.metrics[name].is_relative]
+    scores = [name for name in metrics if not estimator_for(experiment, name).scores_are_logs]
     if not (scores and is_free(experiment, arm)):
         raise InputError(
             "A check needs a margin: the largest loss that does not matter. Nothing was run.",
@@ -117,9 +112,9 @@ def is_free(experiment: Experiment, arm: str) -> bool:
 
 def is_free_timing(experiment: Experiment, arm: str) -> bool:
     """Tell whether the experiment measures speed or a workload, and more runs cost only time."""
-    metrics = experiment.metrics
-    is_timed = experiment.unit == "trial" or any(each.is_relative for each in metrics.values())
-    is_priced = any(name in metrics for name in experiment.spending_metrics)
+    estimators = [estimator_for(experiment, name) for name in experiment.metrics]
+    is_timed = any(each.scores_are_logs or not each.is_paired for each in estimators)
+    is_priced = any(name in experiment.metrics for name in experiment.spending_metrics)
     return is_timed and is_free(experiment, arm) and not is_priced
 
 
@@ -140,36 +135,24 @@ def margins_by_metric(given: Margins | None, metrics: Sequence[str]) -> dict[str
         given = [f"{name}={margin}" for name, margin in given.items()]
     written = [given] if isinstance(given, int | float | str) else given or []
     margins: dict[str, float | str] = {}
-    for name, _, text in sorted(
-        (str(each).rpartition("=") for each in written), key=lambda p: p[0]
-    ):
+    parsed = (str(each).rpartition("=") for each in written)
+    for name, _, text in sorted(parsed, key=lambda parts: parts[0]):
         if name and name not in metrics:
-            raise InputError(
-                f"There is no metric {name!r} to check.",
-                suggest(name, metrics),
-                code="no-such-metric",
-                name=name,
-            )
-        try:
-            margin = TypeAdapter(Margin).validate_python(text if "%" in text else float(text))
-        except (ValidationError, ValueError):
-            raise InputError(
-                f"The margin {text!r} is no size.", "Write it as 0.02 or 5%.", code="invalid-option"
-            ) from None
-        margins |= dict.fromkeys([name] if name else metrics, margin)
+            raise no_such("metric", name, metrics)
+        margins |= dict.fromkeys([name] if name else metrics, parse_margin(text, "margin"))
     return margins
 
 
 def checks_of(round_: Round, results: Sequence[Result]) -> tuple[Checked, ...]:
     compared = [r for r in results if r.baseline and r.is_leading]
-    # Or unchanged code with many workloads would nearly always have one that is "worse".
-    # One in which no item moved had no chance of that.
+    # Without Holm's correction, unchanged code with many workloads would often have one that is
+    # "worse". A result in which no item moved had no chance of that, so it does not count.
     tested = {r.id: r.p for r in compared if r.p is not None and not _is_tied(r)}
     corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
     answers = [_answer(result, corrected.get(result.id, 1.0)) for result in compared]
     # More of the same will not rule out a loss that is there, so plan for showing it.
     unclear = [
-        result.model_copy(update={"margin": None}) if _seems_worse(result) else result
+        result.replace(margin=None) if _seems_worse(result) else result
         for result, answer in zip(compared, answers, strict=True)
         if answer == "unclear"
     ]
@@ -187,13 +170,9 @@ def checks_of(round_: Round, results: Sequence[Result]) -> tuple[Checked, ...]:
 
 
 def _answer(result: Result, p: float) -> Answer:
-    is_claimed = result.expect is not None
-    is_sound = _is_sound(result)
-    if (
-        is_sound
-        and is_claimed
-        and (result.held or result.verdict == "improved" or _lost_nothing(result))
-    ):
+    is_claimed, is_sound = result.expect is not None, _is_sound(result)
+    is_shown = result.held or result.verdict == "improved" or _lost_nothing(result)
+    if is_sound and is_claimed and is_shown:
         return "no-worse"
     if result.verdict == "regressed" and p < ALPHA and _seems_worse(result):
         return "worse"

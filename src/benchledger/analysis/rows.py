@@ -1,31 +1,35 @@
-"""The rows behind one question, measured under any filling of their gaps."""
+"""Selects the rows behind one question, and measures them under any filling of their gaps."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Self
 
 import numpy as np
 
-from benchledger.analysis.aligned import AlignedRound, Scope, Tags
+from benchledger.analysis.aligned import AlignedRound, Tags
+from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators import between, estimator_for
-from benchledger.analysis.estimators.averages import WeightedMean, Weighting, weighting_of
 from benchledger.analysis.estimators.base import Estimator
-from benchledger.analysis.estimators.measure import LARGEST_VALUE, Measure, value_too_large
+from benchledger.analysis.estimators.means import WeightedMean, weighting_of
+from benchledger.analysis.estimators.measure import Measure
+from benchledger.analysis.estimators.pooling import across_sittings
 from benchledger.analysis.questions import Question
 from benchledger.analysis.scores import ArmRows, ArmScores, Filling
-from benchledger.analysis.sittings import across_sittings, with_first_floor
 from benchledger.core.notices import caveat
 from benchledger.core.numbers import PERCENT_UNITS
-from benchledger.core.result import Caveat, Counts
+from benchledger.core.result import Caveat, Counts, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.plans.schedule import batch_of
-from benchledger.stats.estimate import Bounds, Estimate, Ints, within
+from benchledger.stats.estimate import Bounds, Estimate, within
 from benchledger.stats.noise import Drift
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.trials.columns import ITEM
 
 Fillings = tuple[Filling, Filling]
 """The comparator's filling and the arm's. For two slices, the second's and the first's."""
+_LARGEST_VALUE = 1e100
+"""Well short of where sums of squares overflow."""
 
 
 @caveat(RuleId.DENOMINATOR, "block", public=True)
@@ -38,80 +42,26 @@ def where_differs(metric: str, tag: str) -> str:
 
 
 class RoundRows:
-    """A round's rows, kept by metric, arm and slice, since many questions share them."""
+    """A round's rows and each metric's estimator, which many questions share."""
 
     def __init__(self, aligned: AlignedRound, tags: Tags) -> None:
-        self.aligned, self.tags = aligned, tags
-        self._scopes: dict[object, Scope] = {}
-        self._rows: dict[object, ArmRows] = {}
-        self.estimators = {
-            name: estimator_for(aligned.experiment, name, of_workloads=aligned.workloads)
-            for name in aligned.experiment.metrics
+        self.aligned, self.tags, experiment = aligned, tags, aligned.experiment
+        self.estimators = estimators = {
+            name: estimator_for(experiment, name, of_workloads=aligned.workloads)
+            for name in experiment.metrics
         }
-        self.inputs = {
-            name: each.inputs_type(aligned, tags, name) for name, each in self.estimators.items()
+        self.inputs = {name: e.inputs_type(aligned, tags, name) for name, e in estimators.items()}
+        self.arm_rows = cache(ArmRows)
+        self.is_paired = all(estimator.is_paired for estimator in estimators.values())
+        cluster, average = experiment.cluster, experiment.average
+        self.groups = tags.codes(cluster) if cluster and self.is_paired else None
+        is_batched = self.is_paired and any(run.batched for run in aligned.plan.schedule)
+        self.batches = np.array([batch_of(item) for item in aligned.ids]) if is_batched else None
+        self.weightings = {
+            name: weighting_of(average, tags, tags.scope(estimator.metric.where))
+            for name, estimator in estimators.items()
+            if average and estimator.is_item_mean and average.over not in estimator.metric.where
         }
-        self._overall = {name: self._averaged(each) for name, each in self.estimators.items()}
-
-    def estimator_of(self, question: Question) -> Estimator:
-        """Give the metric's estimator. Slices are not averaged, as they may well lack a group."""
-        is_slice = question.where or question.between
-        return (self.estimators if is_slice else self._overall)[question.metric]
-
-    def _averaged(self, estimator: Estimator) -> Estimator:
-        weighting = self.weighting(estimator.metric.where) if estimator.is_item_mean else None
-        if weighting is None:
-            return estimator
-        return WeightedMean(**vars(estimator), weighting=weighting)
-
-    @cached_property
-    def groups(self) -> Ints | None:
-        cluster = self.aligned.experiment.cluster
-        return self.tags.codes(cluster) if cluster and not self.aligned.workloads else None
-
-    @cached_property
-    def batches(self) -> Ints | None:
-        aligned = self.aligned
-        if aligned.workloads or not any(run.batched for run in aligned.plan.schedule):
-            return None
-        return np.array([batch_of(item) for item in aligned.ids])
-
-    def scope(self, where: Mapping[str, str]) -> Scope:
-        key = frozenset(where.items())
-        if key not in self._scopes:
-            self._scopes[key] = self.tags.scope(where)
-        return self._scopes[key]
-
-    def picks_other_items(self, tag: str, value: str, arms: Sequence[str]) -> bool:
-        """Tell whether some item has this value of a tag in one arm, and another in the other."""
-        if tag not in self.tags.varying or self.aligned.workloads:
-            return False
-        scope = self.scope({tag: value})
-        has, told = np.zeros((2, len(arms), self.aligned.size), dtype=bool)
-        for index, arm in enumerate(arms):
-            for run in self.aligned.runs_of(arm):
-                has[index, run.item[scope.rows(run)[0]]] = True
-                told[index, run.item[run.trials[tag].is_not_null().to_numpy()]] = True
-        return bool((told.all(axis=0) & has.any(axis=0) & ~has.all(axis=0)).any())
-
-    def weighting(self, where: Mapping[str, str]) -> Weighting | None:
-        """Give the groups of the `average`. None if there is none, or `where` picks one group."""
-        average = self.aligned.experiment.average
-        if average is None or average.over in where:
-            return None
-        return weighting_of(average, self.tags, self.scope(where))
-
-    def rows(
-        self,
-        metric: str,
-        arm: str,
-        where: Mapping[str, str],
-        sittings: frozenset[int] | None = None,
-    ) -> ArmRows:
-        key = (metric, arm, frozenset(where.items()), sittings)
-        if key not in self._rows:
-            self._rows[key] = ArmRows(self.inputs[metric], arm, self.scope(where), sittings)
-        return self._rows[key]
 
 
 class QuestionRows:
@@ -120,17 +70,52 @@ class QuestionRows:
     def __init__(
         self, round_rows: RoundRows, question: Question, factors: Mapping[str, float] | None = None
     ) -> None:
-        self.round_rows, self.question = round_rows, question
-        self.metric = round_rows.aligned.experiment.metrics[question.metric]
-        self._factors = factors or {}
-        sides = question.between or ({},)
-        self.wheres = [self.metric.where | question.where | side for side in sides]
-        self.estimator = self._fitted(round_rows.estimator_of(question))
+        """`factors` are calibration factors by arm, which multiply the scores."""
+        self.round_rows, self.question, self.factors = round_rows, question, factors or {}
+        self.aligned, self.tags = round_rows.aligned, round_rows.tags
+        self.experiment = self.aligned.experiment
+        self.metric = self.experiment.metrics[question.metric]
+        self.is_main = question.metric == next(iter(self.experiment.metrics))
+        self.wheres = [self.metric.where | question.where | s for s in question.between or ({},)]
+        self.scopes = [self.tags.scope(where) for where in self.wheres]
+        # Slices are not averaged, as they may well lack a group.
+        self.weighting = None if question.is_slice else round_rows.weightings.get(question.metric)
+        self.estimator = self._fitted(round_rows.estimators[question.metric])
         self.inputs, self.filling = round_rows.inputs[question.metric], self.estimator.filling
         self.chance = self.metric.chance if question.is_level else None
         self.has_verdict = not question.is_level or self.chance is not None
-        self._sittings = round_rows.aligned.plan.shared_sittings(*question.arms)
-        self.parts = [self._rows(arm, where) for where in self.wheres for arm in question.arms]
+        self._sittings = self.aligned.plan.shared_sittings(*question.arms)
+        self.parts = [self._rows(arm, n) for n in range(len(self.scopes)) for arm in question.arms]
+
+    @classmethod
+    def behind(cls, result: Result, round_rows: RoundRows) -> Self:
+        """Select a result's rows, with the calibration factors that its numbers include."""
+        question = Question(result.metric, result.arm, result.baseline, result.slice or {})
+        is_calibrated = any(other.name == "raw" for other in result.alternatives)
+        factors = round_rows.aligned.plan.calibration[result.metric] if is_calibrated else None
+        return cls(round_rows, question, factors)
+
+    def _fitted(self, estimator: Estimator) -> Estimator:
+        """Fit the metric's estimator to this question's items, runs and calibration factors."""
+        bounds, aligned = estimator.bounds, self.aligned
+        if bounds and self.factors:
+            ends = [end * factor for end in bounds for factor in (1.0, *self.factors.values())]
+            bounds = (min(ends), max(ends))
+        groups, batches = (
+            None if codes is None else codes[self.scopes[0].items]
+            for codes in (self.round_rows.groups, self.round_rows.batches)
+        )
+        # After a skipped run, the arms' nth runs are no longer neighbours.
+        in_turns = aligned.round.turns is not None and not aligned.skipped_runs(*self.question.arms)
+        if self.weighting:
+            estimator = WeightedMean(**vars(estimator), weighting=self.weighting)
+        return replace(estimator, bounds=bounds, groups=groups, batches=batches, in_turns=in_turns)
+
+    def _rows(self, arm: str, side: int = 0) -> ArmRows:
+        return self.round_rows.arm_rows(self.inputs, arm, self.scopes[side], self._sittings)
+
+    def scores(self, arm: str, filling: Filling | None = None, side: int = 0) -> ArmScores:
+        return self._rows(arm, side).scores(filling or self.filling, self.factors.get(arm, 1.0))
 
     @cached_property
     def measured(self) -> Measure:
@@ -140,172 +125,130 @@ class QuestionRows:
         measure = self._measure((self.filling, self.filling), self.estimator)
         return replace(measure, caveats=measure.caveats + self.inputs.caveats)
 
+    def filled(self, fillings: Fillings) -> Measure:
+        """Measure the rows with their gaps filled in another way, on the result's own scale."""
+        return self._measure(fillings, replace(self.estimator, in_logs=self.measured.in_logs))
+
     @cached_property
     def _refusals(self) -> tuple[Caveat, ...]:
         """Why the rows cannot be measured at all."""
-        found = [each for each in self.inputs.caveats if each.severity == "block"]
-        if any(part.largest > LARGEST_VALUE for part in self.parts):
-            found.append(value_too_large())
-        if self.question.baseline:
-            declared = self.metric.where | (self.question.where if self.question.claim else {})
-            rows, arms = self.round_rows, self.question.arms
-            uneven = (tag for tag in declared if rows.picks_other_items(tag, declared[tag], arms))
-            found += [where_differs(self.question.metric, tag) for tag in uneven]
+        found, question = [c for c in self.inputs.caveats if c.severity == "block"], self.question
+        if any(part.largest > _LARGEST_VALUE for part in self.parts):
+            text = "A value is beyond 1e100. If it stands for a failure, mark its trial an error."
+            found.append(public.block(RuleId.UNMEASURED, "value-too-large", text))
+        if question.baseline and self.estimator.is_paired:
+            for tag, value in (
+                self.metric.where | (question.where if question.claim else {})
+            ).items():
+                if self.tags.picks_other_items(tag, value, question.arms):
+                    found.append(where_differs(question.metric, tag))
         return tuple(found)
 
-    def measure(self, fillings: Fillings) -> Measure:
-        return self._measure(fillings, self._on_its_scale)
-
     def _measure(self, fillings: Fillings, estimator: Estimator) -> Measure:
-        round_ = self.round_rows.aligned.round
-        measure = self._unstopped(fillings, estimator).at_stop(round_.stop)
-        return measure.at_stage(round_.turns) if self.question.baseline else measure
-
-    def _unstopped(self, fillings: Fillings, estimator: Estimator) -> Measure:
-        question = self.question
+        question, round_ = self.question, self.aligned.round
         if question.between:
-            return between.contrast(
+            measure = between.contrast(
                 *self._sides(fillings),
                 self.round_rows.groups,
-                in_logs=estimator.contrasts_in_logs,
+                in_logs=estimator.scores_are_logs,
                 of_differences=bool(question.baseline),
             )
-        arm = self.scores(question.arm, fillings[1])
-        if question.baseline is None:
-            level = estimator.level(arm)
-            return replace(level, estimate=level.estimate and within(level.estimate, self._limits))
-        base = self.scores(question.baseline, fillings[0])
-        measure = estimator.across_batches(lambda each: each.difference(base, arm))
-        if not (control := self._control):
+        elif question.baseline:
+            measure = self._difference(estimator, *map(self.scores, question.arms, fillings))
+        else:
+            level = estimator.level(self.scores(question.arm, fillings[1]))
+            measure = replace(
+                level, estimate=level.estimate and within(level.estimate, self._limits)
+            )
+        return measure.at_stop(round_.stop).at_stage(round_.turns if question.baseline else None)
+
+    def _difference(self, estimator: Estimator, base: ArmScores, arm: ArmScores) -> Measure:
+        measure, name = estimator.across_batches(base, arm), self.experiment.control
+        if self.aligned.plan.top_up is None:
             return measure
-        measure = with_first_floor(measure, estimator.difference, control, arm)
+        every_sitting = self.round_rows.arm_rows(self.inputs, name, self.scopes[0], None)
+        control = every_sitting.scores(self.filling, self.factors.get(name, 1.0))
+        first = control.of_source(*control.sources[:1])
+        if measure.noise.floor is None and len(first.runs) > 1:
+            # A later sitting may run the baseline only once, so the first gives the noise floor.
+            measure = replace(measure, noise=estimator.difference(first, arm).noise)
         return across_sittings(measure, estimator.difference, control, base, arm)
 
-    @property
-    def _control(self) -> ArmScores | None:
-        """In a top-up: the baseline's scores in all sittings."""
-        plan, metric = self.round_rows.aligned.plan, self.question.metric
-        if plan.top_up is None:
-            return None
-        control = plan.declaration.control
-        rows = self.round_rows.rows(metric, control, self.wheres[0])
-        return rows.scores(self.filling, self._factors.get(control, 1.0))
+    def _sides(self, fillings: Fillings) -> tuple[between.Side, between.Side]:
+        def side(index: int, own: Sequence[Filling]) -> between.Side:
+            pairs = zip(self.question.arms, own if self.question.baseline else own[1:], strict=True)
+            scores = [self.scores(arm, filling, index) for arm, filling in pairs]
+            return between.side(self.scopes[index], scores, self.estimator)
 
-    @cached_property
-    def _limits(self) -> Bounds | None:
-        """What a level cannot pass: its range, or 0 and 100 for percentages that lie between."""
-        if self._factors:
-            return None
-        seen = self._seen if self.metric.unit in PERCENT_UNITS else None
-        return self.metric.range or ((0, 100) if seen and seen[0] >= 0 and seen[1] <= 100 else None)
+        return side(0, fillings), side(1, fillings[::-1])
+
+    def confounding(self, gap: float, text: Callable[[Estimate], str]) -> Caveat:
+        """Check whether another tag explains the gap between the two slices."""
+        tags, accounted = self.tags, {tag for where in self.wheres for tag in where}
+        if (self.measured.n_groups or 0) >= MIN_CLUSTERS:  # They are in the interval already.
+            accounted.add(self.experiment.cluster or "")
+        others = (tag for tag in tags.fixed if tag not in accounted and not tags.is_outcome(tag))
+        strata = {tag: tags.codes(tag) for tag in others if tags.values(tag)}
+        return between.confounding(*self._sides((self.filling, self.filling)), strata, gap, text)
 
     @cached_property
     def _seen(self) -> Bounds | None:
         runs = (run for part in self.parts for run in part.scores(Filling()).runs)
         return self.inputs.extremes([run.values for run in runs])
 
-    def scores(self, arm: str, filling: Filling | None = None, side: int = 0) -> ArmScores:
-        rows = self._rows(arm, self.wheres[side])
-        return rows.scores(filling or self.filling, self._factors.get(arm, 1.0))
+    @property
+    def _limits(self) -> Bounds | None:
+        """What a level cannot pass: its range, or 0 and 100 for percentages that lie between."""
+        if self.factors:
+            return None
+        seen = self._seen if self.metric.unit in PERCENT_UNITS else None
+        return self.metric.range or ((0, 100) if seen and seen[0] >= 0 and seen[1] <= 100 else None)
+
+    @property
+    def extremes(self) -> tuple[float, float] | None:
+        """The worst and best score: the ends of the range, or else the extremes that were seen."""
+        if self.metric.worst_and_best or not (self.metric.direction and self._seen):
+            return self.metric.worst_and_best
+        return self._seen if self.metric.direction == "higher" else self._seen[::-1]
 
     def drift(self, arm: str) -> Drift | None:
-        too_large = self._rows(arm, self.wheres[0]).largest > LARGEST_VALUE
-        if len(self.round_rows.aligned.runs_of(arm)) < 2 or self._refusals or too_large:
+        """Give the arm's largest drift within any one source."""
+        is_too_large = self._rows(arm).largest > _LARGEST_VALUE
+        if len(self.aligned.runs_of(arm)) < 2 or self._refusals or is_too_large:
             return None
+        estimator = replace(self.estimator, in_logs=self.measured.in_logs)
         scores, found = self.scores(arm), []
         for source in scores.sources:
             runs = [index for index, run in enumerate(scores.runs) if run.source == source]
-            if moved := self._on_its_scale.drift(scores.of_source(source)):
+            if moved := estimator.drift(scores.of_source(source)):
                 found.append(replace(moved, runs=(runs[0], runs[-1])))
         return max(found, key=lambda moved: abs(moved.z), default=None)
 
     def run_value(self, arm: str, index: int) -> float | None:
-        scores = self.scores(arm)
-        if not scores.runs or self._refusals:
+        if not (scores := self.scores(arm)).runs or self._refusals:
             return None
         return replace(self.estimator, groups=None).level(scores.only_run(index)).arm_value
 
     @cached_property
     def counts(self) -> dict[str, Counts]:
-        if not self.question.between:
-            return {part.arm: part.counts for part in self.parts}
-        sides = len(self.question.arms)
-        return {
-            first.arm: Counts(
-                **{name: n + getattr(second.counts, name) for name, n in first.counts}
-                | {"unplanned": first.counts.unplanned}
-            )
-            for first, second in zip(self.parts[:sides], self.parts[sides:], strict=True)
-        }
+        """Each arm's trials, summed over the two slices of a contrast."""
+        found: dict[str, Counts] = {}
+        for part in self.parts:
+            first = dict(found.get(part.arm, {})) | {"unplanned": 0}
+            found[part.arm] = Counts(**{name: n + first.get(name, 0) for name, n in part.counts})
+        return found
 
-    @cached_property
+    @property
     def has_uneven_skips(self) -> bool:
         """An arm skipped trials that another run attempted."""
         is_uneven = any(part.counts.skipped and part.other_gaps for part in self.parts)
         return is_uneven and self.estimator.is_paired
 
-    @cached_property
-    def extremes(self) -> tuple[float, float] | None:
-        """The worst and best score: the ends of the range, or else the extremes that were seen."""
-        if ends := self.metric.worst_and_best:
-            return ends
-        if self._seen is None or self.metric.direction is None:
-            return None
-        least, most = self._seen
-        return (least, most) if self.metric.direction == "higher" else (most, least)
-
-    def confounding(self, gap: float, written: Callable[[Estimate], str]) -> Caveat:
-        tags, cluster = self.round_rows.tags, self.round_rows.aligned.experiment.cluster
-        # Enough clusters are in the interval already, and slices often nest them.
-        accounted = {cluster} if (self.measured.n_groups or 0) >= MIN_CLUSTERS else set()
-        accounted |= {tag for where in self.wheres for tag in where}
-        others = (tag for tag in tags.fixed if tag not in accounted and not tags.is_outcome(tag))
-        strata = {tag: tags.codes(tag) for tag in others if tags.values(tag)}
-        return between.confounding(*self._sides((self.filling, self.filling)), strata, gap, written)
-
-    def _sides(self, fillings: Fillings) -> tuple[between.SliceScores, between.SliceScores]:
-        def side(index: int, for_comparator: Filling, for_arm: Filling) -> between.SliceScores:
-            *comparator, arm = self.question.arms
-            scores = [self.scores(name, for_comparator, index) for name in comparator]
-            scores.append(self.scores(arm, for_arm, index))
-            return between.side(self.round_rows.scope(self.wheres[index]), scores, self.estimator)
-
-        return side(0, *fillings), side(1, fillings[1], fillings[0])
-
-    def _rows(self, arm: str, where: Mapping[str, str]) -> ArmRows:
-        return self.round_rows.rows(self.question.metric, arm, where, self._sittings)
-
-    @property
-    def weighting(self) -> Weighting | None:
-        return self.estimator.weighting if isinstance(self.estimator, WeightedMean) else None
-
     @property
     def workload(self) -> str | None:
         """Which of several workloads the question is about, or the item that it names."""
-        aligned, items = self.round_rows.aligned, self.round_rows.scope(self.wheres[0]).items
-        is_one_of_several = aligned.size > 1 and items.size == 1 and not self.question.between
+        items = self.scopes[0].items
+        is_one_of_several = self.aligned.size > 1 and items.size == 1 and not self.question.between
         if is_one_of_several and not self.estimator.is_paired:
-            return str(aligned.ids[int(items[0])])
+            return str(self.aligned.ids[int(items[0])])
         return self.question.where.get(ITEM)
-
-    @property
-    def _on_its_scale(self) -> Estimator:
-        return replace(self.estimator, in_logs=self.measured.in_logs)
-
-    def _fitted(self, estimator: Estimator) -> Estimator:
-        """Fit the metric's estimator to this question's items, runs and calibration factors."""
-        bounds = estimator.bounds
-        if bounds and self._factors:
-            ends = [end * factor for end in bounds for factor in (1.0, *self._factors.values())]
-            bounds = (min(ends), max(ends))
-        items = self.round_rows.scope(self.wheres[0]).items
-        clusters, batches = (
-            None if groups is None else groups[items]
-            for groups in (self.round_rows.groups, self.round_rows.batches)
-        )
-        aligned = self.round_rows.aligned
-        # After a skipped run, the arms' nth runs are no longer neighbours.
-        in_turns = aligned.round.turns is not None and not aligned.skipped_runs(*self.question.arms)
-        return replace(
-            estimator, bounds=bounds, groups=clusters, batches=batches, in_turns=in_turns
-        )

@@ -1,4 +1,4 @@
-"""One arm's scores of one metric, with its gaps left out or filled."""
+"""Collects one arm's scores of one metric, with its gaps left out or filled."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,6 +19,11 @@ class Filling:
     errors: float | None = None
     others: float | None = None
 
+    @classmethod
+    def of_all(cls, score: float, errors: float | None) -> "Filling":
+        """Give every gap this score, except errored trials if they have a score of their own."""
+        return cls(score if errors is None else errors, score)
+
 
 @dataclass(frozen=True)
 class Trials:
@@ -32,6 +37,11 @@ class Trials:
 
     def only(self, kept: Flags) -> "Trials":
         return Trials(self.places[kept], self.values[..., kept], self.source)
+
+    def passes_and_attempts(self, size: int) -> list[Ints]:
+        return [
+            np.bincount(p, minlength=size) for p in (self.places[self.values == 1], self.places)
+        ]
 
 
 @dataclass(frozen=True)
@@ -75,8 +85,7 @@ class ArmScores:
     def items(self) -> Floats:
         """One score per item: the mean over the runs that scored it, or NaN."""
         if len(self.runs) == 1:
-            only: Floats = self.by_run[0]
-            return only
+            return np.asarray(self.by_run[0])
         if len(self.sources) > 1:
             # Each counts alike in every arm, so that a source's own level cancels in a difference.
             each = np.array([self.of_source(source).items for source in self.sources])
@@ -128,6 +137,7 @@ class Inputs:
     def __init__(self, aligned: AlignedRound, tags: Tags, name: str) -> None:
         self.aligned, self.tags, self.name = aligned, tags, name
         self.metric = aligned.experiment.metrics[name]
+        self.columns = self.metric.columns(name)
         self._read: dict[RunRows, Floats] = {}
 
     def of(self, run: RunRows) -> Floats:
@@ -137,7 +147,7 @@ class Inputs:
 
     def read(self, run: RunRows) -> Floats:
         """Give the values of the run's trials as `Trials` holds them, with NaN for none."""
-        columns = [run.values(column) for column in self.metric.columns(self.name)]
+        columns = [run.values(column) for column in self.columns]
         return np.array(columns) if columns[1:] else columns[0]
 
     def fill(self, items: Ints, partial: Floats, score: float) -> Floats:
@@ -163,60 +173,45 @@ class Inputs:
 
 
 class ArmRows:
-    """One arm's rows of one metric within a scope."""
+    """One arm's rows of one metric within a scope. With `sittings`, only their runs count."""
 
     def __init__(
-        self, inputs: Inputs, arm: str, scope: Scope, sittings: frozenset[int] | None = None
+        self, inputs: Inputs, arm: str, scope: Scope, sittings: frozenset[int] | None
     ) -> None:
-        """With `sittings`, only the runs of those count."""
-        aligned = inputs.aligned
+        aligned, self.arm, self._size = inputs.aligned, arm, scope.items.size
         runs = [run for run in aligned.runs_of(arm) if not sittings or run.source in sittings]
-        skips = [
-            r for r in aligned.skipped_runs(arm) if not sittings or aligned.source_of(r) in sittings
-        ]
-        self.arm = arm
-        self._size = scope.items.size
+        skips = aligned.skipped_runs(arm)
+        unrun = sum(r.attempts for r in skips if not sittings or aligned.source_of(r) in sittings)
         self._scores: dict[tuple[Filling, float], ArmScores] = {}
-        owed = ~aligned.excused[scope.items]
-        self._runs = [_RunCells(run, inputs, scope, owed) for run in runs]
-        skipped_whole = self._size * sum(record.attempts for record in skips)
-        planned, scored, errored, skipped = (
-            sum(run.tally[column] for run in self._runs) for column in range(4)
-        )
+        self._runs = [_RunCells(run, inputs, scope) for run in runs]
+        tally = sum((run.tally for run in self._runs), np.zeros(5, np.int64))
+        planned, scored, errored, skipped, self.empty = map(int, tally)
+        """`empty` counts the trials that ended well and have no value."""
         self.counts = Counts(
-            planned=planned + skipped_whole,
+            planned=planned + unrun * self._size,
             scored=scored,
             errored=errored,
-            skipped=skipped + skipped_whole,
+            skipped=skipped + unrun * self._size,
             missing=planned - scored - errored - skipped,
             unplanned=sum(len(run.unplanned) for run in runs),
         )
-        self.blank_errors = sum(run.blank_places.size for run in self._runs)
+        self.blank_errors = sum(run.blank.places.size for run in self._runs)
         """Errored trials with no score."""
         self.other_gaps = sum(int(run.other_gaps.sum()) for run in self._runs)
-        self.empty = sum(run.empty for run in self._runs)
-        """Trials that ended well, and have no value."""
         self.largest = max((abs(r.scored.values).max(initial=0) for r in self._runs), default=0)
-        self._is_measured = (
-            scored > 0
-            if aligned.workloads
-            else any((_has_score(inputs.of(r)) & ~r.errored).any() for r in runs)
-        )
-
-    @cached_property
-    def errors(self) -> Ints:
-        """Each item's errored trials."""
-        return self._by_item([run.errored_places for run in self._runs])
+        # A slice of items can consist of errors, as long as the arm was measured on other items.
+        elsewhere = ((_has_score(inputs.of(run)) & ~run.errored).any() for run in runs)
+        self._is_measured = scored > 0 or (not aligned.workloads and any(elsewhere))
 
     @cached_property
     def attempts(self) -> Ints:
         """Each item's trials that have a score or errored."""
-        return self._by_item(
-            [p for run in self._runs for p in (run.scored.places, run.blank_places)]
-        )
+        return sum((run.attempts for run in self._runs), np.zeros(self._size, np.int64))
 
-    def _by_item(self, places: list[Ints]) -> Ints:
-        return np.bincount(np.concatenate([np.empty(0, np.int64), *places]), minlength=self._size)
+    @property
+    def error_shares(self) -> Floats:
+        errors = (np.bincount(run.errored_places, minlength=self._size) for run in self._runs)
+        return _ratio(sum(errors, np.zeros(self._size)), self.attempts)
 
     def scores(self, filling: Filling, factor: float = 1.0) -> ArmScores:
         """Give the scores with their gaps filled. An arm whose every trial errored has none."""
@@ -227,26 +222,24 @@ class ArmRows:
 
 
 class _RunCells:
-    def __init__(self, run: RunRows, inputs: Inputs, scope: Scope, owed: np.ndarray) -> None:
+    """One run's part of `ArmRows`."""
+
+    def __init__(self, run: RunRows, inputs: Inputs, scope: Scope) -> None:
         rows, places, planned = scope.rows(run)
         self._inputs, self._items = inputs, scope.items
         every = Trials(places, inputs.of(run)[..., rows], run.source)
         errored, skipped, has_score = run.errored[rows], run.skipped[rows], _has_score(every.values)
-        whole = bool(has_score.all())
-        self.scored = every if whole else every.only(has_score)
-        self._blank = every.only(errored & ~has_score)
-        self.blank_places: Ints = self._blank.places
-        self.errored_places: Ints = places[errored]
-        answered = np.bincount(places if whole else places[has_score | errored], None, planned.size)
-        self.other_gaps: Ints = (planned - answered) * owed
-        self.empty = int(np.count_nonzero(~(has_score | errored | skipped)))
-        counts = map(np.count_nonzero, (has_score & ~errored, errored, skipped))
-        self.tally = [int(planned.sum()), *map(int, counts)]
+        self.scored = every if has_score.all() else every.only(has_score)
+        self.blank, self.errored_places = every.only(errored & ~has_score), places[errored]
+        self.attempts = np.bincount(places[has_score | errored], minlength=planned.size)
+        self.other_gaps: Ints = (planned - self.attempts) * ~inputs.aligned.excused[scope.items]
+        kinds = (has_score & ~errored, errored, skipped, ~(has_score | errored | skipped))
+        self.tally = np.array([planned.sum(), *map(np.count_nonzero, kinds)])
 
     def filled(self, filling: Filling, factor: float) -> Trials:
         trials = self.scored
-        if filling.errors is not None and self.blank_places.size:
-            trials = self._with(trials, self.blank_places, self._blank.values, filling.errors)
+        if filling.errors is not None and self.blank.places.size:
+            trials = self._with(trials, self.blank.places, self.blank.values, filling.errors)
         if filling.others is not None and self.other_gaps.any():
             gaps = np.repeat(np.arange(self.other_gaps.size), self.other_gaps)
             nothing = np.full((*trials.values.shape[:-1], gaps.size), np.nan)
@@ -260,10 +253,8 @@ class _RunCells:
 
     def _with(self, trials: Trials, gaps: Ints, partial: Floats, score: float) -> Trials:
         filled = self._inputs.fill(self._items[gaps], partial, score)
-        values = np.append(trials.values, filled, axis=-1)
-        return Trials(np.append(trials.places, gaps), values, trials.source).only(
-            _has_score(values)
-        )
+        places, values = np.append(trials.places, gaps), np.append(trials.values, filled, axis=-1)
+        return Trials(places, values, trials.source).only(_has_score(values))
 
 
 def _has_score(values: Floats) -> Flags:
@@ -271,5 +262,4 @@ def _has_score(values: Floats) -> Flags:
 
 
 def _ratio(sums: np.ndarray, counts: Ints) -> Floats:
-    means: Floats = np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
-    return means
+    return np.asarray(np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0))

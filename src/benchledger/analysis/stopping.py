@@ -1,4 +1,4 @@
-"""`stop: early`: a round in fifths, and whether its main claim is settled after each."""
+"""Decides for `stop: early`, after each fifth of the items, whether the claim is settled."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from benchledger.analysis.analyse import analyse
-from benchledger.analysis.calibration import Calibration
+from benchledger.analysis.calibration import factors_in_use
 from benchledger.analysis.conclusions import CHANGES
 from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.questions import questions
@@ -34,24 +34,19 @@ def stop_after(round_: Round, check: int) -> Stop | None:
         return Stop(check=check, last_item=last_item, reason="end")
     stop = Stop(check=check, last_item=last_item, reason="settled")
     so_far, name = stopped(round_, stop), round_.experiment.primary_claims[0]
-    if (p := _p_of(so_far, name)) is None:
+    asked = questions(rows := counted_rows(so_far))
+    question = next(each for each in asked if each.name == name)
+    factors = factors_in_use(rows, asked).get(question.metric)
+    estimate = QuestionRows(rows, question, factors).measured.estimate
+    if estimate is None or (p := estimate.p) is None:
         return None
     if is_futile(p, check):
-        return stop.model_copy(update={"reason": "futile"})
+        return stop.replace(reason="futile")
     # The verdict's other tests, of noise, drift and gaps, need the whole analysis.
     is_settled = p < ALPHA and find_result(analyse(so_far).results, name).verdict in CHANGES
     return stop if is_settled else None
 
 
-def _p_of(round_: Round, claim: str) -> float | None:
-    round_rows = counted_rows(round_)
-    asked = questions(round_rows.aligned, round_rows.tags)
-    question = next(each for each in asked if each.name == claim)
-    factors = Calibration(round_rows, asked).factors_in_use(question.metric)
-    estimate = QuestionRows(round_rows, question, factors).measured.estimate
-    return estimate.p if estimate else None
-
-
 def stopped(round_: Round, stop: Stop) -> Round:
-    runs = (Run(run.record.model_copy(update={"stop": stop}), run.trials) for run in round_.runs)
+    runs = (Run(run.record.replace(stop=stop), run.trials) for run in round_.runs)
     return replace(round_, runs=tuple(runs))

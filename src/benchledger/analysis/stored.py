@@ -1,4 +1,4 @@
-"""The results of a round in the ledger, computed from its rows and cached by their content."""
+"""Computes the results of a round in the ledger from its rows, and caches them by content."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,6 +16,8 @@ from benchledger.plans.identity import role_hashes
 from benchledger.plans.plan import Plan
 from benchledger.spec.roles import Role
 
+_Results = tuple[Result, ...]
+
 
 def analysis_of(workspace: Workspace, stored: StoredRound) -> Analysis:
     """Give a stored round's results, which stay in memory while the command keeps using them."""
@@ -25,10 +27,8 @@ def analysis_of(workspace: Workspace, stored: StoredRound) -> Analysis:
 
 def read_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
     """Give the results with today's labels, and caveats on other analyses of the same answers."""
-    analysis, ledger = (
-        _in_todays_words(workspace, stored, _audited(workspace, stored)),
-        workspace.ledger,
-    )
+    analysis, ledger = _with_own_audit(workspace, stored), workspace.ledger
+    results = _in_todays_words(workspace, stored, _judged(workspace, stored, analysis.results))
     others = [
         OtherAnalysis(
             other.id,
@@ -39,13 +39,13 @@ def read_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
         )
         for other in ledger.derivations(stored)
     ]
-    results = analysis.results
     if original := _before_corrections(workspace, stored):
-        from benchledger.analysis.errata import beside_the_original  # It loads polars.
+        from benchledger.analysis.errata import beside  # It loads polars.
 
-        results = beside_the_original(results, _computed(workspace, original).results)
-    results = tuple(with_other_analyses(results, others)) if others else results
-    return analysis.model_copy(update={"results": results})
+        results = beside(results, _computed(workspace, original).results, is_uncorrected=True)
+    return analysis.replace(
+        results=tuple(with_other_analyses(results, others) if others else results)
+    )
 
 
 def _before_corrections(workspace: Workspace, stored: StoredRound) -> StoredRound | None:
@@ -60,26 +60,21 @@ def _before_corrections(workspace: Workspace, stored: StoredRound) -> StoredRoun
     return None
 
 
-def _audited(workspace: Workspace, stored: StoredRound) -> Analysis:
-    """Add the round's own audit, and the caveats from every audit that bears on its judge."""
-    analysis = _with_own_audit(workspace, stored)
+def _judged(workspace: Workspace, stored: StoredRound, results: _Results) -> _Results:
+    """Add the caveats from every audit that bears on the round's judge."""
     key = ("audited", len(workspace.ledger.amendments))
     audited = workspace.once(key, lambda: _audited_differences(workspace))
-    if not any(r.audit and r.audit.moves for results in audited.values() for r in results):
-        return analysis
+    if not any(r.audit and r.audit.moves for own in audited.values() for r in own):
+        return results
     from benchledger.analysis.judge import other_audits, with_judge_caveats
 
-    others = list(other_audits(workspace, stored, audited))
-    results = with_judge_caveats(stored.id, analysis.results, others)
-    return analysis.model_copy(update={"results": results})
+    return with_judge_caveats(stored.id, results, list(other_audits(workspace, stored, audited)))
 
 
 def _audited_differences(workspace: Workspace) -> dict[str, list[Result]]:
     """Return, by round, the differences that have an audit."""
     ledger = workspace.ledger
-    labelled = {
-        audit.labelling.answers_of for audit in ledger.amendments_of("audit") if audit.labelling
-    }
+    labelled = {a.labelling.answers_of for a in ledger.amendments_of("audit") if a.labelling}
     sources = (ledger.rounds[name] for name in sorted(labelled) if name in ledger.rounds)
     found = {}
     for form in (form for source in sources for form in (source, *ledger.derivations(source))):
@@ -101,7 +96,7 @@ def _with_own_audit(workspace: Workspace, stored: StoredRound) -> Analysis:
         from benchledger.analysis.audit import with_audits
 
         results = with_audits(stored.load(), analysis.results, labellings, tags, regraded=regraded)
-        return analysis.model_copy(update={"results": results}).model_dump_json().encode()
+        return analysis.replace(results=results).model_dump_json().encode()
 
     key = [stored.content_hash, regraded, [e.model_dump(mode="json") for e in (*tags, *labellings)]]
     return Analysis.model_validate_json(workspace.cache.recall("audit", key, compute))
@@ -140,7 +135,7 @@ def under_todays_analysis(workspace: Workspace, stored: StoredRound) -> Analysis
     today = today.with_arms_renamed({new: old for old, new in names.items()})
     plan = derived_plan(then, today, [Role.ANALYSIS])
     errata = leaving_out_the_ungraded(plan, today)
-    return analysis_under(workspace, stored, plan.model_copy(update={"errata": errata}))
+    return analysis_under(workspace, stored, plan.replace(errata=errata))
 
 
 def analysis_under(workspace: Workspace, stored: StoredRound, plan: Plan) -> Analysis:
@@ -157,41 +152,24 @@ def analysis_under(workspace: Workspace, stored: StoredRound, plan: Plan) -> Ana
     return Analysis.model_validate_json(workspace.cache.recall("reanalysis", key, compute))
 
 
-def _with_declared_directions(
-    workspace: Workspace, stored: StoredRound, analysis: Analysis
-) -> Analysis:
-    """Clear the mark of an assumed direction where `bench.yaml` now declares that direction."""
-    metrics = workspace.declaration_of(stored).metrics
-
-    def declared(result: Result) -> Result:
-        if not result.direction_assumed or metrics[result.metric].assumed:
-            return result
-        caveats = tuple(c for c in result.caveats if c.code != "assumed-direction")
-        return result.model_copy(update={"direction_assumed": False, "caveats": caveats})
-
-    return analysis.model_copy(update={"results": tuple(map(declared, analysis.results))})
-
-
-def _in_todays_words(workspace: Workspace, stored: StoredRound, analysis: Analysis) -> Analysis:
-    """Apply today's labels, and put the declared qualifier before each result's own."""
-    analysis = _with_declared_directions(workspace, stored, analysis)
+def _in_todays_words(workspace: Workspace, stored: StoredRound, results: _Results) -> _Results:
+    """Apply today's labels and declared qualifier, and any direction that is no longer assumed."""
     then, today = stored.plan.declaration.qualifier, workspace.declaration_of(stored)
     arms = {name: arm.label for name, arm in today.arms.items() if arm.label}
     rivals = tuple(name for name, arm in today.arms.items() if arm.role == "rival")
     wordings = {
-        name: Wording(metric=metric.label, arms=arms, rivals=rivals)
-        for name, metric in today.metrics.items()
+        n: Wording(metric=m.label, arms=arms, rivals=rivals) for n, m in today.metrics.items()
     }
-    if then == today.qualifier and all(wording == Wording() for wording in wordings.values()):
-        return analysis
 
     def worded(result: Result) -> Result:
+        if result.direction_assumed and not today.metrics[result.metric].assumed:
+            caveats = tuple(c for c in result.caveats if c.code != "assumed-direction")
+            result = result.replace(direction_assumed=False, caveats=caveats)
         own = (result.qualifier or "").removeprefix(then or "").strip()
         qualifier = f"{today.qualifier or ''} {own}".strip() or None
-        wording = wordings[result.metric]
-        return result.model_copy(update={"qualifier": qualifier, "wording": wording})
+        return result.replace(qualifier=qualifier, wording=wordings[result.metric])
 
-    return analysis.model_copy(update={"results": tuple(map(worded, analysis.results))})
+    return tuple(map(worded, results))
 
 
 def recomputed_differences(workspace: Workspace, stored: StoredRound) -> Disagreements:

@@ -1,116 +1,70 @@
-"""What the results of a top-up say about the rounds, sittings and items that it grew from."""
+"""Adds to a top-up's results the caveats on the rounds, sittings and items that it grew from."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
+from benchledger.analysis.caveats import public, with_caveats
 from benchledger.analysis.conclusions import clears_floor
-from benchledger.analysis.drafts import DraftResult
+from benchledger.analysis.drafts import Draft
 from benchledger.core import numbers
-from benchledger.core.notices import caveat
-from benchledger.core.record import Record
 from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
+from benchledger.ledger.records import Analysis
 from benchledger.ledger.round import Round, Run
 from benchledger.stats import ALPHA
 from benchledger.trials.columns import ITEM
 
 
-class _Sitting(Record):
-    date: str | None
-    arms: list[str]
-    baseline_level: float | None
-    written: str
-    """The baseline's level, as its result writes it."""
-
-
-@caveat(RuleId.SIBLINGS, public=True)
-def grew_from(rounds: Sequence[str]) -> str:
-    return f"This top-up grew from {', '.join(rounds)}."
-
-
-@caveat(RuleId.SAME_ROUND, public=True)
-def sittings(baseline: str, each: list[_Sitting]) -> str:
-    told = (
-        f"{', '.join(s.arms) or baseline} on {s.date}, when {baseline} scored {s.written}"
-        for s in each
-    )
-    return f"Each arm is compared with the baseline of its own sitting: {'; '.join(told)}."
-
-
-@caveat(RuleId.DRIFT, "warn", public=True)
-def drift_between_sittings(baseline: str, first: _Sitting, later: _Sitting) -> str:
-    return (
-        f"{baseline} drifted between sittings, from {first.written} on {first.date} to "
-        f"{later.written} on {later.date}. Compare the arms by their differences from it, and not "
-        "by their levels."
-    )
-
-
-@caveat(RuleId.DENOMINATOR, public=True)
-def items_revised(items: int, earlier: Result, value: float | None, changes_verdict: bool) -> str:
-    verdict = f", {earlier.verdict}" if earlier.verdict and changes_verdict else ""
-    remedy = " Restore them, or record a new round." if changes_verdict else ""
-    return (
-        f"{numbers.counted(items, 'item')} {'was' if items == 1 else 'were'} corrected or removed "
-        f"post hoc. With the first answers it is {numbers.value_with_interval(earlier)}{verdict}."
-        f"{remedy}"
-    )
-
-
-@caveat(RuleId.SIBLINGS, public=True)
-def after_tries(tries: int) -> str:
-    return f"These items were explored beforehand in {tries} {'try' if tries == 1 else 'tries'}."
-
-
-def note_earlier_looks(drafts: Sequence[DraftResult], round_: Round) -> None:
+def note_earlier_looks(drafts: Sequence[Draft], round_: Round) -> None:
     """List earlier rounds and tries beside the results, and sittings beside the main metric's."""
-    for draft in drafts if round_.plan.tries else ():
-        draft.caveats.append(after_tries(round_.plan.tries))
-    if round_.plan.top_up is None:
-        return
-    main, control = next(iter(round_.experiment.metrics)), round_.experiment.control
-    own = [d for d in drafts if d.question.is_leading and d.question.metric == main]
-    level = next(d for d in own if d.question.is_level and d.question.arm == control)
-    found = list(_about_sittings(level, round_))
+    found, of_sittings = [], []
+    if n := round_.plan.tries:
+        text = f"These items were explored beforehand in {n} {'try' if n == 1 else 'tries'}."
+        found.append(public.note(RuleId.SIBLINGS, "after-tries", text, tries=n))
+    if top_up := round_.plan.top_up:
+        text = f"This top-up grew from {', '.join(top_up.rounds)}."
+        found.append(public.note(RuleId.SIBLINGS, "grew-from", text, rounds=top_up.rounds))
+        levels = (d for d in drafts if d.is_main and d.question.is_leading and d.question.is_level)
+        control = next(d for d in levels if d.question.arm == round_.experiment.control)
+        of_sittings = list(_about_sittings(control))
     for draft in drafts:
-        draft.caveats.append(grew_from(round_.plan.top_up.rounds))
-    for draft in own:
-        draft.caveats += found
+        draft.add(*found, *(of_sittings if draft.is_main and draft.question.is_leading else ()))
 
 
-def _about_sittings(level: DraftResult, round_: Round) -> Iterator[Caveat]:
-    control, estimator = level.question.arm, level.rows.estimator
-    scores = level.rows.scores(control)
-    plain = level.numbers.model_copy(update={"low": None, "high": None})
-
-    def described(source: int) -> _Sitting:
-        schedule = round_.plan.schedule
-        runs = [r.record for r in round_.runs if schedule[r.record.position - 1].source == source]
-        value = estimator.level(scores.of_source(source)).arm_value
-        return _Sitting(
-            date=next((f"{run.started:%Y-%m-%d}" for run in runs if run.started), None),
-            arms=list(dict.fromkeys(run.arm for run in runs if run.arm != control)),
-            baseline_level=value,
-            written=numbers.level(plain, value),
-        )
-
+def _about_sittings(level: Draft) -> Iterator[Caveat]:
+    """Give the baseline's level in each sitting, and warn if it drifted between them."""
+    control, aligned, scores = level.question.arm, level.aligned, level.scores(level.question.arm)
     if len(scores.sources) < 2:
         return
-    each = list(map(described, scores.sources))
-    yield sittings(control, each)
+    each, told, dated = [], [], []
+    for source in scores.sources:
+        runs = [run.record for run in aligned.round.runs if aligned.source_of(run.record) == source]
+        date = next((f"{run.started:%Y-%m-%d}" for run in runs if run.started), None)
+        arms = list(dict.fromkeys(run.arm for run in runs if run.arm != control))
+        value = level.estimator.level(scores.of_source(source)).arm_value
+        written = numbers.level(level.numbers.replace(low=None, high=None), value)
+        each.append({"date": date, "arms": arms, "baseline_level": value})
+        told.append(f"{', '.join(arms) or control} on {date}, when {control} scored {written}")
+        dated.append(f"{written} on {date}")
+    text = f"Each arm is compared with the baseline of its own sitting: {'; '.join(told)}."
+    yield public.note(RuleId.SAME_ROUND, "sittings", text, baseline=control, each=each)
     first, *later = map(scores.of_source, scores.sources)
-    for other, sitting in zip(later, each[1:], strict=True):
-        moved = estimator.difference(first, other)
+    for n, other in enumerate(later, 1):
+        moved = level.estimator.difference(first, other)
         p = moved.estimate.p if moved.estimate else None
-        if (math.inf if p is None else p) < ALPHA / len(later) and clears_floor(moved):
-            yield drift_between_sittings(control, each[0], sitting)
+        if p is not None and p < ALPHA / len(later) and clears_floor(moved):
+            text = (
+                f"{control} drifted between sittings, from {dated[0]} to {dated[n]}. Compare the "
+                "arms by their differences from it, and not by their levels."
+            )
+            fields = {"baseline": control, "first": each[0], "later": each[n]}
+            yield public.warn(RuleId.DRIFT, "drift-between-sittings", text, **fields)
 
 
 def beside_the_first_answers(
-    round_: Round, results: Sequence[Result], analyse: Callable[[Round], Sequence[Result]]
+    round_: Round, results: Sequence[Result], analyse: Callable[[Round], Analysis]
 ) -> tuple[Result, ...]:
     """Add each result as it would be had no item been corrected or removed, and block on a change.
 
@@ -121,7 +75,7 @@ def beside_the_first_answers(
         for run in reversed(round_.runs)
     }
     earlier = {
-        items: {result.id: result for result in analyse(_with_first_answers(round_, items))}
+        items: {r.id: r for r in analyse(_with_first_answers(round_, items)).results}
         for items in set(revised.values())
         if items
     }
@@ -130,11 +84,16 @@ def beside_the_first_answers(
         items = revised[result.arm]
         if (other := earlier.get(items, {}).get(result.id)) is None:
             return result
-        depends = (other.verdict, other.held) != (result.verdict, result.held)
-        found = items_revised(len(items), other, other.value, depends).at(
-            "block" if depends else "warn"
+        depends, n = (other.verdict, other.held) != (result.verdict, result.held), len(items)
+        verdict = f", {other.verdict}" if other.verdict and depends else ""
+        text = (
+            f"{numbers.counted(n, 'item')} {'was' if n == 1 else 'were'} corrected or removed post "
+            f"hoc. With the first answers it is {numbers.value_with_interval(other)}{verdict}."
         )
-        return result.model_copy(update={"caveats": (*result.caveats, found)})
+        text += " Restore them, or record a new round." if depends else ""
+        make = public.block if depends else public.warn
+        said = make(RuleId.DENOMINATOR, "items-revised", text, items=n, value=other.value)
+        return with_caveats(result, said)
 
     return tuple(map(compared, results))
 
@@ -150,6 +109,5 @@ def _with_first_answers(round_: Round, items: frozenset[str]) -> Round:
     known = [name for name in round_.items.columns if name in runs[0].trials.columns]
     gone = pl.concat(run.trials.select(known) for run in runs).filter(pl.col(ITEM).is_in([*items]))
     gone = gone.join(round_.items, on=ITEM, how="anti").unique(ITEM, maintain_order=True)
-    return replace(
-        round_, items=pl.concat([round_.items, gone], how="diagonal").sort(ITEM), runs=runs
-    )
+    every = pl.concat([round_.items, gone], how="diagonal").sort(ITEM)
+    return replace(round_, items=every, runs=runs)

@@ -3,141 +3,79 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.curves import curves, position
-from benchledger.analysis.estimators import estimator_for
 from benchledger.analysis.questions import MOST_SLICES
-from benchledger.core.notices import Note, Some, note, some
+from benchledger.analysis.rows import RoundRows
+from benchledger.core.notices import Note, some
 from benchledger.core.result import Result
-from benchledger.spec.experiment import Experiment
 from benchledger.trials.columns import ITEM
 
-_FOR_A_COMMAND = ("timeout", "ok_exit", "shards")
+_FOR_A_COMMAND = {"timeout", "ok_exit", "shards"}
 
 
-def unused_keys(aligned: AlignedRound, tags: Tags, results: Sequence[Result]) -> Iterator[Note]:
-    experiment = aligned.experiment
-    yield from _of_slices(experiment, tags)
-    yield from _of_axis(experiment, tags, results)
-    yield from _of_metrics(aligned)
-    if experiment.cluster and aligned.workloads:
-        yield no_effect_on_workloads("cluster")
-    if experiment.average and aligned.workloads:
-        yield no_effect_on_workloads("average")
+def unused_keys(rows: RoundRows, results: Sequence[Result]) -> Iterator[Note]:
+    experiment = rows.aligned.experiment
+    yield from _of_slices(rows)
+    if experiment.axis:
+        yield from _of_axis(rows, experiment.axis, results)
+    yield from _of_metrics(rows)
+    for key in ("cluster", "average"):
+        if getattr(experiment, key) and not rows.is_paired:
+            text = f"`{key}` has no effect: each workload is a comparison of its own."
+            yield Note(text, "no-effect-on-workloads", {"key": key})
     if not any(map(experiment.command_of, experiment.arms)):
-        stated = experiment.model_dump(include=set(_FOR_A_COMMAND), exclude_defaults=True)
-        yield from map(no_effect_without_command, stated)
+        for key in experiment.model_dump(include=_FOR_A_COMMAND, exclude_defaults=True):
+            text = f"`{key}` has no effect without a `command`."
+            yield Note(text, "no-effect-without-command", {"key": key})
 
 
-def _of_slices(experiment: Experiment, tags: Tags) -> Iterator[Note]:
-    sizes = {tag: len(tags.values(tag)) for tag in experiment.slice_tags}
+def _of_slices(rows: RoundRows) -> Iterator[Note]:
+    sizes = {tag: len(rows.tags.values(tag)) for tag in rows.aligned.experiment.slice_tags}
+    limit = f"and the most is {MOST_SLICES}"
     for tag, size in sizes.items():
         if size == 0:
-            yield tag_without_values(tag)
+            text = f"There are no slices by {tag}: no item or trial has a value of it."
+            yield Note(text, "tag-without-values", {"tag": tag})
         elif size > MOST_SLICES:
-            yield too_many_slices(tag, size)
+            text = f"There are no slices by {tag}: it has {size:,} values, {limit}."
+            yield Note(text, "too-many-slices", {"tag": tag, "values": size})
     for first, second in combinations((tag for tag in sizes if sizes[tag] <= MOST_SLICES), 2):
         if (cells := sizes[first] * sizes[second]) > MOST_SLICES:
-            yield too_many_cells(first, second, cells)
+            text = f"There is no table of {first} by {second}: it has {cells:,} cells, {limit}."
+            yield Note(text, "too-many-cells", {"first": first, "second": second, "cells": cells})
 
 
-def _of_axis(experiment: Experiment, tags: Tags, results: Sequence[Result]) -> Iterator[Note]:
-    axis = experiment.axis
-    if axis is None:
-        return
-    values = tags.values(axis)
-    if words := [value for value in values if position(value) is None]:
-        yield axis_values_not_numbers(axis, some(words))
-    if curves(experiment, results):
+def _of_axis(rows: RoundRows, axis: str, results: Sequence[Result]) -> Iterator[Note]:
+    if (words := some(value for value in rows.tags.values(axis) if position(value) is None)).count:
+        text = f"`axis` leaves out the values of {axis} that are not numbers: {words}."
+        yield Note(text, "axis-values-not-numbers", {"axis": axis, "values": words.model_dump()})
+    if curves(rows.aligned.experiment, results):
         return
     if any(axis in result.slice and ITEM in result.slice for result in results if result.slice):
-        yield axis_shared_by_workloads(axis)
+        cause = f"`axis` gives no curve, since several workloads share a value of {axis}."
+        text = f"{cause} Add the tag that tells them apart to `slices`."
+        yield Note(text, "axis-shared-by-workloads", {"axis": axis})
     else:
-        yield axis_without_curve(axis)
+        text = f"`axis` gives no curve, since no arm has a score at two numeric values of {axis}."
+        yield Note(text, "axis-without-curve", {"axis": axis})
 
 
-def _of_metrics(aligned: AlignedRound) -> Iterator[Note]:
-    experiment = aligned.experiment
-    metrics = experiment.metrics
+def _of_metrics(rows: RoundRows) -> Iterator[Note]:
+    experiment, metrics = rows.aligned.experiment, rows.aligned.experiment.metrics
     if experiment.errors == "fail" and not any(m.worst_and_best for m in metrics.values()):
-        yield no_worst_score()
-    estimators = (estimator_for(experiment, m, of_workloads=aligned.workloads) for m in metrics)
-    others = {each.name: each for each in estimators if not each.is_item_mean}
-    if experiment.average and (unweighted := [m for m in others if others[m].is_paired]):
-        yield timings_not_weighted(some(unweighted))
+        text = "`errors: fail` has no effect: no metric has a `range` to give the worst score."
+        yield Note(text, "no-worst-score")
+    others = [name for name, estimator in rows.estimators.items() if not estimator.is_item_mean]
+    if experiment.average and rows.is_paired and others:
+        text = f"`average` does not weight times and percentiles: {some(others)}."
+        yield Note(text, "timings-not-weighted", {"metrics": others})
     for name, metric in metrics.items():
         if metric.interval == "t" and name in others:
-            yield t_interval_needs_mean(name)
+            text = f"`interval: t` has no effect on {name}, which is not a mean over items."
+            yield Note(text, "t-interval-needs-mean", {"metric": name})
         elif metric.interval == "t" and experiment.average:
-            yield t_interval_only_on_slices(name)
+            text = f"`interval: t` has no effect on {name} as an average, only on its slices."
+            yield Note(text, "t-interval-only-on-slices", {"metric": name})
         if metric.margin and not metric.direction:
-            yield margin_without_direction(name)
-
-
-@note
-def no_effect_on_workloads(key: str) -> str:
-    return f"`{key}` has no effect: each workload is a comparison of its own."
-
-
-@note
-def no_effect_without_command(key: str) -> str:
-    return f"`{key}` has no effect without a `command`."
-
-
-@note
-def tag_without_values(tag: str) -> str:
-    return f"There are no slices by {tag}: no item or trial has a value of it."
-
-
-@note
-def too_many_slices(tag: str, values: int) -> str:
-    return f"There are no slices by {tag}: it has {values:,} values, and the most is {MOST_SLICES}."
-
-
-@note
-def too_many_cells(first: str, second: str, cells: int) -> str:
-    size = f"it has {cells:,} cells, and the most is {MOST_SLICES}"
-    return f"There is no table of {first} by {second}: {size}."
-
-
-@note
-def axis_values_not_numbers(axis: str, values: Some) -> str:
-    return f"`axis` leaves out the values of {axis} that are not numbers: {values}."
-
-
-@note
-def axis_shared_by_workloads(axis: str) -> str:
-    return (
-        f"`axis` gives no curve, since several workloads share a value of {axis}. "
-        "Add the tag that tells them apart to `slices`."
-    )
-
-
-@note
-def axis_without_curve(axis: str) -> str:
-    return f"`axis` gives no curve, since no arm has a score at two numeric values of {axis}."
-
-
-@note
-def no_worst_score() -> str:
-    return "`errors: fail` has no effect: no metric has a `range` to give the worst score."
-
-
-@note
-def timings_not_weighted(metrics: Some) -> str:
-    return f"`average` does not weight times and percentiles: {metrics}."
-
-
-@note
-def t_interval_needs_mean(metric: str) -> str:
-    return f"`interval: t` has no effect on {metric}, which is not a mean over items."
-
-
-@note
-def t_interval_only_on_slices(metric: str) -> str:
-    return f"`interval: t` has no effect on {metric} as an average, only on its slices."
-
-
-@note
-def margin_without_direction(metric: str) -> str:
-    return f"`margin` has no effect on {metric}, which has no `better`."
+            text = f"`margin` has no effect on {name}, which has no `better`."
+            yield Note(text, "margin-without-direction", {"metric": name})

@@ -1,4 +1,4 @@
-"""A judge's scores against trusted labels: its error rates, its favour, and the corrected mean."""
+"""Compares a judge's scores with trusted labels, to estimate its bias and correct for it."""
 
 import math
 from dataclasses import replace
@@ -41,9 +41,7 @@ def unpaired_favour(baseline: Estimate, arm: Estimate) -> Estimate:
     value = arm.value - baseline.value
     if None in (baseline.low, baseline.high, arm.low, arm.high):
         return Estimate(value, None, None, "unpaired")
-    (base_below, base_above), (below, above) = (
-        (each.value - (each.low or 0), (each.high or 0) - each.value) for each in (baseline, arm)
-    )
+    (base_below, base_above), (below, above) = baseline.reach, arm.reach
     low, high = value - math.hypot(below, base_above), value + math.hypot(above, base_below)
     return Estimate(value, low, high, "unpaired")
 
@@ -91,7 +89,7 @@ def _corrected(
     weights: Floats | None,
     shares: Floats | None,
 ) -> Estimate:
-    """Prediction-powered inference (PPI++), with two made-up items that the judge got wrong.
+    """Apply prediction-powered inference (PPI++), with two made-up items that were misjudged.
 
     Without them, a judge that happens to match every label would get an interval of no width.
     They weigh as much as any item does.

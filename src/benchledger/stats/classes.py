@@ -1,4 +1,4 @@
-"""Precision, recall, F1 and AUC, each with a score for every trial whose mean is the metric."""
+"""Computes precision, recall, F1 and AUC, and scores for the trials whose mean is the metric."""
 
 import math
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Tail areas of the normal, t and binomial distributions, and the intervals built on them."""
+"""Gives tail areas of the normal, t and binomial distributions, and t intervals."""
 
 import math
 from functools import lru_cache
@@ -14,7 +14,7 @@ def normal_p(z: float) -> float:
 
 
 def t_p(t: float, degrees: float) -> float:
-    """The two-sided p. Infinite degrees of freedom give the normal's."""
+    """Give the two-sided p. Infinite degrees of freedom give the normal's."""
     if math.isinf(degrees):
         return normal_p(t)
     from scipy.special import stdtr
@@ -32,7 +32,7 @@ def t_critical(degrees: float) -> float:
 
 
 def at_most(k: int, n: int, q: float) -> float:
-    """P(B <= k) for B ~ Binomial(n, q)."""
+    """Give P(B <= k) for B ~ Binomial(n, q)."""
     if not 0 <= k < n:
         return float(k >= n)
     from scipy.special import betainc
@@ -41,14 +41,14 @@ def at_most(k: int, n: int, q: float) -> float:
 
 
 def at_least(k: int, n: int, q: float) -> float:
-    """P(B >= k) for B ~ Binomial(n, q)."""
+    """Give P(B >= k) for B ~ Binomial(n, q)."""
     return at_most(n - k, n, 1 - q)
 
 
 def t_estimate(
     centre: float, variance: float, degrees: float, method: str, bounds: Bounds = UNBOUNDED
 ) -> Estimate:
-    """centre ± t·sqrt(variance) within the bounds; no interval without variance or degrees."""
+    """Give centre ± t·sqrt(variance) within the bounds. An interval needs variance and degrees."""
     if degrees <= 0 or not 0 < variance < math.inf:
         return Estimate(centre, None, None, method)
     error = math.sqrt(variance)

@@ -1,4 +1,4 @@
-"""A value with its 95% interval and the test that agrees with that interval."""
+"""Defines `Estimate`: a value, its 95% interval, and a test that agrees with the interval."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -34,6 +34,28 @@ class Estimate:
     def p(self) -> float | None:
         return None if self.p_at is None else self.p_at(0.0)
 
+    @property
+    def excludes_zero(self) -> bool:
+        return (self.low or 0) > 0 or (self.high or 0) < 0
+
+    @property
+    def half_width(self) -> float | None:
+        return None if self.low is None or self.high is None else (self.high - self.low) / 2
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """How far the interval, which must exist, reaches below and above the value."""
+        assert self.low is not None and self.high is not None
+        return self.value - self.low, self.high - self.value
+
+
+def moved(estimate: Estimate, by: float) -> Estimate:
+    """Add a constant to an estimate, to its interval and to the values that it tests."""
+    value, low, high, p_at = estimate.value + by, estimate.low, estimate.high, estimate.p_at
+    if low is None or high is None or p_at is None:
+        return replace(estimate, value=value)
+    return Estimate(value, low + by, high + by, estimate.method, lambda theta: p_at(theta - by))
+
 
 def union(first: Estimate, second: Estimate) -> Estimate:
     """Widen the first estimate to cover the second's interval too, and take the larger p."""
@@ -52,9 +74,5 @@ def within(estimate: Estimate, bounds: Bounds | None) -> Estimate:
     if bounds is None or low is None or high is None or p_at is None:
         return estimate
     least, most = bounds
-    return replace(
-        estimate,
-        low=max(low, least),
-        high=min(high, most),
-        p_at=lambda theta: p_at(theta) if least <= theta <= most else 0.0,
-    )
+    cut = replace(estimate, low=max(low, least), high=min(high, most))
+    return replace(cut, p_at=lambda theta: p_at(theta) if least <= theta <= most else 0.0)

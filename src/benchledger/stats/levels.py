@@ -1,4 +1,4 @@
-"""One arm's level, from one score per item."""
+"""Estimates one arm's level from one score for each item."""
 
 import math
 from collections import Counter
@@ -25,7 +25,7 @@ def bounded_level(scores: Floats, lo: float, hi: float) -> Estimate:
 
 
 def t_level(scores: Floats) -> Estimate:
-    """The mean with its t interval; none when the scores are all the same."""
+    """Estimate the mean with a t interval. Scores that are all the same give no interval."""
     return t_difference(scores)
 
 
@@ -45,20 +45,20 @@ def wilson(successes: float, n: float) -> Estimate:
 
 
 def padded_moments(sample: Floats, lo: float, hi: float) -> tuple[float, float]:
-    """The mean of an ordered sample with both bounds added, and that mean's variance."""
+    """Give the mean of an ordered sample with both bounds added, and that mean's variance."""
     padded = np.concatenate(([lo], sample, [hi]))
     centre = float(padded.mean())
     return centre, float(np.square(padded - centre).sum()) / padded.size**2
 
 
 def pass_at_k(successes: Ints, attempts: Ints, k: int) -> float | None:
-    """The chance that any of k attempts passes; None when an item has fewer than k."""
+    """Give the chance that any of k attempts passes, or None if an item has fewer than k."""
     all_fail = pass_all_k(np.subtract(attempts, successes), attempts, k)
     return None if all_fail is None else 1 - all_fail
 
 
 def pass_all_k(successes: Ints, attempts: Ints, k: int) -> float | None:
-    """The chance that all of k attempts pass; None when an item has fewer than k."""
+    """Give the chance that all of k attempts pass, or None if an item has fewer than k."""
     tallies = Counter(zip(map(int, successes), map(int, attempts), strict=True))
     if not tallies or any(tried < k for _, tried in tallies):
         return None

@@ -1,4 +1,4 @@
-"""How far a mean moves when nothing has changed."""
+"""Measures how far a mean moves when nothing has changed."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class Drift:
 
 
 UNMEASURED = Noise(None, 0.0, "unmeasured")
-_DETERMINISTIC = Noise(0.0, 0.0, "deterministic")
+DETERMINISTIC = Noise(0.0, 0.0, "deterministic")
 
 
 def noise_from_runs(arms: Sequence[Floats]) -> Noise:
@@ -45,7 +45,7 @@ def noise_from_runs(arms: Sequence[Floats]) -> Noise:
     observed = total(np.square(run_moves)) / degrees
     predicted = total(np.square(deviations)) / (degrees * deviations.shape[1] ** 2)
     if predicted == 0:
-        return _DETERMINISTIC
+        return DETERMINISTIC
     excess = 0.0 if math.isclose(observed, predicted) else max(0.0, observed - predicted)
     floor = math.sqrt(2 * max(observed, predicted))
     return Noise(floor, excess * sum(1 / len(runs) for runs in arms), "runs")
@@ -61,7 +61,7 @@ def noise_from_repeats(arms: Sequence[tuple[Floats, Ints]]) -> Noise:
         typical = total(variances[repeated]) / int(repeated.sum())
         predicted += total(np.where(repeated, variances, typical) / counts) / counts.size**2
     if predicted == 0:
-        return _DETERMINISTIC
+        return DETERMINISTIC
     return Noise(math.sqrt(2 * predicted / len(arms)), 0.0, "repeats")
 
 

@@ -1,4 +1,4 @@
-"""The mean of paired differences, one per item."""
+"""Estimates the mean of paired differences, one for each item."""
 
 import math
 from dataclasses import replace
@@ -15,7 +15,7 @@ MIN_CLUSTERS = 5
 
 
 def score_difference(d: Floats, span: float, run_variance: float = 0.0) -> Estimate:
-    """The score interval for differences in [−span, span]; Tango's, for pass/fail pairs."""
+    """Give the score interval for differences in [−span, span]. For pass/fail it is Tango's."""
     span = float(span)
     sample = ordered(d)
     if max(-sample[0], sample[-1]) > span * (1 + 1e-9):
@@ -37,7 +37,7 @@ def score_difference(d: Floats, span: float, run_variance: float = 0.0) -> Estim
 
 
 def t_difference(d: Floats, run_variance: float = 0.0) -> Estimate:
-    """The t interval. Differences that are all the same, or only one, give no interval."""
+    """Give the t interval. Differences that are all the same, or only one, give no interval."""
     sample = ordered(d)
     spread = variance(sample)
     if spread == 0:
@@ -48,17 +48,17 @@ def t_difference(d: Floats, run_variance: float = 0.0) -> Estimate:
 def clustered(
     estimate: Estimate,
     d: Floats,
-    groups: Ints,
+    groups: Ints | None,
     run_variance: float = 0.0,
     span: float | None = None,
     *,
     bounds: Bounds | None = None,
 ) -> Estimate:
-    """The union of an estimate of mean(d) with the leave-one-group-out jackknife's.
+    """Widen an estimate of mean(d) to the leave-one-group-out interval, if there are groups.
 
     For a level, pass the scores as `d` and the metric's `bounds` in place of `span`.
     """
-    labels, group_of = np.unique(groups, return_inverse=True)
+    labels, group_of = np.unique([] if groups is None else groups, return_inverse=True)
     if labels.size < MIN_CLUSTERS or estimate.low is None:
         return estimate
     method = f"{estimate.method}+cluster"
@@ -68,15 +68,16 @@ def clustered(
     return replace(union(estimate, jackknife), method=method)
 
 
-def clustered_level(level: Estimate, scores: Floats, groups: Ints) -> Estimate:
+def clustered_level(level: Estimate, scores: Floats, groups: Ints | None) -> Estimate:
     """Widen a lopsided interval, such as Wilson's, by as much as clusters widen a t interval."""
+    if groups is None:
+        return level
     by_item = t_difference(scores)
     by_group, p_at = clustered(by_item, scores, groups), level.p_at
     if by_item.high is None or by_group.high is None or p_at is None:
         return level
-    assert level.low is not None and level.high is not None
-    value, factor = level.value, (by_group.high - by_group.value) / (by_item.high - by_item.value)
-    low, high = (value + (end - value) * factor for end in (level.low, level.high))
+    value, factor, (below, above) = level.value, by_group.reach[1] / by_item.reach[1], level.reach
+    low, high = value - below * factor, value + above * factor
     wide = Estimate(value, low, high, level.method, lambda x: p_at(value + (x - value) / factor))
     return clustered(wide, scores, groups)
 
@@ -85,11 +86,11 @@ def resolvable_effect(
     d: Floats, floor: float | None, run_variance: float, estimate: Estimate
 ) -> float | None:
     """Give the smallest true effect that these items could have distinguished from none."""
-    if estimate.low is None or estimate.high is None:
+    if estimate.half_width is None:
         return None
     sample = ordered(d)
     error = math.sqrt(variance(sample) / sample.size + run_variance)
-    return max(floor or 0.0, POWER_FACTOR * error, (estimate.high - estimate.low) / 2)
+    return max(floor or 0.0, POWER_FACTOR * error, estimate.half_width)
 
 
 def _jackknife_variance(d: Floats, group_of: Ints, centre: float) -> float:

@@ -1,4 +1,4 @@
-"""Order statistics of all the differences between two samples, without building their table."""
+"""Finds order statistics of all differences between two samples, without listing them all."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def ranked_differences(base: Floats, arm: Floats, ranks: list[int], fuzz: float) -> list[float]:
-    """The values at these 0-based ranks among every arm[i] − base[j], for ordered samples."""
+    """Give the values at these 0-based ranks among every arm[i] − base[j], for ordered samples."""
     if base.size * arm.size <= _SMALL_TABLE:
         values = np.sort(np.subtract.outer(arm, base), axis=None)[ranks].tolist()
     else:
@@ -22,7 +22,7 @@ def ranked_differences(base: Floats, arm: Floats, ranks: list[int], fuzz: float)
 
 
 def _select(rows: Floats, columns: Floats, rank: int, fuzz: float) -> float:
-    """Narrows each row's window of candidate sums around the rank until few are left."""
+    """Narrow each row's window of candidate sums around the rank until few are left."""
     start: Ints = np.zeros(rows.size, dtype=np.int64)
     stop: Ints = np.full(rows.size, columns.size, dtype=np.int64)
     steps = np.arange(_PROBES)
@@ -42,7 +42,7 @@ def _select(rows: Floats, columns: Floats, rank: int, fuzz: float) -> float:
 
 
 def _candidates(rows: Floats, columns: Floats, start: Ints, stop: Ints, places: Ints) -> Floats:
-    """The sorted sums at these places of the windows laid end to end."""
+    """Give the sorted sums at these places of the windows laid end to end."""
     ends: Ints = (stop - start).cumsum()
     row = ends.searchsorted(places, "right")
     column: Ints = stop[row] - (ends[row] - places)

@@ -1,4 +1,4 @@
-"""How much data an effect needs to be found four times in five."""
+"""Works out how much data an effect needs to be found four times in five."""
 
 import math
 
@@ -26,7 +26,7 @@ def repeats_needed(
     span: float | None,
     run_variance: float = 0.0,
 ) -> int | None:
-    """Repeats per item and arm; None when no number of them is enough for these items.
+    """Give the repeats that each item needs in each arm, or None if no number is enough.
 
     With k repeats an item's difference has variance `between_item_variance + within_variance/k`,
     so `within_variance` is the sum of the two arms' variances between repeats.

@@ -1,4 +1,4 @@
-"""Quantiles, with limits that are order statistics and assume no distribution."""
+"""Estimates quantiles, with limits that are order statistics and assume no distribution."""
 
 import math
 from bisect import bisect_left
@@ -16,12 +16,14 @@ _METHOD = "order-statistics"
 
 
 def samples_needed(q: float) -> int:
-    """The fewest samples that give the q-quantile both its limits."""
+    """Count the fewest samples that give the q-quantile both its limits."""
     return math.ceil(math.log(ALPHA / 2) / math.log(max(q, 1 - q)))
 
 
-def independent_size(values: Floats, groups: Ints, q: float) -> int:
+def independent_size(values: Floats, groups: Ints | None, q: float) -> int:
     """Give how many independent values would locate the quantile as well as these groups do."""
+    if groups is None:
+        return values.size
     labels, group_of = np.unique(groups, return_inverse=True)
     sides = np.sign(values - np.quantile(values, q))
     sides -= sides.mean()
@@ -35,7 +37,7 @@ def independent_size(values: Floats, groups: Ints, q: float) -> int:
 
 
 def quantile_level(times: Floats, q: float) -> Estimate:
-    """The linearly interpolated quantile; no interval under `samples_needed(q)`."""
+    """Estimate the interpolated quantile. Fewer than `samples_needed(q)` give no interval."""
     sample = ordered(times)
     n = sample.size
     place = (n - 1) * q
@@ -45,7 +47,7 @@ def quantile_level(times: Floats, q: float) -> Estimate:
         return Estimate(value, None, None, _METHOD)
 
     def p_at(theta: float) -> float:
-        # A value equal to theta speaks for it, as it does in the interval.
+        # A value equal to theta counts in its favour, as it does in the interval.
         slack = fuzz(np.array([theta]))
         up_to = int(sample.searchsorted(theta + slack, "right"))
         under = int(sample.searchsorted(theta - slack))
@@ -56,7 +58,7 @@ def quantile_level(times: Floats, q: float) -> Estimate:
 
 
 def tail_ratio(base: Floats, arm: Floats, q: float) -> Estimate:
-    """The log of the ratio of two q-quantiles, each limit from the arms' opposite limits."""
+    """Estimate the log ratio of two q-quantiles. Each limit pairs the arms' opposite limits."""
     before, after = quantile_level(base, q), quantile_level(arm, q)
     value = _log_ratio(before.value, after.value)
     if before.low is None or before.high is None or after.low is None or after.high is None:
@@ -81,7 +83,7 @@ def _limit_indices(n: int, q: float) -> tuple[int, int]:
 
 
 def _level_that_separates(under: Floats, over: Floats, q: float) -> float:
-    """The smallest α at which the interval of `over` lies wholly above that of `under`."""
+    """Find the smallest α at which the interval of `over` lies wholly above that of `under`."""
 
     def over_level(i: int) -> float:
         return 2 * at_most(i, over.size, q)

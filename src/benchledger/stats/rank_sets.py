@@ -1,4 +1,4 @@
-"""The ranks that each of several systems could hold, all at once (Mogstad and others, 2024)."""
+"""Finds the ranks that several systems could hold, all at once (Mogstad and others, 2024)."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from benchledger.stats.holm import holm
 
 
 def rank_sets(size: int, leads: Mapping[tuple[int, int], float]) -> list[tuple[int, int]]:
-    """Each system's best and worst rank, from the two-sided p of each (ahead, behind) pair.
+    """Give each system's best and worst rank, from the two-sided p of each (ahead, behind) pair.
 
     Every ordered pair is a one-sided test, and Holm corrects them all. A pair that is left out,
     as the reverse of each lead is, shows nothing.

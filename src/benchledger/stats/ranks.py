@@ -1,30 +1,76 @@
-"""The Hodges–Lehmann shift between two samples, with Mann–Whitney limits."""
+"""Estimates the Hodges–Lehmann shift between two samples, with Mann–Whitney limits."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from benchledger.stats import ALPHA
-from benchledger.stats.distributions import normal_p
+from benchledger.stats.distributions import normal_p, t_critical, t_p
 from benchledger.stats.estimate import Estimate, Floats, Z
 from benchledger.stats.pairwise import ranked_differences
-from benchledger.stats.sample import fuzz, ordered
+from benchledger.stats.sample import fuzz, ordered, sums_by
 
 MIN_SAMPLES = 5
 _EXACT_BELOW = 50
-_METHOD = "hodges-lehmann"
+METHOD = "hodges-lehmann"
+METHOD_IN_TURNS = "hodges-lehmann-in-turns"
 
 
 def hodges_lehmann_shift(base: Floats, arm: Floats) -> Estimate:
-    """The median of all differences arm − base; no interval under five samples a side."""
+    """Give the median of all differences arm − base. An interval needs five samples a side."""
     test = _MannWhitney(ordered(base), ordered(arm))
     middle = [(test.pairs - 1) // 2, test.pairs // 2]
     if min(len(base), len(arm)) < MIN_SAMPLES:
-        return Estimate(sum(test.differences(middle)) / 2, None, None, _METHOD)
+        return Estimate(sum(test.differences(middle)) / 2, None, None, METHOD)
     outside = test.largest_rejected_count()
     low, high, *centre = test.differences([outside, test.pairs - 1 - outside, *middle])
-    return Estimate(sum(centre) / 2, low, high, _METHOD, test.p_at)
+    return Estimate(sum(centre) / 2, low, high, METHOD, test.p_at)
+
+
+def shift_in_turns(base: Sequence[Floats], arm: Sequence[Floats], usual: Estimate) -> Estimate:
+    """Estimate the shift from runs made in turn, or give `usual` if they are few or all tie.
+
+    A busy machine makes a few trials several times slower. That scatters the runs' medians, but
+    hardly moves this shift. So the interval comes from how the ranks vary between pairs of
+    neighbouring runs, which also cancels whatever slows both runs of a pair.
+    """
+    runs = [sum(run.size > 0 for run in side) for side in (base, arm)]
+    if min(runs) < MIN_SAMPLES or (usual_p := usual.p_at) is None:
+        return usual
+    before, after = ordered(np.concatenate(base)), ordered(np.concatenate(arm))
+    pairs, rounding, degrees = before.size * after.size, fuzz(before, after), min(runs) - 1
+    level = [run - usual.value for run in arm]
+    shares = _rank_shares(level, base, rounding) - _rank_shares(base, level, rounding)
+    # This is the standard error of the share of all pairs in which the arm's trial is the larger.
+    if (error := math.sqrt(shares.size * shares.var(ddof=1))) <= rounding:
+        return usual
+
+    def p_at(theta: float) -> float:
+        above, not_below = _pairs_above(before, after - theta, rounding)
+        fewer = min(not_below, pairs - above)
+        p = t_p(max(0.5 - fewer / pairs, 0.0) / error, degrees)
+        # Beyond the last difference, ranks cannot tell near from far.
+        return p if fewer else min(p, 2 / math.comb(sum(runs), runs[0]), usual_p(theta))
+
+    outside = max(math.ceil(pairs * (0.5 - t_critical(degrees) * error)) - 1, 0)
+    low, high = ranked_differences(before, after, [outside, pairs - 1 - outside], rounding)
+    return Estimate(usual.value, low, high, METHOD_IN_TURNS, p_at)
+
+
+def _rank_shares(runs: Sequence[Floats], others: Sequence[Floats], rounding: float) -> Floats:
+    """Give what each run adds to its side's mean rank among the other side's trials."""
+    among, trials = ordered(np.concatenate(others)), np.concatenate(runs)
+    places = among.searchsorted(trials - rounding) + among.searchsorted(trials + rounding, "right")
+    run_of = np.repeat(np.arange(len(runs)), [run.size for run in runs])
+    return sums_by(run_of, places - places.mean(), len(runs)) / (2 * among.size * trials.size)
+
+
+def _pairs_above(base: Floats, arm: Floats, rounding: float) -> tuple[int, int]:
+    """Count the pairs in which the arm's value is the larger, without ties and then with them."""
+    above = base.searchsorted(arm - rounding).sum()
+    return int(above), int(base.searchsorted(arm + rounding, "right").sum())
 
 
 class _MannWhitney:
@@ -39,15 +85,13 @@ class _MannWhitney:
         return ranked_differences(self._base, self._arm, ranks, self._fuzz)
 
     def largest_rejected_count(self) -> int:
-        """A shift is rejected when at most this many differences lie on one side of it."""
+        """Give the most differences that can lie on one side of a shift that is rejected."""
         if self._exact:
             return int((_exact_cdf(self._base.size, self._arm.size) < ALPHA / 2).sum()) - 1
         return math.floor((self.pairs - 1) / 2 - Z * self._deviation(self._ties_within))
 
     def p_at(self, theta: float) -> float:
-        shifted = self._arm - theta
-        above = int(self._base.searchsorted(shifted - self._fuzz).sum())
-        not_below = int(self._base.searchsorted(shifted + self._fuzz, "right").sum())
+        above, not_below = _pairs_above(self._base, self._arm - theta, self._fuzz)
         tied = not_below - above
         count = min(not_below, self.pairs - above)
         if self._exact:
@@ -71,7 +115,7 @@ class _MannWhitney:
         return self._ties(np.sort(np.concatenate((self._base, self._arm - theta))))
 
     def _ties(self, sample: Floats) -> float:
-        """The sum of t³ − t over the runs of t equal values in an ordered sample."""
+        """Sum t³ − t over the runs of t equal values in an ordered sample."""
         edges = np.flatnonzero(np.concatenate(([True], np.diff(sample) > self._fuzz, [True])))
         sizes = np.diff(edges).astype(np.float64)
         return float((sizes**3 - sizes).sum())
@@ -79,7 +123,7 @@ class _MannWhitney:
 
 @lru_cache(maxsize=256)
 def _exact_cdf(n: int, m: int) -> Floats:
-    """P(U <= u) for every u, from the coefficients of the Gaussian binomial."""
+    """Give P(U <= u) for every u, from the coefficients of the Gaussian binomial."""
     # Python's integers, because the counts outgrow a float's precision and then cancel.
     ways = np.zeros(n * m + 1, dtype=object)
     ways[0] = 1

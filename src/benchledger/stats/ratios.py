@@ -1,4 +1,4 @@
-"""A ratio of sums, such as word error rate, with the jackknife's interval."""
+"""Estimates a ratio of sums, such as word error rate, with the jackknife's interval."""
 
 import math
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ _MAX_STEPS = 200
 
 
 def crossing(rising: Callable[[float], float], low: float, high: float) -> float:
-    """Where an increasing function crosses 0, or the end of [low, high] nearest to that."""
+    """Find where an increasing function crosses 0, or the end of [low, high] nearest to that."""
     last, f_last = low, rising(low)
     if f_last >= 0:
         return low
@@ -45,7 +45,7 @@ def crossing(rising: Callable[[float], float], low: float, high: float) -> float
 def _interpolated_step(
     best: tuple[float, float], last: tuple[float, float], far: tuple[float, float]
 ) -> float:
-    """The step from `best` by inverse interpolation, or 0 where the last one gained nothing."""
+    """Give the step from `best` by inverse interpolation, or 0 if the last one gained nothing."""
     (x, fx), (y, fy), (z, fz) = best, last, far
     if abs(fx) >= abs(fy):
         return 0.0

@@ -1,4 +1,4 @@
-"""Sums that depend on neither the order of their terms nor rounding in the last bits."""
+"""Computes sums that do not depend on the order of their terms or on rounding."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _RELATIVE_SPREAD = 1e-10
 
 
 def ordered(values: Floats) -> Floats:
-    """A sorted copy, which must hold at least one number and only finite ones."""
+    """Sort a copy of the values, which must hold at least one number and only finite ones."""
     result = np.sort(np.asarray(values, dtype=np.float64))
     if result.size == 0 or not (np.isfinite(result[0]) and np.isfinite(result[-1])):
         raise ValueError("a sample needs at least one value, and only finite ones")
@@ -27,7 +27,7 @@ def fuzz(*samples: Floats) -> float:
 
 
 def differences(base: Floats, arm: Floats) -> Floats:
-    """`arm - base`, with exactly 0 where the two differ only by rounding."""
+    """Give `arm - base`, with exactly 0 where the two differ only by rounding."""
     gaps = np.subtract(arm, base, dtype=np.float64)
     size = np.maximum(np.abs(base), np.abs(arm))
     least = _least_fuzz(float(np.fmax.reduce(size, axis=None, initial=0.0)))
@@ -45,7 +45,7 @@ def sums_by(groups: Ints, values: Floats, size: int = 0) -> Floats:
 
 
 def mean(sample: Floats) -> float:
-    """The mean of an ordered sample; exactly 0 when its terms cancel."""
+    """Give the mean of an ordered sample. It is exactly 0 when the terms cancel."""
     value = float(sample.sum()) / sample.size
     size = float(np.abs(sample).mean())
     if abs(value) <= max(_RELATIVE_FUZZ * size, _least_fuzz(size)):
@@ -54,7 +54,7 @@ def mean(sample: Floats) -> float:
 
 
 def variance(sample: Floats) -> float:
-    """The sample variance of an ordered sample; exactly 0 when it is constant."""
+    """Give the variance of an ordered sample. It is exactly 0 when the sample is constant."""
     first, last = float(sample[0]), float(sample[-1])
     if last - first <= _RELATIVE_SPREAD * max(-first, last):
         return 0.0

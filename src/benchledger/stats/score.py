@@ -1,4 +1,4 @@
-"""The score test for the mean of bounded differences, on one side of their mean."""
+"""Runs the score test for the mean of bounded differences, on one side of their mean."""
 
 import math
 
@@ -32,7 +32,7 @@ class Side:
         self._max_tilted_gap = self._tilted(self._max_tilt)[0]
 
     def limit(self) -> float:
-        """The largest gap that the test accepts."""
+        """Find the largest gap that the test accepts."""
         k = Z * Z / self._n
         linear = k * self._room
         root = math.sqrt(linear**2 + 4 * (1 + k) * Z * Z * self._run_variance)
@@ -49,7 +49,7 @@ class Side:
         return self._z(*self._tilted(tilt))
 
     def _tilted(self, tilt: float) -> tuple[float, float]:
-        """The gap and the variance at this tilt."""
+        """Give the gap and the variance at this tilt."""
         spread = float((self._squares / (1 + tilt * self._deviations)).sum())
         scale = 1 + tilt * tilt * spread
         return tilt * spread / scale, spread / scale**2

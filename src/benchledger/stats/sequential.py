@@ -36,7 +36,7 @@ def widened(estimate: Estimate, check: int) -> Estimate:
 
 
 def loss_of_resolution(check: int) -> float:
-    """How many times larger an effect must be, to be resolved as surely as by one fixed test."""
+    """Give how many times larger an effect must be to be found as surely as by one fixed test."""
     return (POWER_FACTOR - Z + CRITICAL_Z[check - 1]) / POWER_FACTOR
 
 
@@ -54,7 +54,7 @@ def _z_of(p: float) -> float:
 
 
 def _limit(p_at: Callable[[float], float], inside: float, step: float) -> float:
-    """The last value that the test accepts, going on from `inside` in the direction of `step`."""
+    """Find the last value that the test accepts, going from `inside` in the direction of `step`."""
     if p_at(inside + step * _NEXT_TO) < ALPHA:
         return inside  # It is already at the end of the metric's range.
     reach = 1.0

@@ -1,4 +1,4 @@
-"""Where a series of measurements moved to a new level, after asv's penalised fit.
+"""Finds where a series of measurements moved to a new level, after asv's penalised fit.
 
 Spikes are clipped first, and the penalty allows for noise that is correlated from point to point.
 Slow drift reads as steps.
@@ -50,7 +50,7 @@ def find_steps(series: Floats) -> list[ChangePoint]:
 
 
 def _spread(values: Floats) -> float:
-    """The noise's standard deviation, from successive differences, which a step hardly moves."""
+    """Estimate the standard deviation from successive differences, which a step hardly moves."""
     moves = np.abs(np.diff(values))
     return 1.048 * float(np.median(moves)) or 0.886 * float(moves.mean())
 

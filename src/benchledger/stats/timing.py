@@ -1,4 +1,4 @@
-"""Comparisons of positive times. Every difference, and its `p_at`, is a log ratio."""
+"""Compares positive times. Every difference, and its `p_at`, is a log ratio."""
 
 import math
 from collections.abc import Sequence
@@ -7,26 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchledger.stats.distributions import t_critical, t_estimate, t_p
-from benchledger.stats.estimate import Estimate, Floats
-from benchledger.stats.quantiles import quantile_level, samples_needed, tail_ratio
+from benchledger.stats.estimate import Estimate, Floats, moved
+from benchledger.stats.quantiles import quantile_level
 from benchledger.stats.ranks import hodges_lehmann_shift
 from benchledger.stats.roots import crossing
 from benchledger.stats.sample import differences, mean, ordered, variance
 from benchledger.stats.unpaired import slice_contrast
-
-__all__ = [
-    "RunShift",
-    "hodges_lehmann_ratio",
-    "hodges_lehmann_shift",
-    "mean_ratio",
-    "paired_median_ratio",
-    "positive_times",
-    "quantile_level",
-    "run_shift",
-    "samples_needed",
-    "tail_ratio",
-    "widen",
-]
 
 # A difference of logs carries the rounding of both, and a time's log can be in the tens.
 _LOG_FUZZ = 1e-13
@@ -42,7 +28,7 @@ class RunShift:
 
 
 def positive_times(arrays: Sequence[Floats]) -> tuple[list[Floats], int]:
-    """The arrays with each 0 as half the smallest positive time, and how many there were.
+    """Replace each 0 with half the smallest positive time, and count the zeros.
 
     When every time is 0 they all become 1: any common value gives the same ratios.
     """
@@ -54,18 +40,18 @@ def positive_times(arrays: Sequence[Floats]) -> tuple[list[Floats], int]:
 
 
 def paired_median_ratio(log_ratios: Floats) -> Estimate:
-    """The typical change per item, with the sign test; no interval under six items."""
+    """Estimate the typical change per item with the sign test. An interval needs six items."""
     cleaned = np.where(np.abs(log_ratios) <= _LOG_FUZZ, 0.0, log_ratios)
     return replace(quantile_level(cleaned, 0.5), method="sign")
 
 
 def hodges_lehmann_ratio(base: Floats, arm: Floats) -> Estimate:
-    """The median log ratio over all pairs of one sample from each arm."""
+    """Estimate the median log ratio over all pairs of one sample from each arm."""
     return hodges_lehmann_shift(np.log(base), np.log(arm))
 
 
 def mean_ratio(base: Floats, arm: Floats, paired: bool) -> Estimate:
-    """The log of the ratio of the means, with the delta method's t interval."""
+    """Estimate the log of the ratio of the means, with the delta method's t interval."""
     base_mean, arm_mean = mean(ordered(base)), mean(ordered(arm))
     value = math.log(arm_mean / base_mean)
     value = 0.0 if abs(value) <= _LOG_FUZZ else value
@@ -73,10 +59,7 @@ def mean_ratio(base: Floats, arm: Floats, paired: bool) -> Estimate:
         residuals = ordered(differences(base / base_mean, arm / arm_mean))
         return t_estimate(value, variance(residuals) / base.size, base.size - 1, "delta-t")
     around_zero = slice_contrast(arm / arm_mean, base / base_mean, None)
-    low, high, p_at = around_zero.low, around_zero.high, around_zero.p_at
-    if low is None or high is None or p_at is None:
-        return Estimate(value, None, None, "delta-t")
-    return Estimate(value, value + low, value + high, "delta-t", lambda theta: p_at(theta - value))
+    return replace(moved(around_zero, value), value=value, method="delta-t")
 
 
 def run_shift(arms: Sequence[Floats]) -> RunShift | None:
@@ -110,3 +93,15 @@ def widen(estimate: Estimate, shift: RunShift | None) -> Estimate:
     low = value - math.hypot(value - low, shift.half_width)
     high = value + math.hypot(high - value, shift.half_width)
     return Estimate(value, low, high, estimate.method, p_at)
+
+
+def widen_level(level: Estimate, shift: RunShift | None) -> Estimate:
+    """Widen a level, which is in the metric's own unit, by the runs' shift in logs."""
+    value, low, high = level.value, level.low, level.high
+    if low is None or high is None or shift is None or value <= 0:
+        return level if low is None else replace(level, low=max(low, 0.0))
+
+    def stretch(limit: float) -> float:
+        return math.exp(min(math.hypot(math.log(limit / value), shift.half_width), 100))
+
+    return replace(level, low=value / stretch(low) if low > 0 else 0.0, high=value * stretch(high))

@@ -1,4 +1,4 @@
-"""Differences between two samples that share no items."""
+"""Estimates differences between two samples that share no items."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _LARGEST_Z = 38.0
 
 
 def newcombe(successes_base: int, n_base: int, successes_arm: int, n_arm: int) -> Estimate:
-    """The arm's pass rate minus the baseline's, with Newcombe's hybrid score interval."""
+    """Estimate the arm's pass rate minus the baseline's, with Newcombe's hybrid score interval."""
     base, arm = successes_base / n_base, successes_arm / n_arm
     value = float(arm - base)
 
@@ -38,7 +38,7 @@ def newcombe(successes_base: int, n_base: int, successes_arm: int, n_arm: int) -
 def slice_contrast(
     a: Floats, b: Floats, bounds: Bounds | None, run_variance: float = 0.0
 ) -> Estimate:
-    """mean(a) − mean(b) for two disjoint sets of items; no interval under two items a side."""
+    """Estimate mean(a) − mean(b) for disjoint sets of items. An interval needs two a side."""
     a, b = ordered(a), ordered(b)
     value = float(differences(np.array([mean(b)]), np.array([mean(a)]))[0])
     method = "welch" if bounds is None else "padded-z"
@@ -51,7 +51,7 @@ def slice_contrast(
 def stratified_contrast(
     a: Floats, a_strata: Ints, b: Floats, b_strata: Ints, bounds: Bounds | None
 ) -> Estimate | None:
-    """The weighted contrast within strata; None when none has two items a side.
+    """Estimate the weighted contrast within strata, or None if none has two items a side.
 
     With bounds, the value is the contrast of padded means, which small strata pull towards 0.
     """
@@ -89,7 +89,7 @@ def _moments(sample: Floats, bounds: Bounds | None) -> tuple[float, float]:
 
 
 def _by_stratum(scores: Floats, strata: Ints) -> dict[int, Floats]:
-    """The ordered scores of each stratum that has enough of them."""
+    """Give the ordered scores of each stratum that has enough of them."""
     labels, starts, sizes = np.unique(np.sort(strata), return_index=True, return_counts=True)
     grouped = scores[np.argsort(strata)]
     enough = sizes >= _MIN_ITEMS
@@ -100,7 +100,7 @@ def _by_stratum(scores: Floats, strata: Ints) -> dict[int, Floats]:
 
 
 def _wilson_drop(rate: float, n: int, z: float) -> float:
-    """How far Wilson's lower limit lies below the rate."""
+    """Give how far Wilson's lower limit lies below the rate."""
     if rate == 0:
         return 0.0
     k = z * z / n

@@ -1,4 +1,4 @@
-"""The weighted mean of several groups' means, such as the datasets of a suite."""
+"""Estimates the weighted mean of several groups' means, such as the datasets of a suite."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def weighted_mean(
     run_variance: float = 0.0,
     bounds: Bounds = UNBOUNDED,
 ) -> Estimate:
-    """With Welch's t interval. The weights sum to 1.
+    """Estimate the mean with Welch's t interval. The weights sum to 1.
 
     Given the metric's `span`, the group whose items weigh most is allowed two extreme items that
     its sample missed, so that groups which happen not to vary never give an interval of no width.

@@ -1,13 +1,14 @@
-"""Caveats on planned trials that are missing, skipped, errored or empty."""
+"""Finds trials that are missing, skipped, errored or empty, or that are not fresh attempts."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 
-from benchledger.analysis.aligned import AlignedRound
-from benchledger.analysis.rows import QuestionRows
+from benchledger.analysis.aligned import AlignedRound, RunRows
+from benchledger.analysis.caveats import public
+from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.core import numbers
 from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
@@ -18,50 +19,58 @@ from benchledger.stats.estimate import Floats
 from benchledger.stats.paired import score_difference
 from benchledger.stats.sample import differences
 from benchledger.stats.unpaired import newcombe
-from benchledger.trials.columns import OK, REASON, STATUS, UNGRADED, UNPRICED
+from benchledger.trials.columns import CACHED, OK, REASON, STATUS, UNGRADED, UNPRICED
 
-_Scoring = Literal["excluded", "worst", "kept"]
+_FATES = {
+    "excluded": "are left out",
+    "worst": "take the worst score",
+    "kept": "keep the scores that they got",
+}
 
 
-def absence_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
+def absence_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
     """Find rows that an arm lacks or should not have. These affect every slice of the arm."""
+    aligned = rows.aligned
     for arm in arms:
-        runs = aligned.runs_of(arm)
-        irregular = [run for run in runs if not run.is_regular]
-        absent = np.zeros(aligned.size, dtype=np.int64)
-        for run in irregular:
+        runs, absent = aligned.runs_of(arm), np.zeros(aligned.size, dtype=np.int64)
+        for run in runs:
             absent += (run.planned_per_item - run.rows_per_item) * ~aligned.excused
-        if irregular and absent.any():
+        if absent.any():
             yield missing_rows(arm, int(absent.sum()), some(aligned.names(absent > 0)))
         if unplanned := sorted({item for run in runs for item in run.unplanned.to_list()}):
             yield unplanned_rows(arm, some(unplanned))
         for run in runs:
-            facts, rows = run.record.harness, run.item.size + len(run.unplanned)
+            facts, n = run.record.harness, run.item.size + len(run.unplanned)
             harness, position = facts.name or "The harness", run.record.position
-            if facts.planned_trials is not None and facts.planned_trials != rows:
-                yield other_total_planned(arm, position, harness, facts.planned_trials, rows)
+            if facts.planned_trials not in (None, n):
+                yield other_total_planned(arm, position, harness, facts.planned_trials or 0, n)
             if facts.complete is False:
                 yield run_unfinished(arm, position, harness)
-            if run.is_regular or aligned.workloads or absent.any():
-                continue
             present = run.rows_per_item[run.rows_per_item > 0]
-            if present.size and np.ptp(present):
-                yield uneven_repeats(arm, run.item.size, present.size)
+            if rows.is_paired and not absent.any() and present.size and np.ptp(present):
+                n, items = run.item.size, present.size
+                cover = f"{counted(n, 'row')} of {arm} cover {items:,} items"
+                text = f"{cover}: an item's repeats are averaged first."
+                fields = {"arm": arm, "rows": n, "items": items}
+                yield public.note(RuleId.DENOMINATOR, "uneven-repeats", text, **fields)
 
 
-def skip_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
+def skip_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
+    aligned = rows.aligned
     for arm in arms:
         runs = aligned.runs_of(arm)
         for record in aligned.skipped_runs(arm):
             made = run_skipped(arm, record.position, record.reason)
             yield made.at("warn") if runs and record.reason else made
-        skipped = [(run, run.trials[REASON].filter(run.skipped)) for run in runs if run.has_skips]
-        if silent := sum(reasons.null_count() for _, reasons in skipped):
-            yield skipped_without_reason(arm, silent)
+        reasons = [run.trials[REASON].filter(run.skipped) for run in runs]
+        if n := sum(each.null_count() for each in reasons):
+            text = f"{arm} skipped {counted(n, 'trial')} with no reason."
+            yield public.block(RuleId.SKIPS, "skipped-without-reason", text, arm=arm, trials=n)
         elif runs and all(run.skipped.all() for run in runs):
-            yield all_skipped(arm)
-        elif own := sum(int((r.skipped & ~aligned.excused[r.item]).sum()) for r, _ in skipped):
-            yield skipped_by_one_run(arm, own, _commonest([reasons for _, reasons in skipped]))
+            text = f"Every trial of {arm} was skipped."
+            yield public.block(RuleId.SKIPS, "all-skipped", text, arm=arm)
+        elif n := sum(int((~aligned.excused[run.item[run.skipped]]).sum()) for run in runs):
+            yield skipped_by_one_run(arm, n, _commonest(reasons))
     if aligned.excused.any():
         first = aligned.runs[0]
         reason = _commonest([first.trials[REASON].filter(aligned.excused[first.item])])
@@ -71,60 +80,55 @@ def skip_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]
 
 def gap_caveats(rows: QuestionRows) -> Iterator[Caveat]:
     """Find errors and empty values among one result's own trials."""
-    aligned, metric = rows.round_rows.aligned, rows.question.metric
     for arm, counts in rows.counts.items():
         parts = [part for part in rows.parts if part.arm == arm]
         if empty := sum(part.empty for part in parts):
             yield from _why_empty(rows, arm, empty)
-        if counts.errored:
-            runs = aligned.runs_of(arm)
+        if n := counts.errored:
+            runs = rows.aligned.runs_of(arm)
             reason = _commonest([run.trials[REASON].filter(run.errored) for run in runs])
-            scoring: _Scoring = "excluded" if rows.filling.errors is None else "worst"
-            if not any(part.blank_errors for part in parts):
-                scoring = "kept"
-            yield errored_trials(arm, metric, counts.errored, counts.planned, scoring, reason)
-    if len(rows.counts) > 1:
-        yield from _lopsided_errors(rows)
+            scoring = "excluded" if rows.filling.errors is None else "worst"
+            scoring = scoring if any(part.blank_errors for part in parts) else "kept"
+            yield errored_trials(arm, rows.question.metric, n, counts.planned, scoring, reason)
+    tried = {arm: (c.errored, c.scored + c.errored) for arm, c in rows.counts.items()}
+    errored, attempted = zip(*tried.values(), strict=True)
+    if len(tried) < 2 or not any(errored) or not all(attempted):
+        return
+    first, second = tried.values()
+    p = _p_of_errors_by_item(rows) if rows.estimator.is_paired else newcombe(*first, *second).p
+    if p is not None and p < ALPHA:
+        shares = " against ".join(f"{n:,} of {of:,} in {arm}" for arm, (n, of) in tried.items())
+        text = f"The arms error at different rates: {shares} (p {numbers.p_value(p)})."
+        yield public.block(RuleId.ERRORS, "uneven-errors", text, errored_of_tried=tried, p=p)
 
 
 def _why_empty(rows: QuestionRows, arm: str, empty: int) -> Iterator[Caveat]:
     """Say which of an arm's empty values are the grader's fault, or lack a price."""
-    aligned, metric = rows.round_rows.aligned, rows.question.metric
-    scopes = [rows.round_rows.scope(where) for where in rows.wheres]
-    trials = pl.concat(run.trials[s.rows(run)[0]] for run in aligned.runs_of(arm) for s in scopes)
-    is_empty = pl.any_horizontal(pl.col(rows.metric.columns(metric)).is_null())
+    runs, metric = rows.aligned.runs_of(arm), rows.question.metric
+    trials = pl.concat(run.trials[scope.rows(run)[0]] for run in runs for scope in rows.scopes)
+    is_empty = pl.any_horizontal(pl.col(rows.inputs.columns).is_null())
     trials = trials.filter(is_empty & (pl.col(STATUS) == OK))
-    is_cost = aligned.experiment.is_in_dollars(metric)
-    if not is_cost and len(ungraded := trials.filter(UNGRADED)):
-        can_regrade = aligned.plan.origin == "run" and bool(aligned.experiment.grade)
-        yield grader_failed(arm, len(ungraded), _commonest([ungraded[REASON]]), can_regrade)
-        empty -= len(ungraded)
-    elif is_cost and (unpriced := len(trials.filter(UNPRICED))):
-        yield unpriced_trials(arm, metric, unpriced)
-        empty -= unpriced
-    if empty > 0:
-        yield empty_values(arm, metric, empty)
-
-
-def _lopsided_errors(rows: QuestionRows) -> Iterator[Caveat]:
-    tried = {arm: (c.errored, c.scored + c.errored) for arm, c in rows.counts.items()}
-    first, second = tried.values()
-    if first[0] + second[0] == 0 or not (first[1] and second[1]):
-        return
-    is_unpaired = not rows.estimator.is_paired
-    p = newcombe(*first, *second).p if is_unpaired else _p_of_errors_by_item(rows)
-    if p is not None and p < ALPHA:
-        yield uneven_errors(tried, p)
+    is_cost, fields = rows.experiment.is_in_dollars(metric), {"arm": arm, "metric": metric}
+    explained = trials.filter(UNPRICED if is_cost else UNGRADED)
+    if (n := len(explained)) and is_cost:
+        text = (
+            f"{arm} used tokens at a {metric} of 0 in {counted(n, 'trial')}, while other trials "
+            "have a price, so those costs are unmeasured. Add its model to your price list."
+        )
+        yield public.block(RuleId.UNMEASURED, "unpriced-trials", text, **fields, trials=n)
+    elif n:
+        can_regrade = rows.aligned.plan.origin == "run" and bool(rows.experiment.grade)
+        yield grader_failed(arm, n, _commonest([explained[REASON]]), can_regrade)
+    if empty > n:
+        text = f"{arm} has no value of {metric} in {counted(empty - n, 'trial')}."
+        yield public.block(RuleId.DENOMINATOR, "empty-values", text, **fields, trials=empty - n)
 
 
 def _p_of_errors_by_item(rows: QuestionRows) -> float | None:
     """Test the error rates by item, so that an item's repeats count as one observation."""
 
     def shares(arm: str) -> Floats:
-        parts = [part for part in rows.parts if part.arm == arm]
-        errors = np.concatenate([part.errors for part in parts])
-        attempts = np.concatenate([part.attempts for part in parts])
-        return np.where(attempts > 0, errors / attempts.clip(min=1), np.nan)
+        return np.concatenate([part.error_shares for part in rows.parts if part.arm == arm])
 
     d = differences(*map(shares, rows.question.arms))
     paired = d[~np.isnan(d)]
@@ -133,8 +137,78 @@ def _p_of_errors_by_item(rows: QuestionRows) -> float | None:
 
 def _commonest(columns: list[pl.Series]) -> str | None:
     tally = pl.concat(columns).drop_nulls().value_counts(name="n")
-    reasons = tally.sort("n", REASON, descending=[True, False])[REASON]
-    return reasons[0] if len(reasons) else None
+    return next(iter(tally.sort("n", REASON, descending=[True, False])[REASON]), None)
+
+
+def freshness_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
+    """Find trials that were cached, copied, or tried again only because they failed."""
+    aligned, rule = rows.aligned, RuleId.FRESH
+    for arm in arms:
+        runs = aligned.runs_of(arm)
+        if n := sum(int(run.trials[CACHED].sum()) for run in runs):
+            text = f"{counted(n, 'trial')} of {arm} replayed a cached answer."
+            yield public.block(rule, "cached-answers", text, arm=arm, trials=n)
+        if rows.is_paired and (n := _retried_failures(aligned, runs)):
+            text = f"{arm} had more attempts at {counted(n, 'item')}, all failures."
+            yield public.block(rule, "retried-failures", text, arm=arm, items=n)
+        for old, new in combinations(runs, 2):
+            has_bytes = new.record.shares_bytes_with(old.record) and new.trials.equals(old.trials)
+            pair = old.record.position, new.record.position
+            if has_bytes or new.record.same_rows_as == pair[0]:
+                same = f"are files with the same {'bytes' if has_bytes else 'rows'}"
+                doubt = "a deterministic rerun cannot be told from a copy"
+                text = f"Runs {pair[0]} and {pair[1]} ({arm}) {same}: {doubt}."
+                yield public.warn(rule, "identical-runs", text, arm=arm, runs=pair)
+        if any(run.record.indistinct_repeats for run in runs):
+            text = (
+                f"The rows of each item of {arm} are equal in every column: deterministic repeats "
+                "cannot be told from rows written twice. Number real ones in a column `repeat`."
+            )
+            yield public.warn(rule, "identical-repeats", text, arm=arm)
+    for copies in (pair for pair in aligned.copies if all(run.arm in arms for run in pair)):
+        files = [run.sources[0].name if run.sources else "A table" for run in copies]
+        yield file_given_twice(files, [r.position for r in copies], [r.arm for r in copies])
+    firsts = [runs[0] for runs in map(aligned.runs_of, arms) if runs]
+    if len(firsts) > 1 and _are_identical(aligned, *firsts):
+        text = f"{arms[0]} and {arms[1]} are identical on every value: did the change apply?"
+        yield public.warn(rule, "identical-arms", text, arms=arms)
+
+
+def _retried_failures(aligned: AlignedRound, runs: list[RunRows]) -> int:
+    """Count the items with extra attempts, if all had failed and chance cannot explain that."""
+    name, metric = next(iter(aligned.experiment.metrics.items()))
+    if not (runs and (ends := metric.worst_and_best)) or metric.formula:
+        return 0
+    items = np.concatenate([run.item for run in runs])
+    scores = np.concatenate([run.values(name) for run in runs])
+    # A retry after an error that left no score is not a second chance.
+    items, scores = items[~np.isnan(scores)], scores[~np.isnan(scores)]
+    attempts = np.bincount(items, minlength=aligned.size)
+    if not items.size or (fewest := attempts[attempts > 0].min()) == attempts.max():
+        return 0
+    order = np.argsort(items, kind="stable")
+    items, scores = items[order], scores[order]
+    early = np.arange(items.size) - (attempts.cumsum() - attempts)[items] < fewest
+    failed = np.bincount(items[early & (scores != ends[1])], minlength=aligned.size) > 0
+    retried = attempts > fewest
+    failures, tried, count = int(failed.sum()), int((attempts > 0).sum()), int(retried.sum())
+    if not failed[retried].all():
+        return 0
+    by_chance = np.prod((failures - np.arange(count)) / (tried - np.arange(count)))
+    return count if by_chance < ALPHA else 0
+
+
+def _are_identical(aligned: AlignedRound, first: RunRows, second: RunRows) -> bool:
+    labels = aligned.experiment.label_columns
+    pairs = [
+        (first.values(name), second.values(name)) for name in aligned.experiment.number_columns
+    ]
+    return (
+        np.array_equal(first.item, second.item)
+        and all(first.trials[name].equals(second.trials[name]) for name in labels)
+        and all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)
+        and (bool(labels) or any(not np.isnan(values).all() for values, _ in pairs))
+    )
 
 
 def _because(reason: str | None) -> str:
@@ -162,17 +236,6 @@ def run_unfinished(arm: str, run: int, harness: str) -> str:
     return f"{harness} says that run {run} ({arm}) did not end."
 
 
-@caveat(RuleId.DENOMINATOR, public=True)
-def uneven_repeats(arm: str, rows: int, items: int) -> str:
-    cover = f"{counted(rows, 'row')} of {arm} cover {items:,} items"
-    return f"{cover}: an item's repeats are averaged first."
-
-
-@caveat(RuleId.DENOMINATOR, "block", public=True)
-def empty_values(arm: str, metric: str, trials: int) -> str:
-    return f"{arm} has no value of {metric} in {counted(trials, 'trial')}."
-
-
 @caveat(RuleId.ERRORS, "warn", private=["reason"])
 def grader_failed(arm: str, trials: int, reason: str | None, can_regrade: bool) -> str:
     why = f" ({reason})" if reason else ""
@@ -181,27 +244,9 @@ def grader_failed(arm: str, trials: int, reason: str | None, can_regrade: bool) 
     return f"The grader failed on {answers}{why}, so no score is counted there.{remedy}"
 
 
-@caveat(RuleId.UNMEASURED, "block", public=True)
-def unpriced_trials(arm: str, metric: str, trials: int) -> str:
-    return (
-        f"{arm} used tokens at a {metric} of 0 in {counted(trials, 'trial')}, while other trials "
-        "have a price, so those costs are unmeasured. Add its model to your price list."
-    )
-
-
 @caveat(RuleId.SKIPS, "block")
 def run_skipped(arm: str, run: int, reason: str | None) -> str:
     return f"Run {run} ({arm}) was skipped" + (f": {reason}" if reason else ", with no reason.")
-
-
-@caveat(RuleId.SKIPS, "block", public=True)
-def skipped_without_reason(arm: str, trials: int) -> str:
-    return f"{arm} skipped {counted(trials, 'trial')} with no reason."
-
-
-@caveat(RuleId.SKIPS, "block", public=True)
-def all_skipped(arm: str) -> str:
-    return f"Every trial of {arm} was skipped."
 
 
 @caveat(RuleId.SKIPS, "warn", private=["reason"])
@@ -217,22 +262,15 @@ def skipped_by_all(items: Some, total: int, reason: str | None) -> str:
 
 @caveat(RuleId.ERRORS, private=["reason"])
 def errored_trials(
-    arm: str, metric: str, errored: int, planned: int, scoring: _Scoring, reason: str | None
+    arm: str, metric: str, errored: int, planned: int, scoring: str, reason: str | None
 ) -> str:
-    fate = {
-        "excluded": "are left out",
-        "worst": "take the worst score",
-        "kept": "keep the scores that they got",
-    }[scoring]
-    return (
-        f"{errored:,} of {counted(planned, 'trial')} of {arm} errored "
-        f"({numbers.percent(errored / planned)}%){_because(reason)}. In {metric} they {fate}."
-    )
+    share = f"({numbers.percent(errored / planned)}%){_because(reason)}"
+    count = f"{errored:,} of {counted(planned, 'trial')}"
+    return f"{count} of {arm} errored {share}. In {metric} they {_FATES[scoring]}."
 
 
-@caveat(RuleId.ERRORS, "block", public=True)
-def uneven_errors(errored_of_tried: dict[str, tuple[int, int]], p: float) -> str:
-    shares = (f"{n:,} of {of:,} in {arm}" for arm, (n, of) in errored_of_tried.items())
-    return (
-        f"The arms error at different rates: {' against '.join(shares)} (p {numbers.p_value(p)})."
-    )
+@caveat(RuleId.FRESH, "block")
+def file_given_twice(files: list[str], runs: list[int], arms: list[str]) -> str:
+    file = files[0] if files[0] == files[1] else f"{files[0]}, of which {files[1]} is a copy,"
+    both = f"run {runs[0]} ({arms[0]}) and run {runs[1]} ({arms[1]})"
+    return f"{file} was given as both {both}, and one file is one run."

@@ -1,180 +1,219 @@
-"""Caveats on how to read one result: its noise floor, its interval and its sample."""
+"""Finds the caveats on how to read one result: its judge, noise floor, interval and sample."""
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
+import polars as pl
 
-from benchledger.analysis.aligned import AlignedRound
+from benchledger.analysis.caveats import public
 from benchledger.analysis.conclusions import CHANGES, excludes_zero
-from benchledger.analysis.drafts import DraftResult, few_groups, these_groups
+from benchledger.analysis.drafts import Draft
+from benchledger.analysis.rows import RoundRows
 from benchledger.core import numbers
 from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
-from benchledger.core.result import Caveat, Counts, Result
+from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import natural_order, some_of
 from benchledger.spec.experiment import DATASET_TAG
+from benchledger.spec.metric import Bounds
 from benchledger.stats.estimate import Estimate
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.stats.sequential import CRITICAL_Z
+from benchledger.trials.columns import SEAT
 
 _HEADLINE_TOLERANCE = 5e-4
+_FEWEST_JUDGED_ITEMS = 5
 
 
-def note_measurement(draft: DraftResult) -> None:
-    measure, result = draft.measure, draft.numbers
-    draft.caveats += measure.caveats
+def reading_caveats(draft: Draft) -> Iterator[Caveat]:
+    for find in (_of_seating, _of_measurement, _of_sample, _of_slices, _of_stop, _of_headlines):
+        yield from find(draft)
+
+
+def _of_seating(draft: Draft) -> Iterator[Caveat]:
+    """Check head-to-head judging, where the order in which answers are shown can sway a judge."""
+    arm, baseline = draft.question.arm, draft.question.baseline
+    runs = [own for own in map(draft.aligned.runs_of, draft.question.arms) if own]
+    if baseline and draft.estimator.is_head_to_head:
+        records = [run.record for own in runs for run in own]
+        if pairs := sum(record.judged_pairs for record in records):
+            n = sum(record.disagreeing_pairs for record in records)
+            text = (
+                "The judge saw each pair of answers in both orders. Its two verdicts disagreed on "
+                f"{n:,} of {counted(pairs, 'pair')} ({n / pairs:.0%})."
+            )
+            yield public.note(RuleId.JUDGE, "orders-disagree", text, disagreeing=n, pairs=pairs)
+    elif len(runs) == 2 and not draft.estimator.function:
+        seats = (pl.concat(run.trials[SEAT] for run in own).drop_nulls() for own in runs)
+        if all(own.n_unique() == 1 for own in seats) and _are_shares(draft):
+            text = (
+                f"{arm} and {baseline} were judged head to head, each always in the same position, "
+                "so a judge that favours one position would give this result. Judge every pair in "
+                "both orders, as `pairwise` does."
+            )
+            yield public.warn(RuleId.JUDGE, "seat-never-changes", text, arm=arm, baseline=baseline)
+
+
+def _are_shares(draft: Draft) -> bool:
+    """Tell whether the arms' scores never both rise, as when one's win is the other's loss."""
+    sums = np.add(*(draft.scores(arm).items for arm in draft.question.arms))
+    sums, ends = sums[~np.isnan(sums)], draft.extremes
+    if ends is None or sums.size < _FEWEST_JUDGED_ITEMS:
+        return False
+    return bool(sums.max() <= sum(ends) + 1e-9 and np.isclose(sums, sum(ends)).mean() > 0.25)
+
+
+def _of_measurement(draft: Draft) -> Iterator[Caveat]:
+    measure, result, tested = draft.measured, draft.numbers, draft.measured.above(draft.chance)
+    yield from measure.caveats
     if measure.estimate is None:
         if not any(found.severity == "block" for found in measure.caveats):
-            draft.caveats.append(_why_unmeasured(draft))
+            yield public.block(RuleId.UNMEASURED, *_why_unmeasured(draft), metric=result.metric)
         return
-    tested = measure.above(draft.rows.chance)
-    is_large_enough = draft.criteria.is_large_enough(tested)
     if measure.noise.floor is None:
-        needs_runs = not draft.rows.estimator.has_floor_from_repeats
-        draft.caveats.append(floor_unmeasured(draft.question.is_level, needs_runs))
-    elif draft.rows.has_verdict and excludes_zero(tested) and not is_large_enough:
-        draft.caveats.append(inside_floor(result))
+        is_level, needs_runs = draft.question.is_level, not draft.estimator.has_floor_from_repeats
+        whose, which = ("A level's own", "its") if is_level else ("The", "an")
+        needs = f"a second run of {which} arm{'' if needs_runs else ', or repeats'}"
+        text = f"{whose} noise floor is unmeasured without {needs}."
+        fields = {"is_level": is_level, "needs_runs": needs_runs}
+        yield public.block(RuleId.NOISE_FLOOR, "floor-unmeasured", text, **fields)
+    elif draft.has_verdict and excludes_zero(tested) and not draft.criteria.is_large_enough(tested):
+        text = f"The change lies inside the noise floor of {numbers.floor(result)}."
+        yield public.note(RuleId.NOISE_FLOOR, "inside-floor", text)
     if measure.noise.run_variance > 0 and not draft.supported.isdisjoint(CHANGES):
-        draft.caveats.append(runs_vary())
-    if result.direction_assumed and draft.rows.has_verdict:
-        draft.caveats.append(assumed_direction())
+        text = "Whole runs differ by more than their items explain: more runs would be safer."
+        yield public.note(RuleId.NOISE_FLOOR, "runs-vary", text)
+    if result.direction_assumed and draft.has_verdict:
+        text = (
+            "That higher is better is only assumed. Give --higher-is-better or --lower-is-better; "
+            "in bench.yaml, check `better` and delete `assumed`."
+        )
+        yield public.warn(RuleId.VERDICT, "assumed-direction", text)
     if measure.doubt:
-        draft.caveats.append(measure.doubt)
-    if measure.estimate.low is None and draft.rows.has_verdict:
-        draft.caveats.append(no_interval())
+        yield measure.doubt
+    if measure.estimate.low is None and draft.has_verdict:
+        text = "There is no interval: the sample is too small, or does not vary."
+        yield public.note(RuleId.VERDICT, "no-interval", text)
 
 
-def note_stop(draft: DraftResult) -> None:
-    """Add the caveat for `stop: early`. A stop for futility never counts as equivalence."""
-    aligned, question = draft.rows.round_rows.aligned, draft.question
-    if (stop := aligned.round.stop) is None or question.is_level:
-        return
-    is_futile = bool(
-        stop.reason == "futile" and question.claim and question.claim.expect in CHANGES
+def _why_unmeasured(draft: Draft) -> tuple[str, str]:
+    """Give the code and the sentence for a result that has no value."""
+    metric, counts = draft.question.metric, draft.counts
+    if not any(tally.planned for tally in counts.values()):
+        return "empty-slice", f"No planned item has the tags that this value of {metric} asks for."
+    if lacking := [f"{arm} ({numbers.counts(n)})" for arm, n in counts.items() if not n.scored]:
+        return "never-measured", f"No trial measured {metric} for {' or '.join(lacking)}."
+    return "no-paired-items", f"No item has a value of {metric} on both sides."
+
+
+def _of_sample(draft: Draft) -> Iterator[Caveat]:
+    """Find clusters that are few or unknown, and tags that must not be pooled."""
+    cluster, groups, estimate = (
+        draft.experiment.cluster,
+        draft.round_rows.groups,
+        draft.measured.estimate,
     )
-    if is_futile:
-        draft.supported.discard("equivalent")
-    unneeded = None if stop.reason == "end" else aligned.planned_items - aligned.size
-    draft.caveats.append(early_stopping(CRITICAL_Z[stop.check - 1], unneeded, is_futile))
-
-
-def note_sample(draft: DraftResult) -> None:
-    """Add caveats on the sample: few clusters, pooled tags, or a slice that was chosen late."""
-    question, rows = draft.question, draft.rows
-    tags, experiment = rows.round_rows.tags, rows.round_rows.aligned.experiment
-    if few := few_groups(draft):
-        draft.caveats.append(few_clusters(*few))
-    if (groups := rows.round_rows.groups) is not None and draft.measure.estimate:
-        items = np.concatenate([rows.round_rows.scope(where).items for where in rows.wheres])
+    if few := draft.few_groups:
+        text = f"With fewer than {MIN_CLUSTERS} groups, the result holds only on {few}."
+        fields = {"cluster": cluster, "groups": draft.measured.n_groups}
+        yield public.warn(RuleId.CLUSTERS, "few-clusters", text, **fields)
+    if groups is not None and estimate:
+        items = np.concatenate([scope.items for scope in draft.scopes])
         is_loose = groups[items] < 0
-        if experiment.is_suite:  # One of its datasets may have no such groups at all.
-            datasets = tags.codes(DATASET_TAG)
+        if draft.experiment.is_suite:  # One of its datasets may have no such groups at all.
+            datasets = draft.tags.codes(DATASET_TAG)
             is_loose &= np.isin(datasets[items], datasets[groups > 0]) | (groups < 0).all()
-        if loose := int(is_loose.sum()):
-            draft.caveats.append(cluster_unknown(experiment.cluster, loose))
-    for tag in experiment.never_pool:
-        scopes = (rows.round_rows.scope(where) for where in rows.wheres)
-        seen = {v for scope in scopes for v in tags.values_in(tag, scope, question.arms)}
-        values = sorted(seen, key=natural_order)
-        if len(values) > 1:
-            draft.caveats.append(tag_pooled(tag, some(values)))
-        elif not values and draft.measure.estimate:
-            draft.caveats.append(tag_unknown(tag))
-    for tag in dict.fromkeys(tag for where in rows.wheres for tag in where):
-        if tags.is_outcome(tag):
-            draft.caveats.append(not_causal(tag))
-    average, is_slice = experiment.average, bool(question.where or question.between)
-    if average and is_slice and rows.estimator.is_item_mean and average.over not in rows.wheres[0]:
-        draft.caveats.append(slice_not_averaged(average.over))
+        if n := int(is_loose.sum()):
+            text = f"No {cluster} is known for {counted(n, 'item')}, so each is a group of its own."
+            yield public.warn(RuleId.CLUSTERS, "cluster-unknown", text, cluster=cluster, items=n)
+    for tag in draft.experiment.never_pool:
+        seen = {v for s in draft.scopes for v in draft.tags.values_in(tag, s, draft.question.arms)}
+        if len(seen) > 1:
+            yield tag_pooled(tag, some(sorted(seen, key=natural_order)))
+        elif not seen and estimate:
+            text = f"No trial says which {tag} it has."
+            yield public.warn(RuleId.NO_POOLING, "tag-unknown", text, tag=tag)
+
+
+def _of_slices(draft: Draft) -> Iterator[Caveat]:
+    question, measure, result = draft.question, draft.measured, draft.numbers
+    for tag in filter(draft.tags.is_outcome, dict.fromkeys(t for w in draft.wheres for t in w)):
+        text = f"Not causal: {tag} depends on how the trials went."
+        yield public.note(RuleId.CONFOUNDED, "not-causal", text, tag=tag)
+    weighting = draft.round_rows.weightings.get(question.metric)
+    if weighting and question.is_slice and weighting.tag not in draft.wheres[0]:
+        text = f"A slice is the mean of its items, and not the average over {weighting.tag}."
+        yield public.note(RuleId.VERDICT, "slice-not-averaged", text, over=weighting.tag)
     if question.standing == "post-hoc":
-        draft.caveats.append(post_hoc_tag())
+        text = "Post hoc: a tag was added after the round."
+        yield public.note(RuleId.PREREGISTERED, "post-hoc-tag", text)
     elif question.standing == "exploratory":
-        draft.caveats.append(exploratory())
-    if question.between and draft.measure.estimate and draft.supported.intersection(CHANGES):
-        draft.caveats.append(rows.confounding(draft.measure.estimate.value, partial(_gap, draft)))
+        yield public.note(RuleId.PREREGISTERED, "exploratory", "Exploratory: no claim named it.")
+
+    def written(gap: Estimate) -> str:
+        value, low, high = map(measure.shown, (gap.value, gap.low, gap.high))
+        return f"{numbers.change(result, value)} {numbers.limits(result, low, high)}"
+
+    if question.between and measure.estimate and draft.supported.intersection(CHANGES):
+        yield draft.confounding(measure.estimate.value, written)
 
 
-def _gap(draft: DraftResult, gap: Estimate) -> str:
-    value, low, high = map(draft.measure.shown, (gap.value, gap.low, gap.high))
-    return f"{numbers.change(draft.numbers, value)} {numbers.limits(draft.numbers, low, high)}"
-
-
-def note_headlines(draft: DraftResult) -> None:
-    """Where the harness printed another figure for the same run, show both."""
-    question, rows = draft.question, draft.rows
-    if question.where or question.between or draft.measure.estimate is None:
+def _of_stop(draft: Draft) -> Iterator[Caveat]:
+    """Explain `stop: early`, and see that a stop for futility never counts as equivalence."""
+    if (stop := draft.aligned.round.stop) is None or draft.question.is_level:
         return
-    for arm in question.arms:
-        differing: dict[tuple[str, str], list[tuple[float, float]]] = {}
-        for index, run in enumerate(rows.round_rows.aligned.runs_of(arm)):
-            facts = run.record.harness
-            for headline in (h for h in facts.headlines if h.metric == question.metric):
-                ours = rows.run_value(arm, index)
-                if ours is None or math.isclose(ours, headline.value, rel_tol=_HEADLINE_TOLERANCE):
-                    continue
-                cause = (facts.name or "The harness", headline.how)
-                differing.setdefault(cause, []).append((headline.value, ours))
-        for (harness, how), pairs in differing.items():
-            draft.caveats.append(harness_reports_otherwise(draft.numbers, arm, harness, how, pairs))
+    z, unneeded = CRITICAL_Z[stop.check - 1], draft.aligned.planned_items - draft.aligned.size
+    text = f"Intervals reach {z:.2f} standard errors, not 1.96, to allow for `stop: early`."
+    if stop.reason != "end":
+        text += f" {counted(unneeded, 'item')} were not needed."
+    if stop.reason == "futile" and draft.numbers.expect in CHANGES:
+        draft.supported.discard("equivalent")
+        text = f"The other items were unlikely to show a change; one may exist. {text}"
+    yield public.note(RuleId.VERDICT, "early-stopping", text, critical_z=z, reason=stop.reason)
 
 
-def guard_caveats(drafts: Sequence[DraftResult]) -> Iterator[tuple[str, Caveat]]:
+def _of_headlines(draft: Draft) -> Iterator[Caveat]:
+    """Show both figures where the harness printed another one for the same run."""
+    if draft.question.is_slice or draft.measured.estimate is None:
+        return
+    differing: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
+    for arm in draft.question.arms:
+        for index, facts in enumerate(run.record.harness for run in draft.aligned.runs_of(arm)):
+            for told in (each for each in facts.headlines if each.metric == draft.question.metric):
+                ours, cause = (
+                    draft.run_value(arm, index),
+                    (arm, facts.name or "The harness", told.how),
+                )
+                if ours is not None and not math.isclose(
+                    ours, told.value, rel_tol=_HEADLINE_TOLERANCE
+                ):
+                    differing.setdefault(cause, []).append((told.value, ours))
+    for cause, pairs in differing.items():
+        yield harness_reports_otherwise(draft.numbers, *cause, pairs)
+
+
+def guard_caveats(drafts: Sequence[Draft]) -> Iterator[tuple[str, Caveat]]:
     """Yield each arm whose guard metric is past its limit or unmeasured, with its caveat."""
     for draft in drafts:
-        guard, question = draft.rows.metric.guard, draft.question
-        is_whole = question.is_level and question.is_leading
-        if (
-            guard is None
-            or not is_whole
-            or ((question.contract or question.claim) and question.where)
-        ):
-            continue
-        value = draft.numbers.arm_value
-        if value is None or not guard.admits(value):
+        guard, question, value = draft.metric.guard, draft.question, draft.numbers.arm_value
+        is_part = (question.contract or question.claim) and question.where
+        is_whole = question.is_level and question.is_leading and not is_part
+        if guard and is_whole and (value is None or not guard.admits(value)):
             yield (
                 question.arm,
-                guard_failed(
-                    draft.numbers, question.metric, question.arm, value, guard.min, guard.max
-                ),
+                guard_failed(draft.numbers, question.metric, question.arm, value, guard),
             )
 
 
-def constant_metrics(aligned: AlignedRound) -> Iterator[tuple[str, Caveat]]:
-    for metric in aligned.experiment.metrics.keys() & aligned.experiment.number_columns:
-        seen = [
-            values[~np.isnan(values)] for run in aligned.runs for values in [run.values(metric)]
-        ]
+def constant_metrics(rows: RoundRows) -> Iterator[tuple[str, Caveat]]:
+    """Yield each metric that has one value in every trial of every arm, with its caveat."""
+    for metric in rows.estimators.keys() & rows.aligned.experiment.number_columns:
+        seen = [v[~np.isnan(v)] for v in (run.values(metric) for run in rows.aligned.runs)]
         values = np.concatenate([np.empty(0), *seen])
         if values.size > 1 and not np.ptp(values) and all(part.size for part in seen):
             yield metric, constant_metric(metric, float(values[0]))
-
-
-def _why_unmeasured(draft: DraftResult) -> Caveat:
-    metric, counts = draft.question.metric, draft.rows.counts
-    if not any(tally.planned for tally in counts.values()):
-        return empty_slice(metric)
-    if lacking := {arm: tally for arm, tally in counts.items() if not tally.scored}:
-        return never_measured(metric, lacking)
-    return no_paired_items(metric)
-
-
-@caveat(RuleId.UNMEASURED, "block", public=True)
-def empty_slice(metric: str) -> str:
-    return f"No planned item has the tags that this value of {metric} asks for."
-
-
-@caveat(RuleId.UNMEASURED, "block", public=True)
-def never_measured(metric: str, counts: dict[str, Counts]) -> str:
-    told = (f"{arm} ({numbers.counts(tally)})" for arm, tally in counts.items())
-    return f"No trial measured {metric} for {' or '.join(told)}."
-
-
-@caveat(RuleId.UNMEASURED, "block", public=True)
-def no_paired_items(metric: str) -> str:
-    return f"No item has a value of {metric} on both sides."
 
 
 @caveat(RuleId.UNMEASURED, "warn")
@@ -182,112 +221,22 @@ def constant_metric(metric: str, value: float) -> str:
     return f"{metric} is {numbers.plain(value)} in every trial of every arm."
 
 
-@caveat(RuleId.NOISE_FLOOR, "block", public=True)
-def floor_unmeasured(is_level: bool, needs_runs: bool) -> str:
-    whose, which = ("A level's own", "its") if is_level else ("The", "an")
-    needs = f"a second run of {which} arm{'' if needs_runs else ', or repeats'}"
-    return f"{whose} noise floor is unmeasured without {needs}."
-
-
-@caveat(RuleId.NOISE_FLOOR, public=True)
-def inside_floor(result: Result) -> str:
-    return f"The change lies inside the noise floor of {numbers.floor(result)}."
-
-
-@caveat(RuleId.NOISE_FLOOR, public=True)
-def runs_vary() -> str:
-    return "Whole runs differ by more than their items explain: more runs would be safer."
-
-
-@caveat(RuleId.VERDICT, "warn", public=True)
-def assumed_direction() -> str:
-    return (
-        "That higher is better is only assumed. Give --higher-is-better or --lower-is-better; "
-        "in bench.yaml, check `better` and delete `assumed`."
-    )
-
-
-@caveat(RuleId.VERDICT, public=True)
-def no_interval() -> str:
-    return "There is no interval: the sample is too small, or does not vary."
-
-
-@caveat(RuleId.VERDICT, public=True)
-def early_stopping(critical_z: float, unneeded_items: int | None, is_futile: bool) -> str:
-    said = (
-        f"Intervals reach {critical_z:.2f} standard errors, not 1.96, to allow for `stop: early`."
-    )
-    if unneeded_items is not None:
-        said += f" {counted(unneeded_items, 'item')} were not needed."
-    if is_futile:
-        return f"The other items were unlikely to show a change; one may exist. {said}"
-    return said
-
-
-@caveat(RuleId.VERDICT, public=True)
-def slice_not_averaged(over: str) -> str:
-    return f"A slice is the mean of its items, and not the average over {over}."
-
-
-@caveat(RuleId.CLUSTERS, "warn", public=True)
-def few_clusters(cluster: str, groups: int) -> str:
-    these = these_groups(cluster, groups)
-    return f"With fewer than {MIN_CLUSTERS} groups, the result holds only on {these}."
-
-
-@caveat(RuleId.CLUSTERS, "warn", public=True)
-def cluster_unknown(cluster: str | None, items: int) -> str:
-    return f"No {cluster} is known for {counted(items, 'item')}, so each is a group of its own."
-
-
 @caveat(RuleId.NO_POOLING, "block", private=["values"])
 def tag_pooled(tag: str, values: Some) -> str:
     return f"It spans {tag}: {values}."
-
-
-@caveat(RuleId.NO_POOLING, "warn", public=True)
-def tag_unknown(tag: str) -> str:
-    return f"No trial says which {tag} it has."
-
-
-@caveat(RuleId.CONFOUNDED, public=True)
-def not_causal(tag: str) -> str:
-    return f"Not causal: {tag} depends on how the trials went."
-
-
-@caveat(RuleId.PREREGISTERED, public=True)
-def post_hoc_tag() -> str:
-    return "Post hoc: a tag was added after the round."
-
-
-@caveat(RuleId.PREREGISTERED, public=True)
-def exploratory() -> str:
-    return "Exploratory: no claim named it."
 
 
 @caveat(RuleId.DENOMINATOR)
 def harness_reports_otherwise(
     result: Result, arm: str, harness: str, why: str, theirs_and_ours: list[tuple[float, float]]
 ) -> str:
-    theirs, ours = (
-        some_of(numbers.level(result, n) for n in side)
-        for side in zip(*theirs_and_ours, strict=True)
-    )
-    return (
-        f"{harness} reports {result.metric} {theirs} for {arm}, "
-        f"where this is {ours}, because it {why}."
-    )
+    theirs, ours = (some_of(numbers.level(result, p[n]) for p in theirs_and_ours) for n in (0, 1))
+    reported = f"{harness} reports {result.metric} {theirs} for {arm}"
+    return f"{reported}, where this is {ours}, because it {why}."
 
 
 @caveat(RuleId.GUARD, "block")
-def guard_failed(
-    result: Result,
-    metric: str,
-    arm: str,
-    value: float | None,
-    least: float | None,
-    most: float | None,
-) -> str:
-    limits = (("at least", least), ("at most", most))
+def guard_failed(result: Result, metric: str, arm: str, value: float | None, guard: Bounds) -> str:
+    limits = (("at least", guard.min), ("at most", guard.max))
     wanted = " and ".join(f"{w} {numbers.level(result, n)}" for w, n in limits if n is not None)
     return f"The guard {metric} is {numbers.level(result, value)} for {arm}, and must be {wanted}."

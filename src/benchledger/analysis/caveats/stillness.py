@@ -1,19 +1,19 @@
-"""Caveats on changes over time: the probed state, the order of the runs, and drift."""
+"""Finds changes over time: the probed state, the order of the runs, and drift."""
 
 import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from statistics import NormalDist
-from typing import Literal
 
 from benchledger.analysis.aligned import AlignedRound
+from benchledger.analysis.caveats import public
 from benchledger.analysis.conclusions import excludes_zero
-from benchledger.analysis.drafts import DraftResult
+from benchledger.analysis.drafts import Draft
 from benchledger.analysis.fingerprint import readings, state_changes, state_groups
+from benchledger.analysis.rows import RoundRows
 from benchledger.core import numbers
 from benchledger.core.notices import Some, caveat, some
-from benchledger.core.record import Record
-from benchledger.core.result import Caveat, Result
+from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import RunRecord
 from benchledger.spec.state import movements, undrained
@@ -22,15 +22,19 @@ from benchledger.stats.estimate import Z
 from benchledger.stats.noise import Drift
 from benchledger.trials.columns import ITEM
 
+_INVALID_Z = 3
+_USUAL_TIMING_DRIFT = 0.1
+"""Whole runs shift by this much on ordinary machines, and a timing's interval allows for it."""
+
 
 def has_moved(aligned: AlignedRound, arms: Sequence[str]) -> bool:
-    """Return whether the state, or the content of an item, changed while these arms ran."""
+    """Tell whether the state, or the content of an item, changed while these arms ran."""
     moved = any(state_changes(aligned.plan, runs) for runs in _groups(aligned, arms))
     return moved or any(run.record.changed_items for run in aligned.runs_of(*arms))
 
 
-def state_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
-    experiment = aligned.experiment
+def state_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
+    aligned, experiment = rows.aligned, rows.aligned.experiment
     for runs in _groups(aligned, arms):
         taken = readings(runs)
         if changes := state_changes(aligned.plan, runs):
@@ -42,15 +46,22 @@ def state_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat
         if found := next((pair for pair in busy if pair[1]), None):
             yield not_drained(found[0], some(found[1]))
         if len(taken) < 2 and experiment.state != "none" and aligned.plan.origin != "compare":
-            yield state_unknown(len(taken))
+            seen = "was read only once" if taken else "was not probed"
+            text = f"The system's state {seen}, so it is unknown whether it moved."
+            yield public.warn(RuleId.STILL, "state-unknown", text, readings=len(taken))
 
 
-def order_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
-    sources = {run.source for run in aligned.runs}
+def order_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
+    aligned, sources = rows.aligned, {run.source for run in rows.aligned.runs}
     if len(arms) < 2 or all(_is_controlled(aligned, source, *arms) for source in sources):
         return
-    made = order_uncontrolled(arms[0], arms[1], some((run.record.arm for run in aligned.runs), 8))
-    yield made if aligned.plan.origin == "run" else made.at("warn")
+    (baseline, arm), order = arms, some((run.record.arm for run in aligned.runs), 8)
+    text = (
+        f"{baseline} did not run both before and after {arm} (order: {order}), "
+        "so a change over time would look like a difference."
+    )
+    make = public.block if aligned.plan.origin == "run" else public.warn
+    yield make(RuleId.ORDER_CONTROL, "order-uncontrolled", text, baseline=baseline, arm=arm)
 
 
 def _is_controlled(aligned: AlignedRound, source: int, baseline: str, arm: str) -> bool:
@@ -75,93 +86,65 @@ def _groups(aligned: AlignedRound, arms: Sequence[str]) -> list[list[RunRecord]]
     return [list(same) for runs in own for _, same in groupby(runs, aligned.source_of)]
 
 
-_INVALID_Z = 3
-_USUAL_TIMING_DRIFT = 0.1
-"""Whole runs shift by this much on ordinary machines, and a timing's interval allows for it."""
-_Excuse = Literal["chance", "small", "within-interval"]
-
-
-class _Drifted(Record):
-    arm: str
-    metric: str
-    first: float | None
-    last: float | None
-    z: float
-
-    def told(self, result: Result) -> str:
-        first, last = numbers.level(result, self.first), numbers.level(result, self.last)
-        return (
-            f"{self.arm} drifted from {first} in its first run to {last} in its last "
-            f"({self.metric}, z {self.z:+.1f})"
-        )
-
-
-def check_drift(drafts: Sequence[DraftResult], control: str) -> None:
+def check_drift(drafts: Sequence[Draft]) -> None:
     """Test each result for drift. An invalid overall difference spoils its levels and slices."""
     spoiled: dict[tuple[str, str | None, str], Caveat] = {}
     for draft in drafts:
         question = draft.question
-        if question.between or (question.is_level and question.arm != control):
+        if question.between or (question.is_level and question.arm != draft.experiment.control):
             continue
-        is_alone = len(draft.rows.round_rows.aligned.experiment.arms) == 1
-        invalidating = _test_drift(draft, control, may_invalidate=is_alone or not question.is_level)
-        is_headline = question.is_leading
-        if invalidating and is_headline and question.where.keys() <= {ITEM}:
-            for arm in question.arms:
-                spoiled[question.metric, draft.rows.workload, arm] = invalidating
+        if found := _drift_caveat(draft):
+            draft.add(found)
+        if found and found.severity == "block":
+            draft.is_invalid = True
+            for arm in question.arms if question.is_leading and {*question.where} <= {ITEM} else ():
+                spoiled[question.metric, draft.workload, arm] = found
     for draft in drafts:
         question = draft.question
-        drift = spoiled.get((question.metric, draft.rows.workload, question.arm))
-        is_tested_itself = not question.is_level and not question.between and not question.where
-        if drift and not draft.is_invalid and not is_tested_itself:
+        drift = spoiled.get((question.metric, draft.workload, question.arm))
+        if drift and not draft.is_invalid and (question.is_level or question.is_slice):
             draft.is_invalid = True
             draft.caveats = [c for c in draft.caveats if c.rule != RuleId.DRIFT] + [drift]
 
 
-def _test_drift(draft: DraftResult, control: str, *, may_invalidate: bool) -> Caveat | None:
-    rows, estimate = draft.rows, draft.measure.estimate
-    controls = dict.fromkeys([control, draft.question.baseline or control])
-    drifts = {arm: moved for arm in controls if (moved := rows.drift(arm))}
+def _drift_caveat(draft: Draft) -> Caveat | None:
+    """Set `drift_z`, and describe any drift. The caveat blocks if drift can explain the result."""
+    question, estimate, control = draft.question, draft.measured.estimate, draft.experiment.control
+    controls = dict.fromkeys([control, question.baseline or control])
+    drifts = {arm: moved for arm in controls if (moved := draft.drift(arm))}
     if not drifts or estimate is None:
         return None
     arm, moved = max(drifts.items(), key=lambda pair: abs(pair[1].z))
     draft.drift_z = moved.z
     if abs(moved.z) <= Z:
         return None
+    values = [draft.run_value(arm, index) for index in moved.runs]
     # Leaving out the interval makes the sentence the same for every result that shares it.
-    written = draft.numbers.model_copy(update={"low": None, "high": None})
-    first, last = (rows.run_value(arm, i) for i in moved.runs)
-    found = _Drifted(arm=arm, metric=draft.question.metric, first=first, last=last, z=moved.z)
-    explains = draft.question.is_level or abs(estimate.value) < 2 * abs(moved.mean_gap)
-    may_invalidate &= not rows.estimator.allows_for_run_shifts
-    if may_invalidate and abs(moved.z) > _INVALID_Z and explains:
-        draft.is_invalid = True
-        draft.caveats.append(drift_explains_result(written, found))
-        return draft.caveats[-1]
-    metrics = len(rows.round_rows.aligned.experiment.metrics)
-    if excuse := _why_drift_is_ordinary(draft, moved, metrics):
-        draft.caveats.append(ordinary_drift(written, found, excuse, metrics))
-    else:
-        draft.caveats.append(drifted(written, found))
-    return None
+    first, last = (numbers.level(draft.numbers.replace(low=None, high=None), v) for v in values)
+    text = f"{arm} drifted from {first} in its first run to {last} in its last"
+    text += f" ({question.metric}, z {moved.z:+.1f})"
+    fields = {"arm": arm, "metric": question.metric, "values": values, "z": moved.z}
+    is_alone = len(draft.experiment.arms) == 1
+    explains = is_alone if question.is_level else abs(estimate.value) < 2 * abs(moved.mean_gap)
+    if explains and abs(moved.z) > _INVALID_Z and not draft.estimator.allows_for_run_shifts:
+        text += ", so run order can explain the result."
+        return public.block(RuleId.DRIFT, "drift-explains-result", text, **fields)
+    if excuse := _why_ordinary(draft, moved):
+        return public.note(RuleId.DRIFT, "ordinary-drift", f"{text}, which {excuse}.", **fields)
+    return public.warn(RuleId.DRIFT, "drifted", f"{text}.", **fields)
 
 
-def _why_drift_is_ordinary(draft: DraftResult, moved: Drift, metrics: int) -> _Excuse | None:
+def _why_ordinary(draft: Draft, moved: Drift) -> str | None:
     # Each metric is another chance of a false alarm, so they share the 5% between them.
+    metrics = len(draft.experiment.metrics)
     if metrics > 1 and abs(moved.z) <= NormalDist().inv_cdf(1 - ALPHA / 2 / metrics):
-        return "chance"
-    if not draft.rows.estimator.allows_for_run_shifts:
+        return f"chance explains among {metrics} metrics"
+    if not draft.estimator.allows_for_run_shifts:
         return None
     if abs(moved.mean_gap) < math.log1p(_USUAL_TIMING_DRIFT):
-        return "small"
-    return "within-interval" if _says_nothing(draft) else None
-
-
-def _says_nothing(draft: DraftResult) -> bool:
-    """Return whether it is an unclaimed difference in a side metric, and shows no change."""
-    question, metrics = draft.question, draft.rows.round_rows.aligned.experiment.metrics
-    is_aside = question.metric != next(iter(metrics)) and not (question.claim or question.is_level)
-    return is_aside and not excludes_zero(draft.measure)
+        return "is usual for a timing"
+    is_aside = not (draft.is_main or draft.question.claim or draft.question.is_level)
+    return "its interval allows for" if is_aside and not excludes_zero(draft.measured) else None
 
 
 @caveat(RuleId.STILL, "block")
@@ -177,37 +160,3 @@ def states_differ(changes: Some) -> str:
 @caveat(RuleId.STILL, "block")
 def not_drained(when: str, pending: Some) -> str:
     return f"The system was not drained {when}: {pending}."
-
-
-@caveat(RuleId.STILL, "warn", public=True)
-def state_unknown(readings: int) -> str:
-    seen = "was read only once" if readings else "was not probed"
-    return f"The system's state {seen}, so it is unknown whether it moved."
-
-
-@caveat(RuleId.ORDER_CONTROL, "block", public=True)
-def order_uncontrolled(baseline: str, arm: str, order: Some) -> str:
-    return (
-        f"{baseline} did not run both before and after {arm} (order: {order}), "
-        "so a change over time would look like a difference."
-    )
-
-
-@caveat(RuleId.DRIFT, "block", public=True)
-def drift_explains_result(result: Result, drift: _Drifted) -> str:
-    return f"{drift.told(result)}, so run order can explain the result."
-
-
-@caveat(RuleId.DRIFT, "warn", public=True)
-def drifted(result: Result, drift: _Drifted) -> str:
-    return f"{drift.told(result)}."
-
-
-@caveat(RuleId.DRIFT, public=True)
-def ordinary_drift(result: Result, drift: _Drifted, excuse: _Excuse, metrics: int) -> str:
-    why = {
-        "chance": f"chance explains among {metrics} metrics",
-        "small": "is usual for a timing",
-        "within-interval": "its interval allows for",
-    }[excuse]
-    return f"{drift.told(result)}, which {why}."

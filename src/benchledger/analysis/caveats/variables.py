@@ -1,11 +1,12 @@
-"""Caveats on compared runs that differ in something other than what the plan varies."""
+"""Finds compared runs that differ in something other than what the plan varies."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from shlex import quote
 
 from benchledger.analysis.aligned import AlignedRound
-from benchledger.analysis.caveats.model_names import is_same_model
+from benchledger.analysis.caveats import public
+from benchledger.analysis.rows import RoundRows
 from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL, Caveat
@@ -16,63 +17,63 @@ from benchledger.spec.experiment import Experiment
 from benchledger.trials.conditions import NOT_SET, Recorded, differences
 from benchledger.trials.facts import HarnessFacts
 
-Trait = Callable[[RunRecord], object]
+_Runs = Sequence[RunRecord]
+_Part = Callable[[HarnessFacts], Recorded]
+_Trait = Callable[[RunRecord], object]
 _Differences = dict[str, list[str | None]]
 """For each setting that differs, its value in each run."""
 _Seen = dict[str, str]
 """For each value of one setting, the first run that had it."""
 
-_SHARED: dict[str, Trait] = {
-    "judge": lambda run: run.harness.judge or run.judge,
-    "time limit": lambda run: run.harness.time_limit,
-}
-_MODEL: tuple[Trait, ...] = (
+_MODEL: tuple[_Trait, ...] = (
     lambda run: None if run.model == UNKNOWN_MODEL else run.model,
     lambda run: run.harness.model,
     lambda run: ", ".join(run.resolved_models) or None,
 )
-_SYSTEM: tuple[Trait, ...] = (lambda run: run.version, lambda run: run.harness.system)
 _MOST_SPELT_OUT = 4
 _OF_SCORING = re.compile(r"unit|mode|timer|judge|grade|rubric|scor", re.I)
+_PROVIDER = re.compile(r"^(?:.*/)?(?:[a-z]+[.:](?=[a-z.]+-))*")
+"""As in `openai/`, `openai:` and `us.anthropic.`."""
+_MOVING_TAG = re.compile(r"(?:[-:@]latest|-v\d(?::\d+)|\.gguf)$")
+_SNAPSHOT = re.compile(r"[-_@:]v?(20\d\d-?\d\d-?\d\d|\d\d-\d\d(?:\d\d)?|\d{4}|0\d\d)$")
 
 
-def variable_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
-    runs = [run.record for run in aligned.runs_of(*arms)]
-    for name, trait in _SHARED.items():
-        yield from _differing(name, runs, trait)
+def variable_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
+    aligned, runs = rows.aligned, [run.record for run in rows.aligned.runs_of(*arms)]
+    yield from _differing("judge", runs, lambda run: run.harness.judge or run.judge)
+    yield from _differing("time limit", runs, lambda run: run.harness.time_limit)
     if changed := sorted({item for run in runs for item in run.changed_items}):
         yield items_differ(some(changed))
     for together in _by_source(aligned, arms):
-        yield from _recorded_caveats(aligned, arms, together)
-    yield from _model_caveats(aligned, arms, runs)
-    yield from _answering_caveats(runs)
-    for arm in arms:
-        for trait in _SYSTEM:
-            yield from _differing("version of the system", _of(arm, runs), trait)
+        yield from _recorded_caveats(rows, arms, together)
+    yield from _model_caveats(aligned.experiment, runs)
+    for own in (_of(arm, runs) for arm in arms):
+        yield from _differing("version of the system", own, lambda run: run.version)
+        yield from _differing("version of the system", own, lambda run: run.harness.system)
     if len(arms) > 1:
-        yield from _param_caveats(aligned, *arms)
+        yield from _param_caveats(aligned.experiment, *arms)
     harnesses = _seen(runs, [_harness(run) for run in runs])
     if aligned.plan.origin != "run" and len(harnesses) > 1:
         yield harness_differs(harnesses)
-
-
-def reference_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
-    for arm in arms:
-        if aligned.experiment.arms[arm].role == "reference":
-            is_control = len(arms) > 1 and arm == arms[0]
-            yield reference_as_control(arm) if is_control else reference_arm(arm)
+    for arm in (arm for arm in arms if aligned.experiment.arms[arm].role == "reference"):
+        if arm == arms[-1]:
+            text = f"{arm} is a reference arm: a ceiling, not a candidate."
+            yield public.note(RuleId.COMPARATORS, "reference-arm", text, arm=arm)
+        else:
+            text = f"{arm} is a reference arm, and is used as the control."
+            yield public.block(RuleId.COMPARATORS, "reference-as-control", text, arm=arm)
 
 
 def is_confounded(aligned: AlignedRound, arms: Sequence[str]) -> bool:
-    """Return whether the files themselves show that the runs cannot be compared or pooled."""
+    """Tell whether the files themselves show that the runs cannot be compared or pooled."""
     return any(
-        _conditions(aligned, runs) or any(_systems(aligned, _of(arm, runs)) for arm in arms)
+        _conditions(aligned.experiment, runs) or any(_systems(aligned, _of(a, runs)) for a in arms)
         for runs in _by_source(aligned, arms)
     )
 
 
 def is_unexplained(found: Caveat) -> bool:
-    """Return whether it reports a difference that may be in the system or in a judge."""
+    """Tell whether it reports a difference that may be in the system or in a judge."""
     return found.code == files_differ.code
 
 
@@ -83,65 +84,56 @@ def _by_source(aligned: AlignedRound, arms: Sequence[str]) -> list[list[RunRecor
     return [[run.record for run in runs if run.source == source] for source in sources]
 
 
-def _of(arm: str, runs: Sequence[RunRecord]) -> list[RunRecord]:
+def _of(arm: str, runs: _Runs) -> list[RunRecord]:
     return [run for run in runs if run.arm == arm]
 
 
-def _recorded_caveats(
-    aligned: AlignedRound, arms: Sequence[str], runs: list[RunRecord]
-) -> Iterator[Caveat]:
-    conditions = _conditions(aligned, runs)
+def _recorded_caveats(rows: RoundRows, arms: Sequence[str], runs: _Runs) -> Iterator[Caveat]:
+    """Compare the settings that the runs' files record."""
+    aligned, experiment = rows.aligned, rows.aligned.experiment
+    conditions = _conditions(experiment, runs)
     if found := {k: v for k, v in conditions.items() if not _names_the_judge(runs, v)}:
-        can_vary = (
-            aligned.plan.origin != "run" and len(arms) > 1 and _may_be_the_question(aligned, found)
-        )
-        yield conditions_differ(_seen_for_each(found, runs), can_vary)
-    if found := _unplanned(aligned, runs, _differences(runs, lambda facts: facts.unexplained)):
+        # Timings may compare two builds or machines, but never two ways of scoring or two units.
+        is_plain = len(found) <= _MOST_SPELT_OUT and not any(map(_OF_SCORING.search, found))
+        is_of_files = aligned.plan.origin != "run" and len(arms) > 1 and not rows.is_paired
+        yield conditions_differ(_seen_for_each(found, runs), is_plain and is_of_files)
+    if found := _unplanned(experiment, runs, lambda facts: facts.unexplained):
         yield files_differ(_seen_for_each(found, runs))
     recorded = _differences(runs, lambda facts: facts.conditions)
     if varied := {name: values for name, values in recorded.items() if name not in conditions}:
         yield condition_is_compared(_seen_for_each(varied, runs))
-    prompting = _unplanned(aligned, runs, _differences(runs, lambda facts: facts.prompting))
+    prompting = _unplanned(experiment, runs, lambda facts: facts.prompting)
     if len(arms) > 1 and prompting.keys() - conditions.keys():
         yield prompts_differ(_seen_for_each(prompting, runs))
     for arm in arms:
-        own = _of(arm, runs)
-        if found := _systems(aligned, own):
+        if found := _systems(aligned, own := _of(arm, runs)):
             yield not_reruns(arm, _seen_for_each(found, own))
 
 
-def _may_be_the_question(aligned: AlignedRound, found: _Differences) -> bool:
-    """Timings may compare two builds or machines, but never two ways of scoring or two units."""
-    is_few = len(found) <= _MOST_SPELT_OUT
-    return aligned.workloads and is_few and not any(_OF_SCORING.search(name) for name in found)
-
-
-def _conditions(aligned: AlignedRound, runs: Sequence[RunRecord]) -> _Differences:
+def _conditions(experiment: Experiment, runs: _Runs) -> _Differences:
     """Find the conditions that differ. The prompt counts as one only if the models differ too."""
-    found = _differences(runs, lambda facts: facts.conditions)
+    found = _unplanned(experiment, runs, lambda facts: facts.conditions)
     if len({run.harness.model for run in runs}) > 1:
-        found |= _differences(runs, lambda facts: facts.prompting)
-    return _unplanned(aligned, runs, found)
+        found |= _unplanned(experiment, runs, lambda facts: facts.prompting)
+    return found
 
 
-def _systems(aligned: AlignedRound, own: Sequence[RunRecord]) -> _Differences:
+def _systems(aligned: AlignedRound, own: _Runs) -> _Differences:
     found = _differences(own, lambda facts: facts.prompting | facts.settings)
     if aligned.plan.origin == "run":
         found.pop("commit", None)  # The plan has the hash of the code itself.
     return found
 
 
-def _differences(
-    runs: Sequence[RunRecord], part: Callable[[HarnessFacts], Recorded]
-) -> _Differences:
+def _differences(runs: _Runs, part: _Part) -> _Differences:
     """Find the settings that differ. Across versions of a harness, an absent key is unknown."""
     unknown = {None, NOT_SET} if len({_harness(run) for run in runs} - {None}) > 1 else {None}
     found = differences([part(run.harness) for run in runs])
     return {name: values for name, values in found.items() if len(set(values) - unknown) > 1}
 
 
-def _names_the_judge(runs: Sequence[RunRecord], values: Sequence[str | None]) -> bool:
-    """Return whether the values only repeat the judges' names, which have their own caveat."""
+def _names_the_judge(runs: _Runs, values: Sequence[str | None]) -> bool:
+    """Tell whether the values only repeat the judges' names, which have their own caveat."""
     judges = [run.harness.judge or "" for run in runs]
     return len(set(judges) - {""}) > 1 and all(
         value in (None, NOT_SET, *judge.split(", "))
@@ -149,16 +141,13 @@ def _names_the_judge(runs: Sequence[RunRecord], values: Sequence[str | None]) ->
     )
 
 
-def _unplanned(
-    aligned: AlignedRound, runs: Sequence[RunRecord], found: _Differences
-) -> _Differences:
-    return {k: v for k, v in found.items() if not _is_planned(aligned.experiment, k, runs, v)}
+def _unplanned(experiment: Experiment, runs: _Runs, part: _Part) -> _Differences:
+    found = _differences(runs, part)
+    return {k: v for k, v in found.items() if not _is_planned(experiment, k, runs, v)}
 
 
-def _is_planned(
-    experiment: Experiment, name: str, runs: Sequence[RunRecord], values: Sequence[str | None]
-) -> bool:
-    """Return whether the condition is one of the arms' params, by its name or by its values."""
+def _is_planned(experiment: Experiment, name: str, runs: _Runs, values: list[str | None]) -> bool:
+    """Tell whether the condition is one of the arms' params, by its name or by its values."""
     known = {(run.arm, value) for run, value in zip(runs, values, strict=True) if value is not None}
     params = {arm: experiment.arms[arm].params for arm, _ in known}
     if len(known) > len(params):
@@ -171,13 +160,11 @@ def _is_planned(
     return False
 
 
-def _model_caveats(
-    aligned: AlignedRound, arms: Sequence[str], runs: list[RunRecord]
-) -> Iterator[Caveat]:
-    """Check that runs which the plan gives the same model really had the same model."""
+def _model_caveats(experiment: Experiment, runs: _Runs) -> Iterator[Caveat]:
+    """Check that runs with the same planned model had one model, and that it was that model."""
     groups: dict[str, list[RunRecord]] = {}
     for run in runs:
-        planned = aligned.experiment.model_of(run.arm)
+        planned = experiment.model_of(run.arm)
         groups.setdefault(run.arm if planned == UNKNOWN_MODEL else planned, []).append(run)
     for group in groups.values():
         found = (each for trait in _MODEL for each in _differing("model", group, trait))
@@ -185,35 +172,54 @@ def _model_caveats(
             yield first
         elif mixed := next((run for run in group if len(run.resolved_models) > 1), None):
             yield several_models(mixed.arm, mixed.position, some(mixed.resolved_models))
-
-
-def _answering_caveats(runs: Sequence[RunRecord]) -> Iterator[Caveat]:
-    """Check that the model which the trials name is the one that was declared."""
-    named = [run for run in runs if run.model not in (UNKNOWN_MODEL, "none")]
-    for declared in dict.fromkeys(run.model for run in named):
-        answering = {name for run in named if run.model == declared for name in run.resolved_models}
+    for declared in dict.fromkeys(r.model for r in runs if r.model not in (UNKNOWN_MODEL, "none")):
+        answering = {name for run in runs if run.model == declared for name in run.resolved_models}
         if others := sorted(name for name in answering if not is_same_model(declared, name)):
             yield other_model(declared, some(others))
 
 
-def _param_caveats(aligned: AlignedRound, baseline: str, arm: str) -> Iterator[Caveat]:
-    experiment = aligned.experiment
+def is_same_model(declared: str, answering: str) -> bool:
+    """Tell another spelling of a declared model, such as its dated name, from another model.
+
+    A declaration may list several models. If both names have a date, the dates must agree.
+    """
+    name, date = _name_and_date(answering)
+    candidates = map(_name_and_date, [declared, *re.split(r"\s*[,+]\s*", declared)])
+    return any(own == name and len({own_date, date} - {""}) < 2 for own, own_date in candidates)
+
+
+def _name_and_date(model: str) -> tuple[list[str], str]:
+    name = _PROVIDER.sub("", _MOVING_TAG.sub("", model.strip().lower()))
+    snapshot = _SNAPSHOT.search(name)
+    words = re.findall(r"[a-z]+|\d+", name[: snapshot.start()] if snapshot else name)
+    if words[-1:] == ["0"]:  # Version 4.0 is version 4.
+        words.pop()
+    return words, snapshot[1].replace("-", "") if snapshot else ""
+
+
+def _param_caveats(experiment: Experiment, baseline: str, arm: str) -> Iterator[Caveat]:
     old, new = experiment.arms[baseline].params, experiment.arms[arm].params
     changed = [key for key in old | new if old.get(key) != new.get(key)]
-    models = [experiment.model_of(name) for name in (baseline, arm)]
-    # A model is often passed on as a param, which makes one change, not two.
-    if models[0] != models[1] and models[1] not in (new.get(key) for key in changed):
+    old_model, model = experiment.model_of(baseline), experiment.model_of(arm)
+    # A model is often passed on as a param, perhaps spelt differently. That is one change.
+    passed = (str(new[key]) for key in changed if key in new)
+    if old_model != model and not any(is_same_model(model, value) for value in passed):
         changed.append("the model")
     if len(changed) > 1:
-        yield several_changes(arm, baseline, changed)
+        text = (
+            f"{arm} differs from {baseline} in {len(changed)} settings ({some_of(changed)}), "
+            "so the result cannot say which one caused it."
+        )
+        fields = {"arm": arm, "baseline": baseline, "settings": changed}
+        yield public.warn(RuleId.ONE_VARIABLE, "several-changes", text, **fields)
 
 
-def _differing(name: str, runs: Sequence[RunRecord], trait: Trait) -> Iterator[Caveat]:
+def _differing(name: str, runs: _Runs, trait: _Trait) -> Iterator[Caveat]:
     if len(seen := _seen(runs, [trait(run) for run in runs])) > 1:
         yield setting_differs(name, seen)
 
 
-def _seen(runs: Sequence[RunRecord], values: Sequence[object]) -> _Seen:
+def _seen(runs: _Runs, values: Sequence[object]) -> _Seen:
     seen: _Seen = {}
     for run, value in zip(runs, values, strict=True):
         if value is not None:
@@ -221,7 +227,7 @@ def _seen(runs: Sequence[RunRecord], values: Sequence[object]) -> _Seen:
     return seen
 
 
-def _seen_for_each(found: _Differences, runs: Sequence[RunRecord]) -> dict[str, _Seen]:
+def _seen_for_each(found: _Differences, runs: _Runs) -> dict[str, _Seen]:
     return {name: _seen(runs, values) for name, values in found.items()}
 
 
@@ -234,11 +240,9 @@ def _values(seen: _Seen) -> str:
 
 
 def _spelt_out(settings: dict[str, _Seen]) -> str:
-    names = list(settings)
-    spelt = [f"{name} is {_values(settings[name])}" for name in names[:_MOST_SPELT_OUT]]
-    if rest := names[_MOST_SPELT_OUT:]:
-        spelt.append(f"also {some_of(rest)}")
-    return "; ".join(spelt)
+    first, rest = [*settings][:_MOST_SPELT_OUT], [*settings][_MOST_SPELT_OUT:]
+    spelt = "; ".join(f"{name} is {_values(settings[name])}" for name in first)
+    return f"{spelt}; also {some_of(rest)}" if rest else spelt
 
 
 def _how_to_vary(settings: dict[str, _Seen]) -> str:
@@ -299,21 +303,3 @@ def other_model(declared: str, answered_by: Some) -> str:
         f"The model is declared as {declared}, but the trials say that {answered_by} answered. "
         "Check for a fallback. If the name is only an alias, declare the model that answers."
     )
-
-
-@caveat(RuleId.ONE_VARIABLE, "warn", public=True)
-def several_changes(arm: str, baseline: str, settings: list[str]) -> str:
-    return (
-        f"{arm} differs from {baseline} in {len(settings)} settings ({some_of(settings)}), "
-        "so the result cannot say which one caused it."
-    )
-
-
-@caveat(RuleId.COMPARATORS, public=True)
-def reference_arm(arm: str) -> str:
-    return f"{arm} is a reference arm: a ceiling, not a candidate."
-
-
-@caveat(RuleId.COMPARATORS, "block", public=True)
-def reference_as_control(arm: str) -> str:
-    return f"{arm} is a reference arm, and is used as the control."

@@ -1,7 +1,6 @@
-"""Estimators: each turns one metric's trials into levels, differences, noise floors and SQL.
+"""Estimators. Each turns one metric's trials into levels, differences, noise floors and SQL.
 
-`estimator_for` is the only place that asks which kind of metric it has. Everything else asks the
-estimator.
+Only `estimator_for` asks which kind of metric it has. Everything else asks the estimator.
 """
 
 from benchledger.analysis.estimators.base import Estimator
@@ -9,7 +8,7 @@ from benchledger.analysis.estimators.classes import Auc, ClassRate, MacroF1
 from benchledger.analysis.estimators.means import Mean
 from benchledger.analysis.estimators.passes import PassChance
 from benchledger.analysis.estimators.ratios import CountRate, Ratio, TimeRatio
-from benchledger.analysis.estimators.relative import MeanTime, Median, Tail
+from benchledger.analysis.estimators.timings import MeanTime, Median, Tail
 from benchledger.analysis.estimators.workloads import WorkloadMean, WorkloadRatio
 from benchledger.core.result import Result
 from benchledger.core.units import TIME, parse_unit
@@ -44,7 +43,7 @@ def estimator_behind(result: Result, experiment: Experiment) -> Estimator:
 
 
 def _has_a_time(experiment: Experiment, name: str) -> bool:
-    """Tell from the declared units. `seconds` is the column in which a function's call is timed."""
+    """Look for a time in the declared units, or for `seconds`, which times a function's call."""
     columns = experiment.metrics[name].columns(name)
     declared = (experiment.metrics[each] for each in (name, *columns) if each in experiment.metrics)
     units = [parse_unit(metric.unit) for metric in declared if metric.unit]

@@ -1,24 +1,29 @@
-"""What every estimator must answer, with the answers that most of them share."""
+"""Defines what every estimator must answer, with the answers that most of them share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
 from benchledger.analysis.aligned import Flags
+from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators import pooling, sizing
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores, Filling, Inputs
 from benchledger.core.result import Confusion, Flips
+from benchledger.core.rule_ids import RuleId
 from benchledger.spec.experiment import WINS, Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import noise as floors
 from benchledger.stats.estimate import Bounds, Floats, Ints, union
 from benchledger.stats.noise import Drift, Noise
+from benchledger.stats.paired import resolvable_effect
+from benchledger.stats.power import items_needed
+
+_NOTABLY_WIDER = 1.5
 
 
 @dataclass(frozen=True)
@@ -40,9 +45,11 @@ class Estimator(ABC):
 
     inputs_type: ClassVar[type[Inputs]] = Inputs
     is_paired: ClassVar[bool] = True
-    """The sample is items, which every arm attempts. Otherwise it is each arm's own trials."""
+    """The sample is items, which every arm attempts. Otherwise it is a workload's trials."""
     is_item_mean: ClassVar[bool] = False
     """The value is a mean of scores that each belong to one item alone."""
+    scores_are_logs: ClassVar[bool] = False
+    """`item_scores` are logs, so slices are contrasted by their geometric means."""
     allows_for_run_shifts: ClassVar[bool] = False
     """Intervals widen by how far whole runs shift, so drift does not invalidate a result."""
     has_floor_from_repeats: ClassVar[bool] = False
@@ -57,15 +64,14 @@ class Estimator(ABC):
         return self.metric.parsed.function if self.metric.parsed else ""
 
     @property
+    def is_timed(self) -> bool:
+        """The value has a time in it, and so depends on the machine."""
+        return self.metric.is_timing
+
+    @property
     def is_head_to_head(self) -> bool:
         """One arm's score is what the other did not win."""
         return bool(self.experiment.pairwise) and self.name == WINS
-
-    def as_they_move_the_difference(self, *arms: ArmScores) -> list[ArmScores]:
-        """Double head-to-head scores: what one run gains, the other arm loses as well."""
-        if not self.is_head_to_head:
-            return list(arms)
-        return [arm.with_values([2 * run.values for run in arm.runs]) for arm in arms]
 
     @property
     def span(self) -> float | None:
@@ -82,36 +88,36 @@ class Estimator(ABC):
         """Estimate one arm's value."""
 
     @abstractmethod
-    def difference(self, base: ArmScores, arm: ArmScores) -> Measure:
-        """Estimate how far the arm lies from its comparator."""
+    def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
+        """Estimate how far the arm lies from its comparator.
 
-    def bare_difference(self, base: ArmScores, arm: ArmScores, noise: Noise) -> Measure:
-        """Give at least the estimate and its noise. A ranking needs these for every pair of arms.
-
-        `noise` is the pair's, from the arms' levels, for estimators that can save work with it.
+        A ranking tests every pair of arms, and passes the `noise` that it knows from their levels.
+        The estimator may then use that noise, and give nothing else but the estimate.
         """
-        return self.difference(base, arm)
 
-    def across_batches(self, difference: Callable[[Self], Measure]) -> Measure:
-        """Measure a difference, and widen it to the interval that takes each batch as a cluster.
+    @abstractmethod
+    def sql(self, query: Query) -> str:
+        """Write the DuckDB query that recomputes a level or a difference."""
 
-        What differs from one execution to the next then shows as spread between the batches.
-        """
-        measure = difference(self)
-        if self.batches is None or measure.estimate is None or measure.estimate.low is None:
+    def across_batches(
+        self, base: ArmScores, arm: ArmScores, noise: Noise | None = None
+    ) -> Measure:
+        """Estimate a difference, widened to the interval that takes each batch as a cluster."""
+        measure = self.difference(base, arm, noise)
+        if self.batches is None or not measure.estimate or measure.estimate.half_width is None:
             return measure
-        grouped = difference(replace(self, groups=self.batches))
+        grouped = replace(self, groups=self.batches).difference(base, arm, noise)
         estimate = union(measure.estimate, grouped.estimate or measure.estimate)
+        if (estimate.half_width or 0) > _NOTABLY_WIDER * measure.estimate.half_width:
+            text = "The change varied between batches, which widens its interval."
+            said = public.note(RuleId.CLUSTERS, "widened-by-batches", text)
+            measure = replace(measure, caveats=(*measure.caveats, said))
         return replace(
             measure,
             estimate=replace(estimate, method=f"{estimate.method}+batches"),
             resolvable=measure.resolvable and max(measure.resolvable, grouped.resolvable or 0),
             items_needed=measure.items_needed and grouped.items_needed,
         )
-
-    @abstractmethod
-    def sql(self, query: Query) -> str:
-        """Write the DuckDB query that recomputes a level or a difference."""
 
     def item_scores(self, *arms: ArmScores) -> list[ArmScores]:
         """Give the scores whose mean over items is tested, or no arms if there are none."""
@@ -130,20 +136,13 @@ class Estimator(ABC):
 
     def contrast_sql(self, query: Query) -> str:
         """Write the query for the mean of `item_scores` in one of two contrasted slices."""
-        return query.trials() + query.paired("x", query.mean)
-
-    @property
-    def contrast_summary(self) -> str:
-        """The name of the statistic by which two slices are contrasted."""
-        return self.metric.statistic
-
-    @property
-    def contrasts_in_logs(self) -> bool:
-        return False
+        if self.function:
+            return self.sql(query)  # The mean of a formula's scores is the formula itself.
+        return query.trials() + query.paired(query.log if self.scores_are_logs else "x")
 
     def drift(self, arm: ArmScores) -> Drift | None:
         """Test how one-sidedly the items moved from the arm's first run to its last."""
-        scores = self.as_they_move_the_difference(*self.item_scores(arm))
+        scores = self._scores_in_difference(arm)
         if not scores or len(scores[0].runs) < 2:
             return None
         first, last = scores[0].by_run[0], scores[0].by_run[-1]
@@ -157,11 +156,31 @@ class Estimator(ABC):
         runs = [len(base.runs), len(arm.runs)]
         return sizing.from_interval(measure, effect, runs, self.metric.quantile)
 
-    def groups_of(self, kept: Flags) -> Ints | None:
+    def _scores_in_difference(self, *arms: ArmScores) -> list[ArmScores]:
+        """Give `item_scores`, doubled if head to head, since one arm's gain is the other's loss."""
+        scores = self.item_scores(*arms)
+        if not self.is_head_to_head:
+            return scores
+        return [arm.with_values([2 * run.values for run in arm.runs]) for arm in scores]
+
+    def _groups_of(self, kept: Flags) -> Ints | None:
         return None if self.groups is None else self.groups[kept]
 
-    def count_groups(self, kept: Flags) -> int | None:
-        return None if self.groups is None else np.unique(self.groups[kept]).size
+    def _counted(self, measure: Measure, kept: Flags) -> Measure:
+        """Add the number of items and of clusters."""
+        n_groups = None if self.groups is None else np.unique(self.groups[kept]).size
+        return replace(measure, n_items=int(kept.sum()), n_groups=n_groups)
+
+
+def with_power(measure: Measure, d: Floats, span: float | None) -> Measure:
+    """Add the effect that the differences `d` can resolve, and the items that this one needs."""
+    estimate, extra, needed = measure.estimate, measure.noise.run_variance, None
+    assert estimate
+    if estimate.value and estimate.low is not None:
+        spread = sizing.planning_variance(d, estimate, extra)
+        needed = items_needed(estimate.value, spread, span, extra)
+    least = resolvable_effect(d, measure.noise.floor, extra, estimate)
+    return replace(measure, resolvable=least, items_needed=needed)
 
 
 def scored_by(*arms: ArmScores) -> Flags:
@@ -187,7 +206,7 @@ def noise_of_scores(kept: Flags, *arms: ArmScores) -> Noise:
 
 
 def runs_in_common(kept: Flags, *arms: ArmScores) -> list[Floats]:
-    """Give each arm's runs × items, less runs that scored nothing and items that a run lacks."""
+    """Give each arm's runs × items, without runs that scored nothing or items that a run lacks."""
     present = [kept & ~np.isnan(arm.by_run) for arm in arms]
     scored = [cells.any(axis=1) for cells in present]
     complete = kept.copy()
@@ -195,7 +214,6 @@ def runs_in_common(kept: Flags, *arms: ArmScores) -> list[Floats]:
         complete &= cells[runs].all(axis=0)
     tables = [arm.by_run[runs][:, complete] for arm, runs in zip(arms, scored, strict=True)]
     if len(arms) == 2 and len(arms[0].sources) > 1 and all(table.size for table in tables):
-        sources = (np.array([run.source for run in arm.runs]) for arm in arms)
-        of_runs = [source[runs] for source, runs in zip(sources, scored, strict=True)]
-        return pooling.within_sources(tables, of_runs)
+        sources = np.array([run.source for arm in arms for run in arm.runs])
+        return pooling.within_sources(tables, sources[np.concatenate(scored)])
     return tables

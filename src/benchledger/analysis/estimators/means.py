@@ -1,17 +1,36 @@
-"""The mean over items, paired between arms."""
+"""Estimates the mean over items, paired between arms, and the weighted mean of a tag's groups."""
 
-from benchledger.analysis.aligned import Flags
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchledger.analysis.aligned import Flags, Scope, Tags
+from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators import sizing
-from benchledger.analysis.estimators.base import Estimator, flips, noise_of_scores, scored_by
+from benchledger.analysis.estimators.base import (
+    Estimator,
+    flips,
+    noise_of_scores,
+    scored_by,
+    with_power,
+)
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores
-from benchledger.stats.estimate import Estimate, Floats
+from benchledger.core.notices import Some, caveat, some
+from benchledger.core.numbers import counted
+from benchledger.core.result import Caveat
+from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import natural_order
+from benchledger.spec.experiment import Average
+from benchledger.stats.distributions import UNBOUNDED
+from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, Z
 from benchledger.stats.levels import bounded_level, t_level
 from benchledger.stats.noise import Noise
-from benchledger.stats.paired import clustered, resolvable_effect, score_difference, t_difference
-from benchledger.stats.power import items_needed
+from benchledger.stats.paired import clustered, score_difference, t_difference
+from benchledger.stats.power import POWER_FACTOR
 from benchledger.stats.sample import differences, mean, ordered
+from benchledger.stats.weighted import MIN_GROUP_SIZE, weighted_mean
 
 
 class Mean(Estimator):
@@ -19,53 +38,30 @@ class Mean(Estimator):
     has_floor_from_repeats = True
 
     def level(self, arm: ArmScores) -> Measure:
-        kept = scored_by(arm)
-        if not kept.any():
+        if not (kept := arm.is_scored).any():
             return Measure()
-        scores, groups, bounds = arm.items[kept], self.groups_of(kept), self.bounds
+        scores, bounds = arm.items[kept], self.bounds
         estimate = bounded_level(scores, *bounds) if bounds else t_level(scores)
-        if groups is not None:
-            estimate = clustered(estimate, scores, groups, bounds=bounds)
-        return Measure(
-            estimate=estimate,
-            n_items=scores.size,
-            n_groups=self.count_groups(kept),
-            arm_value=estimate.value,
-            noise=noise_of_scores(kept, arm),
-        )
+        estimate = clustered(estimate, scores, self._groups_of(kept), bounds=bounds)
+        return self._counted(Measure(estimate, noise_of_scores(kept, arm), estimate.value), kept)
 
-    def difference(self, base: ArmScores, arm: ArmScores) -> Measure:
-        kept = scored_by(base, arm)
-        if not kept.any():
-            return Measure(baseline_value=_own_mean(base), arm_value=_own_mean(arm))
-        before, after = base.items[kept], arm.items[kept]
-        d = differences(before, after)
-        noise = noise_of_scores(kept, *self.as_they_move_the_difference(base, arm))
-        estimate = self._interval(d, kept, noise, self.score_span)
-        needed = None
-        if estimate.value and estimate.low is not None:
-            spread = sizing.planning_variance(d, estimate, noise.run_variance)
-            needed = items_needed(estimate.value, spread, self.score_span, noise.run_variance)
-        is_replaced = self.span and not self.score_span
-        return Measure(
-            estimate=estimate,
-            n_items=d.size,
-            n_groups=self.count_groups(kept),
-            baseline_value=mean(ordered(before)),
-            arm_value=mean(ordered(after)),
-            noise=noise,
-            resolvable=resolvable_effect(d, noise.floor, noise.run_variance, estimate),
-            items_needed=needed,
+    def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
+        if not (kept := scored_by(base, arm)).any():
+            old, new = (_mean(each, each.is_scored) for each in (base, arm))
+            return Measure(baseline_value=old, arm_value=new)
+        d, span = differences(base.items[kept], arm.items[kept]), self._score_span
+        if noise:
+            return Measure(self._interval(d, kept, noise, span), noise)
+        noise = noise_of_scores(kept, *self._scores_in_difference(base, arm))
+        measure = Measure(
+            self._interval(d, kept, noise, span),
+            noise,
+            baseline_value=_mean(base, kept),
+            arm_value=_mean(arm, kept),
             flips=flips(d, self.metric.direction),
-            score_interval=self._interval(d, kept, noise, self.span) if is_replaced else None,
+            score_interval=None if span == self.span else self._interval(d, kept, noise, self.span),
         )
-
-    def bare_difference(self, base: ArmScores, arm: ArmScores, noise: Noise) -> Measure:
-        kept = scored_by(base, arm)
-        if not kept.any():
-            return Measure()
-        d = differences(base.items[kept], arm.items[kept])
-        return Measure(estimate=self._interval(d, kept, noise, self.score_span), noise=noise)
+        return with_power(self._counted(measure, kept), d, span)
 
     def sql(self, query: Query) -> str:
         return query.weighted_mean() if query.result.averaged_over else self.contrast_sql(query)
@@ -73,20 +69,133 @@ class Mean(Estimator):
     def sample_sizes(
         self, base: ArmScores, arm: ArmScores, measure: Measure, effect: float
     ) -> list[sizing.Option]:
-        kept = scored_by(base, arm)
-        return sizing.from_items(base, arm, kept, measure, effect, self.score_span, self.bounds)
+        return sizing.from_items(base, arm, measure, effect, self._score_span, self.bounds)
 
     @property
-    def score_span(self) -> float | None:
+    def _score_span(self) -> float | None:
         """The span that the score interval allows for. None where the t interval is used."""
         return self.span if self.metric.interval == "score" else None
 
     def _interval(self, d: Floats, kept: Flags, noise: Noise, span: float | None) -> Estimate:
-        groups, extra = self.groups_of(kept), noise.run_variance
+        extra = noise.run_variance
         found = score_difference(d, span, extra) if span else t_difference(d, extra)
-        return found if groups is None else clustered(found, d, groups, extra, self.span)
+        return clustered(found, d, self._groups_of(kept), extra, self.span)
 
 
-def _own_mean(arm: ArmScores) -> float | None:
-    scores = arm.items[scored_by(arm)]
-    return mean(ordered(scores)) if scores.size else None
+def _mean(arm: ArmScores, kept: Flags) -> float | None:
+    return mean(ordered(arm.items[kept])) if kept.any() else None
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """The groups of an `average`, for the items in a result's scope."""
+
+    tag: str
+    names: tuple[str, ...]
+    weights: Floats
+    """They sum to 1."""
+    group_of: Ints
+    """Each item's place in `names`."""
+    problem: Caveat | None = None
+    """Why the items cannot be put into these groups."""
+
+
+def weighting_of(average: Average, tags: Tags, scope: Scope) -> Weighting:
+    """Put the items into the groups that have weights, or without weights into all groups."""
+    tag = average.over
+    names = tuple(average.weights or tags.values(tag))
+    weights = np.array([average.weights.get(name, 1.0) for name in names])
+    group_of, problem = np.zeros(scope.items.size, np.int64), None
+    if tag not in tags.fixed:
+        text = f"There is no average over {tag}: an item's trials differ in their {tag}."
+        problem = public.block(RuleId.UNMEASURED, "average-tag-varies", text, tag=tag)
+    elif n := (values := tags.fixed[tag].gather(scope.items)).null_count():
+        text = f"There is no average over {tag}: no {tag} is known for {counted(n, 'item')}."
+        problem = public.block(RuleId.UNMEASURED, "average-tag-missing", text, tag=tag, items=n)
+    elif unweighted := sorted(set(values.unique()) - set(names), key=natural_order):
+        problem = average_weight_missing(tag, some(unweighted))
+    else:
+        places = {name: place for place, name in enumerate(names)}
+        group_of[:] = [places[value] for value in values]
+    return Weighting(tag, names, weights / weights.sum(), group_of, problem)
+
+
+@caveat(RuleId.UNMEASURED, "block")
+def average_weight_missing(tag: str, groups: Some) -> str:
+    return f"There is no average over {tag}: `weights` lacks {groups}."
+
+
+@caveat(RuleId.UNMEASURED, "block")
+def average_group_too_small(tag: str, sizes: dict[str, int]) -> str:
+    small = some(f"{name} has {counted(size, 'scored item')}" for name, size in sizes.items())
+    return f"There is no average over {tag}: {small}, and each needs {MIN_GROUP_SIZE}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedMean(Mean):
+    weighting: Weighting
+
+    sample_sizes = Estimator.sample_sizes
+
+    def level(self, arm: ArmScores) -> Measure:
+        if refused := self._refusal(kept := arm.is_scored):
+            return refused
+        estimate = self._estimate(arm.items[kept], kept, self.bounds)
+        noise = noise_of_scores(kept, *self.item_scores(arm))
+        return self._counted(Measure(estimate, noise, estimate.value), kept)
+
+    def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
+        if refused := self._refusal(kept := scored_by(base, arm)):
+            return refused
+        noise = noise or noise_of_scores(kept, *self._scores_in_difference(base, arm))
+        d, span = differences(base.items[kept], arm.items[kept]), self.span
+        estimate = self._estimate(d, kept, (-span, span) if span else None, noise.run_variance)
+        half = estimate.half_width
+        measure = Measure(
+            estimate,
+            noise,
+            baseline_value=self._estimate(base.items[kept], kept, self.bounds).value,
+            arm_value=self._estimate(arm.items[kept], kept, self.bounds).value,
+            resolvable=None if half is None else max(noise.floor or 0.0, POWER_FACTOR * half / Z),
+            flips=flips(d, self.metric.direction),
+        )
+        return self._counted(measure, kept)
+
+    def item_scores(self, *arms: ArmScores) -> list[ArmScores]:
+        """Multiply the scores so that their plain mean is the weighted one."""
+        if self._refusal(kept := scored_by(*arms)):
+            return []
+        by_item = self._factors(kept)[self.weighting.group_of]
+        return [arm.with_values([r.values * by_item[r.places] for r in arm.runs]) for arm in arms]
+
+    def _estimate(
+        self, values: Floats, kept: Flags, bounds: Bounds | None, run_variance: float = 0.0
+    ) -> Estimate:
+        group_of, bounds = self.weighting.group_of[kept], bounds or UNBOUNDED
+        ends = np.bincount(group_of).cumsum()[:-1]
+        groups = np.split(values[np.argsort(group_of, kind="stable")], ends)
+        estimate = weighted_mean(groups, self.weighting.weights, self.span, run_variance, bounds)
+        if (clusters := self._groups_of(kept)) is None:
+            return estimate
+        residuals = values - np.array([group.mean() for group in groups])[group_of]
+        # A group's clusters lie closer to its own mean than to the true one, so stretch them.
+        count = np.bincount(np.unique(np.stack([group_of, clusters]), axis=1)[0])
+        factors = self._factors(kept) * np.sqrt(count / (count - 1).clip(min=1))
+        scores = estimate.value + residuals * factors[group_of]
+        return clustered(estimate, scores, clusters, run_variance, bounds=bounds)
+
+    def _factors(self, kept: Flags) -> Floats:
+        """Give for each group the weight of one of its items, relative to a plain mean's."""
+        sizes = np.bincount(self.weighting.group_of[kept])
+        return np.asarray(self.weighting.weights * kept.sum() / sizes)
+
+    def _refusal(self, kept: Flags) -> Measure | None:
+        """Refuse a missing or small group. Giving the others more weight would hide it."""
+        weighting = self.weighting
+        if not kept.any():
+            return Measure()
+        if weighting.problem:
+            return Measure(caveats=(weighting.problem,))
+        sizes = np.bincount(weighting.group_of[kept], minlength=len(weighting.names)).tolist()
+        small = {g: n for g, n in zip(weighting.names, sizes, strict=True) if n < MIN_GROUP_SIZE}
+        return Measure(caveats=(average_group_too_small(weighting.tag, small),)) if small else None

@@ -1,43 +1,37 @@
-"""What an estimator finds."""
+"""Defines `Measure`, the estimate and noise that an estimator finds for one question."""
 
 import math
 from dataclasses import dataclass, replace
 
-from benchledger.core.notices import caveat
 from benchledger.core.result import Caveat, Flips
-from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import Stop
 from benchledger.ledger.round import Turns
-from benchledger.stats.estimate import Estimate
+from benchledger.stats.estimate import Estimate, moved
 from benchledger.stats.noise import UNMEASURED, Noise
 from benchledger.stats.sequential import loss_of_resolution, widened
 
 EXACT = "exact"
 """The method of a count that is the same in every trial."""
-
-LARGEST_VALUE = 1e100
-"""Well short of where sums of squares overflow."""
-_LARGEST_LOG = 700.0
-
 CHECK_OF_STAGE = (2, 2, 3, 4)
 """For each stage of `bench check`, the check of `stop: early` whose critical value it takes.
 
 Their levels add up to 4.9%, so all four intervals hold together, however the stages are spaced.
 """
+_LARGEST_LOG = 700.0
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Measure:
     estimate: Estimate | None = None
-    """None is unmeasured."""
+    """None if the metric is unmeasured."""
+    noise: Noise = UNMEASURED
+    arm_value: float | None = None
+    baseline_value: float | None = None
     in_logs: bool = False
     """A difference's estimate, the floor and `resolvable` are log ratios."""
     n_items: int = 0
     n_trials: int | None = None
     n_groups: int | None = None
-    baseline_value: float | None = None
-    arm_value: float | None = None
-    noise: Noise = UNMEASURED
     resolvable: float | None = None
     items_needed: int | None = None
     flips: Flips | None = None
@@ -75,15 +69,9 @@ class Measure:
         estimate, noise = self.estimate, self.noise
         if chance is None or estimate is None:
             return self
-        low, high, p_at = estimate.low, estimate.high, estimate.p_at
-        moved = replace(estimate, value=estimate.value - chance)
-        if low is not None and high is not None and p_at:
-            moved = replace(
-                moved, low=low - chance, high=high - chance, p_at=lambda x: p_at(x + chance)
-            )
         if self.in_logs and noise.floor:
             noise = replace(noise, floor=noise.floor * estimate.value)
-        return replace(self, estimate=moved, noise=noise, in_logs=False)
+        return replace(self, estimate=moved(estimate, -chance), noise=noise, in_logs=False)
 
     def shown(self, number: float | None) -> float | None:
         """Convert a number from the estimate's scale to the result's."""
@@ -91,14 +79,14 @@ class Measure:
             return number
         return math.expm1(min(number, _LARGEST_LOG))
 
-
-@caveat(RuleId.UNMEASURED, "block", public=True)
-def value_too_large() -> str:
-    return "A value is beyond 1e100. If it stands for a failure, mark its trial an error."
+    def figures(self, *, is_level: bool = False) -> list[float | None]:
+        """Give the value and its two limits on the result's scale. A level is already on it."""
+        found = self.estimate
+        figures: list[float | None] = [found.value, found.low, found.high] if found else [None] * 3
+        return figures if is_level else [*map(self.shown, figures)]
 
 
 def resolvable(estimate: Estimate, noise: Noise) -> float | None:
     """Give the smallest effect that could be found: 2.80 standard errors, or the noise floor."""
-    if estimate.low is None or estimate.high is None:
-        return None
-    return max(noise.floor or 0.0, (estimate.high - estimate.low) / 2 * 2.80 / 1.96)
+    half = estimate.half_width
+    return None if half is None else max(noise.floor or 0.0, half * 2.80 / 1.96)

@@ -1,27 +1,26 @@
-"""Pooled rounds: what a source shifts for both arms alike is no part of their difference."""
+"""Compares arms whose runs come from several sources: pooled rounds, or a top-up's sittings.
+
+A shift that a source gives both arms alike is no part of their difference.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.scores import ArmScores
-from benchledger.core.notices import caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.stats.estimate import Floats, Ints
+from benchledger.stats.distributions import normal_p
+from benchledger.stats.estimate import Estimate, Floats, Ints, Z
 from benchledger.stats.sample import fuzz
 
 _LARGEST_LEAK = 0.05
 """The largest bias, as a share of the interval's width. It costs half a point of coverage."""
 
-
-@caveat(RuleId.UNMEASURED, "block", public=True)
-def unbalanced_pool() -> str:
-    return (
-        "The pooled rounds lie at different levels, and give the arms unlike shares of their "
-        "trials. Cite the rounds side by side instead."
-    )
+Difference = Callable[[ArmScores, ArmScores], Measure]
 
 
 def on_one_scale(base: ArmScores, arm: ArmScores) -> tuple[ArmScores, ArmScores]:
@@ -35,36 +34,35 @@ def on_one_scale(base: ArmScores, arm: ArmScores) -> tuple[ArmScores, ArmScores]
             return base, arm
         levels[source] = sum(math.log(np.median(values)) for values in times) / 2
     common = sum(levels.values()) / len(levels)
-
-    def scaled(scores: ArmScores) -> ArmScores:
-        factors = (math.exp(common - levels.get(run.source, common)) for run in scores.runs)
-        return scores.with_values([r.values * f for r, f in zip(scores.runs, factors, strict=True)])
-
-    return scaled(base), scaled(arm)
+    factors = {source: math.exp(common - level) for source, level in levels.items()}
+    old, new = ([r.values * factors.get(r.source, 1.0) for r in each.runs] for each in (base, arm))
+    return base.with_values(old), arm.with_values(new)
 
 
 def unless_unbalanced(measure: Measure, base: ArmScores, arm: ArmScores) -> Measure:
-    """Refuse a difference that a source's own level leaks into, as it can where passes pool."""
-    if len(base.sources) < 2:
-        return measure
-    estimate = measure.estimate
-    if measure.in_logs or estimate is None or estimate.low is None or estimate.high is None:
+    """Refuse a difference that is biased because a source gave one arm more of its trials."""
+    half = measure.estimate.half_width if measure.estimate else None
+    if len(base.sources) < 2 or measure.in_logs or half is None:
         return measure
     leak, totals = 0.0, (base.pooled.values.size, arm.pooled.values.size)
     for source in {*base.sources, *arm.sources}:
         before, after = (each.of_source(source).pooled.values for each in (base, arm))
         if means := [values.mean() for values in (before, after) if values.size]:
             leak += (after.size / totals[1] - before.size / totals[0]) * sum(means) / len(means)
-    allowed = _LARGEST_LEAK * (estimate.high - estimate.low) + fuzz(base.pooled.values)
-    return measure if abs(leak) <= allowed else Measure(n_trials=0, caveats=(unbalanced_pool(),))
+    if abs(leak) <= _LARGEST_LEAK * 2 * half + fuzz(base.pooled.values):
+        return measure
+    text = (
+        "The pooled rounds lie at different levels, and each gives the arms different shares of "
+        "their trials. Cite the rounds side by side instead."
+    )
+    return Measure(n_trials=0, caveats=(public.block(RuleId.UNMEASURED, "unbalanced-pool", text),))
 
 
-def within_sources(tables: Sequence[Floats], sources: Sequence[Ints]) -> list[Floats]:
-    """Remove from two arms' runs × items what the sources explain of the runs' means."""
+def within_sources(tables: Sequence[Floats], sources: Ints) -> list[Floats]:
+    """Remove from two arms' runs × items the part of the runs' means that their sources explain."""
     means = np.concatenate([table.mean(axis=1) for table in tables])
     arms = np.repeat([0, 1], [len(table) for table in tables])
-    of_run = np.concatenate(sources)
-    design = np.column_stack([arms, *(of_run == s for s in np.unique(of_run))]).astype(float)
+    design = np.column_stack([arms, *(sources == s for s in np.unique(sources))]).astype(float)
     fit, _, rank, _ = np.linalg.lstsq(design, means)
     if means.size <= rank or not any(np.ptp(table, axis=0).any() for table in tables):
         return list(tables)
@@ -74,3 +72,31 @@ def within_sources(tables: Sequence[Floats], sources: Sequence[Ints]) -> list[Fl
         table + (residuals - means + means[arms == index].mean())[arms == index, None]
         for index, table in enumerate(tables)
     ]
+
+
+def across_sittings(
+    measure: Measure, difference: Difference, control: ArmScores, base: ArmScores, arm: ArmScores
+) -> Measure:
+    """Widen the difference between arms of different sittings by the baseline's drift.
+
+    The arms are then told apart only if both their scores and their gains over the baseline differ.
+    """
+    direct = measure.estimate
+    if base.sources == arm.sources or direct is None or direct.p_at is None:
+        return measure
+    moved = difference(control.of_source(*base.sources), control.of_source(*arm.sources))
+    drift = moved.estimate
+    if drift is None or drift.p_at is None or moved.in_logs != measure.in_logs:
+        return replace(measure, estimate=Estimate(direct.value, None, None, direct.method))
+    (under, over), (drift_under, drift_over) = direct.reach, drift.reach
+    value, direct_p = direct.value - drift.value, direct.p_at
+    below, above = math.hypot(under, drift_over), math.hypot(over, drift_under)
+
+    def p_at(theta: float) -> float:
+        if min(value, direct.value) <= theta <= max(value, direct.value):
+            return 1.0
+        reach = below if theta < value else above
+        return max(direct_p(theta), normal_p(Z * abs(theta - value) / reach) if reach else 0.0)
+
+    low, high = min(direct.value - under, value - below), max(direct.value + over, value + above)
+    return replace(measure, estimate=Estimate(direct.value, low, high, direct.method, p_at))

@@ -1,4 +1,4 @@
-"""Ratios of sums: `ratio(A, B)`, and precision, recall and F1 from each item's counts."""
+"""Estimates ratios of sums: `ratio(A, B)`, and precision, recall and F1 from each item's counts."""
 
 import math
 from dataclasses import replace
@@ -8,13 +8,13 @@ from typing import ClassVar
 import numpy as np
 
 from benchledger.analysis.aligned import Flags, RunRows
-from benchledger.analysis.estimators import logs, sizing, sql
+from benchledger.analysis.caveats import public
+from benchledger.analysis.estimators import sql
 from benchledger.analysis.estimators.base import Estimator, runs_in_common
 from benchledger.analysis.estimators.measure import Measure
-from benchledger.analysis.estimators.sql import Query
+from benchledger.analysis.estimators.timings import has_negatives, noise_of_shift
 from benchledger.analysis.estimators.whole_set import OfWholeSet, Scored
 from benchledger.analysis.scores import ArmScores, Inputs
-from benchledger.core.notices import caveat
 from benchledger.core.result import Caveat, Confusion
 from benchledger.core.rule_ids import RuleId
 from benchledger.spec.experiment import Experiment
@@ -23,32 +23,12 @@ from benchledger.stats.classes import SHARES, rate_level
 from benchledger.stats.estimate import Estimate, Floats, Ints, union
 from benchledger.stats.noise import Noise
 from benchledger.stats.paired import MIN_CLUSTERS
-from benchledger.stats.ratios import FEWEST_DENOMINATORS, Terms, jackknife, out_of_logs
+from benchledger.stats.ratios import FEWEST_DENOMINATORS, jackknife, out_of_logs
 from benchledger.stats.sample import sums_by, total
 
 
-@caveat(RuleId.UNMEASURED, "block", public=True)
-def empty_denominator(metric: str) -> str:
-    return f"{metric} is undefined, because its denominator is 0."
-
-
-@caveat(RuleId.UNMEASURED, "block", public=True)
-def negative_count(metric: str) -> str:
-    return f"{metric} is undefined, because a count or a denominator in it is negative."
-
-
-@caveat(RuleId.UNMEASURED, "block", public=True)
-def ratio_out_of_range(metric: str, value: float) -> str:
-    return f"{metric} is {value:.4g}, which is outside its `range`. Correct or remove the range."
-
-
-@caveat(RuleId.VERDICT, public=True)
-def few_denominators(metric: str) -> str:
-    return f"{metric} needs {FEWEST_DENOMINATORS} items in its denominator to have an interval."
-
-
 def _free_input(experiment: Experiment, name: str) -> int | None:
-    """Say which of A and B an errored trial is taken to have 0 of, if it reports only the other.
+    """Say which of A and B counts as 0 in an errored trial that reports only the other.
 
     A trial that broke after spending money solved nothing, and its cost still counts.
     """
@@ -61,7 +41,7 @@ class _RatioInputs(Inputs):
     """Each trial's numerator and denominator."""
 
     def read(self, run: RunRows) -> Floats:
-        values = np.array([run.values(column) for column in self.metric.columns(self.name)])
+        values = super().read(run)
         if (free := _free_input(self.aligned.experiment, self.name)) is not None:
             values[free, run.errored & np.isnan(values[free]) & ~np.isnan(values[1 - free])] = 0
         return values
@@ -76,7 +56,7 @@ class _RatioInputs(Inputs):
         return np.repeat(self._seen[:, [extreme]], items.size, axis=1)
 
     def extremes(self, seen: list[Floats]) -> tuple[float, float]:
-        """A gap becomes a copy of the trial that pulls the ratio furthest down, or up."""
+        """Give only signs: a gap copies the trial that pulls the ratio furthest down, or up."""
         return -math.inf, math.inf
 
     @cached_property
@@ -92,50 +72,50 @@ class _RatioInputs(Inputs):
 
 
 class Ratio(OfWholeSet):
-    """The sum of A over the sum of B. Costs are compared as ratios, in logs."""
+    """The sum of A over the sum of B. Costs and times are compared as ratios, in logs."""
 
     inputs_type: ClassVar[type[Inputs]] = _RatioInputs
+    _counts: ClassVar[slice] = slice(1, None)
+    """Which of the formula's columns cannot be negative."""
 
     def level(self, arm: ArmScores) -> Measure:
         return self._explained(super().level(arm), arm)
 
-    def difference(self, base: ArmScores, arm: ArmScores) -> Measure:
-        return self._explained(super().difference(base, arm), base, arm)
+    def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
+        known = noise if self.has_floor_from_repeats else None
+        return self._explained(super().difference(base, arm, known), base, arm)
 
     def outcomes(self, arm: ArmScores) -> Floats:
         if not arm.runs:
             return np.full(arm.size, np.nan)
         a, b = (terms.items for terms in self._terms(arm))
-        own: Floats = np.divide(a, b, out=np.full(a.size, np.nan), where=b > 0)
-        return own
+        return np.asarray(np.divide(a, b, out=np.full(a.size, np.nan), where=b > 0))
 
-    def sql(self, query: Query) -> str:
+    def sql(self, query: sql.Query) -> str:
         inputs = [sql.number(column) for column in self.metric.columns(self.name)]
         if query.has_errors and (free := _free_input(self.experiment, self.name)) is not None:
             inputs[free] = sql.if_errored(inputs[free], "0", f"{inputs[1 - free]} NOTNULL")
         if query.errors_score is not None:
             weight = f"coalesce({inputs[1]}, {query.largest_of_item(inputs[1])}, 1)"
-            worst = [f"{query.errors_score!r} * {weight}", weight]
-            inputs = sql.unless_failed(inputs, worst)
+            inputs = sql.unless_failed(inputs, [f"{query.errors_score!r} * {weight}", weight])
         return query.of_whole_set({"x": inputs[0], "y": inputs[1]}, "sum(w * x) / sum(w * y)")
 
-    def _terms(self, trials: ArmScores) -> tuple[ArmScores, ArmScores]:
+    def _terms(self, trials: ArmScores) -> list[ArmScores]:
         """Split the inputs into what each trial adds to the numerator and to the denominator."""
-        return trials.columns[0], trials.columns[1]
-
-    def _is_negative(self, trials: ArmScores) -> bool:
-        return logs.has_negatives(trials.columns[1])
+        return trials.columns
 
     def _scored(self, trials: ArmScores, in_logs: bool) -> Scored | Caveat:
-        if self._is_negative(trials):
-            return negative_count(self.name)
-        a, b = self._terms(trials)
+        if has_negatives(*trials.columns[self._counts]):
+            return self._undefined("negative-count", "a count or a denominator in it is negative")
+        (a, b), name = self._terms(trials), self.name
         numerator, denominator = (total(terms.items[trials.is_scored]) for terms in (a, b))
         if not denominator or (in_logs and numerator <= 0):
-            return empty_denominator(self.name)
+            return self._undefined("empty-denominator", "its denominator is 0")
         value, mean_b = numerator / denominator, denominator / trials.is_scored.sum()
         if self.bounds and not self.bounds[0] - 1e-9 <= value <= self.bounds[1] + 1e-9:
-            return ratio_out_of_range(self.name, value)
+            text = f"{name} is {value:.4g}, outside its `range`. Correct or remove the range."
+            fields = {"metric": name, "value": value}
+            return public.block(RuleId.UNMEASURED, "ratio-out-of-range", text, **fields)
         centre, scale = (math.log(value), value * mean_b) if in_logs else (value, mean_b)
         pairs = zip(a.runs, b.runs, strict=True)
         scores = [centre + (x.values - value * y.values) / scale for x, y in pairs]
@@ -144,28 +124,25 @@ class Ratio(OfWholeSet):
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
         """Work in logs where that is possible, since a ratio of positive sums is skewed."""
         if not self._can_be_logged(arm.trials):
-            return self._jackknife(arm.value, [arm], kept, 0.0, in_logs=False)
-        in_logs = self._jackknife(math.log(arm.value), [arm], kept, 0.0, in_logs=True)
+            return self._jackknife(arm.value, [arm], kept)
+        in_logs = self._jackknife(math.log(arm.value), [arm], kept, in_logs=True)
         return out_of_logs(in_logs, arm.value)
 
     def _change(
-        self, old: Scored, new: Scored, kept: Flags, d: Floats, extra: float, in_logs: bool
+        self, arms: list[Scored], kept: Flags, d: Floats, extra: float, in_logs: bool
     ) -> Estimate:
-        change = math.log(new.value / old.value) if in_logs else new.value - old.value
-        return self._jackknife(change, [old, new], kept, extra, in_logs=in_logs)
+        old, new = (arm.value for arm in arms)
+        change = math.log(new / old) if in_logs else new - old
+        return self._jackknife(change, arms, kept, extra, in_logs)
 
     def _jackknife(
-        self, value: float, arms: list[Scored], kept: Flags, extra: float, *, in_logs: bool
+        self, value: float, arms: list[Scored], kept: Flags, extra: float = 0, in_logs: bool = False
     ) -> Estimate:
-        by_item: list[Terms] = [
-            (a.items[kept], b.items[kept]) for a, b in (self._terms(arm.trials) for arm in arms)
-        ]
+        by_item = [(a.items[kept], b.items[kept]) for a, b in (self._terms(x.trials) for x in arms)]
         if any(np.count_nonzero(b) < FEWEST_DENOMINATORS for _, b in by_item):
             return Estimate(value, None, None, "jackknife")
         estimate = jackknife(value, by_item, in_logs=in_logs, run_variance=extra)
-        if (groups := self.groups_of(kept)) is None or (
-            self.count_groups(kept) or 0
-        ) < MIN_CLUSTERS:
+        if (groups := self._groups_of(kept)) is None or np.unique(groups).size < MIN_CLUSTERS:
             return estimate
         group_of = np.unique(groups, return_inverse=True)[1]
         by_group = [(sums_by(group_of, a), sums_by(group_of, b)) for a, b in by_item]
@@ -175,57 +152,47 @@ class Ratio(OfWholeSet):
     def _in_logs(self, *arms: ArmScores) -> bool:
         if self.in_logs is not None:
             return self.in_logs
-        return self._is_relative and all(self._can_be_logged(arm) for arm in arms if arm.runs)
-
-    @property
-    def _is_relative(self) -> bool:
-        return any(map(self.experiment.is_in_dollars, (self.name, *self.metric.columns(self.name))))
+        names = (self.name, *self.metric.columns(self.name))
+        is_relative = self.is_timed or any(map(self.experiment.is_in_dollars, names))
+        return is_relative and all(self._can_be_logged(arm) for arm in arms if arm.runs)
 
     def _can_be_logged(self, trials: ArmScores) -> bool:
-        """The numerator must stay positive whichever item is left out."""
+        """Tell whether the numerator stays positive whichever item is left out."""
         a = self._terms(trials)[0]
-        return not logs.has_negatives(a) and int((a.items > 0).sum()) > 1
+        return not has_negatives(a) and int((a.items > 0).sum()) > 1
 
     def _explained(self, measure: Measure, *arms: ArmScores) -> Measure:
+        """Add a caveat if too few items in the denominator are why there is no interval."""
         if measure.estimate is None or measure.estimate.low is not None:
             return measure
-        sizes = (np.count_nonzero(self._terms(arm)[1].items > 0) for arm in arms)
-        is_small = min(sizes) < FEWEST_DENOMINATORS
-        return replace(measure, caveats=(few_denominators(self.name),)) if is_small else measure
+        if min((self._terms(arm)[1].items > 0).sum() for arm in arms) >= FEWEST_DENOMINATORS:
+            return measure
+        text = f"{self.name} needs {FEWEST_DENOMINATORS} items in its denominator for an interval."
+        said = public.note(RuleId.VERDICT, "few-denominators", text, metric=self.name)
+        return replace(measure, caveats=(said,))
 
 
 class TimeRatio(Ratio):
     """A ratio with a time in it, such as tokens a second. Whole runs shift, as for any timing."""
 
+    is_timed = True
     allows_for_run_shifts = True
     has_floor_from_repeats = False
-
-    def bare_difference(self, base: ArmScores, arm: ArmScores, noise: Noise) -> Measure:
-        return self.difference(base, arm)
-
-    def sample_sizes(
-        self, base: ArmScores, arm: ArmScores, measure: Measure, effect: float
-    ) -> list[sizing.Option]:
-        return Estimator.sample_sizes(self, base, arm, measure, effect)
+    sample_sizes = Estimator.sample_sizes
 
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
-        estimate = super()._level(arm, kept)
-        return (
-            logs.shifted(estimate, _shift(kept, [arm])) if self._in_logs(arm.trials) else estimate
-        )
+        level = super()._level(arm, kept)
+        if not self._in_logs(arm.trials):
+            return level
+        return timing.widen_level(level, _shift(kept, [arm]))
 
     def _change(
-        self, old: Scored, new: Scored, kept: Flags, d: Floats, extra: float, in_logs: bool
+        self, arms: list[Scored], kept: Flags, d: Floats, extra: float, in_logs: bool
     ) -> Estimate:
-        estimate = super()._change(old, new, kept, d, extra, in_logs)
-        return timing.widen(estimate, _shift(kept, [old, new]))
+        return timing.widen(super()._change(arms, kept, d, extra, in_logs), _shift(kept, arms))
 
     def _noise(self, kept: Flags, arms: list[Scored]) -> Noise:
-        return logs.noise_of(_shift(kept, arms), *(arm.trials for arm in arms))
-
-    @property
-    def _is_relative(self) -> bool:
-        return True
+        return noise_of_shift(_shift(kept, arms), *(arm.trials for arm in arms))
 
 
 def _shift(kept: Flags, arms: list[Scored]) -> timing.RunShift | None:
@@ -237,10 +204,9 @@ class _CountInputs(Inputs):
     """Each trial's true positives, false positives and false negatives."""
 
     def fill(self, items: Ints, partial: Floats, score: float) -> Floats:
-        """A wrong answer misses all that the item holds, and reports as many things falsely."""
+        """Make a wrong answer miss all that the item holds, and report as many things falsely."""
         wanted, none = self._wanted[items], np.zeros(items.size)
-        is_right = score == 1
-        return np.array([wanted, none, none] if is_right else [none, wanted.clip(min=1), wanted])
+        return np.array([wanted, none, none] if score == 1 else [none, wanted.clip(min=1), wanted])
 
     @cached_property
     def _wanted(self) -> Floats:
@@ -251,12 +217,13 @@ class CountRate(Ratio):
     """Precision, recall or F1 of counts that are summed over the items."""
 
     inputs_type = _CountInputs
+    _counts = slice(None)
 
     def confusion(self, arm: ArmScores, inputs: Inputs) -> tuple[Confusion, ...]:
         tp, fp, fn = (total(column.items[arm.is_scored]) for column in arm.columns)
         return (Confusion(tp=tp, fp=fp, fn=fn),)
 
-    def sql(self, query: Query) -> str:
+    def sql(self, query: sql.Query) -> str:
         counts = [sql.number(column) for column in self.metric.columns(self.name)]
         if query.errors_score is not None:
             wanted = f"coalesce({query.largest_of_item(f'{counts[0]} + {counts[2]}')}, 1)"
@@ -266,17 +233,14 @@ class CountRate(Ratio):
         value = f"sum(w * {hits}) / sum(w * ({hits} + {of_fp} * fp + {of_fn} * fn))"
         return query.of_whole_set(dict(zip(("x", "fp", "fn"), counts, strict=True)), value)
 
-    def _terms(self, trials: ArmScores) -> tuple[ArmScores, ArmScores]:
+    def _terms(self, trials: ArmScores) -> list[ArmScores]:
         of_fp, of_fn = SHARES[self.function]
         hits = [(of_fp + of_fn) * run.values[0] for run in trials.runs]
         misses = [of_fp * run.values[1] + of_fn * run.values[2] for run in trials.runs]
-        return trials.with_values(hits), trials.with_values([*map(np.add, hits, misses)])
-
-    def _is_negative(self, trials: ArmScores) -> bool:
-        return logs.has_negatives(*trials.columns)
+        return [trials.with_values(hits), trials.with_values([*map(np.add, hits, misses)])]
 
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
         """Add Wilson's interval, which keeps a width where every item was right."""
         tp, fp, fn = (total(column.items[kept]) for column in arm.trials.columns)
-        by_item = self._jackknife(arm.value, [arm], kept, 0.0, in_logs=False)
+        by_item = self._jackknife(arm.value, [arm], kept)
         return union(by_item, rate_level(self.function, tp, tp + fp, tp + fn))

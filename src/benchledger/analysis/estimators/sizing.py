@@ -1,11 +1,9 @@
-"""How many items, repeats or runs it takes to find an effect four times in five."""
+"""Works out how many items, repeats or runs it takes to find an effect four times in five."""
 
 import math
 
 import numpy as np
 
-from benchledger.analysis.aligned import Flags
-from benchledger.analysis.estimators import turns
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.scores import ArmScores
 from benchledger.core.record import Record
@@ -13,6 +11,7 @@ from benchledger.stats.distributions import t_critical
 from benchledger.stats.estimate import Bounds, Estimate, Floats, Z
 from benchledger.stats.power import POWER_FACTOR, items_needed, repeats_needed
 from benchledger.stats.quantiles import samples_needed
+from benchledger.stats.ranks import METHOD_IN_TURNS
 from benchledger.stats.sample import differences, ordered, variance
 
 RUNS = "runs of each arm"
@@ -36,17 +35,14 @@ class Option(Record):
 def planning_variance(d: Floats, estimate: Estimate, run_variance: float) -> float:
     """Give the variance of the items' differences, raised to what their clusters imply."""
     spread = variance(ordered(d))
-    is_grouped = estimate.method.endswith(("cluster", "batches"))
-    if not is_grouped or estimate.low is None or estimate.high is None:
+    if estimate.half_width is None or not estimate.method.endswith(("cluster", "batches")):
         return spread
-    error = (estimate.high - estimate.low) / 2 / Z
-    return max(spread, (error**2 - run_variance) * d.size)
+    return max(spread, ((estimate.half_width / Z) ** 2 - run_variance) * d.size)
 
 
 def from_items(
     base: ArmScores,
     arm: ArmScores,
-    kept: Flags,
     measure: Measure,
     effect: float,
     span: float | None,
@@ -54,7 +50,7 @@ def from_items(
 ) -> list[Option]:
     """Plan from the spread of per-item scores. `span` is that of the score interval, if used."""
     assert measure.estimate
-    extra, n = measure.noise.run_variance, measure.n_items
+    extra, n, kept = measure.noise.run_variance, measure.n_items, base.is_scored & arm.is_scored
     d = differences(base.items[kept], arm.items[kept])
     spread = planning_variance(d, measure.estimate, extra)
     if span and np.isin(arm.items, bounds or ()).all():
@@ -87,20 +83,18 @@ def from_interval(
     measure: Measure, effect: float, runs: list[int], quantile: float | None
 ) -> list[Option]:
     """Plan from an interval's half-width: the sample's part and the runs' part, in quadrature."""
-    estimate = measure.estimate
-    assert estimate and estimate.low is not None and estimate.high is not None
+    estimate, noise = measure.estimate, measure.noise
+    assert estimate and estimate.half_width is not None
     # The interval of runs in turn has no separate part for the runs.
-    has_shift = (
-        measure.noise.basis == "runs" and measure.in_logs and estimate.method != turns.METHOD
-    )
-    shift = (measure.noise.floor or 0.0) ** 2 / 2 if has_shift else 0.0
+    has_shift = noise.basis == "runs" and measure.in_logs and estimate.method != METHOD_IN_TURNS
+    shift = (noise.floor or 0.0) ** 2 / 2 if has_shift else 0.0
 
     def run_part(counts: list[int]) -> float:
         degrees = sum(counts) - len(counts)
         return t_critical(degrees) ** 2 * shift * sum(1 / n for n in counts) if shift else 0.0
 
     allowed = (effect * Z / POWER_FACTOR) ** 2
-    sample_part = max(0.0, ((estimate.high - estimate.low) / 2) ** 2 - run_part(runs))
+    sample_part = max(0.0, estimate.half_width**2 - run_part(runs))
     what, now = ("trials", measure.n_trials) if measure.n_trials else ("items", measure.n_items)
     fewest = samples_needed(quantile or 0.5)
 
@@ -113,9 +107,8 @@ def from_interval(
         return options
     choices = range(2, _MOST_RUNS + 1)
     # Each further run of a workload brings trials of its own.
-    shrink = (min(runs) / n if measure.n_trials else 1 for n in choices)
-    parts = (sample_part * k + run_part([n, n]) for n, k in zip(choices, shrink, strict=True))
-    count = next((n for n, part in zip(choices, parts, strict=True) if part <= allowed), None)
+    parts = {n: sample_part * (min(runs) / n if measure.n_trials else 1) for n in choices}
+    count = next((n for n in choices if parts[n] + run_part([n, n]) <= allowed), None)
     options.append(Option(what=RUNS, count=count, now=min(runs)))
     halved = next((n for n in choices if run_part([n, n]) <= allowed / 2), None)
     if halved and not measure.n_trials and not any(option.count for option in options):

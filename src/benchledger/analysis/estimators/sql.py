@@ -1,4 +1,4 @@
-"""The pieces from which an estimator writes the DuckDB query that recomputes a result."""
+"""Helps an estimator write the DuckDB query that recomputes a result."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from benchledger.trials.columns import ERROR, ITEM, STATUS
 ARM = "arm"
 _SOURCE = "source"
 _ERRORED = f"{STATUS} = '{ERROR}'"
+_Columns = Mapping[str, str]
+"""The SQL expression for each column, by its name."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,7 @@ class Query:
         return any(self.sources)
 
     def trials(
-        self,
-        values: Mapping[str, str] | None = None,
-        *,
-        on_one_scale: bool = False,
-        table: str = "trials",
+        self, values: _Columns | None = None, *, on_one_scale: bool = False, table: str = "trials"
     ) -> str:
         """Begin a query with a table of the trials that have all `values`: by default a score `x`.
 
@@ -74,9 +72,10 @@ class Query:
             f"  FROM unscaled LEFT JOIN scales USING ({_SOURCE}))"
         )
 
-    def paired(self, score: str, summary: str) -> str:
-        """End a query with a summary of the items' scores, `new.x` and for a difference `old.x`."""
-        return f"{self._items(score, f'{ARM}, {ITEM}')}\nSELECT {summary} {self._pairs}"
+    def paired(self, score: str, summary: str | None = None) -> str:
+        """End a query with a summary of the item scores `new.x` and `old.x`, by default a mean."""
+        items = self._items(score, f"{ARM}, {ITEM}")
+        return f"{items}\nSELECT {summary or self._mean} {self._pairs}"
 
     def pooled(self, rows: str, quantile: float | None) -> str:
         """End a query with the mean or a quantile of each arm's trials."""
@@ -93,10 +92,8 @@ class Query:
         """End a query with the Hodges-Lehmann shift or ratio."""
         if self.result.scale == "absolute":
             return f"\nSELECT median(new.x - old.x) FROM trials new, trials old\n{self._arms}"
-        logs = f",\nlogs AS (SELECT {ARM}, {self.log} AS x FROM trials)"
-        return (
-            f"{logs}\nSELECT exp(median(new.x - old.x)) - 1 FROM logs new, logs old\n{self._arms}"
-        )
+        logs = f",\nlogs AS (SELECT {ARM}, {self.log} AS x FROM trials)\n"
+        return f"{logs}SELECT exp(median(new.x - old.x)) - 1 FROM logs new, logs old\n{self._arms}"
 
     def weighted_mean(self) -> str:
         """Write the whole query for the sum of each group's mean times its weight."""
@@ -104,34 +101,43 @@ class Query:
         return (
             self.trials({"x": self._score, "part": name(self.result.averaged_over or "")})
             + self._items("x", f"{ARM}, {ITEM}, part")
-            + f",\nparts AS (SELECT new.part, {self.mean} AS x {self._pairs} GROUP BY 1)\n"
+            + f",\nparts AS (SELECT new.part, {self._mean} AS x {self._pairs} GROUP BY 1)\n"
             f"SELECT sum(weight * x) FROM parts"
             f" JOIN (VALUES {weights}) w(part, weight) USING (part)"
         )
 
-    def of_whole_set(self, inputs: Mapping[str, str], value: str, rows: str = "weighted") -> str:
+    def of_whole_set(self, inputs: _Columns, value: str, rows: str = "weighted") -> str:
         """Write the whole query for a formula. `value` sums up one arm's `rows`.
 
         The table `weighted` has the `inputs` of each trial, and its share `w` of its item.
         """
-        item, pool = f"{ARM}, {ITEM}", f", {_SOURCE}" * self.is_pool
-        share = f"1 / repeats / count(DISTINCT {self.run}) OVER (PARTITION BY {item}{pool})"
-        share += f" / count(DISTINCT {_SOURCE}) OVER (PARTITION BY {item})" * self.is_pool
+        item = f"{ARM}, {ITEM}"
+        within = f"{item}, {_SOURCE}" if self.is_pool else item
+        share = f"1 / repeats / count(DISTINCT {self.run}) OVER (PARTITION BY {within})"
+        if self.is_pool:
+            share += f" / count(DISTINCT {_SOURCE}) OVER (PARTITION BY {item})"
         change = "new.x / old.x - 1" if self.result.scale == "relative" else "new.x - old.x"
         end = "x FROM arms" if self.is_level else f"{change} FROM arms new, arms old\n{self._arms}"
         return (
             f"{self.trials(inputs)},\n"
             f"weighted AS (SELECT count(*) OVER (PARTITION BY {self.run}, {item}) AS repeats,\n"
-            f"  {share} AS w, *\n  FROM {'trials' if self.is_level else self.paired_trials}),\n"
+            f"  {share} AS w, *\n  FROM {self.paired_trials}),\n"
             f"arms AS (SELECT {ARM}, {value} AS x FROM {rows} GROUP BY ALL)\n"
             f"SELECT {end}"
         )
+
+    def if_errored(self, value: str, otherwise: str) -> str:
+        """Fill in the value of an errored trial that has none, if the plan scores errors."""
+        return value if self.errors_score is None else if_errored(value, otherwise)
+
+    def filled(self, column: str) -> str:
+        return self.if_errored(number(column), repr(self.errors_score))
 
     def is_positive(self, column: str) -> str:
         return f"({class_name(column)} = {text(self.positive_class)})::INT"
 
     def largest_of_item(self, value: str) -> str:
-        """Write the largest that a value is in any trial of this trial's item, in any arm."""
+        """Write a value's maximum over all trials of this trial's item, in any arm."""
         kept = " AND ".join([f"{ITEM} = t.{ITEM}", *self.conditions])
         return f"(SELECT max({value}) FROM {self._file} WHERE {kept})"
 
@@ -140,7 +146,7 @@ class Query:
         return f"read_csv({text(self.file_name)}, header = true, all_varchar = true)"
 
     @property
-    def mean(self) -> str:
+    def _mean(self) -> str:
         return "avg(new.x)" if self.is_level else "avg(new.x - old.x)"
 
     @property
@@ -155,15 +161,13 @@ class Query:
 
     @property
     def paired_trials(self) -> str:
-        """The trials of the items that both arms scored."""
+        """The trials of the items that every arm of the result scored."""
         both = f"SELECT {ITEM} FROM trials GROUP BY {ITEM} HAVING count(DISTINCT {ARM}) = 2"
-        return f"trials WHERE {ITEM} IN ({both})"
+        return "trials" if self.is_level else f"trials WHERE {ITEM} IN ({both})"
 
     @property
     def _score(self) -> str:
-        score = number(self.result.metric)
-        if self.errors_score is not None:
-            score = if_errored(score, repr(self.errors_score))
+        score = self.filled(self.result.metric)
         if self.factors:
             cases = (f"WHEN {text(arm)} THEN {self.factors[arm]!r}" for arm in self.result.arms)
             score += f" * CASE {ARM} {' '.join(cases)} END"
@@ -171,7 +175,7 @@ class Query:
 
     def _items(self, score: str, keys: str) -> str:
         """Average an item's repeats within a run, then its runs, then a pool's sources."""
-        stages = [self.run] * self.has_repeats + [_SOURCE] * self.is_pool
+        stages = ([self.run] if self.has_repeats else []) + ([_SOURCE] if self.is_pool else [])
         steps, source = "", "trials"
         for place in range(len(stages) + 1):
             kept = stages[place:]

@@ -1,4 +1,4 @@
-"""What the metrics of a whole set share, such as F1 or a ratio of sums.
+"""Holds what the metrics of a whole set share, such as F1 or a ratio of sums.
 
 Each turns itself into one score for every trial, whose mean is the metric. The noise floor, drift,
 clusters, ranks and power then work as they do for a mean.
@@ -9,16 +9,16 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 
 from benchledger.analysis.aligned import Flags
+from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators import sizing
-from benchledger.analysis.estimators.base import Estimator, noise_of_scores, scored_by
+from benchledger.analysis.estimators.base import Estimator, noise_of_scores, scored_by, with_power
 from benchledger.analysis.estimators.measure import Measure
-from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores
 from benchledger.core.result import Caveat
+from benchledger.core.rule_ids import RuleId
 from benchledger.stats.estimate import Bounds, Estimate, Floats, within
 from benchledger.stats.noise import Noise
-from benchledger.stats.paired import clustered, clustered_level, resolvable_effect, score_difference
-from benchledger.stats.power import items_needed
+from benchledger.stats.paired import clustered, score_difference
 from benchledger.stats.sample import differences
 
 
@@ -31,88 +31,55 @@ class Scored:
     value: float
     scores: ArmScores
     """Their mean over items is the value, or its log."""
+    range: Bounds | None = None
+    """The least and greatest score that an item could have."""
 
 
 class OfWholeSet(Estimator):
     has_floor_from_repeats = True
 
     def level(self, arm: ArmScores) -> Measure:
-        kept, in_logs = scored_by(arm), self._in_logs(arm)
-        if isinstance(found := self._score(kept, [arm], in_logs), Measure):
+        kept, in_logs = arm.is_scored, self._in_logs(arm)
+        if isinstance(found := self._score([arm], in_logs), Measure):
             return found
-        (scored,) = found
-        noise = self._noise(kept, found)
-        estimate = within(self._level(scored, kept), self.bounds)
-        return Measure(
-            estimate=estimate,
-            in_logs=in_logs,
-            n_items=int(kept.sum()),
-            n_groups=self.count_groups(kept),
-            arm_value=scored.value,
-            noise=noise,
-        )
+        estimate, noise = within(self._level(found[0], kept), self.bounds), self._noise(kept, found)
+        return self._counted(Measure(estimate, noise, found[0].value, in_logs=in_logs), kept)
 
-    def difference(self, base: ArmScores, arm: ArmScores) -> Measure:
-        return self._compared(base, arm, None)
-
-    def bare_difference(self, base: ArmScores, arm: ArmScores, noise: Noise) -> Measure:
-        return self._compared(base, arm, noise)
+    def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
+        kept, in_logs = scored_by(base, arm), self._in_logs(base, arm)
+        if isinstance(found := self._score([base, arm], in_logs), Measure):
+            return found
+        (old, new), noise = found, noise or self._noise(kept, found)
+        d = differences(old.scores.items[kept], new.scores.items[kept])
+        change = math.log(new.value / old.value) if in_logs else new.value - old.value
+        estimate = self._change(found, kept, d, noise.run_variance, in_logs)
+        is_tied = math.isclose(old.value, new.value, rel_tol=1e-13)
+        estimate = replace(estimate, value=0.0 if is_tied else change)
+        if self.span and not in_logs:
+            estimate = within(estimate, (-self.span, self.span))
+        measure = Measure(estimate, noise, new.value, old.value, in_logs, doubt=self._doubt(*found))
+        return with_power(self._counted(measure, kept), d, self._largest_change(old, new))
 
     def item_scores(self, *arms: ArmScores) -> list[ArmScores]:
-        found = self._score(scored_by(*arms), list(arms), bool(self.in_logs))
+        found = self._score(list(arms), bool(self.in_logs))
         return [] if isinstance(found, Measure) else [scored.scores for scored in found]
 
     def bounds_of_scores(self, *arms: ArmScores) -> Bounds | None:
-        found = self._score(scored_by(*arms), list(arms), in_logs=False)
-        ranges = [] if isinstance(found, Measure) else [self._range(scored) for scored in found]
-        ends = [end for each in ranges for end in each or ()]
+        found = self._score(list(arms), in_logs=False)
+        ends = [] if isinstance(found, Measure) else [e for each in found for e in each.range or ()]
         return (min(ends), max(ends)) if ends else None
-
-    def contrast_sql(self, query: Query) -> str:
-        return self.sql(query)
 
     def sample_sizes(
         self, base: ArmScores, arm: ArmScores, measure: Measure, effect: float
     ) -> list[sizing.Option]:
-        kept = scored_by(base, arm)
-        found = self._score(kept, [base, arm], measure.in_logs)
+        found = self._score([base, arm], measure.in_logs)
         assert not isinstance(found, Measure)
-        old, new = found
-        span = self._largest_change(old, new)
-        return sizing.from_items(old.scores, new.scores, kept, measure, effect, span, None)
+        (old, new), span = found, self._largest_change(*found)
+        return sizing.from_items(old.scores, new.scores, measure, effect, span, None)
 
-    def _compared(self, base: ArmScores, arm: ArmScores, noise: Noise | None) -> Measure:
-        kept, in_logs = scored_by(base, arm), self._in_logs(base, arm)
-        if isinstance(found := self._score(kept, [base, arm], in_logs), Measure):
-            return found
-        old, new = found
-        noise = noise or self._noise(kept, found)
-        d, extra = differences(old.scores.items[kept], new.scores.items[kept]), noise.run_variance
-        change = math.log(new.value / old.value) if in_logs else new.value - old.value
-        change = 0.0 if math.isclose(old.value, new.value, rel_tol=1e-13) else change
-        estimate = replace(self._change(old, new, kept, d, extra, in_logs), value=change)
-        if self.span and not in_logs:
-            estimate = within(estimate, (-self.span, self.span))
-        needed = None
-        if change and estimate.low is not None:
-            spread = sizing.planning_variance(d, estimate, extra)
-            needed = items_needed(change, spread, self._largest_change(old, new), extra)
-        return Measure(
-            estimate=estimate,
-            in_logs=in_logs,
-            n_items=d.size,
-            n_groups=self.count_groups(kept),
-            baseline_value=old.value,
-            arm_value=new.value,
-            noise=noise,
-            resolvable=resolvable_effect(d, noise.floor, extra, estimate),
-            items_needed=needed,
-            doubt=self._doubt(old, new),
-        )
-
-    def _score(self, kept: Flags, arms: list[ArmScores], in_logs: bool) -> list[Scored] | Measure:
-        """Score each arm on the kept items, or say why one of them has no value."""
-        if not kept.any():
+    def _score(self, arms: list[ArmScores], in_logs: bool) -> list[Scored] | Measure:
+        """Score each arm on the items that all of them have, or say why one has no value."""
+        if not (kept := scored_by(*arms)).any():
             return Measure(in_logs=in_logs)
         found = [self._scored(arm.within(kept), in_logs) for arm in arms]
         if why_not := tuple(each for each in found if isinstance(each, Caveat)):
@@ -121,30 +88,21 @@ class OfWholeSet(Estimator):
 
     @abstractmethod
     def _scored(self, trials: ArmScores, in_logs: bool) -> Scored | Caveat:
-        """Compute the metric and each trial's score, or say why it is undefined."""
+        """Compute the metric and each trial's score, or say why the metric is undefined."""
 
     @abstractmethod
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
         """Put an interval on one arm's value."""
 
     def _change(
-        self, old: Scored, new: Scored, kept: Flags, d: Floats, extra: float, in_logs: bool
+        self, arms: list[Scored], kept: Flags, d: Floats, extra: float, in_logs: bool
     ) -> Estimate:
         """Put an interval on the mean of `d`. `extra` is the variance that whole runs add."""
-        span = max(self._largest_change(old, new) or 0.0, float(abs(d).max()))
-        estimate, groups = score_difference(d, span, extra), self.groups_of(kept)
-        return estimate if groups is None else clustered(estimate, d, groups, extra, span)
-
-    def _with_clusters(self, level: Estimate, arm: Scored, kept: Flags) -> Estimate:
-        groups = self.groups_of(kept)
-        return level if groups is None else clustered_level(level, arm.scores.items[kept], groups)
+        span = max(self._largest_change(*arms) or 0.0, float(abs(d).max()))
+        return clustered(score_difference(d, span, extra), d, self._groups_of(kept), extra, span)
 
     def _largest_change(self, old: Scored, new: Scored) -> float | None:
         """Give the most that one item's score could differ by. None if there is no limit."""
-        return None
-
-    def _range(self, arm: Scored) -> Bounds | None:
-        """Give the least and greatest score that an item could have."""
         return None
 
     def _doubt(self, old: Scored, new: Scored) -> Caveat | None:
@@ -155,3 +113,7 @@ class OfWholeSet(Estimator):
 
     def _noise(self, kept: Flags, arms: list[Scored]) -> Noise:
         return noise_of_scores(kept, *(arm.scores for arm in arms))
+
+    def _undefined(self, code: str, why: str) -> Caveat:
+        text = f"{self.name} is undefined, because {why}."
+        return public.block(RuleId.UNMEASURED, code, text, metric=self.name)

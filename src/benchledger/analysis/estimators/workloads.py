@@ -1,4 +1,4 @@
-"""One fixed workload, repeated: the trials are the sample, and the arms are unpaired."""
+"""Estimates one fixed workload, repeated. The trials are the sample, and the arms are unpaired."""
 
 import math
 from abc import abstractmethod
@@ -7,58 +7,48 @@ from statistics import NormalDist
 
 import numpy as np
 
-from benchledger.analysis.estimators import logs, pooling, turns
+from benchledger.analysis.caveats import public
+from benchledger.analysis.estimators import pooling, timings
 from benchledger.analysis.estimators.base import Estimator
 from benchledger.analysis.estimators.measure import EXACT, Measure, resolvable
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores
-from benchledger.core.notices import caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.stats import noise as floors
-from benchledger.stats import timing
+from benchledger.stats import quantiles, ranks, timing
 from benchledger.stats.estimate import Estimate, Floats
 from benchledger.stats.levels import bounded_level, t_level
+from benchledger.stats.noise import DETERMINISTIC, Noise
 from benchledger.stats.sample import mean, ordered
 from benchledger.stats.unpaired import newcombe
 
-_DETERMINISTIC = floors.Noise(0.0, 0.0, "deterministic")
 _SMALLEST_P = 1e-300
-
-
-@caveat(RuleId.VERDICT, public=True)
-def typical_trial_opposed() -> str:
-    return "The typical trial moved one way, and the arms' values the other."
 
 
 class _OfWorkload(Estimator):
     is_paired = False
 
-    def difference(self, base: ArmScores, arm: ArmScores) -> Measure:
+    def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
         if not self.bounds:
             base, arm = pooling.on_one_scale(base, arm)
         before, after = base.pooled.values, arm.pooled.values
-        fewest = min(before.size, after.size)
-        if not fewest:
-            return Measure(in_logs=self.contrasts_in_logs, n_trials=0)
+        if not (fewest := min(before.size, after.size)):
+            return Measure(in_logs=self.scores_are_logs, n_trials=0)
         measure = self._compared(base, arm)
         if (estimate := measure.estimate) is None:
             return measure
-        old, new = (logs.summary(values, self.metric.quantile) for values in (before, after))
-        measure = replace(
-            measure,
-            n_items=1,
-            n_trials=fewest,
-            baseline_value=old,
-            arm_value=new,
-            resolvable=resolvable(estimate, measure.noise),
-            doubt=typical_trial_opposed() if logs.are_opposed(estimate, old, new) else None,
-        )
+        old, new = (timings.summary(values, self.metric.quantile) for values in (before, after))
+        measure = replace(measure, n_items=1, n_trials=fewest, baseline_value=old, arm_value=new)
+        text = "The typical trial moved one way, and the arms' values the other."
+        opposed = public.note(RuleId.VERDICT, "typical-trial-opposed", text)
+        doubt = opposed if timings.is_opposed(measure) else None
+        measure = replace(measure, resolvable=resolvable(estimate, measure.noise), doubt=doubt)
         return pooling.unless_unbalanced(measure, base, arm)
 
     def drift(self, arm: ArmScores) -> floors.Drift | None:
-        moved = (
-            self.difference(arm.only_run(0), arm.only_run(-1)).estimate if arm.runs[1:] else None
-        )
+        if len(arm.runs) < 2:
+            return None
+        moved = self.difference(arm.only_run(0), arm.only_run(-1)).estimate
         if moved is None or moved.p is None:
             return None
         z = -NormalDist().inv_cdf(max(moved.p, _SMALLEST_P) / 2)
@@ -66,65 +56,64 @@ class _OfWorkload(Estimator):
 
     def sql(self, query: Query) -> str:
         start = query.trials(on_one_scale=not self.bounds)
-        if query.is_level or not (query.result.method or "").startswith("hodges-lehmann"):
-            return start + query.pooled("trials", self.metric.quantile)
-        return start + query.median_of_all_pairs()
+        if query.result.method in (ranks.METHOD, ranks.METHOD_IN_TURNS):
+            return start + query.median_of_all_pairs()
+        return start + query.pooled("trials", self.metric.quantile)
 
     @abstractmethod
     def _compared(self, base: ArmScores, arm: ArmScores) -> Measure:
         """Estimate the difference between two arms that both have trials."""
 
     def _compared_in_logs(self, base: ArmScores, arm: ArmScores) -> Measure:
-        (base, arm), zeros = logs.positive(self, base, arm)
+        if timings.has_negatives(base, arm):
+            return timings.NEGATIVE
+        (base, arm), zeros = timings.positive(self, base, arm)
         shift = _run_shift(base.logged, arm.logged)
         estimate = timing.widen(self._ratio(base.pooled.values, arm.pooled.values), shift)
-        if self.in_turns and estimate.method == "hodges-lehmann":
+        if self.in_turns and estimate.method == ranks.METHOD:
             old, new = ([run.values for run in side.logged.runs] for side in (base, arm))
-            estimate = turns.shift_in_turns(old, new, estimate)
-        noise = logs.noise_of(shift, base, arm)
-        return Measure(estimate=estimate, in_logs=True, noise=noise, caveats=zeros)
+            estimate = ranks.shift_in_turns(old, new, estimate)
+        noise = timings.noise_of_shift(shift, base, arm)
+        return Measure(estimate, noise, in_logs=True, caveats=zeros)
 
     def _ratio(self, before: Floats, after: Floats) -> Estimate:
         return timing.hodges_lehmann_ratio(before, after)
 
 
-class WorkloadRatio(_OfWorkload, logs.InLogs):
+class WorkloadRatio(_OfWorkload, timings.InLogs):
     """A workload's times or percentiles."""
 
     def level(self, arm: ArmScores) -> Measure:
         values, q = arm.pooled.values, self.metric.quantile
-        sized = Measure(n_items=min(values.size, 1), n_trials=values.size, in_logs=True)
         if not values.size:
-            return sized
-        if logs.has_negatives(arm):
-            return logs.NEGATIVE
+            return Measure(in_logs=True, n_trials=0)
+        if timings.has_negatives(arm):
+            return timings.NEGATIVE
         shift = _run_shift(*self.item_scores(arm))
-        sized = replace(sized, noise=logs.noise_of(shift, arm))
-        if shortage := self.shortage(values.size):
+        noise = timings.noise_of_shift(shift, arm)
+        sized = Measure(noise=noise, in_logs=True, n_items=1, n_trials=values.size)
+        if shortage := self._shortage(values.size):
             return replace(sized, caveats=shortage)
-        estimate = logs.shifted(timing.quantile_level(values, q) if q else t_level(values), shift)
-        ties = self.ties(estimate)
-        return replace(sized, estimate=estimate, arm_value=estimate.value, caveats=ties)
+        level = quantiles.quantile_level(values, q) if q else t_level(values)
+        level = timing.widen_level(level, shift)
+        caveats = self._interval_caveats(level)
+        return replace(sized, estimate=level, arm_value=level.value, caveats=caveats)
 
     def drift(self, arm: ArmScores) -> floors.Drift | None:
-        return None if self.is_tail else super().drift(arm)
+        return None if self._q > 0.5 else super().drift(arm)
 
     def _compared(self, base: ArmScores, arm: ArmScores) -> Measure:
-        if logs.has_negatives(base, arm):
-            return logs.NEGATIVE
         fewest = min(base.pooled.values.size, arm.pooled.values.size)
-        if shortage := self.shortage(fewest):
+        if (shortage := self._shortage(fewest)) and not timings.has_negatives(base, arm):
             return Measure(in_logs=True, n_items=1, n_trials=fewest, caveats=shortage)
         measure = self._compared_in_logs(base, arm)
-        assert measure.estimate
-        return replace(measure, caveats=measure.caveats + self.ties(measure.estimate))
+        ties = self._interval_caveats(measure.estimate) if measure.estimate else ()
+        return replace(measure, caveats=measure.caveats + ties)
 
     def _ratio(self, before: Floats, after: Floats) -> Estimate:
         if (q := self.metric.quantile) is None:
             return timing.mean_ratio(before, after, paired=False)
-        return (
-            timing.tail_ratio(before, after, q) if self.is_tail else super()._ratio(before, after)
-        )
+        return quantiles.tail_ratio(before, after, q) if q > 0.5 else super()._ratio(before, after)
 
 
 class WorkloadMean(_OfWorkload):
@@ -135,14 +124,13 @@ class WorkloadMean(_OfWorkload):
         if not values.size:
             return Measure(n_trials=0)
         if self._is_exact(arm):
-            estimate, noise = _exact(float(values[0])), _DETERMINISTIC
+            estimate, noise = _exact(float(values[0])), DETERMINISTIC
         else:
             estimate = bounded_level(values, *self.bounds) if self.bounds else t_level(values)
             noise = _noise_of_means(arm)
-        sized = Measure(n_items=1, n_trials=values.size, noise=noise)
-        return replace(sized, estimate=estimate, arm_value=estimate.value)
+        return Measure(estimate, noise, estimate.value, n_items=1, n_trials=values.size)
 
-    def difference(self, base: ArmScores, arm: ArmScores) -> Measure:
+    def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
         measure = super().difference(base, arm)
         old, new = measure.baseline_value, measure.arm_value
         if old is None or new is None:
@@ -157,18 +145,18 @@ class WorkloadMean(_OfWorkload):
         before, after = base.pooled.values, arm.pooled.values
         if self._is_pass_fail(base, arm):
             counts = (int(before.sum()), before.size, int(after.sum()), after.size)
-            return Measure(estimate=newcombe(*counts), noise=_noise_of_means(base, arm))
+            return Measure(newcombe(*counts), _noise_of_means(base, arm))
         is_exact, in_logs = self._is_exact(base, arm), self.in_logs
         if in_logs is None:
             in_logs = bool(min(before.min(), after.min()) > 0 and not (self.bounds or is_exact))
         if is_exact:
             gap = math.log(after[0] / before[0]) if in_logs else float(after[0] - before[0])
-            return Measure(estimate=_exact(gap), in_logs=in_logs, noise=_DETERMINISTIC)
+            return Measure(_exact(gap), DETERMINISTIC, in_logs=in_logs)
         if in_logs:
             return self._compared_in_logs(base, arm)
         shift = _run_shift(base, arm)
-        estimate = timing.widen(timing.hodges_lehmann_shift(before, after), shift)
-        return Measure(estimate=estimate, noise=logs.noise_of(shift, base, arm))
+        estimate = timing.widen(ranks.hodges_lehmann_shift(before, after), shift)
+        return Measure(estimate, timings.noise_of_shift(shift, base, arm))
 
     def _is_pass_fail(self, *arms: ArmScores) -> bool:
         return self.bounds == (0, 1) and all(np.isin(a.pooled.values, (0, 1)).all() for a in arms)
@@ -187,7 +175,7 @@ def _run_shift(*arms: ArmScores) -> timing.RunShift | None:
     return timing.run_shift([np.array(runs) for runs in medians])
 
 
-def _noise_of_means(*arms: ArmScores) -> floors.Noise:
+def _noise_of_means(*arms: ArmScores) -> Noise:
     """Take the larger of the floors from runs and from trials, since runs may agree by luck."""
     runs = [[[mean(ordered(run.values))] for run in arm.runs if run.values.size] for arm in arms]
     from_runs = floors.noise_from_runs([np.array(table) for table in runs])
