@@ -10,7 +10,6 @@ from benchledger.core.record import Record
 from benchledger.core.result import Caveat, Result, claim_name, plain_id
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
-from benchledger.plans.hindsight import bearing_on
 from benchledger.plans.plan import Plan
 from benchledger.stats import ALPHA
 
@@ -73,6 +72,8 @@ def with_arms_renamed(result: Result, names: Mapping[str, str]) -> Result:
 
 
 def _hindsight(plan: Plan, result: Result) -> Iterator[Caveat]:
+    from benchledger.plans.hindsight import bearing_on  # It loads git, which `compare` need not.
+
     if not plan.top_up and (sources := max(run.source for run in plan.schedule)):
         text = f"Pooled from {sources + 1} rounds."
         yield public.note(RuleId.SIBLINGS, "pooled", text, sources=sources + 1)

@@ -44,12 +44,11 @@ def beside_the_uncorrected(
     That is the figure without the errata only if no answer was given or graded under a correction.
     """
     left_out = sum(erratum.leaves_out for erratum in plan.errata)
-    is_late, counts = "errata" in plan.post_hoc, {"leave out": left_out}
-    counts["correct"] = len(plan.errata) - left_out
+    corrected = len(plan.errata) - left_out
+    counts = {"leave out": left_out, "correct": corrected}
     deeds = " and ".join(f"{deed} {numbers.counted(n, 'item')}" for deed, n in counts.items() if n)
-    text = f"Errata{', written post hoc,' if is_late else ''} {deeds}."
-    fields = {"left_out": left_out, "corrected": counts["correct"], "post_hoc": is_late}
-    said = public.note(RuleId.DENOMINATOR, "errata", text, **fields)
+    text = f"Errata {deeds}."
+    said = public.note(RuleId.DENOMINATOR, "errata", text, left_out=left_out, corrected=corrected)
     noted = (with_caveats(result, said) for result in results)
     return beside(noted, with_all_items, is_uncorrected=not any(e.corrected for e in plan.errata))
 
