@@ -1,9 +1,10 @@
 """Runs the `console` blocks of a page in one shell. A line of `...` stands for any lines.
 
-A block with a `title` is saved as that file.
+A block with a `title` is saved as that file when the reader reaches it.
 """
 
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,12 +13,20 @@ ROOT = Path(__file__).parents[2]
 DIVIDER = "-- next command --"
 
 
+def steps_of(text):
+    """Yield each command of a page, with the output that the page shows for it."""
+    for kind, title, body in re.findall(
+        r'^```(\w+)(?: title="(.*?)")?\n(.*?)```', text, re.S | re.M
+    ):
+        if title:
+            yield f"printf %s {shlex.quote(body)} > {title}", ""
+        elif kind == "console":
+            for step in re.split(r"^\$ ", body, flags=re.M)[1:]:
+                yield step.partition("\n")[::2]
+
+
 def replay(page, folder, part=slice(None)):
-    text = (ROOT / page).read_text()[part]
-    for name, content in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', text, re.S):
-        (folder / name).write_text(content)
-    blocks = "".join(re.findall(r"```console\n(.*?)```", text, re.S))
-    steps = [step.partition("\n")[::2] for step in re.split(r"^\$ ", blocks, flags=re.M)[1:]]
+    steps = list(steps_of((ROOT / page).read_text()[part]))
     script = "".join(f"{command} || exit 1\necho '{DIVIDER}'\n" for command, _ in steps)
     done = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True, text=True)
     assert steps and done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
