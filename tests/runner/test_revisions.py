@@ -176,7 +176,7 @@ def test_a_metric_without_a_margin_fails_only_on_a_shown_loss(branch):
         ({"model": "paid", "metrics": {"correct": SHARE}}, (), 2, "needs a margin"),
         ({}, ("--against", "mian"), 2, "no revision 'mian'"),
         ({}, ("--margin", "corect=1"), 2, "Did you mean 'correct'?"),
-        ({}, ("--margin", "-1"), 2, "is no size"),
+        ({}, ("--margin", "-1"), 2, "is not a size"),
         ({}, ("--margin", "2"), 2, "no loss could exceed a margin of 2"),
         ({}, ("--arm", "our"), 2, "Did you mean 'ours'?"),
     ],
