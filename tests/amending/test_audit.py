@@ -253,6 +253,8 @@ def test_a_suites_sample_is_drawn_from_every_dataset_and_weighted_back(repo):
     lab.run(*(part for run in (old, new, old) for part in (run[:400], run[400:])))
     sheet = labelled(sample(lab, 60))
     assert sum(int(row["item"][1:]) >= 400 for row in sheet) == 2 * 20
+    otherwise_drawn = [*sheet, sheet[0] | {"id": "of60-0123456789ab"}]
+    assert "release 0.2" in record(lab, otherwise_drawn, status=2).stderr
     record(lab, sheet)
     assert (audit_of(lab)["delta"], audit_of(lab)["favour"]) == pytest.approx((0.5, 0.5))
 

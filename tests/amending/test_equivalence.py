@@ -42,8 +42,8 @@ def test_a_withdrawn_instrument_is_not_brought_back(study):
     study.write("scorer.txt", "Anything goes.")
     lax = study.stored(record(study, "tuning"))
     study.bench("withdraw", "--instrument", lax.plan.instrument.digest, "--reason", "Lax.")
-    assert "is withdrawn: Lax." in refusal(study, study.first)
-    assert "is withdrawn: Lax." in refusal(study, lax.id)
+    assert "is already withdrawn: Lax." in refusal(study, study.first)
+    assert "is already withdrawn: Lax." in refusal(study, lax.id)
 
 
 def test_an_instrument_can_move_together_with_its_experiments_name(lab):

@@ -50,7 +50,7 @@ def test_columns_can_be_chosen_and_marked_as_coming_from_an_outcome(study):
     ("table", "cause"),
     [
         ("item,kind\n001,a\n7,b\n", "line 3, column 'item': '7' is not an item"),
-        ("item,kind\n001,a\n001,b\n", "line 3, column 'kind': gives '001' the tag 'b'"),
+        ("item,kind\n001,a\n001,b\n", "line 3, column 'kind': is 'b', but an earlier row"),
         ("task,kind\n001,a\n", "--item COLUMN"),
         ("item,kind\n001,\n", "has nothing besides the items"),
         ("item,kind\n001,\x1b[32medit\n", "control character"),

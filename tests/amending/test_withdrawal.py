@@ -59,8 +59,8 @@ def test_a_reason_is_scrubbed_and_shown_as_it_will_be_published(study):
         (["tuning", "--reason", "x"], "That is an experiment"),
         (["--reason", "x"], "either rounds or"),
         (["ROUND", "--instrument", "abcdef", "--reason", "x"], "either rounds or"),
-        (["--instrument", "0123456789", "--reason", "x"], "No round was measured"),
-        (["--instrument", "", "--reason", "x"], "too short"),
+        (["--instrument", "0123456789", "--reason", "x"], "does not identify one"),
+        (["--instrument", "", "--reason", "x"], "at least 4 digits"),
     ],
 )
 def test_a_withdrawal_that_is_refused_writes_nothing(study, arguments, cause):

@@ -38,6 +38,15 @@ def test_a_look_past_the_budget_needs_a_reason_which_is_recorded(study):
     assert looks(study) == [("questions/eval", 2, 1)]
 
 
+def test_a_reason_that_quotes_a_holdout_item_is_refused(study):
+    question = "Which river flows through Vienna?"
+    write_questions(study, wording=question)
+    repin(study)
+    before = study.rounds()
+    refused = study.json("run", "confirm", "--reason", f"It failed on: {question}", status=2)
+    assert "reason-quotes-private-item" in str(refused) and study.rounds() == before
+
+
 def test_looks_are_counted_without_a_budget(study):
     study.edit("bench.yaml", ", looks: 1", "")
     record(study, "confirm")

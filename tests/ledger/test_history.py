@@ -5,7 +5,7 @@ import pytest
 from benchledger.core.clock import now
 from benchledger.ledger.records import Amendment
 from benchledger.ledger.store import Ledger
-from benchledger.ledger.tampering import first_committed, tamperings
+from benchledger.ledger.tampering import commits_holding, tamperings
 from benchledger.ledger.workspace import Workspace
 from benchledger.ledger.writer import RoundWriter
 from tests.support import records
@@ -128,4 +128,5 @@ def test_a_record_is_recovered_as_it_first_entered_git(repo, stored):
     repo.commit()
     shutil.rmtree(stored.folder)
     repo.commit()
-    assert first_committed(Workspace(repo.root), stored.name_of("01-only/trials.csv")) == original
+    workspace, path = Workspace(repo.root), stored.name_of("01-only/trials.csv")
+    assert workspace.git.file_at(commits_holding(workspace, path)[-1], path) == original

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchledger.core.clock import now
-from benchledger.core.errors import CheckError, InputError
+from benchledger.core.errors import InputError
 from benchledger.core.hashing import short
 from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
@@ -14,12 +14,14 @@ from benchledger.core.text import printable, some_of
 from benchledger.documents.library import Library, cites
 from benchledger.history.catalogue import catalogue
 from benchledger.history.privacy import PrivateItems
-from benchledger.ledger.records import Amendment
+from benchledger.ledger.records import Amendment, AmendmentKind
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import changed_files, working_files
+from benchledger.plans.plan import PlannedDataset
 
 _LONGEST_REASON = 2000
+_SHORTEST_PREFIX = 4
 
 
 @dataclass(frozen=True)
@@ -37,21 +39,15 @@ class Amended:
     """What to know or do next."""
 
 
-def draft(kind: str, reason: str, **fields: Any) -> Amendment:
+def draft(kind: AmendmentKind, reason: str, **fields: Any) -> Amendment:
+    """Make an amendment, with its reason scrubbed and on one line."""
     line = printable(" ".join(reason.split()))
     if not line:
-        raise InputError(
-            "The reason is empty.", "Give `--reason TEXT`: it is published.", code="empty-reason"
-        )
+        raise InputError("The reason is empty.", "Give `--reason TEXT`.", code="empty-reason")
     if len(line) > _LONGEST_REASON:
-        raise InputError(
-            f"The reason has {len(line):,} characters, and the limit is {_LONGEST_REASON:,}.",
-            "Shorten it, and tell the whole story in a finding.",
-            code="reason-too-long",
-        )
-    return Amendment.model_validate(
-        {"kind": kind, "created": now(), "reason": scrub(line)} | fields
-    )
+        message = f"The reason has {len(line):,} characters, and the limit is {_LONGEST_REASON:,}."
+        raise InputError(message, "Shorten it, and say more in a finding.", code="reason-too-long")
+    return Amendment(kind=kind, created=now(), reason=scrub(line), **fields)
 
 
 def record(
@@ -62,14 +58,8 @@ def record(
     rounds: Sequence[str] = (),
     notes: Sequence[str] = (),
 ) -> Amended:
-    """Write the amendment. `rounds` are those that it reaches without naming them."""
-    if PrivateItems(workspace).are_quoted_in(amendment.reason):
-        raise InputError(
-            "The reason names or quotes an item of a private dataset or a holdout.",
-            "Nothing was recorded. A reason is published and cannot be taken back, so say what "
-            "happened without the item's id or text.",
-            code="reason-quotes-private-item",
-        )
+    """Write the amendment. `rounds` are those that it affects without naming them."""
+    PrivateItems(workspace).refuse_quotation(amendment.reason)
     ledger, named = workspace.ledger, set(amendment.rounds)
     derived = (name for name, stored in ledger.rounds.items() if named & {*ledger.ancestry(stored)})
     reached = tuple(dict.fromkeys([*amendment.rounds, *rounds, *derived]))
@@ -87,169 +77,97 @@ def record(
     )
 
 
-_SHORTEST_PREFIX = 4
-
-
 def withdraw_rounds(workspace: Workspace, names: Sequence[str], reason: str) -> Amended:
     ledger = workspace.ledger
     rounds = list(dict.fromkeys(map(ledger.find_round, names)))
     for stored in rounds:
         # Answers that can be regraded outlive their instrument, so they can still be withdrawn.
         can_regrade = not stored.seal_problems and stored.plan.declaration.grade
-        withdrawal = (
-            ledger.withdrawal_of_answers
-            if can_regrade or ledger.derivations(stored)
-            else ledger.withdrawal
-        )
-        if earlier := withdrawal(stored):
-            raise InputError(
-                f"{stored.id} is already withdrawn: {earlier.reason}",
-                code="round-withdrawn",
-                round=stored.id,
-            )
+        outlives = can_regrade or ledger.derivations(stored)
+        earlier = ledger.withdrawal_of_answers(stored) if outlives else ledger.withdrawal(stored)
+        _refuse_withdrawn(stored.id, earlier)
     amendment = draft("withdrawal", reason, rounds=[stored.id for stored in rounds])
     return record(workspace, amendment, f"Withdrew {some_of(amendment.rounds)}.")
 
 
 def withdraw_replaced(workspace: Workspace, names: Sequence[str], successor: str) -> list[Note]:
-    """Withdraw rounds whose files were imported again with their model, and return notes on it."""
+    """Withdraw rounds whose files were imported again with their model, and return a note."""
     reason = "Its model was unknown. The same files were imported again, with the model."
     amended = withdraw_rounds(workspace, names, reason)
-    notes = [
-        Note(
-            f"Withdrew {some_of(amended.rounds)}, which held these files without their model.",
-            "replaced-rounds-withdrawn",
-        )
-    ]
+    message = f"Withdrew {some_of(amended.rounds)}, which held these files without their model."
     if amended.findings:
-        notes.append(
-            Note(
-                f"Change `round` to {successor} in the finding {some_of(amended.findings)}.",
-                "finding-cites-replaced-round",
-                {"successor": successor},
-            )
-        )
-    return notes
+        message += f" Change `round` to {successor} in the finding {some_of(amended.findings)}."
+    return [Note(message, "replaced-rounds-withdrawn", {"successor": successor})]
 
 
 def withdraw_instrument(workspace: Workspace, prefix: str, reason: str) -> Amended:
-    ledger, digest = workspace.ledger, _instrument(workspace, prefix)
-    for earlier in ledger.amendments_of("withdrawal"):
-        if ledger.same_instrument(digest, earlier.instrument):
-            raise InputError(
-                f"Instrument {short(digest)} is already withdrawn: {earlier.reason}",
-                code="instrument-withdrawn",
-            )
-    entries = catalogue(workspace).values()
-    rounds = [entry.round for entry in entries if ledger.same_instrument(digest, entry.instrument)]
-    return record(
-        workspace,
-        draft("withdrawal", reason, instrument=digest),
-        f"Withdrew instrument {short(digest)} and its {counted(len(rounds), 'round')}: "
-        f"{some_of(rounds)}.",
-        rounds=rounds,
-        notes=[
-            Note(
-                "Later rounds are withdrawn too, until the instrument is corrected.",
-                "later-rounds-withdrawn",
-            )
-        ],
-    )
-
-
-def _instrument(workspace: Workspace, prefix: str) -> str:
+    """Withdraw the instrument whose hash starts with `prefix`, and so all of its rounds."""
     latest = {e.instrument: e.round for e in catalogue(workspace).values() if e.instrument}
-    matches = [digest for digest in latest if digest.startswith(prefix.strip().lower())]
-    if len(prefix.strip()) < _SHORTEST_PREFIX:
-        cause = f"{prefix!r} is too short: give at least {_SHORTEST_PREFIX} digits of the hash."
-    elif not matches:
-        cause = f"No round was measured with an instrument {prefix!r}."
-    elif matches[1:]:
-        cause = f"{prefix!r} is the start of {len(matches)} instruments' hashes."
-    else:
-        return matches[0]
-    known = some_of((f"{short(digest)} ({latest[digest]})" for digest in reversed(latest)), 10)
-    raise InputError(
-        cause,
-        f"Known: {known}." if known else "No round declares an instrument.",
-        code="no-such-instrument",
-    )
+    start = prefix.strip().lower()
+    matches = [digest for digest in latest if digest.startswith(start)]
+    if len(matches) != 1 or len(start) < _SHORTEST_PREFIX:
+        known = some_of((f"{short(digest)} ({latest[digest]})" for digest in reversed(latest)), 10)
+        message = f"{prefix!r} does not identify one instrument of the ledger."
+        remedy = f"Give at least {_SHORTEST_PREFIX} digits of its hash. Known: {known or 'none'}."
+        raise InputError(message, remedy, code="no-such-instrument", name=prefix)
+    digest, name = matches[0], f"Instrument {short(matches[0])}"
+    _refuse_withdrawn(name, workspace.ledger.withdrawal_of_instrument(digest))
+    rounds = _measured_with(workspace, digest)
+    summary = f"{name} is withdrawn, with its {counted(len(rounds), 'round')}: {some_of(rounds)}."
+    note = Note("Later rounds are withdrawn too, until you correct it.", "later-rounds-withdrawn")
+    amendment = draft("withdrawal", reason, instrument=digest)
+    return record(workspace, amendment, summary, rounds=rounds, notes=[note])
 
 
 def declare_equivalent(workspace: Workspace, name: str, reason: str) -> Amended:
     """Record that today's instrument or pin changes nothing for the named round."""
     ledger, stored = workspace.ledger, workspace.round_named(name)
-    if withdrawn := ledger.withdrawal(stored):
-        raise InputError(
-            f"{stored.id} is withdrawn: {withdrawn.reason}", code="round-withdrawn", round=stored.id
-        )
-    if stored.seal_problems:
-        raise CheckError(
-            stored.seal_problems, "Name a complete, unedited round.", code="round-not-whole"
-        )
+    _refuse_withdrawn(stored.id, ledger.withdrawal(stored))
+    stored.require_whole()
     then, today = workspace.then_and_today(stored)
-    before, after = then.instrument, today.instrument
-    is_repinned = then.dataset and today.dataset and then.dataset.sha256 != today.dataset.sha256
-    if is_repinned and ledger.same_instrument(before.digest, after.digest):
-        return _declare_items_unchanged(workspace, stored, reason)
-    if before.digest is None:
-        raise InputError(
-            f"{stored.id} declared no instrument, so none can be equivalent to it.",
-            code="no-instrument",
-            round=stored.id,
-        )
-    if not all(working_files(workspace, [path]) for path in after.paths):
-        raise InputError(
-            f"A file of the instrument is absent: {some_of(after.paths)}.",
-            "Check `instrument` in bench.yaml.",
-            code="file-absent",
-        )
-    if ledger.same_instrument(before.digest, after.digest):
-        state = "unchanged" if before.digest == after.digest else "already declared equivalent"
-        raise InputError(
-            f"The instrument of {stored.id} is {state}.",
-            code="instrument-unchanged",
-            round=stored.id,
-        )
-    for withdrawal in ledger.amendments_of("withdrawal"):
-        if ledger.same_instrument(after.digest, withdrawal.instrument):
-            cause = (
-                f"Today's instrument {short(after.digest or '')} is withdrawn: {withdrawal.reason}"
-            )
-            raise InputError(
-                cause,
-                f"An equivalence would withdraw {stored.id} with it.",
-                code="instrument-withdrawn",
-            )
+    before, after = then.instrument.digest, today.instrument.digest
+    is_same, paths = ledger.same_instrument(before, after), today.instrument.paths
+    if is_same and then.dataset and today.dataset and then.dataset.sha256 != today.dataset.sha256:
+        return _declare_items_unchanged(workspace, stored, today.dataset, reason)
+    if before is None:
+        message = f"{stored.id} declared no instrument, so none can be equivalent to it."
+        raise InputError(message, code="no-instrument", round=stored.id)
+    if absent := [path for path in paths if not working_files(workspace, [path])]:
+        message = f"A file of the instrument is absent: {some_of(absent)}."
+        raise InputError(message, "Check `instrument` in bench.yaml.", code="file-absent")
+    if is_same:
+        message = f"The instrument of {stored.id} is unchanged, or already declared equivalent."
+        raise InputError(message, code="instrument-unchanged", round=stored.id)
+    # An equivalence with a withdrawn instrument would withdraw the round too.
+    _refuse_withdrawn("Today's instrument", ledger.withdrawal_of_instrument(after))
     amendment = draft(
-        "equivalence",
-        reason,
-        rounds=[stored.id],
-        instrument=before.digest,
-        equivalent_to=after.digest,
+        "equivalence", reason, rounds=[stored.id], instrument=before, equivalent_to=after
     )
-    changed = some_of(changed_files(before, after))
-    summary = f"Instrument {short(after.digest or '')} now counts as {short(before.digest)}"
-    entries = catalogue(workspace).values()
-    return record(
-        workspace,
-        amendment,
-        f"{summary} (changed: {changed})." if changed else f"{summary}.",
-        rounds=[e.round for e in entries if ledger.same_instrument(before.digest, e.instrument)],
-    )
+    summary = f"Instrument {short(after or '')} now counts as {short(before)}"
+    if changed := some_of(changed_files(then.instrument, today.instrument)):
+        summary += f" (changed: {changed})"
+    return record(workspace, amendment, f"{summary}.", rounds=_measured_with(workspace, before))
 
 
-def _declare_items_unchanged(workspace: Workspace, stored: StoredRound, reason: str) -> Amended:
-    """Record what the data shows here, for clones that do not have the data."""
-    dataset, added = workspace.then_and_today(stored)[1].dataset, workspace.added_items(stored)
-    if dataset is None or added is None:
-        raise InputError(
-            f"Today's data is not known to hold the items of {stored.id} unchanged.",
-            "If the data is absent, fetch it with `bench pin`. Otherwise record a new round.",
-            code="items-changed",
-            round=stored.id,
-        )
+def _declare_items_unchanged(
+    workspace: Workspace, stored: StoredRound, dataset: PlannedDataset, reason: str
+) -> Amended:
+    """Record that a new pin keeps the round's items, for clones that do not have the data."""
+    if (added := workspace.added_items(stored)) is None:
+        message = f"Today's data is not known to hold the items of {stored.id} unchanged."
+        remedy = "If the data is absent, fetch it with `bench pin`. Otherwise record a new round."
+        raise InputError(message, remedy, code="items-changed", round=stored.id)
     pin = dataset.sha256 or ""
     amendment = draft("equivalence", reason, rounds=[stored.id], pin=pin, added_items=added)
     summary = f"{dataset.name} at {short(pin)} holds every item of {stored.id} unchanged."
     return record(workspace, amendment, summary)
+
+
+def _measured_with(workspace: Workspace, digest: str) -> list[str]:
+    entries = catalogue(workspace).values()
+    return [e.round for e in entries if workspace.ledger.same_instrument(digest, e.instrument)]
+
+
+def _refuse_withdrawn(what: str, withdrawal: Amendment | None) -> None:
+    if withdrawal:
+        raise InputError(f"{what} is already withdrawn: {withdrawal.reason}", code="withdrawn")

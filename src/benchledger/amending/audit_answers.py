@@ -3,25 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from glob import escape
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import polars as pl
 
-from benchledger.core.errors import InputError, suggest
+from benchledger.core.errors import InputError, no_such
 from benchledger.core.hashing import hash_file
 from benchledger.core.text import some_of
-from benchledger.ledger.answers import (
-    StoredAnswer,
-    answer_field,
-    answers_in,
-    question_among,
-    stored_answers,
-    stored_questions,
-    value_text,
-)
+from benchledger.ledger import answers
+from benchledger.ledger.answers import StoredAnswer, answer_field, question_among, value_text
 from benchledger.ledger.artifacts import AbsentArtifactsError
 from benchledger.ledger.records import HashedFile
 from benchledger.ledger.round import Run
@@ -35,23 +28,18 @@ from benchledger.trials.sheet import Sheet
 Trial = tuple[int, str, int]
 """Identifies a trial by its run's position, its item and its repeat."""
 
+# Columns that would show a labeller the arm or the score.
 _GIVES_AWAY = re.compile(
     r"judg|grade|grading|verdict|score|correct|rational|explanation|feedback|eval"
     r"|^(?:label|pass(?:ed)?|system|variant|config\w*|params|method|agent|provider)$",
     re.I,
 )
 _FIGURE = re.compile(r"[-+\d.,e]*|true|false", re.I)
-_OWN_LABELS = (
-    "Labels made elsewhere work too: `bench audit record` takes a table of `item`, `arm` "
-    "and `label`."
-)
 
 
-@dataclass(frozen=True)
-class Shown:
-    question: str
-    key: str
-    answer: str
+def _not_found(message: str, remedy: str) -> InputError:
+    other_way = "Or label elsewhere: `bench audit record` takes `item`, `arm` and `label`."
+    return InputError(message, f"{remedy} {other_way}".strip(), code="answers-absent")
 
 
 def shown_for(
@@ -60,8 +48,8 @@ def shown_for(
     trials: Collection[Trial],
     places: Sequence[Path],
     column: str | None,
-) -> tuple[dict[Trial, Shown], list[str]]:
-    """Return each trial's texts, and the columns that the answers were taken from.
+) -> tuple[dict[Trial, tuple[str, str, str]], list[str]]:
+    """Return each trial's question, key and answer, and the columns that held the answers.
 
     `places` are where to look for an imported round's files. `column` names the answers' column.
     """
@@ -70,35 +58,23 @@ def shown_for(
     rows = {trial: found[trial].undeclared(experiment) for trial in trials if trial in found}
     fields = list(dict.fromkeys(name for row in rows.values() for name in row))
     if column and column not in fields:
-        raise InputError(
-            f"The answers have no column {column!r}.",
-            suggest(column, fields),
-            code="no-such-column",
-            name=column,
-        )
+        raise no_such("column", column, fields, "The output")
     columns = [column] if column else _answer_columns(rows, fields)
     if len(rows) < len(trials) or not columns:
-        others = f"Name their column with --column: {some_of(fields, 12)}. " if fields else ""
-        raise InputError(
-            f"The answers of {stored.id} were not found.",
-            others + _OWN_LABELS,
-            code="answers-absent",
-            round=stored.id,
-        )
-    questions, shown = stored_questions(workspace, stored), {}
+        others = f"Name their column with --column: {some_of(fields, 12)}." if fields else ""
+        raise _not_found(f"The answers of {stored.id} were not found.", others)
+    questions, shown = answers.stored_questions(workspace, stored), {}
     for trial, row in rows.items():
         rest = {name: row[name] for name in row if name not in columns and name != "label"}
         asked = questions.get(trial[1]) or question_among(rest)
         own = {name: row[name] for name in columns if name in row}
         answer = own if len(own) > 1 else next(iter(own.values()), "")
-        shown[trial] = Shown(asked.question or "", asked.key or "", value_text(answer))
+        shown[trial] = (asked.question or "", asked.key or "", value_text(answer))
     return shown, columns
 
 
 def _answer_columns(rows: Mapping[Trial, dict[str, Any]], fields: Sequence[str]) -> list[str]:
-    """Find the answers' columns. One that is equal in every arm is a question or key, not an
-    answer.
-    """
+    """Find the answers' columns. A column that is equal in every arm is a question or a key."""
     by_item = defaultdict(list)
     for (_, item, _), row in rows.items():
         by_item[item].append(row)
@@ -119,14 +95,13 @@ def _answers(
     workspace: Workspace, stored: StoredRound, places: Sequence[Path]
 ) -> list[StoredAnswer]:
     if stored.plan.origin == "import":
-        runs = stored.load().runs
-        return [a for run in runs for a in _imported(run, places or [workspace.root, Path()])]
+        return [
+            a for run in stored.runs() for a in _imported(run, places or [workspace.root, Path()])
+        ]
     try:
-        return stored_answers(workspace, stored)
+        return answers.stored_answers(workspace, stored)
     except AbsentArtifactsError as error:
-        raise InputError(
-            error.problems, f"{error.remedy or ''} {_OWN_LABELS}".strip(), code="answers-absent"
-        ) from error
+        raise _not_found(str(error.problems[0]), error.remedy) from error
 
 
 def _imported(run: Run, places: Sequence[Path]) -> Iterator[StoredAnswer]:
@@ -134,7 +109,7 @@ def _imported(run: Run, places: Sequence[Path]) -> Iterator[StoredAnswer]:
     files = [_file_of(source, places) for source in run.record.sources]
     tables = [sheet for file in files for sheet in read(file) if not sheet.metrics]
     own = [each for sheet in tables if (each := _rows_of(run, sheet))]
-    return answers_in(own, run.record)
+    return answers.answers_in(own, run.record)
 
 
 def _file_of(source: HashedFile, places: Sequence[Path]) -> Path:
@@ -144,11 +119,8 @@ def _file_of(source: HashedFile, places: Sequence[Path]) -> Path:
         is_alike = file.is_file() and file.stat().st_size == source.bytes
         if is_alike and hash_file(file) == source.sha256:
             return file
-    raise InputError(
-        f"The answers are in {source.name}, as it was imported, and no such file was found.",
-        f"Name it, or its folder, with --answers PATH. {_OWN_LABELS}",
-        code="answers-absent",
-    )
+    message = f"The answers are in {source.name}, as it was imported, and no such file was found."
+    raise _not_found(message, "Name it, or its folder, with --answers PATH.")
 
 
 def _rows_of(run: Run, sheet: Sheet) -> Sheet | None:

@@ -6,25 +6,17 @@ from pathlib import Path
 
 import polars as pl
 
+from benchledger.amending import audit_sheet
 from benchledger.amending.amendments import Amended, draft, record
 from benchledger.amending.audit_answers import Trial
-from benchledger.amending.audit_sheet import (
-    ID,
-    LABEL,
-    ROW_ID,
-    audited_metrics,
-    audited_round,
-    draw,
-    label_wanted,
-)
+from benchledger.amending.audit_sheet import ID, LABEL, ROW_ID, audited_round, draw, label_wanted
 from benchledger.analysis.aligned import AlignedRound
-from benchledger.analysis.audit import TRIAL, trials_of
-from benchledger.core.errors import InputError, Problem, suggest
+from benchledger.analysis.audit import TRIAL, auditable_metrics, trials_of
+from benchledger.core.errors import InputError, Problem, no_such, suggest
 from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_reason
 from benchledger.ledger.records import Label, Labelling
-from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.reading import read_table
 from benchledger.spec.metric import Metric
@@ -45,9 +37,8 @@ class _Rows:
 
     trials: list[Trial | None] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    drawn: tuple[str, ...] = ()
-    wanted: tuple[Trial, ...] = ()
-    """Every answer that was on the sheet when it was drawn."""
+    drawn: audit_sheet.Draw | None = None
+    """The random draw that the rows come from, unless they are a team's own choice."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -55,65 +46,34 @@ def record_labels(
     workspace: Workspace, name: str, file: Path, by: str, metric: str | None
 ) -> Amended:
     stored, seed = audited_round(workspace, name)
-    metrics = audited_metrics(stored)
-    metric = metric or next(iter(metrics))
-    if metric not in metrics:
-        raise InputError(
-            f"{stored.id} has no score {metric!r}.",
-            suggest(metric, metrics),
-            code="no-such-metric",
-            round=stored.id,
-            name=metric,
-        )
+    metrics = auditable_metrics(stored.plan.declaration)
+    if (metric := metric or next(iter(metrics))) not in metrics:
+        raise no_such("metric", metric, metrics, f"The audit of {stored.id}")
     if not by.strip():
-        raise InputError(
-            "--by is empty.",
-            "Say who or what gave the labels: it is published.",
-            code="invalid-option",
-        )
-    sheet = _only_table(file)
-    rows = _rows(sheet, stored, seed)
+        raise InputError("--by is empty.", "Say who gave the labels.", code="invalid-option")
+    sheet = read_table(file, _TWO_FORMS)
+    rows = _rows(sheet, AlignedRound(stored.load()), seed)
     labels = _labels(sheet, rows, metrics[metric])
     labelling = Labelling(
         answers_of=seed,
         metric=metric,
         by=scrub_reason(by),
-        drawn=rows.drawn,
+        drawn=tuple(rows.drawn.items) if rows.drawn else (),
         labels=tuple(Label(run=r, item=i, repeat=k, value=v) for (r, i, k), v in labels.items()),
     )
     earlier = [each for each in workspace.ledger.labellings(stored) if each.metric == metric]
     if earlier[-1:] == [labelling]:
-        raise InputError(
-            f"These labels are already recorded. `bench show {name}` has the audit.",
-            code="already-recorded",
-        )
-    known = {(e.run, e.item, e.repeat) for each in earlier if each.drawn for e in each.labels}
-    if lacking := len(set(rows.wanted) - known - labels.keys()):
-        rows.notes.append(
-            Note(
-                f"{counted(lacking, 'answer')} of the sheet still to label. "
-                "Record it again when done.",
-                "sheet-unfinished",
-                {"answers": lacking},
-            )
-        )
-    of_these_answers = [each.id for each in workspace.ledger.derivations(stored)]
-    return record(
-        workspace,
-        draft("audit", f"Labelled by {labelling.by}", rounds=[stored.id], labelling=labelling),
-        f"Recorded {counted(len(labels), 'label')} of {metric} for {stored.id}.",
-        rounds=of_these_answers,
-        notes=rows.notes,
+        raise InputError("These labels are already recorded.", code="already-recorded")
+    known = audit_sheet.labelled_trials([*earlier, labelling])
+    if rows.drawn and (lacking := len({*rows.drawn.trials.values()} - known)):
+        message = f"{counted(lacking, 'answer')} of the sheet still to label. Record it again then."
+        rows.notes.append(Note(message, "sheet-unfinished", {"answers": lacking}))
+    amendment = draft(
+        "audit", f"Labelled by {labelling.by}", rounds=[stored.id], labelling=labelling
     )
-
-
-def _only_table(file: Path) -> Sheet:
-    sheet = read_table(file, _TWO_FORMS)
-    if not cells.find_column(sheet, LABEL):
-        raise InputError(
-            Problem(f"has no column {LABEL!r}", sheet.origin), _TWO_FORMS, code="no-such-column"
-        )
-    return sheet
+    summary = f"Recorded {counted(len(labels), 'label')} of {metric} for {stored.id}."
+    same_answers = [each.id for each in workspace.ledger.derivations(stored)]
+    return record(workspace, amendment, summary, rounds=same_answers, notes=rows.notes)
 
 
 def _texts(sheet: Sheet, name: str) -> list[str | None]:
@@ -121,38 +81,32 @@ def _texts(sheet: Sheet, name: str) -> list[str | None]:
     return cells.texts(sheet, column).to_list() if column else [None] * sheet.rows.height
 
 
-def _rows(sheet: Sheet, stored: StoredRound, seed: str) -> _Rows:
-    aligned = AlignedRound(stored.load())
+def _rows(sheet: Sheet, aligned: AlignedRound, seed: str) -> _Rows:
+    if not cells.find_column(sheet, LABEL):
+        problem = Problem(f"has no column {LABEL!r}", sheet.origin)
+        raise InputError(problem, _TWO_FORMS, code="no-such-column")
     matches = (ROW_ID.fullmatch(text or "") for text in _texts(sheet, ID))
     if sizes := {int(match[1]) for match in matches if match}:
-        return _rows_of_sheet(sheet, aligned, seed, sizes)
+        return _rows_of_sheet(sheet, [draw(aligned, seed, n) for n in sorted(sizes)], aligned)
     if cells.find_column(sheet, _ARM) or len(aligned.experiment.arms) == 1:
         return _rows_of_table(sheet, aligned)
-    raise InputError(
-        Problem("does not say which answers it labels", sheet.origin),
-        _TWO_FORMS,
-        code="labels-name-no-answers",
-    )
+    problem = Problem("does not say which answers it labels", sheet.origin)
+    raise InputError(problem, _TWO_FORMS, code="labels-name-no-answers")
 
 
-def _rows_of_sheet(sheet: Sheet, aligned: AlignedRound, seed: str, sizes: set[int]) -> _Rows:
+def _rows_of_sheet(sheet: Sheet, draws: list[audit_sheet.Draw], aligned: AlignedRound) -> _Rows:
     """Match a sheet's rows to answers. It may include rows pasted from a smaller sheet."""
     ids, labels = _texts(sheet, ID), _texts(sheet, LABEL)
-    # Release 0.2 drew a suite's sheet from all its items together. Such labels are not lost.
-    ways = (
-        [draw(aligned, seed, n, by_dataset=way) for n in sorted(sizes)] for way in (True, False)
-    )
-    draws = max(ways, key=lambda way: sum(len(each.trials.keys() & set(ids)) for each in way))
     known = {row_id: trial for each in draws for row_id, trial in each.trials.items()}
     present = [each for each in draws if not each.trials.keys().isdisjoint(ids)]
-    if not present:
+    has_strangers = any(ROW_ID.fullmatch(each or "") and each not in known for each in ids)
+    if not present or (has_strangers and aligned.experiment.is_suite):
         raise InputError(
-            Problem("was drawn from another round", sheet.origin),
-            "Name the round that `bench audit sample` named. `bench log` lists them.",
+            Problem("was drawn from another round, or from a suite by release 0.2", sheet.origin),
+            "Name the round that `bench audit sample` named, or draw and label a new sheet.",
             code="sheet-of-another-round",
         )
-    largest = present[-1]
-    rows = _Rows(drawn=tuple(largest.items), wanted=tuple(largest.trials.values()))
+    rows = _Rows(drawn=present[-1])
     for index, (row_id, label) in enumerate(zip(ids, labels, strict=True)):
         rows.trials.append(known.get(row_id or ""))
         if row_id not in known and (row_id or label):
@@ -184,14 +138,9 @@ def _rows_of_table(sheet: Sheet, aligned: AlignedRound) -> _Rows:
             cause = f"{named} has no {'such ' * bool(own)}answer to {item or ''!r}"
             rows.problems.append(cells.problem_at(sheet, index, ITEM, cause))
     if guessed:
-        rows.notes.append(
-            Note(
-                f"{counted(guessed, 'label')} went to the first of an arm's several answers. "
-                "The columns `run` and `repeat` name another.",
-                "first-answer-labelled",
-                {"labels": guessed},
-            )
-        )
+        message = f"{counted(guessed, 'label')} went to the first of an arm's several answers."
+        remedy = "The columns `run` and `repeat` name another."
+        rows.notes.append(Note(f"{message} {remedy}", "first-answer-labelled", {"labels": guessed}))
     return rows
 
 
@@ -208,9 +157,7 @@ def _labels(sheet: Sheet, rows: _Rows, metric: Metric) -> dict[Trial, float]:
             problems.append(cells.problem_at(sheet, index, LABEL, cause))
     remedy = f"A label is {label_wanted(metric)}. Nothing was recorded."
     if problems:
-        raise InputError(
-            sorted(problems, key=lambda problem: problem.line or 0), remedy, code="bad-cells"
-        )
+        raise InputError(sorted(problems, key=lambda p: p.line or 0), remedy, code="bad-cells")
     if not labels:
         raise InputError(Problem("is empty", sheet.origin, column=LABEL), remedy, code="no-labels")
     return dict(sorted(labels.items()))

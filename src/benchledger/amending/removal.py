@@ -14,7 +14,7 @@ from benchledger.history.looks import item_hashes_in
 from benchledger.ledger.records import ItemHashes, RemovedLook
 from benchledger.ledger.store import match_round
 from benchledger.ledger.stored import ITEMS, PLAN, ROUNDS, StoredRound
-from benchledger.ledger.tampering import first_committed, tamperings
+from benchledger.ledger.tampering import commits_holding, tamperings
 from benchledger.ledger.workspace import Workspace
 
 
@@ -28,23 +28,17 @@ def remove_rounds(workspace: Workspace, names: Sequence[str] | None, reason: str
         stored = StoredRound(workspace.root, name)
         in_doubt = name in changed or bool(stored.seal_problems)
         if stored.derived_from and not in_doubt:
-            continue  # It is no look.
-        if look := _look(stored, _versions(workspace, stored, PLAN, in_doubt)):
-            for items in _versions(workspace, stored, ITEMS, in_doubt):
-                item_set = look.item_set or hash_bytes(items)
-                if hashes := item_sets.get(item_set) or item_hashes_in(items):
-                    item_sets[item_set] = hashes
-                    look = look.model_copy(update={"item_set": item_set})
-                    break
-            looks.append(look)
-        else:
-            notes.append(
-                Note(
-                    f"No readable plan of {name} is left, so it cannot count as a look.",
-                    "look-not-counted",
-                    {"name": name},
-                )
-            )
+            continue  # A derived round shares its source's look.
+        if (look := _look(stored, _versions(workspace, stored, PLAN, in_doubt))) is None:
+            message = f"No readable plan of {name} is left, so it cannot count as a look."
+            notes.append(Note(message, "look-not-counted", {"name": name}))
+            continue
+        for items in _versions(workspace, stored, ITEMS, in_doubt):
+            item_set = look.item_set or hash_bytes(items)
+            if hashes := item_sets.get(item_set) or item_hashes_in(items):
+                item_sets[item_set], look = hashes, look.replace(item_set=item_set)
+                break
+        looks.append(look)
     if present := [name for name in chosen if name in ledger.rounds]:
         folders = [ROUNDS] if names is None else [f"{ROUNDS}/{name}" for name in present]
         notes.append(_how_to_delete(workspace, folders))
@@ -63,9 +57,8 @@ def _chosen(workspace: Workspace, names: Sequence[str] | None, changed: set[str]
     chosen = list(dict.fromkeys(match_round(name, known) for name in names))
     for name in filter(removed.__contains__, chosen):
         remedy = _how_to_delete(workspace, [f"{ROUNDS}/{name}"]) if name in ledger.rounds else ""
-        raise InputError(
-            f"{name} is already removed: {removed[name].reason}", remedy, code="round-removed"
-        )
+        message = f"{name} is already removed: {removed[name].reason}"
+        raise InputError(message, remedy, code="round-removed", round=name)
     return chosen
 
 
@@ -73,10 +66,11 @@ def _versions(
     workspace: Workspace, stored: StoredRound, file: str, in_doubt: bool
 ) -> Iterator[bytes]:
     """Yield a file's versions, most trustworthy first, since an edit may have hidden a look."""
-    if in_doubt and (original := first_committed(workspace, stored.name_of(file))):
-        yield original
-    with suppress(OSError):
-        yield (stored.folder / file).read_bytes()
+    path = stored.name_of(file)
+    if in_doubt and workspace.git and (commits := commits_holding(workspace, path)):
+        yield workspace.git.file_at(commits[-1], path) or b""
+    if data := stored.read_file(file):
+        yield data
 
 
 def _look(stored: StoredRound, plans: Iterator[bytes]) -> RemovedLook | None:
@@ -84,9 +78,8 @@ def _look(stored: StoredRound, plans: Iterator[bytes]) -> RemovedLook | None:
     for data in plans:
         with suppress(ValueError, AttributeError, TypeError, RecursionError):
             plan = json.loads(data)
-            return RemovedLook(
-                round=stored.id, dataset=plan.get("dataset"), item_set=plan.get("item_set")
-            )
+            dataset, item_set = plan.get("dataset"), plan.get("item_set")
+            return RemovedLook(round=stored.id, dataset=dataset, item_set=item_set)
     return None
 
 
@@ -94,7 +87,5 @@ def _how_to_delete(workspace: Workspace, folders: list[str]) -> Note:
     """Give the command that deletes the files. `git rm` alone would miss an uncommitted round."""
     paths = shlex.join(folders)
     unstage = f"git rm -rf --ignore-unmatch {paths} && " if workspace.git else ""
-    return Note(
-        f"Now delete the files, from the project's root: {unstage}rm -rf {paths}",
-        "delete-the-files",
-    )
+    message = f"Now delete the files, from the project's root: {unstage}rm -rf {paths}"
+    return Note(message, "delete-the-files", {"folders": folders})

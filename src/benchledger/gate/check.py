@@ -1,4 +1,4 @@
-"""The gate's checklist, which `publish-gate --json` prints and the site shows."""
+"""Defines the gate's checklist, which `publish-gate --json` prints and the site shows."""
 
 from typing import Any, Literal
 
@@ -20,6 +20,8 @@ class Check(Record):
     kind: SubjectKind
     rule: str
     outcome: CheckOutcome
+    code: str | None = None
+    """Says which of the rule's objections this is. Programs use it instead of `message`."""
     message: str
     remedy: str = ""
     waiver: str | None = None
@@ -49,5 +51,4 @@ class GateReport(Record):
         return any(check.blocks for check in self.of(kind, subject))
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `--json` prints."""
         return self.model_dump(mode="json")

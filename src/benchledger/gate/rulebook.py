@@ -1,20 +1,68 @@
-"""The built-in rules, in the order of the checklist."""
+"""Lists the built-in rules, and makes a team's own from queries whose rows are violations."""
 
-from benchledger.gate.rule import Rule
-from benchledger.gate.rules import (
-    claim_follows,
-    everything_counted,
-    fair_comparison,
-    sound_record,
-    writing_still_true,
-)
-from benchledger.gate.rules.custom import custom_rules
-from benchledger.spec.config import GateSettings
+from collections import defaultdict
+from functools import partial
 
-_GROUPS = (sound_record, fair_comparison, everything_counted, claim_follows, writing_still_true)
-RULES: dict[str, Rule] = {str(rule.id): rule for group in _GROUPS for rule in group.RULES}
+from benchledger.core.errors import BenchError
+from benchledger.core.numbers import counted
+from benchledger.gate.rule import Case, GatePass, Remark, Remarks, Rule, block, passed
+from benchledger.gate.rules.claim_follows import FOLLOWS
+from benchledger.gate.rules.everything_counted import COUNTED
+from benchledger.gate.rules.fair_comparison import FAIR
+from benchledger.gate.rules.sound_record import SOUND
+from benchledger.gate.rules.writing_still_true import TRUE
+from benchledger.spec.config import CONFIG_NAME, CustomRule, GateSettings
+
+_GROUPS = (SOUND, FAIR, COUNTED, FOLLOWS, TRUE)
+RULES: dict[str, Rule] = {str(rule.id): rule for group in _GROUPS for rule in group.rules}
+
+_Owner = tuple[str, str] | None
+"""The finding or round that a row names, as a column and its value."""
 
 
 def rules_of(settings: GateSettings) -> dict[str, Rule]:
     """Return the built-in rules, followed by the team's own."""
-    return RULES | {rule.id: rule for rule in custom_rules(settings)}
+    return RULES | {
+        name: Rule(
+            name,
+            "The team's own rules",
+            dict.fromkeys(("evidence", "ledger"), partial(_check_query, rule)),
+            summary=f"{rule.outcome.capitalize()}s when this query gives a row: {rule.sql.strip()}",
+            why=rule.message or f"It is declared under `gate.custom` in {CONFIG_NAME}.",
+            remedy=rule.remedy or "See its rows with `bench query`.",
+        )
+        for name, rule in settings.custom.items()
+    }
+
+
+def _check_query(rule: CustomRule, subject: Case | GatePass) -> Remarks:
+    owners: list[_Owner] = []
+    if isinstance(subject, Case):
+        owners += [("round", stored.id) for stored in subject.rounds]
+        owners += [("finding", subject.finding.slug)] if subject.finding else []
+    found = subject.workspace.once(("custom", rule.sql), lambda: _violations(subject, rule.sql))
+    if isinstance(found, BenchError):
+        message = f"Its query failed: {' '.join(map(str, found.problems))}"
+        remedy = "Correct it under `gate.custom`, and try it with `bench query`."
+        yield block("query-failed", message, remedy, CONFIG_NAME, waivable=False)
+    # A row that names no owner counts against every subject, or the site would publish past it.
+    elif rows := [row for owner in (*owners, None) for row in found.get(owner, ())]:
+        message = f"Its query gives {counted(len(rows), 'row')}: {'; '.join(rows[:3])}"
+        yield Remark(rule.outcome, "query-gives-rows", f"{rule.message or ''} {message}".strip())
+    else:
+        yield passed("Its query returns no row for this subject.")
+
+
+def _violations(subject: Case | GatePass, sql: str) -> dict[_Owner, list[str]] | BenchError:
+    from benchledger.query.sql import LEDGER_VIEWS, run_query
+
+    known = {"finding": {*subject.library.findings}, "round": {*subject.workspace.ledger.rounds}}
+    found = defaultdict(list)
+    try:
+        for row in run_query(subject.workspace, sql, LEDGER_VIEWS).dicts():
+            cells = {column.lower(): str(value) for column, value in row.items()}
+            named = ((key, cells[key]) for key in known if cells.get(key) in known[key])
+            found[next(named, None)].append(", ".join(f"{k}={v}" for k, v in row.items()))
+    except BenchError as error:
+        return error
+    return found

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -58,7 +57,6 @@ class _Selection:
     """One set of items from one dataset, and the rounds that used it."""
 
     dataset: PlannedDataset | None
-    item_set: str | None
     rounds: list[str] = field(default_factory=list)
     given: ItemHashes | None = None
     source: StoredRound | None = None
@@ -68,25 +66,29 @@ class _Selection:
 
     @cached_property
     def hashes(self) -> ItemHashes | None:
-        if self.given is None and self.source is not None:
-            return item_hashes_in((self.source.folder / ITEMS).read_bytes(), self.member)
-        return self.given
+        items = self.source and not self.given and self.source.read_file(ITEMS)
+        return item_hashes_in(items, self.member) if items else self.given
+
+    def selects(self, dataset: PlannedDataset) -> bool:
+        own = self.dataset
+        return bool(own and own.selection == dataset.selection and _same_data(own, dataset))
 
     def touches(self, other: "_Selection") -> bool:
+        """Whether the two share an item. If the items are unknown, the splits must decide."""
         ours, theirs = self.dataset, other.dataset
         if self.hashes and other.hashes:
             if not set(self.hashes.contents).isdisjoint(other.hashes.contents):
                 return True
             shares_ids = not set(self.hashes.ids).isdisjoint(other.hashes.ids)
-            return shares_ids and same_dataset(ours, theirs)
-        if not (ours and theirs and same_data(ours, theirs)):
+            return bool(shares_ids and ours and theirs and _same_dataset(ours, theirs))
+        if not (ours and theirs and _same_data(ours, theirs)):
             return False
         return ours.selection == theirs.selection or None in (ours.split, theirs.split)
 
 
 def all_looks(workspace: Workspace) -> list[Looks]:
     """Return the looks at every holdout that a plan froze or that `bench.yaml` declares."""
-    return workspace.once("looks", lambda: _recall(workspace))
+    return workspace.once("looks", lambda: _count(_selections(workspace), workspace))
 
 
 def looks_at(workspace: Workspace, stored: StoredRound) -> Looks | None:
@@ -124,10 +126,8 @@ def refuse_uncounted_look(
     workspace: Workspace, plan: Plan, items: "Items | None", what: str
 ) -> None:
     """Refuse a check or a try on a holdout, since neither leaves a record of its look."""
-    touched = (items and some_of(items.holdouts)) or holdout_touched(
-        workspace, plan.dataset, items.table if items else None
-    )
-    if touched:
+    table, declared = (items.table, some_of(items.holdouts)) if items else (None, "")
+    if touched := declared or holdout_touched(workspace, plan.dataset, table):
         raise CheckError(
             f"{plan.experiment} touches the holdout {touched}, and a {what} would be a "
             "look that no ledger counts. Nothing was run.",
@@ -144,6 +144,9 @@ def spend_look(
 ) -> None:
     """Refuse a round that would exceed a holdout's budget, unless a reason is given."""
     if reason and reason.strip():
+        from benchledger.history.privacy import PrivateItems  # It imports this module.
+
+        PrivateItems(workspace).refuse_quotation(reason)
         return
     looks = _next_look(workspace, dataset, items)
     if looks and looks.is_over_budget:
@@ -170,7 +173,7 @@ def _next_look(
 ) -> Looks | None:
     table = b"" if items is None else items.write_csv().encode()
     coming = [
-        _Selection(each, None, ["next"], given=item_hashes_in(table, member))
+        _Selection(each, ["next"], given=item_hashes_in(table, member))
         for each, member in _members(dataset)
     ]
     return _tightest(_count([*_selections(workspace), *coming], workspace), "next")
@@ -190,27 +193,6 @@ def _tightest(holdouts: list[Looks], round_id: str) -> Looks | None:
     return min((looks for looks in holdouts if round_id in looks.rounds), key=room, default=None)
 
 
-def _recall(workspace: Workspace) -> list[Looks]:
-    selections = _selections(workspace)
-    if not any(each.dataset and each.dataset.holdout for each in selections):
-        return []
-    key = [
-        [
-            each.dataset and each.dataset.model_dump_json(),
-            each.rounds,
-            each.given and each.given.model_dump_json(),
-            each.source and each.source.file_hash(ITEMS),
-        ]
-        for each in selections
-    ]
-
-    def compute() -> bytes:
-        return json.dumps([vars(looks) for looks in _count(selections, workspace)]).encode()
-
-    recalled = json.loads(workspace.cache.recall("looks", key, compute))
-    return [Looks(**{**fields, "rounds": tuple(fields["rounds"])}) for fields in recalled]
-
-
 def _count(selections: list[_Selection], workspace: Workspace) -> list[Looks]:
     position = {name: index for index, name in enumerate(workspace.ledger.rounds)}
 
@@ -223,13 +205,9 @@ def _count(selections: list[_Selection], workspace: Workspace) -> list[Looks]:
             seen = (name for each in selections if holdout.touches(each) for name in each.rounds)
             rounds = tuple(sorted(dict.fromkeys(seen), key=start))
             found.append(Looks(dataset.name, dataset.split, dataset.looks, rounds))
-    return _without_repeats(found)
-
-
-def _without_repeats(found: list[Looks]) -> list[Looks]:
-    """Drop a holdout if another of that name has all its looks and no larger a budget."""
 
     def covers(one: Looks, other: Looks) -> bool:
+        """Whether `one` has the name and all the looks of `other`, and no larger a budget."""
         as_tight = other.budget is None or (one.budget is not None and one.budget <= other.budget)
         return one.name == other.name and as_tight and set(one.rounds) >= set(other.rounds)
 
@@ -242,7 +220,7 @@ def _selections(workspace: Workspace) -> list[_Selection]:
     found: dict[tuple[PlannedDataset | None, str | None], _Selection] = {}
 
     def selection(dataset: PlannedDataset | None, item_set: str | None) -> _Selection:
-        return found.setdefault((dataset, item_set), _Selection(dataset, item_set))
+        return found.setdefault((dataset, item_set), _Selection(dataset))
 
     entries = catalogue(workspace)
     for entry in entries.values():
@@ -256,73 +234,53 @@ def _selections(workspace: Workspace) -> list[_Selection]:
                 each.source, each.member = stored, member
     known = set(entries)
     for removal in ledger.amendments_of("removal"):
-        for look in removal.looks:
-            if look.round not in known:
-                known.add(look.round)
-                for dataset, member in _members(look.dataset):
-                    each = selection(dataset, look.item_set)
-                    each.rounds.append(look.round)
-                    # A suite's hashes are of all its datasets, so its pins must do.
-                    if member is None:
-                        each.given = removal.item_sets.get(look.item_set or "", each.given)
+        for look in (look for look in removal.looks if look.round not in known):
+            known.add(look.round)
+            for dataset, member in _members(look.dataset):
+                each = selection(dataset, look.item_set)
+                each.rounds.append(look.round)
+                if member is None:  # A suite's hashes mix all its datasets, so its pins must do.
+                    each.given = removal.item_sets.get(look.item_set or "", each.given)
     return [*found.values(), *_declared(workspace, list(found.values()))]
 
 
 def _declared(workspace: Workspace, used: list[_Selection]) -> Iterator[_Selection]:
-    """Yield the holdouts that `bench.yaml` declares. Their items are unknown until a round uses
-    them.
-    """
+    """Yield the holdouts that `bench.yaml` declares, with their items if a round has used them."""
     config = workspace.config
     for name, dataset in config.datasets.items():
         for split in (split for split, declared in dataset.splits.items() if declared.holdout):
             today = planned_split(config, name, split)
-            same = (
-                replace(each, dataset=today, rounds=[])
-                for each in reversed(used)
-                if each.dataset
-                and each.dataset.selection == today.selection
-                and same_data(each.dataset, today)
-            )
-            yield next(same, _Selection(today, None))
-
-
-def item_hashes(items: Iterable[tuple[str, str | None]]) -> ItemHashes:
-    """Hash pairs of an item's id and its content hash."""
-    pairs = list(items)
-    return ItemHashes(
-        ids=tuple(sorted({_short_hash(item) for item, _ in pairs})),
-        contents=tuple(sorted({_short_hash(content) for _, content in pairs if content})),
-    )
+            same = (each for each in reversed(used) if each.selects(today))
+            yield replace(next(same, _Selection(today)), dataset=today, rounds=[])
 
 
 def item_hashes_in(items_csv: bytes, member: str | None = None) -> ItemHashes | None:
-    """Hash the items in an `items.csv`, or one dataset's of a suite. Gives None if invalid."""
+    """Hash the items in an `items.csv`, or those of one dataset of a suite. None means invalid."""
+
+    def hashed(texts: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted({hash_bytes(text.encode())[:16] for text in texts}))
+
     try:
         header, *rows = csv.reader(io.StringIO(items_csv.decode(), newline=""))
         if header[:2] != ["item", "item_hash"]:
             return None
-        if member is None:
-            return item_hashes((row[0], row[1]) for row in rows)
-        column, prefix = header.index(DATASET_TAG), suite_prefix(member)
-        return item_hashes((r[0].removeprefix(prefix), r[1]) for r in rows if r[column] == member)
+        if member is not None:
+            column, prefix = header.index(DATASET_TAG), suite_prefix(member)
+            rows = [[row[0].removeprefix(prefix), row[1]] for row in rows if row[column] == member]
+        return ItemHashes(
+            ids=hashed(r[0] for r in rows), contents=hashed(r[1] for r in rows if r[1])
+        )
     except (ValueError, IndexError, csv.Error):
         return None
 
 
-def same_dataset(first: PlannedDataset | None, second: PlannedDataset | None) -> bool:
-    """Return whether an id in one dataset names the same item in the other."""
-    if first is None or second is None:
-        return False
+def _same_dataset(first: PlannedDataset, second: PlannedDataset) -> bool:
+    """Whether an id in one dataset names the same item in the other."""
     same_bytes = first.sha256 is not None and first.sha256 == second.sha256
     return same_bytes or first.name == second.name or first.path == second.path
 
 
-def same_data(first: PlannedDataset, second: PlannedDataset) -> bool:
-    """Return whether both datasets hold the same rows, as far as their pins can tell."""
-    if first.sha256 and second.sha256:
-        return first.sha256 == second.sha256
-    return same_dataset(first, second)
-
-
-def _short_hash(text: str) -> str:
-    return hash_bytes(text.encode())[:16]
+def _same_data(first: PlannedDataset, second: PlannedDataset) -> bool:
+    """Whether both datasets hold the same rows, as far as their pins can tell."""
+    is_pinned = first.sha256 and second.sha256
+    return first.sha256 == second.sha256 if is_pinned else _same_dataset(first, second)

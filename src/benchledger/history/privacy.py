@@ -4,7 +4,6 @@ An item is private if its dataset says `private: true`. So is an item of a holdo
 `bench.yaml` says `private: false`.
 """
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Literal
 
-from benchledger.core.errors import BenchError
+from benchledger.core.errors import BenchError, InputError
 from benchledger.core.hashing import hash_json
 from benchledger.history.catalogue import catalogue
 from benchledger.history.looks import all_looks
@@ -40,7 +39,7 @@ class PrivateItems:
         self._workspace = workspace
 
     def exposure(self, stored: StoredRound) -> Exposure:
-        """A round that names no dataset, such as an early import, is private if it shares an id."""
+        """Decide what may be published. A round with no dataset is private if it shares an id."""
         planned = stored.plan.dataset
         if self._is_private(stored, planned):
             return "nothing"
@@ -64,20 +63,26 @@ class PrivateItems:
     def are_named_in(self, text: str) -> bool:
         return self.masked(text) != text
 
-    def are_quoted_in(self, text: str) -> bool:
-        """Whether the text has a private item's id, or a passage from one of its fields."""
+    def refuse_quotation(self, reason: str) -> None:
+        """Refuse a reason that has a private item's id, or a passage from one of its fields."""
         from benchledger.datasets.rows import private_rows
 
+        is_quoted = self.are_named_in(reason)
         for name, dataset in self._workspace.config.datasets.items():
             with suppress(BenchError):
                 rows = private_rows(self._workspace.root, name, dataset)
-                ids = {item.lower() for item in rows}
-                if _without_ids(text, ids) != text or _quotes(text, list(rows.values())):
-                    return True
-        return self.are_named_in(text)
+                is_named = _without_ids(reason, {item.lower() for item in rows}) != reason
+                is_quoted = is_quoted or is_named or _quotes(reason, rows)
+        if is_quoted:
+            raise InputError(
+                "The reason names or quotes an item of a private dataset or a holdout.",
+                "Nothing was recorded. A reason is published and cannot be taken back, so say what "
+                "happened without the item's id or text.",
+                code="reason-quotes-private-item",
+            )
 
     def known_of(self, dataset: str) -> int:
-        """How many of a dataset's private ids the ledger has recorded."""
+        """Count the private ids of a dataset that the ledger has recorded."""
         return len(self._ids_by_dataset.get(dataset, ()))
 
     @cached_property
@@ -91,7 +96,7 @@ class PrivateItems:
 
     @cached_property
     def _ids_by_dataset(self) -> dict[str | None, set[str]]:
-        """Read from the ledger alone, since the dataset's own file may be absent."""
+        """The private ids, read from the ledger because the dataset's own file may be absent."""
         workspace = self._workspace
         found: dict[str | None, set[str]] = defaultdict(set)
         with suppress(BenchError):
@@ -115,19 +120,17 @@ class PrivateItems:
         return self._workspace.config.experiments.get(self._workspace.ledger.name_today(experiment))
 
     def _is_private(self, stored: StoredRound, planned: PlannedDataset | None) -> bool:
-        """Marking a dataset private also covers the rounds that were recorded before."""
+        """Whether the round's items were private when it ran, or have been marked so since."""
         today, config = self._today(stored.experiment), self._workspace.config
         declared = [config.datasets[name] for name in (today.datasets if today else ())]
         alike = (dataset for each in each_dataset(planned) for dataset in self._alike(each))
         if (planned and planned.private) or any(each.private for each in (*declared, *alike)):
             return True
-        sources = self._workspace.ledger.ancestry(stored) if self._looks else []
-        is_holdout = (planned and planned.holdout) or not self._looks.isdisjoint(
-            [stored.id, *sources]
-        )
+        was_looked_at = self._looks and self._looks & {*self._workspace.ledger.ancestry(stored)}
+        is_holdout = bool((planned and planned.holdout) or was_looked_at)
         if today and not planned:
             is_holdout = is_holdout or any(each.split(today.split).holdout for each in declared)
-        return bool(is_holdout) and not self._is_opened(stored, planned)
+        return is_holdout and not self._is_opened(stored, planned)
 
     def _is_opened(self, stored: StoredRound, planned: PlannedDataset | None) -> bool:
         """Whether today's `bench.yaml` says `private: false` of each of the round's datasets."""
@@ -139,7 +142,7 @@ class PrivateItems:
         return all(group and all(each.private is False for each in group) for group in groups)
 
     def _alike(self, planned: PlannedDataset) -> list[Dataset]:
-        """Today's datasets that have the same name, path or pin."""
+        """List today's datasets that have the same name, path or pin."""
         return [
             dataset
             for name, dataset in self._workspace.config.datasets.items()
@@ -150,7 +153,7 @@ class PrivateItems:
 
 
 def _without_ids(text: str, ids: set[str]) -> str:
-    """`ids` are in lower case. A bare number stays: it gives nothing away, and is often a count."""
+    """Mask these lower-case ids. A bare number stays, since it is more likely to be a count."""
     folded = text.lower()
     found = [item for item in ids if item in folded and not item.isdecimal()]
     if not found:
@@ -175,7 +178,7 @@ def _quotes(text: str, rows: object) -> bool:
 
 
 def strings_in(value: object) -> Iterator[str]:
-    """Every string among the values of nested lists and dictionaries."""
+    """Yield every string among the values of nested lists and dictionaries."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
@@ -187,24 +190,18 @@ def ids_by_dataset(
     workspace: Workspace, stored: StoredRound, planned: PlannedDataset | None
 ) -> Iterator[tuple[str | None, str]]:
     """Pair each id with its dataset, removing the prefix that a suite may have given it."""
-    if not (planned and planned.members):
-        yield from ((planned.name if planned else None, i) for i in item_ids(workspace, stored))
-        return
-
-    def read() -> bytes:
-        return json.dumps(stored.load().items.select(DATASET_TAG, "item").rows()).encode()
-
-    pairs = json.loads(workspace.cache.recall("suite-ids", stored.content_hash, read))
-    yield from ((name, item.removeprefix(suite_prefix(name or ""))) for name, item in pairs)
-    yield from ((None, item) for item in item_ids(workspace, stored))
+    members = planned and planned.members
+    for name, item in stored.items().select(DATASET_TAG, "item").rows() if members else ():
+        yield name, item.removeprefix(suite_prefix(name or ""))
+    name = planned.name if planned and not members else None
+    yield from ((name, item) for item in item_ids(workspace, stored))
 
 
 def item_ids(workspace: Workspace, stored: StoredRound) -> list[str]:
     """Return a round's item ids, sorted, including those of unplanned rows."""
 
-    def read() -> bytes:
-        whole = stored.load()
-        tables = (whole.items, *(run.trials for run in whole.runs))
-        return json.dumps(sorted({item for table in tables for item in table["item"]})).encode()
+    def read() -> list[str]:
+        tables = (stored.items(), *(run.trials for run in stored.runs()))
+        return sorted({item for table in tables for item in table["item"]})
 
-    return list(json.loads(workspace.cache.recall("item-ids", stored.content_hash, read)))
+    return workspace.cache.recall_json("item-ids", stored.content_hash, read)

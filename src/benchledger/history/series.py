@@ -8,8 +8,6 @@ from itertools import pairwise
 from statistics import median
 from typing import Literal
 
-from pydantic import TypeAdapter
-
 from benchledger.analysis.method_versions import METHODS
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import CheckError
@@ -24,8 +22,6 @@ from benchledger.plans.identity import Change, affecting_results
 from benchledger.trials.conditions import differences
 
 Points = list[tuple[StoredRound, Result]]
-
-_CHANGES = TypeAdapter(list[Change])
 
 
 class Step(Record):
@@ -59,19 +55,14 @@ def listed_results(workspace: Workspace, stored: StoredRound) -> Sequence[Result
 
 
 def changes_between(workspace: Workspace, old: StoredRound, new: StoredRound) -> list[Change]:
-    """List how two sealed rounds differ. This is cached, since it is most of a long log's work."""
-    ledger = workspace.ledger
+    """List the differences between two sealed rounds that may affect their results."""
 
-    def compute() -> bytes:
-        return _CHANGES.dump_json(
-            affecting_results(ledger.changes(old, new)) + side_changes_between(old, new)
+    def compute() -> list[Change]:
+        return affecting_results(workspace.ledger.changes(old, new)) + side_changes_between(
+            old, new
         )
 
-    def recall() -> list[Change]:
-        key = [old.seal_hash, new.seal_hash, list(ledger.amendments)]
-        return _CHANGES.validate_json(workspace.cache.recall("changes", key, compute))
-
-    return workspace.once(("changes", old.id, new.id), recall)
+    return workspace.once(("changes", old.id, new.id), compute)
 
 
 def commit_of(stored: StoredRound) -> str | None:
@@ -83,7 +74,7 @@ def commit_of(stored: StoredRound) -> str | None:
 
 
 def measured_at(stored: StoredRound) -> datetime:
-    """When the round's answers were given. An import's files may say so themselves."""
+    """Return when the round's answers were given. An import's files may say so themselves."""
     plan = stored.plan
     if plan.origin == "import" and stored.is_sealed:
         record = _first_run(stored)
@@ -93,7 +84,7 @@ def measured_at(stored: StoredRound) -> datetime:
 
 
 def standing_rounds(workspace: Workspace, experiment: str) -> list[StoredRound]:
-    """List the sealed, unwithdrawn rounds as measured. A derived one replaces its source."""
+    """List the sealed, unwithdrawn rounds by date. A derived round replaces its sources."""
     places: dict[str, int] = {}
     standing: dict[int, StoredRound] = {}
     for place, stored in enumerate(workspace.ledger.rounds_of(experiment)):
@@ -120,25 +111,15 @@ def why_incomparable(workspace: Workspace, old: StoredRound, new: StoredRound) -
     return reasons
 
 
-def series_of(workspace: Workspace, experiment: str) -> list[list[StoredRound]]:
-    """Split the standing rounds wherever one is not comparable with the one before it."""
-    rounds = standing_rounds(workspace, experiment)
-    series = [rounds[:1]] if rounds else []
-    for old, new in pairwise(rounds):
-        if why_incomparable(workspace, old, new):
-            series.append([])
-        series[-1].append(new)
-    return series
-
-
 def steps_of(workspace: Workspace, experiment: str) -> list[Step]:
-    """Find the steps in an experiment's history, oldest first."""
-    found = [
-        step
-        for rounds in series_of(workspace, experiment)
-        for points in _levels(workspace, rounds)
-        for step in _steps(_by_commit(workspace, points))
-    ]
+    """Find the steps in an experiment's history, oldest first, within runs of comparable rounds."""
+    series: list[list[StoredRound]] = []
+    for stored in standing_rounds(workspace, experiment):
+        if not series or why_incomparable(workspace, series[-1][-1], stored):
+            series.append([])
+        series[-1].append(stored)
+    levels = (points for rounds in series for points in _levels(workspace, rounds))
+    found = [step for points in levels for step in _steps(_by_commit(workspace, points))]
     order = {name: place for place, name in enumerate(workspace.ledger.rounds)}
     return sorted(found, key=lambda step: order[step.after])
 

@@ -1,20 +1,24 @@
 """Finds a round's siblings, which measured the same thing, and those of them that disagree.
 
 Siblings have the same items, instrument, arms and code. They are matched on every grading that
-their answers have had, and compared under one analysis, so that no regrade, reanalysis or rename
-parts two rounds that once were siblings.
+their answers have had, and compared under one analysis. So two siblings stay siblings when either
+is regraded, reanalysed or renamed.
 """
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
+from benchledger.analysis.derivations import with_arms_renamed
 from benchledger.analysis.method_versions import METHODS
 from benchledger.analysis.ranking import Ranking, rankings
 from benchledger.analysis.stored import analysis_of, analysis_under
-from benchledger.core.errors import CheckError
+from benchledger.core.errors import BenchError, CheckError
 from benchledger.core.result import Result
+from benchledger.documents.library import Library
+from benchledger.documents.records import Finding
 from benchledger.history.catalogue import Entry, catalogue
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
@@ -26,7 +30,7 @@ from benchledger.spec.roles import Role
 class Dissent(NamedTuple):
     """How one sibling disagrees with a result."""
 
-    round: str
+    stored: StoredRound
     verdict: str | None
     """The sibling's own verdict."""
     text: str
@@ -50,7 +54,7 @@ def siblings_of(
     for form in (form for form in ledger.derivations(stored) if form.id in entries):
         names = ledger.arms_as_in(stored, form)
         alike |= dict.fromkeys(_matching(workspace, form, [names[arm] for arm in wanted]))
-    # Nor can more items that overturned a result be left unsaid by citing the earlier round.
+    # A later top-up counts too, since its added items may have overturned the result.
     alike |= dict.fromkeys(each.id for each in ledger.top_ups_of(stored, wanted)[-1:])
     # A top-up keeps the answers of the rounds that it grew from, and so keeps their siblings.
     for earlier in filter(None, map(ledger.rounds.get, stored.grew_from)):
@@ -74,13 +78,12 @@ def _matching(workspace: Workspace, stored: StoredRound, arms: list[str]) -> Ite
     """Yield the rounds whose own plans have the code, items, instrument and arms of this one."""
     entries, ledger = catalogue(workspace), workspace.ledger
     own, declared = entries[stored.id], stored.plan.declaration.arms
-    item_set = _item_set(workspace, own)
-    if item_set is None or not own.arms.keys() >= set(arms):
+    if (item_set := _item_set(workspace, own)) is None or not own.arms.keys() >= set(arms):
         return
     has_versions = stored.plan.origin == "import" or any(declared[arm].version for arm in arms)
     versions = _versions(stored, arms) if has_versions else {}
     same_instrument = cache(partial(ledger.same_instrument, own.instrument))
-    for entry in workspace.once("rounds by code", lambda: _by_code(entries))[own.code]:
+    for entry in (entry for entry in entries.values() if entry.code == own.code):
         if not (same_instrument(entry.instrument) and _item_set(workspace, entry) == item_set):
             continue
         other = ledger.rounds[entry.round]
@@ -101,20 +104,38 @@ def dissents(
     siblings: Sequence[StoredRound],
 ) -> list[Dissent]:
     """Return the siblings that disagree with a round's result or ranking."""
-    whole = [other for other in siblings if not other.seal_problems]
+    found = (
+        _dissent(other, result, ranking, _as_analysed_in(workspace, other, stored, result))
+        for other in siblings
+        if not other.seal_problems
+    )
+    return list(filter(None, found))
 
-    def compute() -> bytes:
-        found = (
-            _dissent(other.id, result, ranking, _as_analysed_in(workspace, other, stored, result))
-            for other in whole
-        )
-        return json.dumps(list(filter(None, found))).encode()
 
-    if not whole:
-        return []
-    hashes = [each.content_hash for each in (stored, *whole)]
-    key = [result.id, ranking and ranking.id, hashes, len(workspace.ledger.amendments)]
-    return [Dissent(*row) for row in json.loads(workspace.cache.recall("dissents", key, compute))]
+def is_disclosed(
+    library: Library,
+    findings: Sequence[Finding],
+    stored: StoredRound,
+    ours: Result,
+    sibling: StoredRound,
+) -> bool:
+    """Whether the sibling is withdrawn, or one of the findings cites its counterpart of `ours`."""
+    ledger = library.workspace.ledger
+    # Withdrawing only the instrument leaves the answers standing, if they can be graded again.
+    if ledger.withdrawal_of_answers(sibling) or (
+        ledger.withdrawal(sibling) and not sibling.plan.declaration.grade
+    ):
+        return True
+    forms = {each.id for each in (sibling, *ledger.derivations(sibling))}
+    for citation in (each for finding in findings for each in finding.evidence.values()):
+        with suppress(BenchError):  # Another rule reports a citation that cannot be resolved.
+            other = library.cited(citation)
+            if other.stored.id in forms and other.result.metric == ours.metric:
+                theirs = with_arms_renamed(other.result, ledger.matching_arms(stored, other.stored))
+                is_same_slice = (theirs.slice, theirs.between) == (ours.slice, ours.between)
+                if other.ranking or (is_same_slice and set(theirs.arms) >= set(ours.arms)):
+                    return True
+    return False
 
 
 def _as_analysed_in(
@@ -145,7 +166,7 @@ def _as_analysed_in(
 
 
 def _dissent(
-    sibling: str, ours: Result, ranking: Ranking | None, results: Sequence[Result]
+    sibling: StoredRound, ours: Result, ranking: Ranking | None, results: Sequence[Result]
 ) -> Dissent | None:
     same = [result for result in results if quantity(result) == quantity(ours)]
     # An arm that never ran gave no answer to hide.
@@ -158,8 +179,12 @@ def _dissent(
         return Dissent(sibling, verdict, f"found it {verdict or 'sound'}")
     if any(_contract(ours, held=True) & _contract(result, held=False) for result in theirs):
         return Dissent(sibling, verdict, "missed its contract")
-    text = ranking and _other_leaders(ranking, results)
-    return Dissent(sibling, verdict, text) if text else None
+    # A ranking disagrees if it loses our sole leader, or all of our several leaders.
+    if ranking and (other := next((r for r in rankings(results) if r.id == ranking.id), None)):
+        is_lost = len(ranking.leaders) == 1 and other.leaders != ranking.leaders
+        if is_lost or set(ranking.leaders).isdisjoint(other.leaders):
+            return Dissent(sibling, verdict, f"found that {other.sentence}")
+    return None
 
 
 def _contract(result: Result, *, held: bool) -> set[tuple[float | None, float | None]]:
@@ -170,22 +195,6 @@ def quantity(result: Result) -> str:
     """Return a key for what a result measures, whatever its claim is called."""
     parts = [result.metric, result.summary, result.arm, result.baseline, result.slice]
     return json.dumps([*parts, result.between], sort_keys=True)
-
-
-def _other_leaders(ours: Ranking, results: Sequence[Result]) -> str | None:
-    """Describe their ranking if it loses our sole leader, or all of our several leaders."""
-    for theirs in rankings(results):
-        is_lost = len(ours.leaders) == 1 and theirs.leaders != ours.leaders
-        if theirs.id == ours.id and (is_lost or set(ours.leaders).isdisjoint(theirs.leaders)):
-            return f"found that {theirs.sentence}"
-    return None
-
-
-def _by_code(entries: dict[str, Entry]) -> dict[str | None, list[Entry]]:
-    grouped: dict[str | None, list[Entry]] = {}
-    for entry in entries.values():
-        grouped.setdefault(entry.code, []).append(entry)
-    return grouped
 
 
 def _item_set(workspace: Workspace, entry: Entry) -> str | None:

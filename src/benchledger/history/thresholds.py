@@ -38,10 +38,8 @@ def requirements_of(experiment: Experiment) -> dict[Requirement, Limit]:
     requirements: dict[Requirement, Limit] = {}
 
     def add(requirement: Requirement, limit: Limit | None) -> None:
-        if limit is not None and (
-            requirement not in requirements
-            or is_looser(requirement, requirements[requirement], limit)
-        ):
+        earlier = requirements.get(requirement)
+        if limit is not None and (earlier is None or is_looser(requirement, earlier, limit)):
             requirements[requirement] = limit
 
     for line, arm in _binding_lines(experiment):
@@ -89,10 +87,6 @@ def is_looser(
     scale = abs(baseline) if mixed and baseline else 1
     size, other = (from_percentage(x) * scale if isinstance(x, str) else x for x in (limit, than))
     return bool(size < other if requirement.side == "min" else size > other)
-
-
-def limit_text(limit: Limit) -> str:
-    return limit if isinstance(limit, str) else f"{limit:g}"
 
 
 def _binding_lines(experiment: Experiment) -> Iterator[tuple[ContractLine, str]]:

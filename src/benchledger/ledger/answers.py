@@ -18,15 +18,8 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.plan import each_dataset
 from benchledger.spec.experiment import Experiment
-from benchledger.trials.columns import (
-    ANSWER_FIELDS,
-    ITEM,
-    ITEM_HASH,
-    LINE,
-    OPTIONAL,
-    QUESTION_FIELDS,
-    REPEAT,
-)
+from benchledger.trials import columns
+from benchledger.trials.columns import ANSWER_FIELDS, ITEM, ITEM_HASH, QUESTION_FIELDS, REPEAT
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 from benchledger.trials.table import number_repeats
@@ -49,16 +42,17 @@ class StoredAnswer:
     """The whole row that `grade` wrote."""
 
     def undeclared(self, experiment: Experiment) -> dict[str, Any]:
-        """The fields that may hold the answer, which excludes the arm and the scores."""
+        """Return the fields that may hold the answer, leaving out the arm and the scores."""
         known = {ITEM, ARM, REPEAT, "id", "status", "reason", "cached", "model", "item_hash"}
-        known |= {
-            name.casefold()
-            for name in (*OPTIONAL, *experiment.number_columns, *experiment.kept_tags)
-        }
+        known.update(
+            map(
+                str.casefold, (*columns.OPTIONAL, *experiment.number_columns, *experiment.kept_tags)
+            )
+        )
         return {k: v for k, v in self.output.items() if k.casefold() not in known and v is not None}
 
     def text(self, experiment: Experiment) -> str | None:
-        """The answer's text, or every undeclared field if none is named like an answer."""
+        """Return the answer's text, or every undeclared field if none is named like an answer."""
         return _text(self.undeclared(experiment), ANSWER_FIELDS)
 
 
@@ -107,7 +101,7 @@ def _whole_rows(sheets: Sequence[Sheet]) -> dict[tuple[str, int], dict[str, Any]
         repeats, _ = number_repeats(sheet, items, ())
         lines = dict(Source(sheet.files[0]).json_lines) if sheet.format == "jsonl" else {}
         for item, repeat, row in zip(items, repeats, sheet.rows.iter_rows(named=True), strict=True):
-            rows[item, earlier[item] + repeat] = lines.get(row.pop(LINE), row)
+            rows[item, earlier[item] + repeat] = lines.get(row.pop(columns.LINE), row)
         earlier.update(items)
     return rows
 
@@ -142,7 +136,7 @@ def stored_questions(workspace: Workspace, stored: StoredRound) -> dict[str, Sto
     config = workspace.config
     if not pins or not pins.keys() <= config.datasets.keys():
         return {}
-    experiment = stored.plan.declaration.model_copy(update={"split": None})
+    experiment = stored.plan.declaration.replace(split=None)
     if (items := load_items(workspace.root, config, experiment, execute=True)) is None:
         return {}
     then = dict(stored.items().select(ITEM, ITEM_HASH).iter_rows())

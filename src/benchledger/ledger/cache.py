@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from benchledger.core.files import read_bytes, write_atomically
 from benchledger.core.hashing import hash_bytes, hash_json
 from benchledger.spec.fields import WrittenFloat, WrittenInt
 from benchledger.spec.yaml_file import YamlFile, parse_yaml
 
-_PACKAGE = Path(__file__).parents[1]
+Value = TypeVar("Value")
 
 
 class Cache:
@@ -25,20 +25,21 @@ class Cache:
         """Return the cached value, or compute it. `key` must cover all of its inputs."""
         if self._folder is None:
             return compute()
-        name = _name(kind, key)
-        path = f"{self._folder}/{kind}/{name}"
+        name = hash_json([kind, key, _code_version()])
+        path = self._folder / kind / name
         with suppress(OSError):
             checksum, _, answer = read_bytes(path).partition(b"\n")
             if checksum == _checksum(name, answer):
                 return answer
         answer = compute()
         with suppress(OSError):
-            write_atomically(Path(path), _checksum(name, answer) + b"\n" + answer, durable=False)
+            write_atomically(path, _checksum(name, answer) + b"\n" + answer, durable=False)
         return answer
 
-
-def _name(kind: str, key: object) -> str:
-    return hash_json([kind, key, _code_version()])
+    def recall_json(self, kind: str, key: object, compute: Callable[[], Value]) -> Value:
+        """Like `recall`, for a value that JSON can hold. Tuples come back as lists."""
+        value: Value = json.loads(self.recall(kind, key, lambda: json.dumps(compute()).encode()))
+        return value
 
 
 def _checksum(name: str, answer: bytes) -> bytes:
@@ -48,23 +49,19 @@ def _checksum(name: str, answer: bytes) -> bytes:
 @cache
 def _code_version() -> str:
     """Hash benchledger's source, since its version number does not change with every edit."""
-    sources = (
-        f"{folder}/{name}"
-        for folder, _, names in os.walk(_PACKAGE)
-        if not folder.endswith("__pycache__")
-        for name in names
-    )
-    return hash_json(sorted(hash_bytes(read_bytes(path)) for path in sources))
+    walked = os.walk(Path(__file__).parents[1])
+    files = (f"{top}/{n}" for top, _, names in walked if "__pycache__" not in top for n in names)
+    return hash_json(sorted(hash_bytes(read_bytes(file)) for file in files))
 
 
 def recalled_yaml(cache: Cache, text: str, name: str, first_line: int) -> YamlFile:
     """Parse YAML through the cache. Errors are not cached."""
 
-    def compute() -> bytes:
+    def compute() -> list[Any]:
         file = parse_yaml(text, name, first_line)
-        return json.dumps([_packed(file.data), list(file.lines.items())]).encode()
+        return [_packed(file.data), list(file.lines.items())]
 
-    data, lines = json.loads(cache.recall("yaml", [text, first_line], compute))
+    data, lines = cache.recall_json("yaml", [text, first_line], compute)
     return YamlFile(name, first_line, _unpacked(data), {tuple(at): line for at, line in lines})
 
 

@@ -1,9 +1,9 @@
 """Checks that a derived round differs from its sources only as its kind allows."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from benchledger.core.errors import Problem
+from benchledger.ledger.format import assuming_same_secrets
 from benchledger.ledger.records import ArtifactFolder
 from benchledger.ledger.round import Round, Run
 from benchledger.ledger.store import Ledger
@@ -39,18 +39,16 @@ def derivation_problems(ledger: Ledger, stored: StoredRound, derived: Round) -> 
     runs = iter(zip(plan.schedule, derived.runs, strict=True))
     for source in sources:
         original = source.load()
-        own = [next(runs) for _ in original.runs]
-        names = {old.record.arm: new.arm for old, (new, _) in zip(original.runs, own, strict=True)}
-        if len(set(names.values())) < len(names) or any(
-            names[old.record.arm] != new.arm
-            for old, (new, _) in zip(original.runs, own, strict=True)
-        ):
+        pairs = [(old, *next(runs)) for old in original.runs]
+        renames = {(old.record.arm, planned.arm) for old, planned, _ in pairs}
+        names = dict(renames)
+        if not len(renames) == len(names) == len(set(names.values())):
             problems.append(Problem(f"gives the runs of {source.id} to other arms", file))
         elif altered := forbidden_changes(ledger, source.plan.with_arms_renamed(names), plan):
             problems.append(Problem(f"differs from {source.id}: {altered}", file))
         if not original.items.select(ITEM, ITEM_HASH).equals(derived.items.select(ITEM, ITEM_HASH)):
             problems.append(Problem(f"are not the items of {source.id}", stored.name_of(ITEMS)))
-        for old, (planned, new) in zip(original.runs, own, strict=True):
+        for old, planned, new in pairs:
             problems += [
                 Problem(f"{what} not as in {source.id}", stored.name_of(f"{planned.folder}/{name}"))
                 for name, what in _run_differences(old, new, plan.derived_by == "regrading")
@@ -61,23 +59,23 @@ def derivation_problems(ledger: Ledger, stored: StoredRound, derived: Round) -> 
 def forbidden_changes(ledger: Ledger, source: Plan, plan: Plan) -> str:
     """Describe how `plan` differs from its source in ways that its kind of derivation forbids."""
     is_pool = plan.derived_by == "pooling"
-    fixed = [Role.MEASUREMENT] + [Role.GRADING] * (plan.derived_by != "regrading")
-    same: dict[str, Any] = {} if source.hashes_scrubbed_text else {"scrubbed": plan.scrubbed}
+    fixed = (
+        {Role.MEASUREMENT} if plan.derived_by == "regrading" else {Role.MEASUREMENT, Role.GRADING}
+    )
     # The sources of a pool may differ in how often they ran.
     found = [
         change
-        for change in changes(source.model_copy(update=same), plan)
+        for change in changes(assuming_same_secrets(source, plan), plan)
         if change.role in fixed
         and not (is_pool and change.key.startswith(("order", "repeats", "state", "instrument")))
     ]
-    is_graded_alike = ledger.same_instrument(source.instrument.digest, plan.instrument.digest)
-    if is_pool and not is_graded_alike:
+    if is_pool and not ledger.same_instrument(source.instrument.digest, plan.instrument.digest):
         return "it has another instrument"
     return in_words(found) or ("" if is_pool or source.commit == plan.commit else "its commit")
 
 
 def _answers(run: Run) -> list[ArtifactFolder | None]:
-    """An output of which a top-up kept no answer is dropped when the run is graded again."""
+    """List where a run's answers are. A regrade may drop an output that a top-up has cut down."""
     return [output.answers for output in run.record.outputs if not output.left_out]
 
 
@@ -88,9 +86,7 @@ def _run_differences(old: Run, new: Run, is_regraded: bool) -> Iterator[tuple[st
         yield RUN, "its stored answers are"
     if is_regraded:
         return
-    shared = [
-        name for name, kind in new.trials.schema.items() if old.trials.schema.get(name) == kind
-    ]
+    shared = [key for key, kind in new.trials.schema.items() if old.trials.schema.get(key) == kind]
     before, after = (run.trials.select(shared).sort(ITEM, REPEAT) for run in (old, new))
     if not before.equals(after):
         yield TRIALS, "its rows are"

@@ -13,6 +13,7 @@ from benchledger.core.hashing import hash_json
 from benchledger.core.record import Record
 from benchledger.ledger.records import RESTORE
 from benchledger.plans.freeze import set_key, stated_keys
+from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import differences
 from benchledger.plans.named_files import PARTS
 from benchledger.plans.plan import FORMAT, Plan
@@ -32,60 +33,57 @@ def encode(record: Record) -> bytes:
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
-def read_record(kind: type[AnyRecord], path: Path | str, name: str) -> AnyRecord:
-    """Read and validate a record. `name` is its path from the project's root, for messages."""
+def record_bytes(path: Path | str, name: str) -> bytes:
+    """Read a file of the ledger. `name` is its path from the project's root, for messages."""
     try:
-        data = read_bytes(path)
+        return read_bytes(path)
     except OSError as error:
-        raise CheckError(
-            Problem(f"cannot be read: {error.strerror}", name), RESTORE, code="unreadable-file"
-        ) from error
+        problem = Problem(f"cannot be read: {error.strerror}", name)
+        raise CheckError(problem, RESTORE, code="unreadable-file") from error
+
+
+def invalid_record(problems: list[Problem]) -> CheckError:
+    return CheckError(problems, RESTORE, code="invalid-record")
+
+
+def read_record(kind: type[AnyRecord], path: Path | str, name: str) -> AnyRecord:
+    """Read and validate a record. An older one is upgraded in memory, and never on disk."""
+    data = record_bytes(path, name)
     try:
-        record = kind.model_validate_json(_upgraded(kind, data))
+        record = kind.model_validate_json(_upgraded_plan(data) if kind is Plan else data)
     except ValidationError as error:
         _refuse_newer(_declared_format(data), name)
-        problems = [
-            Problem(details["msg"], name, column=".".join(map(str, details["loc"])) or None)
-            for details in error.errors()
-        ]
-        raise CheckError(problems, RESTORE, code="invalid-record") from None
+        details = ((each["msg"], ".".join(map(str, each["loc"]))) for each in error.errors())
+        raise invalid_record([Problem(m, name, column=key or None) for m, key in details]) from None
     _refuse_newer(getattr(record, "format", FORMAT), name)
     return record
 
 
-def _upgraded(kind: type[Record], data: bytes) -> bytes:
-    """Convert an older record to today's shape. Sealed bytes on disk are never rewritten."""
-    steps = _UPGRADES.get(kind, {})
-    written = _declared_format(data) if steps else None
-    if not isinstance(written, int) or written >= max(steps):
+def _upgraded_plan(data: bytes) -> bytes:
+    """Set explicit fields on an older plan, so that no other module looks at format numbers."""
+    if (written := _declared_format(data)) >= 3:
         return data
-    fields = json.loads(data)
-    for since, step in steps.items():
-        if written < since:
-            step(fields)
-    return json.dumps(fields).encode()
-
-
-def _plan_from_format_1(plan: dict[str, Any]) -> None:
-    plan |= {"keeps_outputs": False, "hashes_scrubbed_text": False}
-    if plan.get("origin") == "import":
+    plan = json.loads(data)
+    plan["lists_all_post_hoc"] = not plan.get("derived_from")
+    if written < 2:
+        plan |= {"keeps_outputs": False, "hashes_scrubbed_text": False}
+    if written < 2 and plan.get("origin") == "import":
         # Release 0.1 recorded the working tree as an import's code, and called the experiment up
         # to date. It must stay so, because upgrading never starts a benchmark.
         plan |= {"code_at_import": plan.pop("code", {}), "commit": None}
         plan |= {"records_declared": False, "stands_for_a_run": True}
+    return json.dumps(plan).encode()
 
 
-def _plan_from_format_2(plan: dict[str, Any]) -> None:
-    plan["lists_all_post_hoc"] = not plan.get("derived_from")
+def with_all_post_hoc(plan: Plan, measured: Callable[[], list[Plan]]) -> Plan:
+    """Add the post hoc changes that a derived plan of format 2 left out, if its sources remain."""
+    sources = [] if plan.lists_all_post_hoc else measured()
+    return plan.replace(**hindsight(plan, sources)) if sources else plan
 
 
-_UPGRADES: dict[type[Record], dict[int, Callable[[dict[str, Any]], None]]] = {
-    Plan: {2: _plan_from_format_1, 3: _plan_from_format_2}
-}
-"""Each step runs on records older than its format number.
-
-A step sets explicit fields, so that no other module needs to look at a record's format.
-"""
+def assuming_same_secrets(plan: Plan, other: Plan) -> Plan:
+    """Give a plan of format 1, which has no hashes of scrubbed text, those of the other plan."""
+    return plan if plan.hashes_scrubbed_text else plan.replace(scrubbed=other.scrubbed)
 
 
 def with_recovered_hashes(old: Plan, today: Experiment) -> Plan:
@@ -105,19 +103,16 @@ def with_recovered_hashes(old: Plan, today: Experiment) -> Plan:
         if key[0] != "arms" or key[1] in fields["arms"]:
             set_key(fields, key, text)
     experiment = Experiment.model_validate(fields)
+    unhashed = ("question", "qualifier", "manual")
     whole = {
-        "declaration": {
-            k: v for k, v in fields.items() if k not in ("question", "qualifier", "manual")
-        },
+        "declaration": {key: value for key, value in fields.items() if key not in unhashed},
         "order": [list(experiment.arms), list(experiment.metrics)],
         "dataset": old.dataset and [old.dataset.sha256, old.dataset.selection],
         "code": old.code.digest,
         "instrument": old.instrument.digest,
         "calibration": old.calibration,
     }
-    if hash_json(whole) != old.key:
-        return old
-    return old.model_copy(update={"scrubbed": scrubbed_hashes(experiment)})
+    return old.replace(scrubbed=scrubbed_hashes(experiment)) if hash_json(whole) == old.key else old
 
 
 def on_common_files(old: Plan, new: Plan) -> tuple[Plan, Plan]:
@@ -132,20 +127,18 @@ def on_common_files(old: Plan, new: Plan) -> tuple[Plan, Plan]:
     return listed(old), listed(new)
 
 
-def _declared_format(data: bytes) -> object:
+def _declared_format(data: bytes) -> int:
+    """Return the record's format, or today's if the record is too damaged to say."""
     try:
-        return json.loads(data)["format"]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return None
+        return int(json.loads(data)["format"])
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        return FORMAT
 
 
-def _refuse_newer(version: object, name: str) -> None:
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(
-            Problem(f"is in ledger format {version}, and this release reads up to {FORMAT}", name),
-            "Upgrade benchledger.",
-            code="newer-format",
-        )
+def _refuse_newer(version: int, name: str) -> None:
+    if version > FORMAT:
+        cause = f"is in ledger format {version}, and this release reads up to {FORMAT}"
+        raise InputError(Problem(cause, name), "Upgrade benchledger.", code="newer-format")
 
 
 def _laid_out(value: Any) -> str:

@@ -46,7 +46,7 @@ class Output:
 
     @property
     def naming(self) -> Naming:
-        return _naming(self.record)
+        return Naming(self.record.dataset, self.record.id_field, self.record.item_prefix)
 
     @property
     def grade_sheets(self) -> list[Sheet]:
@@ -54,8 +54,7 @@ class Output:
         kept: list[Sheet] = []
         for _, sheets in reversed(self.grades):
             later = [*rows_by_item(kept), *self.record.left_out]
-            own = (replace(s, rows=s.rows.filter(~items_of(s).is_in(later))) for s in sheets)
-            kept[:0] = [sheet for sheet in own if sheet.rows.height] if later else sheets
+            kept[:0] = _without_items(sheets, later) if later else sheets
         return kept
 
 
@@ -105,34 +104,31 @@ def _read(
         found = [json_lines.as_written(Source(files[own[0]]))]  # We wrote it: nothing to detect.
     else:
         found = mapping.read_path(files[own[0]] if own else out, read, own_arms=own_arms)
-    sheets = [
-        _mapped(sheet, read, is_graded=bool(experiment.grade)) for sheet in _results_among(found)
-    ]
-    return [
-        _with_prefix(_with_items(sheet, experiment, naming.field), naming.prefix)
-        for sheet in sheets
-    ]
+    # Keep only the files with results, so that a transcript is not read as more trials.
+    harnesses = [sheet for sheet in found if sheet.metrics]
+    if not harnesses and len(names := sorted({Path(sheet.origin).name for sheet in found})) > 1:
+        message = f"BENCH_OUT holds several tables: {some_of(names)}"
+        raise InputError(message, _WRITE_TRIALS, code="several-tables")
+    sheets = (_mapped(each, read, is_graded=bool(experiment.grade)) for each in harnesses or found)
+    return [_with_items(sheet, experiment, naming) for sheet in sheets]
 
 
 def _mapped(sheet: Sheet, read: Read, *, is_graded: bool) -> Sheet:
     """Apply `pass`, `item` and `arm`. With `grade`, either command may write a label's column."""
     passes = {n: v for n, v in read.pass_.items() if not is_graded or cells.find_column(sheet, n)}
-    is_rewritten = sheet.format != "jsonl" and bool(passes or read.item[1:])
+    is_reshaped = read.rows or read.query or (sheet.format != "jsonl" and (passes or read.item[1:]))
     sheet = mapping.with_passes(sheet, passes)
     if read.item and not sheet.metrics:
-        sheet = replace(sheet, rows=sheet.rows.with_columns(mapping.item_ids(sheet, read.item)))
+        sheet = _with_ids(sheet, mapping.item_ids(sheet, read.item))
     aliases = {**sheet.aliases, ARM: read.arm} if read.arm else sheet.aliases
-    return replace(
-        sheet, aliases=aliases, is_reshaped=bool(read.rows or read.query) or is_rewritten
-    )
+    return replace(sheet, aliases=aliases, is_reshaped=bool(is_reshaped))
 
 
 def items_of(sheet: Sheet) -> pl.Series:
-    """The item of each row, as the ledger spells it."""
+    """Return each row's item, as the ledger spells it."""
     if ITEM not in sheet.rows.columns:
-        raise InputError(
-            Problem(f"has no column {ITEM!r}", sheet.origin), _WRITE_TRIALS, code="no-item-column"
-        )
+        problem = Problem(f"has no column {ITEM!r}", sheet.origin)
+        raise InputError(problem, _WRITE_TRIALS, code="no-item-column")
     return cells.texts(sheet, ITEM)
 
 
@@ -140,43 +136,32 @@ def rows_by_item(sheets: Sequence[Sheet]) -> Counter[str]:
     return Counter(item for sheet in sheets for item in items_of(sheet).drop_nulls())
 
 
-def _results_among(sheets: list[Sheet]) -> list[Sheet]:
-    """Pick the files that hold results, so that a transcript is not read as more trials."""
-    if harnesses := [sheet for sheet in sheets if sheet.metrics]:
-        return harnesses
-    if len(names := sorted({Path(sheet.origin).name for sheet in sheets})) > 1:
-        raise InputError(
-            Problem(f"BENCH_OUT holds several tables: {some_of(names)}"),
-            _WRITE_TRIALS,
-            code="several-tables",
-        )
-    return sheets
-
-
 def _holds_trials(sheet: Sheet) -> bool:
     """Whether the sheet holds trials. A table under another name may be a transcript."""
     return bool(sheet.metrics) or (ITEM in sheet.rows.columns and items_of(sheet).is_unique().all())
 
 
-def _with_items(sheet: Sheet, experiment: Experiment, id_field: str | None) -> Sheet:
-    found = (cells.find_column(sheet, name) for name in (ITEM, id_field) if name)
+def _with_items(sheet: Sheet, experiment: Experiment, naming: Naming) -> Sheet:
+    """Give the sheet a column `item` that holds the ledger's ids, if it has any ids."""
+    found = (cells.find_column(sheet, name) for name in (ITEM, naming.field) if name)
     column = next(filter(None, found), None)
     is_one_command = sheet.arms_by and sheet.rows[ITEM].n_unique() == 1
-    if not id_field and (is_one_command or (not column and experiment.unit == "trial")):
-        return replace(sheet, rows=sheet.rows.with_columns(pl.lit(WORKLOAD).alias(ITEM)))
-    if column in (None, ITEM):
-        return sheet
-    return replace(sheet, rows=sheet.rows.with_columns(pl.col(column or ITEM).alias(ITEM)))
+    if not naming.field and (is_one_command or (not column and experiment.unit == "trial")):
+        sheet = _with_ids(sheet, pl.lit(WORKLOAD))
+    elif column:
+        sheet = _with_ids(sheet, pl.col(column))
+    if naming.prefix and ITEM in sheet.rows.columns:
+        return _with_ids(sheet, naming.prefix + items_of(sheet))
+    return sheet
 
 
-def _with_prefix(sheet: Sheet, prefix: str) -> Sheet:
-    if not prefix or ITEM not in sheet.rows.columns:
-        return sheet
-    return replace(sheet, rows=sheet.rows.with_columns((prefix + items_of(sheet)).alias(ITEM)))
+def _with_ids(sheet: Sheet, ids: pl.Expr | pl.Series) -> Sheet:
+    return replace(sheet, rows=sheet.rows.with_columns(ids.alias(ITEM)))
 
 
-def _naming(record: OutputRecord) -> Naming:
-    return Naming(record.dataset, record.id_field, record.item_prefix)
+def _without_items(sheets: Sequence[Sheet], items: Sequence[str]) -> list[Sheet]:
+    narrowed = (replace(s, rows=s.rows.filter(~items_of(s).is_in(list(items)))) for s in sheets)
+    return [sheet for sheet in narrowed if sheet.rows.height]
 
 
 def _of_one_arm(sheets: list[Sheet], arm: str, experiment: Experiment) -> list[Sheet]:
@@ -228,10 +213,7 @@ def _arm_of(sheet: Sheet, experiment: Experiment) -> str | None:
 def stored_outputs(
     workspace: Workspace, run: RunRecord, read: Read, *, grades: bool = True
 ) -> list[Output]:
-    """A recorded run's outputs as `read` maps them, from whichever round holds them.
-
-    Their hashes are checked first.
-    """
+    """Read a recorded run's outputs from whichever round holds them, after checking hashes."""
     if not run.outputs:
         raise AbsentArtifactsError(
             f"The answers of run {run.position} ({run.arm}) were not kept: it was imported, or "
@@ -245,44 +227,33 @@ def stored_outputs(
 
 def _still_counting(output: Output) -> Output | None:
     """Leave out the answers that a top-up did not keep. None if it kept none."""
-    record, gone = output.record, set(output.record.left_out)
+    record, gone = output.record, output.record.left_out
     if not gone:
         return output
-
-    totals = {"planned_trials": None, "headlines": ()}
-    narrowed = (
-        replace(
-            s,
-            rows=s.rows.filter(~items_of(s).is_in([*gone])),
-            facts=s.facts.model_copy(update=totals),
-        )
-        for s in output.sheets
-    )
-    sheets = [sheet for sheet in narrowed if sheet.rows.height]
-    items = record.items and tuple(item for item in record.items if item not in gone)
-    if not (sheets or items):
-        return None
-    return replace(output, record=record.model_copy(update={"items": items}), sheets=sheets)
+    sheets = [
+        replace(sheet, facts=sheet.facts.replace(planned_trials=None, headlines=()))
+        for sheet in _without_items(output.sheets, gone)
+    ]
+    dropped = set(gone)
+    items = record.items and tuple(item for item in record.items if item not in dropped)
+    kept = replace(output, record=record.replace(items=items), sheets=sheets)
+    return kept if sheets or items else None
 
 
 def _stored_output(
     workspace: Workspace, record: OutputRecord, read: Read, with_grades: bool
 ) -> Output:
     assert record.answers is not None  # Only a round in memory has none.
-    folder = verified_folder(workspace, record.answers)
+    output = Output(record, verified_folder(workspace, record.answers), [])
     if record.skipped:
-        return Output(record, folder, [])
-    then = workspace.ledger.rounds[record.answers.round].plan.declaration
-    experiment = then.model_copy(update={"read": read})
+        return output
+    rounds, naming = workspace.ledger.rounds, output.naming
+    experiment = rounds[record.answers.round].plan.declaration.replace(read=read)
     arms = list(experiment.arms) if experiment.order == "together" else [record.arm]
-    sheets = read_answers(folder, experiment, arms, _naming(record))[record.arm]
-    if not with_grades:
-        return Output(record.model_copy(update={"grades": ()}), folder, sheets)
-    grades = []
+    sheets = read_answers(output.folder, experiment, arms, naming)[record.arm]
+    record, grades = record if with_grades else record.replace(grades=()), []
     for place in record.grades:
         out = verified_folder(workspace, place)
-        grader = {"grade": workspace.ledger.rounds[place.round].plan.declaration.grade}
-        grades.append(
-            (out, read_sheets(out, experiment.model_copy(update=grader), _naming(record)))
-        )
-    return Output(record, folder, sheets, tuple(grades))
+        graded = experiment.replace(grade=rounds[place.round].plan.declaration.grade)
+        grades.append((out, read_sheets(out, graded, naming)))
+    return Output(record, output.folder, sheets, tuple(grades))

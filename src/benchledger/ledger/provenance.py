@@ -1,116 +1,82 @@
 """Finds the commit that holds the code and the instrument that a round ran."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from benchledger.ledger.side_files import written_by
 from benchledger.ledger.stored import PLAN, StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import CommittedSets
 from benchledger.plans.plan import FileSet
-from benchledger.shell.git import Repository
+from benchledger.shell.git import Move, Repository
 from benchledger.spec.config import CONFIG_NAME
 
 
-@dataclass(frozen=True)
-class Holder:
+class Holder(NamedTuple):
     """The commit that holds a group of files that ran together."""
 
     files: dict[str, FileSet]
     """The file sets, under names such as `code`."""
     commit: str | None
     """None if no commit is known to have held the files."""
-    in_history: bool
+    in_history: bool = False
     """Whether every clone has the commit. A squash or a rebase drops it."""
 
 
 def holders(workspace: Workspace, repository: Repository, stored: StoredRound) -> list[Holder]:
-    search, plan = _Search(workspace, repository, stored), stored.plan
-    parts = plan.file_sets
-    for name, files in parts.items():
-        if files.named and not written_by(stored).isdisjoint(files.named):
-            parts[name] = files.listed  # No commit need hold what an output was beforehand.
-    declared = {name: files for name, files in parts.items() if files.paths}
-    groups: list[tuple[dict[str, FileSet], str | None]] = []
+    """Find the commits that hold a round's code and instrument, and each revision's code."""
+    declared = {}
+    for name, files in stored.plan.file_sets.items():
+        # If a command names its own output, no commit need hold what that file was beforehand.
+        ran = files.listed if files.named and written_by(stored) & {*files.named} else files
+        if ran.paths:
+            declared[name] = ran
+    claims = []
     if _was_regraded(workspace, stored) and "instrument" in declared:
-        # Its instrument came later than its runs, whose records say nothing of it.
-        groups.append(({"instrument": declared.pop("instrument")}, None))
+        # The instrument came later than the runs, so their records do not name its commit.
+        claims.append(Holder({"instrument": declared.pop("instrument")}, None))
     if declared:
-        groups.append((declared, _clean_commit(stored)))
-    for ref, revision in plan.revisions.items():
-        groups.append(({f"code from {ref}": revision.code}, revision.commit))
-    return [search.holder(files, claimed) for files, claimed in groups]
-
-
-def _clean_commit(stored: StoredRound) -> str | None:
-    """Find the commit of a run that had no uncommitted changes to its code or instrument."""
-    records = map(stored.run_record, stored.finished_runs())
-    return next((run.commit for run in records if run.dirty is False), None)
+        clean = (run.commit for run in stored.run_records() if run.dirty is False)
+        claims.append(Holder(declared, next(clean, None)))
+    for ref, revision in stored.plan.revisions.items():
+        claims.append(Holder({f"code from {ref}": revision.code}, revision.commit))
+    return [_checked(workspace, repository, stored, claim) for claim in claims]
 
 
 def _was_regraded(workspace: Workspace, stored: StoredRound) -> bool:
-    sources = [workspace.ledger.rounds.get(name) for name in stored.plan.derived_from]
-    return any(
-        source is None
-        or bool(source.seal_problems)
-        or source.plan.instrument.digest != stored.plan.instrument.digest
-        or _was_regraded(workspace, source)
-        for source in sources
-    )
+    digest, ledger = stored.plan.instrument.digest, workspace.ledger
+    sources = map(ledger.rounds.get, ledger.ancestry(stored)[1:])
+    return any(not s or s.seal_problems or s.plan.instrument.digest != digest for s in sources)
 
 
-class _Search:
-    def __init__(self, workspace: Workspace, repository: Repository, stored: StoredRound) -> None:
-        self._workspace, self._repository, self._stored = workspace, repository, stored
-        self._sets = workspace.once("committed sets", lambda: CommittedSets(repository))
+def _checked(
+    workspace: Workspace, repository: Repository, stored: StoredRound, claim: Holder
+) -> Holder:
+    """Search history for the files. Failing that, check the commit that the round recorded."""
+    committed = workspace.once("committed sets", lambda: CommittedSets(repository))
+    sets, first = claim.files.values(), stored.plan.commit
 
-    def holder(self, files: dict[str, FileSet], claimed: str | None) -> Holder:
-        """Find the commit that holds the files. `claimed` is the one that the round recorded."""
-        sets = list(files.values())
-        if commit := self._in_history(sets):
-            return Holder(files, commit, in_history=True)
-        if claimed is None or not self._repository.commit_named(claimed):
-            # The record's word is taken only where this clone cannot check it.
-            return Holder(files, claimed, in_history=False)
-        if not self._held_anywhere(claimed, sets):
-            return Holder(files, None, in_history=False)
-        return Holder(files, claimed, self._repository.is_published(claimed))
+    def holds(commit: str, folder: str = "") -> bool:
+        return all(committed.holds(commit, files, folder) for files in sets)
 
-    def _in_history(self, sets: Sequence[FileSet]) -> str:
-        repository, workspace = self._repository, self._workspace
+    def search_in(move: Move | None) -> str | None:
+        paths = [path for files in sets for path in files.paths]
+        commits = sorted(repository.commits_touching(paths, move), key=lambda c: c != first)
+        return next((commit for commit in commits if holds(commit, move.old if move else "")), None)
 
-        def search() -> bytes:
-            if commit := self._search(sets):
-                return commit.encode()
-            # Not kept: deepening the clone or fetching a submodule may yet find one.
-            raise LookupError
+    def search() -> str | None:
+        """Search in the project's present folder, and then in its earlier ones."""
+        return search_in(None) or next(
+            filter(None, map(search_in, repository.moves(stored.name_of(PLAN)))), None
+        )
 
-        def recall() -> str:
-            try:
-                return workspace.cache.recall("provenance", key, search).decode()
-            except LookupError:
-                return ""
-
-        contents = tuple((files.paths, files.digest) for files in sets)
-        key = ("provenance", repository.head, self._stored.plan.commit, contents)
-        return workspace.once(key, recall)
-
-    def _search(self, sets: Sequence[FileSet]) -> str | None:
-        """Search history in the project's present folder, and then in its earlier ones."""
-        paths, first = [path for files in sets for path in files.paths], self._stored.plan.commit
-        for commit in sorted(self._repository.commits_touching(paths), key=lambda c: c != first):
-            if self._holds(commit, sets):
-                return commit
-        for move in self._repository.moves(self._stored.name_of(PLAN)):
-            for commit in self._repository.commits_touching(paths, move):
-                if self._holds(commit, sets, move.old):
-                    return commit
-        return None
-
-    def _held_anywhere(self, commit: str, sets: Sequence[FileSet]) -> bool:
-        """Whether the commit holds the files in any folder that the project has been in."""
-        folders = ["", *self._repository.folders_with(commit, CONFIG_NAME)]
-        return any(self._holds(commit, sets, folder) for folder in folders)
-
-    def _holds(self, commit: str, sets: Sequence[FileSet], folder: str = "") -> bool:
-        return all(self._sets.holds(commit, files, folder) for files in sets)
+    key = ("holder", repository.head, first, *((files.paths, files.digest) for files in sets))
+    recall = workspace.cache.recall_json
+    # A cached miss is not trusted, since deepening the clone may bring the commit.
+    if commit := workspace.once(key, lambda: recall("provenance", key, search) or search()):
+        return Holder(claim.files, commit, in_history=True)
+    if claim.commit is None or not repository.commit_named(claim.commit):
+        return claim  # The record is believed only if this clone cannot check it.
+    folders = ["", *repository.folders_with(claim.commit, CONFIG_NAME)]
+    if not any(holds(claim.commit, folder) for folder in folders):
+        return Holder(claim.files, None)
+    return Holder(claim.files, claim.commit, repository.is_published(claim.commit))

@@ -1,4 +1,4 @@
-"""The ledger's JSON records, other than plans: runs, results, seals and amendments."""
+"""Defines the ledger's JSON records, other than plans: runs, results, seals and amendments."""
 
 from datetime import datetime
 from typing import Literal
@@ -12,6 +12,7 @@ from benchledger.plans.plan import FORMAT, PlannedDataset
 from benchledger.trials.facts import HarnessFacts
 
 RESTORE = "Restore it from git (`git log -- FILE` shows its history)."
+AmendmentKind = Literal["withdrawal", "removal", "equivalence", "tags", "audit"]
 
 
 class Environment(Record):
@@ -227,7 +228,7 @@ class Labelling(Record):
 
 class Amendment(Record):
     format: int = FORMAT
-    kind: Literal["withdrawal", "removal", "equivalence", "tags", "audit"]
+    kind: AmendmentKind
     created: datetime
     reason: str
     rounds: tuple[str, ...] = ()

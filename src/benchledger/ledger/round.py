@@ -34,7 +34,7 @@ class Run:
         """Renumber the run for another round, using that round's `positions`."""
         fields = ("position", "copy_of", "same_rows_as")
         places = {name: positions.get(getattr(self.record, name)) for name in fields}
-        return Run(self.record.model_copy(update=places), self.trials)
+        return Run(self.record.replace(**places), self.trials)
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,10 @@ class Round:
 _KNOWN = "__known__"
 
 
+def trial_columns(experiment: Experiment) -> dict[str, pl.DataType]:
+    return trial_dtypes(experiment.number_columns, experiment.kept_tags)
+
+
 def declared_trials(sheet: Sheet, experiment: Experiment, item: str | None) -> pl.DataFrame:
     """Keep the declared metrics and tags, and scrub reasons. A fixed workload has no `item`."""
     ranges = experiment.number_columns
@@ -89,9 +93,9 @@ def revealed_items(experiment: Experiment, tables: Sequence[pl.DataFrame]) -> pl
 
     A tag that differs between an item's trials describes outcomes, so it is not kept for items.
     """
-    tags = experiment.kept_tags
-    columns = [ITEM_HASH, *tags]
-    own = [t.select(ITEM, *(_text_or_null(t, name) for name in columns)) for t in tables]
+    columns = [ITEM_HASH, *experiment.kept_tags]
+    dtypes = dict.fromkeys((ITEM, *columns), pl.String())
+    own = [_shaped(table, dtypes) for table in tables]
     ids, rows = own[0][ITEM], pl.concat(own)
     filled = [name for name in columns if rows[name].count()]
     if (ids[1:] > ids[:-1]).all() and all(table[ITEM].equals(ids) for table in own):
@@ -102,7 +106,7 @@ def revealed_items(experiment: Experiment, tables: Sequence[pl.DataFrame]) -> pl
         first = rows.group_by(ITEM).agg(pl.col(filled).drop_nulls().first()).sort(ITEM)
         by_row = rows.select(ITEM).join(first, on=ITEM, how="left", maintain_order="left")
     kept = [name for name in filled if name == ITEM_HASH or (rows[name] == by_row[name]).all()]
-    return first.select(ITEM, *(_text_or_null(first.select(kept), name) for name in columns))
+    return _shaped(first.select(ITEM, *kept), dtypes)
 
 
 def to_runs(
@@ -128,68 +132,44 @@ def to_run(
 ) -> Run:
     """Build a run, moving run-level columns into its record. The dataset's tags take priority."""
     models = {scrub_reason(model) for model in trials[MODEL].drop_nulls().unique()}
-    found = {
-        "resolved_models": tuple(sorted({*record.resolved_models, *models})),
-        "changed_items": record.changed_items | _changed(trials, hashes),
-    }
-    if items is not None:
-        trials = _with_item_tags(trials, items, experiment.kept_tags)
+    known = trials.select(ITEM, ITEM_HASH).drop_nulls().join(hashes, on=ITEM, suffix=_KNOWN)
+    changed = known.filter(pl.col(ITEM_HASH) != pl.col(ITEM_HASH + _KNOWN)).sort(ITEM, ITEM_HASH)
+    record = record.replace(
+        resolved_models=tuple(sorted({*record.resolved_models, *models})),
+        changed_items=record.changed_items | dict(changed.select(ITEM, ITEM_HASH).iter_rows()),
+    )
+    if items is not None and (tags := [tag for tag in experiment.kept_tags if items[tag].count()]):
+        planned = items.select(ITEM, *(pl.col(tag).alias(_KNOWN + tag) for tag in tags))
+        if trials[ITEM].equals(items[ITEM]):
+            trials = trials.hstack(planned.drop(ITEM))
+        else:
+            trials = trials.join(planned, on=ITEM, how="left", maintain_order="left")
+        trials = trials.with_columns(pl.coalesce(_KNOWN + tag, tag).alias(tag) for tag in tags)
     if items is not None and TWIN in items:
         twins = items.filter(TWIN)[ITEM].implode()
         trials = trials.with_columns(pl.when(pl.col(ITEM).is_in(twins)).then(True).alias(TWIN))
-    columns = list(trial_dtypes(experiment.number_columns, experiment.kept_tags))
-    return Run(record.model_copy(update=found), with_same_answer(trials).select(columns))
+    return Run(record, with_same_answer(trials).select(list(trial_columns(experiment))))
 
 
 def under_plan(round_: Round, plan: Plan) -> Round:
     """Give a round another plan's arm names and columns. A column that the rows lack is empty."""
-    experiment = plan.declaration
-
-    def shaped(table: pl.DataFrame, dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame:
-        return (
-            table.select(
-                pl.col(name).cast(dtype, strict=False)
-                if name in table
-                else pl.lit(None, dtype).alias(name)
-                for name, dtype in dtypes.items()
-            )
-            if table.height
-            else pl.DataFrame(schema=dtypes)
-        )
-
-    columns = trial_dtypes(experiment.number_columns, experiment.kept_tags)
+    columns = trial_columns(plan.declaration)
     runs = tuple(
-        Run(run.record.model_copy(update={"arm": planned.arm}), shaped(run.trials, columns))
+        Run(run.record.replace(arm=planned.arm), _shaped(run.trials, columns))
         for planned, run in zip(plan.schedule, round_.runs, strict=True)
     )
-    return Round(plan, shaped(round_.items, item_dtypes(experiment.kept_tags)), runs)
+    return Round(plan, _shaped(round_.items, item_dtypes(plan.declaration.kept_tags)), runs)
+
+
+def _shaped(table: pl.DataFrame, dtypes: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """Select and cast these columns. One that the table lacks is empty."""
+    return table.select(
+        (pl.col(name) if name in table else pl.lit(None)).cast(dtype, strict=False).alias(name)
+        for name, dtype in dtypes.items()
+    )
 
 
 def no_trials(experiment: Experiment) -> pl.DataFrame:
     """Return the empty table of trials of a skipped run."""
-    dtypes = trial_dtypes(experiment.number_columns, experiment.kept_tags)
     unrecorded = {ITEM_HASH: pl.String(), MODEL: pl.String(), ANSWER_HASH: pl.UInt64()}
-    return pl.DataFrame(schema=dtypes | unrecorded)
-
-
-def _text_or_null(table: pl.DataFrame, name: str) -> pl.Expr:
-    return pl.col(name) if name in table.columns else pl.lit(None, pl.String).alias(name)
-
-
-def _changed(trials: pl.DataFrame, hashes: pl.DataFrame) -> dict[str, str]:
-    pairs = trials.select(ITEM, ITEM_HASH).drop_nulls()
-    both = pairs.join(hashes.rename({ITEM_HASH: _KNOWN}), on=ITEM)
-    changed = both.filter(pl.col(ITEM_HASH) != pl.col(_KNOWN)).sort(ITEM, ITEM_HASH)
-    return dict(changed.select(ITEM, ITEM_HASH).iter_rows())
-
-
-def _with_item_tags(trials: pl.DataFrame, items: pl.DataFrame, tags: Sequence[str]) -> pl.DataFrame:
-    known = [tag for tag in tags if items[tag].count()]
-    if not known:
-        return trials
-    planned = items.select(ITEM, *(pl.col(tag).alias(_KNOWN + tag) for tag in known))
-    if trials[ITEM].equals(items[ITEM]):
-        joined = trials.hstack(planned.drop(ITEM))
-    else:
-        joined = trials.join(planned, on=ITEM, how="left", maintain_order="left")
-    return joined.with_columns(pl.coalesce(_KNOWN + tag, tag).alias(tag) for tag in known)
+    return pl.DataFrame(schema=trial_columns(experiment) | unrecorded)

@@ -1,11 +1,10 @@
 """Detects set-ups in which records would be lost, or would wrongly look damaged."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from benchledger.core.errors import CheckError, Problem
-from benchledger.core.files import TEMPORARY_SUFFIX
+from benchledger.core.errors import CheckError
 from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.ledger.store import AMENDMENTS
@@ -16,45 +15,25 @@ from benchledger.shell.dvc import is_temporary_copy
 from benchledger.shell.git import GitError
 
 _KEPT = (ROUNDS, AMENDMENTS, "ledger/findings", "ledger/decisions")
-_KEPT_SUFFIXES = (".json", ".csv", ".md")
 
 
 def require_readable_clone(workspace: Workspace) -> None:
-    """Raise an error if this machine cannot read the whole ledger."""
-    repository, root = workspace.git, workspace.root
-    if repository and (absent := repository.left_out_of_checkout(_KEPT)):
-        raise CheckError(
-            f"This sparse checkout leaves out {some_of(absent, 3)}.",
-            "Add the ledger: `git sparse-checkout add ledger`.",
-            code="sparse-checkout",
-        )
-    doubtful = workspace.ledger.unsound_rounds
-    require_fetched(root, doubtful)
-    for file in _files(root, doubtful):
-        try:
-            file.open("rb").close()
-        except PermissionError:
-            problem = Problem("may not be read by this user", file.relative_to(root).as_posix())
+    """Raise an error if this clone lacks records. Otherwise every rule would blame the records."""
+    root = workspace.root
+
+    def check() -> None:
+        if workspace.git and (absent := workspace.git.left_out_of_checkout(_KEPT)):
+            message = f"This sparse checkout leaves out {some_of(absent, 3)}."
             raise CheckError(
-                problem, "Correct its owner or its permissions.", code="unreadable-file"
-            ) from None
-        except OSError:
-            continue  # The rule `sealed` reports it.
+                message, "Run `git sparse-checkout add ledger`.", code="sparse-checkout"
+            )
+        folders = [root / AMENDMENTS, *(each.folder for each in workspace.ledger.unsound_rounds)]
+        files = (file for folder in folders for file in folder.rglob("*") if file.is_file())
+        if names := sorted(f.relative_to(root).as_posix() for f in files if lfs.is_pointer(f)):
+            message = f"Git LFS has not fetched {some_of(names, 3)}."
+            raise CheckError(message, lfs.FETCH, code="lfs-not-fetched")
 
-
-def require_fetched(root: Path, rounds: Sequence[StoredRound]) -> None:
-    pointers = (file for file in _files(root, rounds) if lfs.is_pointer(file))
-    if names := sorted(file.relative_to(root).as_posix() for file in pointers):
-        raise CheckError(
-            f"Git LFS has not fetched {some_of(names, 3)}.", lfs.FETCH, code="lfs-not-fetched"
-        )
-
-
-def _files(root: Path, rounds: Sequence[StoredRound]) -> Iterator[Path]:
-    """Yield the files of these rounds, and every amendment."""
-    yield from (root / AMENDMENTS).glob("*.json")
-    for stored in rounds:
-        yield from (path for path in stored.folder.rglob("*") if path.is_file())
+    workspace.once("readable clone", check)
 
 
 def require_lasting_folder(root: Path) -> None:
@@ -67,34 +46,29 @@ def require_lasting_folder(root: Path) -> None:
         )
 
 
-def ignored_records(workspace: Workspace, folder: str | None = None) -> CheckError | None:
-    """Return an error if git ignores records, in one folder of the ledger or in all of it."""
-    repository = workspace.git
-    if repository is None:
+def ignored_records(workspace: Workspace, folder: str | None = None) -> Note | None:
+    """Return a note if git ignores records, in one folder of the ledger or in all of it."""
+    if (repository := workspace.git) is None:
         return None
+    folder = folder or "ledger"
     ignored = [
         name
-        for name in repository.ignored_files([folder] if folder else _KEPT)
-        if name.endswith(_KEPT_SUFFIXES) and "/." not in name and TEMPORARY_SUFFIX not in name
+        for name in workspace.once("ignored records", partial(repository.ignored_files, _KEPT))
+        if name.startswith(folder) and name.endswith((".json", ".csv", ".md")) and "/." not in name
     ]
     if not ignored:
         return None
-    places = list(dict.fromkeys("/".join(name.split("/")[:4]) for name in ignored))
-    return CheckError(
-        f"Git ignores {some_of(places, 3)}, by the rule {repository.ignoring_rule(ignored[0])}: "
-        "no commit or clone will have it.",
-        f"Narrow that rule, or commit it all the same with `git add --force {folder or 'ledger'}`.",
-        code="ledger-ignored",
+    places = some_of(dict.fromkeys("/".join(name.split("/")[:4]) for name in ignored), 3)
+    return Note(
+        f"Git ignores {places}, by the rule {repository.ignoring_rule(ignored[0])}, so no commit "
+        f"will have it. Narrow that rule, or run `git add --force {folder}`.",
+        "ledger-ignored",
     )
-
-
-def all_ignored_records(workspace: Workspace) -> CheckError | None:
-    return workspace.once("ignored records", lambda: ignored_records(workspace))
 
 
 def notes_on_keeping(workspace: Workspace, stored: StoredRound) -> list[str]:
     """Warn if git ignores the round. If git cannot be asked, say nothing."""
     with suppress(GitError):
         if ignored := ignored_records(workspace, f"{ROUNDS}/{stored.id}"):
-            return [Note(f"{ignored.problems[0]} {ignored.remedy}", "ledger-ignored")]
+            return [ignored]
     return []

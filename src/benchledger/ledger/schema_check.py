@@ -48,15 +48,11 @@ def results_problems(plan: Plan, results: Sequence[Result], name_of: NameOf) -> 
 
     schemas = [built_in_schemas().result, plan.schemas.result]
     problems = _record_problems(results, schemas, locate)
-    return problems + [
-        Problem(
-            f"is {result.noise_floor}, but its basis is {result.noise_floor_basis!r}",
-            *locate(row),
-            "noise_floor",
-        )
-        for row, result in enumerate(results)
-        if (result.noise_floor is None) != (result.noise_floor_basis == "unmeasured")
-    ]
+    for row, result in enumerate(results):
+        if (result.noise_floor is None) != (result.noise_floor_basis == "unmeasured"):
+            cause = f"is {result.noise_floor}, but its basis is {result.noise_floor_basis!r}"
+            problems.append(Problem(cause, *locate(row), "noise_floor"))
+    return problems
 
 
 def _trial_problems(plan: Plan, tables: list[pl.DataFrame], files: list[str]) -> list[Problem]:
@@ -81,12 +77,8 @@ def _repeated_trials(trials: pl.DataFrame, file: str) -> list[Problem]:
     if trials[ITEM].n_unique() == trials.height:
         return []
     again = trials.select(~pl.struct(ITEM, REPEAT).is_first_distinct()).to_series().arg_true()
-    return [
-        Problem(
-            f"{trials[ITEM][row]!r} has repeat {trials[REPEAT][row]} twice", file, row + 2, ITEM
-        )
-        for row in again
-    ]
+    causes = {row: f"{trials[ITEM][row]!r} has repeat {trials[REPEAT][row]} twice" for row in again}
+    return [Problem(cause, file, row + 2, ITEM) for row, cause in causes.items()]
 
 
 def _record_problems(

@@ -32,4 +32,4 @@ def side_changes_since(
     today = side_files(checkout, then, checkout.config.experiments[name])
     ignored = recorded | today["ignored_files"]
     today["ignored_files"] = {file: ignored[file] for file in recorded} if only_edits else ignored
-    return side_changes(then, then.model_copy(update=today), partial(written_by, stored))
+    return side_changes(then, then.replace(**today), partial(written_by, stored))

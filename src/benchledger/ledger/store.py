@@ -1,19 +1,24 @@
 """Lists the rounds and amendments on disk. There is no index file, so branches merge cleanly."""
 
-import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from benchledger.core.clock import stamp
-from benchledger.core.errors import CheckError, InputError, Problem, suggest
+from benchledger.core.errors import CheckError, InputError, Problem, no_such
 from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_bytes, hash_file
-from benchledger.ledger.format import encode, on_common_files, read_record
+from benchledger.ledger.format import (
+    assuming_same_secrets,
+    encode,
+    on_common_files,
+    read_record,
+    with_all_post_hoc,
+)
 from benchledger.ledger.records import AddedTag, Amendment, Labelling
 from benchledger.ledger.stored import PLAN, ROUNDS, StoredRound
-from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import Change, changes
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
@@ -42,14 +47,7 @@ class Ledger:
             for experiment in _folders(self.root / ROUNDS)
             for name in _folders(self.root / ROUNDS / experiment)
         ]
-        by_second: dict[str, list[StoredRound]] = {}
-        for stored in found:
-            by_second.setdefault(started(stored.id), []).append(stored)
-        return {
-            stored.id: stored
-            for _, together in sorted(by_second.items())
-            for stored in (sorted(together, key=_exact_start) if together[1:] else together)
-        }
+        return {stored.id: stored for stored in sorted(found, key=_start)}
 
     @cached_property
     def unsound_rounds(self) -> list[StoredRound]:
@@ -72,6 +70,7 @@ class Ledger:
         return self.newest(experiment, lambda stored: not self.withdrawal(stored))
 
     def newest(self, experiment: str, counts: Callable[[StoredRound], bool]) -> StoredRound | None:
+        """Find the sealed round with the latest answers, among those for which `counts` is true."""
         candidates = []
         for stored in reversed(self.rounds_of(experiment)):
             if stored.is_sealed and counts(stored):
@@ -95,15 +94,14 @@ class Ledger:
         return found
 
     def lineage(self, stored: StoredRound) -> list[str]:
-        """List the ids of its ancestry, and of the ancestries of the rounds that it grew from."""
-        earlier = (
-            self.ancestry(self.rounds[name]) if name in self.rounds else [name]
-            for name in stored.grew_from
-        )
-        return [*self.ancestry(stored), *(name for names in earlier for name in names)]
+        """List the round's ancestry, and that of each round whose answers it keeps as a top-up."""
+        found = self.ancestry(stored)
+        for name in stored.grew_from:
+            found += self.ancestry(self.rounds[name]) if name in self.rounds else [name]
+        return found
 
     def top_ups_of(self, stored: StoredRound, arms: Collection[str]) -> list[StoredRound]:
-        """List the sealed rounds that grew from its answers and keep those of `arms`."""
+        """List the sealed top-ups of a round that keep its answers for all of `arms`."""
         own = {each.id for each in self.measured_rounds(stored)}
         return [
             other
@@ -152,15 +150,12 @@ class Ledger:
 
     def arms_as_in(self, stored: StoredRound, other: StoredRound) -> dict[str, str]:
         """Map each arm of `stored` to its name in `other`, a round with the same answers."""
-        ours, theirs = self._arms_by_run(stored), self._arms_by_run(other)
+        ours, theirs = (
+            dict(zip(self.measured_runs(each), each.plan.schedule, strict=False))
+            for each in (stored, other)
+        )
         same = {name: name for name in stored.plan.declaration.arms}
-        return same | {name: theirs[run] for run, name in ours.items() if run in theirs}
-
-    def _arms_by_run(self, stored: StoredRound) -> dict[tuple[str, int], str]:
-        """Map each measured run, as its round and position, to its arm's name in this round."""
-        measured = self.measured_runs(stored)
-        pairs = zip(measured, stored.plan.schedule, strict=False)
-        return {(source.id, run.position): own.arm for (source, run), own in pairs}
+        return same | {run.arm: theirs[key].arm for key, run in ours.items() if key in theirs}
 
     def measured_runs(self, stored: StoredRound) -> list[tuple[StoredRound, PlannedRun]]:
         """List where each run was measured, as a round and a run. Empty if a source was removed."""
@@ -196,14 +191,14 @@ class Ledger:
         return plans
 
     def plan_with_hindsight(self, stored: StoredRound) -> Plan:
-        """Return the round's plan, adding the post hoc changes that an older release left out."""
-        plan = stored.plan
-        if plan.lists_all_post_hoc or any(
-            name not in self.rounds for name in self.ancestry(stored)
-        ):
-            return plan
-        sources = [self.rounds[name] for name in plan.derived_from]
-        return plan.model_copy(update=hindsight(plan, self.measured_plans(sources, plan)))
+        """Return the round's plan, with every change that was made after its answers were seen."""
+
+        def measured() -> list[Plan]:
+            if not self.rounds.keys() >= {*self.ancestry(stored)}:
+                return []
+            return self.measured_plans([self.rounds[n] for n in stored.derived_from], stored.plan)
+
+        return with_all_post_hoc(stored.plan, measured)
 
     def find_round(self, name: str) -> StoredRound:
         """Find a round by its id, its folder, or its id's ending after the `/` or the last `-`."""
@@ -237,13 +232,16 @@ class Ledger:
 
     def withdrawal(self, stored: StoredRound) -> Amendment | None:
         """Find the withdrawal of the round, of one of its sources, or of its instrument."""
-        of_instrument = (
-            amendment
-            for amendment in self.amendments_of("withdrawal")
-            if amendment.instrument
-            and self.same_instrument(amendment.instrument, _instrument(stored))
-        )
-        return self.withdrawal_of_answers(stored) or next(of_instrument, None)
+        if found := self.withdrawal_of_answers(stored):
+            return found
+        with suppress(CheckError):  # The gate reports a plan that cannot be read.
+            if any(each.instrument for each in self.amendments_of("withdrawal")):
+                return self.withdrawal_of_instrument(stored.plan.instrument.digest)
+        return None
+
+    def withdrawal_of_instrument(self, digest: str | None) -> Amendment | None:
+        withdrawals = (each for each in self.amendments_of("withdrawal") if each.instrument)
+        return next((a for a in withdrawals if self.same_instrument(a.instrument, digest)), None)
 
     def withdrawal_of_answers(self, stored: StoredRound) -> Amendment | None:
         """Find the withdrawal of the round or a source. A removal counts as one."""
@@ -287,10 +285,8 @@ class Ledger:
 
     def changes(self, old: StoredRound, new: StoredRound) -> list[Change]:
         """List how two rounds differ, in their plans and in what their runs recorded."""
-        plans = [_as_measured(stored) for stored in (old, new)]
-        if not all(plan.hashes_scrubbed_text for plan in plans):
-            plans = [plan.model_copy(update={"scrubbed": {}}) for plan in plans]
-        return self.plan_changes(*plans)
+        then = assuming_same_secrets(_as_measured(old), new.plan)
+        return self.plan_changes(then, assuming_same_secrets(_as_measured(new), then))
 
     def plan_changes(self, old: Plan, new: Plan) -> list[Change]:
         """Like `changes`, without an edit to the instrument that is declared equivalent."""
@@ -312,14 +308,9 @@ def match_round(name: str, known: Collection[str]) -> str:
     if len(matches) == 1:
         return matches[0]
     if of_experiment := [key for key in known if key.startswith(f"{name}/")]:
-        hint = f"That is an experiment; its latest round is {of_experiment[-1]}."
-    else:
-        hint = suggest(name, matches or known)
-    raise InputError(
-        f"The ledger has no round {name!r}.",
-        f"{hint} `bench log` lists the rounds.",
-        code="no-such-round",
-    )
+        remedy = f"That is an experiment; its latest round is {of_experiment[-1]}."
+        raise InputError(f"The ledger has no round {name!r}.", remedy, code="no-such-round")
+    raise no_such("round", name, matches or known, "The ledger")
 
 
 def started(round_id: str) -> str:
@@ -329,37 +320,21 @@ def started(round_id: str) -> str:
 
 def _folders(parent: Path) -> list[str]:
     """List the folders that are not empty. Git can leave empty ones behind."""
-    if not parent.is_dir():
-        return []
-    with os.scandir(parent) as entries:
-        folders = [entry for entry in entries if entry.is_dir() and entry.name[0] != "."]
-    return sorted(entry.name for entry in folders if any(Path(entry).iterdir()))
+    return [path.name for path in parent.glob("[!.]*") if path.is_dir() and any(path.iterdir())]
 
 
-def _exact_start(stored: StoredRound) -> tuple[bytes, bool, str]:
-    """Order rounds that began in the same second, without parsing their plans."""
-    try:
-        found = _CREATED.search((stored.folder / PLAN).read_bytes())
-    except OSError:
-        found = None
-    # A round that takes over an unsealed one's answers has its time, and comes after it.
-    return found[1] if found else b"", stored.is_sealed, stored.id
-
-
-def _instrument(stored: StoredRound) -> str | None:
-    try:
-        return stored.plan.instrument.digest
-    except CheckError:
-        return None
+def _start(stored: StoredRound) -> tuple[str, bytes, bool, str]:
+    """Order rounds by the second in their ids, then by their plans' time, without parsing those."""
+    exact = _CREATED.search(stored.read_file(PLAN) or b"")
+    # A round that takes over an unsealed one's answers has the same time, and comes after it.
+    return started(stored.id), exact[1] if exact else b"", stored.is_sealed, stored.id
 
 
 def _as_measured(stored: StoredRound) -> Plan:
+    """Return the round's plan, with the items and the judges that its results recorded."""
     plan = stored.plan
     if not stored.is_sealed:
         return plan
     judges = sorted({result.judge for result in stored.recorded.results if result.judge})
-    judge = ", ".join(judges) or plan.declaration.judge
-    declaration = plan.declaration.model_copy(update={"judge": judge})
-    return plan.model_copy(
-        update={"item_set": stored.recorded.item_set, "declaration": declaration}
-    )
+    declaration = plan.declaration.replace(judge=", ".join(judges) or plan.declaration.judge)
+    return plan.replace(item_set=stored.recorded.item_set, declaration=declaration)

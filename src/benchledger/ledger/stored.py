@@ -2,7 +2,8 @@
 
 import csv
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -30,7 +31,7 @@ TRIALS = "trials.csv"
 RESULTS = "results.json"
 SEAL = "seal.json"
 
-_LITTER = (".DS_Store", "Thumbs.db", TEMPORARY_SUFFIX)
+LITTER = (".DS_Store", "Thumbs.db", TEMPORARY_SUFFIX)
 
 
 class StoredRound:
@@ -48,7 +49,7 @@ class StoredRound:
         return Path(self._top)
 
     def name_of(self, file: str) -> str:
-        """The file's path from the project's root."""
+        """Return a file's path from the project's root."""
         return f"{ROUNDS}/{self.id}/{file}"
 
     @property
@@ -59,52 +60,43 @@ class StoredRound:
     def plan(self) -> Plan:
         """The frozen plan, with the runs that were added to confirm a result."""
         plan = self._read(Plan, PLAN)
-        while plan.confirms and (added := self._folder_of_run(len(plan.schedule) + 1)):
-            record = self._read(RunRecord, f"{added}/{RUN}")
+        while plan.confirms:
+            if not (added := next(self.folder.glob(f"{len(plan.schedule) + 1:02}-*/{RUN}"), None)):
+                break
+            record = self._read(RunRecord, f"{added.parent.name}/{RUN}")
             plan = plan.with_confirming_run(record.arm, record.step)
         return plan
 
-    def _folder_of_run(self, position: int) -> str | None:
-        return next((file.parent.name for file in self.folder.glob(f"{position:02}-*/{RUN}")), None)
-
     @cached_property
-    def _glance_at_plan(self) -> tuple[str | None, bool]:
-        """The plan's hash and whether it has sources, found without the cost of parsing it."""
-        try:
-            data = read_bytes(f"{self._top}/{PLAN}")
-        except OSError:
-            return None, False
-        return hash_bytes(data), b'"derived_from"' in data or b'"top_up"' in data
+    def _linked_plan(self) -> Plan | None:
+        """The plan, if it names other rounds. Most plans do not, and are then never parsed."""
+        data = self.read_file(PLAN) or b""
+        with suppress(CheckError):
+            if b'"derived_from"' in data or b'"top_up"' in data:
+                return self.plan
+        return None
+
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return self._linked_plan.derived_from if self._linked_plan else ()
+
+    @property
+    def grew_from(self) -> tuple[str, ...]:
+        """The rounds whose answers a top-up keeps, oldest first."""
+        top_up = self._linked_plan and self._linked_plan.top_up
+        return top_up.rounds if top_up else ()
 
     @property
     def plan_hash(self) -> str | None:
-        """The plan's hash for a cache key, or None if the plan cannot be read."""
-        return self._glance_at_plan[0]
+        return self.file_hash(PLAN)
 
-    @cached_property
-    def derived_from(self) -> tuple[str, ...]:
-        try:
-            return self.plan.derived_from if self._glance_at_plan[1] else ()
-        except CheckError:
-            return ()
-
-    @cached_property
-    def grew_from(self) -> tuple[str, ...]:
-        """The rounds whose answers a top-up keeps, oldest first."""
-        try:
-            top_up = self.plan.top_up if self._glance_at_plan[1] else None
-        except CheckError:
-            return ()
-        return top_up.rounds if top_up else ()
+    @property
+    def seal_hash(self) -> str | None:
+        return self.file_hash(SEAL)
 
     @cached_property
     def seal(self) -> Seal:
         return self._read(Seal, SEAL)
-
-    @cached_property
-    def seal_hash(self) -> str | None:
-        """The seal's hash for a cache key, or None if the round has no seal."""
-        return self.file_hash(SEAL)
 
     def _read(self, kind: type[AnyRecord], file: str) -> AnyRecord:
         return read_record(kind, f"{self._top}/{file}", self.name_of(file))
@@ -138,11 +130,9 @@ class StoredRound:
             return {row[0] for row in islice(csv.reader(file), 1, None) if row}
 
     def on_its_split(self, result: Result) -> Result:
-        """Have a result count its items against the round's split, and not the whole dataset."""
-        if self._split is None:
-            return result
-        wording = result.wording.model_copy(update={"split": self._split})
-        return result.model_copy(update={"wording": wording})
+        """Make a result count its items out of the round's split, not out of the whole dataset."""
+        split = self._split
+        return result.replace(wording=result.wording.replace(split=split)) if split else result
 
     @cached_property
     def _split(self) -> tuple[str, int] | None:
@@ -159,21 +149,15 @@ class StoredRound:
         return read_table(self.folder / ITEMS, dtypes, self.name_of(ITEMS))
 
     def run(self, planned: PlannedRun) -> "Run":
-        return self._runs([planned])[0]
+        from benchledger.ledger.round import Run, trial_columns
+        from benchledger.ledger.tables import read_table
+
+        file, dtypes = f"{planned.folder}/{TRIALS}", trial_columns(self.plan.declaration)
+        trials = read_table(self.folder / file, dtypes, self.name_of(file))
+        return Run(self.run_record(planned), trials)
 
     def runs(self) -> "tuple[Run, ...]":
-        return self._runs(self.plan.schedule)
-
-    def _runs(self, planned: Sequence[PlannedRun]) -> "tuple[Run, ...]":
-        from benchledger.ledger.round import Run
-        from benchledger.ledger.tables import read_tables
-        from benchledger.trials.columns import trial_dtypes
-
-        experiment, folder = self.plan.declaration, self.folder
-        files = [f"{run.folder}/{TRIALS}" for run in planned]
-        dtypes = trial_dtypes(experiment.number_columns, experiment.kept_tags)
-        tables = read_tables({self.name_of(file): folder / file for file in files}, dtypes)
-        return tuple(Run(self.run_record(r), t) for r, t in zip(planned, tables, strict=True))
+        return tuple(map(self.run, self.plan.schedule))
 
     def load(self) -> "Round":
         from benchledger.ledger.round import Round
@@ -182,15 +166,23 @@ class StoredRound:
 
     def hash_files(self) -> dict[str, str]:
         """Hash every file except the seal. Sizes and modification times are never trusted."""
-        files = (f for f in _files_under(self._top) if f != SEAL and not f.endswith(_LITTER))
+        files = (f for f in _files_under(self._top) if f != SEAL and not f.endswith(LITTER))
         return {file: hash_bytes(read_bytes(f"{self._top}/{file}")) for file in sorted(files)}
 
-    def file_hash(self, file: str) -> str | None:
-        """Hash one of the round's files, or return None if it cannot be read."""
+    def read_file(self, file: str) -> bytes | None:
+        """Read one of the round's files, or return None if it cannot be read."""
         try:
-            return hash_bytes(read_bytes(f"{self._top}/{file}"))
+            return read_bytes(f"{self._top}/{file}")
         except OSError:
             return None
+
+    def file_hash(self, file: str) -> str | None:
+        return None if (data := self.read_file(file)) is None else hash_bytes(data)
+
+    def require_whole(self, remedy: str = "Name a complete round that was not edited.") -> None:
+        """Raise an error if the round was interrupted or differs from its seal."""
+        if self.seal_problems:
+            raise CheckError(self.seal_problems, remedy, code="round-not-whole", round=self.id)
 
     @cached_property
     def seal_problems(self) -> list[Problem]:

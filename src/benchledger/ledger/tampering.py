@@ -1,26 +1,28 @@
 """Searches git for records that were edited or deleted after they were committed."""
 
 import hashlib
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from benchledger.core.files import read_bytes
-from benchledger.core.hashing import hash_bytes, hash_file
+from benchledger.core.hashing import hash_bytes
+from benchledger.core.notices import Note
+from benchledger.ledger.cache import Cache
 from benchledger.ledger.store import AMENDMENTS
-from benchledger.ledger.stored import ROUNDS, SEAL
+from benchledger.ledger.stored import LITTER, ROUNDS, SEAL
 from benchledger.ledger.workspace import Workspace
 from benchledger.shell import lfs
 from benchledger.shell.git import FileChange, Repository
 from benchledger.spec.config import CONFIG_NAME
 
 _RECORDS = (ROUNDS, AMENDMENTS)
-_NOT_RECORDS = (".gitkeep", ".DS_Store", "Thumbs.db", ".bench-tmp")
 
 
 @dataclass(frozen=True)
 class Tampering:
+    """An edit or a deletion of a committed record."""
+
     path: str
     deleted: bool
     commit: str | None
@@ -43,43 +45,44 @@ def tamperings(workspace: Workspace) -> list[Tampering]:
     repository, ledger = workspace.git, workspace.ledger
     if repository is None or repository.head is None:
         return []
-    found = [*_committed(workspace, repository), *_uncommitted(workspace, repository)]
+    found = workspace.once("tamperings", lambda: _search(workspace, repository))
     removals = ledger.amendments_of("removal") if found else []
     removed = {name for removal in removals for name in removal.rounds} - ledger.rounds.keys()
     return [change for change in dict.fromkeys(found) if change.round not in removed]
 
 
-def first_committed(workspace: Workspace, path: str) -> bytes | None:
-    """Return a record's content as it was first committed."""
-    if repository := workspace.git:
-        for commit in reversed(repository.commits_touching([path])):
-            if data := repository.file_at(commit, path):
-                return data
-    return None
+def unknown_history(workspace: Workspace) -> Note | None:
+    """Return a note if there is no full history in which to look for edits."""
+    if workspace.git and not workspace.git.is_shallow:
+        return None
+    why = "This clone is shallow" if workspace.git else "There is no git repository"
+    return Note(f"{why}, so an edit that was sealed again would not show.", "history-unknown")
 
 
-def last_holding(workspace: Workspace, path: str) -> str:
-    """Find the newest commit that wrote a record which has since been deleted."""
-    repository = workspace.git
-    commits = repository.commits_touching([path]) if repository else []
-    return next((c for c in commits if repository and repository.file_at(c, path)), "HEAD")
+def commits_holding(workspace: Workspace, path: str) -> list[str]:
+    """List the commits that wrote a record, newest first."""
+    git = workspace.git
+    return [c for c in git.commits_touching([path]) if git.file_at(c, path)] if git else []
 
 
-def _committed(workspace: Workspace, repository: Repository) -> list[Tampering]:
-    def search() -> bytes:
-        return json.dumps(_history(repository)).encode()
+def _search(workspace: Workspace, repository: Repository) -> list[Tampering]:
+    def read_git() -> tuple[list[FileChange], dict[str, str]]:
+        return _history(repository), _unsealed_blobs(repository)
 
     # A shallow clone can be deepened without HEAD moving, so its history has no stable key.
-    recall = workspace.cache.recall
-    found = search() if repository.is_shallow else recall("history", _head_key(repository), search)
-    changes = [FileChange(*fields) for fields in json.loads(found)]
-    deleted = [(change.path, change.before) for change in changes if change.after is None]
-    present = [pair for pair in deleted if (workspace.root / pair[0]).is_file()]
-    restored = set(present) - set(_differing(repository, present))
-    return [
-        Tampering(path, after is None, commit, after is None and (path, before) in restored)
-        for commit, path, before, after in changes
+    cache = Cache(None) if repository.is_shallow else workspace.cache
+    key = [repository.head, repository.project_folder]
+    changes, blobs = cache.recall_json("history", key, read_git)
+    root = workspace.root
+    back = [(path, old) for _, path, old, new in changes if new is None and (root / path).is_file()]
+    restored = set(back) - set(_differing(repository, back))
+    found = [
+        Tampering(path, new is None, commit, new is None and (path, old) in restored)
+        for commit, path, old, new in changes
     ]
+    # Compare bytes with HEAD, because `git status` trusts sizes and times.
+    uncommitted = (path for path, _ in _differing(repository, list(blobs.items())))
+    return found + [Tampering(path, not (root / path).exists(), None) for path in uncommitted]
 
 
 def _history(repository: Repository) -> list[FileChange]:
@@ -93,72 +96,40 @@ def _history(repository: Repository) -> list[FileChange]:
             moved = arrived.get((change.commit, folder), {}).get(change.path)
             changes.append(change._replace(after=moved.object_id) if moved else change)
     records = [c for c in changes if _is_record(c.path) and c.before != c.after]
-    # Moving a file into Git LFS, or out of it, changes its blob and not its content.
-    edited = [blob for c in records if c.after for blob in (c.before, c.after)]
-    content = dict(zip(edited, _content_hashes(repository, edited), strict=True))
-    return [c for c in records if c.after is None or content[c.before] != content[c.after]]
+    content = partial(_content_hash, repository)
+    return [c for c in records if c.after is None or content(c.before) != content(c.after)]
 
 
-def _uncommitted(workspace: Workspace, repository: Repository) -> list[Tampering]:
-    """Compare the records' bytes with HEAD, since `git status` trusts sizes and times."""
-    vouching = workspace.cache.recall(
-        "committed-records", _head_key(repository), lambda: _vouching_blobs(repository)
-    )
-    return [
-        Tampering(path, deleted=not (workspace.root / path).exists(), commit=None)
-        for path, _ in _differing(repository, list(json.loads(vouching).items()))
-    ]
-
-
-def _vouching_blobs(repository: Repository) -> bytes:
-    """List the blobs of HEAD's records, except files that a committed seal already covers."""
-    tree = repository.tree(repository.head or "HEAD", _RECORDS)
-    blobs = {}
-    for path, entry in tree.items():
-        seal = f"{'/'.join(path.split('/', 4)[:4])}/{SEAL}"
-        if (path == seal or seal not in tree) and _is_record(path):
-            blobs[path] = entry.object_id
-    return json.dumps(blobs).encode()
+def _unsealed_blobs(repository: Repository) -> dict[str, str]:
+    """Map HEAD's records to their blobs, except files that a committed seal already covers."""
+    tree = repository.tree("HEAD", _RECORDS)
+    seals = {
+        path: f"{'/'.join(path.split('/', 4)[:4])}/{SEAL}" for path in filter(_is_record, tree)
+    }
+    return {p: tree[p].object_id for p, seal in seals.items() if p == seal or seal not in tree}
 
 
 def _differing(repository: Repository, files: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
     """Keep the pairs of path and blob whose working file has other content than the blob."""
-    root = repository.root
-    suspects = [(path, blob) for path, blob in files if _blob_id(f"{root}/{path}", blob) != blob]
-    hashes = _content_hashes(repository, [blob for _, blob in suspects])
-    return [
-        (path, blob)
-        for (path, blob), committed in zip(suspects, hashes, strict=True)
-        if _working_hash(root / path) != committed
-    ]
+
+    def differs(path: str, blob: str) -> bool:
+        try:
+            data = read_bytes(f"{repository.root}/{path}")
+        except OSError:
+            return True
+        own = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % len(data) + data)
+        return own.hexdigest() != blob and hash_bytes(data) != _content_hash(repository, blob)
+
+    return [pair for pair in files if differs(*pair)]
 
 
-def _content_hashes(repository: Repository, blobs: Sequence[str]) -> Iterator[str]:
-    for data in repository.blobs(blobs) if blobs else ():
-        yield lfs.pointed_at(data) or hash_bytes(data)
-
-
-def _working_hash(path: Path) -> str | None:
-    try:
-        return hash_file(path)
-    except OSError:
-        return None
-
-
-def _head_key(repository: Repository) -> list[str | None]:
-    return [repository.head, repository.project_folder]
+def _content_hash(repository: Repository, blob: str) -> str:
+    """Hash a blob's content. Moving a file into Git LFS changes its blob, but not this hash."""
+    (data,) = repository.blobs([blob])
+    return lfs.pointed_at(data) or hash_bytes(data)
 
 
 def _is_record(path: str) -> bool:
-    if "/." in path or path.endswith(_NOT_RECORDS):
+    if "/." in path or path.endswith(LITTER):
         return False
     return path.endswith(".json") if path.startswith(AMENDMENTS) else path.count("/") >= 4
-
-
-def _blob_id(path: str, like: str) -> str | None:
-    try:
-        data = read_bytes(path)
-    except OSError:
-        return None
-    algorithm = "sha1" if len(like) == 40 else "sha256"
-    return hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data)).hexdigest()

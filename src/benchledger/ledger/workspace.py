@@ -6,11 +6,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from benchledger.core.errors import CheckError, InputError, suggest
+from benchledger.core.errors import BenchError, CheckError, InputError, suggest
 from benchledger.ledger.cache import Cache, recalled_yaml
 from benchledger.ledger.format import with_recovered_hashes
 from benchledger.ledger.side_files import written_by
-from benchledger.ledger.store import Ledger
+from benchledger.ledger.store import Ledger, rounds_matching
 from benchledger.ledger.stored import ITEMS, ROUNDS, StoredRound
 from benchledger.plans.checkout import Answer, Checkout
 from benchledger.plans.freeze import then_and_today
@@ -60,16 +60,16 @@ class Workspace(Checkout):
 
     def declaration_of(self, stored: StoredRound) -> Experiment:
         """Return the round's frozen experiment, with today's labels, question and qualifier."""
-        return self.once(("declaration", stored.id), lambda: self._in_todays_words(stored))
-
-    def _in_todays_words(self, stored: StoredRound) -> Experiment:
         then = stored.plan.declaration
         if (name := self.declared_name(stored)) is None:
             return then
         today = self.config.experiments[name]
         if today.model_dump_json() == then.model_dump_json():
             return then
-        return then.taking([Role.WORDS], today.with_arms_named_as(then))
+        return self.once(
+            ("declaration", stored.id),
+            lambda: then.taking([Role.WORDS], today.with_arms_named_as(then)),
+        )
 
     def then_and_today(self, stored: StoredRound) -> tuple[Plan, Plan]:
         """Return the round's plan, and the plan that would stand in its place today."""
@@ -85,14 +85,18 @@ class Workspace(Checkout):
     def changes_since(self, stored: StoredRound, item_set: str | None = None) -> list[Change]:
         """List the changes since the round that affect results. `item_set` is today's, if known."""
         then, today = self.then_and_today(stored)
-        today = today.model_copy(update={"item_set": item_set})
-        changes = affecting_results(self.ledger.plan_changes(then, today))
+        changes = affecting_results(
+            self.ledger.plan_changes(then, today.replace(item_set=item_set))
+        )
         if any(change.key == "pin" for change in changes) and self.added_items(stored) == 0:
             return [change for change in changes if change.key != "pin"]
         return changes
 
     def added_items(self, stored: StoredRound) -> int | None:
-        """Count the items that today's pin adds to the round's. None unless those are unchanged."""
+        """Count the items that today's pin adds to the round's.
+
+        Return None if one of the round's items has changed, or if the data's rows are not here.
+        """
         name, pinned = self.declared_name(stored), self.then_and_today(stored)[1].dataset
         if name is None or pinned is None or pinned.sha256 is None or stored.seal_problems:
             return None
@@ -102,9 +106,18 @@ class Workspace(Checkout):
                 return amendment.added_items
 
         def count() -> int | None:
-            from benchledger.ledger.used_items import count_added_items  # This loads polars.
+            from benchledger.datasets.items import load_items  # These load polars.
+            from benchledger.trials.columns import ITEM, ITEM_HASH
 
-            return count_added_items(self.root, self.config, name, stored)
+            experiment = self.config.experiments[name]
+            with suppress(BenchError):
+                used, today = (
+                    stored.items(),
+                    load_items(self.root, self.config, experiment, execute=False),
+                )
+                if today and used.join(today.table, on=[ITEM, ITEM_HASH], how="anti").is_empty():
+                    return today.table.height - used.height
+            return None
 
         return self.once(("added items", name, stored.file_hash(ITEMS)), count)
 
@@ -125,12 +138,8 @@ class Workspace(Checkout):
             experiments = self.config.experiments
         except InputError:
             return {}  # Whatever needs bench.yaml reports it.
-        return {
-            former: name
-            for name, experiment in experiments.items()
-            for former in experiment.was
-            if former not in experiments
-        }
+        pairs = ((former, name) for name, each in experiments.items() for former in each.was)
+        return {former: name for former, name in pairs if former not in experiments}
 
     def round_named(self, name: str) -> StoredRound:
         """Find a round by its id, or an experiment's latest sealed round."""
@@ -139,18 +148,10 @@ class Workspace(Checkout):
             return self.ledger.latest(name) or (sealed or rounds)[-1]
         if name in self.config.experiments:
             verb = "run" if self.config.experiments[name].is_runnable else "import"
-            raise InputError(
-                f"{name} has no round yet.",
-                f"Record one with `bench {verb} {name}`.",
-                code="no-round",
-            )
-        try:
-            return self.ledger.find_round(name)
-        except InputError:
-            known = [*self.config.experiments, *self.ledger.rounds]
-            raise InputError(
-                f"There is no experiment or round {name!r}.",
-                suggest(name, known),
-                code="no-such-round",
-                name=name,
-            ) from None
+            remedy = f"Record one with `bench {verb} {name}`."
+            raise InputError(f"{name} has no round yet.", remedy, code="no-round", name=name)
+        if len(matches := rounds_matching(name, self.ledger.rounds)) == 1:
+            return self.ledger.rounds[matches[0]]
+        message = f"There is no experiment or round {name!r}."
+        remedy = suggest(name, [*self.config.experiments, *self.ledger.rounds])
+        raise InputError(message, remedy, code="no-such-round", name=name)

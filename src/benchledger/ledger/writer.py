@@ -15,12 +15,12 @@ from benchledger.core.errors import CheckError
 from benchledger.core.files import TEMPORARY_SUFFIX, write_atomically
 from benchledger.ledger.format import encode
 from benchledger.ledger.records import Analysis, Seal
-from benchledger.ledger.round import Round, Run
+from benchledger.ledger.round import Round, Run, trial_columns
 from benchledger.ledger.schema_check import results_problems, run_problems
 from benchledger.ledger.stored import ITEMS, PLAN, RESULTS, RUN, SEAL, TRIALS, StoredRound
 from benchledger.ledger.tables import encode_table, in_ledger_order
 from benchledger.plans.plan import Plan
-from benchledger.trials.columns import item_dtypes, trial_dtypes
+from benchledger.trials.columns import item_dtypes
 
 
 class RoundWriter:
@@ -29,11 +29,8 @@ class RoundWriter:
     def __init__(self, stored: StoredRound) -> None:
         """Continue writing an interrupted round."""
         if stored.is_sealed:
-            raise CheckError(
-                f"{stored.id} is sealed, and the ledger only grows.",
-                code="round-sealed",
-                round=stored.id,
-            )
+            message = f"{stored.id} is sealed, and the ledger only grows."
+            raise CheckError(message, code="round-sealed", round=stored.id)
         self.stored = stored
 
     @classmethod
@@ -53,14 +50,10 @@ class RoundWriter:
         plan = self.stored.plan
         if run.record.position > len(plan.schedule):
             plan = plan.with_confirming_run(run.record.arm, run.record.step)
-        experiment, planned = plan.declaration, plan.schedule[run.record.position - 1]
-        trials = in_ledger_order(
-            run.trials, trial_dtypes(experiment.number_columns, experiment.kept_tags)
-        )
+        planned = plan.schedule[run.record.position - 1]
+        trials = in_ledger_order(run.trials, trial_columns(plan.declaration))
         if problems := run_problems(plan, [Run(run.record, trials)], self.stored.name_of):
-            raise CheckError(
-                problems, "The run fails its schema, so it was not recorded.", code="fails-schema"
-            )
+            raise CheckError(problems, "The run was not recorded.", code="fails-schema")
         with _appearing_whole(self.stored.folder / planned.folder) as folder:
             write_atomically(folder / TRIALS, encode_table(trials))
             write_atomically(folder / RUN, encode(run.record))
@@ -69,11 +62,7 @@ class RoundWriter:
     def seal(self, analysis: Analysis) -> StoredRound:
         stored = self.stored
         if problems := results_problems(stored.plan, analysis.results, stored.name_of):
-            raise CheckError(
-                problems,
-                "The results fail their schema, so the round is not sealed.",
-                code="fails-schema",
-            )
+            raise CheckError(problems, "The round was not sealed.", code="fails-schema")
         for leftover in list(stored.folder.glob(f".*{TEMPORARY_SUFFIX}")):
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
         write_atomically(stored.folder / RESULTS, encode(analysis))
@@ -106,6 +95,7 @@ def _items_csv(plan: Plan, items: pl.DataFrame) -> bytes:
 
 @contextmanager
 def _appearing_whole(target: Path) -> Iterator[Path]:
+    """Yield a temporary folder, and rename it to `target` once it is filled."""
     staging = target.with_name(f".{target.name}.{secrets.token_hex(4)}{TEMPORARY_SUFFIX}")
     staging.mkdir(parents=True)
     try:

@@ -125,7 +125,7 @@ def test_drift_in_a_side_metric_is_kept_in_proportion(lab):
     [drift] = [c for c in lab.results()["ms/new/old"]["caveats"] if c["rule"] == "drift"]
     assert drift["severity"] == "note"
     lab.finding({"cost": (round_id, "cost/new/old")})
-    assert "only the results on cost" in lab.gate().says("drift")
+    assert "leave its results out" in lab.gate().says("drift")
 
 
 def test_one_variable_catches_an_alias_that_moved(lab):

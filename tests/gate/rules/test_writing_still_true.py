@@ -185,6 +185,12 @@ def test_the_qualifier_may_be_wrapped_and_emphasised(desk):
     assert desk.objections() == {}
 
 
+def test_a_bound_qualifier_in_older_words_is_stale_but_not_missing(desk):
+    desk.write("README.md", f"{DELTA} <!-- bench lookup/gain.qualifier -->Old.<!-- /bench -->")
+    assert desk.objections("qualifier") == {}
+    assert ("README.md", "block") in desk.objections("numbers")
+
+
 def test_a_locked_setting_blocks_when_it_changes_until_a_decision_supersedes_it(desk):
     desk.write("config.toml", "[search]\npool = 20\nunlocked = 1")
     desk.decision("pool", f"status: accepted\nfindings: [lookup]\n{LOCK}")

@@ -1,11 +1,8 @@
-"""The rules that ask: was it a fair comparison?"""
+"""Defines the rules that check that the arms were measured under the same conditions."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from itertools import groupby
 
 from benchledger.core import numbers
-from benchledger.core.numbers import counted
 from benchledger.core.rule_ids import RuleId
 from benchledger.gate.rule import (
     Case,
@@ -13,290 +10,208 @@ from benchledger.gate.rule import (
     Group,
     Remark,
     Remarks,
-    Rule,
-    from_caveats,
+    block,
     notes,
     objections,
+    passed,
+    warning,
 )
 from benchledger.ledger.records import RunRecord
 
+FAIR = Group("Was it a fair comparison?")
 
-def _assure_still(cited: CitedResult) -> str:
+
+@FAIR.caveat_rule(
+    summary="Blocks when readings of the system's state differ, or a `zero` key is not 0. Where "
+    "arms have a `setup`, readings are compared within each arm. Warns when the state was not "
+    "probed, unless the plan says `state: none`.",
+    why="If a background job keeps filling a store, the arm that runs later finds more in it, and "
+    "the order of the runs looks like a gain.",
+    remedy="If the state moved, stop whatever writes to the system, let it settle, and run again. "
+    "If the state is unknown, declare a `state` probe (for an import, `--state FILE`), or "
+    "`state: none`.",
+    waivable=False,
+)
+def still(cited: CitedResult) -> str:
     experiment = cited.stored.plan.declaration
     if experiment.state == "none":
         return "The plan declares that the system has no state."
     return f"Every reading of the state agrees{' within its arm' if experiment.has_setup else ''}."
 
 
-STILL = Rule(
-    id=RuleId.STILL,
-    group=Group.FAIR,
-    summary="Blocks when readings of the state differ (within an arm, where arms have a "
-    "`setup`), or a `zero` key is not 0. Warns when the state was not probed, "
-    "unless the plan says `state: none`.",
-    why="A background job kept filling a memory store during a benchmark. The arm that "
-    "ran later saw more, and run order was published as a gain.",
-    remedy="If it moved, let the system drain, stop what writes to it, and run again. If that is"
-    " unknown, declare a `state` probe (for imports, `--state FILE`), or `state: none`.",
-    waivable=False,
-    on_evidence=from_caveats(RuleId.STILL, _assure_still),
+@FAIR.caveat_rule(
+    summary="Blocks when the baseline did not run both before and after the other arm, and the "
+    "arms neither alternated nor ran together. An imported round only warns. The rule does not "
+    "apply to one arm's own score.",
+    why="With one run of each arm, whatever changes over time looks like an effect of the arm that "
+    "ran last.",
+    remedy="Run the baseline again after the other arms, which is the default `order`, or use "
+    "`order: interleaved`.",
 )
-
-
-def _assure_order_control(cited: CitedResult) -> str | None:
+def order_control(cited: CitedResult) -> str | None:
+    plan = cited.stored.plan
     if cited.result.baseline is None:
         return None
-    plan = cited.stored.plan
     if any(run.batched for run in plan.schedule):
         return "The arms took turns over ten batches of items."
     if isinstance(plan.declaration.order, str):
         return f"The arms ran {plan.declaration.order}."
-    return f"The runs went {', '.join(run.arm for run in plan.schedule)}."
+    return f"The order of the runs was {', '.join(run.arm for run in plan.schedule)}."
 
 
-ORDER_CONTROL = Rule(
-    id=RuleId.ORDER_CONTROL,
-    group=Group.FAIR,
-    summary="Blocks when the baseline did not run both before and after the arm, and the "
-    "arms neither alternated nor ran together. Imported rounds warn. Levels are "
-    "exempt.",
-    why="With one run of each arm, whatever changes over time looks like an effect of "
-    "the arm that ran last.",
-    remedy="Run the baseline again after the other arms, which is the default `order`, or "
-    "use `order: interleaved`.",
-    on_evidence=from_caveats(RuleId.ORDER_CONTROL, _assure_order_control),
-)
-
-
-_AFTER_LESSER_DRIFT = (
-    "The round stands, and its noise floor includes this drift. If it recurs, look for what "
-    "changes between runs, or use `order: interleaved`."
-)
-
-
-def _check_drift(case: Case) -> Remarks:
-    for cited in case.evidence:
-        metric = cited.result.metric
-        for remark in objections(cited, RuleId.DRIFT):
-            if remark.outcome == "warn":
-                yield replace(remark, remedy=_AFTER_LESSER_DRIFT)
-            elif metric != next(iter(cited.stored.plan.declaration.metrics)):
-                remedy = f"This spoils only the results on {metric}. Leave them out, or run again."
-                yield replace(remark, remedy=remedy)
-            else:
-                yield remark
-        if (z := cited.result.drift_z) is not None:
-            steady = f"The baseline's {cited.result.metric} held steady (z {z:+.1f})."
-            yield Remark("pass", notes(cited, RuleId.DRIFT) or steady)
-
-
-DRIFT = Rule(
-    id=RuleId.DRIFT,
-    group=Group.FAIR,
-    summary="Blocks when the baseline's items moved one way between its first and last run "
-    "(z beyond 3), by enough to explain the result. Lesser drift warns, unless chance "
-    "explains it among the round's metrics. A timing never blocks. It warns from 10%, unless it "
-    "is a side metric with no claim and no change. The rule needs no probe; where the baseline "
-    "ran once, `order-control` speaks instead.",
-    why="A system that nobody thought to probe kept indexing during a benchmark, so each run "
-    "scored higher than the one before it, whatever its arm.",
-    remedy="Find what changed between the runs, withdraw the round, and run again once the"
-    " system is at rest.",
+@FAIR.rule(
+    summary="Blocks when the baseline's scores moved one way between its first and last run (z "
+    "beyond 3), by enough to explain the result. Smaller drift warns, unless chance would explain "
+    "it given the number of metrics. A timing never blocks: it warns from 10%, unless it is a side "
+    "metric with no claim and no change. The rule needs no probe, but does need two baseline runs.",
+    why="If a system keeps indexing during a benchmark, each run scores higher than the last, "
+    "whatever its arm.",
+    remedy="Find what changed between the runs, withdraw the round, and run again once the system "
+    "is at rest. If only a side metric drifted, you can instead leave its results out.",
     waivable=False,
-    on_evidence=_check_drift,
 )
+def drift(case: Case) -> Remarks:
+    if_small = (
+        "The round stands, and its noise floor includes this drift. If it recurs, look for what "
+        "changes between runs, or use `order: interleaved`."
+    )
+    for result in (cited.result for cited in case.evidence):
+        yield from objections(result, RuleId.DRIFT, if_small)
+        if result.drift_z is not None:
+            steady = f"The baseline's {result.metric} held steady (z {result.drift_z:+.1f})."
+            yield passed(notes(result, RuleId.DRIFT) or steady)
 
 
-def _assure_one_variable(cited: CitedResult) -> str:
+@FAIR.caveat_rule(
+    summary="Blocks when the compared runs differ in their judge, in an item's content, in a "
+    "condition that their files record (such as a limit or the machine), or in a model or setting "
+    "that the plan does not vary. Warns when an arm changes several params at once.",
+    why="Two judges can give the same answers very different scores, so a second difference "
+    "between the arms may be the real cause of a result.",
+    remedy="Run every arm under one judge, instrument and time limit, and change one thing in each "
+    "arm. To compare models, give each arm its own `model`. To compare a condition, name it in "
+    "each arm's `params`.",
+)
+def one_variable(cited: CitedResult) -> str:
     return "No run reports a different judge, item content, condition or unplanned model."
 
 
-ONE_VARIABLE = Rule(
-    id=RuleId.ONE_VARIABLE,
-    group=Group.FAIR,
-    summary="Blocks when the compared runs differ in judge, in an item's content or in any "
-    "condition that their files record, such as a scorer's options, a limit or the machine; or "
-    "in a model or a setting that the plan does not vary. Warns when an arm changes several "
-    "params at once.",
-    why="The same answers earned very different scores from two judges, and a tightened"
-    " verifier made old scores incomparable.",
-    remedy="Run every arm under one judge, instrument and time limit, and change one thing"
-    " per arm. To compare models, give each arm its own `model`; to compare a condition, "
-    "name it in each arm's `params`.",
-    on_evidence=from_caveats(RuleId.ONE_VARIABLE, _assure_one_variable),
+@FAIR.rule(
+    summary="Blocks when imported runs are more than `gate.max_gap` hours apart, or come from "
+    "different versions of the harness. Warns when their times are unknown, and when a round was "
+    "resumed after such a gap. For this reason, a `bench compare` of two rounds cannot be "
+    "published.",
+    why="A baseline from an earlier week may score differently today, if the harness has changed.",
+    remedy="Run the baseline again beside the other arm, with one version of the harness.",
 )
+def same_round(case: Case) -> Remarks:
+    for cited in (cited for cited in case.evidence if cited.result.baseline is not None):
+        yield from objections(cited.result, RuleId.SAME_ROUND)
+        stored, most_hours = cited.stored, case.workspace.config.gate.max_gap
+        # A pool's differences are taken within each of its sources.
+        for _, planned in groupby(stored.plan.schedule, lambda run: run.source):
+            runs = [stored.run_record(run) for run in planned if run.arm in cited.result.arms]
+            yield _gap(runs, most_hours, is_import=stored.plan.origin != "run")
 
 
-def _check_same_round(case: Case) -> Remarks:
-    for cited in case.evidence:
-        if cited.result.baseline is not None:
-            yield from objections(cited, RuleId.SAME_ROUND)
-            # A pool's differences are taken within each source.
-            for _, runs in groupby(cited.stored.plan.schedule, lambda run: run.source):
-                yield _gap(
-                    cited, map(cited.stored.run_record, runs), case.workspace.config.gate.max_gap
-                )
-
-
-def _gap(cited: CitedResult, records: Iterable[RunRecord], most_hours: float) -> Remark:
-    runs = [run for run in records if run.arm in cited.result.arms]
-    is_import = cited.stored.plan.origin != "run"
+def _gap(runs: list[RunRecord], most_hours: float, *, is_import: bool) -> Remark:
     if not is_import and not any(run.resumed for run in runs):
-        return Remark("pass", "The arms ran at about the same time.")
-    starts = [moment for run in runs if (moment := run.started or run.finished)]
-    ends = [moment for run in runs if (moment := run.finished or run.started)]
+        return passed("The arms ran at about the same time.")
+    starts = [moment.timestamp() for run in runs if (moment := run.started or run.finished)]
+    ends = [moment.timestamp() for run in runs if (moment := run.finished or run.started)]
     if len(starts) < len(runs):
         remedy = "Make sure that the baseline is not an old one, or record with `bench run`."
-        return Remark("warn", "The files do not say when each run took place.", remedy)
-    hours = max(0.0, max(t.timestamp() for t in starts) - min(t.timestamp() for t in ends)) / 3600
-    gap = f"The runs lie {numbers.plain(round(hours, 1))} hours apart"
+        return warning("times-unknown", "The files do not say when each run took place.", remedy)
+    hours = max(0.0, max(starts) - min(ends)) / 3600
+    gap = f"The runs are {numbers.plain(round(hours, 1))} hours apart"
     if hours <= most_hours:
-        return Remark("pass", f"{gap}.")
+        return passed(f"{gap}.")
     message = f"{gap}, and `gate.max_gap` allows {numbers.plain(most_hours)}."
-    return Remark("block" if is_import else "warn", message)
+    return Remark("block" if is_import else "warn", "runs-far-apart", message)
 
 
-SAME_ROUND = Rule(
-    id=RuleId.SAME_ROUND,
-    group=Group.FAIR,
-    summary="Blocks when imported runs lie further apart than `gate.max_gap` hours, or come"
-    " from different versions of the harness. Warns when their times are unknown, "
-    "and when a round was resumed after such a gap. `bench compare` of two rounds always "
-    "carries it, and cannot be published.",
-    why="A baseline kept from an earlier week had sunk by several tasks when it was run"
-    " again, because the harness had changed.",
-    remedy="Run the baseline again beside the arm, with one version of the harness.",
-    on_evidence=_check_same_round,
+@FAIR.caveat_rule(
+    summary="Blocks when trials are marked as cached, when one imported file was given as two "
+    "runs, or when only failed items were attempted again. Warns when two imported files have the "
+    "same bytes, and when two arms are identical in every value.",
+    why="Rerunning only the failures lifts any score, and a cache that replays one answer makes "
+    "every repeat agree.",
+    remedy="Turn the cache off, and give every item the same number of attempts. If arms are "
+    "identical, check that the command uses its `params`.",
 )
-
-
-def _assure_fresh(cited: CitedResult) -> str:
+def fresh(cited: CitedResult) -> str:
     return "No trial is marked cached, no file counts twice, and no failure got extra attempts."
 
 
-FRESH = Rule(
-    id=RuleId.FRESH,
-    group=Group.FAIR,
-    summary="Blocks when trials are marked cached, one imported file was given as two runs,"
-    " or only failed items were attempted again. Warns when two imported files have the same "
-    "bytes, or two arms are identical on every value.",
-    why="Rerunning only the failures lifts any score, and a cache that replays one "
-    "answer makes every repeat agree.",
-    remedy="Turn the cache off, and give every item the same number of attempts. Where arms"
-    " are identical, check that the command uses its `params`.",
-    on_evidence=from_caveats(RuleId.FRESH, _assure_fresh),
+@FAIR.rule(
+    summary="Blocks when an arm that `gate.require_arms` lists did not run, or when a `reference` "
+    "arm is used as the baseline of a comparison.",
+    why="A tool looks fast if its strongest rival is left out, and a reference that nobody could "
+    "deploy is no baseline.",
+    remedy="Add the missing arm and run again, and compare with an arm that is not a reference.",
 )
-
-
-def _check_comparators(case: Case) -> Remarks:
+def comparators(case: Case) -> Remarks:
     required = case.workspace.config.gate.require_arms
     for stored in case.rounds if required else ():
-        ran = dict.fromkeys(run.arm for run in stored.run_records() if run.status == "ok")
-        if absent := [arm for arm in required if arm not in ran]:
-            found = f"{stored.id} ran {', '.join(ran) or 'no arm'}"
-            yield Remark("block", f"{found}; `gate.require_arms` also needs {', '.join(absent)}.")
+        ran = {run.arm for run in stored.run_records() if run.status == "ok"}
+        if absent := ", ".join(arm for arm in required if arm not in ran):
+            message = f"{stored.id} did not run {absent}, which `gate.require_arms` lists."
+            yield block("required-arm-absent", message)
         else:
-            yield Remark("pass", f"The required arms ran: {', '.join(required)}.")
+            yield passed(f"The required arms ran: {', '.join(required)}.")
     for cited in case.evidence:
-        yield from objections(cited, RuleId.COMPARATORS)
+        yield from objections(cited.result, RuleId.COMPARATORS)
         if cited.result.baseline:
-            yield Remark("pass", f"The control, {cited.result.baseline}, is not a reference arm.")
+            yield passed(f"The baseline, {cited.result.baseline}, is not a reference arm.")
 
 
-COMPARATORS = Rule(
-    id=RuleId.COMPARATORS,
-    group=Group.FAIR,
-    summary="Blocks when an arm listed in `gate.require_arms` did not run, or a `reference`"
-    " arm is used as the control.",
-    why="A tool looked fast beside an untuned rival, and a ceiling that nobody could "
-    "deploy was read as the baseline.",
-    remedy="Add the missing arm and run again, and compare with an arm that is not a reference.",
-    on_evidence=_check_comparators,
+@FAIR.rule(
+    summary="Blocks when a result averages or compares across a tag that `never_pool` lists, "
+    "unless the finding explains that under `asymmetry`. Warns when no trial has the tag.",
+    why="An average of runs over a network and runs on a local disk describes neither.",
+    remedy="Cite one slice, such as `METRIC/ARM/BASELINE[TAG=VALUE]`, or say how the conditions "
+    "differ under `asymmetry` in the finding.",
 )
-
-
-def _check_no_pooling(case: Case) -> Remarks:
-    stated = case.finding and case.finding.asymmetry
-    for cited in (cited for cited in case.evidence if not cited.is_implied):
-        for objection in objections(cited, RuleId.NO_POOLING):
+def no_pooling(case: Case) -> Remarks:
+    asymmetry = case.finding and case.finding.asymmetry
+    for cited in case.stated():
+        for objection in objections(cited.result, RuleId.NO_POOLING):
             message = f"{cited.result.id}: {objection.message}"
-            if stated:
-                yield Remark("pass", f"{message} The finding states the asymmetry: {stated}")
+            if asymmetry:
+                yield passed(f"{message} The finding states the asymmetry: {asymmetry}")
             else:
-                yield Remark(objection.outcome, message)
-        if not stated and (tags := cited.stored.plan.declaration.never_pool):
-            yield Remark("pass", f"{cited.result.id} keeps to one {' and one '.join(tags)}.")
+                yield Remark(objection.outcome, objection.code, message)
+        if not asymmetry and (tags := cited.stored.plan.declaration.never_pool):
+            yield passed(f"{cited.result.id} keeps to one {' and one '.join(tags)}.")
 
 
-NO_POOLING = Rule(
-    id=RuleId.NO_POOLING,
-    group=Group.FAIR,
-    summary="Blocks when a result averages or compares across a tag listed in `never_pool`,"
-    " unless the finding states the asymmetry. Warns when no trial has the tag.",
-    why="Runs over a network and runs on a local disk were folded into one figure that "
-    "described neither.",
-    remedy="Cite one slice, such as `METRIC/ARM/BASELINE[TAG=VALUE]`, or say how the "
-    "conditions differ under `asymmetry` in the finding.",
-    on_evidence=_check_no_pooling,
-)
-
-
-def _assure_calibrated(cited: CitedResult) -> str | None:
-    return notes(cited, RuleId.CALIBRATED) or None
-
-
-CALIBRATED = Rule(
-    id=RuleId.CALIBRATED,
-    group=Group.FAIR,
-    summary="Blocks when a metric marked `estimated` has no calibration factor for an arm. "
-    "The factors are shown with the result, and replace the estimate where they "
-    "change a sign or the order of the arms. Warns when they change only the "
-    "verdict.",
-    why="Tokens guessed from character counts were off by a different factor for each arm.",
-    remedy="Measure a sample of each arm exactly, put the factors in a file, and name it "
+@FAIR.caveat_rule(
+    summary="Blocks when a metric that is marked `estimated` has no calibration factor for an arm. "
+    "The factors are shown with the result. If they change a sign or the order of the arms, the "
+    "calibrated value replaces the estimate. Warns when they change only the verdict.",
+    why="Token counts that are guessed from characters are off by a different factor in each arm.",
+    remedy="Measure a sample of each arm exactly, put the factors in a file, and name that file "
     "under the metric's `calibration`.",
-    on_evidence=from_caveats(RuleId.CALIBRATED, _assure_calibrated),
 )
+def calibrated(cited: CitedResult) -> str:
+    return notes(cited.result, RuleId.CALIBRATED)
 
 
-def _check_judge(case: Case) -> Remarks:
-    for cited in case.evidence:
-        yield from objections(cited, RuleId.JUDGE)
-        found, audit = notes(cited, RuleId.JUDGE), cited.result.audit
-        if audit is None:
-            yield from [Remark("pass", found)] if found else []
-            continue
-        labels = counted(sum(arm.labels for arm in audit.arms.values()), "label")
-        found = found or "They do not show that the judge moves it."
-        if audit.uncorrected:
-            found += f" They give no correction: {audit.uncorrected}."
-        yield Remark("pass", f"{cited.result.id} was audited with {labels}. {found}")
-
-
-JUDGE = Rule(
-    id=RuleId.JUDGE,
-    group=Group.FAIR,
-    summary="Blocks when labels show that the judge moves the difference, and the verdict does not "
-    "hold without that favour. Any labels count, also those of another round with the same judge "
-    "and arms. Warns when only one arm has labels, or the judge has changed since and has no "
-    "audit. A wide corrected interval alone blocks nothing, and nor does the lack of an audit.",
-    why="A judge passed more wrong answers of the wordier arm, and its taste was published as a "
-    "gain.",
-    remedy="Improve the judge and `bench regrade`: the labels carry over. If the difference "
-    "may still hold, label a random sample of this round, or a larger one: `bench audit sample`.",
-    on_evidence=_check_judge,
+@FAIR.caveat_rule(
+    summary="Blocks when trusted labels show that the judge favours one arm, and the verdict does "
+    "not hold without that favour. Labels of another round with the same judge and arms count too. "
+    "Warns when only one arm has labels, and when the judge has changed and the new one has no "
+    "audit. Neither a wide corrected interval nor the lack of an audit blocks.",
+    why="A judge that passes more of the wordier arm's wrong answers makes that arm look better.",
+    remedy="Improve the judge and run `bench regrade`. The labels carry over. If the difference "
+    "may still hold, label a larger random sample of this round: `bench audit sample`.",
 )
-
-
-RULES = (
-    STILL,
-    ORDER_CONTROL,
-    DRIFT,
-    ONE_VARIABLE,
-    SAME_ROUND,
-    FRESH,
-    COMPARATORS,
-    NO_POOLING,
-    CALIBRATED,
-    JUDGE,
-)
+def judge(cited: CitedResult) -> str:
+    found, audit = notes(cited.result, RuleId.JUDGE), cited.result.audit
+    if audit is None:
+        return found
+    labels = numbers.counted(sum(arm.labels for arm in audit.arms.values()), "label")
+    found = found or "They do not show that the judge moves the result."
+    if audit.uncorrected:
+        found += f" They give no correction: {audit.uncorrected}."
+    return f"{cited.result.id} was audited with {labels}. {found}"

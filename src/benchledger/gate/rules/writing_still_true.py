@@ -1,10 +1,7 @@
-"""The rules that ask: is the writing still true?"""
+"""Defines the rules that check that findings, decisions and bound numbers are still up to date."""
 
-from typing import Literal
-
-from benchledger.core.errors import BenchError, InputError
+from benchledger.core.errors import InputError
 from benchledger.core.numbers import counted
-from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
 from benchledger.documents.bindings import Binding, bindings_in
 from benchledger.documents.library import Library
@@ -12,205 +9,170 @@ from benchledger.documents.locks import same_value, setting, shown
 from benchledger.documents.lookups import Figure, one_line, split_prose
 from benchledger.documents.markers import read_listed
 from benchledger.documents.outdated import outdatings
-from benchledger.documents.records import Decision, Finding, Lock
+from benchledger.documents.records import Decision, Finding
 from benchledger.documents.standing import lapse_of
 from benchledger.documents.sync import LIST_IT, unlisted_files
 from benchledger.documents.typed_figures import typed_figures
-from benchledger.gate.rule import Case, GatePass, Group, Remark, Remarks, Rule
+from benchledger.gate.rule import Case, GatePass, Group, Remark, Remarks, block, passed, warning
 from benchledger.plans.file_sets import unfetched
 
+TRUE = Group("Is the writing still true?")
 
-def _check_current(case: Case) -> Remarks:
-    for stored in (*case.rounds, *case.broken_rounds):
-        results = [cited.result.id for cited in case.evidence_from(stored) if not cited.is_implied]
-        changes = outdatings(case.workspace, stored, results)
-        line = next((cited.line for cited in case.evidence_from(stored)), None)
-        path = case.finding.path if case.finding else None
-        declared = stored.plan.declaration if changes and stored in case.rounds else None
-        absent = declared and unfetched(case.workspace, [*declared.code, *declared.instrument])
-        for change in changes:
-            outcome: Literal["block", "warn"] = "block" if change.blocks else "warn"
-            remedy = change.remedy
-            if absent and change.effect != "withdrawn":
-                remedy = f"{absent.problems[0]} {absent.remedy} If this remains: {remedy}"
-            yield Remark(outcome, f"{change.message}.", remedy, path, line)
-        if not changes and stored in case.rounds:
-            message = f"{stored.id} is not withdrawn, and no change since bears on what is cited."
-            yield Remark("pass", message)
+_IN_PROSE = "Look it up with `{{ NAME }}`, or list somebody else's figure under `quoted`."
+_IN_A_FILE = "Bind it with `<!-- bench FINDING/NAME.FIELD --><!-- /bench -->` and run `bench sync`."
+_SUPERSEDE = "write a decision that supersedes this one (`bench new decision SLUG`)."
 
 
-CURRENT = Rule(
-    id=RuleId.CURRENT,
-    group=Group.TRUE,
-    summary="Blocks when a current finding cites a withdrawn round, or one whose instrument, "
-    "judge, items or choice of items have changed since, unless an amendment says that the new "
-    "instrument is equivalent; and when a corrected direction reverses a cited verdict. Warns when "
-    "items were added, the code, a model or a param has changed, or today's analysis or contract "
-    "would make "
-    "something else of the round.",
-    why="Figures that had been superseded stayed on the page, and went on being quoted.",
+@TRUE.rule(
+    summary="Blocks when a current finding cites a withdrawn round, or a round whose instrument, "
+    "judge or items have changed since, unless an amendment declares the change equivalent. Also "
+    "blocks when a metric's corrected direction reverses a cited verdict. Warns when items were "
+    "added, when the code, a model or a param has changed, and when today's analysis or contract "
+    "would give another result.",
+    why="A figure that stays on the page after it is superseded goes on being quoted.",
     remedy="Record a new round and cite it, or give the finding the status `historical`, "
     "`superseded` or `withdrawn`.",
     waivable=False,
-    on_evidence=_check_current,
 )
+def current(case: Case) -> Remarks:
+    for stored in (*case.rounds, *case.broken_rounds):
+        stated = case.stated(stored)
+        for change in outdatings(case.workspace, stored, [cited.result.id for cited in stated]):
+            remedy, line = change.remedy, stated[0].line if stated else None
+            if change.effect != "withdrawn":
+                declared = stored.plan.declaration
+                if absent := unfetched(case.workspace, [*declared.code, *declared.instrument]):
+                    remedy = f"{absent.problems[0]} {absent.remedy} If this remains: {remedy}"
+            code = f"round-{change.effect}" if change.blocks else "changed-since"
+            yield (block if change.blocks else warning)(
+                code, f"{change.message}.", remedy, line=line
+            )
+        if stored in case.rounds:
+            yield passed(
+                f"{stored.id} is not withdrawn, and no later change affects what is cited."
+            )
 
 
-_NOT_A_RESULT = "If it is not a result, put it in backticks."
-_IN_PROSE = (
-    "Look it up in the prose with `{{ NAME }}`, or list somebody else's figure under a "
-    f"finding's `quoted`. {_NOT_A_RESULT}"
+@TRUE.rule(
+    summary="Blocks when a bound number is stale, cannot be resolved, or comes from a finding that "
+    "is blocked or not current, and when a look-up in a finding or a decision cannot be resolved. "
+    "Warns about bound numbers in a file that `gate.files` does not list, and about figures that "
+    "were typed by hand and look like results.",
+    why="A number that is copied by hand may be mistyped, and is not updated with its result.",
+    remedy="Run `bench sync`, and replace typed results with look-ups or bound numbers.",
 )
-_IN_A_FILE = (
-    "Bind it with `<!-- bench FINDING/NAME.FIELD --><!-- /bench -->` and run `bench sync`. "
-    f"{_NOT_A_RESULT}"
-)
-
-
-def _of_finding(case: Case) -> Remarks:
+def numbers(case: Case) -> Remarks:
     if case.finding:
-        yield from _of_document(case.gate, case.finding)
-        if summary := case.finding.summary_as_body():
-            yield from _of_document(case.gate, summary)
+        for document in filter(None, (case.finding, case.finding.summary_as_body())):
+            yield from _check_prose(case, document)
 
 
-def _of_document(gate: GatePass, document: Finding | Decision) -> Remarks:
+@numbers.also("decision")
+def _check_prose(gate: Case | GatePass, document: Finding | Decision) -> Remarks:
     try:
-        pieces = split_prose(gate.library, document)
+        figures = sum(isinstance(piece, Figure) for piece in split_prose(gate.library, document))
+        yield passed(f"{counted(figures, 'look-up')} resolved; no typed result found.")
     except InputError as error:
-        # A page cannot be written around a missing number, whatever reason is given.
-        for problem in error.problems:
-            remedy = "Correct the look-up."
-            yield Remark("block", problem.cause, remedy, problem.file, problem.line, waivable=False)
-    else:
-        figures = sum(isinstance(piece, Figure) for piece in pieces)
-        yield Remark("pass", f"{counted(figures, 'look-up')} resolved; no typed result found.")
+        # No waiver helps, since a page cannot be written around a missing number.
+        for p in error.problems:
+            yield block(error.code, p.cause, "Correct the look-up.", p.file, p.line, waivable=False)
     title_line = document.lines[("title",)]
     yield from _typed(gate, document.title, document.path, title_line, _IN_PROSE)
     yield from _typed(gate, document.body, document.path, document.body_line, _IN_PROSE)
     if "{{" in document.title:
-        message = "The title holds a look-up, which only the prose resolves."
-        yield Remark("warn", message, "Move it to the prose.", document.path, title_line)
+        message = "The title has a look-up, but look-ups work only in the prose."
+        yield warning("look-up-in-title", message, "Move it to the prose.", line=title_line)
 
 
-def _of_file(gate: GatePass, name: str) -> Remarks:
+@numbers.also("file")
+def _check_file(gate: GatePass, name: str) -> Remarks:
     file = read_listed(gate.workspace.root, name)
     try:
         bindings = bindings_in(gate.library, file, gate.blocked.__contains__)
     except InputError as error:
-        for problem in error.problems:
-            yield Remark("block", problem.cause, error.remedy, name, problem.line)
+        yield from (block(error.code, p.cause, error.remedy, name, p.line) for p in error.problems)
         return
-    # One cause is said once, however many numbers it reaches.
-    alike: dict[str | int, list[Binding]] = {}
+    # One cause is reported once, however many numbers it affects.
+    alike: dict[object, list[Binding]] = {}
     for binding in (b for b in bindings if b.error or b.is_stale):
-        cause = binding.withheld or _cause(binding.error) or binding.marker.start
-        alike.setdefault(cause, []).append(binding)
-    yield from (_objection(name, *group) for group in alike.values())
+        cause = binding.withheld or (binding.error and binding.error.problems)
+        alike.setdefault(cause or binding.marker.start, []).append(binding)
+    yield from (_objection(*group) for group in alike.values())
     yield from _typed(gate, file.text, name, 1, _IN_A_FILE)
     if bindings:
-        yield Remark("pass", f"{counted(len(bindings), 'bound number')} up to date.")
+        yield passed(f"{counted(len(bindings), 'bound number')} up to date.")
 
 
-def _of_unlisted_files(gate: GatePass) -> Remarks:
+@numbers.also("ledger")
+def _check_unlisted_files(gate: GatePass) -> Remarks:
     for problem in unlisted_files(gate.library):
-        yield Remark("warn", problem.cause, LIST_IT, problem.file, problem.line)
+        yield warning("file-unlisted", problem.cause, LIST_IT, problem.file, problem.line)
 
 
-def _cause(error: BenchError | None) -> str:
-    return "; ".join(map(str, error.problems)) if error else ""
-
-
-def _objection(name: str, binding: Binding, *others: Binding) -> Remark:
-    marker, remedy = binding.marker, "Run `bench sync`."
-    if binding.error:
-        cause = _cause(binding.error)
-        remedy = binding.error.remedy or "Correct the marker, or remove it."
+def _objection(binding: Binding, *others: Binding) -> Remark:
+    marker, code, remedy = binding.marker, "number-stale", "Run `bench sync`."
+    if error := binding.error:
+        code, cause = error.code, "; ".join(map(str, error.problems))
+        remedy = error.remedy or "Correct the marker, or remove it."
     elif binding.withheld:
-        cause, remedy = f"is still shown, though {binding.withheld}.", "`bench sync` takes it out."
+        code, cause = "number-withheld", f"is still shown, though {binding.withheld}."
     elif marker.lookup is None:
         cause = "the table differs from the ledger's results."
     else:
         cause = f"shows {one_line(binding.shown)!r} where the ledger gives {binding.wanted!r}."
     if others:
         cause += f" Likewise {len(others):,} more, as far as line {others[-1].marker.line}."
-    return Remark("block", f"{marker.target}: {cause}", remedy, name, marker.line)
+    return block(code, f"{marker.target}: {cause}", remedy, line=marker.line)
 
 
-def _typed(gate: GatePass, text: str, path: str, first_line: int, remedy: str) -> Remarks:
+def _typed(gate: Case | GatePass, text: str, path: str, first_line: int, remedy: str) -> Remarks:
     experiments = gate.workspace.config.experiments.values()
     metrics = dict.fromkeys(metric for experiment in experiments for metric in experiment.metrics)
+    remedy += " If it is not a result, put it in backticks."
     for line, figures in typed_figures(text, metrics).items():
         message = f"Typed by hand, and looks like a result: {some_of(figures)}."
-        yield Remark("warn", message, remedy, path, first_line + line - 1)
+        yield warning("typed-figure", message, remedy, path, first_line + line - 1)
 
 
-NUMBERS = Rule(
-    id=RuleId.NUMBERS,
-    group=Group.TRUE,
-    summary="Blocks when a bound number is stale, cannot be resolved, or comes from a finding "
-    "that is blocked or not current, and when a look-up in a finding or a decision cannot be "
-    "resolved. Bound numbers in a file that `gate.files` does not list warn. "
-    "Hand-typed figures that look like results warn, with file and line.",
-    why="A new baseline never reached the README, and a count was copied wrongly into a report.",
-    remedy="Run `bench sync`, and replace typed results with look-ups or bound numbers.",
-    on_evidence=_of_finding,
-    on_decision=_of_document,
-    on_file=_of_file,
-    on_ledger=_of_unlisted_files,
-)
-
-
-_SUPERSEDE = "write a decision that supersedes this one (`bench new decision SLUG`)."
-
-
-def _check_decision(gate: GatePass, decision: Decision) -> Remarks:
-    if gate.library.status_of(decision) == "accepted":
-        yield from (_ground(gate.library, decision, slug) for slug in decision.findings)
-        yield from (_lock(gate, decision, lock) for lock in decision.locks)
-
-
-def _ground(library: Library, decision: Decision, slug: str) -> Remark:
-    place = decision.path, decision.lines[("findings",)]
-    remedy = f"Rest it on a current finding, or {_SUPERSEDE}"
-    if slug not in library.findings:
-        return Remark("block", f"It rests on {slug}, which cannot be read.", "Correct it.", *place)
-    finding = library.findings[slug]
-    lapse, status = lapse_of(library, finding), library.status_of(finding)
-    if lapse and lapse.withdrawn:
-        return Remark("block", f"Its grounds are gone: {lapse.reason}.", remedy, *place)
-    # Calling a finding historical, or listing its successor too, shows that someone has looked.
-    reviewed = finding.status == "historical" or any(
-        newer.slug in decision.findings for newer in library.superseded_by(finding)
-    )
-    if lapse and not reviewed:
-        remedy = f"Give {slug} the status `historical`, rest on a current finding, or {_SUPERSEDE}"
-        return Remark("warn", f"Its grounds are not current: {lapse.reason}.", remedy, *place)
-    return Remark("pass", f"It rests on {slug}, which is {status}.")
-
-
-def _lock(gate: GatePass, decision: Decision, lock: Lock) -> Remark:
-    locked = f"It locks {lock.key} in {lock.file} at {shown(lock.value, lock.key)}"
-    try:
-        found = setting(gate.workspace.root, lock)
-    except InputError as error:
-        message = f"{locked}, which cannot be checked: {error.problems[0]}"
-        return Remark("block", message, "Correct the lock or the file.", decision.path, lock.line)
-    if same_value(found, lock.value):
-        return Remark("pass", f"{locked}, which holds.")
-    message = f"{locked}, which is now {shown(found, lock.key)}."
-    return Remark("block", message, f"Restore it, or {_SUPERSEDE}", decision.path, lock.line)
-
-
-DECISION = Rule(
-    id=RuleId.DECISION,
-    group=Group.TRUE,
-    summary="Blocks when an accepted decision rests on a withdrawn finding or round, or a setting "
-    "that it `locks` has changed. Warns when a finding under it is not current.",
-    why="A default was chosen by an ablation, and later changed with no record of why.",
+@TRUE.rule(
+    on="decision",
+    summary="Blocks when an accepted decision rests on a withdrawn finding or round, or when a "
+    "setting that it `locks` has changed. Warns when a finding that it rests on is not current.",
+    why="A default that was chosen by an experiment can be changed later with no record of why.",
     remedy=f"Restore the setting, or {_SUPERSEDE}",
-    on_decision=_check_decision,
 )
+def decision(gate: GatePass, record: Decision) -> Remarks:
+    if gate.library.status_of(record) != "accepted":
+        return
+    yield from (_check_ground(gate.library, record, slug) for slug in record.findings)
+    for lock in record.locks:
+        locked = f"It locks {lock.key} in {lock.file} at {shown(lock.value, lock.key)}"
+        try:
+            found = setting(gate.workspace.root, lock)
+        except InputError as error:
+            message = f"{locked}, which cannot be checked: {error.problems[0]}"
+            yield block(error.code, message, "Correct the lock or the file.", line=lock.line)
+            continue
+        if not same_value(found, lock.value):
+            message = f"{locked}, which is now {shown(found, lock.key)}."
+            yield block("lock-broken", message, line=lock.line)
+        yield passed(f"{locked}, which holds.")
 
 
-RULES = (CURRENT, NUMBERS, DECISION)
+def _check_ground(library: Library, record: Decision, slug: str) -> Remark:
+    line, remedy = record.lines[("findings",)], f"Rest it on a current finding, or {_SUPERSEDE}"
+    if (finding := library.findings.get(slug)) is None:
+        message = f"It rests on {slug}, which cannot be read."
+        return block("finding-unreadable", message, "Correct the finding.", line=line)
+    lapse = lapse_of(library, finding)
+    if lapse and lapse.withdrawn:
+        return block(
+            "grounds-withdrawn", f"Its grounds are gone: {lapse.reason}.", remedy, line=line
+        )
+    # Calling a finding historical, or listing its successor too, shows that someone has looked.
+    has_successor = any(newer.slug in record.findings for newer in library.superseded_by(finding))
+    if lapse and finding.status != "historical" and not has_successor:
+        message = f"Its grounds are not current: {lapse.reason}."
+        remedy += f" Or give {slug} the status `historical`."
+        return warning("grounds-outdated", message, remedy, line=line)
+    return passed(f"It rests on {slug}, which is {library.status_of(finding)}.")
