@@ -55,7 +55,7 @@ def test_columns_can_be_chosen_and_marked_as_coming_from_an_outcome(study):
         ("item,kind\n001,\n", "has nothing besides the items"),
         ("item,kind\n001,\x1b[32medit\n", "control character"),
         ("item,correct\n001,1\n", "already has 'correct'"),
-        ("item,a=b\n001,x\n", "cannot stand in a result's id"),
+        ("item,a=b\n001,x\n", "cannot be part of a result's id"),
         (f"item,kind\n001,{'x' * 81}\n", "a tag may have 80"),
         ("item,kind\n001,/home/me/notes.txt\n", "tags are published"),
     ],

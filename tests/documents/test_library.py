@@ -34,7 +34,7 @@ def write(tmp_path):
         ("status: current\nsupersedes: bad", 4, "circle: bad -> bad"),
         ("status: current\nquoted: {x: {value: 1}}", 4, "source: is required"),
         ("status: current\nquoted: {gain: {value: 1, source: S}}", 4, "also the name"),
-        ("status: current\ntitle: Again", 4, "stands twice"),
+        ("status: current\ntitle: Again", 4, "given twice"),
     ],
 )
 def test_a_bad_finding_is_located_and_stops_no_other(write, header, line, cause):

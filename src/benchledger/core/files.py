@@ -1,22 +1,17 @@
 """Reads users' text files, writes files atomically, and takes file locks."""
 
+import io
 import json
-import math
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from benchledger.core.errors import InputError, Problem
 
 TEMPORARY_SUFFIX = ".bench-tmp"
-
-_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-_CHUNK_BYTES = 120_000
-"""Just under the size for which the allocator asks the system for fresh pages."""
 
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) -> None:
@@ -40,42 +35,28 @@ def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) 
 
 
 def read_bytes(path: Path | str) -> bytes:
-    """Read a whole file with little overhead, since the ledger has thousands of small ones."""
-    descriptor = os.open(path, _READ_ONLY)
-    try:
-        return b"".join(iter(partial(os.read, descriptor, _CHUNK_BYTES), b""))
-    finally:
-        os.close(descriptor)
+    with io.FileIO(path) as file:
+        return file.readall()
 
 
 def decode(data: bytes) -> tuple[str, str]:
     """Decode a user's bytes, and return the text and the name of its encoding.
 
-    Line ends and any byte-order mark are kept. This never fails, because Latin-1 is the last resort
-    and fits any bytes.
+    It tries the form of Unicode that the first bytes show, then Windows-1252, then Latin-1, which
+    fits any bytes. Line ends and any byte-order mark are kept.
     """
-    from charset_normalizer import from_bytes
-
-    # A sample of one character turns off the guess at which text looks likeliest, which goes
-    # wrong on short tables. What is left takes the Unicode form that the first bytes show, or else
-    # the first encoding that fits.
-    match = from_bytes(
-        data,
-        cp_isolation=[json.detect_encoding(data).removesuffix("-sig"), "cp1252", "latin_1"],
-        steps=1,
-        chunk_size=1,
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    )[0]
-    return "\ufeff" * match.bom + str(match), match.encoding
+    unicode = json.detect_encoding(data).removesuffix("-sig")
+    if unicode in ("utf-16", "utf-32"):
+        unicode += "-le" if data.startswith(b"\xff\xfe") else "-be"
+    for encoding in (unicode, "cp1252"):
+        with suppress(UnicodeDecodeError):
+            return data.decode(encoding), encoding
+    return data.decode("latin-1"), "latin-1"
 
 
 def encode_like(original: bytes, text: str) -> bytes:
     """Encode `text` with the same encoding and byte order as `original`."""
-    before, encoding = decode(original)
-    if encoding in ("utf_16", "utf_32"):
-        encoding += "_le" if before.encode(f"{encoding}_le") == original else "_be"
-    return text.encode(encoding, "xmlcharrefreplace")
+    return text.encode(decode(original)[1], "xmlcharrefreplace")
 
 
 def read_text(path: Path, name: str, remedy: str = "") -> str:
@@ -83,9 +64,8 @@ def read_text(path: Path, name: str, remedy: str = "") -> str:
     try:
         text, _ = decode(path.read_bytes())
     except OSError as error:
-        raise InputError(
-            Problem(f"cannot be read: {error.strerror}", name), remedy, code="unreadable-file"
-        ) from error
+        problem = Problem(f"cannot be read: {error.strerror}", name)
+        raise InputError(problem, remedy, code="unreadable-file") from error
     require_text(text, name)
     return text
 
@@ -93,9 +73,8 @@ def read_text(path: Path, name: str, remedy: str = "") -> str:
 def require_text(text: str, name: str) -> None:
     if (nul := text.find("\0")) >= 0:
         problem = Problem("holds a NUL, so it is not text", name, text.count("\n", 0, nul) + 1)
-        raise InputError(
-            problem, "Save it as UTF-8, or write it again if it was interrupted.", code="not-text"
-        )
+        remedy = "Save it as UTF-8, or write it again if it was interrupted."
+        raise InputError(problem, remedy, code="not-text")
 
 
 @contextmanager

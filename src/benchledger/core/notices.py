@@ -1,6 +1,6 @@
 """Declares the kinds of caveat and note: each has a code, typed fields and one sentence.
 
-A kind is declared beside the code that finds it, as a function from its fields to its sentence:
+Declare a kind beside the code that finds it, as a function from its fields to its sentence:
 
     @caveat(RuleId.SKIPS, "block")
     def all_skipped(arm: str) -> str:
@@ -9,9 +9,7 @@ A kind is declared beside the code that finds it, as a function from its fields 
 `all_skipped("new")` then gives a `Caveat` with the code `all-skipped` and the fields
 `{"arm": "new"}`. Programs decide by the code and the fields. Only people read the sentence.
 
-An argument that is a `Result` is not kept as a field. It is the result that the caveat is about,
-passed so that the sentence can write numbers in its unit.
-
+An argument that is a `Result` is not kept as a field. It only gives the sentence a unit.
 A note that is made in one place only can be written there: `Note(sentence, code, fields)`.
 """
 
@@ -33,10 +31,7 @@ _Given = dict[str, Any]
 
 
 class Note(str):
-    """A sentence for the user about what was assumed, left out or done, with its code and fields.
-
-    It is a string so that it can be printed and joined like one.
-    """
+    """A sentence about what was assumed, left out or done. It also has a code and fields."""
 
     code: str
     fields: Mapping[str, Any]
@@ -51,9 +46,12 @@ class Note(str):
     @classmethod
     def of(cls, given: str | Mapping[str, Any]) -> "Note":
         """Accept a note, its dictionary, or the bare sentence of an older record or a plug-in."""
-        if isinstance(given, Note):
-            return given
-        return cls(given) if isinstance(given, str) else cls(**given)
+        if isinstance(given, str):
+            return given if isinstance(given, Note) else cls(given)
+        try:
+            return cls(**given)
+        except TypeError as error:
+            raise ValueError("is not a note") from error
 
     def to_dict(self) -> dict[str, Any]:
         fields = to_jsonable_python(self.fields, fallback=str)
@@ -62,14 +60,7 @@ class Note(str):
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
         as_dict = core_schema.plain_serializer_function_ser_schema(lambda n: cls.of(n).to_dict())
-        return core_schema.no_info_plain_validator_function(cls._validated, serialization=as_dict)
-
-    @classmethod
-    def _validated(cls, given: Any) -> "Note":
-        try:
-            return cls.of(given)
-        except TypeError as error:
-            raise ValueError("is not a note") from error
+        return core_schema.no_info_plain_validator_function(cls.of, serialization=as_dict)
 
 
 class WithNotes(Record):
@@ -101,7 +92,8 @@ class Kind(Generic[Fields, Made]):
 
     def parts(self, given: _Given) -> dict[str, Any]:
         kept = {name: value for name, value in given.items() if not isinstance(value, Result)}
-        fields = to_jsonable_python(kept, inf_nan_mode="null", fallback=_plain)
+        # The only other type that a field may have is a numpy number.
+        fields = to_jsonable_python(kept, inf_nan_mode="null", fallback=lambda n: n.item())
         return {"message": self._sentence(**given), "code": self.code, "fields": fields}
 
 
@@ -117,8 +109,8 @@ def caveat(
 
     Give `public=True` only if every field is a number, a round's id or a name that `bench.yaml`
     declares. Item ids, tag values and text from trials or runs are not public. If only some fields
-    are of that sort, list those in `private`. The caveat then also has a `redacted` version, for
-    which each of them is None, or a `Some` that only counts.
+    are not public, list those in `private`. The caveat then also has a `redacted` version, in
+    which each of those is None, or a `Some` that gives only the count.
     """
 
     def make(kind: Kind[..., Any], given: _Given) -> Caveat:
@@ -150,8 +142,3 @@ def some(names: Iterable[str], most: int = 5) -> Some:
 
 def _blank(value: object) -> Some | None:
     return Some(first=(), count=value.count) if isinstance(value, Some) else None
-
-
-def _plain(value: Any) -> object:
-    """Convert a numpy number to Python's own. Any other type has no place in a field."""
-    return value.item()

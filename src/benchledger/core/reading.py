@@ -16,7 +16,7 @@ class ColumnReading(Record):
     """The column's name as the file spells it."""
     role: ColumnRole
     detail: str | None = None
-    """How it was used, or why it was not."""
+    """How the column was used, or why it was not."""
 
 
 class InputReading(Record):
@@ -32,7 +32,7 @@ class InputReading(Record):
 
 
 def in_brief(inputs: Sequence[InputReading]) -> str:
-    """Summarise the reading, as `Read as csv: item id; metric correct; not compared answer.`"""
+    """Summarise the reading, as `Read as csv; item: id; metric: correct.`"""
     parts = []
     for role in ("item", "metric", "condition", "not compared"):
         names = dict.fromkeys(c.name for each in inputs for c in each.columns if c.role == role)

@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from benchledger.core.errors import InputError, suggest
+from benchledger.core.errors import no_such
 from benchledger.core.record import Record
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import joined
 
 Verdict = Literal["improved", "regressed", "changed", "equivalent", "inconclusive", "invalid"]
 Expectation = Literal["improved", "regressed", "equivalent", "no-worse", "inconclusive"]
@@ -34,7 +35,7 @@ class Caveat(Record):
     fields: dict[str, Any] = {}
     """The values that the sentence was made from. Each code has its own."""
     public: bool = False
-    """It is known to quote no item, and no text from a trial or a run."""
+    """The caveat is known to quote no item, and no text from a trial or a run."""
     redacted: "Caveat | None" = None
     """A public version, without the fields that may be private. Only some kinds have one."""
 
@@ -42,9 +43,9 @@ class Caveat(Record):
         return hash((self.code, self.message))
 
     def at(self, severity: Severity) -> "Caveat":
-        """The same caveat with another severity."""
+        """Return the same caveat with another severity."""
         redacted = self.redacted and self.redacted.at(severity)
-        return self.model_copy(update={"severity": severity, "redacted": redacted})
+        return self.replace(severity=severity, redacted=redacted)
 
 
 class Counts(Record):
@@ -106,7 +107,7 @@ class Confusion(Record):
     """One class's true and false positives and negatives. An item's trials count as one item."""
 
     label: str | None = None
-    """None for counts that the trials gave."""
+    """The class. It is None if the trials gave the counts directly."""
     tp: float
     fp: float
     fn: float
@@ -202,8 +203,7 @@ class Result(Record):
     baseline: str | None = None
     slice: dict[str, str] | None = None
     between: tuple[dict[str, str], dict[str, str]] | None = None
-    """The two slices that are compared. `arm_value` is the first's, `baseline_value` the second's.
-    """
+    """Two slices that are compared: `arm_value` is the first, `baseline_value` the second."""
     n_items: int = 0
     baseline_value: float | None = None
     arm_value: float | None = None
@@ -222,7 +222,7 @@ class Result(Record):
     fingerprint: str
     model: str
     answered_by: str | None = None
-    """The models that the trials name, where they are not spelt as `model` is."""
+    """The models that the trials name, if they differ from `model`."""
     caveats: tuple[Caveat, ...] = ()
 
     standing: Standing = "overall"
@@ -233,7 +233,7 @@ class Result(Record):
     """The p-value of the claim, after Holm's correction."""
     better: Literal["higher", "lower"] | None = None
     direction_assumed: bool = False
-    """Nobody has said that `better` is right, and the metric's name does not."""
+    """`better` is a guess: it was not declared, and the metric's name does not settle it."""
     range: tuple[float, float] | None = None
     summary: str = "mean"
     judge: str | None = None
@@ -257,7 +257,7 @@ class Result(Record):
     pass_rates: tuple[PassRate, ...] = ()
     formula: str | None = None
     chance: float | None = None
-    """Of a level: what no skill would score. The level's `p` and verdict are against it."""
+    """For a level: the score of pure guessing. The level's `p` and verdict are against it."""
     confusion: tuple[Confusion, ...] = ()
     audit: Audit | None = None
     rank: Rank | None = None
@@ -281,7 +281,7 @@ class Result(Record):
 
         arms = f" ({numbers.arm_values(self)})" if self.kind == "difference" else ""
         said = f"{self.id}: {numbers.value_with_interval(self)}{arms}"
-        return f"<{', '.join(filter(None, [said, numbers.verdict_text(self)]))}>"
+        return f"<{joined(', ', said, numbers.verdict_text(self))}>"
 
     @property
     def is_leading(self) -> bool:
@@ -345,16 +345,9 @@ def claim_name(result: Result) -> str:
 
 
 def find_result(results: Sequence[Result], wanted: str) -> Result:
-    for result in results:
-        if result.id == wanted:
-            return result
-    for result in results:
-        if result.standing == "claim" and plain_id(result) == wanted:
-            return result
-    known = (result.id for result in results)
-    raise InputError(
-        f"There is no result {wanted!r}.",
-        suggest(wanted, known),
-        code="no-such-result",
-        name=wanted,
-    )
+    """Find a result by its id. A claim is also found by the id that it would otherwise have."""
+    named = (result for result in results if result.id == wanted)
+    claimed = (r for r in results if r.standing == "claim" and plain_id(r) == wanted)
+    if found := next(named, None) or next(claimed, None):
+        return found
+    raise no_such("result", wanted, (result.id for result in results))

@@ -1,4 +1,4 @@
-"""Units as people write them, such as `µs`, `ns/op` or `MB/s`, and how they convert."""
+"""Parses and converts units as people write them, such as `µs`, `ns/op` or `MB/s`."""
 
 import re
 from dataclasses import dataclass
@@ -23,8 +23,6 @@ _SYMBOLS = {
     for symbol, (_, _, others) in _KNOWN.items()
     for spelling in (symbol.lower(), *others.split())
 }
-
-
 NANOSECONDS = {
     spelling: float(_KNOWN[symbol][1] * 10**9)
     for spelling, symbol in _SYMBOLS.items()
@@ -44,21 +42,19 @@ class Unit:
     """In seconds, bytes or single things."""
 
     def factor_to(self, other: "Unit") -> Fraction | None:
-        """What to multiply by to convert to `other`, or None if it measures something else."""
+        """Return the factor that converts to `other`, or None if that measures something else."""
         is_alike = (self.measures, self.per) == (other.measures, other.per)
         return self.size / other.size if is_alike else None
 
 
 def known_unit(word: str) -> Unit | None:
-    """The unit of time or size that a word spells, if any."""
+    """Return the unit of time or size that a word names, if any."""
     return parse_unit(word) if word.lower() in _SYMBOLS else None
 
 
 def is_time_symbol(text: str | None) -> bool:
     """Whether the text is a unit of time in lower case, such as `ms` or `ns/op`."""
-    return (
-        text is not None and len(text) < 20 and text.islower() and parse_unit(text).measures == TIME
-    )
+    return bool(text and len(text) < 20 and text.islower() and parse_unit(text).measures == TIME)
 
 
 def parse_unit(text: str) -> Unit:

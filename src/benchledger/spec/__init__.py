@@ -1,1 +1,1 @@
-"""`bench.yaml` as typed, validated objects, and the frozen plan."""
+"""Reads `bench.yaml` into typed objects, and gives each key a role."""

@@ -1,36 +1,27 @@
-"""The types and names that several declarations share."""
+"""Defines the field types that declarations share, and the rules for names."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
 
-class WrittenInt(int):
-    """A YAML number that can still be read as the text `007`."""
+class _Written:
+    """A YAML number that remembers its text, such as `007` or `3.10`."""
 
-    text: str
-
-    def __new__(cls, text: str) -> Self:
-        number = super().__new__(cls, text)
-        number.text = text
-        return number
+    def __init__(self, text: str) -> None:
+        self.text = text
 
 
-class WrittenFloat(float):
-    """A YAML number that can still be read as the text `3.10`."""
+class WrittenInt(_Written, int): ...
 
-    text: str
 
-    def __new__(cls, text: str) -> Self:
-        number = super().__new__(cls, text)
-        number.text = text
-        return number
+class WrittenFloat(_Written, float): ...
 
 
 def as_text(value: Any) -> Any:
-    """A scalar as a tag's value is spelled; anything else is left for validation to refuse."""
-    if isinstance(value, WrittenInt | WrittenFloat):
+    """Convert a number or a boolean to text. Leave other values for validation to refuse."""
+    if isinstance(value, _Written):
         return value.text
     if isinstance(value, bool):
         return str(value).lower()
@@ -84,16 +75,13 @@ RelativePaths = Annotated[tuple[RelativePath, ...], BeforeValidator(as_list)]
 Share = Annotated[float, BeforeValidator(from_percentage), Field(ge=0, le=1)]
 Margin = Annotated[float | str, AfterValidator(_valid_margin)]
 
-
 _SAFE_NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,62}[A-Za-z0-9_])?")
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?", re.I)
-_OWN_COLUMNS = frozenset(
-    ("item", "item_hash", "repeat", "status", "reason", "cached", "model", "arm")
-)
+_OWN_COLUMNS = ("item", "item_hash", "repeat", "status", "reason", "cached", "model", "arm")
 
 
 def name_problem(name: str) -> str | None:
-    """Why this cannot name an experiment, dataset, arm, claim or document."""
+    """Say why this cannot name an experiment, dataset, arm, claim or document, or return None."""
     if not _SAFE_NAME.fullmatch(name) or _WINDOWS_DEVICE.fullmatch(name):
         return (
             f"{name!r} is not safe as a folder's name: use up to 64 letters, digits, '-', '_' "
@@ -103,9 +91,9 @@ def name_problem(name: str) -> str | None:
 
 
 def column_problem(name: str) -> str | None:
-    """Why this cannot name a metric or a tag."""
+    """Say why this cannot name a metric or a tag, or return None."""
     if name.lower() in _OWN_COLUMNS or name.startswith(("__", "^", "*")):
         return f"{name!r} is reserved by the trial table: choose another name"
     if not name.strip() or not name.isprintable() or re.search(r"[/\[\]=|]", name):
-        return f"{name!r} cannot stand in a result's id: leave out / [ ] = and |"
+        return f"{name!r} cannot be part of a result's id: leave out / [ ] = and |"
     return None

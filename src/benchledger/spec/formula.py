@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import NoReturn
-
-from benchledger.core.errors import suggest
 
 _LABELS, _COUNTS = ("PREDICTED", "ACTUAL"), ("TP", "FP", "FN")
 _SIGNATURES: dict[str, tuple[tuple[str, ...], ...]] = {
@@ -28,7 +27,7 @@ _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)\.0+$")
 class Formula:
     function: str
     arguments: dict[str, str]
-    """By the name of each parameter, such as `ACTUAL`."""
+    """The argument for each parameter, such as `ACTUAL`."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -45,7 +44,7 @@ class Formula:
 
     @property
     def is_rate(self) -> bool:
-        """Its value runs from 0 to 1."""
+        """Whether the formula's value lies between 0 and 1."""
         return self.function != "ratio"
 
     @property
@@ -53,9 +52,9 @@ class Formula:
         return bool(self.labels) and self.function != "macro_f1"
 
 
-@cache
+@lru_cache
 def parse_formula(text: str) -> Formula:
-    """Raise ValueError, with the position of the fault and the known functions, if it is bad."""
+    """Parse a formula, or raise ValueError with the fault's position and the known functions."""
 
     def refuse(position: int, cause: str) -> NoReturn:
         known = ", ".join(map(_usage, _SIGNATURES))
@@ -65,9 +64,9 @@ def parse_formula(text: str) -> Formula:
     assert head
     function, position = head[1].lower(), head.end()
     if function not in _SIGNATURES:
-        hint = suggest(function, _SIGNATURES)
-        nearest = f" ({hint.rstrip('.')})" if hint.endswith("?") else ""
-        refuse(head.start(1), f"{head[1]!r} is not a known function{nearest}")
+        nearest = get_close_matches(function, _SIGNATURES, n=1)
+        hint = f" (Did you mean {nearest[0]!r}?)" if nearest else ""
+        refuse(head.start(1), f"{head[1]!r} is not a known function{hint}")
     if not text.startswith("(", position):
         refuse(position, "`(` is expected")
     arguments: list[str] = []
@@ -78,9 +77,7 @@ def parse_formula(text: str) -> Formula:
         if argument.lastindex is None:
             refuse(position, "a column's name is expected")
         if not text.startswith((",", ")"), position):
-            refuse(
-                position, "`,` or `)` is expected: an argument is one column, with no arithmetic"
-            )
+            refuse(position, "`,` or `)` is expected: give one column, with no arithmetic")
         arguments.append(argument[argument.lastindex])
     if text[position + 1 :].strip():
         refuse(position + 1, "the formula should end: it is one function, with no arithmetic")

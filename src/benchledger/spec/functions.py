@@ -1,4 +1,4 @@
-"""A Python function that `bench.yaml` names in place of a shell command: `FILE.py:NAME`."""
+"""Recognises `FILE.py:NAME`, which names a Python function in place of a shell command."""
 
 import posixpath
 import re

@@ -1,4 +1,4 @@
-"""`bench.yaml` as a JSON Schema, for editors. The fields' docstrings are its descriptions."""
+"""Writes the JSON Schema of `bench.yaml`, for editors. It describes keys by their docstrings."""
 
 import ast
 import inspect
@@ -17,19 +17,16 @@ from benchledger.spec.experiment import Experiment
 
 SCHEMA_NAME = "bench.schema.json"
 
-_Shapes = Callable[[JsonSchemaValue], list[JsonSchemaValue]]
-
 # What each of these conversions accepts besides the type that it converts to.
-_OTHER_SHAPES: dict[object, _Shapes] = {
+_OTHER_SHAPES: dict[object, Callable[[JsonSchemaValue], list[JsonSchemaValue]]] = {
     fields.as_text: lambda _: [{"type": ["number", "boolean"]}],
     fields.as_list: lambda listed: [listed["items"], {"type": "null"}],
     fields.empty_if_none: lambda _: [{"type": "null"}],
     fields.from_percentage: lambda _: [{"type": "string", "pattern": "%$"}],
     config.from_bare_query: lambda _: [{"type": "string"}],
-    config.from_list: lambda _: [{"type": "array"}],
 }
 _GIVEN_BY = {"metrics": "pairwise", "arms": "matrix", "model": "matrix"}
-"""Required keys that another key can stand for."""
+"""Required keys that may be left out if a shorthand key is given."""
 
 
 class _AsWritten(GenerateJsonSchema):
@@ -64,7 +61,7 @@ def schema_text() -> str:
 
 
 def documented_keys(model: type[Record]) -> dict[str, str]:
-    """Read from the source on request: pydantic would do so at every start."""
+    """Read the fields' docstrings from the source. pydantic can, but would slow every start."""
     keys = {}
     for owner in reversed(model.__mro__[: model.__mro__.index(Record)]):
         definition = ast.parse(inspect.getsource(owner)).body[0]

@@ -10,16 +10,13 @@ from benchledger.spec.yaml_file import ParseYaml, parse_yaml, validate
 
 
 def find_root(start: Path) -> Path:
-    """The nearest folder, from `start` upwards, that holds `bench.yaml`."""
+    """Find the nearest folder, from `start` upwards, that holds `bench.yaml`."""
     start = start.resolve()
     for folder in (start, *start.parents):
         if (folder / CONFIG_NAME).is_file():
             return folder
-    raise InputError(
-        f"There is no {CONFIG_NAME} in {start} or above it.",
-        "Start a project with `bench init`, or use `bench compare`, which needs none.",
-        code="no-project",
-    )
+    remedy = "Start a project with `bench init`, or use `bench compare`, which needs none."
+    raise InputError(f"There is no {CONFIG_NAME} in {start} or above.", remedy, code="no-project")
 
 
 def load_config(root: Path, parse: ParseYaml = parse_yaml) -> Config:

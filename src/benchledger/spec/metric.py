@@ -1,5 +1,6 @@
-"""What is measured, predicted and required. Field docstrings are the manual's key reference."""
+"""Defines metrics, claims and contracts. The fields' docstrings are the manual's reference."""
 
+import math
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -14,16 +15,16 @@ from benchledger.spec.formula import Formula, class_name, parse_formula
 from benchledger.spec.roles import Declaration, Role
 
 CHANCE = "chance"
-"""What a claim names in `against` to be about a level."""
+"""The value of `against` that makes a claim about one arm's level."""
 _ONLY_FOR_A_COLUMN = {"summary", "interval", "estimated", "calibration"}
 _QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 
 
 class Bounds(Record):
     min: float | None = None
-    """The least acceptable value."""
+    """The lowest acceptable value."""
     max: float | None = None
-    """The greatest acceptable value."""
+    """The highest acceptable value."""
 
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
@@ -40,37 +41,37 @@ class Bounds(Record):
 
 class Metric(Declaration):
     label: Annotated[Text | None, Role.WORDS] = None
-    """What readers see in place of the metric's name."""
+    """The name to show to readers, in place of the metric's key."""
     formula: Annotated[Text | None, Role.ANALYSIS] = None
-    """A metric of the whole set, from other columns: `ratio(A, B)`; `precision`, `recall`, `f1` or
-    `macro_f1` of `(PREDICTED, ACTUAL)`; the first three of `(TP, FP, FN)`; `auc(SCORE, ACTUAL)`;
-    `pass_at(K, COLUMN)` or `pass_all(K, COLUMN)`. Only `ratio` needs `better`."""
+    """Computes the metric over all items from other columns: `ratio(A, B)`, `auc(SCORE, ACTUAL)`,
+    `pass_at(K, COLUMN)`, `pass_all(K, COLUMN)`, `macro_f1(PREDICTED, ACTUAL)`, or `precision`,
+    `recall` or `f1` of `(PREDICTED, ACTUAL)` or `(TP, FP, FN)`. Only `ratio` needs `better`."""
     positive: Annotated[Text | None, Role.ANALYSIS] = None
     """The class that a formula takes as positive: by default 1 or true."""
     chance: Annotated[float | None, BeforeValidator(from_percentage), Role.ANALYSIS] = None
-    """What no skill would score. Each level then has a verdict against it."""
+    """The score of pure guessing. Each arm's score is then tested against it."""
     better: Annotated[Literal["higher", "lower"] | None, Role.ANALYSIS] = None
-    """The direction of an improvement. Timings default to `lower`; a guard needs none."""
+    """Which direction is an improvement. Timings default to `lower`. A `guard` needs none."""
     assumed: Annotated[bool, Role.WORDS] = False
-    """Nobody has said which way is better. The gate warns until `better` alone says it."""
+    """Marks `better` as a guess. The gate warns until you check `better` and remove this key."""
     range: Annotated[tuple[float, float] | None, Role.ANALYSIS] = None
-    """The least and greatest possible score. A value outside is an error."""
+    """The lowest and highest possible score. A value outside them is an error."""
     unit: Annotated[Text | None, Role.ANALYSIS] = None
     """Shown with each value. A unit of time, such as `ms` or `hours`, makes it a timing."""
     summary: Annotated[Literal["mean", "p50", "p95", "p99"] | None, Role.ANALYSIS] = None
     """How scores are summarised: by default `p50` for a timing and `mean` otherwise."""
     where: Annotated[Where, Role.ANALYSIS] = {}
-    """Tag values that give the metric its own items. They must be the same in every arm."""
+    """Limits the metric to items with these tag values. The tags must not differ between arms."""
     interval: Annotated[Literal["score", "t"], Role.ANALYSIS] = "score"
-    """`t` trades the score interval's guarantee for a narrower one. Both are shown."""
+    """`t` gives a narrower interval, which may miss more often on few items. Both are shown."""
     margin: Annotated[Margin | None, Role.ANALYSIS] = None
     """The largest difference that does not matter, for claims that state none."""
     guard: Annotated[Bounds | None, Role.ANALYSIS] = None
-    """Limits on each arm's level, past which the other scores measure something else."""
+    """Limits on each arm's value. If an arm is outside them, its other scores are invalid."""
     estimated: Annotated[bool, Role.ANALYSIS] = False
-    """The values are estimates, so publishing them needs `calibration`."""
+    """Marks the values as estimates. Publishing them then needs `calibration`."""
     calibration: Annotated[RelativePath | None, Role.ANALYSIS] = None
-    """A YAML or JSON file that maps each arm to the factor from estimate to true value."""
+    """A YAML or JSON file with each arm's factor, which turns an estimate into the true value."""
 
     @model_validator(mode="before")
     @classmethod
@@ -91,7 +92,7 @@ class Metric(Declaration):
         return formula
 
     @model_validator(mode="after")
-    def _suits_its_formula(self) -> Self:
+    def _keys_fit_together(self) -> Self:
         formula = self.parsed
         if self.positive and not (formula and formula.has_positive_class):
             raise ValueError("`positive` needs a `formula` of one class, such as `f1(A, B)`")
@@ -100,22 +101,13 @@ class Metric(Declaration):
         stated = self.model_dump(include=_ONLY_FOR_A_COLUMN, exclude_defaults=True)
         if formula and stated:
             raise ValueError(f"`{min(stated)}` is not calibrated for a `formula`: take it out")
-        return self
-
-    @model_validator(mode="after")
-    def _suits_chance(self) -> Self:
-        if self.chance is None:
-            return self
-        if self.is_relative or not self.direction:
+        if self.chance is not None and (self.is_relative or not self.direction):
             raise ValueError("`chance` needs a mean or a formula, with `better` and no time unit")
-        if self.range and not self.range[0] <= self.chance <= self.range[1]:
-            raise ValueError(f"`chance` must lie between {self.range[0]:g} and {self.range[1]:g}")
-        return self
-
-    @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
-        if self.range is not None and self.range[0] >= self.range[1]:
+        low, high = self.range or (-math.inf, math.inf)
+        if low >= high:
             raise ValueError("`range` must be [least, greatest]")
+        if self.chance is not None and not low <= self.chance <= high:
+            raise ValueError(f"`chance` must lie between {low:g} and {high:g}")
         if self.direction is None and self.guard is None and not self.assumed:
             raise ValueError("needs `better: higher` or `better: lower`")
         return self
@@ -134,17 +126,17 @@ class Metric(Declaration):
 
     @property
     def is_timing(self) -> bool:
-        """The values are times, so they depend on the machine."""
+        """Whether the values are times, and so depend on the machine."""
         return self.unit in NANOSECONDS
 
     @property
     def is_relative(self) -> bool:
-        """Arms are compared by ratio, and only whole runs give a noise floor."""
+        """Whether arms are compared by ratio. Then only whole runs give a noise floor."""
         return not self.formula and (self.is_timing or self.summary in _QUANTILES)
 
     @property
     def bounds(self) -> tuple[float, float] | None:
-        """The range, where the statistics make use of it."""
+        """The range, or None if the statistics do not use it."""
         return None if self.is_relative else self.range
 
     @property
@@ -168,11 +160,9 @@ class Metric(Declaration):
 
 
 def require_losable(name: str, metric: Metric, margin: float | str) -> None:
-    """`--margin 2`, meant as two points of a share, would pass any loss."""
-    if metric.range is None or isinstance(margin, str):
-        return
-    low, high = metric.range
-    if margin >= high - low:
+    """Refuse a margin that any loss would pass, such as `--margin 2` meant as two points."""
+    low, high = metric.range or (-math.inf, math.inf)
+    if not isinstance(margin, str) and margin >= high - low:
         raise InputError(
             f"{name} runs from {low:g} to {high:g}: no loss could exceed a margin of {margin:g}.",
             f"A hundredth of that range is `--margin {name}={(high - low) / 100:g}`. "
@@ -187,23 +177,23 @@ class Claim(Record):
     arm: Text
     """The arm that the prediction is about."""
     expect: Expectation
-    """The predicted outcome. `inconclusive` predicts no demonstrated change."""
+    """The predicted verdict. `inconclusive` predicts that no change will be shown."""
     margin: Margin | None = None
-    """For `equivalent` and `no-worse`: absolute, or with `%` relative to the comparator."""
+    """The difference that `equivalent` and `no-worse` allow. With `%`, a share of the baseline."""
     against: Text | None = None
-    """A comparator other than the baseline, or `chance` for a claim on the arm's own level."""
+    """The arm to compare with, if not the baseline. `chance` tests the arm's own score."""
     where: Where = {}
     """Tag values that limit the claim to a slice."""
     between: tuple[Where, Where] | None = None
-    """Two slices, first minus second: within `arm`, or of its difference from `against`."""
+    """Compares two slices, first minus second: of `arm`, or of its difference from `against`."""
 
 
 class ContractLine(Bounds):
     metric: Text
-    """The metric whose observed level must meet the bounds."""
+    """The metric whose measured value must lie within `min` and `max`."""
     arm: Text | None = None
-    """The arm that must meet them: by default every candidate."""
+    """The arm that this line applies to. By default it applies to every candidate arm."""
     where: Where = {}
-    """Tag values that limit the line to a slice. With no such item it is not applicable."""
+    """Tag values that limit the line to a slice. If no item has them, the line does not apply."""
     target: bool = False
-    """An aspiration: shown, but never blocking."""
+    """Makes the line a goal. It is shown, but missing it blocks nothing."""

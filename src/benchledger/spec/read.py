@@ -1,4 +1,4 @@
-"""How to read a result file as trials. Field docstrings are the manual's key reference."""
+"""Defines `read`, which maps a file to trials. The docstrings are the manual's reference."""
 
 from typing import Annotated
 
@@ -22,6 +22,6 @@ class Read(Record):
     arm: Text | None = None
     """The column that names each row's arm."""
     repeat: Texts = ()
-    """Columns in which an item's rows differ only because they are repeats."""
+    """The columns that tell an item's repeats apart, such as `seed`."""
     pass_: dict[Text, Labels] = Field(default={}, alias="pass")
     """For a column of words, the labels that score 1. Any other label scores 0."""

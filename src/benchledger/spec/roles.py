@@ -1,4 +1,4 @@
-"""The role of each key of an experiment: what a change to it means."""
+"""Defines the role of an experiment's keys: the work that a change to a key makes necessary."""
 
 from collections.abc import Collection
 from enum import StrEnum
@@ -9,7 +9,7 @@ from benchledger.core.record import Record
 
 
 class Role(StrEnum):
-    """What a change to a key calls for, costliest first."""
+    """The roles, starting with the one whose changes cost most."""
 
     MEASUREMENT = "measurement"
     """A change needs a new run."""
@@ -20,46 +20,39 @@ class Role(StrEnum):
     OPERATION = "operation"
     """A change needs nothing."""
     WORDS = "words"
-    """A change needs nothing: today's words are shown."""
-
-
-_ROLES = tuple(Role)
+    """A change needs nothing, and old rounds are shown with the new words."""
 
 
 class Declaration(Record):
     """A part of an experiment. Each field is written `Annotated[TYPE, Role.X]`.
 
-    Where a field holds declarations, its role is that of adding or removing one.
+    If a field holds declarations, its role applies to adding or removing one of them.
     """
 
     @classmethod
     @cache
     def roles(cls) -> dict[str, Role]:
-        return {
-            key: role
-            for key, field in cls.model_fields.items()
-            for role in field.metadata
-            if isinstance(role, Role)
-        }
+        fields = cls.model_fields.items()
+        return {key: each for key, f in fields for each in f.metadata if isinstance(each, Role)}
 
     def role_of(self, key: str, other: Self) -> Role:
-        """What it means for `key` to change between these two."""
+        """Return the role of a change to `key` between this declaration and `other`."""
         return self.roles()[key]
 
     def keys_of(self, role: Role) -> dict[str, Any]:
         return self.keys_by_role()[role]
 
     def keys_by_role(self, stated: dict[str, Any] | None = None) -> dict[Role, dict[str, Any]]:
-        """As JSON. Defaults are left out, so that a new optional key changes no hash."""
+        """Group the keys by role, as JSON. Defaults are left out, so a new key changes no hash."""
         if stated is None:
             stated = self.model_dump(mode="json", exclude_defaults=True)
-        found: dict[Role, dict[str, Any]] = {role: {} for role in _ROLES}
+        found: dict[Role, dict[str, Any]] = {role: {} for role in Role}
         for key, written in stated.items():
             value, own = getattr(self, key), self.role_of(key, self)
             if isinstance(value, Declaration):
                 inner = value.keys_by_role(written)
             elif _holds_declarations(value):
-                inner = {role: {} for role in _ROLES}
+                inner = {role: {} for role in Role}
                 for name, member in value.items():
                     for role, keys in member.keys_by_role(written[name]).items():
                         if keys or role is own:
@@ -72,7 +65,7 @@ class Declaration(Record):
         return found
 
     def taking(self, roles: Collection[Role], other: Self) -> Self:
-        """This declaration, with the keys of `roles` as `other` has them."""
+        """Return a copy that takes from `other` every key that has one of these roles."""
         taken = {}
         for key in self.roles():
             ours, theirs = getattr(self, key), getattr(other, key)
@@ -83,7 +76,7 @@ class Declaration(Record):
                 shared = ours.keys() & theirs.keys()
                 chosen = chosen | {name: ours[name].taking(roles, theirs[name]) for name in shared}
             taken[key] = chosen
-        return self.model_copy(update=taken)
+        return self.replace(**taken)
 
 
 def _holds_declarations(value: object) -> bool:

@@ -1,7 +1,4 @@
-"""Spells out the keys of `bench.yaml` that stand for others: `pairwise` and `matrix`.
-
-This happens once, as the file is read. A plan holds what was spelt out.
-"""
+"""Expands the shorthand keys `pairwise` and `matrix`, once, as `bench.yaml` is read."""
 
 import json
 import math
@@ -22,7 +19,7 @@ Matrix = Mapping[str, Sequence[Any]]
 
 
 def spelt_out(keys: Any) -> Any:
-    """Leave whatever has the wrong shape for validation to refuse."""
+    """Expand an experiment's shorthand. Leave a value of the wrong shape for validation."""
     if isinstance(keys, dict) and keys.get("pairwise"):
         keys = _with_wins(keys)
     if isinstance(keys, dict) and keys.get("matrix") and isinstance(keys["matrix"], dict):
@@ -31,7 +28,7 @@ def spelt_out(keys: Any) -> Any:
 
 
 def _with_wins(keys: dict[str, Any]) -> dict[str, Any]:
-    """The judge is the experiment's grader, and `wins` its main metric unless that is declared."""
+    """Make the pairwise judge the grader, and add `wins` as the main metric if it is absent."""
     metrics = keys.get("metrics") or {}
     if isinstance(metrics, dict) and isinstance(own := metrics.get(WINS) or {}, dict):
         wins = {WINS: {"better": "higher", "range": [0, 1]} | own}
@@ -48,9 +45,7 @@ def _with_grid(keys: dict[str, Any], matrix: Matrix) -> dict[str, Any]:
         return keys
     names, arms = value_names(matrix), {}
     for words, values in zip(product(*names.values()), product(*matrix.values()), strict=True):
-        name = ".".join(
-            f"{_fit(factor)}-{word}" for factor, word in zip(matrix, words, strict=True)
-        )
+        name = ".".join(f"{_fit(key)}-{word}" for key, word in zip(matrix, words, strict=True))
         params = dict(zip(matrix, values, strict=True))
         arm = {"params": params} | ({"model": params["model"]} if "model" in params else {})
         arms[name] = _merged(arm, given.get(name) or {})
@@ -64,17 +59,14 @@ def _merged(generated: dict[str, Any], own: Any) -> Any:
     if not isinstance(own, dict):
         return own
     params = own.get("params", {})
-    return (
-        generated
-        | own
-        | {"params": generated["params"] | params if isinstance(params, dict) else params}
-    )
+    params = generated["params"] | params if isinstance(params, dict) else params
+    return generated | own | {"params": params}
 
 
 def value_names(matrix: Matrix) -> dict[str, list[str]]:
-    """Write each factor's values as they stand in the arms' names. Raise ValueError on a clash.
+    """Return each factor's values as they appear in the arms' names. Raise ValueError on a clash.
 
-    Long values share the room that a name has, in such a way that adding a number renames no arm.
+    Long values are cut to share the length of a name equally. Adding a short value renames no arm.
     """
     words = {factor: [_fit(value) for value in values] for factor, values in matrix.items()}
     longest = [max(map(len, own), default=0) for own in words.values()]
@@ -89,10 +81,9 @@ def value_names(matrix: Matrix) -> dict[str, list[str]]:
                 raise ValueError(f"in `matrix`, {value!r} has no letter or digit to name an arm by")
             if name.lower() in seen:
                 both = f"{seen[name.lower()]!r:.60} and {value!r:.60}"
-                raise ValueError(
-                    f"in `matrix`, {both} would both be named {factor}-{name}. List short names, "
-                    "and look the values up in your code"
-                )
+                remedy = "List short names, and look the values up in your code"
+                clash = f"{both} would both be named {factor}-{name}"
+                raise ValueError(f"in `matrix`, {clash}. {remedy}")
             seen[name.lower()] = value
     return names
 

@@ -2,26 +2,21 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from operator import itemgetter
 from typing import Any
 
 from benchledger.spec.experiment import StateProbe
 
 Reading = Mapping[str, Any]
 
-_ABSENT = "absent"
-
 
 def watched(reading: Reading, probe: StateProbe | None) -> dict[str, Any]:
-    """The reading with dotted keys, less the keys that a run itself changes."""
-    pairs = sorted(_flattened(reading), key=itemgetter(0))
-    for name in probe.ignore if probe else ():
-        pairs = [(key, value) for key, value in pairs if not _names(name, key)]
-    return dict(pairs)
+    """Flatten a reading to dotted keys, and drop the keys that the probe ignores."""
+    flat, ignored = dict(_flattened(reading)), probe.ignore if probe else ()
+    return {key: flat[key] for key in sorted(flat) if not any(_names(n, key) for n in ignored)}
 
 
 def movements(before: Reading, after: Reading, probe: StateProbe | None) -> list[str]:
-    """What moved, as `processed 150 -> 290`."""
+    """List what changed, as `processed 150 -> 290`."""
     old, new = watched(before, probe), watched(after, probe)
     return [
         f"{key} {_written(old, key)} -> {_written(new, key)}"
@@ -31,18 +26,14 @@ def movements(before: Reading, after: Reading, probe: StateProbe | None) -> list
 
 
 def undrained(reading: Reading, probe: StateProbe | None) -> list[str]:
-    """The `zero` keys that are not 0, as `pending is 269`. An absent key is not 0."""
-    flat = dict(_flattened(reading))
-    found = []
-    for name in probe.zero if probe else ():
-        for key in [key for key in flat if _names(name, key)] or [name]:
-            if flat.get(key) != 0:
-                found.append(f"{key} is {_written(flat, key)}")
-    return found
+    """List the `zero` keys that are not 0, as `pending is 269`. An absent key is not 0."""
+    flat, names = dict(_flattened(reading)), probe.zero if probe else ()
+    keys = (key for name in names for key in [k for k in flat if _names(name, k)] or [name])
+    return [f"{key} is {_written(flat, key)}" for key in keys if flat.get(key) != 0]
 
 
 def _names(name: str, key: str) -> bool:
-    """`pending` also names `jobs.pending`, and `jobs` names all that is under it."""
+    """Whether a name matches a dotted key. Both `jobs` and `pending` match `jobs.pending`."""
     return f".{name}." in f".{key}."
 
 
@@ -55,4 +46,4 @@ def _flattened(reading: Reading, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _written(flat: Reading, key: str) -> str:
-    return json.dumps(flat[key], ensure_ascii=False) if key in flat else _ABSENT
+    return json.dumps(flat[key], ensure_ascii=False) if key in flat else "absent"

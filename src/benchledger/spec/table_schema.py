@@ -1,4 +1,4 @@
-"""The format of the files in `schemas/`, which plans freeze and pandera enforces."""
+"""Defines the format of the files in `schemas/`, which plans freeze and pandera enforces."""
 
 from typing import Literal
 
@@ -23,7 +23,7 @@ class ColumnSchema(Record):
     dtype: Literal["str", "int", "float", "bool"] | None = None
     nullable: bool = True
     required: bool = True
-    """False: checked only in the tables that have the column."""
+    """If false, only the tables that have the column are checked."""
     checks: ColumnChecks = Field(default_factory=ColumnChecks)
     description: Text | None = None
 
@@ -33,7 +33,7 @@ class TableSchema(Record):
 
 
 class Schemas(Record):
-    """A project's own demands, on top of the built-in ones."""
+    """A project's own checks, which apply as well as the built-in ones."""
 
     run: TableSchema = Field(default_factory=TableSchema)
     trial: TableSchema = Field(default_factory=TableSchema)
