@@ -3,7 +3,7 @@
 import pytest
 
 from benchledger.datasets.items import Naming
-from benchledger.runner.rows_file import Tail
+from benchledger.runner.meter import Tail
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,6 @@ from benchledger.runner.rows_file import Tail
 )
 def test_columns_are_found_in_any_spelling(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    tail = Tail(tmp_path, Naming(field="question_id"), ["cost_usd"])
-    tail.read()
+    tail = Tail(tmp_path, Naming(field="question_id"), expected_items=2)
+    tail.read(["cost_usd"])
     assert (tail.items, tail.spent) == ({"a", "b"}, {"cost_usd": 3})

@@ -1,18 +1,22 @@
-"""What `Project` does to make a round by executing or by deriving."""
+"""Carries out `Project.run`, `regrade` and `reanalyse`, and tells the user what they will cost."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from benchledger.analysis.confirming import unconfirmed_wins
+from benchledger.api.trying import count_tries
 from benchledger.core.errors import CheckError, InputError
 from benchledger.core.files import locked, project_lock
-from benchledger.core.notices import note
+from benchledger.core.notices import Note
 from benchledger.datasets.pins import pin_datasets
 from benchledger.history.looks import holdout_touched, spend_look
 from benchledger.history.siblings import siblings_of
 from benchledger.ledger.safekeeping import require_lasting_folder
+from benchledger.ledger.spending import is_over, round_spending, spending_text
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.forewarnings import confirming_notice, forewarnings, refusals
@@ -25,22 +29,13 @@ from benchledger.runner import derivation
 from benchledger.runner.interrupted import how_far, interrupted_rounds, resumable_round
 from benchledger.runner.preparation import Prepared, prepare
 from benchledger.runner.progress import Progress
-from benchledger.runner.rounds import budget_warnings, record_round
-from benchledger.runner.staleness import (
-    NeededWork,
-    NotRun,
-    need_of,
-    not_run,
-    ungraded_answers,
-)
+from benchledger.runner.recording import record_round
+from benchledger.runner.staleness import NeededWork, NotRun, need_of, not_run, ungraded_answers
 from benchledger.runner.top_up import item_hashes, shortfall_of
-from benchledger.runner.tries import count_tries
-from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
 
 
-@dataclass(frozen=True)
-class RunOptions:
+class RunOptions(NamedTuple):
     reason: str | None
     jobs: int
     scheduler: str | None
@@ -53,11 +48,11 @@ class RunOptions:
 def do_what_is_needed(
     workspace: Workspace, name: str, need: NeededWork, options: RunOptions, *, automatic: bool
 ) -> Outcome | NotRun:
-    """Do the cheapest thing that is right, and say what it is before anything is spent.
+    """Do the needed work, after saying what it is.
 
-    It is not `automatic` when the user asked for a top-up, and then it starts no whole new round.
+    It is not `automatic` when the user asked for a top-up, and then no whole new round starts.
     """
-    if need.work == "pinning":
+    if need.work == "pinning":  # This raises the mismatch, unless the data were just restored.
         pin_datasets(workspace.root, workspace.config, None, None, lambda _: False)
         return not_run(workspace, name, "fresh")
     if need.work != "nothing":
@@ -80,16 +75,14 @@ def do_what_is_needed(
 
 
 def run_or_resume(workspace: Workspace, name: str, options: RunOptions) -> Outcome | NotRun:
-    """Go on with the interrupted round if there is one that can, and otherwise start a new one."""
+    """Resume the interrupted round if that is possible, and otherwise start a new one."""
     if stored := resumable_round(workspace, name):
         options.say(f"{how_far(workspace, stored)}, so it goes on. `--fresh` would start again.")
         with _unless_the_system_changed(options):
             return run(workspace, name, options, resume=True)
     elif (need := need_of(workspace, name)).work == "top-up":
-        status = status_of(workspace, name, need)
-        options.say(
-            f"This buys every answer anew. `{status.command}` would do: it {need_text(status)}"
-        )
+        text = need_text(status_of(workspace, name, need))
+        options.say(f"This buys every answer again. `--top-up` would be enough: {name} {text}")
     return run(workspace, name, options)
 
 
@@ -115,142 +108,121 @@ def run(
 ) -> Outcome | NotRun:
     """Record a round: a new one, the interrupted one, or a top-up of the round `last`."""
     require_lasting_folder(workspace.root)
-    earlier = next((s.plan for s in interrupted_rounds(workspace, name)), None) if resume else None
+    earlier = next(iter(interrupted_rounds(workspace, name)), None) if resume else None
     if resume and not earlier and _has_failed_grades(workspace, name):
         return regrade(workspace.root, name, options.jobs, options.progress)
-    if not resume:
-        workspace = _with_pins(workspace, name, options.say)
-    prepared = prepare(workspace, name, options.reason, earlier=earlier)
+    workspace = workspace if resume else _with_pins(workspace, name, options.say)
+    prepared = prepare(workspace, name, options.reason, earlier=earlier.plan if earlier else None)
     if automatic and prepared.items and prepared.items.holdouts:
         return not_run(workspace, name, "holdout")
-    warnings = [*forewarnings(prepared.plan)]
-    plan = _top_up_plan(prepared, last) if last else prepared.plan
-    if plan is None:
+    if (plan := _top_up_plan(prepared, last) if last else prepared.plan) is None:
         return not_run(workspace, name, "fresh")
-    tries = count_tries(workspace.root, prepared.items)
-    prepared = replace(prepared, plan=plan.model_copy(update={"tries": tries}))
-    unheard: list[str] = []
-    warnings += budget_warnings(prepared)
-    if resume:
-        for interrupted in interrupted_rounds(workspace, name)[:1]:
-            warnings += side_notes(workspace, interrupted)
+    warnings = [*forewarnings(prepared.plan), *(() if last else _budget_warnings(prepared))]
+    warnings += side_notes(workspace, earlier) if earlier else []
+    prepared, unheard = (
+        replace(prepared, plan=plan.replace(tries=count_tries(prepared))),
+        list[str](),
+    )
     for warning in warnings:
         (options.warn or unheard.append)(warning)
-    if not resume and (notice := confirming_notice(prepared.plan)):
+    if not resume and (notice := confirming_notice(plan)):
         options.say(notice)
-    items = prepared.items.table if prepared.items else None
-    if options.confirm and not resume and any(refusals(prepared.plan)):
-        holdout = holdout_touched(workspace, prepared.plan.dataset, items)
+    if options.confirm and not resume and any(refusals(plan)):
+        holdout = holdout_touched(workspace, plan.dataset, prepared.table)
         outlay = f"a look at the holdout {holdout}" if holdout else "money"
-        is_free = not holdout and _costs_nothing(prepared.experiment)
-        if not (is_free or options.confirm(f"Spend {outlay} on this plan?")):
-            raise CheckError(
-                "Nothing was run.", "Do as the warnings say, and run it again.", code="declined"
-            )
+        is_costly = holdout or plan.may_cost_money or plan.declaration.judge
+        if is_costly and not options.confirm(f"Spend {outlay} on this plan?"):
+            raise CheckError("Nothing was run.", "Follow the warnings first.", code="declined")
 
     def admit() -> None:
-        spend_look(Workspace(workspace.root), prepared.plan.dataset, items, options.reason)
+        spend_look(Workspace(workspace.root), plan.dataset, prepared.table, options.reason)
 
-    stored, notes = record_round(
-        prepared,
-        resume=resume,
-        admit=admit,
-        jobs=options.jobs,
-        scheduler=options.scheduler,
-        progress=options.progress,
-    )
+    how = options.jobs, options.scheduler, options.progress
+    stored, notes = record_round(prepared, None if resume else admit, *how)
     after = _after_recording(workspace)
     if resume and _has_failed_grades(after, name):
         return regrade(workspace.root, name, options.jobs, options.progress)
     return new_outcome(after, stored, [*unheard, *notes])
 
 
-def _costs_nothing(experiment: Experiment) -> bool:
-    is_priced = experiment.budget or any(map(experiment.is_in_dollars, experiment.metrics))
-    has_model = experiment.judge or any(experiment.model_of(a) != "none" for a in experiment.arms)
-    return not (is_priced or has_model)
+def _budget_warnings(prepared: Prepared) -> Iterator[Note]:
+    experiment, ledger = prepared.experiment, prepared.workspace.ledger
+    if experiment.budget and (latest := ledger.latest(prepared.plan.experiment)):
+        spent = round_spending(ledger.measured_rounds(latest)[-1], experiment.budget)
+        for metric, limit in experiment.budget.items():
+            if is_over(spent, metric, limit):
+                then, now = (spending_text(experiment, {metric: n}) for n in (spent[metric], limit))
+                text = f"The last round spent {then}, and `budget` would stop this one at {now}."
+                yield Note(text, "budget-too-small")
 
 
 def _with_pins(workspace: Workspace, name: str, say: Callable[[str], None]) -> Workspace:
     """Pin the experiment's unpinned datasets, since the gate refuses a round without a pin."""
-    config = workspace.config
-    unpinned = [d for d in config.experiment(name).datasets if config.datasets[d].sha256 is None]
-    for dataset in unpinned:
-        pin_datasets(workspace.root, config, dataset, None, lambda _: True)
-        say(pinned_first(dataset))
-    if unpinned:
-        workspace = Workspace(workspace.root)
-        workspace.may_execute = True
+    for dataset in workspace.config.experiment(name).datasets:
+        if workspace.config.datasets[dataset].sha256 is None:
+            pin_datasets(workspace.root, workspace.config, dataset, None, lambda _: True)
+            text = f"The dataset {dataset} had no pin, so its hash is now in bench.yaml. Commit it."
+            say(Note(text, "pinned-first", {"dataset": dataset}))
+            workspace = Workspace(workspace.root)
+            workspace.may_execute = True
     return workspace
 
 
-@note
-def pinned_first(dataset: str) -> str:
-    return f"The dataset {dataset} had no pin, so its hash is now in bench.yaml. Commit that too."
-
-
 def _top_up_plan(prepared: Prepared, last: StoredRound) -> Plan | None:
-    """Plan what `last` lacks. None if it lacks nothing, and has no win to confirm."""
+    """Plan what `last` lacks. Return None if it lacks nothing, and has no win to confirm."""
     workspace = prepared.workspace
     last = derivation.source_named(workspace, last.id)
     items = prepared.items.table if prepared.items else last.items()
     shortfall = shortfall_of(workspace, last, item_hashes(items))
-    if not any(change.role is Role.MEASUREMENT for change in workspace.changes_since(last)):
-        if not unconfirmed_wins(last.recorded.results, "warn", "note"):
-            return None
-        top_up = shortfall.top_up.model_copy(update={"confirms_all": True})
-        shortfall = replace(shortfall, top_up=top_up)
-    return shortfall.planned(prepared.plan)
+    plan = shortfall.planned(prepared.plan)
+    if any(change.role is Role.MEASUREMENT for change in workspace.changes_since(last)):
+        return plan
+    has_wins = unconfirmed_wins(last.recorded.results, "warn", "note")
+    return plan.replace(top_up=shortfall.top_up.replace(confirms_all=True)) if has_wins else None
 
 
 def _has_failed_grades(workspace: Workspace, name: str) -> bool:
     """Whether the latest round has today's grader, and that grader failed on some answers."""
-    latest = workspace.ledger.latest(name)
-    if latest is None or latest.plan.origin != "run" or not latest.plan.declaration.grade:
+    if (latest := workspace.ledger.latest(name)) is None or latest.plan.origin != "run":
         return False
     return bool(ungraded_answers(latest)) and workspace.has_todays_grading(latest)
 
 
 def regrade(root: Path, name: str, jobs: int, progress: Progress) -> Outcome:
-    with _deriving(root) as workspace:
-        source = derivation.source_named(workspace, name)
-        return _outcome(workspace, *derivation.regrade(workspace, source, jobs, progress))
+    return _derive(root, name, partial(derivation.regrade, jobs=jobs, progress=progress))
 
 
 def reanalyse(root: Path, name: str, *, pool: bool) -> Outcome:
-    with _deriving(root) as workspace:
-        source = derivation.source_named(workspace, name)
-        if pool:
-            return _outcome(
-                workspace, *derivation.pool(workspace, _with_siblings(workspace, source))
-            )
-        return _outcome(workspace, *derivation.reanalyse(workspace, source))
+    return _derive(root, name, _pool_siblings if pool else derivation.reanalyse)
 
 
-def _with_siblings(workspace: Workspace, source: StoredRound) -> list[StoredRound]:
-    """Every standing one, since choosing among them is what a pool is meant to end."""
+def _pool_siblings(workspace: Workspace, source: StoredRound) -> derivation.Derived:
+    """Pool every standing sibling, since a pool is meant to end choosing among them."""
     ledger = workspace.ledger
     while len(ledger.measured_rounds(source)) > 1:
         source = ledger.rounds[source.derived_from[0]]
-    siblings = siblings_of(workspace, source)
-    if not (standing := [s for s in siblings if s.is_sealed and not ledger.withdrawal(s)]):
-        raise InputError(
-            f"{source.id} has no sibling to pool with.",
-            "A sibling is a sealed round with the same items, instrument, arms and code.",
-            code="no-sibling",
-            round=source.id,
-        )
-    return [source, *(derivation.source_named(workspace, stored.id) for stored in standing)]
+    standing = [
+        s for s in siblings_of(workspace, source) if s.is_sealed and not ledger.withdrawal(s)
+    ]
+    if not standing:
+        cause = f"{source.id} has no sibling to pool with."
+        remedy = "A sibling is a sealed round with the same items, instrument, arms and code."
+        raise InputError(cause, remedy, code="no-sibling", round=source.id)
+    siblings = (derivation.source_named(workspace, stored.id) for stored in standing)
+    return derivation.pool(workspace, [source, *siblings])
 
 
-@contextmanager
-def _deriving(root: Path) -> Iterator[Workspace]:
-    """One derivation at a time, so that the second of two alike finds the first."""
+def _derive(
+    root: Path, name: str, derive: Callable[[Workspace, StoredRound], derivation.Derived]
+) -> Outcome:
+    """Derive a round under a lock, so that the second of two equal derivations finds the first."""
     require_lasting_folder(root)
     with locked(root / "build" / "deriving.lock"):
         workspace = Workspace(root)
         workspace.may_execute = True
-        yield workspace
+        stored, notes = derive(workspace, derivation.source_named(workspace, name))
+        after = _after_recording(workspace)
+        return stored_outcome(after, after.ledger.rounds[stored.id], notes)
 
 
 def _afterwards(workspace: Workspace) -> Workspace:
@@ -264,8 +236,3 @@ def _after_recording(workspace: Workspace) -> Workspace:
     with project_lock(workspace.root):  # Rounds can end at the same time.
         refresh_metrics(after)
     return after
-
-
-def _outcome(workspace: Workspace, stored: StoredRound, notes: Sequence[str]) -> Outcome:
-    after = _after_recording(workspace)
-    return stored_outcome(after, after.ledger.rounds[stored.id], notes)

@@ -1,27 +1,44 @@
-"""`Project.try_arms`: which arms to try, what to refuse, and what to say about the answers."""
+"""`bench try`: runs the changed arms once, and compares them with the baseline's stored answers.
 
-from collections.abc import Iterator, Mapping, Sequence
+A try's own answers are thrown away. The baseline's come from the ledger, and any that the ledger
+lacks are bought once and kept in `artifacts/.tries` for the next try.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 from benchledger.analysis.analyse import analyse
 from benchledger.core.clock import now
-from benchledger.core.errors import InputError, suggest
+from benchledger.core.errors import InputError, no_such
+from benchledger.core.files import locked
+from benchledger.core.hashing import hash_json, short
 from benchledger.core.notices import Note, caveat, note
 from benchledger.core.result import Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
 from benchledger.history.looks import refuse_uncounted_look
+from benchledger.ledger.artifacts import ARTIFACTS
 from benchledger.ledger.spending import paid, spending_text
 from benchledger.ledger.workspace import Workspace
-from benchledger.plans.schedule import shuffled
+from benchledger.plans.identity import corrected_inputs, measurement_hash
+from benchledger.plans.schedule import PlannedRun, shuffled
 from benchledger.report.outcome import Outcome, outcome_of
 from benchledger.report.power import duration
-from benchledger.runner.preparation import prepare
+from benchledger.runner.conductor import Conductor
+from benchledger.runner.executions import Wanted
+from benchledger.runner.meter import Meter
+from benchledger.runner.preparation import Prepared, prepare
 from benchledger.runner.progress import Progress
-from benchledger.runner.top_up import source_of
-from benchledger.runner.tries import Tried, try_once
+from benchledger.runner.runs import round_of, scaled
+from benchledger.runner.top_up import KeptRun, Part, Source, item_hashes
+from benchledger.shell.process import temporary_folder
 from benchledger.spec.experiment import Experiment
-from benchledger.trials.columns import ITEM
+from benchledger.trials.columns import ITEM, ITEM_HASH
+
+_TRIES = f"{ARTIFACTS}/.tries"
+_LOG = f"{_TRIES}/log.jsonl"
+_ITEMS_LOGGED = 50
 
 
 @caveat(RuleId.SAME_ROUND, "block", public=True)
@@ -33,11 +50,6 @@ def only_a_try() -> str:
 def stored_baseline(arm: str, seconds_old: float, round: str | None) -> str:
     origin = f"from {round}" if round else "kept for further tries"
     return f"The answers of {arm} are {duration(seconds_old)} old, {origin}."
-
-
-@note
-def baseline_predates_code(arm: str) -> str:
-    return f"The shared code has changed since {arm} gave its answers, so that edit is tried too."
 
 
 def try_arms(
@@ -52,87 +64,143 @@ def try_arms(
     workspace.may_execute = True
     declared = workspace.config.experiment(name)
     if declared.order == "together":
-        raise InputError(
-            f"The arms of {name} run together, so none can be tried alone.",
-            f"Use `bench run {name}`, or take out `order: together`.",
-            code="try-together",
-        )
+        cause = f"The arms of {name} run together, so none can be tried alone."
+        raise InputError(cause, f"Use `bench run {name}`.", code="try-together")
     if unknown := next((arm for arm in arms if arm not in declared.arms), None):
-        raise InputError(
-            f"There is no arm {unknown!r}.", suggest(unknown, declared.arms), code="no-such-arm"
-        )
-    chosen = list(dict.fromkeys(arms)) or _changed_arms(workspace, name, is_set=bool(params))
-    experiment = _to_try(declared, chosen, params)
-    prepared = prepare(workspace, name, declaration=experiment)
+        raise no_such("arm", unknown, declared.arms)
+    chosen = arms or _changed_arms(workspace, name, is_set=bool(params))
+    prepared = prepare(workspace, name, declaration=_to_try(declared, chosen, params))
     refuse_uncounted_look(workspace, prepared.plan, prepared.items, "try")
     if size is not None:
         if size < 1 or prepared.items is None:
             remedy = "Give 1 or more, for an experiment that has a `dataset`."
             raise InputError(f"{name} cannot be tried on {size} items.", remedy, code="try-items")
-        few = prepared.items.only(shuffled(prepared.items.table[ITEM])[:size])
-        prepared = replace(prepared, items=few)
-    tried = try_once(prepared, list(experiment.arms)[1:], jobs, progress)
-    round_ = replace(tried.round, plan=tried.round.plan.model_copy(update={"origin": "compare"}))
-    analysis = analyse(round_)
-    analysis = analysis.model_copy(update={"results": tuple(map(_marked, analysis.results))})
-    alerts = tuple(_about_the_baseline(tried, experiment.control))
-    spent = {"spent": tried.spent, "spent_text": spending_text(experiment, paid(tried.spent))}
-    outcome = outcome_of(round_, [*alerts, *tried.notes], analysis)
-    return outcome.model_copy(update={"tried": name, "alerts": alerts, **spent})
+        prepared = replace(prepared, items=prepared.items.only(shuffled(prepared.lines)[:size]))
+    return _try(prepared, jobs, progress)
 
 
-def _changed_arms(workspace: Workspace, name: str, *, is_set: bool) -> list[str]:
-    """Pick the candidates that the last round did not measure as they are declared today."""
-    experiment, last = workspace.config.experiment(name), workspace.ledger.latest(name)
-    source = last and source_of(workspace, last, {})
-    changed = [arm for arm in experiment.candidates if not (source and source.has(arm))]
-    if is_set and len(arms := changed or list(experiment.candidates)) == 1:
-        return arms
-    if is_set:
-        cause = f"`--set` could apply to any of {some_of(changed or experiment.candidates)}."
-        raise InputError(cause, "Name one with `--arm`.", code="try-which-arm")
-    if not changed:
-        raise InputError(
-            f"No arm of {name} has changed since its last round, so there is nothing to try.",
-            "Edit an arm or its code, give `--set KEY=VALUE`, or name one with `--arm`.",
-            code="nothing-to-try",
+def _try(prepared: Prepared, jobs: int, progress: Progress) -> Outcome:
+    experiment, table, home = prepared.experiment, prepared.table, prepared.root / _TRIES
+    (control, *arms), (source, kept) = experiment.arms, _stored_baseline(prepared)
+    order, repeats = [control] * (len(kept) or 1) + arms, prepared.plan.schedule[0].repeats
+    runs = tuple(PlannedRun(position=n, arm=a, repeats=repeats) for n, a in enumerate(order, 1))
+    baseline, tried = Wanted(runs[: -len(arms)]), Wanted(runs[-len(arms) :])
+    plan, meter = prepared.plan.with_runs(runs), Meter(experiment, progress)
+    prepared, items, code = (
+        replace(prepared, plan=plan),
+        prepared.items,
+        measurement_hash(plan, control),
+    )
+    # The baseline's folder is named after all that its answers depend on, except the shared code.
+    data = items and [items.hashes, plan.dataset and plan.dataset.inputs, corrected_inputs(plan)]
+    key = [measurement_hash(plan, control, with_code=False), control, data]
+    origin = source.stored.id if source else None
+    folder = home / short(hash_json([*key, origin]))
+    with locked(home / ".lock"), ExitStack() as stack:
+        (home / ".gitignore").write_text("*\n")
+        folder.mkdir(exist_ok=True)
+        if not (folder / "code").exists():
+            (folder / "code").write_text(code)
+        lasting = Conductor(stack, prepared, meter, jobs, folder=folder, kept=kept)
+        passing = Conductor(
+            stack, prepared, meter, jobs, folder=stack.enter_context(temporary_folder())
         )
-    return changed
-
-
-def _to_try(declared: Experiment, arms: Sequence[str], params: Mapping[str, object]) -> Experiment:
-    """Declare the baseline as it is, followed by the arms as they are to be tried."""
-    control, tried = declared.control, {}
-    for name in arms:
-        arm = declared.arms[name]
-        model = {"model": str(params["model"])} if "model" in params else {}
-        changes = {"params": arm.params | dict(params), "was": (), **model}
-        tried[f"{name}-tried" if name == control else name] = arm.model_copy(update=changes)
-    names = {None, control, *tried}
-    claims = {n: c for n, c in declared.claims.items() if {c.arm, c.against} <= names}
-    return declared.model_copy(
-        update={
-            "arms": {control: declared.arms[control], **tried},
-            "baseline": control,
-            "order": (control, *tried),
-            "claims": claims,
-            "contract": tuple(line for line in declared.contract if line.arm in names),
-            "tags": declared.kept_tags,
-            "stop": None,
-        }
+        has_other_code = lasting.plan_for(baseline) and (folder / "code").read_text() != code
+        meter.counted["earlier tries"] = 0, scaled(meter.spent, -1)
+        # The tried arms go first, since a broken one should cost no answer of the baseline.
+        finished = [*passing.buy(tried), *lasting.buy(baseline)]
+        if table is not None:
+            # An earlier try on more items may have left rows of other items.
+            finished = [r._replace(trials=r.trials.join(table, ITEM, "semi")) for r in finished]
+            hashes = item_hashes(table)
+            with (prepared.root / _LOG).open("a", encoding="utf-8") as log:
+                print(*(hashes[item] for item in shuffled(hashes)[:_ITEMS_LOGGED]), file=log)
+    in_order = [
+        run.noting(stop=None, step=0) for run in finished[len(arms) :] + finished[: len(arms)]
+    ]
+    round_ = round_of(plan.replace(origin="compare"), table, in_order)
+    oldest = min(run.record.started or now() for run in round_.runs_of(control))
+    alerts = [stored_baseline(control, (now() - oldest).total_seconds(), origin)]
+    if has_other_code or (source and not source.has(control)):
+        text = f"The shared code has changed since {control} answered, so that edit is tried too."
+        alerts.append(Note(text, "baseline-predates-code", {"arm": control}))
+    analysis = analyse(round_)
+    analysis = analysis.replace(results=tuple(map(_marked, analysis.results)))
+    outcome = outcome_of(round_, [*alerts, *dict.fromkeys(lasting.notes + passing.notes)], analysis)
+    spent, text = meter.spent, spending_text(experiment, paid(meter.spent))
+    return outcome.replace(
+        tried=plan.experiment, alerts=tuple(alerts), spent=spent, spent_text=text
     )
 
 
+def count_tries(prepared: Prepared) -> int:
+    """Count the tries on this machine that used any of the items. Each logs a sample of them."""
+    log, hashes = (
+        prepared.root / _LOG,
+        set(prepared.items.table[ITEM_HASH] if prepared.items else ()),
+    )
+    lines = log.read_text(encoding="utf-8").splitlines() if log.is_file() else []
+    return sum(not hashes.isdisjoint(line.split()) for line in lines)
+
+
+def _changed_arms(workspace: Workspace, name: str, *, is_set: bool) -> Sequence[str]:
+    """Pick the candidates that the last round did not measure as they are declared today."""
+    candidates, last = workspace.config.experiment(name).candidates, workspace.ledger.latest(name)
+    source = last and Source(workspace, last, {})
+    changed = [arm for arm in candidates if not (source and source.has(arm))]
+    if is_set and len(changed or candidates) != 1:
+        cause = f"`--set` could apply to any of {some_of(changed or candidates)}."
+        raise InputError(cause, "Name one with `--arm`.", code="try-which-arm")
+    if not (changed or is_set):
+        cause = f"No arm of {name} has changed since its last round, so there is nothing to try."
+        remedy = "Edit an arm or its code, give `--set KEY=VALUE`, or name one with `--arm`."
+        raise InputError(cause, remedy, code="nothing-to-try")
+    return changed or candidates
+
+
+def _to_try(declared: Experiment, names: Sequence[str], params: Mapping[str, object]) -> Experiment:
+    """Declare the baseline as it is, followed by the arms as they are to be tried."""
+    control, arms = declared.control, {declared.control: declared.arms[declared.control]}
+    model = {"model": str(params["model"])} if "model" in params else {}
+    for name in names:
+        arm = declared.arms[name].replace(params={**declared.arms[name].params, **params}, **model)
+        arms[f"{name}-tried" if name == control else name] = arm.replace(was=())
+    known = {None, *arms}
+    return declared.replace(
+        arms=arms,
+        baseline=control,
+        order=tuple(arms),
+        claims={n: c for n, c in declared.claims.items() if {c.arm, c.against} <= known},
+        contract=tuple(line for line in declared.contract if line.arm in known),
+        tags=declared.kept_tags,
+        stop=None,
+    )
+
+
+def _stored_baseline(prepared: Prepared) -> tuple[Source | None, list[KeptRun]]:
+    """Find the newest round that has answers of today's baseline, whatever the shared code was."""
+    ledger, control = prepared.workspace.ledger, prepared.experiment.control
+    for stored in reversed(ledger.rounds_of(prepared.plan.experiment)):
+        if (
+            stored.seal_problems
+            or ledger.withdrawal_of_answers(stored)
+            or stored.plan.origin != "run"
+        ):
+            continue
+        wanted = item_hashes(prepared.items.table if prepared.items else stored.items())
+        source = Source(prepared.workspace, stored, wanted)
+        if not (source.can_be_scored and source.has(control, with_code=False)):
+            continue
+        if items := source.items.intersection(source.stored.load().needed_items[ITEM]):
+            own = [run for run in source.then.schedule if run.arm == control]
+            own = [run for run in own if run.source == max(each.source for each in own)]
+            missing = tuple(item for item in wanted if item not in items)
+            own = own[:1] if missing else own  # Filling the gaps of one run is enough for a try.
+            return source, [KeptRun(r, [Part(source, r.position, items)], [], missing) for r in own]
+    return None, []
+
+
 def _marked(result: Result) -> Result:
-    """Replace the caveats that only say why a try is no round."""
-    about_rounds = (RuleId.ORDER_CONTROL, RuleId.PINNED)
-    others = (found for found in result.caveats if found.rule not in about_rounds)
-    return result.model_copy(update={"caveats": (only_a_try(), *others)})
-
-
-def _about_the_baseline(tried: Tried, arm: str) -> Iterator[Note]:
-    oldest = min((record.started for record in tried.baseline if record.started), default=now())
-    age = (now() - oldest).total_seconds()
-    yield stored_baseline(arm, age, tried.source.stored.id if tried.source else None)
-    if tried.has_other_code:
-        yield baseline_predates_code(arm)
+    """Put one caveat in place of those that only say why a try is not a round."""
+    others = (c for c in result.caveats if c.rule not in (RuleId.ORDER_CONTROL, RuleId.PINNED))
+    return result.replace(caveats=(only_a_try(), *others))

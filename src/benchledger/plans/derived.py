@@ -39,6 +39,16 @@ def derived_plan(then: Plan, today: Plan, roles: Collection[Role]) -> Plan:
     )
 
 
+def continuing_plan(interrupted: Plan, today: Plan) -> Plan:
+    """Copy an interrupted round's plan with today's grading, keeping its analysis and arm names."""
+    then = interrupted.before_confirming()
+    renames = today.declaration.renames_since(then.declaration)
+    graded = derived_plan(then, today, [Role.GRADING])
+    graded = graded.with_arms_renamed({new: old for old, new in renames.items()})
+    declaration = then.declaration.taking([Role.GRADING], graded.declaration)
+    return graded.replace(declaration=declaration, calibration=then.calibration)
+
+
 def pooled_schedule(plans: Sequence[Plan]) -> tuple[PlannedRun, ...]:
     runs = [(source, run) for source, plan in enumerate(plans) for run in plan.schedule]
     blocks = list(dict.fromkeys((source, run.block) for source, run in runs))

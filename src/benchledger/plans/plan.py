@@ -207,6 +207,20 @@ class Plan(Record):
     def watched_paths(self) -> list[str]:
         return [path for files in self.file_sets.values() for path in files.paths]
 
+    @property
+    def named_files(self) -> set[str]:
+        """The files that count as code or instrument only because a command names them."""
+        return {name for files in self.file_sets.values() for name in files.named or ()}
+
+    @property
+    def may_cost_money(self) -> bool:
+        """Whether an arm has a model, or the experiment has a budget or a metric in dollars."""
+        experiment = self.declaration
+        has_model = any(experiment.model_of(arm) != "none" for arm in experiment.arms)
+        return has_model or any(
+            [*experiment.budget, *map(experiment.is_in_dollars, experiment.metrics)]
+        )
+
     def with_runs(self, runs: Iterable[PlannedRun]) -> Self:
         return self.model_copy(update={"schedule": tuple(runs)})
 
@@ -226,6 +240,10 @@ class Plan(Record):
     @property
     def recorded_code(self) -> FileSet:
         return self.code_at_import if self.origin == "import" else self.code
+
+    def renamed_for(self, today: Experiment) -> Self:
+        """Give the arms the names that they have in a later declaration."""
+        return self.with_arms_renamed(today.renames_since(self.declaration))
 
     def with_arms_renamed(self, names: Mapping[str, str]) -> Self:
         def key_renamed(key: str) -> str:

@@ -99,13 +99,12 @@ def _kind(name: str) -> tuple[PurePosixPath, str]:
     return PurePosixPath(name).parent, PurePosixPath(name).suffix
 
 
-def require_checked_out(
-    checkout: Checkout, paths: Sequence[str], written: Callable[[], Collection[str]]
-) -> None:
+def require_checked_out(checkout: Checkout, experiment: str, paths: Sequence[str]) -> None:
     """Refuse to measure a DVC output that is not what its pointer, which the plan hashes, names."""
     pointers = [name for name in working_files(checkout, paths) if name.endswith(".dvc")]
     outputs = [name.removesuffix(".dvc") for name in pointers]
-    inputs = [name for name in outputs if not any(is_under(each, [name]) for each in written())]
+    written = checkout.files_written(experiment) if outputs else ()
+    inputs = [name for name in outputs if not any(is_under(each, [name]) for each in written)]
     if modified := modified_outputs(checkout.root, inputs):
         names = " ".join(modified)
         raise CheckError(

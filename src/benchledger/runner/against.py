@@ -1,21 +1,20 @@
 """`bench check`: measures a revision and the working tree in turn, and records nothing.
 
-Each side is the same one-arm experiment in a copy of its own, so the command cannot tell them
+Each side is the same one-arm experiment in a copy of its own, so the command cannot tell the sides
 apart. Their runs are then taken as the two arms of one round.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 
 from benchledger.analysis.estimators.measure import CHECK_OF_STAGE
 from benchledger.analysis.regressions import AFTER, BEFORE, is_free_timing
-from benchledger.core.errors import InputError, RunError, suggest
+from benchledger.core.errors import RunError, no_such
 from benchledger.ledger.round import Round, Turns
-from benchledger.plans.plan import Plan, Revision
+from benchledger.plans.plan import Revision
 from benchledger.plans.schedule import PlannedRun, schedule
-from benchledger.runner.conductor import Conductor, conducting
+from benchledger.runner.conductor import Conductor
 from benchledger.runner.course import Course
 from benchledger.runner.executions import Wanted
 from benchledger.runner.meter import BudgetError, Meter
@@ -31,57 +30,38 @@ _RUNS_FOR_A_TIMING = 6
 
 
 def arm_to_check(experiment: Experiment, name: str | None) -> str:
-    """By default the first that a claim or the contract names, of those with no `ref`."""
-    if name is None:
-        named = [claim.arm for claim in experiment.claims.values()]
-        named += [line.arm for line in experiment.contract if line.arm]
-        arms = (*named, *experiment.candidates, *experiment.arms)
-        return next((arm for arm in arms if not experiment.arms[arm].ref), arms[0])
-    if name not in experiment.arms:
-        raise InputError(
-            f"There is no arm {name!r}.",
-            suggest(name, experiment.arms),
-            code="no-such-arm",
-            name=name,
-        )
-    return name
+    """Default to the first arm without a `ref` that a claim or the contract names."""
+    if name is not None and name not in experiment.arms:
+        raise no_such("arm", name, experiment.arms)
+    named = [claim.arm for claim in experiment.claims.values()]
+    named += [line.arm for line in experiment.contract if line.arm]
+    arms = (*named, *experiment.candidates, *experiment.arms)
+    return name or next((arm for arm in arms if not experiment.arms[arm].ref), arms[0])
 
 
 def stages_of(experiment: Experiment, arm: str, runs: int | None) -> list[int]:
-    """The runs of each side by the end of each stage. A free timing may double them."""
-    if runs is not None:
-        return [runs]
-    executions = Counter(run.arm for run in schedule(experiment, seed="") for _ in run.repeats)
-    if not is_free_timing(experiment, arm):
-        return [max(executions[arm], _FEWEST_RUNS)]
-    first = max(executions[arm], _RUNS_FOR_A_TIMING)
-    return [first * 2**stage for stage in range(len(CHECK_OF_STAGE))]
+    """List each side's runs by the end of each stage. Only a free timing has several stages."""
+    planned = sum(len(run.repeats) for run in schedule(experiment, seed="") if run.arm == arm)
+    if runs is not None or not is_free_timing(experiment, arm):
+        return [runs or max(planned, _FEWEST_RUNS)]
+    return [max(planned, _RUNS_FOR_A_TIMING) * 2**stage for stage in range(len(CHECK_OF_STAGE))]
 
 
 def one_side(experiment: Experiment, arm: str, runs: int) -> Experiment:
-    """What each side executes. Arms that run together are still started together."""
+    """Declare what each side executes. Arms that run together are still started together."""
     is_together = experiment.order == "together"
     kept = experiment.arms if is_together else {arm: experiment.arms[arm]}
-    return experiment.model_copy(
-        update={
-            "arms": {
-                name: each.model_copy(update={"ref": None, "code": ()})
-                for name, each in kept.items()
-            },
-            "code": experiment.code
-            and (*experiment.code, *(p for a in kept.values() for p in a.code)),
-            "baseline": arm,
-            "order": "together" if is_together else "interleaved",
-            "repeats": runs,
-            "claims": {},
-            "contract": tuple(
-                line.model_copy(update={"arm": None})
-                for line in experiment.contract
-                if arm in experiment.arms_bound_by(line)
-            ),
-            "tags": experiment.kept_tags,
-            "stop": None,
-        }
+    lines = (line for line in experiment.contract if arm in experiment.arms_bound_by(line))
+    return experiment.replace(
+        arms={name: each.replace(ref=None, code=()) for name, each in kept.items()},
+        code=experiment.code and (*experiment.code, *(p for a in kept.values() for p in a.code)),
+        baseline=arm,
+        order="together" if is_together else "interleaved",
+        repeats=runs,
+        claims={},
+        contract=tuple(line.replace(arm=None) for line in lines),
+        tags=experiment.kept_tags,
+        stop=None,
     )
 
 
@@ -99,89 +79,54 @@ def measure_against(
 
     `working` is prepared from `one_side`, with the runs of the last stage.
     """
-    arm, names = working.experiment.control, {BEFORE: ref, AFTER: "working tree"}
-    sides = {BEFORE: _at_revision(working, ref, revision), AFTER: working}
-    side = BEFORE
-    meter = Meter(
-        working.experiment, lambda doing, *counts: progress(f"{names[side]}, {doing}", *counts)
+    experiment, plan, arm = working.experiment, working.plan, working.experiment.control
+    names, side, conductors = {BEFORE: ref, AFTER: "working tree"}, BEFORE, dict[str, Conductor]()
+    at_ref = experiment.replace(arms={n: a.replace(ref=ref) for n, a in experiment.arms.items()})
+    old = replace(working, plan=plan.replace(revisions={ref: revision}), experiment=at_ref)
+    meter = Meter(experiment, lambda doing, *counts: progress(f"{names[side]}, {doing}", *counts))
+    # The round that compares the sides has them as its arms, and no runs yet.
+    arms = dict.fromkeys(names, plan.declaration.arms[arm].replace(role=None))
+    both = plan.declaration.replace(arms=arms, baseline=BEFORE, order="interleaved", claims=claims)
+    factors = {m: dict.fromkeys(names, f[arm]) for m, f in plan.calibration.items() if arm in f}
+    compared = replace(
+        working, plan=plan.replace(declaration=both, schedule=(), calibration=factors)
     )
-    conductors: dict[str, Conductor] = {}
 
     def buy(wanted: Wanted) -> Iterator[FinishedRun]:
         nonlocal side
         for planned in wanted.runs:
-            side = planned.arm
-            own = tuple(run for run in working.plan.schedule if run.block == planned.block)
-            with _blaming(names[side]):
-                runs = {run.record.arm: run for run in conductors[side].buy(Wanted(own))}
-            place = {"arm": side, "position": planned.position}
-            yield replace(runs[arm], record=runs[arm].record.model_copy(update=place))
+            side, own = planned.arm, tuple(r for r in plan.schedule if r.block == planned.block)
+            runs = {run.record.arm: run for run in conductors[side].buy(Wanted(own))}
+            yield runs[arm].noting(arm=side, position=planned.position)
 
     def in_stages(course: Course) -> Iterator[Wanted]:
         for stage, runs_each in enumerate(stages):
             yield course.adding(_turns(runs_each)[len(course.runs) :])
-            turns = Turns(stage if len(stages) > 1 else None)
-            if is_enough(replace(course.round, turns=turns)):
+            if is_enough(replace(course.round, turns=Turns(stage if len(stages) > 1 else None))):
                 return
 
     with ExitStack() as stack:
-        for name, prepared in sides.items():
-            scratch = stack.enter_context(temporary_folder())
-            conductors[name] = stack.enter_context(
-                conducting(prepared, scratch, jobs, None, progress, meter=meter, in_copies=True)
+        for name, prepared in ((BEFORE, old), (AFTER, working)):
+            folder = stack.enter_context(temporary_folder())
+            conductors[name] = Conductor(
+                stack, prepared, meter, jobs, folder=folder, in_copies=True
             )
-            conductors[name].blocks(Wanted(working.plan.schedule))  # For the progress bar's total.
-        Course(replace(working, plan=_with_sides_as_arms(working, claims)), buy).follow(in_stages)
-
-
-@contextmanager
-def _blaming(side: str) -> Iterator[None]:
-    """Say in an error which side failed, and that a check cannot be resumed."""
-    try:
-        yield
-    except BudgetError as error:
-        remedy = "A check keeps no answers. Raise `budget` to cover all, and start again."
-        raise BudgetError(error.problems, remedy, code="budget-spent") from error
-    except RunError as error:
-        first, *rest = error.problems
-        first = replace(first, cause=f"With the code of {side}: {first.cause}")
-        raise RunError([first, *rest], error.remedy, code="side-failed") from error
-
-
-def _with_sides_as_arms(working: Prepared, claims: dict[str, Claim]) -> Plan:
-    """Make the plan of the round that compares the two sides. It has no runs yet."""
-    arm, sides, declared = working.experiment.control, (BEFORE, AFTER), working.plan.declaration
-    as_arm = declared.arms[arm].model_copy(update={"role": None})
-    arms = {"arms": dict.fromkeys(sides, as_arm), "baseline": BEFORE, "order": "interleaved"}
-    experiment = declared.model_copy(update={**arms, "claims": claims})
-    calibration = {
-        metric: dict.fromkeys(sides, factors[arm])
-        for metric, factors in working.plan.calibration.items()
-        if arm in factors
-    }
-    return working.plan.model_copy(
-        update={"declaration": experiment, "schedule": (), "calibration": calibration}
-    )
-
-
-def _at_revision(working: Prepared, ref: str, revision: Revision) -> Prepared:
-    experiment = working.experiment
-    arms = {name: arm.model_copy(update={"ref": ref}) for name, arm in experiment.arms.items()}
-    return replace(
-        working,
-        plan=working.plan.model_copy(update={"revisions": {ref: revision}}),
-        experiment=experiment.model_copy(update={"arms": arms}),
-    )
+            conductors[name].plan_for(Wanted(plan.schedule))  # This gives the progress its total.
+        try:
+            Course(compared, buy).follow(in_stages)
+        except BudgetError as error:
+            error.remedy = "A check keeps no answers. Raise `budget` to cover all, and start again."
+            raise
+        except RunError as error:
+            first, *rest = error.problems
+            first = replace(first, cause=f"With the code of {names[side]}: {first.cause}")
+            raise RunError([first, *rest], error.remedy, code="side-failed") from error
 
 
 def _turns(runs_each: int) -> list[PlannedRun]:
     """Put each side first every other time, so that a steady drift favours neither."""
-    order = [
-        (side, index)
-        for index in range(runs_each)
-        for side in ((AFTER, BEFORE) if index % 2 else (BEFORE, AFTER))
-    ]
     return [
-        PlannedRun(position=position, arm=side, repeats=(index,), block=index)
-        for position, (side, index) in enumerate(order, 1)
+        PlannedRun(position=2 * index + place, arm=side, repeats=(index,), block=index)
+        for index in range(runs_each)
+        for place, side in enumerate((AFTER, BEFORE) if index % 2 else (BEFORE, AFTER), 1)
     ]

@@ -1,365 +1,299 @@
-"""Conducts a plan's runs in order: set-up, version, state, executions, state, and then grading."""
+"""Gets the answers that a round wants, by executing only those that are stored nowhere.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+Answers can already be in three places: in the earlier rounds that a top-up or a try draws on, in
+the recorded runs of a round that is resumed, and in the scratch folder. For each of the rest, the
+order is set-up, state, version, executions, state again, and then grading.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from benchledger.core.errors import InputError
-from benchledger.ledger.outputs import Output
-from benchledger.ledger.records import RunRecord, ShardRecord
-from benchledger.ledger.spending import Spending, total
+from benchledger.core.errors import CheckError, InputError, RunError
+from benchledger.ledger.records import RunRecord
+from benchledger.ledger.spending import run_spending, total
+from benchledger.ledger.stored import StoredRound
+from benchledger.plans.plan import each_dataset
 from benchledger.plans.schedule import PlannedRun, shuffled
-from benchledger.runner.executions import Batch, Block, Execution, Wanted, blocks_of, runs_in
-from benchledger.runner.executors import (
-    OUT,
-    Command,
-    Executor,
-    Exit,
-    LocalExecutor,
-    arm_variables,
-    dataset_variable,
-    failure,
-    unusable,
-)
-from benchledger.runner.frozen_files import ChangedFilesError
-from benchledger.runner.functions.calls import ENOUGH_FAILURES, Call, Calls, answer_columns
+from benchledger.runner import system
+from benchledger.runner.executions import Block, Execution, Turn, Wanted, blocks_of
+from benchledger.runner.executors import Command, Executor, Exit, run_here, supervise
+from benchledger.runner.functions import Call, Calls
 from benchledger.runner.grading import Grader
-from benchledger.runner.meter import Meter
+from benchledger.runner.interrupted import locked_scratch, scratch_folder
+from benchledger.runner.meter import Meter, Tail
 from benchledger.runner.preparation import Prepared
-from benchledger.runner.progress import Progress
-from benchledger.runner.rows_file import Tail
-from benchledger.runner.runs import FinishedRun, finish_run, spending_of
-from benchledger.runner.scratch import Answered, Mark, Scratch
-from benchledger.runner.system import Reading, read_state, read_version, settled_state
-from benchledger.runner.workplaces import Workplace, workplaces
+from benchledger.runner.rows_file import Row
+from benchledger.runner.runs import FinishedRun, as_finished
+from benchledger.runner.scratch import Scratch
+from benchledger.runner.top_up import KeptAnswers, KeptRun
+from benchledger.runner.workplaces import IN_A_COPY, workplaces
 from benchledger.shell.process import run_command
-from benchledger.spec.functions import Function, function_in
+from benchledger.spec.functions import function_in
 from benchledger.spec.state import movements, undrained
 from benchledger.trials.columns import ITEM
 
-Ready = Callable[[Sequence[RunRecord]], None]
-"""Told what is known of the runs that are about to execute. It stops them by raising."""
-
-_ONLY_INPUTS = "The command gets only each item's id and `inputs`. List any other field it reads."
-
 
 class Conductor:
+    """Buys the answers of one plan. Its copies, servers and connections end when `stack` closes.
+
+    `folder` is a scratch folder in place of the plan's own. With `in_copies`, arms without a `ref`
+    also run in a copy of the project.
+    """
+
     def __init__(
         self,
+        stack: ExitStack,
         prepared: Prepared,
-        executor: Executor,
-        scratch: Path,
+        meter: Meter,
         jobs: int,
-        keeper: ExitStack,
-        progress: Progress,
-        places: Mapping[str, Workplace],
-        meter: Meter | None = None,
+        scheduler: str | None = None,
+        *,
+        folder: Path | None = None,
+        kept: Sequence[KeptRun] = (),
+        resumed: StoredRound | None = None,
+        in_copies: bool = False,
     ) -> None:
-        """`places` has each arm's. A `meter` is given where several rounds share one budget."""
-        self.prepared = prepared
-        self.scratch = Scratch(prepared, scratch)
-        self.meter = meter or Meter(prepared.experiment, progress)
-        self._experiment = prepared.experiment
-        self._executor = executor
-        self._places = places
-        self._frozen = prepared.frozen_files()
-        self._keeper = keeper
-        self._latest: Reading | None = None
-        self.grader = Grader(prepared, scratch, jobs, self._frozen, self.meter)
-        self.notes = self.grader.notes
+        plan, items = prepared.plan, prepared.items
+        if jobs < 1 or (scheduler and jobs > 1):
+            cause = f"`--jobs {jobs}` cannot be used{' with `--scheduler`' if scheduler else ''}."
+            remedy = "Give 1 or more for this machine. A cluster runs one shard in each thread."
+            raise InputError(cause, remedy, code="invalid-option")
+        if scheduler and prepared.experiment.refs:
+            cause = "An arm with a `ref` runs in a copy on this machine, which a cluster lacks."
+            raise InputError(cause, "Leave out `--scheduler`.", code="ref-on-cluster")
+        folder = folder or stack.enter_context(locked_scratch(scratch_folder(prepared.root, plan)))
+        self._prepared, self._experiment = prepared, prepared.experiment
+        self._stack, self._meter = stack, meter
+        self._places = workplaces(prepared, stack, in_copies=in_copies)
+        self._executor: Executor = partial(run_here, jobs=jobs)
+        if scheduler:
+            from benchledger.runner.cluster import connect
 
-    def blocks(self, wanted: Wanted) -> list[Block]:
-        """Lay the wanted answers out as executions, and add them to the progress bar's total."""
-        prepared = self.prepared
-        datasets = list(prepared.items.by_dataset().values()) if prepared.items else []
-        if wanted.items is not None:
-            datasets = [[i for i in wanted.items if i in own] for own in map(set, datasets)]
-        plan = prepared.plan.model_copy(update={"schedule": wanted.runs})
-        blocks = blocks_of(plan, datasets, self._experiment.shards)
+            self._executor = connect(scheduler, plan, stack)
+        self._frozen = system.FrozenFiles(prepared.workspace, plan, items.hashes if items else {})
+        self._grader = Grader(prepared, folder, jobs, self._frozen, meter)
+        self.scratch = Scratch(prepared, folder, meter)
+        self.kept = KeptAnswers(prepared, kept, self._grader)
+        self.notes = self._grader.notes
+        self.before_executing: Callable[[], object] = lambda: None
+        self._state: system.Reading | None = None
+        self._resumed = resumed
+        self.recorded = {r.position: r for r in resumed.run_records()} if resumed else {}
+        self._interrupted = dict(self.recorded) if resumed else None
+        """The runs from before an interruption, until the first run after it is complete."""
+        self._has_executed = False
+
+    def plan_for(self, wanted: Wanted) -> list[Block]:
+        """Lay out the executions for the answers that are not kept, and count what is paid for."""
+        blocks = []
+        for part in self.kept.missing(wanted):
+            by_dataset = self._prepared.by_dataset.values()
+            datasets = [[i for i in part.items or own if i in own] for own in by_dataset]
+            plan = self._prepared.plan.with_runs(part.runs)
+            blocks += blocks_of(plan, datasets, self._experiment.shards)
         for block in blocks:
-            size = sum(execution.size for execution in block.executions)
-            self.meter.expect((self.scratch.folder, block.runs), size)
+            key, size = (self.scratch.folder, block.runs), sum(e.size for e in block.executions)
+            self._meter.expect(key, size)
+            if self._resumed and self._is_recorded(block):
+                spent = total(run_spending(self._resumed, run) for run in block.runs)
+                self._meter.counted[key] = size, spent
+            else:
+                self._recover(block)
         return blocks
 
     def buy(self, wanted: Wanted) -> Iterator[FinishedRun]:
-        """Execute whichever of the wanted answers are missing."""
-        for block in self.blocks(wanted):
-            yield from self.conduct(block, is_final=wanted.is_final)
+        """Yield each wanted run as soon as it has all its answers."""
+        for block in self.plan_for(wanted):
+            if self._resumed and self._is_recorded(block):
+                yield from (as_finished(self._experiment, self._resumed.run(r)) for r in block.runs)
+                continue
+            for turn in block.turns:
+                self._take(turn)
+            due = {run: [e for e in block.executions if run in e.runs] for run in block.runs}
+            bought = self._grader.finish([self.scratch.answers(*each) for each in due.items()])
+            runs = [self.kept.run(run.record.position, run) for run in bought]
+            if wanted.is_final:
+                self.scratch.release(block.executions)
+                self.notes += [note for run in bought for note in run.notes]
+                if self._has_executed and self._interrupted is not None:
+                    runs, self._interrupted = [run.noting(resumed=True) for run in runs], None
+            yield from runs
+        yield from (
+            self.kept.run(r.position) for r in wanted.runs if self.kept.is_whole(r.position)
+        )
 
-    def recover(self, block: Block) -> list[RunRecord]:
-        """Takes in what an interrupted round left of the block. Gives the runs that had begun."""
-        for note in dict.fromkeys(self.scratch.recover(block)):
+    def _is_recorded(self, block: Block) -> bool:
+        return all(run.position in self.recorded for run in block.runs)
+
+    def _recover(self, block: Block) -> None:
+        for note in dict.fromkeys(self.scratch.recover(block.executions)):
             self.notes.append(note)
-            self.meter.say(note)
-        self._recount(block.executions)
-        return [log.record for run in block.runs if (log := self.scratch.run_log(run))]
+            self._meter.say(note)
+        begun = {r.position: log.record for r in block.runs if (log := self.scratch.run_log(r))}
+        if len(begun) < len(block.runs) and any(r.position in self.recorded for r in block.runs):
+            cause = "The round recorded some arms, but not the arms that ran alongside them."
+            raise CheckError(cause, "Start a new round with `--fresh`.", code="block-incomplete")
+        if self._interrupted is not None and not self._has_executed:
+            self._interrupted |= begun
 
-    def conduct(
-        self, block: Block, ready: Ready = lambda _: None, *, is_final: bool = True
-    ) -> list[FinishedRun]:
-        for turn in block.turns:
-            self._take(turn, ready)
-        records, outputs = zip(*(self._answers(block, run) for run in block.runs), strict=True)
-        if self._experiment.grade:
-            outputs = tuple(self.grader.grade_together(list(zip(records, outputs, strict=True))))
-        runs = [finish_run(self._experiment, *run) for run in zip(records, outputs, strict=True)]
-        if is_final:
-            self.scratch.forget(block)
-            self.notes += [note for run in runs for note in run.notes]
-        return runs
+    def _take(self, turn: Turn) -> None:
+        """Set up, execute whatever the turn lacks, and read the state before and after."""
+        executions, probe = [each for group in turn for each in group], self._experiment.probe
+        runs = sorted({run for each in executions for run in each.runs}, key=lambda r: r.position)
+        logs = {run: log for run in runs if (log := self.scratch.run_log(run))}
+        if self.scratch.missing(executions):
+            self._meter.require_budget()
+        elif len(logs) == len(runs) and not (probe and any(x.in_a_turn for x in logs.values())):
+            return
+        for run in runs:
+            self._set_up(run, runs)
+        # A `setup` makes a state of its own, where it runs. Otherwise the arms share one state,
+        # and since nothing happens between runs, one run's last reading is the next one's first.
+        arm = runs[0].arm
+        probed = (
+            self._places[arm].folder if self._experiment.arms[arm].setup else self._prepared.root
+        )
+        if probe and (self._experiment.has_setup or not self._state):
+            self._state = system.settled_state(probed, probe, partial(self._say, runs))
+        records, before = {run: self._record(run) for run in runs}, self._state
+        self._frozen.check()
+        kept = self.kept.records if self._prepared.plan.top_up else []
+        for record in records.values():
+            for earlier in (kept, list((self._interrupted or {}).values())):
+                system.require_same_system(self._experiment, earlier, record)
+        self.before_executing()
+        self._has_executed = True
+        records |= {run: log.record for run, log in logs.items()}
+        for run, record in records.items():
+            self.scratch.save_run(run, record, in_a_turn=True)
+        for group in turn:
+            while rest := self.scratch.missing(group):
+                self._say(runs, "running")
+                self._execute(rest)
+        if probe:
+            self._state = system.read_state(probed, probe)
+            for run, record in records.items():
+                # A run of many turns records only one later reading: the first that is unsettled.
+                first = record.state_before or {}
+                readings = filter(None, [record.state_after, before] if record.state_after else [])
+                unsettled = (
+                    r for r in readings if movements(first, r, probe) or undrained(r, probe)
+                )
+                after = next(unsettled, self._state)
+                self.scratch.save_run(run, record.replace(state_after=after), in_a_turn=False)
 
     def _say(self, runs: Sequence[PlannedRun], doing: str) -> None:
-        planned, arms = len(self.prepared.plan.schedule), ", ".join(run.arm for run in runs)
+        planned, arms = len(self._prepared.plan.schedule), ", ".join(run.arm for run in runs)
         which = f"run {runs[0].position} of {planned} ({arms})"
         if runs[0].step and runs[0].position > planned:
             which = f"run {runs[0].position} ({arms}), to confirm a result"
         elif len(runs) > 1 and runs[0].batched:
             which = f"{len(runs)} runs in batches"
-        self.meter.say(f"{which}: {doing}")
+        self._meter.say(f"{which}: {doing}")
 
-    def _take(self, turn: list[Batch], ready: Ready) -> None:
-        runs, probe = runs_in(turn), self._experiment.probe
-        logs = {run: log for run in runs if (log := self.scratch.run_log(run))}
-        if self.scratch.rest_of([execution for batch in turn for execution in batch]):
-            self.meter.require_budget()
-        elif len(logs) == len(runs) and not (probe and any(x.in_a_turn for x in logs.values())):
-            return
-        self._set_up(runs)
-        before = self._state_before(runs)
-        records = {run: self._record(run, before) for run in runs}
-        self._frozen.check()
-        ready(list(records.values()))
-        records |= {run: log.record for run, log in logs.items()}
-        for run, record in records.items():
-            self.scratch.save_run(run, record, in_a_turn=True)
-        for batch in turn:
-            while rest := self.scratch.rest_of(batch):
-                self._say(runs, "running")
-                self._execute(rest)
-        if probe:
-            self._latest = read_state(self._probed_folder(runs), probe)
-            for run, record in records.items():
-                self.scratch.save_run(run, self._with_readings(record, before), in_a_turn=False)
+    def _variables(self, arms: list[str], *, together: bool = False) -> dict[str, str]:
+        params = {arm: self._experiment.arms[arm].params for arm in arms}
+        given = json.dumps(params if together else params[arms[0]])
+        return self._places[arms[0]].variables | {
+            "BENCH_ARM": ",".join(arms),
+            "BENCH_PARAMS": given,
+        }
 
-    def _set_up(self, runs: Sequence[PlannedRun]) -> None:
-        for run in runs:
-            if command := self._experiment.arms[run.arm].setup:
-                self._say(runs, "setting up")
-                variables = arm_variables(self._experiment, [run.arm], together=False)
-                place = self._places[run.arm]
-                variables |= place.variables
-                finished = run_command(command, place.folder, variables, keeper=self._keeper)
-                if finished.status != 0:
-                    error = finished.failure(f"The `setup` of {run.arm}", f"Correct it: {command}")
-                    raise place.explaining(error)
+    def _set_up(self, run: PlannedRun, runs: Sequence[PlannedRun]) -> None:
+        if command := self._experiment.arms[run.arm].setup:
+            self._say(runs, "setting up")
+            folder, variables = self._places[run.arm].folder, self._variables([run.arm])
+            finished = run_command(command, folder, variables, keeper=self._stack)
+            if finished.status != 0:
+                where = "" if folder == self._prepared.root else f"\n{IN_A_COPY}"
+                raise finished.failure(f"The `setup` of {run.arm}", f"Correct it: {command}{where}")
 
-    def _state_before(self, runs: Sequence[PlannedRun]) -> Reading | None:
-        """Without a set-up nothing happens between runs, so one's end is the next one's start."""
-        probe = self._experiment.probe
-        if probe is None or (self._latest and not self._experiment.has_setup):
-            return self._latest
-        return settled_state(self._probed_folder(runs), probe, lambda doing: self._say(runs, doing))
-
-    def _probed_folder(self, runs: Sequence[PlannedRun]) -> Path:
-        """A `setup` makes a state of its own, where it runs. Otherwise the arms share one."""
-        arm = runs[0].arm
-        return self._places[arm].folder if self._experiment.arms[arm].setup else self.prepared.root
-
-    def _record(self, run: PlannedRun, before: Reading | None) -> RunRecord:
-        plan, git = self.prepared.plan, self.prepared.workspace.git
-        command, place = self._experiment.arms[run.arm].version, self._places[run.arm]
-        paths = plan.watched_paths
+    def _record(self, run: PlannedRun) -> RunRecord:
+        plan, git = self._prepared.plan, self._prepared.workspace.git
+        command, (folder, variables) = self._experiment.arms[run.arm].version, self._places[run.arm]
         return RunRecord(
             position=run.position,
             arm=run.arm,
             model=plan.declaration.model_of(run.arm),
-            version=command and read_version(place.folder, run.arm, command, place.variables),
+            version=command and system.read_version(folder, run.arm, command, variables),
             commit=git.head if git else None,
-            dirty=git.is_dirty(paths) if git and paths else None,
-            state_before=before,
+            dirty=git.is_dirty(plan.watched_paths) if git and plan.watched_paths else None,
+            state_before=self._state,
         )
 
-    def _with_readings(self, record: RunRecord, before: Reading | None) -> RunRecord:
-        """A run of many turns has room for one later reading: the first that shows unrest."""
-        probe, first = self._experiment.probe, record.state_before or {}
-        earlier = [record.state_after, before] if record.state_after else []
-        unquiet = (r for r in earlier if r and (movements(first, r, probe) or undrained(r, probe)))
-        return record.model_copy(update={"state_after": next(unquiet, self._latest)})
+    def _execute(self, group: list[Execution]) -> None:
+        """Run a group of executions. The first failure ends the others."""
+        self._meter.require_budget()
+        commands = [self._command(execution) for execution in group]
+        folders = [command.folder for command in commands]
+        marks = [(0, self.scratch.mark(folders))]
 
-    def _execute(self, batch: Batch) -> None:
-        """The first failure ends the others."""
-        self.meter.require_budget()
-        commands = [(self._command(execution), self._begin(execution)) for execution in batch]
+        def mark() -> None:
+            marks.append((time.time_ns(), self.scratch.mark(folders)))
 
-        folders, marks = [folder for _, folder in commands], list[Mark]()
-
-        def watch() -> None:
-            if self._frozen.is_glance_due:
-                mark = self.scratch.mark(folders)
-                self._frozen.glance()
-                marks.append(mark)
-            self.meter.watch()
+        def accept(index: int, ended: Exit) -> None:
+            try:
+                if not self.scratch.end(group[index], folders[index], ended):
+                    raise self._failure(commands[index], ended)
+            except InputError as error:
+                raise self._failure(commands[index], ended, error) from error
 
         try:
-            with self._frozen.held(), closing(self._executor.run(commands, watch)) as exits:
-                for index, ended in exits:
-                    self._end(batch[index], commands[index][1], ended)
-        except ChangedFilesError as error:
+            supervise(self._executor, commands, self._frozen, self._meter, accept, mark)
+        except system.ChangedFilesError as error:
             if not (error.only_the_instrument and self._experiment.grade):
-                self.scratch.roll_back(folders, [m for m in marks if m.time_ns < error.since_ns])
+                self.scratch.roll_back([m for at, m in marks if at <= error.intact_until][-1])
             raise
-        self._recount(batch)
+        for runs in {execution.runs for execution in group}:
+            self.scratch.keep_whole_items(runs)
+
+    def _failure(
+        self, command: Command, ended: Exit, unusable: InputError | None = None
+    ) -> RunError:
+        error, dataset = (
+            command.failure(ended, self._prepared.root, unusable),
+            self._prepared.plan.dataset,
+        )
+        if command.workplace != self._prepared.root:
+            error.remedy += f"\n{IN_A_COPY}"
+        if any(each.inputs for each in each_dataset(dataset)):
+            error.remedy += (
+                "\nIt gets only each item's id and `inputs`. List any other field there."
+            )
+        return error
 
     def _command(self, execution: Execution) -> Command:
-        experiment, lines = self._experiment, self.prepared.command_lines
-        arms = arm_variables(experiment, execution.arms, together=experiment.order == "together")
-        place = self._places[execution.arms[0]]
-        text = experiment.command_of(execution.arms[0]) or ""
-        function = function_in(text)
-        return Command(
-            text=text,
-            variables={
-                **place.variables,
-                **arms,
-                **dataset_variable(self.prepared.naming(execution.items)),
-                "BENCH_REPEAT": str(execution.repeat),
-            },
-            items="".join(f"{lines[item]}\n" for item in execution.items or ()),
-            timeout=experiment.timeout,
-            workplace=place.folder if place.is_copy else None,
-            calls=self._calls(function, execution) if function else None,
+        experiment, run = self._experiment, execution.runs[0]
+        naming, items = self._prepared.naming(execution.items), execution.items or ()
+        arms, inputs = [each.arm for each in execution.runs], self._prepared.inputs(items)
+        action: str | Calls = (text := experiment.command_of(run.arm) or "")
+        if function := function_in(text):
+            # The items are shuffled, so that the first few say whether the function works at all.
+            calls = [
+                Call({ITEM: i.removeprefix(naming.prefix)}, inputs[i]) for i in shuffled(items)
+            ]
+            size, left = len(self._prepared.lines), self._meter.left
+            action = Calls(function, calls, answer_columns, experiment, size, left, run)
+        details = {
+            f"dataset {naming.dataset}": experiment.is_suite,
+            f"repeat {execution.repeat}": len(run.repeats) > 1,
+            f"shard {execution.shard}": experiment.shards > 1,
+        }
+        name = f"Run {run.position} ({', '.join([*arms, *filter(details.get, details)])})"
+        own = {"BENCH_DATASET": naming.dataset, "BENCH_REPEAT": str(execution.repeat)}
+        variables = self._variables(arms, together=experiment.order == "together") | own
+        place, folder = self._places[run.arm].folder, self.scratch.begin(execution)
+        command = Command(
+            name, action, place, folder, variables, [*inputs.values()], experiment.timeout
         )
-
-    def _calls(self, function: Function, execution: Execution) -> Calls:
-        """The items are shuffled, so that the first few say whether the function works at all."""
-        experiment, lines = self._experiment, self.prepared.command_lines
-        prefix, items = self.prepared.naming(execution.items).prefix, execution.items or ()
-        return Calls(
-            function,
-            [Call({ITEM: item.removeprefix(prefix)}, lines[item]) for item in shuffled(items)],
-            answer_columns,
-            experiment,
-            run=execution.runs[0].position,
-            keywords=experiment.arms[execution.arms[0]].params,
-            is_timed=True,
-            overlaps=not experiment.claims_a_timing,
-            first_failures=min(ENOUGH_FAILURES, len(lines)),
-            allowance=self.meter.left,
-        )
-
-    def _begin(self, execution: Execution) -> Path:
-        folder = self.scratch.begin(execution)
-        naming = self.prepared.naming(execution.items)
-        tail = Tail(folder / OUT, naming, self._experiment.spending_metrics)
-        self.meter.follow(folder / OUT, tail, execution.size)
-        return folder
-
-    def _end(self, execution: Execution, folder: Path, ended: Exit) -> None:
-        label, root = self._label(execution), self.prepared.root
-        place = self._places[execution.arms[0]]
-        try:
-            answered = self.scratch.end(execution, folder, ended)
-        except InputError as error:
-            raise place.explaining(unusable(label, error, ended, folder, root)) from error
-        if answered is None:
-            failed = failure(label, ended, self._experiment, folder, root)
-            if self.prepared.withheld_from:
-                failed.remedy += f"\n{_ONLY_INPUTS}"
-            raise place.explaining(failed)
-        self.meter.unfollow(answered.out)
-        self._count(answered)
-
-    def _label(self, execution: Execution) -> str:
-        details = [", ".join(execution.arms)]
-        if self._experiment.is_suite:
-            details.append(f"dataset {self.prepared.naming(execution.items).dataset}")
-        if len(execution.runs[0].repeats) > 1:
-            details.append(f"repeat {execution.repeat}")
-        if self._experiment.shards > 1:
-            details.append(f"shard {execution.shard}")
-        return f"Run {execution.runs[0].position} ({', '.join(details)})"
-
-    def _recount(self, executions: Sequence[Execution]) -> None:
-        """A command's later rows may show that some items of an interrupted one are not whole."""
-        for runs in dict.fromkeys(execution.runs for execution in executions):
-            for answered in self.scratch.answered(runs):
-                if answered.interrupted:
-                    self.meter.count(answered.out, 0, {})
-            self.scratch.keep_whole_items(runs)
-            for answered in self.scratch.answered(runs):
-                if answered.interrupted or not self.meter.has_counted(answered.out):
-                    self._count(answered)
-
-    def _count(self, answered: Answered) -> None:
-        outputs = [answered.output(arm) for arm in answered.sheets]
-        spent: Spending = total(spending_of(self._experiment, output) for output in outputs)
-        items = answered.log.items
-        self.meter.count(answered.out, 1 if items is None else len(items), spent)
-
-    def _answers(self, block: Block, run: PlannedRun) -> tuple[RunRecord, list[Output]]:
-        own = [execution for execution in block.executions if run in execution.runs]
-        answered = self.scratch.answered(own[0].runs)
-        # A resumed round may hold answers to items that are not due yet.
-        if due := {item for execution in own for item in execution.items or ()}:
-            answered = [each for each in answered if not due.isdisjoint(each.log.items or ())]
-        log = self.scratch.run_log(run)
-        assert log is not None  # Each of its turns has saved one.
-        record = log.record.model_copy(update={"judge": self.prepared.plan.declaration.judge})
-        return _with_executions(record, answered), [each.output(run.arm) for each in answered]
+        self._meter.tails[command.out] = Tail(command.out, naming, execution.size)
+        return command
 
 
-def _with_executions(record: RunRecord, answered: Sequence[Answered]) -> RunRecord:
-    logs = [each.log for each in answered]
-    environments = {log.environment for log in logs}
-    sharded = len({log.shard for log in logs}) > 1
-    shards = {
-        (log.repeat, log.shard): ShardRecord(
-            repeat=log.repeat, shard=log.shard, attempts=log.attempts, remote=log.remote
-        )
-        for log in logs
-        if sharded or log.remote
-    }
-    found = {
-        "started": min(log.started for log in logs),
-        "finished": max(log.finished or log.started for log in logs),
-        "environment": environments.pop() if len(environments) == 1 else None,
-        "shards": tuple(shards[place] for place in sorted(shards)),
-    }
-    return record.model_copy(update=found)
-
-
-@contextmanager
-def conducting(
-    prepared: Prepared,
-    scratch: Path,
-    jobs: int,
-    scheduler: str | None,
-    progress: Progress,
-    *,
-    meter: Meter | None = None,
-    in_copies: bool = False,
-) -> Iterator[Conductor]:
-    """Whatever a `setup` left running, such as a server, ends with the block.
-
-    With `in_copies`, arms without a `ref` also run in a copy of the project.
-    """
-    if jobs < 1 or (scheduler and jobs > 1):
-        raise InputError(
-            f"`--jobs {jobs}` cannot be used{' with `--scheduler`' if scheduler else ''}.",
-            "Give 1 or more for this machine. A cluster runs one shard for each worker's thread.",
-            code="invalid-option",
-        )
-    if scheduler and prepared.experiment.refs:
-        raise InputError(
-            "An arm with a `ref` runs in a copy on this machine, which a cluster's workers lack.",
-            "Leave out `--scheduler`.",
-            code="ref-on-cluster",
-        )
-    with ExitStack() as stack:
-        places = stack.enter_context(workplaces(prepared, in_copies=in_copies))
-        executor: Executor = LocalExecutor(prepared.root, jobs)
-        if scheduler:
-            from benchledger.runner.cluster import connect
-
-            executor = stack.enter_context(connect(scheduler, prepared.plan))
-        yield Conductor(prepared, executor, scratch, jobs, stack, progress, places, meter)
+def answer_columns(value: Any) -> Row:
+    return value if isinstance(value, dict) else {"answer": value}

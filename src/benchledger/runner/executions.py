@@ -1,21 +1,20 @@
-"""The executions that make up a plan's runs, and the order in which they start.
+"""Divides a plan's runs into executions, and decides the order in which those start.
 
 A round has runs, and a run has one execution of the command for each repeat, dataset and shard.
 """
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from benchledger.core.errors import InputError
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import BATCHES, PlannedRun, batch_of
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """The answers that some runs should have."""
+class Wanted(NamedTuple):
+    """A request for the answers of some runs."""
 
     runs: tuple[PlannedRun, ...]
     items: Sequence[str] | None = None
@@ -24,111 +23,86 @@ class Wanted:
     """No more items will be asked of these runs."""
 
 
-@dataclass(frozen=True)
-class Execution:
-    """One start of the command. It serves one run, or a whole block when arms run together."""
+class Execution(NamedTuple):
+    """One start of the command. It serves one run, or several when the arms run together."""
 
     runs: tuple[PlannedRun, ...]
     repeat: int
     shard: int
     items: tuple[str, ...] | None
-    """What it must attempt. None without a dataset."""
+    """The items to attempt, or None if there is no dataset."""
 
     @property
     def size(self) -> int:
-        """For a progress bar: its items, or else itself."""
+        """The execution's share of the progress bar."""
         return 1 if self.items is None else len(self.items)
 
-    @property
-    def arms(self) -> list[str]:
-        return [run.arm for run in self.runs]
+
+Turn = list[list[Execution]]
+"""What happens between one set-up and the next: groups of executions that may run at once."""
 
 
-Batch = list[Execution]
-"""Executions that may be under way at the same time."""
-
-
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """Runs that finish together, and so are recorded together. Most blocks are one run."""
 
     runs: tuple[PlannedRun, ...]
-    turns: list[list[Batch]]
-    """Each turn has its own set-up, and a reading of the state before and after it."""
+    turns: list[Turn]
 
     @property
     def executions(self) -> list[Execution]:
-        return [execution for turn in self.turns for batch in turn for execution in batch]
-
-
-Shards = Sequence[tuple[str, ...] | None]
-"""The items of each shard."""
+        return [execution for turn in self.turns for group in turn for execution in group]
 
 
 def blocks_of(plan: Plan, datasets: Sequence[Sequence[str]], most_shards: int) -> list[Block]:
-    """Lay out the plan's runs. With `pairwise` they form one block, as they are judged together."""
-    blocks = _apart(plan, datasets, most_shards)
+    """Lay out the plan's runs over each dataset's items."""
+    order, by_block = plan.declaration.order, groupby(plan.schedule, lambda run: run.block)
+    shards = _dealt(datasets, most_shards) or [None]
+    if plan.schedule and plan.schedule[0].batched:
+        blocks = [_in_batches(plan, datasets, most_shards)]
+    elif order == "together":
+        blocks = [_in_one_turn(tuple(runs), shards) for _, runs in by_block]
+    elif order == "interleaved" and len(shards) > 1:
+        blocks = [_shard_by_shard(plan, tuple(runs), shards) for _, runs in by_block]
+    else:
+        blocks = [_in_one_turn((run,), shards) for run in plan.schedule]
     if not plan.declaration.pairwise:
         return blocks
     if len({run.arm for run in plan.schedule}) < 2:
-        raise InputError(
-            "`pairwise` judges two arms that run together, and this would run only one.",
-            f"Use `bench run {plan.experiment}`.",
-            code="pairwise-needs-both-arms",
-        )
+        cause = "`pairwise` judges two arms against each other, and this would run only one."
+        remedy = f"Use `bench run {plan.experiment}`."
+        raise InputError(cause, remedy, code="pairwise-needs-both-arms")
     return [Block(plan.schedule, [turn for block in blocks for turn in block.turns])]
 
 
-def _apart(plan: Plan, datasets: Sequence[Sequence[str]], most_shards: int) -> list[Block]:
-    """Each dataset's items are dealt into shards of their own."""
-    order = plan.declaration.order
-    if plan.schedule and plan.schedule[0].batched:
-        return [_in_batches(plan, datasets, most_shards)]
-    shards: Shards = [shard for items in datasets for shard in _dealt(items, most_shards)] or [None]
-    if order == "together":
-        return [_in_one_turn(runs, shards) for runs in _by_block(plan.schedule)]
-    if order == "interleaved" and len(shards) > 1:
-        return [_shard_by_shard(plan, runs, shards) for runs in _by_block(plan.schedule)]
-    return [_in_one_turn((run,), shards) for run in plan.schedule]
+_Shards = list[tuple[str, ...] | None]
 
 
-def runs_in(turn: Sequence[Batch]) -> list[PlannedRun]:
-    runs = {run for batch in turn for execution in batch for run in execution.runs}
-    return sorted(runs, key=lambda run: run.position)
+def _dealt(datasets: Sequence[Sequence[str]], most: int) -> _Shards:
+    """Deal each dataset's items into shards of their own."""
+    return [tuple(items[n::most]) for items in datasets for n in range(min(most, len(items)))]
 
 
-def _dealt(items: Sequence[str], most: int) -> Shards:
-    return [tuple(items[shard::most]) for shard in range(min(most, len(items)))]
-
-
-def _by_block(runs: Sequence[PlannedRun]) -> list[tuple[PlannedRun, ...]]:
-    return [tuple(block) for _, block in groupby(runs, key=lambda run: run.block)]
-
-
-def _in_one_turn(runs: tuple[PlannedRun, ...], shards: Shards) -> Block:
-    batches = [[Execution(runs, n, *shard) for shard in enumerate(shards)] for n in runs[0].repeats]
-    return Block(runs, [batches])
+def _in_one_turn(runs: tuple[PlannedRun, ...], shards: _Shards) -> Block:
+    groups = [[Execution(runs, n, *shard) for shard in enumerate(shards)] for n in runs[0].repeats]
+    return Block(runs, [groups])
 
 
 def _in_batches(plan: Plan, datasets: Sequence[Sequence[str]], most_shards: int) -> Block:
     """Give every run each batch of items in turn, in an order that is drawn for each batch."""
-    batches: list[list[list[str]]] = [[[] for _ in datasets] for _ in range(BATCHES)]
-    for index, items in enumerate(datasets):
-        for item in items:
-            batches[batch_of(item)][index].append(item)
+    batches = {item: batch_of(item) for items in datasets for item in items}
+    passes = [(run, repeat) for run in plan.schedule for repeat in run.repeats]
     shuffler, executions = random.Random(plan.created.isoformat()), []
-    for number, batch in enumerate(batches):
-        shards = [shard for items in batch for shard in _dealt(items, most_shards)]
-        passes = [(run, repeat) for run in plan.schedule for repeat in run.repeats]
+    for batch in range(BATCHES):
+        shards = _dealt([[i for i in own if batches[i] == batch] for own in datasets], most_shards)
         executions += [
             Execution((run,), repeat, *shard)
             for run, repeat in shuffler.sample(passes, len(passes))
-            for shard in enumerate(shards, number * len(datasets) * most_shards)
+            for shard in enumerate(shards, batch * len(datasets) * most_shards)
         ]
     return Block(plan.schedule, [[executions]])
 
 
-def _shard_by_shard(plan: Plan, runs: tuple[PlannedRun, ...], shards: Shards) -> Block:
+def _shard_by_shard(plan: Plan, runs: tuple[PlannedRun, ...], shards: _Shards) -> Block:
     shuffler = random.Random(f"{plan.created.isoformat()} {runs[0].block}")
     executions = [
         Execution((run,), run.repeats[0], shard, items)

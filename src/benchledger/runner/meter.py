@@ -1,64 +1,98 @@
-"""Counts a round's items and spending as rows are written: for the progress bar and `budget`."""
+"""Counts a round's answers and spending as rows are written, for the progress bar and `budget`."""
 
-from collections.abc import Collection, Hashable
+import csv
+import io
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from benchledger.core.errors import CheckError
+from benchledger.datasets.items import Naming
 from benchledger.ledger.spending import ROUNDING, Spending, paid, spending_text, total
 from benchledger.runner.progress import SPENT, Progress
-from benchledger.runner.rows_file import Tail
+from benchledger.runner.rows_file import amounts_in, folded_cells, json_row, rows_file, whole_rows
+from benchledger.runner.runs import Amounts
 from benchledger.spec.experiment import Experiment
+from benchledger.trials import cells
+from benchledger.trials.columns import ITEM
 
 
 class BudgetError(CheckError):
     """The round has spent its budget, and is not finished."""
 
+    code = "budget-spent"
+
+
+class Tail:
+    """Estimates the items and spending of a command that is still writing rows into `out`.
+
+    For a grader, `copied` holds the amounts in its input, which cost nothing when it repeats them.
+    """
+
+    def __init__(
+        self, out: Path, naming: Naming, expected_items: int, copied: Amounts | None = None
+    ) -> None:
+        self.expected_items, self.is_grader = expected_items, copied is not None
+        self.rows, self.items, self.spent = 0, set[str](), Spending()
+        self._out, self._naming, self._copied = out, naming, Counter(copied)
+        self._path: Path | None = None
+        self._offset, self._header = 0, list[str]()
+
+    def read(self, metrics: Collection[str]) -> None:
+        """Count the rows that were written since the last call."""
+        id_field = cells.fold(self._naming.field or ITEM)
+        for row in self._new_rows():
+            folded = dict(folded_cells(row))
+            item = str(row.get(ITEM, folded.get(ITEM, folded.get(id_field))))
+            self.rows += 1
+            self.items.add(item)
+            for metric, amount in amounts_in(row, metrics).items():
+                if self._copied[key := (metric, self._naming.prefix + item, amount)]:
+                    self._copied[key] -= 1
+                else:
+                    self.spent[metric] = self.spent.get(metric, 0) + amount
+
+    def _new_rows(self) -> Iterator[dict[str, object]]:
+        if (path := rows_file(self._out)) is None:
+            return
+        if path != self._path:
+            self.rows, self.items, self.spent = 0, set(), {}
+            self._path, self._offset, self._header = path, 0, []
+        with suppress(OSError, csv.Error), path.open("rb") as file:
+            file.seek(self._offset)
+            data = whole_rows(path, file.read())
+            self._offset += len(data)
+            if path.suffix == ".jsonl":
+                yield from filter(None, map(json_row, data.splitlines()))
+            else:
+                text = io.StringIO(data.decode("utf-8-sig", "replace"), newline="")
+                reader = csv.DictReader(text, self._header or None)
+                self._header = list(reader.fieldnames or ())
+                yield from reader
+
 
 class Meter:
     def __init__(self, experiment: Experiment, progress: Progress) -> None:
-        self._experiment = experiment
-        self._expected: dict[Hashable, int] = {}
-        self._progress = progress
-        self._doing = ""
-        self._said: tuple[str, int] | None = None
-        self._counted: dict[Hashable, tuple[int, Spending]] = {}
-        self._done = 0
-        self._spent: Spending = {}
-        self._followed: dict[Path, tuple[Tail, int, bool]] = {}
+        self.counted: dict[Hashable, tuple[int, Spending]] = {}
+        """The items and the spending of each piece of work that has ended."""
+        self.tails: dict[Path, Tail] = {}
+        """The work that is under way, by its `BENCH_OUT`."""
         self.grading_costs: set[str] = set()
         """The metrics that the grader is known to spend. A free grader goes on past the budget."""
+        self._experiment, self._progress = experiment, progress
+        self._rows_per_item = len(experiment.arms) if experiment.order == "together" else 1
+        self._expected: Counter[Hashable] = Counter()
+        self._doing = ""
 
-    def expect(self, what: Hashable, items: int) -> None:
+    def expect(self, work: Hashable, items: int) -> None:
         """Add work to the progress bar's total. Work that was expected already counts once."""
-        self._expected[what] = max(items, self._expected.get(what, 0))
-
-    @property
-    def _planned(self) -> int:
-        return sum(self._expected.values())
-
-    def count(self, what: Hashable, items: int, spent: Spending) -> None:
-        """Work that has ended. Counting the same again corrects the earlier figures."""
-        earlier_items, earlier_spent = self._counted.get(what, (0, {}))
-        self._counted[what] = items, spent
-        self._done += items - earlier_items
-        self._spent = total([self._spent, spent, {k: -v for k, v in earlier_spent.items()}])
-
-    def forget_spending(self) -> None:
-        """Count from zero, so that what an earlier command paid is not held against the budget."""
-        self._spent = {}
-
-    def has_counted(self, what: Hashable) -> bool:
-        return what in self._counted
-
-    def follow(self, out: Path, tail: Tail, items: int, *, grading: bool = False) -> None:
-        self._followed[out] = tail, items, grading
-
-    def unfollow(self, out: Path) -> None:
-        self._followed.pop(out, None)
+        self._expected[work] = max(items, self._expected[work])
 
     @property
     def spent(self) -> Spending:
-        return total([self._spent, *(tail.spent for tail, _, _ in self._followed.values())])
+        ended = (spent for _, spent in self.counted.values())
+        return total([*ended, *(tail.spent for tail in self.tails.values())])
 
     @property
     def left(self) -> Spending:
@@ -66,53 +100,48 @@ class Meter:
         spent = self.spent
         return {name: limit - spent.get(name, 0) for name, limit in self._experiment.budget.items()}
 
+    @property
+    def _done(self) -> int:
+        answering = (tail for tail in self.tails.values() if not tail.is_grader)
+        under_way = sum(min(len(tail.items), tail.expected_items) for tail in answering)
+        return under_way + sum(items for items, _ in self.counted.values())
+
     def say(self, doing: str) -> None:
         self._doing = doing
-        self._report()
+        if spent := paid(self.spent):
+            doing += SPENT + spending_text(self._experiment, spent)
+        self._progress(doing, self._done, self._expected.total())
 
     def watch(self) -> None:
-        """Ends the commands, by raising, when the budget is spent and they have more to do."""
-        for tail, _, grading in self._followed.values():
-            tail.read()
-            self.grading_costs.update(tail.spent if grading else ())
-        self._report()
-        for tail, items, grading in self._followed.values():
-            # With repeats of its own, a command is not done when every item has a row.
-            if not (len(tail.items) == items and tail.rows <= items * self._rows_for_an_item):
-                self.require_budget(self.grading_costs if grading else None)
+        """Report progress, and raise if the budget is spent while a command has more to do."""
+        before, tails = (self._done, self.spent), self.tails.values()
+        for tail in tails:
+            tail.read(self._experiment.spending_metrics)
+            self.grading_costs.update(tail.spent if tail.is_grader else ())
+        if (self._done, self.spent) != before:
+            self.say(self._doing)
+        # A command with repeats of its own is not done when every item has a row.
+        unfinished = [
+            tail.is_grader
+            for tail in tails
+            if len(tail.items) != tail.expected_items
+            or tail.rows > tail.expected_items * self._rows_per_item
+        ]
+        if unfinished:
+            self.require_budget(only_grading=all(unfinished))
 
-    @property
-    def _rows_for_an_item(self) -> int:
-        return len(self._experiment.arms) if self._experiment.order == "together" else 1
-
-    def require_budget(self, metrics: Collection[str] | None = None) -> None:
-        """`metrics`, where it is known, holds the only ones that going on would add to."""
-        spent = self.spent
-        reached = {
+    def require_budget(self, *, only_grading: bool = False) -> None:
+        spent, experiment = self.spent, self._experiment
+        if reached := {
             metric: limit
-            for metric, limit in self._experiment.budget.items()
+            for metric, limit in experiment.budget.items()
             if spent.get(metric, 0) >= limit * (1 - ROUNDING)
-            and (metrics is None or metric in metrics)
-        }
-        if reached:
-            amounts = spending_text(self._experiment, {metric: spent[metric] for metric in reached})
-            done, planned = (n * self._rows_for_an_item for n in (self._items_done, self._planned))
+            and (metric in self.grading_costs or not only_grading)
+        }:
+            amounts = spending_text(experiment, {metric: spent[metric] for metric in reached})
+            done, planned = (n * self._rows_per_item for n in (self._done, self._expected.total()))
             raise BudgetError(
                 f"The round has spent {amounts} of its budget of "
-                f"{spending_text(self._experiment, reached)}, "
-                f"with {done:,} of {planned:,} answers.",
+                f"{spending_text(experiment, reached)}, with {done:,} of {planned:,} answers.",
                 "To go on, raise `budget` in bench.yaml.",
-                code="budget-spent",
             )
-
-    @property
-    def _items_done(self) -> int:
-        answering = (each for each in self._followed.values() if not each[2])
-        return self._done + sum(min(len(tail.items), items) for tail, items, _ in answering)
-
-    def _report(self) -> None:
-        spent = paid(self.spent)
-        doing = self._doing + (SPENT + spending_text(self._experiment, spent) if spent else "")
-        if (now := (doing, self._items_done)) != self._said:
-            self._said = now
-            self._progress(*now, self._planned)

@@ -1,10 +1,12 @@
-"""All that a round needs before anything is measured: its data, items and frozen plan."""
+"""Gathers what a round needs before anything is measured: its data, items and frozen plan."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+import polars as pl
 
 from benchledger.core.errors import InputError
 from benchledger.datasets.inputs import without_key
@@ -12,11 +14,8 @@ from benchledger.datasets.items import Items, Naming, load_items, require_groups
 from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.freeze import freeze
-from benchledger.plans.plan import FileSet, Plan
-from benchledger.plans.side_files import require_checked_out
-from benchledger.runner.frozen_files import FrozenFiles
+from benchledger.plans.plan import Plan
 from benchledger.spec.experiment import Experiment
-from benchledger.spec.roles import Role
 from benchledger.stats.sequential import FEWEST_ITEMS
 from benchledger.trials.columns import ITEM
 
@@ -27,30 +26,15 @@ class Prepared:
     plan: Plan
     items: Items | None
     experiment: Experiment
-    """As declared. The plan's copy is scrubbed, and so cannot be executed."""
+    """The experiment as declared. The plan's copy is scrubbed, and so cannot be executed."""
 
     @property
     def root(self) -> Path:
         return self.workspace.root
 
-    def naming(self, items: Sequence[str] | None) -> Naming:
-        """That of the dataset which an execution's items are from."""
-        return next(
-            (self._namings[i] for i in items or () if i in self._namings), self._only_naming
-        )
-
-    @cached_property
-    def _namings(self) -> dict[str, Naming]:
-        if self.items is None or not self.experiment.is_suite:
-            return {}
-        namings = self.items.namings
-        return {
-            item: namings[name] for name, ids in self.items.by_dataset().items() for item in ids
-        }
-
     @property
-    def _only_naming(self) -> Naming:
-        return next(iter(self.items.namings.values())) if self.items else Naming()
+    def table(self) -> pl.DataFrame | None:
+        return self.items.table if self.items else None
 
     @cached_property
     def lines(self) -> dict[str, str]:
@@ -59,41 +43,23 @@ class Prepared:
         return dict(zip(items.table[ITEM], items.lines, strict=True)) if items else {}
 
     @cached_property
-    def command_lines(self) -> dict[str, str]:
-        """The rows as the command gets them. With `grade` and `inputs`, they hold no key."""
-        datasets, lines = self.workspace.config.datasets, dict(self.lines)
-        for name, items in self.items.by_dataset().items() if self.items else ():
-            if name in self.withheld_from:
-                lines |= {
-                    i: json.dumps(without_key(datasets[name], json.loads(lines[i]))) for i in items
-                }
-        return lines
+    def by_dataset(self) -> dict[str, dict[str, None]]:
+        """Each dataset's items, as an ordered set."""
+        listed = self.items.by_dataset() if self.items else {}
+        return {name: dict.fromkeys(items) for name, items in listed.items()}
 
-    @property
-    def withheld_from(self) -> list[str]:
-        """The datasets of which the command gets only the id and the `inputs`."""
-        datasets, experiment = self.workspace.config.datasets, self.experiment
-        return [name for name in experiment.datasets if experiment.grade and datasets[name].inputs]
+    def naming(self, items: Sequence[str] | None) -> Naming:
+        """Return the naming of the dataset that an execution's items are from."""
+        found = (name for i in items or () for name, own in self.by_dataset.items() if i in own)
+        name = next(found, None) or next(iter(self.by_dataset), "")
+        return self.items.namings[name] if self.items else Naming()
 
-    def require_checked_out(self, *, code: bool = True) -> None:
-        """Refuse to record a round while a DVC output differs from its pointer."""
-        paths = self.plan.watched_paths if code else self.plan.instrument.paths
-        written = partial(self.workspace.files_written, self.plan.experiment)
-        require_checked_out(self.workspace, paths, written)
-
-    def frozen_files(self, *, code: bool = True) -> FrozenFiles:
-        plan = (
-            self.plan if code else self.plan.model_copy(update={"code": FileSet(), "arm_code": {}})
-        )
-        return FrozenFiles(self.workspace, plan, self.items.hashes if self.items else {})
-
-    def under(self, plan: Plan) -> "Prepared":
-        """For going on with an earlier plan, whose analysis decides which columns are kept."""
-        frozen, items = plan.declaration, self.items
-        experiment = self.experiment.with_arms_named_as(frozen).taking([Role.ANALYSIS], frozen)
-        if experiment.kept_tags != self.experiment.kept_tags:
-            items = load_items(self.root, self.workspace.config, experiment, execute=True)
-        return replace(self, plan=plan, items=items, experiment=experiment)
+    def inputs(self, items: Sequence[str]) -> dict[str, str]:
+        """Return the rows as the command gets them. With `grade` and `inputs`, they hold no key."""
+        dataset = self.workspace.config.datasets.get(self.naming(items).dataset or "")
+        if self.experiment.grade and dataset and dataset.inputs:
+            return {i: json.dumps(without_key(dataset, json.loads(self.lines[i]))) for i in items}
+        return {item: self.lines[item] for item in items}
 
 
 def prepare(
@@ -104,25 +70,19 @@ def prepare(
     declaration: Experiment | None = None,
     earlier: Plan | None = None,
 ) -> Prepared:
-    """`declaration` stands in for bench.yaml's. `earlier` is the plan to resume or to regrade."""
+    """Load the items and freeze the plan. The keyword arguments are those of `freeze`."""
     experiment = declaration or workspace.config.experiment(name)
     if not experiment.is_runnable:
-        raise InputError(
-            f"{name} has no `command` for every arm, so its results can only be imported.",
-            f"Give it one in bench.yaml, or use `bench import {name} FILE...`.",
-            code="no-command",
-        )
+        cause = f"{name} has no `command` for every arm, so its results can only be imported."
+        remedy = f"Give it one in bench.yaml, or use `bench import {name} FILE...`."
+        raise InputError(cause, remedy, code="no-command")
     for dataset in experiment.datasets:
         fetch_if_pinned(workspace.root, workspace.config, dataset)
-    items = load_items(workspace.root, workspace.config, experiment, execute=True)
-    if items:
+    if items := load_items(workspace.root, workspace.config, experiment, execute=True):
         require_groups(items, experiment)
         if experiment.stop and len(items.table) < FEWEST_ITEMS:
-            raise InputError(
-                f"`stop: early` needs {FEWEST_ITEMS} items, and {name} has {len(items.table)}.",
-                "Add items, or take out `stop`.",
-                code="too-few-items",
-            )
+            cause = f"`stop: early` needs {FEWEST_ITEMS} items, and {name} has {len(items.table)}."
+            raise InputError(cause, "Add items, or take out `stop`.", code="too-few-items")
     plan = freeze(
         workspace,
         name,

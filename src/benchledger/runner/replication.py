@@ -20,11 +20,11 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.identity import in_words
 from benchledger.plans.plan import Plan
-from benchledger.runner.conductor import conducting
+from benchledger.runner.conductor import Conductor
 from benchledger.runner.course import WHOLE_ROUND, Course
+from benchledger.runner.meter import Meter
 from benchledger.runner.preparation import prepare
 from benchledger.runner.progress import Progress
-from benchledger.runner.scratch import scratch_for
 
 # A noise floor is one standard deviation of the gap between two runs, and is only an estimate.
 _FLOORS = 3
@@ -76,8 +76,9 @@ def replicate_round(
     if not stored.plan.confirms:
         prepared = replace(prepared, plan=prepared.plan.replace(confirms=False))
     with ExitStack() as stack:
-        scratch = stack.enter_context(scratch_for(prepared.root, prepared.plan))
-        conductor = stack.enter_context(conducting(prepared, scratch, jobs, scheduler, progress))
+        conductor = Conductor(
+            stack, prepared, Meter(prepared.experiment, progress), jobs, scheduler
+        )
         course = Course(prepared, conductor.buy)
         course.follow(*WHOLE_ROUND)
     renames = prepared.experiment.renames_since(stored.plan.declaration)

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -14,179 +15,189 @@ from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.ledger.artifacts import files_under, keep_artifacts
 from benchledger.ledger.outputs import Output
-from benchledger.ledger.records import ArtifactFolder, OutputRecord, RunRecord
-from benchledger.ledger.round import Run, declared_trials, no_trials
+from benchledger.ledger.records import ArtifactFolder, RunRecord
+from benchledger.ledger.round import Round, Run, declared_trials, no_trials, revealed_items, to_runs
 from benchledger.ledger.spending import Spending, total
 from benchledger.plans.plan import Plan
 from benchledger.reading.mapping import labels_scored
 from benchledger.reading.registry import files_left_out
-from benchledger.runner.rows_file import Amounts
 from benchledger.spec.experiment import COST, Experiment
 from benchledger.spec.functions import function_in
-from benchledger.trials import cells
-from benchledger.trials.columns import (
-    ANSWER_HASH,
-    ERROR,
-    FINISH_REASON,
-    ITEM,
-    JUDGE_COST,
-    MODEL,
-    OK,
-    REASON,
-    REPEAT,
-    SKIPPED,
-    STATUS,
-    UNGRADED,
-)
+from benchledger.trials import cells, columns
+from benchledger.trials.columns import ERROR, ITEM, OK, REASON, REPEAT, SKIPPED, STATUS, UNGRADED
 from benchledger.trials.conditions import without_paths
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.sheet import Sheet, merged_facts
 
-_NOT_GRADED = "`grade` wrote no row"
-_OF_THE_SYSTEM = (MODEL, FINISH_REASON, ANSWER_HASH)
-_GRADE = "__grade__"
-
 PAIRS, DISAGREEING = "judged_pairs", "disagreeing_pairs"
 """Columns of the grades that `pairwise` gives, whose sums are fields of the run's record."""
 
+Amounts = Counter[tuple[str, str, float]]
+"""The number of rows that give each metric, item and amount spent."""
 
-@dataclass(frozen=True)
-class FinishedRun:
+_GRADE = "__grade__"
+
+
+class FinishedRun(NamedTuple):
     record: RunRecord
     trials: pl.DataFrame
-    """As `declared_trials` gives them."""
+    """In the form that `declared_trials` gives."""
     outputs: list[Output]
     notes: list[str]
 
-
-def finish_run(experiment: Experiment, record: RunRecord, outputs: Sequence[Output]) -> FinishedRun:
-    """Adds to `record` what the outputs tell of the run."""
-    outputs = sorted(outputs, key=lambda output: (output.record.repeat, output.record.shard))
-    repeats = list(dict.fromkeys(output.record.repeat for output in outputs))
-    written = [output for output in outputs if not output.record.skipped]
-    found: dict[str, object]
-    if written:
-        facts = _facts(written)
-        trials, attempts, span = _trials(experiment, outputs, repeats, facts.attempts)
-        stated = facts.attempts and facts.attempts * len(repeats)
-        found = {
-            "attempts": attempts * len(repeats),
-            "harness": facts.model_copy(update={"attempts": stated}),
-            "spent": total(spending_of(experiment, output) for output in written),
-            "spent_on_grading": total(_on_grading(experiment, output) for output in written),
-            **{name: _count(written, name) for name in (PAIRS, DISAGREEING)},
-        }
-    else:
-        trials, span = no_trials(experiment), 1
-        found = {"status": SKIPPED, "reason": outputs[0].record.reason, "attempts": len(repeats)}
-    outputs = [_noted(o, first_repeat=repeats.index(o.record.repeat) * span) for o in outputs]
-    found["outputs"] = tuple(output.record for output in outputs)
-    notes = [note for output in written for note in _notes(experiment, record.arm, output)]
-    return FinishedRun(record.model_copy(update=found), trials, outputs, _of_whole_run(notes))
-
-
-def _of_whole_run(notes: Sequence[Note]) -> list[str]:
-    """A batch or a shard may lack some labels, so keep the note that names a column's most."""
-    on_labels = [note for note in notes if note.code == labels_scored.code]
-    on_labels.sort(key=lambda n: (n.fields["others"]["count"], n.fields["passing"]["count"]))
-    fullest = {note.fields["column"]: note for note in on_labels}
-    return [*(note for note in notes if note not in on_labels), *fullest.values()]
-
-
-def _count(outputs: Sequence[Output], name: str) -> int:
-    rows = (sheet.rows for output in outputs for sheet in output.grade_sheets)
-    return sum(int(own[name].cast(pl.Float64).sum()) for own in rows if name in own)
+    def noting(self, **fields: object) -> Self:
+        """Return the run with these fields set in its record."""
+        return self._replace(record=self.record.replace(**fields))
 
 
 def as_finished(experiment: Experiment, run: Run) -> FinishedRun:
-    """Give a run from the ledger the shape of one that has just ended."""
+    """Give a run from the ledger the form of one that has just ended."""
     trials = pl.concat([no_trials(experiment), run.trials], how="diagonal")
     return FinishedRun(run.record, trials, [], [])
 
 
-def _noted(output: Output, **fields: object) -> Output:
-    return replace(output, record=output.record.model_copy(update=fields))
+def round_of(plan: Plan, items: pl.DataFrame | None, runs: Sequence[FinishedRun]) -> Round:
+    """Make a round in memory. Without a dataset's `items`, it has those that the runs report."""
+    if items is None:
+        items = revealed_items(plan.declaration, [run.trials for run in runs])
+    return Round(plan, items, to_runs(plan.declaration, items, [run[:2] for run in runs]))
+
+
+def finish_run(experiment: Experiment, record: RunRecord, outputs: Sequence[Output]) -> FinishedRun:
+    """Make a run's trials from its outputs, and add to `record` what the outputs say of the run."""
+    outputs = sorted(outputs, key=lambda output: (output.record.repeat, output.record.shard))
+    repeats = list(dict.fromkeys(output.record.repeat for output in outputs))
+    if written := [output for output in outputs if not output.record.skipped]:
+        facts = _facts(written)
+        trials, attempts, span = _trials(experiment, outputs, repeats, facts.attempts)
+        grades = [sheet.rows for output in written for sheet in output.grade_sheets]
+        record = record.replace(
+            attempts=attempts * len(repeats),
+            harness=facts.replace(attempts=facts.attempts and facts.attempts * len(repeats)),
+            spent=total(spending_of(experiment, output) for output in written),
+            spent_on_grading=total(spent_on_grading(experiment, output) for output in written),
+            **{
+                name: sum(int(rows[name].cast(pl.Float64).sum()) for rows in grades if name in rows)
+                for name in (PAIRS, DISAGREEING)
+            },
+        )
+    else:
+        trials, span, reason = no_trials(experiment), 1, outputs[0].record.reason
+        record = record.replace(status=SKIPPED, reason=reason, attempts=len(repeats))
+    records = [
+        o.record.replace(first_repeat=repeats.index(o.record.repeat) * span) for o in outputs
+    ]
+    outputs = [replace(output, record=own) for output, own in zip(outputs, records, strict=True)]
+    notes = _notes(experiment, record.arm, written)
+    return FinishedRun(record.replace(outputs=tuple(records)), trials, outputs, notes)
 
 
 def _facts(outputs: Sequence[Output]) -> HarnessFacts:
-    facts = merged_facts([_portable(s) for o in outputs for s in o.sheets or o.grade_sheets])
-    if any(output.grades and output.sheets for output in outputs):
-        return facts.model_copy(update={"judge": None, "headlines": ()})  # Of scores now replaced.
-    return facts
+    """Merge what the harness recorded, less its paths, which differ between any two executions."""
 
+    def portable(sheet: Sheet) -> Sheet:
+        parts = ("settings", "prompting", "conditions")
+        kept = {part: without_paths(getattr(sheet.facts, part)) for part in parts}
+        return replace(sheet, facts=sheet.facts.replace(**kept))
 
-def _portable(sheet: Sheet) -> Sheet:
-    """Every execution has folders of its own, so a path that a harness records tells nothing."""
-    parts = ("settings", "prompting", "conditions")
-    kept = {part: without_paths(getattr(sheet.facts, part)) for part in parts}
-    return replace(sheet, facts=sheet.facts.model_copy(update=kept))
+    facts = merged_facts([portable(s) for o in outputs for s in o.sheets or o.grade_sheets])
+    has_new_scores = any(output.grades and output.sheets for output in outputs)
+    return facts.replace(judge=None, headlines=()) if has_new_scores else facts
 
 
 def _trials(
     experiment: Experiment, outputs: Sequence[Output], repeats: list[int], stated: int | None
 ) -> tuple[pl.DataFrame, int, int]:
-    """The trials, the attempts planned in one repeat, and the span of numbers that each takes.
+    """Return the trials, the attempts planned in one repeat, and the repeat numbers it spans.
 
-    Every repeat gets the same span, so that a gap stays where it was.
+    Every repeat spans as many numbers, so that a missing trial stays in its own repeat.
     """
-    written = [(o.record, trials_of(experiment, o)) for o in outputs if not o.record.skipped]
+    tables = [(o.record.repeat, trials_of(experiment, o)) for o in outputs if not o.record.skipped]
     # A timing tool picks each workload's own count, so only the least can be called planned.
-    planned = stated or min(min(table[ITEM].unique_counts()) for _, table in written)
-    span = max(planned, *(max(table[REPEAT]) + 1 for _, table in written))
-    seen = sorted({item for _, table in written for item in table[ITEM].unique()})
-    skips = [output.record for output in outputs if output.record.skipped]
-    tables = written + [(skip, _skipped(experiment, skip, seen, planned)) for skip in skips]
+    planned = stated or min(min(table[ITEM].unique_counts()) for _, table in tables)
+    span = max(planned, *(max(table[REPEAT]) + 1 for _, table in tables))
+    seen = sorted({item for _, table in tables for item in table[ITEM].unique()})
+    for skip in (output.record for output in outputs if output.record.skipped):
+        attempts = pl.DataFrame({REPEAT: range(planned)})
+        rows = pl.DataFrame({ITEM: skip.items or seen}).join(attempts, how="cross")
+        rows = rows.with_columns(status=pl.lit(SKIPPED), reason=pl.lit(skip.reason, pl.String))
+        tables.append((skip.repeat, pl.concat([no_trials(experiment), rows], how="diagonal")))
     numbered = []
     for index, repeat in enumerate(repeats):
-        shards = [table for record, table in tables if record.repeat == repeat]
-        _refuse_overlap(shards)
-        numbered += [table.with_columns(pl.col(REPEAT) + index * span) for table in shards]
+        shards = [table for own, table in tables if own == repeat]
+        items = pl.concat([table[ITEM].unique() for table in shards])
+        if twice := items.filter(items.is_duplicated()).unique().sort().to_list():
+            cause = f"More than one shard reported {some_of(twice)}."
+            remedy = "The command must attempt only the rows in the file that BENCH_ITEMS names."
+            raise RunError(cause, remedy, code="shards-overlap")
+        numbered.append(pl.concat(shards).with_columns(pl.col(REPEAT) + index * span))
     return pl.concat(numbered), planned, span
 
 
-def _skipped(
-    experiment: Experiment, record: OutputRecord, seen: list[str], attempts: int
-) -> pl.DataFrame:
-    rows = pl.DataFrame({ITEM: record.items or seen}).join(
-        pl.DataFrame({REPEAT: range(attempts)}), how="cross"
-    )
-    marks = {STATUS: pl.lit(SKIPPED), REASON: pl.lit(record.reason, pl.String)}
-    return pl.concat([no_trials(experiment), rows.with_columns(**marks)], how="diagonal")
-
-
-def _refuse_overlap(shards: list[pl.DataFrame]) -> None:
-    items = pl.concat([table[ITEM].unique() for table in shards])
-    if twice := items.filter(items.is_duplicated()).unique().sort().to_list():
-        raise RunError(
-            f"More than one shard reported {some_of(twice)}.",
-            "The command must attempt only the rows in the file that BENCH_ITEMS names.",
-            code="shards-overlap",
-        )
-
-
 def trials_of(experiment: Experiment, output: Output) -> pl.DataFrame:
-    """One output's trials, with the scores of `grade` where it has been graded."""
+    """Return one output's trials, with the scores of `grade` if it has been graded."""
     if not output.grades:
         return _typed(experiment, output.sheets)
-    grades = _typed(experiment, output.grade_sheets)
-    declared = [*experiment.number_columns, *experiment.kept_tags]
-    if not output.sheets:
+    grade_sheets = output.grade_sheets
+    grades = _typed(experiment, grade_sheets)
+    graded = [*experiment.number_columns, *experiment.kept_tags]
+    scores = experiment.number_columns.keys() - {*experiment.spending_metrics}
+    if output.sheets:
+        # Where both commands write a column, `grade` has the last word, except on cost and time.
+        timings = [name for name, metric in experiment.metrics.items() if metric.is_timing]
+        own = [n for n in (*experiment.spending_metrics, *timings) if _has(output.sheets, n)]
+        graded = [name for name in graded if name not in own and _has(grade_sheets, name)]
+        trials = _joined(experiment, output, grades, graded, scores)
+    else:
         # A model, a finish reason or an answer in the grader's rows would be the judge's.
-        judges = (pl.lit(None, grades.schema[name]).alias(name) for name in _OF_THE_SYSTEM)
-        trials = grades.with_columns(c for c in judges if c.meta.output_name() not in declared)
-        return _with_failed_grades(experiment, trials, pl.col(STATUS) == ERROR, declared)
-    graded = _graded_columns(experiment, output)
+        judges = {columns.MODEL, columns.FINISH_REASON, columns.ANSWER_HASH} - {*graded}
+        blanks = (pl.lit(None, grades.schema[name]).alias(name) for name in judges)
+        trials = grades.with_columns(*blanks, (pl.col(STATUS) == ERROR).alias(UNGRADED))
+    # A grader's failure is no error of the arm: flag the trial, and leave its scores empty.
+    failed = pl.col(UNGRADED)
+    return trials.with_columns(
+        pl.when(failed).then(True).alias(UNGRADED),
+        pl.when(failed).then(pl.lit(OK)).otherwise(STATUS).alias(STATUS),
+        *(pl.when(~failed).then(name).alias(name) for name in scores.intersection(graded)),
+    )
+
+
+def _joined(
+    experiment: Experiment,
+    output: Output,
+    grades: pl.DataFrame,
+    graded: list[str],
+    scores: set[str],
+) -> pl.DataFrame:
+    """Join the `graded` columns to the answers. An answer that errored gets none of `scores`."""
     try:
         answers = _typed(experiment, output.sheets)
     except InputError:  # The command's `answer` may be text, and the metric of that name a score.
-        answers = _typed(experiment, [_without(sheet, graded) for sheet in output.sheets])
-    return _joined(experiment, answers, grades, graded, output.grade_sheets[0].origin)
+        dropped = (filter(None, [cells.find_column(s, n) for n in graded]) for s in output.sheets)
+        pairs = zip(output.sheets, dropped, strict=True)
+        answers = _typed(experiment, [replace(s, rows=s.rows.drop(*names)) for s, names in pairs])
+    key = [ITEM, REPEAT]
+    if unanswered := grades.join(answers, on=key, how="anti")[ITEM].unique().sort().to_list():
+        cause = f"has more rows of {some_of(unanswered)} than there are answers"
+        problem = Problem(cause, output.grade_sheets[0].origin)
+        remedy = "`grade` must write one row for each row in BENCH_IN."
+        raise InputError(problem, remedy, code="more-grades-than-answers")
+    theirs = grades.select(*key, pl.col(STATUS, REASON, *graded).name.prefix(_GRADE))
+    answered, verdict = pl.col(STATUS) == OK, pl.col(_GRADE + STATUS)
+    why = pl.when(verdict.is_null()).then(pl.lit("`grade` wrote no row")).otherwise(_GRADE + REASON)
+    joined = answers.join(theirs, on=key, how="left", maintain_order="left").with_columns(
+        (answered & (verdict.fill_null(ERROR) == ERROR)).alias(UNGRADED),
+        pl.when(answered).then(verdict).otherwise(STATUS).alias(STATUS),
+        pl.when(answered).then(why).otherwise(REASON).alias(REASON),
+        *(pl.when(answered | (c not in scores)).then(_GRADE + c).alias(c) for c in graded),
+    )
+    return joined.select(answers.columns)
 
 
 def _typed(experiment: Experiment, sheets: Sequence[Sheet]) -> pl.DataFrame:
-    """An item that stands in several of an execution's files was attempted several times."""
-    columns = no_trials(experiment).columns
-    tables = [declared_trials(sheet, experiment, ITEM).select(columns) for sheet in sheets]
+    """Read sheets as trials. An item that is in several of them was attempted several times."""
+    names = no_trials(experiment).columns
+    tables = [declared_trials(sheet, experiment, ITEM).select(names) for sheet in sheets]
     if len(tables) == 1:
         return tables[0]
     rows = pl.concat(table.sort(REPEAT, maintain_order=True) for table in tables)
@@ -197,91 +208,32 @@ def _has(sheets: Sequence[Sheet], name: str) -> bool:
     return any(cells.find_column(sheet, name) for sheet in sheets)
 
 
-def _without(sheet: Sheet, names: Sequence[str]) -> Sheet:
-    columns = filter(None, (cells.find_column(sheet, name) for name in names))
-    return replace(sheet, rows=sheet.rows.drop(*columns))
-
-
-def _graded_columns(experiment: Experiment, output: Output) -> list[str]:
-    """Where both commands write a column, `grade` has the last word, except on cost and time."""
-    timings = [name for name, metric in experiment.metrics.items() if metric.is_timing]
-    own = [name for name in (*experiment.spending_metrics, *timings) if _has(output.sheets, name)]
-    names = (*experiment.number_columns, *experiment.kept_tags)
-    return [name for name in names if name not in own and _has(output.grade_sheets, name)]
-
-
-def _joined(
-    experiment: Experiment,
-    answers: pl.DataFrame,
-    grades: pl.DataFrame,
-    graded: Sequence[str],
-    origin: str,
-) -> pl.DataFrame:
-    key = [ITEM, REPEAT]
-    if unanswered := grades.join(answers, on=key, how="anti")[ITEM].unique().sort().to_list():
-        raise InputError(
-            Problem(f"has more rows of {some_of(unanswered)} than there are answers", origin),
-            "`grade` must write one row for each row in BENCH_IN.",
-            code="more-grades-than-answers",
-        )
-    theirs = grades.select(*key, *(pl.col(c).alias(_GRADE + c) for c in (STATUS, REASON, *graded)))
-    answered = pl.col(STATUS) == OK
-    verdict = pl.col(_GRADE + STATUS)
-    why = pl.when(verdict.is_null()).then(pl.lit(_NOT_GRADED)).otherwise(_GRADE + REASON)
-    failed = answered & (verdict.fill_null(ERROR) == ERROR)
-    # A trial that broke has no score, whatever `grade` made of it. Grading it still had a cost.
-    scores = _scores_among(experiment, graded)
-    joined = answers.join(theirs, on=key, how="left", maintain_order="left").with_columns(
-        failed.alias(UNGRADED),
-        pl.when(answered).then(verdict).otherwise(STATUS).alias(STATUS),
-        pl.when(answered).then(why).otherwise(REASON).alias(REASON),
-        *(pl.when(answered | (c not in scores)).then(_GRADE + c).alias(c) for c in graded),
-    )
-    return _with_failed_grades(experiment, joined, pl.col(UNGRADED), graded).select(answers.columns)
-
-
-def _scores_among(experiment: Experiment, columns: Sequence[str]) -> list[str]:
-    scores = experiment.number_columns.keys() - {*experiment.spending_metrics}
-    return [name for name in columns if name in scores]
-
-
-def _with_failed_grades(
-    experiment: Experiment, trials: pl.DataFrame, failed: pl.Expr, graded: Sequence[str]
-) -> pl.DataFrame:
-    """A grader's failure is no error of the arm: flag the trial, and leave its scores empty."""
-    return trials.with_columns(
-        pl.when(failed).then(True).alias(UNGRADED),
-        pl.when(failed).then(pl.lit(OK)).otherwise(STATUS).alias(STATUS),
-        *(pl.when(~failed).then(name).alias(name) for name in _scores_among(experiment, graded)),
-    )
-
-
 def spending_of(experiment: Experiment, output: Output) -> Spending:
-    """On the answers and on grading them."""
-    own = _amounts(output.sheets, experiment)
-    return total([_sums(own), _on_grading(experiment, output)])
+    """Add up what an output's answers and grades cost."""
+    return total([_sums(_amounts(experiment, output.sheets)), spent_on_grading(experiment, output)])
+
+
+def spent_on_grading(experiment: Experiment, output: Output) -> Spending:
+    copied = copyable_amounts(experiment, output) if output.grades else Counter()
+    return total(_sums(_amounts(experiment, sheets) - copied) for _, sheets in output.grades)
 
 
 def copyable_amounts(experiment: Experiment, output: Output) -> Amounts:
-    """Return the costs in the answers' rows, which a grading command may copy into its own.
-
-    A function is given only the answer, so every cost that it reports is its own.
-    """
-    return Counter() if function_in(experiment.grade) else _amounts(output.sheets, experiment)
+    """Return the answers' costs that `grade` may copy into its rows. A function sees none."""
+    return Counter() if function_in(experiment.grade) else _amounts(experiment, output.sheets)
 
 
-def _on_grading(experiment: Experiment, output: Output) -> Spending:
-    copied = copyable_amounts(experiment, output) if output.grades else Counter()
-    return total(_sums(_amounts(sheets, experiment) - copied) for _, sheets in output.grades)
+def scaled(spent: Mapping[str, float], factor: float) -> Spending:
+    return {metric: factor * amount for metric, amount in spent.items()}
 
 
 def _sums(amounts: Amounts) -> Spending:
     return total({metric: amount * n} for (metric, _, amount), n in amounts.items())
 
 
-def _amounts(sheets: Sequence[Sheet], experiment: Experiment) -> Amounts:
+def _amounts(experiment: Experiment, sheets: Sequence[Sheet]) -> Amounts:
     found: Amounts = Counter()
-    sources = {JUDGE_COST: COST} | {metric: metric for metric in experiment.spending_metrics}
+    sources = {columns.JUDGE_COST: COST} | {name: name for name in experiment.spending_metrics}
     for (name, metric), sheet in product(sources.items(), sheets):
         column = cells.find_column(sheet, name)
         if column and (values := cells.numbers(sheet, column)) is not None:
@@ -290,68 +242,63 @@ def _amounts(sheets: Sequence[Sheet], experiment: Experiment) -> Amounts:
     return found
 
 
-def _notes(experiment: Experiment, arm: str, output: Output) -> Iterator[Note]:
+def _notes(experiment: Experiment, arm: str, outputs: Sequence[Output]) -> list[str]:
+    notes = [note for output in outputs for note in _notes_on_output(experiment, arm, output)]
+    # A batch or a shard may lack some labels, so keep the note that names the most of a column's.
+    on_labels = [note for note in notes if note.code == labels_scored.code]
+    on_labels.sort(key=lambda n: (n.fields["others"]["count"], n.fields["passing"]["count"]))
+    fullest = {note.fields["column"]: note for note in on_labels}
+    return [*(note for note in notes if note not in on_labels), *fullest.values()]
+
+
+def _notes_on_output(experiment: Experiment, arm: str, output: Output) -> Iterator[Note]:
     sheets = [*output.sheets, *output.grade_sheets]
+    from_dataset = experiment.kept_tags if experiment.dataset else ()
     for column in experiment.expected_columns:
-        # A dataset may give the actual classes.
-        if not (_has(sheets, column) or (experiment.dataset and column in experiment.kept_tags)):
-            yield Note(
-                f"{arm} wrote no column {column!r}, so that metric is unmeasured there.",
-                "column-absent",
-                {"arm": arm, "column": column},
-            )
-    if experiment.unit == "item" and any(
-        s.workloads and s.rows[ITEM].n_unique() > 1 for s in sheets
-    ):
-        yield Note(
-            "These are timings of several fixed workloads: declare `unit: trial`.",
-            "several-workloads",
-        )
+        if not (column in from_dataset or _has(sheets, column)):
+            text = f"{arm} wrote no column {column!r}, so that metric is unmeasured there."
+            yield Note(text, "column-absent", {"arm": arm, "column": column})
+    workloads = max((s.rows[ITEM].n_unique() for s in sheets if s.workloads), default=0)
+    if experiment.unit == "item" and workloads > 1:
+        text = "These are timings of several fixed workloads: declare `unit: trial`."
+        yield Note(text, "several-workloads")
     folders = (output.folder, *(out for out, _ in output.grades))
-    ours = re.compile("|".join(re.escape(str(folder)) for folder in folders))
+    ours = "|".join(re.escape(str(folder)) for folder in folders)
     for said in (Note.of(each) for sheet in sheets for each in sheet.notes):
         if said.code != files_left_out.code:  # Those files are kept all the same, as artifacts.
-            fields = {
-                key: ours.sub("BENCH_OUT", v) if isinstance(v, str) else v
-                for key, v in said.fields.items()
+            paths = {
+                k: re.sub(ours, "BENCH_OUT", v) for k, v in said.fields.items() if type(v) is str
             }
-            yield Note(f"{arm}: {ours.sub('BENCH_OUT', said)}", said.code, fields | {"arm": arm})
+            text = f"{arm}: {re.sub(ours, 'BENCH_OUT', said)}"
+            yield Note(text, said.code, {**said.fields, **paths, "arm": arm})
 
 
-def keep_outputs(root: Path, round_id: str, plan: Plan, run: FinishedRun) -> RunRecord:
-    """Makes artifacts of the outputs that no round holds yet, and says in the record where."""
-    position = run.record.position
-    planned = plan.schedule[position - 1]
+def keep_outputs(root: Path, round_id: str, plan: Plan, run: FinishedRun) -> FinishedRun:
+    """Store the outputs that no round holds yet as artifacts, and record where they are."""
+    planned = plan.schedule[run.record.position - 1]
     together = plan.declaration.order == "together"
     first = next(r for r in plan.schedule if r.block == planned.block) if together else planned
     files: dict[str, Path] = {}
 
-    def kept(folder: Path, path: str, holder: int) -> ArtifactFolder:
-        if holder == position:
+    def kept(folder: Path, path: str, holder: int = planned.position) -> ArtifactFolder:
+        if holder == planned.position:
             files.update({path + name: file for name, file in files_under(folder)})
         return ArtifactFolder(round=round_id, run=holder, path=path)
 
-    records = []
-    for output, path in zip(run.outputs, _paths([o.record for o in run.outputs]), strict=True):
-        own = path + ("answers/" if plan.declaration.grade else "")
-        answers = output.record.answers or kept(output.folder, own, first.position)
-        grades = output.record.grades + tuple(
-            kept(out, f"{path}grades{f'-{n + 1}' if n else ''}/", position)
-            for n, (out, _) in enumerate(output.grades)
-            if n >= len(output.record.grades)
-        )
-        records.append(output.record.model_copy(update={"answers": answers, "grades": grades}))
-    artifacts = keep_artifacts(root, round_id, planned, files)
-    return run.record.model_copy(update={"outputs": tuple(records), "artifacts": artifacts})
-
-
-def _paths(records: Sequence[OutputRecord]) -> Iterator[str]:
-    """A folder for each, named only by what tells them apart."""
-    places = [(record.repeat, record.shard) for record in records]
+    # Each output's folder is named only by what tells it from the run's other outputs.
+    places = [(output.record.repeat, output.record.shard) for output in run.outputs]
     differs = [len(set(values)) > 1 for values in zip(*places, strict=True)]
     differs.append(len(set(places)) < len(places))
-    parts: Counter[tuple[int, int]] = Counter()
-    for place in places:
+    records, parts = [], Counter[tuple[int, int]]()
+    for output, place in zip(run.outputs, places, strict=True):
         names = (f"repeat-{place[0]}/", f"shard-{place[1]}/", f"part-{parts[place]}/")
+        path = "".join(name for name, is_needed in zip(names, differs, strict=True) if is_needed)
         parts[place] += 1
-        yield "".join(name for name, is_needed in zip(names, differs, strict=True) if is_needed)
+        own = f"{path}answers/" if plan.declaration.grade else path
+        answers = output.record.answers or kept(output.folder, own, first.position)
+        grades = output.record.grades
+        for n, (out, _) in enumerate(output.grades[len(grades) :], len(grades) + 1):
+            grades += (kept(out, f"{path}grades-{n}/" if n > 1 else f"{path}grades/"),)
+        records.append(output.record.replace(answers=answers, grades=grades))
+    artifacts = keep_artifacts(root, round_id, planned, files)
+    return run.noting(outputs=tuple(records), artifacts=artifacts)

@@ -1,16 +1,17 @@
-"""Where a round's commands write until the round is sealed. Its lock marks a live round.
+"""Keeps the answers of runs that are not recorded yet, and says which answers they still lack.
 
-What an interrupted round has paid for is found here again, so that only the rest is executed.
+Every execution has a folder in the round's scratch folder, with a log beside its `BENCH_OUT`. An
+execution counts only while it has that log, so an interrupted round finds its answers again.
 """
 
 import tempfile
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,42 +23,29 @@ from benchledger.core.files import write_atomically
 from benchledger.core.notices import Note
 from benchledger.core.record import Record
 from benchledger.core.scrub import scrub_reason
-from benchledger.datasets.items import Naming
 from benchledger.ledger.artifacts import files_under
 from benchledger.ledger.outputs import TRIAL_FILES, Output, read_answers, rows_by_item
-from benchledger.ledger.records import Environment, OutputRecord, RunRecord
-from benchledger.plans.plan import Plan
+from benchledger.ledger.records import Environment, OutputRecord, RunRecord, ShardRecord
+from benchledger.ledger.spending import Spending, total
 from benchledger.plans.schedule import PlannedRun
-from benchledger.runner.executions import Block, Execution
+from benchledger.runner.executions import Execution
 from benchledger.runner.executors import OUT, Exit
-from benchledger.runner.interrupted import EXECUTION_LOG, locked_scratch, scratch_folder
+from benchledger.runner.interrupted import EXECUTION_LOG
+from benchledger.runner.meter import Meter
 from benchledger.runner.preparation import Prepared
 from benchledger.runner.rows_file import drop_torn_row, is_rows_file, narrowed
-from benchledger.runner.runs import trials_of
+from benchledger.runner.runs import spending_of, trials_of
 from benchledger.runner.system import environment
-from benchledger.trials.sheet import Sheet
 
-SKIP_STATUS = 77
-_IGNORE = ".gitignore"
-
+_SKIP_STATUS = 77
 _Record = TypeVar("_Record", bound=Record)
+_Runs = tuple[PlannedRun, ...]
+
+Mark = dict[Path, dict[Path, int]]
+"""For each execution that had not ended at some moment: the size of its file of rows then."""
 
 
-@contextmanager
-def scratch_for(root: Path, plan: Plan) -> Iterator[Path]:
-    with locked_scratch(scratch_folder(root, plan)) as folder:
-        yield folder
-
-
-def fresh_folder(parent: Path, label: str) -> Path:
-    """Never one that was used before, in which something left running could still write."""
-    parent.mkdir(parents=True, exist_ok=True)
-    return Path(tempfile.mkdtemp(prefix=f"{label}-", dir=parent))
-
-
-class ExecutionLog(Record):
-    """What is known of an execution: written beside `BENCH_OUT` as it starts, and as it ends."""
-
+class _ExecutionLog(Record):
     repeat: int
     shard: int
     items: tuple[str, ...] | None
@@ -75,140 +63,88 @@ class RunLog(Record):
 
     record: RunRecord
     in_a_turn: bool
-    """The state has not been read since its last execution began."""
+    """The state has not been read since the run's last execution began."""
 
 
 @dataclass(frozen=True)
-class Answered:
-    """An execution whose answers count."""
+class _Answered:
+    """An execution whose answers count. If it was interrupted, its log lists only whole items."""
 
-    log: ExecutionLog
-    """If it was interrupted, `items` are only those that it finished."""
-    out: Path
-    sheets: dict[str, list[Sheet]]
+    log: _ExecutionLog
+    folder: Path
+    outputs: dict[str, Output]
     """By arm."""
-    naming: Naming
-    interrupted: bool = False
-    skipped: bool = False
+    spent: Spending
+    interrupted: bool
 
     @cached_property
     def rows(self) -> Counter[str]:
-        """For each item, as many as the arm that has fewest."""
-        first, *others = [rows_by_item(sheets) for sheets in self.sheets.values()] or [Counter()]
-        for other in others:
-            first &= other
-        return first
-
-    def output(self, arm: str) -> Output:
-        sheets = self.sheets.get(arm, [])
-        record = OutputRecord(
-            arm=arm,
-            repeat=self.log.repeat,
-            shard=self.log.shard,
-            dataset=self.naming.dataset,
-            id_field=self.naming.field,
-            item_prefix=self.naming.prefix,
-            items=None if sheets else self.log.items,
-            interrupted=self.interrupted,
-            skipped=self.skipped,
-            reason=self.log.reason if self.skipped else None,
-        )
-        return Output(record, self.out, sheets)
-
-
-@dataclass(frozen=True)
-class Mark:
-    """How far some executions had got at one moment."""
-
-    time_ns: int
-    sizes: dict[Path, int]
-    """Of the files of rows."""
-    ended: frozenset[Path]
+        """The number of rows of each item, in the arm that has fewest."""
+        return reduce(and_, (rows_by_item(output.sheets) for output in self.outputs.values()))
 
 
 class Scratch:
-    """The executions of the runs that are not recorded yet."""
+    def __init__(self, prepared: Prepared, folder: Path, meter: Meter) -> None:
+        self.folder, self._prepared, self._meter = folder, prepared, meter
+        self._is_fixed_workload = prepared.items is None or prepared.experiment.unit == "trial"
+        self._answered: dict[_Runs, list[_Answered]] = {}
 
-    def __init__(self, prepared: Prepared, folder: Path) -> None:
-        self.folder = folder
-        self._experiment = prepared.experiment
-        self._naming = prepared.naming
-        self._is_fixed_workload = prepared.items is None or self._experiment.unit == "trial"
-        self._answered: dict[PlannedRun, list[Answered]] = defaultdict(list)
-        """By the first of an execution's runs."""
-
-    def begin(self, execution: Execution) -> Path:
-        """The folder for an execution that is about to start."""
-        folder = fresh_folder(self.folder, execution.runs[0].folder)
-        log = ExecutionLog(
-            repeat=execution.repeat,
-            shard=execution.shard,
-            items=execution.items,
-            started=now(),
-            environment=environment(),
-        )
-        _save(folder / EXECUTION_LOG, log)
-        return folder
-
-    def end(self, execution: Execution, folder: Path, ended: Exit) -> Answered | None:
-        """None if the command failed. InputError if it wrote nothing usable."""
-        said = "".join(ended.process.stderr.last_lines()[-1:])
-        log = ExecutionLog(
-            repeat=execution.repeat,
-            shard=execution.shard,
-            items=execution.items,
-            status=ended.process.status,
-            reason=scrub_reason(said) or None,
-            **{key: value for key, value in vars(ended).items() if key != "process"},
-        )
-        _save(folder / EXECUTION_LOG, log)
-        if answered := self._finished(execution.arms, folder / OUT, log):
-            self._answered[execution.runs[0]].append(answered)
-        return answered
-
-    def mark(self, folders: Sequence[Path]) -> Mark:
-        files = (folder / OUT / name for folder in folders for name in TRIAL_FILES)
-        sizes = {file: file.stat().st_size for file in files if file.is_file()}
-        ended = frozenset(each.out.parent for own in self._answered.values() for each in own)
-        return Mark(time.time_ns(), sizes, ended)
-
-    def roll_back(self, folders: Sequence[Path], marks: Sequence[Mark]) -> None:
-        """Keep only what had been written by the last mark, as if the commands had died there."""
-        mark = marks[-1] if marks else Mark(0, {}, frozenset())
-        for folder in (folder for folder in folders if folder not in mark.ended):
-            sizes = {file: size for file, size in mark.sizes.items() if file.parents[1] == folder}
-            log = _load(folder / EXECUTION_LOG, ExecutionLog)
-            self.discard(folder)
-            if log and any(sizes.values()):
-                for file, size in sizes.items():
-                    write_atomically(file, file.read_bytes()[:size])
-                _save(folder / EXECUTION_LOG, log.model_copy(update={"status": None}))
-
-    def discard(self, folder: Path) -> None:
-        """Its files stay for the user to see, and never count."""
-        (folder / EXECUTION_LOG).unlink(missing_ok=True)
-
-    def answered(self, runs: Sequence[PlannedRun]) -> list[Answered]:
-        return self._answered[runs[0]]
-
-    def forget(self, block: Block) -> None:
-        for run in block.runs:
-            self._answered.pop(run, None)
-
-    def rest_of(self, executions: Sequence[Execution]) -> list[Execution]:
-        """Those that have something left to do, each with only that."""
-        covered: dict[tuple[PlannedRun, int], set[str]] = {}
-        for run in {execution.runs[0] for execution in executions}:
-            for each in self._answered[run]:
-                own = covered.setdefault((run, each.log.repeat), set())
-                own.update(each.log.items or (), each.rows)
+    def missing(self, executions: Sequence[Execution]) -> list[Execution]:
+        """Return the executions that have something left to do, each with only those items."""
+        done: dict[tuple[_Runs, int], set[str]] = defaultdict(set)
+        for runs in {execution.runs for execution in executions}:
+            for each in self._answered[runs]:
+                done[runs, each.log.repeat].update(each.log.items or (), each.rows)
         rest = []
         for execution in executions:
-            if (done := covered.get((execution.runs[0], execution.repeat))) is None:
+            if (key := (execution.runs, execution.repeat)) not in done:
                 rest.append(execution)
-            elif items := tuple(item for item in execution.items or () if item not in done):
-                rest.append(replace(execution, items=items))
+            elif items := tuple(item for item in execution.items or () if item not in done[key]):
+                rest.append(execution._replace(items=items))
         return rest
+
+    def begin(self, execution: Execution) -> Path:
+        """Make the folder of an execution that is about to start."""
+        folder = fresh_folder(self.folder, execution.runs[0].folder)
+        _save(folder / EXECUTION_LOG, _log_of(execution))
+        return folder
+
+    def end(self, execution: Execution, folder: Path, ended: Exit) -> bool:
+        """Take in the answers, and return False if it failed. Bad output raises InputError."""
+        reason = scrub_reason("".join(ended.process.stderr.last_lines(1))) or None
+        facts = {k: v for k, v in ended._asdict().items() if k in _ExecutionLog.model_fields}
+        log = _log_of(execution).replace(status=ended.process.status, reason=reason, **facts)
+        _save(folder / EXECUTION_LOG, log)
+        if has_succeeded := self._has_succeeded(log):
+            self._answered[execution.runs].append(self._read(execution.runs, folder, log))
+            self._count(execution.runs)
+        return has_succeeded
+
+    def answers(self, run: PlannedRun, due: Sequence[Execution]) -> tuple[RunRecord, list[Output]]:
+        """Return a run's record and outputs, once its executions that are `due` have ended."""
+        answered, saved = self._answered[due[0].runs], self.run_log(run)
+        assert saved  # Each of the run's turns has saved it.
+        # A resumed round may also hold answers to items that are not due yet.
+        if items := {item for execution in due for item in execution.items or ()}:
+            answered = [each for each in answered if not items.isdisjoint(each.log.items or ())]
+        logs = [each.log for each in answered]
+        is_sharded = len({log.shard for log in logs}) > 1
+        shards = {(log.repeat, log.shard): log for log in logs if is_sharded or log.remote}
+        record = saved.record.replace(
+            judge=self._prepared.plan.declaration.judge,
+            started=min(log.started for log in logs),
+            finished=max(log.finished or log.started for log in logs),
+            environment=logs[0].environment if len({x.environment for x in logs}) == 1 else None,
+            shards=tuple(
+                ShardRecord(repeat=repeat, shard=shard, attempts=log.attempts, remote=log.remote)
+                for (repeat, shard), log in sorted(shards.items())
+            ),
+        )
+        return record, [each.outputs[run.arm] for each in answered]
+
+    def release(self, executions: Sequence[Execution]) -> None:
+        """Free the memory of runs that are complete."""
+        self._answered |= {execution.runs: [] for execution in executions}
 
     def run_log(self, run: PlannedRun) -> RunLog | None:
         return _load(self.folder / f"{run.folder}.json", RunLog)
@@ -216,111 +152,146 @@ class Scratch:
     def save_run(self, run: PlannedRun, record: RunRecord, *, in_a_turn: bool) -> None:
         _save(self.folder / f"{run.folder}.json", RunLog(record=record, in_a_turn=in_a_turn))
 
-    def recover(self, block: Block) -> list[str]:
-        """Takes in what an earlier process left of the block. Returns notes on what is lost."""
-        notes: list[str] = []
-        for runs in dict.fromkeys(execution.runs for execution in block.executions):
-            notes += self._recover(runs)
-        is_timed = any(metric.is_timing for metric in self._experiment.metrics.values())
-        if self._is_fixed_workload and is_timed and self.rest_of(block.executions):
-            for run in block.runs:
-                for each in self._answered.pop(run, []):
-                    self.discard(each.out.parent)
-                    notes.append(_again(run, "joining timings of two sittings would bias them"))
-        for run in block.runs:
-            if not any(self._answered[each] for each in block.runs):
-                (self.folder / f"{run.folder}.json").unlink(missing_ok=True)
-        return notes
+    def mark(self, folders: Sequence[Path]) -> Mark:
+        ended = {each.folder for own in self._answered.values() for each in own}
+        files = {f: [f / OUT / name for name in TRIAL_FILES] for f in folders if f not in ended}
+        return {f: {p: p.stat().st_size for p in own if p.is_file()} for f, own in files.items()}
 
-    def _recover(self, runs: tuple[PlannedRun, ...]) -> Iterator[str]:
-        run, arms = runs[0], [each.arm for each in runs]
-        folders = self.folder.glob(f"{run.folder}-*/")
-        logs = [(f, log) for f in folders if (log := _load(f / EXECUTION_LOG, ExecutionLog))]
+    def roll_back(self, mark: Mark) -> None:
+        """Keep only what had been written by the mark, as if the commands had died there."""
+        for folder, sizes in mark.items():
+            log = _load(folder / EXECUTION_LOG, _ExecutionLog)
+            _discard(folder)
+            if log and any(sizes.values()):
+                for file, size in sizes.items():
+                    write_atomically(file, file.read_bytes()[:size])
+                _save(folder / EXECUTION_LOG, log.replace(status=None))
+
+    def recover(self, executions: Sequence[Execution]) -> Iterator[Note]:
+        """Take in what an earlier process left of these runs, and yield notes on what is lost."""
+        executions = [each for each in executions if each.runs not in self._answered]
+        groups = list(dict.fromkeys(execution.runs for execution in executions))
+        for runs in groups:
+            yield from self._recover(runs)
+        is_timed = any(metric.is_timing for metric in self._prepared.experiment.metrics.values())
+        if self._is_fixed_workload and is_timed and self.missing(executions):
+            for runs in groups:
+                while self._answered[runs]:
+                    _discard(self._answered[runs].pop().folder)
+                    yield _restarted(runs[0], "joining timings of two sittings would bias them")
+                self._count(runs)
+        if not any(self._answered[runs] for runs in groups):
+            for run in (run for runs in groups for run in runs):
+                (self.folder / f"{run.folder}.json").unlink(missing_ok=True)
+
+    def _recover(self, runs: _Runs) -> Iterator[Note]:
+        self._answered[runs], folders = [], self.folder.glob(f"{runs[0].folder}-*/")
+        logs = [(f, log) for f in folders if (log := _load(f / EXECUTION_LOG, _ExecutionLog))]
         for folder, log in sorted(logs, key=lambda pair: pair[1].started):
-            out = folder / OUT
-            try:
-                if answered := self._finished(arms, out, log) or self._begun(arms, out, log):
-                    self._answered[run].append(answered)
+            out, written = folder / OUT, [path.stat() for _, path in files_under(folder / OUT)]
+            with suppress(InputError):
+                if self._has_succeeded(log):
+                    self._answered[runs].append(self._read(runs, folder, log))
                     continue
-                why = (
-                    "the trials of a fixed workload cannot be split between executions"
-                    if self._is_fixed_workload
-                    else "only rows in trials.jsonl or trials.csv can be kept in part"
-                )
-            except InputError:
-                why = "what it had written is not usable"
-            if any(path.stat().st_size for _, path in files_under(out)):
-                yield _again(run, why)
-            self.discard(folder)
+                if written and not self._is_fixed_workload:
+                    drop_torn_row(out)
+                    last_write = datetime.fromtimestamp(max(s.st_mtime for s in written), UTC)
+                    part = self._read(runs, folder, log.replace(finished=last_write))
+                    if all(is_rows_file(out, output.sheets) for output in part.outputs.values()):
+                        self._answered[runs].append(part)
+                        continue
+            if any(status.st_size for status in written):
+                why = "only rows of a dataset's items, in JSON Lines or CSV, can be kept in part"
+                yield _restarted(runs[0], why)
+            _discard(folder)
         self.keep_whole_items(runs)
 
-    def _finished(self, arms: list[str], out: Path, log: ExecutionLog) -> Answered | None:
-        if log.status in (0, *self._experiment.ok_exit):
-            return self._read(arms, out, log)
-        if log.status == SKIP_STATUS:
-            return Answered(log, out, {}, self._naming(log.items), skipped=True)
-        return None
-
-    def _begun(self, arms: list[str], out: Path, log: ExecutionLog) -> Answered | None:
-        if self._is_fixed_workload:
-            return None
-        written = max((path.stat().st_mtime for _, path in files_under(out)), default=0)
-        drop_torn_row(out)
-        log = log.model_copy(update={"finished": datetime.fromtimestamp(written, UTC)})
-        answered = replace(self._read(arms, out, log), interrupted=True)
-        is_plain = all(is_rows_file(out, sheets) for sheets in answered.sheets.values())
-        return answered if is_plain else None
-
-    def _read(self, arms: list[str], out: Path, log: ExecutionLog) -> Answered:
-        naming = self._naming(log.items)
-        answered = Answered(log, out, read_answers(out, self._experiment, arms, naming), naming)
-        for arm, sheets in answered.sheets.items():  # A bad cell shows now, before more is paid.
-            if self._experiment.grade:
-                rows_by_item(sheets)
-            else:
-                trials_of(self._experiment, answered.output(arm))
-        return answered
-
-    def keep_whole_items(self, runs: Sequence[PlannedRun]) -> None:
-        """Leaves interrupted executions only the items that they finished and no other reported.
+    def keep_whole_items(self, runs: _Runs) -> None:
+        """Narrow interrupted executions to the items that they finished and no other reported.
 
         A command may write several rows for an item, and only other items can tell how many.
         """
-        everything = self._answered[runs[0]]
-        if not any(each.interrupted for each in everything):
-            return
-        finished = [n for each in everything if not each.interrupted for n in each.rows.values()]
-        most = max((n for each in everything for n in each.rows.values()), default=1)
-        whole = min(finished, default=most)
-        reported: dict[int, set[str]] = defaultdict(set)
-        kept = []
-        for each in sorted(everything, key=lambda each: each.interrupted):
-            others = reported[each.log.repeat]
-            if not each.interrupted:
-                kept.append(each)
-            elif items := [i for i, n in each.rows.items() if n >= whole and i not in others]:
-                kept.append(self._narrowed(each, items))
-            else:
-                self.discard(each.out.parent)
-                continue
-            others.update(kept[-1].rows)
-        self._answered[runs[0]] = sorted(kept, key=lambda each: each.log.started)
+        everything = self._answered[runs]
+        if interrupted := [each for each in everything if each.interrupted]:
+            kept = [each for each in everything if not each.interrupted]
+            most = max((n for each in interrupted for n in each.rows.values()), default=1)
+            whole = min((n for each in kept for n in each.rows.values()), default=most)
+            for each in interrupted:
+                others = {i for o in kept if o.log.repeat == each.log.repeat for i in o.rows}
+                if items := [i for i, n in each.rows.items() if n >= whole and i not in others]:
+                    kept.append(self._narrowed(runs, each, items))
+                else:
+                    _discard(each.folder)
+            self._answered[runs] = sorted(kept, key=lambda each: each.log.started)
+        self._count(runs)
 
-    def _narrowed(self, answered: Answered, items: list[str]) -> Answered:
-        sheets = [sheet for own in answered.sheets.values() for sheet in own]
-        log = answered.log.model_copy(update={"items": tuple(items)})
+    def _narrowed(self, runs: _Runs, answered: _Answered, items: list[str]) -> _Answered:
+        sheets = [sheet for output in answered.outputs.values() for sheet in output.sheets]
+        log = answered.log.replace(items=tuple(items))
         if len(rows_by_item(sheets)) == len(items):
             return replace(answered, log=log)
-        write_atomically(sheets[0].files[0], narrowed(sheets, items, answered.naming))
-        return replace(self._read(list(answered.sheets), answered.out, log), interrupted=True)
+        rows = narrowed(sheets, items, self._prepared.naming(items).prefix)
+        write_atomically(sheets[0].files[0], rows)
+        return self._read(runs, answered.folder, log)
+
+    def _has_succeeded(self, log: _ExecutionLog) -> bool:
+        return log.status in (0, _SKIP_STATUS, *self._prepared.experiment.ok_exit)
+
+    def _read(self, runs: _Runs, folder: Path, log: _ExecutionLog) -> _Answered:
+        """Read and check an execution's output, so that a bad cell shows before more is paid."""
+        experiment, naming = self._prepared.experiment, self._prepared.naming(log.items)
+        arms, outputs, interrupted = [run.arm for run in runs], {}, not self._has_succeeded(log)
+        skipped = log.status == _SKIP_STATUS and log.status not in experiment.ok_exit
+        sheets = {} if skipped else read_answers(folder / OUT, experiment, arms, naming)
+        for arm in arms:
+            record = OutputRecord(
+                arm=arm,
+                repeat=log.repeat,
+                shard=log.shard,
+                dataset=naming.dataset,
+                id_field=naming.field,
+                item_prefix=naming.prefix,
+                items=None if sheets.get(arm) else log.items,
+                interrupted=interrupted,
+                skipped=skipped,
+                reason=log.reason if skipped else None,
+            )
+            outputs[arm] = Output(record, folder / OUT, sheets.get(arm, []))
+            if experiment.grade or skipped:
+                rows_by_item(outputs[arm].sheets)
+            else:
+                trials_of(experiment, outputs[arm])
+        spent = total(spending_of(experiment, output) for output in outputs.values())
+        return _Answered(log, folder, outputs, spent, interrupted)
+
+    def _count(self, runs: _Runs) -> None:
+        answered = self._answered[runs]
+        items = sum(1 if each.log.items is None else len(each.log.items) for each in answered)
+        self._meter.counted[self.folder, runs] = items, total(each.spent for each in answered)
 
 
-def _again(run: PlannedRun, why: str) -> str:
-    return Note(
-        f"Run {run.position} ({run.arm}) was cut off, and starts again: {why}.",
-        "run-restarted",
-        {"arm": run.arm},
+def fresh_folder(parent: Path, label: str) -> Path:
+    """Make a folder with a new name, since a leftover process could still write in an old one."""
+    parent.mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix=f"{label}-", dir=parent))
+
+
+def _log_of(execution: Execution) -> _ExecutionLog:
+    _, repeat, shard, items = execution
+    machine = environment()
+    return _ExecutionLog(
+        repeat=repeat, shard=shard, items=items, started=now(), environment=machine
     )
+
+
+def _discard(folder: Path) -> None:
+    """Stop an execution from counting. Its files stay for the user to see."""
+    (folder / EXECUTION_LOG).unlink(missing_ok=True)
+
+
+def _restarted(run: PlannedRun, why: str) -> Note:
+    text = f"Run {run.position} ({run.arm}) was cut off, and starts again: {why}."
+    return Note(text, "run-restarted", {"arm": run.arm})
 
 
 def _save(path: Path, record: Record) -> None:

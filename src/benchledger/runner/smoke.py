@@ -1,10 +1,9 @@
 """`bench run --smoke N`: tries each arm on a few items, and projects what a round would cost."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
-
-import polars as pl
 
 from benchledger.core.errors import InputError
 from benchledger.core.numbers import counted
@@ -12,15 +11,15 @@ from benchledger.core.record import Record
 from benchledger.datasets.items import Items, load_items
 from benchledger.ledger.spending import Spending, is_over, spending_text, total
 from benchledger.plans.schedule import PlannedRun, shuffled
-from benchledger.runner.conductor import conducting
+from benchledger.runner.conductor import Conductor
 from benchledger.runner.executions import Wanted
+from benchledger.runner.meter import Meter
 from benchledger.runner.preparation import Prepared
 from benchledger.runner.progress import Progress
-from benchledger.runner.runs import FinishedRun
-from benchledger.runner.scratch import scratch_for
+from benchledger.runner.runs import FinishedRun, scaled
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.functions import function_in
-from benchledger.trials.columns import ERROR, ITEM, OK, REASON, STATUS
+from benchledger.trials.columns import ERROR, ITEM, OK, REASON
 
 
 class SmokeArm(Record):
@@ -29,28 +28,28 @@ class SmokeArm(Record):
     errored: int
     spent: Spending
     problems: tuple[str, ...]
-    """What would spoil a whole round."""
+    """The faults that would spoil a whole round."""
 
 
 class Smoke(Record):
-    """What a smoke test found. It holds no score: a few items support no verdict."""
+    """What a smoke test found. It holds no score, since a few items support no verdict."""
 
     experiment: str
     items: int
     arms: tuple[SmokeArm, ...]
     projected: Spending
-    """For a whole round, by metric."""
+    """What a whole round would spend, by metric."""
     projected_seconds: float
-    """At the pace of these executions, whose start-up weighs more than it would in a round."""
+    """A whole round's time at this pace. Start-up weighs more here than it would in a round."""
     lines: tuple[str, ...]
-    """All this in words."""
+    """The same in words."""
 
     @property
     def works(self) -> bool:
         return not any(arm.problems for arm in self.arms)
 
     def to_dict(self) -> dict[str, object]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
         return {"works": self.works, **self.model_dump(mode="json")}
 
 
@@ -58,90 +57,69 @@ def smoke_test(
     prepared: Prepared, size: int, *, jobs: int, scheduler: str | None, progress: Progress
 ) -> Smoke:
     if size < 1:
-        raise InputError(
-            f"A smoke test of {size} items tries nothing.", "Give 1 or more.", code="invalid-option"
-        )
-    small = _on_a_few(prepared, size)
-    with (
-        scratch_for(small.root, small.plan) as scratch,
-        conducting(small, scratch, jobs, scheduler, progress) as conductor,
-    ):
-        runs = list(conductor.buy(Wanted(small.plan.schedule)))
-    experiment, tried = prepared.experiment, list(small.lines)
-    arms = tuple(_arm(experiment, run, tried) for run in runs)
-    passes = total({run.arm: len(run.repeats)} for run in prepared.plan.schedule)
+        cause = f"A smoke test of {size} items tries nothing."
+        raise InputError(cause, "Give 1 or more.", code="invalid-option")
+    experiment, plan, items = prepared.experiment, prepared.plan, _outside_holdouts(prepared)
+    tried = shuffled(items.table[ITEM])[:size]  # A file's first rows are seldom typical.
+    order = "together" if experiment.order == "together" else tuple(experiment.arms)
+    once = tuple(PlannedRun(position=n, arm=a, block=0) for n, a in enumerate(experiment.arms, 1))
+    small = plan.replace(schedule=once, declaration=plan.declaration.replace(order=order))
+    few = replace(prepared, plan=small, items=items.only(tried))
+    with ExitStack() as stack:
+        conductor = Conductor(stack, few, Meter(experiment, progress), jobs, scheduler)
+        runs = list(conductor.buy(Wanted(once)))
+    passes = total({run.arm: len(run.repeats)} for run in plan.schedule)
     scale = {arm: n * len(prepared.lines) / len(tried) for arm, n in passes.items()}
-    projected = total({m: n * scale[arm.arm] for m, n in arm.spent.items()} for arm in arms)
+    spent = total(scaled(run.record.spent, scale[run.record.arm]) for run in runs)
     times = [_seconds(experiment, run) * scale[run.record.arm] for run in runs]
-    seconds = max(times) if experiment.order == "together" else sum(times)
-    lines = [_arm_line(experiment, arm) for arm in arms]
-    lines += [*dict.fromkeys(conductor.notes), *_projection(prepared, projected, seconds)]
+    seconds = max(times) if order == "together" else sum(times)
+    arms = tuple(
+        SmokeArm(
+            arm=run.record.arm,
+            trials=len(run.trials),
+            errored=len(run.trials.filter(status=ERROR)),
+            spent=run.record.spent,
+            problems=tuple(_problems(experiment, run, set(tried))),
+        )
+        for run in runs
+    )
+    lines = [*(_arm_line(experiment, arm) for arm in arms), *dict.fromkeys(conductor.notes)]
     return Smoke(
-        experiment=prepared.plan.experiment,
+        experiment=plan.experiment,
         items=len(tried),
         arms=arms,
-        projected=projected,
+        projected=spent,
         projected_seconds=seconds,
-        lines=tuple(lines),
-    )
-
-
-def _on_a_few(prepared: Prepared, size: int) -> Prepared:
-    """Each arm once, on items drawn from the whole split, since a file's first are seldom usual."""
-    items = _outside_holdouts(prepared)
-    arms, together = tuple(prepared.experiment.arms), prepared.experiment.order == "together"
-    once = {"order": "together" if together else arms, "stop": None}
-    schedule = tuple(PlannedRun(position=n, arm=arm, block=0) for n, arm in enumerate(arms, 1))
-    declaration = prepared.plan.declaration.model_copy(update=once)
-    return replace(
-        prepared,
-        plan=prepared.plan.model_copy(update={"schedule": schedule, "declaration": declaration}),
-        items=items.only(shuffled(items.table[ITEM])[:size]),
-        experiment=prepared.experiment.model_copy(update=once),
+        lines=(*lines, *_projection(prepared, spent, seconds)),
     )
 
 
 def _outside_holdouts(prepared: Prepared) -> Items:
-    """The experiment's own items that no holdout has, or else the dataset's others."""
-    name = prepared.plan.experiment
-    if prepared.items is None:
-        raise InputError(
-            f"{name} has no dataset, so its command cannot be held to a few items.",
-            "Declare a `dataset`, and have the command read BENCH_ITEMS.",
-            code="no-dataset-named",
-        )
-    items = prepared.items
+    """Return the experiment's items that no holdout has, or else the dataset's other items."""
+    name, items = prepared.plan.experiment, prepared.items
+    if items is None:
+        cause = f"{name} has no dataset, so its command cannot be held to a few items."
+        remedy = "Declare a `dataset`, and have the command read BENCH_ITEMS."
+        raise InputError(cause, remedy, code="no-dataset-named")
     if set(items.table[ITEM]) <= items.held_out:
-        whole = prepared.experiment.model_copy(update={"split": None})
+        whole = prepared.experiment.replace(split=None)
         items = load_items(prepared.root, prepared.workspace.config, whole, execute=True) or items
     if not (free := set(items.table[ITEM]) - items.held_out):
-        raise InputError(
-            f"Every item that {name} could try is in a holdout, which `--smoke` never touches.",
-            "Add a few rows to the dataset that are outside the holdout's `where`.",
-            code="touches-holdout",
-        )
+        cause = f"Every item that {name} could try is in a holdout, which `--smoke` never touches."
+        remedy = "Add a few rows to the dataset that are outside the holdout's `where`."
+        raise InputError(cause, remedy, code="touches-holdout")
     return items.only(free)
 
 
-def _arm(experiment: Experiment, run: FinishedRun, tried: list[str]) -> SmokeArm:
-    return SmokeArm(
-        arm=run.record.arm,
-        trials=len(run.trials),
-        errored=len(run.trials.filter(pl.col(STATUS) == ERROR)),
-        spent=run.record.spent,
-        problems=tuple(_problems(experiment, run, tried)),
-    )
-
-
-def _problems(experiment: Experiment, run: FinishedRun, tried: list[str]) -> Iterator[str]:
-    reported, scored = set(run.trials[ITEM]), run.trials.filter(pl.col(STATUS) == OK)
+def _problems(experiment: Experiment, run: FinishedRun, tried: set[str]) -> Iterator[str]:
+    reported, scored = set(run.trials[ITEM]), run.trials.filter(status=OK)
     if scored.is_empty():
-        reasons = [run.record.reason, *run.trials[REASON]]
-        yield f"no trial was scored{next((f' ({r})' for r in reasons if r), '')}"
+        reason = next(filter(None, [run.record.reason, *run.trials[REASON]]), None)
+        yield f"no trial was scored ({reason})" if reason else "no trial was scored"
         return
-    if missing := len(set(tried) - reported):
+    if missing := len(tried - reported):
         yield f"it wrote no row for {counted(missing, 'item')}"
-    if others := len(reported - set(tried)):
+    if others := len(reported - tried):
         yield f"it attempted {counted(others, 'item')} outside BENCH_ITEMS"
     for name in experiment.expected_columns:
         if not scored[name].count():
@@ -149,7 +127,7 @@ def _problems(experiment: Experiment, run: FinishedRun, tried: list[str]) -> Ite
 
 
 def _seconds(experiment: Experiment, run: FinishedRun) -> float:
-    """A few items use only a share of the calls that a function may have in flight."""
+    """Return the run's time, less the share for which a function's `concurrency` went unused."""
     started, finished = run.record.started, run.record.finished
     slots = experiment.concurrency if function_in(experiment.command_of(run.record.arm)) else 1
     share = min(max(len(run.trials), 1) / slots, 1)
@@ -157,11 +135,10 @@ def _seconds(experiment: Experiment, run: FinishedRun) -> float:
 
 
 def _arm_line(experiment: Experiment, arm: SmokeArm) -> str:
-    facts = [counted(arm.trials, "trial")]
-    facts += [f"{arm.errored:,} errored"] if arm.errored else []
-    facts += [spending_text(experiment, arm.spent)] if arm.spent else []
+    errored = f"{arm.errored:,} errored" if arm.errored else ""
+    facts = [counted(arm.trials, "trial"), errored, spending_text(experiment, arm.spent)]
     state = f"is broken: {'; '.join(arm.problems)}" if arm.problems else "works"
-    return f"{arm.arm} {state} ({', '.join(facts)})."
+    return f"{arm.arm} {state} ({', '.join(filter(None, facts))})."
 
 
 def _projection(prepared: Prepared, spent: Spending, seconds: float) -> Iterator[str]:

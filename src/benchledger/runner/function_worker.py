@@ -1,8 +1,8 @@
-"""The program that imports a user's function and calls it: `worker.py SOCKET FILE NAME THREADS`.
+"""Imports a user's function and calls it: `function_worker.py SOCKET FILE NAME THREADS`.
 
 It uses only the standard library, so that the function's process holds nothing of benchledger.
 Each request is a line of JSON, `[NUMBER, ARGUMENTS, KEYWORDS]`, and each reply `[NUMBER, FIELDS]`,
-with the fields of `process.Reply`. Reply 0 says that the import has succeeded.
+with the fields of `functions._Reply`. Reply 0 says that the import has succeeded.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ import socket
 import sys
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -26,16 +26,11 @@ from typing import Any
 
 # The base classes of time-outs and lost connections in the standard library, httpx, requests,
 # aiohttp, and the clients of OpenAI and Anthropic. They are named, since none may be installed.
-_PASSING_FAULTS = frozenset(
-    (
-        *("TimeoutError", "ConnectionError", "IncompleteRead"),
-        *("TimeoutException", "NetworkError", "RemoteProtocolError"),
-        *("Timeout", "ChunkedEncodingError"),
-        *("ClientConnectionError", "ClientPayloadError"),
-        "APIConnectionError",
-    )
-)
-_PASSING_STATUSES = frozenset((408, 429, *range(500, 600)))
+_TRANSIENT_FAULTS = {
+    *("TimeoutError", "ConnectionError", "IncompleteRead", "TimeoutException", "NetworkError"),
+    *("RemoteProtocolError", "Timeout", "ChunkedEncodingError", "ClientConnectionError"),
+    *("ClientPayloadError", "APIConnectionError"),
+}
 _MOST_CAUSES = 20
 
 
@@ -81,37 +76,27 @@ def users_traceback(error: BaseException) -> str:
 
 def failure(error: BaseException) -> dict[str, Any]:
     """Describe an exception, and say whether trying again may help."""
-    reply: dict[str, Any] = {
-        "reason": f"{type(error).__name__}: {error}".removesuffix(": "),
-        "traceback": users_traceback(error),
-    }
-    for cause in causes(error):
-        response = getattr(cause, "response", None)
-        if status := http_status(cause, response):
-            headers = getattr(cause, "headers", None) or getattr(response, "headers", None)
-            return reply | {"is_passing": status in _PASSING_STATUSES, "wait": retry_after(headers)}
-        if any(kind.__name__ in _PASSING_FAULTS for kind in type(cause).__mro__):
-            return reply | {"is_passing": True}
-    return reply
-
-
-def causes(error: BaseException | None) -> Iterator[BaseException]:
-    """Yield the exception and those that led to it, since frameworks wrap a client's errors."""
-    for _ in range(_MOST_CAUSES):
-        if error is None:
-            return
-        yield error
-        if isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+    reason = f"{type(error).__name__}: {error}".removesuffix(": ")
+    reply: dict[str, Any] = {"reason": reason, "traceback": users_traceback(error)}
+    cause: BaseException | None = error
+    for _ in range(_MOST_CAUSES):  # Frameworks wrap a client's errors in their own.
+        if cause is None:
+            break
+        holders = cause, getattr(cause, "response", None)
+        codes = (
+            getattr(h, key, None) for h in holders for key in ("status_code", "status", "code")
+        )
+        if status := next((c for c in codes if isinstance(c, int) and 400 <= c < 600), None):
+            headers = getattr(cause, "headers", None) or getattr(holders[1], "headers", None)
+            is_transient = status in (408, 429) or status >= 500
+            return reply | {"is_transient": is_transient, "wait": retry_after(headers)}
+        if any(kind.__name__ in _TRANSIENT_FAULTS for kind in type(cause).__mro__):
+            return reply | {"is_transient": True}
+        if isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
         else:
-            error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
-
-
-def http_status(*holders: Any) -> int | None:
-    found = (getattr(h, key, None) for h in holders for key in ("status_code", "status", "code"))
-    return next(
-        (status for status in found if isinstance(status, int) and 400 <= status < 600), None
-    )
+            cause = cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
+    return reply
 
 
 def retry_after(headers: Any) -> float:
