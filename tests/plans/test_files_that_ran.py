@@ -6,6 +6,7 @@ import pytest
 
 from benchledger.plans import freeze
 from benchledger.plans.checkout import Checkout
+from benchledger.plans.file_sets import working_set
 from benchledger.plans.named_files import files_named_by
 from tests.support.benchmark import PYTHON, Benchmark
 from tests.support.dvc import dvc
@@ -55,10 +56,12 @@ def test_an_unlisted_grader_is_regraded_and_an_unlisted_script_rerun(repo):
 
 
 def test_an_earlier_round_is_compared_on_the_files_that_it_hashed(repo, monkeypatch):
+    def only_listed(checkout, _, part, experiment):
+        return working_set(checkout, getattr(experiment, part))
+
     benchmark = Benchmark(repo, instrument=[], command=f"{PYTHON} harness.py", order=["old", "new"])
     with monkeypatch.context() as patch:
-        files = freeze._files
-        patch.setattr(freeze, "_files", lambda *given: files(*given[:-1], None))
+        patch.setattr(freeze, "files_to_record", only_listed)
         patch.setattr(freeze, "side_files", lambda *_: {})
         benchmark.run()
     repo.append("harness.py", "# mended\n")

@@ -60,12 +60,12 @@ def test_a_changed_contract_is_told_in_words(published):
         return published.repo.json("status", "trial")["experiments"][0]["because"]
 
     assert because(floor, aim) == (
-        "the contract now has correct at least 0.5, a target of correct at most 1"
+        "the contract gained correct at least 0.5, a target of correct at most 1"
     )
     published.repo.bench("reanalyse", "trial")
-    assert because(floor) == "the contract no longer has a target of correct at most 1"
+    assert because(floor) == "the contract lost a target of correct at most 1"
     assert because(floor | {"min": 0.25, "arm": "new"}, aim) == (
-        "the contract had correct at least 0.5 and now has correct at least 0.25 for new"
+        "the contract lost correct at least 0.5 and gained correct at least 0.25 for new"
     )
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchledger.plans.imports import imported_files
+from benchledger.plans.named_files import imported_files
 
 FILES = {
     "evals/sibling.py": "import util",

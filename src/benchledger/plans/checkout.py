@@ -45,11 +45,11 @@ class Checkout:
         return compute()
 
     def recorded_plans(self, experiment: str) -> Iterator["Plan"]:
-        """The plans of the experiment's rounds, oldest first. Only a workspace has any."""
+        """Yield the plans of the experiment's rounds, oldest first. Only a workspace has any."""
         return iter(())
 
     def files_written(self, experiment: str) -> Collection[str]:
-        """The ignored or named files that the experiment's last round wrote."""
+        """List the ignored or named files that the experiment's last round wrote."""
         return ()
 
     @cached_property

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 from benchledger.plans.plan import FORMAT, Erratum, Plan
 from benchledger.plans.schedule import PlannedRun
-from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
 
 
@@ -15,27 +14,31 @@ def can_regrade(then: Plan, today: Plan) -> bool:
 
 def derived_plan(then: Plan, today: Plan, roles: Collection[Role]) -> Plan:
     """Copy the plan `then`, taking from `today` the keys of `roles` and those that cost nothing."""
-    plan = then.with_arms_renamed(today.declaration.renames_since(then.declaration))
-    taken = {*roles, Role.OPERATION, Role.WORDS}
+    plan, new = then.renamed_for(today.declaration), today.declaration
+    old, taken = plan.declaration, {*roles, Role.OPERATION, Role.WORDS}
     if then.origin == "import":  # Its files were not kept, so they cannot be read in a new way.
-        as_read = today.declaration.model_copy(update={"read": then.declaration.read})
-        today = today.model_copy(update={"declaration": as_read})
+        new = new.replace(read=old.read)
+    merged, ran = old.taking(taken, new), {None, *old.arms}
+    declaration = merged.replace(
+        arms={name: merged.arms[name] for name in new.arms | old.arms if name in old.arms},
+        stop=old.stop,  # It decided which items were answered.
+        baseline=new.baseline if new.baseline in old.arms else old.baseline,
+        claims={n: c for n, c in merged.claims.items() if {c.arm, merged.comparator_of(c)} <= ran},
+        contract=tuple(line for line in merged.contract if line.arm in ran),
+    )
     scrubbed = {role: (today if role in taken else plan).scrubbed.get(role) for role in Role}
-    declared = plan.declared or plan.declaration
-    return plan.model_copy(
-        update={
-            "format": FORMAT,
-            "key": "",
-            "hashes_scrubbed_text": True,
-            "records_declared": True,
-            "lists_all_post_hoc": True,
-            "declaration": _for_its_arms(plan.declaration, today.declaration, taken),
-            "declared": today.declared and declared.taking(taken, today.declared),
-            "scrubbed": {role: hashes for role, hashes in scrubbed.items() if hashes},
-            "instrument": (today if Role.GRADING in taken else plan).instrument,
-            "calibration": today.calibration,
-            "errata": _errata(plan.errata, today.errata, taken),
-        }
+    return plan.replace(
+        format=FORMAT,
+        key="",
+        hashes_scrubbed_text=True,
+        records_declared=True,
+        lists_all_post_hoc=True,
+        declaration=declaration,
+        declared=today.declared and (plan.declared or old).taking(taken, today.declared),
+        scrubbed={role: hashes for role, hashes in scrubbed.items() if hashes},
+        instrument=(today if Role.GRADING in taken else plan).instrument,
+        calibration=today.calibration,
+        errata=_errata(plan.errata, today.errata, taken),
     )
 
 
@@ -50,18 +53,13 @@ def continuing_plan(interrupted: Plan, today: Plan) -> Plan:
 
 
 def pooled_schedule(plans: Sequence[Plan]) -> tuple[PlannedRun, ...]:
+    """Put the plans' runs one after another, each plan as a sitting with blocks of its own."""
     runs = [(source, run) for source, plan in enumerate(plans) for run in plan.schedule]
-    blocks = list(dict.fromkeys((source, run.block) for source, run in runs))
-    return tuple(
-        run.model_copy(
-            update={
-                "position": position,
-                "source": source,
-                "block": None if run.block is None else blocks.index((source, run.block)),
-            }
-        )
-        for position, (source, run) in enumerate(runs, 1)
-    )
+    blocks, pooled = list(dict.fromkeys((source, run.block) for source, run in runs)), []
+    for position, (source, run) in enumerate(runs, 1):
+        block = None if run.block is None else blocks.index((source, run.block))
+        pooled.append(run.replace(position=position, source=source, block=block))
+    return tuple(pooled)
 
 
 def leaving_out_the_ungraded(plan: Plan, today: Plan) -> tuple[Erratum, ...]:
@@ -70,25 +68,6 @@ def leaving_out_the_ungraded(plan: Plan, today: Plan) -> tuple[Erratum, ...]:
     stale = sorted(item for item in old | new if old.get(item) != new.get(item))
     kept = (erratum for erratum in plan.errata if erratum.item not in stale)
     return (*kept, *(Erratum(item=item, reason="not graded since") for item in stale))
-
-
-def _for_its_arms(then: Experiment, today: Experiment, roles: Collection[Role]) -> Experiment:
-    """Merge the declarations, dropping claims and contract lines about arms that did not run."""
-    experiment, ran = then.taking(roles, today), {None, *then.arms}
-    order = [name for name in today.arms | then.arms if name in then.arms]
-    return experiment.model_copy(
-        update={
-            "arms": {name: experiment.arms[name] for name in order},
-            "stop": then.stop,  # It decided which items were answered.
-            "baseline": today.baseline if today.baseline in then.arms else then.baseline,
-            "claims": {
-                n: c
-                for n, c in experiment.claims.items()
-                if {c.arm, experiment.comparator_of(c)} <= ran
-            },
-            "contract": tuple(line for line in experiment.contract if line.arm in ran),
-        }
-    )
 
 
 def _errata(
@@ -105,5 +84,5 @@ def _errata(
         corrected = {r: e.corrected[r] for r, e in sources.items() if e and r in e.corrected}
         tags = new[item].tags if item in new else {}
         if corrected or tags:
-            kept.append((old | new)[item].model_copy(update={"corrected": corrected, "tags": tags}))
+            kept.append((old | new)[item].replace(corrected=corrected, tags=tags))
     return tuple(kept)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from benchledger.core.errors import InputError, Problem
@@ -26,15 +26,17 @@ _Recorded = dict[tuple[str, str], Role | None]
 def planned_errata(
     checkout: Checkout, name: str, experiment: Experiment, item_ids: Callable[[], Collection[str]]
 ) -> tuple[Erratum, ...]:
-    """The errata of the experiment's datasets that name any of these items."""
-    planned = []
-    ids = cache(item_ids)
+    """List the errata of the experiment's datasets that name any of these items."""
+    planned, ids = [], cache(item_ids)
     for key in experiment.datasets:
         if (dataset := checkout.config.datasets.get(key)) is None:
             continue
         errata = errata_of(checkout, key)
-        has_cells = any(each.fields for each in errata)
-        recorded = _recorded(checkout, name, dataset) if has_cells else {}
+        recorded = {}
+        if any(each.fields for each in errata):
+            recorded = checkout.once(
+                ("cells", name, key), partial(_recorded, checkout, name, dataset)
+            )
         for each in errata:
             own = suite_prefix(key) + each.item if experiment.is_suite else each.item
             if item := next((item for item in (own, each.item) if item in ids()), None):
@@ -45,15 +47,9 @@ def planned_errata(
 def with_new_input_and_key(then: Plan, today: Plan) -> list[str]:
     """List the items whose input and key were both corrected after the round answered them."""
     old = {erratum.item: erratum.corrected for erratum in then.errata}
-    return [
-        erratum.item
-        for erratum in today.errata
-        if not erratum.leaves_out
-        and all(
-            erratum.corrected.get(role) != old.get(erratum.item, {}).get(role)
-            for role in (Role.MEASUREMENT, Role.GRADING)
-        )
-    ]
+    roles = (Role.MEASUREMENT, Role.GRADING)
+    corrected = ((e.item, e.corrected) for e in today.errata if not e.leaves_out)
+    return [i for i, new in corrected if all(new.get(r) != old.get(i, {}).get(r) for r in roles)]
 
 
 def errata_of(checkout: Checkout, name: str) -> list["Correction"]:
@@ -89,18 +85,14 @@ def _read(checkout: Checkout, name: str, file: str) -> list["Correction"]:
 
 def _recorded(checkout: Checkout, experiment: str, dataset: Dataset) -> _Recorded:
     """Collect what earlier rounds made of each cell, so that a clone without the data agrees."""
-
-    def collect() -> _Recorded:
-        return {
-            cell: role
-            for plan in checkout.recorded_plans(experiment)
-            if any(each.sha256 == dataset.sha256 for each in each_dataset(plan.dataset))
-            for erratum in plan.errata
-            for role, hashes in [(None, erratum.unchanged), *erratum.corrected.items()]
-            for cell in hashes.items()
-        }
-
-    return checkout.once(("recorded errata", experiment, dataset.sha256), collect)
+    return {
+        cell: role
+        for plan in checkout.recorded_plans(experiment)
+        if any(each.sha256 == dataset.sha256 for each in each_dataset(plan.dataset))
+        for erratum in plan.errata
+        for role, hashes in [(None, erratum.unchanged), *erratum.corrected.items()]
+        for cell in hashes.items()
+    }
 
 
 def _planned(
@@ -126,23 +118,13 @@ def _planned(
         elif earlier or not experiment.grade:  # Without `grade`, any correction needs a new run.
             role = earlier or Role.MEASUREMENT
         else:
-            raise _ask_for_inputs(dataset, field, correction.line)
+            cause = f"corrects `{field}`, and bench.yaml does not say whether the system reads that"
+            remedy = (
+                "List the fields that `command` reads under the dataset, as `inputs: [FIELD, ...]`."
+                " Correcting one of those needs a new run, and any other only needs regrading."
+            )
+            problem = Problem(cause, dataset.errata, correction.line)
+            raise InputError(problem, remedy, code="inputs-needed", field=field)
         corrected.setdefault(role, {})[field] = digest
-    return Erratum(
-        item=correction.item,
-        reason=scrub_reason(correction.reason),
-        tags=tags,
-        corrected=corrected,
-        unchanged=unchanged,
-    )
-
-
-def _ask_for_inputs(dataset: Dataset, field: str, line: int) -> InputError:
-    cause = f"corrects `{field}`, and bench.yaml does not say whether the system reads that field"
-    return InputError(
-        Problem(cause, dataset.errata, line),
-        "List all the fields that `command` reads under the dataset, as `inputs: [FIELD, ...]`. "
-        "Correcting one of those needs a new run. Correcting any other only needs regrading.",
-        code="inputs-needed",
-        field=field,
-    )
+    item, reason = correction.item, scrub_reason(correction.reason)
+    return Erratum(item=item, reason=reason, tags=tags, corrected=corrected, unchanged=unchanged)

@@ -22,30 +22,34 @@ _OWN_FOLDERS = ("ledger/", "metrics/", "artifacts/", "build/", "public/", "site/
 
 
 def working_set(checkout: Checkout, paths: Sequence[str]) -> FileSet:
-    return file_set(checkout.root, paths, working_files(checkout, paths))
+    return watched_set(checkout, paths, (), {}).replace(named=None)
 
 
 def watched_set(
     checkout: Checkout, listed: Sequence[str], named: Iterable[str], fixed: Mapping[str, str]
 ) -> FileSet:
-    """Identify the `listed` paths together with the files that a command names.
-
-    `fixed` gives named files a recorded hash in place of today's.
-    """
-    own = checkout.once(
-        ("hashes", *listed), lambda: _hashes(checkout.root, working_files(checkout, listed))
+    """Identify the `listed` paths and the `named` files. `fixed` overrides named files' hashes."""
+    root, key = checkout.root, ("hashes", *listed)
+    own = checkout.once(key, lambda: working_hashes(root, working_files(checkout, listed)))
+    others = dict(sorted({**working_hashes(root, named), **fixed}.items()))
+    listed_digest = hash_json(own) if listed and others else None
+    return file_set([*listed, *others], own | others).replace(
+        named=others, listed_digest=listed_digest
     )
-    others = dict(sorted((_hashes(checkout.root, named) | dict(fixed)).items()))
-    found = {"named": others, "listed_digest": hash_json(own) if listed and others else None}
-    return _identified([*listed, *others], own | others).model_copy(update=found)
+
+
+def file_set(paths: Sequence[str], hashes: dict[str, str]) -> FileSet:
+    listed = hashes if len(hashes) <= _MOST_FILES_LISTED else {}
+    files = {name: short(digest) for name, digest in sorted(listed.items())}
+    return (
+        FileSet(paths=tuple(paths), digest=hash_json(hashes), files=files) if paths else FileSet()
+    )
 
 
 def working_files(checkout: Checkout, paths: Sequence[str]) -> list[str]:
     """List the files under `paths` that git does not ignore."""
-    if not paths:
-        return []
     root = checkout.root
-    if checkout.git:
+    if checkout.git and paths:
         names = checkout.git.working_files(paths)
     else:
         found = (file for path in paths for file in (root / path, *(root / path).rglob("*")))
@@ -54,39 +58,23 @@ def working_files(checkout: Checkout, paths: Sequence[str]) -> list[str]:
     return [name.rstrip("/") for name in present if _counts(name, paths)]
 
 
-def file_set(
-    root: Path, paths: Sequence[str], names: Iterable[str], fixed: Mapping[str, str] | None = None
-) -> FileSet:
-    """Identify the files `names`, which `working_files` found under `paths`."""
-    return _identified(paths, _hashes(root, names) | dict(fixed or {}))
-
-
-def _hashes(root: Path, names: Iterable[str]) -> dict[str, str]:
+def working_hashes(root: Path, names: Iterable[str]) -> dict[str, str]:
     return {name: _working_hash(root / name) for name in names}
 
 
 def unfetched(checkout: Checkout, paths: Sequence[str]) -> CheckError | None:
     """Return an error if `paths` need a submodule or Git LFS file that is not fetched."""
-    git = checkout.git
-    if git is None or not paths:
+    if (git := checkout.git) is None or not paths:
         return None
     names = working_files(checkout, paths)
-    absent = [
-        folder
-        for folder in git.submodule_commits
-        if (folder in names or any(f"{path}/".startswith(f"{folder}/") for path in paths))
-        and git.submodule(folder) is None
-    ]
-    if absent:
-        return CheckError(
-            f"The submodule {some_of(absent)} is not initialised.",
-            INITIALISE,
-            code="submodule-absent",
-        )
-    if pointers := [name for name in names if lfs.is_pointer(checkout.root / name)]:
-        return CheckError(
-            f"Git LFS has not fetched {some_of(pointers)}.", lfs.FETCH, code="lfs-not-fetched"
-        )
+    needed = (
+        f for f in git.submodule_commits if f in names or any(is_under(p, [f]) for p in paths)
+    )
+    if absent := some_of(folder for folder in needed if git.submodule(folder) is None):
+        cause = f"The submodule {absent} is not initialised."
+        return CheckError(cause, INITIALISE, code="submodule-absent")
+    if pointers := some_of(name for name in names if lfs.is_pointer(checkout.root / name)):
+        return CheckError(f"Git LFS has not fetched {pointers}.", lfs.FETCH, code="lfs-not-fetched")
     return None
 
 
@@ -100,13 +88,14 @@ class CommittedSets:
 
     def at(self, commit: str, paths: Sequence[str], folder: str = "") -> FileSet:
         """Identify `paths` as they are in `commit`, where the project was in `folder`."""
-        return _identified(paths, self._hashed(self.entries(commit, paths, folder)))
+        return file_set(paths, self._hashed(self.entries(commit, paths, folder)))
 
     def entries(self, commit: str, paths: Sequence[str], folder: str = "") -> dict[str, TreeEntry]:
         tree = self._repository.tree(commit, paths, folder)
         return {name: entry for name, entry in tree.items() if _counts(name, paths)}
 
     def holds(self, commit: str, wanted: FileSet, folder: str = "") -> bool:
+        """Whether the commit has exactly these files."""
         if not wanted.paths:
             return True
         entries = self.entries(commit, wanted.paths, folder)
@@ -141,28 +130,23 @@ class CommittedSets:
 
 
 def revision_of(checkout: Checkout, ref: str, paths: Sequence[str]) -> Revision:
-    return checkout.once(("revision", ref, tuple(paths)), lambda: _resolved(checkout, ref, paths))
+    """Resolve a `ref` to a commit, and identify the code in it, also if the project has moved."""
 
+    def resolve() -> Revision:
+        if (git := checkout.git) is None:
+            cause = f"There is no git repository, and so no revision {ref!r}."
+            raise InputError(cause, "Run `git init`, and commit the code.", code="no-repository")
+        commit, sets = git.commit_of(ref), CommittedSets(git)
+        for folder in (
+            [""] if sets.entries(commit, paths) else (m.old for m in git.moves(CONFIG_NAME))
+        ):
+            if sets.entries(commit, paths, folder):
+                return Revision(commit=commit, code=sets.at(commit, paths, folder), folder=folder)
+        cause = f"The revision {ref} ({commit[:10]}) has none of the `code`: {some_of(paths)}."
+        remedy = "Name a revision that has it. For code in a submodule, fetch that one's history."
+        raise InputError(cause, remedy, code="revision-lacks-code")
 
-def _resolved(checkout: Checkout, ref: str, paths: Sequence[str]) -> Revision:
-    repository = checkout.git
-    if repository is None:
-        raise InputError(
-            f"There is no git repository, and so no revision {ref!r}.",
-            "Run `git init`, and commit the code to compare with.",
-            code="no-repository",
-        )
-    commit, sets = repository.commit_of(ref), CommittedSets(repository)
-    if sets.entries(commit, paths):
-        return Revision(commit=commit, code=sets.at(commit, paths))
-    for move in repository.moves(CONFIG_NAME):
-        if sets.entries(commit, paths, move.old):
-            return Revision(commit=commit, code=sets.at(commit, paths, move.old), folder=move.old)
-    raise InputError(
-        f"The revision {ref} ({commit[:10]}) has none of the `code`: {some_of(paths)}.",
-        "Name a revision that has it. For code in a submodule, fetch that submodule's history.",
-        code="revision-lacks-code",
-    )
+    return checkout.once(("revision", ref, *paths), resolve)
 
 
 def changed_files(before: FileSet, after: FileSet) -> list[str]:
@@ -181,7 +165,7 @@ def is_under(name: str, paths: Container[str]) -> bool:
 
 
 def is_listed(name: str, paths: Sequence[str]) -> bool:
-    """Whether `paths`, as code or instrument, take in this file unless git ignores it."""
+    """Whether `paths`, as code or instrument, include this file unless git ignores it."""
     return is_under(name, paths) and _counts(name, paths)
 
 
@@ -196,22 +180,12 @@ def _counts(name: str, paths: Sequence[str]) -> bool:
     return not is_our_own(name) or any(f"{name}/".startswith(f"{path}/") for path in paths)
 
 
-def _identified(paths: Sequence[str], hashes: dict[str, str]) -> FileSet:
-    if not paths:
-        return FileSet()
-    listed = hashes if len(hashes) <= _MOST_FILES_LISTED else {}
-    files = {name: short(digest) for name, digest in sorted(listed.items())}
-    return FileSet(paths=tuple(paths), digest=hash_json(hashes), files=files)
-
-
 def _working_hash(path: Path) -> str:
     if path.is_symlink():
         return _content_hash(path.readlink().as_posix().encode())
-    return _submodule_hash(path) if path.is_dir() else file_hash(path)
-
-
-def _submodule_hash(path: Path) -> str:
-    """Identify a submodule by its commit, or by its files if it has uncommitted edits."""
+    if not path.is_dir():
+        return file_hash(path)
+    # A submodule is identified by its commit, or by its files if it has uncommitted edits.
     submodule = Checkout(path)
     if not (path / ".git").exists():
         parent = Repository.around(path.parent)

@@ -4,158 +4,98 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from benchledger.core.notices import Note, note
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL
 from benchledger.core.text import some_of
 from benchledger.plans.plan import Plan
-from benchledger.plans.schedule import most_confirming_runs
+from benchledger.plans.schedule import CONFIRMED_CLAIMS
 from benchledger.plans.scrubbing import keys_with_secrets
 from benchledger.spec.functions import function_in
 
 
-def forewarnings(plan: Plan) -> Iterator[str]:
+def forewarnings(plan: Plan) -> Iterator[Note]:
     yield from refusals(plan)
-    if keys := keys_with_secrets(plan.declaration):
-        yield secret_in_declaration(keys)
-    yield from _obstacles_to_regrading(plan) if plan.declaration.grade else ()
-
-
-@note
-def secret_in_declaration(keys: list[str]) -> str:
-    return (
-        f"{some_of(f'`{key}`' for key in keys)} in bench.yaml seems to hold a secret. The ledger "
-        "leaves it out, but git keeps bench.yaml. Put it in an environment variable, which the "
-        "command inherits."
-    )
-
-
-def confirming_notice(plan: Plan) -> Note | None:
-    """Say that the round may buy more runs than its schedule has."""
-    most = len(possible_confirming_runs(plan))
-    planned = sum(run.source == plan.sitting for run in plan.schedule)
-    return may_confirm(planned, most) if most else None
-
-
-def possible_confirming_runs(plan: Plan) -> list[str]:
-    arms = plan.top_up.new_arms if plan.top_up else plan.declaration.arms
-    return most_confirming_runs(plan.declaration, arms) if plan.confirms else []
-
-
-@note
-def may_confirm(runs: int, most: int) -> str:
-    return (
-        f"This takes {counted(runs, 'run')}, and up to {most} more to confirm a result that "
-        "holds. An explicit `order` adds none."
-    )
-
-
-def refusals(plan: Plan) -> Iterator[str]:
-    yield from _missing_floors(plan)
-    experiment = plan.declaration
-    if experiment.model == UNKNOWN_MODEL:
-        yield Note(
-            "The model is `unknown`, which the gate refuses. Name it, or write `model: none`.",
-            "model-unknown",
+    experiment, instrument = plan.declaration, plan.instrument.paths
+    if keys := keys_with_secrets(experiment.model_dump(mode="json", exclude_defaults=True)):
+        text = (
+            f"{some_of(f'`{key}`' for key in keys)} in bench.yaml seems to hold a secret. The "
+            "ledger leaves it out, but git keeps bench.yaml. Put it in an environment variable."
         )
+        yield Note(text, "secret-in-declaration", {"keys": keys})
+    if experiment.state is None and plan.may_cost_money:
+        text = (
+            "The gate will warn that `state` is not declared, and adding it later needs a new run."
+        )
+        yield Note(f"{text} Give a probe, or write `state: none`.", "state-undeclared")
+    if not experiment.grade:
+        return
+    if not instrument:
+        text = "No edit of the grader will be noticed. List its files under `instrument`."
+        yield Note(text, "no-instrument")
+    functions = filter(None, (function_in(experiment.command_of(arm)) for arm in experiment.arms))
+    code, cost = experiment.working_code, "so an edit to the grader will need a new run"
+    if (grader := function_in(experiment.grade)) and any(f.file == grader.file for f in functions):
+        text = f"{grader.file} holds both functions, {cost}. Move the grader to a file of its own."
+        yield Note(text, "grader-in-code")
+    elif both := [p for p in instrument if any(map(PurePosixPath(p).is_relative_to, code))]:
+        text = f"`code` takes in {some_of(both)}, {cost}. List only the command's files there."
+        yield Note(text, "grader-in-code")
+
+
+def refusals(plan: Plan) -> Iterator[Note]:
+    """Say what the gate is sure to refuse about a round with this plan."""
+    yield from _missing_floors(plan)
+    experiment, control = plan.declaration, plan.declaration.control
+    if experiment.model == UNKNOWN_MODEL:
+        text = "The model is `unknown`, which the gate refuses. Name it, or write `model: none`."
+        yield Note(text, "model-unknown")
     for name, metric in experiment.metrics.items():
         if metric.estimated and not metric.calibration:
-            yield Note(
-                f"{name} is `estimated` and has no `calibration`, so the gate will refuse it.",
-                "uncalibrated",
-                {"name": name},
-            )
-    arms = [run.arm for run in plan.schedule]
+            text = f"{name} is `estimated` and has no `calibration`, so the gate will refuse it."
+            yield Note(text, "uncalibrated", {"name": name})
     for arm in experiment.candidates if isinstance(experiment.order, tuple) else ():
-        ours, control = (
-            [n for n, a in enumerate(arms) if a == name] for name in (arm, experiment.control)
-        )
-        if ours and control and (control[-1] < ours[0] or ours[-1] < control[0]):
-            yield (
-                Note(
-                    f"{experiment.control} runs on only one side of {arm}, so the gate will refuse "
-                    f"their difference. Name {experiment.control} before and after it in `order`.",
-                    "order-uncontrolled",
-                    {"arm": arm},
-                )
-            )
+        ours, base = ([r.position for r in plan.schedule if r.arm == a] for a in (arm, control))
+        if ours and base and (base[-1] < ours[0] or ours[-1] < base[0]):
+            text = f"{control} runs on only one side of {arm}, so the gate will refuse their "
+            text += f"difference. Name {control} before and after it in `order`."
+            yield Note(text, "order-uncontrolled", {"arm": arm})
 
 
-def levels_without_a_floor(plan: Plan) -> Iterator[str]:
-    """Note the arms whose level cannot be cited. Their differences still can."""
+def levels_without_a_floor(plan: Plan) -> Iterator[Note]:
+    """Name the arms whose level cannot be cited, although their differences can."""
     if (once := _measured_once(plan)) and not any(_missing_floors(plan)):
-        yield (
-            Note(
-                f"The level of {some_of(once)} will have no noise floor, so only a difference can "
-                "be cited. To cite a level, name its arm twice in `order`, or give `repeats`.",
-                "levels-without-floor",
-            )
-        )
+        text = f"The level of {some_of(once)} will have no noise floor, so only a difference can "
+        text += "be cited. To cite a level, name its arm twice in `order`, or give `repeats`."
+        yield Note(text, "levels-without-floor")
 
 
-def _obstacles_to_regrading(plan: Plan) -> Iterator[str]:
-    code, instrument = plan.declaration.working_code, plan.instrument.paths
-    if not instrument:
-        yield Note(
-            "No edit of the grader will be noticed. List its files under `instrument`.",
-            "no-instrument",
-        )
-    experiment = plan.declaration
-    answering = (function_in(experiment.command_of(arm)) for arm in experiment.arms)
-    if (grader := function_in(experiment.grade)) and grader.file in {
-        f.file for f in answering if f
-    }:
-        yield Note(
-            f"{grader.file} holds both functions, so an edit to `{grader.name}` will need a new "
-            "run, not a regrade. Move it to a file of its own.",
-            "grader-in-code",
-        )
-    elif both := [p for p in instrument if any(map(PurePosixPath(p).is_relative_to, code))]:
-        yield (
-            Note(
-                f"`code` takes in {some_of(both)}, so an edit there will need a new run, not a "
-                "regrade. List only what the command uses under `code`.",
-                "grader-in-code",
-            )
-        )
+def _missing_floors(plan: Plan) -> Iterator[Note]:
+    """Warn of each claim that will lack a noise floor, or else of the round or its contract."""
 
+    def warning(code: str, cause: str, arms: list[str], **fields: str) -> Note:
+        remedy = f"Name {' or '.join(arms)} twice in `order`, or use `order: interleaved`."
+        if experiment.order in ("together", "interleaved"):
+            remedy = "Give `repeats: 2` or more."
+        return Note(f"{cause} {remedy}", code, fields)
 
-def _missing_floors(plan: Plan) -> Iterator[str]:
-    """Warn of each claim, contract or whole round that will lack a noise floor."""
-    experiment, once = plan.declaration, _measured_once(plan)
+    experiment, once, has_warned = plan.declaration, _measured_once(plan), False
     runs = Counter(run.arm for run in plan.schedule)
-    warnings = []
     for name, claim in experiment.claims.items():
-        other = experiment.comparator_of(claim) or claim.arm
-        arms = list(dict.fromkeys([claim.arm, other]))
-        # Only whole runs give a timing its floor.
-        is_relative = experiment.metrics[claim.metric].is_relative
-        if all(runs[arm] == 1 if is_relative else arm in once for arm in arms):
-            warnings.append(
-                Note(
-                    f"The claim {name} needs a noise floor to pass the gate, and the order has "
-                    f"only one run of {' and of '.join(arms)}. "
-                    f"{_run_again(plan, arms, is_relative)}",
-                    "claim-without-floor",
-                    {"name": name},
-                )
-            )
-    if warnings:
-        yield from warnings
-    elif len(once) == len(runs):
-        yield Note(
-            "No arm runs twice, so the gate will refuse this round for lack of a noise floor. "
-            + _run_again(plan, [experiment.control], is_relative=False),
-            "no-noise-floor",
-        )
-    elif bound := [arm for arm in once if _has_contract(plan, arm)]:
-        yield (
-            Note(
-                f"The contract is on {some_of(bound)}, whose level cannot be cited without a noise "
-                f"floor. {_run_again(plan, bound, is_relative=False)}",
-                "contract-without-floor",
-            )
-        )
+        arms = list(dict.fromkeys([claim.arm, experiment.comparator_of(claim) or claim.arm]))
+        is_timing = experiment.metrics[claim.metric].is_relative  # Only whole runs give it a floor.
+        if all(runs[arm] == 1 if is_timing else arm in once for arm in arms):
+            cause = f"The claim {name} needs a noise floor to pass the gate, and the order has "
+            cause += f"only one run of {' and of '.join(arms)}."
+            has_warned = True
+            yield warning("claim-without-floor", cause, arms, name=name)
+    bound = [a for a in once if any(a in experiment.arms_bound_by(x) for x in experiment.contract)]
+    if not has_warned and len(once) == len(runs):
+        cause = "No arm runs twice, so the gate will refuse this round for lack of a noise floor."
+        yield warning("no-noise-floor", cause, [experiment.control])
+    elif not has_warned and bound:
+        cause = f"The contract is on {some_of(bound)}, whose level needs a noise floor to be cited."
+        yield warning("contract-without-floor", cause, bound)
 
 
 def _measured_once(plan: Plan) -> list[str]:
@@ -163,13 +103,23 @@ def _measured_once(plan: Plan) -> list[str]:
     return [arm for arm, count in executions.items() if count == 1]
 
 
-def _has_contract(plan: Plan, arm: str) -> bool:
+def confirming_notice(plan: Plan) -> Note | None:
+    """Say that the round may buy more runs than its schedule has."""
+    runs = sum(run.source == plan.sitting for run in plan.schedule)
+    most = len(possible_confirming_runs(plan))
+    text = f"This takes {counted(runs, 'run')}, and up to {most} more to confirm a result that "
+    text += "holds. An explicit `order` adds none."
+    return Note(text, "may-confirm", {"runs": runs, "most": most}) if most else None
+
+
+def possible_confirming_runs(plan: Plan) -> list[str]:
+    """List the arm of every run that confirming the round's results could add."""
     experiment = plan.declaration
-    return any(arm in experiment.arms_bound_by(line) for line in experiment.contract)
-
-
-def _run_again(plan: Plan, arms: list[str], is_relative: bool) -> str:
-    unless = "" if is_relative else " Repeats that the command itself makes would do too."
-    if plan.declaration.order in ("together", "interleaved"):
-        return f"Give `repeats: 2` or more.{unless}"
-    return f"Name {' or '.join(arms)} twice in `order`, or use `order: interleaved`.{unless}"
+    arms = plan.top_up.new_arms if plan.top_up else experiment.arms
+    claims = (c for c in experiment.claims.values() if c.expect in CONFIRMED_CLAIMS)
+    pairs = [(c.arm, experiment.comparator_of(c)) for c in claims if c.arm in arms]
+    if not experiment.claims:
+        pairs += [(arm, experiment.control) for arm in experiment.candidates if arm in arms][:1]
+    first_step = dict.fromkeys(arm for arm, _ in pairs)
+    second_step = dict.fromkeys(arm for pair in pairs for arm in pair if arm)
+    return [*first_step, *second_step] if plan.confirms else []

@@ -15,18 +15,11 @@ from benchledger.core.scrub import scrub_reason
 from benchledger.core.version import VERSION
 from benchledger.plans.checkout import Checkout
 from benchledger.plans.errata import planned_errata
-from benchledger.plans.file_sets import revision_of, unfetched, watched_set, working_files
+from benchledger.plans.file_sets import revision_of, unfetched, working_files, working_set
 from benchledger.plans.hindsight import changed_analysis, unaffected_claims
 from benchledger.plans.identity import Key, differences
-from benchledger.plans.named_files import (
-    PARTS,
-    Part,
-    is_program,
-    named_files,
-    possible_outputs,
-    unlisted_files,
-)
-from benchledger.plans.plan import FileSet, Plan, Revision, as_one, each_dataset, planned_dataset
+from benchledger.plans.named_files import files_to_compare, files_to_record
+from benchledger.plans.plan import FileSet, Plan, Revision, as_one, each_dataset, planned_split
 from benchledger.plans.schedule import PlannedRun, confirms, schedule
 from benchledger.plans.scrubbing import scrubbed, scrubbed_hashes
 from benchledger.plans.side_files import ignored_files, lock_files
@@ -39,6 +32,8 @@ from benchledger.spec.yaml_file import parse_yaml, validate
 if TYPE_CHECKING:
     import polars as pl
 
+_Origin = Literal["run", "import"]
+
 
 class _Factors(RootModel[dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]]]):
     """A calibration file: each arm's factor."""
@@ -48,7 +43,7 @@ def freeze(
     checkout: Checkout,
     name: str,
     *,
-    origin: Literal["run", "import"] = "run",
+    origin: _Origin = "run",
     items: "pl.DataFrame | None" = None,
     total_items: int | None = None,
     declaration: Experiment | None = None,
@@ -69,37 +64,38 @@ def freeze(
     if origin == "run" and (absent := unfetched(checkout, experiment.listed_files)):
         raise absent
     require_files(checkout, name, experiment)
-    plan = _plan(checkout, name, experiment, origin)
-    found: dict[str, Any] = {
-        "schedule": tuple(runs or plan.schedule),
-        "dataset": plan.dataset and plan.dataset.model_copy(update={"total_items": total_items}),
-        "item_set": None if items is None else item_set_hash(items),
-        "errata": planned_errata(
-            checkout, name, experiment, lambda: set(() if items is None else items["item"])
-        ),
-        "schemas": project_schemas(checkout.root),
-        "look_reason": look_reason and scrub_reason(look_reason),
-    }
-    if origin == "run":
-        found["commit"] = checkout.git.head if checkout.git else None
-        known = _revisions(checkout, experiment, earlier) if earlier else {}
-        found["revisions"] = {
-            ref: known.get(ref) or revision_of(checkout, ref, experiment.code)
-            for ref in experiment.refs
-        }
-        found["committed_claims"] = _committed_claims(checkout, name)
-        found |= side_files(checkout, plan, experiment)
-    else:
+    plan, ids = _plan(checkout, name, experiment, origin), () if items is None else items["item"]
+    plan = plan.replace(
+        schedule=tuple(runs or plan.schedule),
+        dataset=plan.dataset and plan.dataset.replace(total_items=total_items),
+        item_set=None if items is None else item_set_hash(items),
+        errata=planned_errata(checkout, name, experiment, lambda: set(ids)),
+        schemas=project_schemas(checkout.root),
+        look_reason=look_reason and scrub_reason(look_reason),
+    )
+    if origin == "import":
         # An import adds an undeclared experiment to bench.yaml, less the claims of `--require`.
-        added = experiment.model_copy(update={"claims": {}})
-        declared = scrubbed(checkout.config.experiments.get(name, added))
-        found["declared"] = None if declared == plan.declaration else declared
-    return plan.model_copy(update=found)
+        declared = scrubbed(checkout.config.experiments.get(name, experiment.replace(claims={})))
+        return plan.replace(
+            declared=None if declared == plan.declaration else declared,
+            code_at_import=working_set(checkout, experiment.working_code),
+            instrument=working_set(checkout, experiment.instrument),
+        )
+    plan = _with_files(checkout, plan, experiment)
+    known = _revisions(checkout, experiment, earlier) if earlier else {}
+    resolve = partial(revision_of, checkout, paths=experiment.code)
+    return plan.replace(
+        commit=checkout.git.head if checkout.git else None,
+        revisions={ref: known.get(ref) or resolve(ref) for ref in experiment.refs},
+        committed_claims=_committed_claims(checkout, name),
+        **side_files(checkout, plan, experiment),
+    )
 
 
 def todays_plan(checkout: Checkout, name: str) -> Plan:
     """Make the plan that a new run would have, without the parts that need the dataset's items."""
-    return _plan(checkout, name, checkout.config.experiment(name), "run")
+    experiment = checkout.config.experiment(name)
+    return _with_files(checkout, _plan(checkout, name, experiment, "run"), experiment)
 
 
 def then_and_today(
@@ -114,89 +110,69 @@ def then_and_today(
     `name` is the experiment's name today, or None if it is no longer declared. `written` gives the
     files that the round's runs wrote. This needs no dataset on disk, and runs nothing.
     """
+    experiment = checkout.config.experiment(name) if name else old.declaration
     if name is None:
         pins = {key: {"sha256": each.sha256} for key, each in checkout.config.datasets.items()}
-        dataset = as_one([d.model_copy(update=pins.get(d.name)) for d in each_dataset(old.dataset)])
-        today, experiment = old.model_copy(update={"dataset": dataset}), old.declaration
+        datasets = [each.replace(**pins.get(each.name, {})) for each in each_dataset(old.dataset)]
+        today = old.replace(dataset=as_one(datasets))
+    elif old.origin == "import":
+        # An import keeps no hashes of scrubbed text, so both sides get today's scrubbing.
+        declared = old.declared and scrubbed(old.declared)
+        old = old.replace(declaration=scrubbed(old.declaration), declared=declared)
+        today = _plan(checkout, name, _as_imported(old, experiment), "import")
+        today = today.replace(schedule=old.schedule, declared=scrubbed(experiment))
     else:
-        experiment = checkout.config.experiment(name)
-        if old.origin == "import":
-            # An import keeps no hashes of scrubbed text, so both sides get today's scrubbing.
-            declared = old.declared and scrubbed(old.declared)
-            update = {"declaration": scrubbed(old.declaration), "declared": declared}
-            old = old.model_copy(update=update)
-            as_imported = _as_imported(old, experiment)
-            found = {"scrubbed": {}, "schedule": old.schedule, "declared": scrubbed(experiment)}
-            today = _plan(checkout, name, as_imported, "import").model_copy(update=found)
-        else:
-            today = _plan(checkout, name, experiment, "run")
-            today = today.model_copy(update={"revisions": _revisions(checkout, experiment, old)})
-        today = today.model_copy(
-            update={"errata": planned_errata(checkout, name, today.declaration, item_ids)}
-        )
-    code, instrument = (_files_today(checkout, old, experiment, part, written) for part in PARTS)
-    files = {"code_at_import" if old.origin == "import" else "code": code, "instrument": instrument}
-    own = _arm_code_today(checkout, old, experiment, written) if old.origin == "run" else {}
-    return old, today.model_copy(update={**files, "arm_code": own})
-
-
-def _arm_code_today(
-    checkout: Checkout, old: Plan, experiment: Experiment, written: Callable[[], Collection[str]]
-) -> dict[str, FileSet]:
-    old = old.with_arms_renamed(experiment.renames_since(old.declaration))
-    nothing, found = FileSet(named=None if old.code.named is None else {}), {}
+        today = _plan(checkout, name, experiment, "run")
+        today = today.replace(revisions=_revisions(checkout, experiment, old))
+    if name:
+        today = today.replace(errata=planned_errata(checkout, name, today.declaration, item_ids))
+    files = partial(files_to_compare, checkout, written)
+    code = files("code", old.recorded_code, old.declaration, experiment)
+    today = today.replace(
+        instrument=files("instrument", old.instrument, old.declaration, experiment)
+    )
+    if old.origin == "import":
+        return old, today.replace(code_at_import=code)
+    renamed, own = old.renamed_for(experiment), {}
     for arm in experiment.arms:
-        then = {
-            "code": old.arm_code.get(arm, nothing),
-            "declaration": old.declaration.own_part(arm),
-        }
-        own = old.model_copy(update=then), experiment.own_part(arm)
-        if (files := _files_today(checkout, *own, "code", written)).digest:
-            found[arm] = files
-    return found
+        then = renamed.arm_code.get(arm, FileSet(named=None if old.code.named is None else {}))
+        own[arm] = files("code", then, renamed.declaration.own_part(arm), experiment.own_part(arm))
+    return old, today.replace(code=code, arm_code={a: f for a, f in own.items() if f.digest})
 
 
 def require_files(checkout: Checkout, name: str, experiment: Experiment) -> None:
+    """Refuse an experiment whose code, instrument, functions or calibration files are absent."""
     listed = {"code": experiment.working_code, "instrument": experiment.instrument}
-    listed |= {f"arms.{arm}.code": each.code for arm, each in experiment.arms.items()}
     commands = {"grade": experiment.grade, "command": experiment.command}
-    commands |= {f"arms.{arm}.command": each.command for arm, each in experiment.arms.items()}
+    for arm, each in experiment.arms.items():
+        listed[f"arms.{arm}.code"], commands[f"arms.{arm}.command"] = each.code, each.command
     for key, command in commands.items():
         if (function := function_in(command)) and (key == "grade" or not experiment.refs):
             listed[key] = (function.file,)
-    problems = [
+    if problems := [
         Problem(f"experiments.{name}.{key}: {path!r} is absent, empty or ignored", CONFIG_NAME)
         for key, paths in listed.items()
         for path in paths
         if not working_files(checkout, [path])
-    ]
-    if problems:
-        absent = unfetched(checkout, experiment.listed_files)
-        raise absent or InputError(
+    ]:
+        error = InputError(
             problems, "List files or folders that git can track.", code="file-absent"
         )
-    for metric in experiment.metrics.values():
-        if metric.calibration:
-            _factors(checkout, metric.calibration)
+        raise unfetched(checkout, experiment.listed_files) or error
+    for file in filter(None, (metric.calibration for metric in experiment.metrics.values())):
+        _factors(checkout, file)
 
 
-def _plan(
-    checkout: Checkout, name: str, experiment: Experiment, origin: Literal["run", "import"]
-) -> Plan:
-    """Build the parts of a plan that do not depend on the dataset's items."""
-    created, written = now(), partial(checkout.files_written, name)
-    code, instrument = (
-        _files(checkout, experiment, part, written if origin == "run" else None) for part in PARTS
-    )
-    calibration = {}
+def _plan(checkout: Checkout, name: str, experiment: Experiment, origin: _Origin) -> Plan:
+    """Build the parts of a plan that depend neither on the dataset's items nor on the code."""
+    created, config, calibration, datasets = now(), checkout.config, {}, []
     for metric, declared in experiment.metrics.items():
         if declared.calibration:
             with suppress(InputError):  # `require_files` reports it before a round begins.
                 calibration[metric] = _factors(checkout, declared.calibration)
-    own = {
-        arm: _files(checkout, experiment.own_part(arm), "code", written)
-        for arm in (experiment.arms if origin == "run" else ())
-    }
+    for key in experiment.datasets:
+        inputs = tuple(sorted(config.datasets[key].inputs)) if experiment.grade else ()
+        datasets.append(planned_split(config, key, experiment.split).replace(inputs=inputs))
     runs = schedule(experiment, seed=created.isoformat())
     return Plan(
         experiment=name,
@@ -206,70 +182,26 @@ def _plan(
         scrubbed=scrubbed_hashes(experiment) if origin == "run" else {},
         schedule=runs,
         confirms=origin == "run" and confirms(experiment, runs),
-        dataset=planned_dataset(checkout.config, experiment),
-        code=code if origin == "run" else FileSet(),
-        arm_code={arm: files for arm, files in own.items() if files.digest},
-        code_at_import=FileSet() if origin == "run" else code,
-        instrument=instrument,
+        dataset=as_one(datasets),
         calibration=calibration,
         benchledger=VERSION,
     )
 
 
+def _with_files(checkout: Checkout, plan: Plan, experiment: Experiment) -> Plan:
+    files = partial(files_to_record, checkout, partial(checkout.files_written, plan.experiment))
+    own = {arm: files("code", experiment.own_part(arm)) for arm in experiment.arms}
+    return plan.replace(
+        code=files("code", experiment),
+        arm_code={arm: found for arm, found in own.items() if found.digest},
+        instrument=files("instrument", experiment),
+    )
+
+
 def side_files(checkout: Checkout, plan: Plan, experiment: Experiment) -> dict[str, Any]:
     """Work out the plan's `lock_files` and `ignored_files` as they are now."""
-    named = {name for files in plan.file_sets.values() for name in files.named or ()}
-    return {
-        "lock_files": lock_files(checkout, plan.watched_paths),
-        "ignored_files": ignored_files(checkout, experiment, named),
-    }
-
-
-def _listed(experiment: Experiment, part: Part) -> tuple[str, ...]:
-    return experiment.working_code if part == "code" else experiment.instrument
-
-
-def _files(
-    checkout: Checkout,
-    experiment: Experiment,
-    part: Part,
-    written: Callable[[], Collection[str]] | None,
-) -> FileSet:
-    """Identify the code or the instrument. Without `written`, only listed files count."""
-    listed = _listed(experiment, part)
-    if written is None:
-        return _only_listed(checkout, listed)
-    return watched_set(checkout, listed, named_files(checkout, experiment, part, written), {})
-
-
-def _only_listed(checkout: Checkout, paths: Sequence[str]) -> FileSet:
-    return watched_set(checkout, paths, (), {}).model_copy(update={"named": None})
-
-
-def _files_today(
-    checkout: Checkout,
-    old: Plan,
-    experiment: Experiment,
-    part: Part,
-    written: Callable[[], Collection[str]],
-) -> FileSet:
-    """Identify today's code or instrument by the same rules as the earlier plan did."""
-    then = old.recorded_code if part == "code" else old.instrument
-    # Dropping `code` or `instrument` does not stop the recorded files from being watched.
-    listed = _listed(experiment, part) or then.listed.paths
-    if then.named is None:
-        return _only_listed(checkout, listed)
-    named = named_files(checkout, experiment, part, tuple)
-    # A file that the same command named, and that did not count then, is one of its outputs.
-    if added := [n for n in named if n not in then.named and not is_program(checkout.root / n)]:
-        outputs = set(added).intersection(unlisted_files(checkout, old.declaration, part))
-        named = [name for name in named if name not in outputs]
-    rewritten = {
-        name: digest
-        for name, digest in possible_outputs(checkout.root, then.named).items()
-        if name in written()
-    }
-    return watched_set(checkout, listed, named, rewritten)
+    ignored = ignored_files(checkout, experiment, plan.named_files)
+    return {"lock_files": lock_files(checkout, plan.watched_paths), "ignored_files": ignored}
 
 
 def _revisions(checkout: Checkout, experiment: Experiment, old: Plan) -> dict[str, Revision]:
@@ -288,33 +220,24 @@ def _factors(checkout: Checkout, file: str) -> dict[str, float]:
 def _committed_claims(checkout: Checkout, name: str) -> tuple[str, ...]:
     """Return the claims that are in the last commit, along with all the analysis they rest on."""
     git, experiment = checkout.git, checkout.config.experiments[name]
-    text = git.file_at(git.head, CONFIG_NAME) if git and git.head and experiment.claims else None
-    try:
-        committed = parse_config(text.decode()).experiments.get(name) if text else None
-    except (InputError, UnicodeDecodeError):
-        return ()
-    if committed is None:
-        return ()
-    return unaffected_claims(experiment, changed_analysis(committed, experiment))
+    if git and git.head and experiment.claims and (text := git.file_at(git.head, CONFIG_NAME)):
+        with suppress(InputError, UnicodeDecodeError):
+            if committed := parse_config(text.decode()).experiments.get(name):
+                return unaffected_claims(experiment, changed_analysis(committed, experiment))
+    return ()
 
 
 def _as_imported(old: Plan, today: Experiment) -> Experiment:
     """Apply today's edits of bench.yaml to the declaration that an import recorded."""
-    old = old.with_arms_renamed(today.renames_since(old.declaration))
+    old = old.renamed_for(today)
     stated, merged = stated_keys(scrubbed(today)), stated_keys(old.declaration)
-    if not old.records_declared:
-        # A key that bench.yaml lacks today may have come from the files, so it is no edit.
-        unknown = {"model": UNKNOWN_MODEL} if today.model == UNKNOWN_MODEL else {}
-        edits = [
-            (key, now)
-            for key, _, now in differences(merged | unknown, stated)
-            if now is not None or (len(key) == 1 and key[0] in ("contract", "dataset", "split"))
-        ]
-    else:
-        then = stated_keys(old.declared or old.declaration)
-        edits = [(key, now) for key, _, now in differences(then, stated)]
-    for key, value in edits:
-        if key[0] != "order":  # The files showed it.
+    then = stated_keys(old.declared or old.declaration)
+    if not old.records_declared and today.model == UNKNOWN_MODEL:
+        then["model"] = UNKNOWN_MODEL
+    for key, _, value in differences(then, stated):
+        # If the import did not record bench.yaml, an absent key may have come from the files.
+        is_known = old.records_declared or key in [("contract",), ("dataset",), ("split",)]
+        if key[0] != "order" and (is_known or value is not None):  # The files showed the order.
             set_key(merged, key, value)
     for part in ("arms", "metrics"):
         members = merged[part]

@@ -35,7 +35,6 @@ class Change:
     """A clause with both values, and no full stop."""
     was_known: bool = True
     """False if one of the plans did not record the value, so it may not have changed."""
-
     brief: str | None = None
     """A shorter clause, where `text` has hashes that tell a reader nothing."""
 
@@ -102,7 +101,7 @@ def arm_hashes(plan: Plan) -> dict[str, str]:
 def measurement_hash(plan: Plan, arm: str, *, with_code: bool = True) -> str:
     """Identify all that decides an arm's answer to an item, apart from the item itself."""
     said = identity(plan)[Role.MEASUREMENT]
-    apart = (
+    apart = [
         "arms",
         "pin",
         "items",
@@ -110,7 +109,7 @@ def measurement_hash(plan: Plan, arm: str, *, with_code: bool = True) -> str:
         "order",
         "scrubbed",
         *([] if with_code else ["code"]),
-    )
+    ]
     hidden = {
         key.removeprefix(f"arms.{arm}."): digest
         for key, digest in said.get("scrubbed", {}).items()
@@ -120,7 +119,7 @@ def measurement_hash(plan: Plan, arm: str, *, with_code: bool = True) -> str:
 
 
 def corrected_inputs(plan: Plan) -> dict[str, object]:
-    """Give, by item, the hashes of the fields that errata correct and the system reads."""
+    """Return, by item, the hashes of the fields that errata correct and the system reads."""
     return _errata(plan, Role.MEASUREMENT)
 
 
@@ -135,26 +134,24 @@ def changes(old: Plan, new: Plan) -> list[Change]:
     if old.item_set and new.item_set and old.item_set != new.item_set:
         text = f"the set of items {_hashes(old.item_set, new.item_set)}"
         found.append(Change(Role.MEASUREMENT, "items", text))
-    found += _in_inputs(old, new)
+    # Listing `inputs` for the first time only says what the system read, so it is no change.
+    inputs = {each.name: each.inputs for each in each_dataset(old.dataset)}
+    for each in each_dataset(new.dataset):
+        if each.inputs and (was := inputs.get(each.name)) and was != each.inputs:
+            lists = f"were {some_of(was)} and are now {some_of(each.inputs)}"
+            found.append(Change(Role.MEASUREMENT, "inputs", f"the `inputs` of {each.name} {lists}"))
     before, after = identity(old), identity(new)
     for role in Role if json.dumps(before) != json.dumps(after) else ():
-        # One change speaks for all errata, however many there are.
+        # All errata together count as one change.
         differing = {
             key[:1] if key[0] == "errata" else key: (key, was, now)
             for key, was, now in differences(before[role], after[role])
         }.values()
         own = [change for each in differing if (change := _described(role, old, new, *each))]
-        found = [*(c for c in found if not _is_explained(c, own)), *own]
+        if any(change.key in ("pin", "items") for change in own):  # It explains the other items.
+            found = [change for change in found if change.key != "items"]
+        found += own
     return sorted(dict.fromkeys(found), key=lambda change: list(Role).index(change.role))
-
-
-def _in_inputs(old: Plan, new: Plan) -> Iterator[Change]:
-    """Listing `inputs` for the first time only says what the system read, so it is no change."""
-    before = {each.name: each.inputs for each in each_dataset(old.dataset)}
-    for each in each_dataset(new.dataset):
-        if each.inputs and (was := before.get(each.name)) and was != each.inputs:
-            lists = f"were {some_of(was)} and are now {some_of(each.inputs)}"
-            yield Change(Role.MEASUREMENT, "inputs", f"the `inputs` of {each.name} {lists}")
 
 
 def affecting_results(found: Iterable[Change]) -> list[Change]:
@@ -181,8 +178,8 @@ def differences(old: Any, new: Any, key: Key = ()) -> Iterator[tuple[Key, Any, A
 
 def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -> Change | None:
     name, is_known = ".".join(key), was is not None and now is not None
-    is_hidden = any(name in plan.scrubbed.get(role, {}) for plan in (old, new))
-    if is_hidden and _original_hash(old, role, name, was) == _original_hash(new, role, name, now):
+    hidden = [plan.scrubbed.get(role, {}).get(name) for plan in (old, new)]
+    if any(hidden) and (hidden[0] or short(hash_json(was))) == (hidden[1] or short(hash_json(now))):
         return None  # The same text, which two releases scrubbed differently.
     match key:
         case ("code",):
@@ -194,10 +191,10 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
             return replace(_in_files(role, f"code of {arm}", then, today), key=name)
         case ("instrument",):
             return _in_files(role, name, old.instrument, new.instrument)
-        case ("pin",) if old.dataset and new.dataset:
-            text = _other_pins(old.dataset, new.dataset)
         case ("pin",):
-            return None
+            if not (old.dataset and new.dataset):
+                return None
+            text = _other_pins(old.dataset, new.dataset)
         case ("items",):
             return Change(role, name, _other_items(old.dataset, new.dataset))
         case ("errata", *_):
@@ -219,15 +216,16 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
         case ("judge",):
             text = f"the judge was {was or 'none'} and is now {now or 'none'}"
         case ("contract",):
-            text = _other_contract(old.declaration.contract, new.declaration.contract)
+            before, after = old.declaration.contract, new.declaration.contract
+            lines = {
+                "lost": _contract_lines(before, after),
+                "gained": _contract_lines(after, before),
+            }
+            said = " and ".join(f"{verb} {own}" for verb, own in lines.items() if own)
+            text = f"the contract {said or 'was rearranged'}"
         case _:
             return Change(role, name, _of_a_key(old, new, key, was, now))
     return Change(role, name, text, is_known)
-
-
-def _original_hash(plan: Plan, role: Role, key: str, value: Any) -> object:
-    """Identify a key's text as it was before scrubbing."""
-    return plan.scrubbed.get(role, {}).get(key) or short(hash_json(value))
 
 
 def _of_a_key(old: Plan, new: Plan, key: Key, was: Any, now: Any) -> str:
@@ -242,34 +240,18 @@ def _of_a_key(old: Plan, new: Plan, key: Key, was: Any, now: Any) -> str:
     return f"`{'.'.join(key)}` was {_written(was)} and is now {_written(now)}"
 
 
-def _other_contract(old: Sequence[ContractLine], new: Sequence[ContractLine]) -> str:
-    """Describe the lines of the contract that differ."""
-    gone, added = (
-        some_of(_line_in_words(line) for line in these if line not in those)
-        for these, those in ((old, new), (new, old))
-    )
-    if gone and added:
-        return f"the contract had {gone} and now has {added}"
-    if gone or added:
-        return f"the contract {'now' if added else 'no longer'} has {added or gone}"
-    return "the contract's lines are rearranged"
-
-
-def _line_in_words(line: ContractLine) -> str:
-    bounds = (("at least", line.min), ("at most", line.max))
-    words = [
-        "a target of" * line.target,
-        line.metric,
-        " and ".join(f"{word} {plain(n, digits=15)}" for word, n in bounds if n is not None),
-        line.arm and f"for {line.arm}",
-        line.where and f"where {slice_label(line.where)}",
-    ]
-    return " ".join(str(word) for word in words if word)
-
-
-def _is_explained(change: Change, others: list[Change]) -> bool:
-    """Whether a change of pin or split already explains why the items differ."""
-    return change.key == "items" and any(other.key in ("pin", "items") for other in others)
+def _contract_lines(these: Sequence[ContractLine], those: Sequence[ContractLine]) -> str:
+    """Describe the lines of one contract that the other lacks."""
+    texts = []
+    for line in (line for line in these if line not in those):
+        bounds = (("at least", line.min), ("at most", line.max))
+        limits = " and ".join(
+            f"{word} {plain(n, digits=15)}" for word, n in bounds if n is not None
+        )
+        scope = [line.arm and f"for {line.arm}", line.where and f"where {slice_label(line.where)}"]
+        words = ["a target of" if line.target else "", line.metric, limits, *scope]
+        texts.append(" ".join(str(word) for word in words if word))
+    return some_of(texts)
 
 
 def _in_scrubbed_text(role: Role, old: Plan, new: Plan) -> Change | None:
@@ -277,11 +259,7 @@ def _in_scrubbed_text(role: Role, old: Plan, new: Plan) -> Change | None:
     before, after = (plan.scrubbed.get(role, {}) for plan in (old, new))
     visible = differences(old.declaration.keys_of(role), new.declaration.keys_of(role))
     told = tuple(f"{'.'.join(key)}." for key, _, _ in visible)
-    keys = [
-        key
-        for key in before | after
-        if before.get(key) != after.get(key) and not f"{key}.".startswith(told)
-    ]
+    keys = [key for (key,), _, _ in differences(before, after) if not f"{key}.".startswith(told)]
     text = f"a path, address or secret in {some_of(f'`{key}`' for key in keys)} has changed"
     return Change(role, keys[0], text) if keys else None
 
@@ -295,12 +273,9 @@ def _errata(plan: Plan, role: Role) -> dict[str, object]:
 def _in_errata(role: Role, old: Plan, new: Plan) -> Change | None:
     before, after = _errata(old, role), _errata(new, role)
     gone = {erratum.item for erratum in new.errata if erratum.leaves_out}
-    items = [
-        item
-        for item in before | after
-        if before.get(item) != after.get(item) and (role is Role.ANALYSIS or item not in gone)
-    ]
+    items = [item for item in before | after if before.get(item) != after.get(item)]
     if role is not Role.ANALYSIS:
+        items = [item for item in items if item not in gone]
         did = f"change the {'input' if role is Role.MEASUREMENT else 'key'} of"
     else:
         did = "exclude" if gone.issuperset(items) else "restore, retag or exclude"
@@ -318,12 +293,8 @@ def _runs(plan: Plan) -> object:
 def _other_pins(old: PlannedDataset, new: PlannedDataset) -> str:
     """Describe a change of pin. For a suite, name each dataset whose pin differs."""
     pins = {each.name: each.sha256 for each in old.members}
-    moved = [
-        (each.name, pins[each.name], each.sha256)
-        for each in new.members
-        if pins.get(each.name, each.sha256) != each.sha256
-    ]
-    moved = moved or [(new.name, old.sha256, new.sha256)]
+    both = ((each.name, pins.get(each.name, each.sha256), each.sha256) for each in new.members)
+    moved = [each for each in both if each[1] != each[2]] or [(new.name, old.sha256, new.sha256)]
     return "; ".join(f"the pin of {name} {_hashes(was, now)}" for name, was, now in moved)
 
 

@@ -1,60 +1,76 @@
 """Finds the files that an experiment's commands name, which count as its code or instrument."""
 
+import ast
 import os
 import re
 import shlex
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from benchledger.plans.checkout import Checkout
-from benchledger.plans.file_sets import is_listed, is_our_own, is_under, working_files
-from benchledger.plans.imports import imported_files
+from benchledger.plans.file_sets import (
+    is_listed,
+    is_our_own,
+    is_under,
+    watched_set,
+    working_files,
+    working_set,
+)
+from benchledger.plans.plan import FileSet
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.functions import function_in
 
 Part = Literal["code", "instrument"]
 PARTS: tuple[Part, ...] = ("code", "instrument")
+_Written = Callable[[], Collection[str]]
+"""Gives the files that a round's runs wrote."""
 
+_INIT = "__init__.py"
 _SOURCE_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jl", ".go")
 _PROJECT_ROOT = re.compile(r"\$\{?(?:BENCH_PROJECT|PWD)\}?/")
 
 
-def files_named_by(checkout: Checkout, command: str) -> list[str]:
-    """List the files that a shell command mentions, or a function's file and what it imports."""
-    if function := function_in(command):
-        found = imported_files(checkout.root, function.file, _python_files(checkout))
-        return [name for name in found if (checkout.root / name).is_file()]
-    root = checkout.root.resolve()
-    top = checkout.git.top.resolve() if checkout.git else root
-    # Unlike Path.is_file, this takes a word that is too long to be a file's name.
-    paths = (root / word for word in _words(command) if os.path.isfile(root / word))  # noqa: PTH113
-    inside = (path for path in map(Path.resolve, paths) if path.is_relative_to(top))
-    return sorted({Path(os.path.relpath(path, root)).as_posix() for path in inside})
-
-
-def unlisted_files(checkout: Checkout, experiment: Experiment, part: Part) -> list[str]:
-    """List the files that the part's commands name, and that bench.yaml gives no other role."""
-    data = data_paths(checkout)
-    return sorted(
-        {
-            name
-            for command in _commands(experiment, part)
-            for name in files_named_by(checkout, command)
-            if not is_listed(name, experiment.listed_files)
-            if not is_under(name, data)
-            if is_program(checkout.root / name) or not is_our_own(name)
-        }
+def files_to_record(
+    checkout: Checkout, written: _Written, part: Part, experiment: Experiment
+) -> FileSet:
+    """Identify the code or the instrument for a new round."""
+    return watched_set(
+        checkout, _listed(experiment, part), _named(checkout, experiment, part, written), {}
     )
 
 
-def named_files(
-    checkout: Checkout, experiment: Experiment, part: Part, written: Callable[[], Collection[str]]
-) -> list[str]:
-    """List the unlisted files that count as the part: those in git, which no run has `written`.
+def files_to_compare(
+    checkout: Checkout,
+    written: _Written,
+    part: Part,
+    then: FileSet,
+    old: Experiment,
+    new: Experiment,
+) -> FileSet:
+    """Identify today's code or instrument by the rules that gave `then` in an earlier plan."""
+    # Dropping `code` or `instrument` does not stop the recorded files from being watched.
+    listed = _listed(new, part) or then.listed.paths
+    if then.named is None:
+        return working_set(checkout, listed)
+    named = _named(checkout, new, part, tuple)
+    # A file that the same command named, and that did not count then, is one of its outputs.
+    if added := {n for n in named if n not in then.named and not is_program(checkout.root / n)}:
+        outputs = added.intersection(unlisted_files(checkout, old, part))
+        named = [name for name in named if name not in outputs]
+    writable = possible_outputs(checkout.root, then.named).items()
+    return watched_set(checkout, listed, named, {n: h for n, h in writable if n in written()})
 
-    A file that DVC tracks counts through its pointer.
-    """
+
+def _listed(experiment: Experiment, part: Part) -> tuple[str, ...]:
+    return experiment.working_code if part == "code" else experiment.instrument
+
+
+def _named(checkout: Checkout, experiment: Experiment, part: Part, written: _Written) -> list[str]:
+    """List the unlisted files in git that no run wrote. A DVC output counts through its pointer."""
     unlisted = unlisted_files(checkout, experiment, part)
     names = [name for name in unlisted if is_program(checkout.root / name) or name not in written()]
     folders = (folder for name in names for folder in (name, *PurePosixPath(name).parents))
@@ -62,15 +78,40 @@ def named_files(
     return working_files(checkout, [*names, *pointers])
 
 
+def unlisted_files(checkout: Checkout, experiment: Experiment, part: Part) -> list[str]:
+    """List the files that the part's commands name, and that bench.yaml gives no other role."""
+    # The files of an arm's own command are that arm's, unless they come from a revision.
+    shared = (name for name, arm in experiment.arms.items() if arm.ref or not arm.command)
+    commands = {*map(experiment.command_of, shared)} if part == "code" else {experiment.grade}
+    return sorted(
+        name
+        for name in {name for each in commands if each for name in files_named_by(checkout, each)}
+        if not (is_listed(name, experiment.listed_files) or is_under(name, data_paths(checkout)))
+        if is_program(checkout.root / name) or not is_our_own(name)
+    )
+
+
+def files_named_by(checkout: Checkout, command: str) -> list[str]:
+    """List the files that a shell command mentions, or a function's file and what it imports."""
+    root, git = checkout.root.resolve(), checkout.git
+    if function := function_in(command):
+        on_disk = (path.relative_to(root).as_posix() for path in root.rglob("*.py"))
+        files = checkout.once("files", lambda: git.working_files(["."]) if git else list(on_disk))
+        return [n for n in imported_files(root, function.file, files) if (root / n).is_file()]
+    # Unlike Path.is_file, this takes a word that is too long to be a file's name.
+    paths = (root / word for word in _words(command) if os.path.isfile(root / word))  # noqa: PTH113
+    inside = (
+        p for p in map(Path.resolve, paths) if p.is_relative_to(git.top.resolve() if git else root)
+    )
+    return sorted({Path(os.path.relpath(path, root)).as_posix() for path in inside})
+
+
 def is_program(path: Path) -> bool:
     """Whether a file is source code. Any other file that a command names may be its output."""
-    if path.suffix.lower() in _SOURCE_SUFFIXES:
-        return True
-    try:
-        with path.open("rb") as file:
-            return file.read(2) == b"#!"
-    except OSError:
-        return False
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(2) == b"#!":
+            return True
+    return path.suffix.lower() in _SOURCE_SUFFIXES
 
 
 def possible_outputs(root: Path, named: Mapping[str, str] | None) -> dict[str, str]:
@@ -82,23 +123,6 @@ def data_paths(checkout: Checkout) -> list[str]:
     """List the datasets' files, which pins and errata already account for."""
     datasets = checkout.config.datasets.values()
     return [path for dataset in datasets for path in (dataset.path, dataset.errata) if path]
-
-
-def _commands(experiment: Experiment, part: Part) -> set[str]:
-    graders = [experiment.grade, getattr(experiment, "pairwise", None)]
-    # The files of an arm's own command are that arm's, unless they come from a revision.
-    shared = (name for name, arm in experiment.arms.items() if arm.ref or not arm.command)
-    commands = map(experiment.command_of, shared) if part == "code" else graders
-    return set(filter(None, commands))
-
-
-def _python_files(checkout: Checkout) -> list[str]:
-    def find() -> list[str]:
-        if checkout.git:
-            return checkout.git.working_files(["."])
-        return [path.relative_to(checkout.root).as_posix() for path in checkout.root.rglob("*.py")]
-
-    return checkout.once("python files", find)
 
 
 def _words(command: str, folder: str = ".") -> Iterator[str]:
@@ -124,3 +148,75 @@ def _words(command: str, folder: str = ".") -> Iterator[str]:
             yield piece[from_root.end() :] if from_root else str(PurePosixPath(folder, piece))
         if word != command and any(map(str.isspace, word)):  # As in `sh -c "python a.py"`.
             yield from _words(word, folder)
+
+
+def imported_files(root: Path, entry: str, project_files: Collection[str]) -> list[str]:
+    """Return `entry` and every one of `project_files` that it imports, directly or not."""
+    files = {PurePosixPath(name) for name in project_files if name.endswith(".py")}
+    homes: dict[str, set[PurePosixPath]] = {}  # The folders that hold each top-level name.
+    for path in files:
+        for top in (path, *path.parents[:-1]):
+            if top.name != _INIT and top.parent / _INIT not in files:
+                homes.setdefault(top.stem, set()).add(top.parent)
+
+    def resolved(level: int, parts: list[str], importer: PurePosixPath) -> set[PurePosixPath]:
+        """Look where the function's process does, and then wherever `sys.path` might lead."""
+        if level:
+            return _module_files(
+                files, importer.parents[min(level, len(importer.parents)) - 1], parts
+            )
+        for folder in (PurePosixPath(entry).parent, PurePosixPath(), importer.parent):
+            if found := _module_files(files, folder, parts):
+                return found
+        others = () if parts[0] in sys.stdlib_module_names else homes.get(parts[0], ())
+        return {file for folder in others for file in _module_files(files, folder, parts)}
+
+    found, waiting = {PurePosixPath(entry)}, [PurePosixPath(entry)]
+    while waiting:
+        importer = waiting.pop()
+        own = set(takewhile(files.__contains__, (folder / _INIT for folder in importer.parents)))
+        for name in _imports_in(root / importer):
+            own |= resolved(len(name) - len(bare := name.lstrip(".")), bare.split("."), importer)
+        waiting += own - found
+        found |= own
+    return sorted(map(str, found))
+
+
+def _module_files(
+    files: set[PurePosixPath], folder: PurePosixPath, parts: list[str]
+) -> set[PurePosixPath]:
+    """Pick the files of a module in `folder`, and of each package on the way to it."""
+    found: set[PurePosixPath] = set()
+    for part in parts:
+        if part.endswith("*"):
+            return found | {f for f in files if f.parent == folder and f.name.startswith(part[:-1])}
+        found |= files & {folder / f"{part}.py", folder / part / _INIT}
+        folder /= part
+    return found
+
+
+def _imports_in(path: Path) -> Iterator[str]:
+    """Yield the dotted name of each import. A computed f"prompts.{name}" gives `prompts.*`."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return  # Python itself reports it, when the file is imported.
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names):
+                yield from (alias.name for alias in names)
+            case ast.ImportFrom(module, names, level):
+                yield from ("." * level + f"{module or ''}.{a.name}".lstrip(".") for a in names)
+            case ast.Call(
+                ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
+                [first, *_],
+            ):
+                match first:
+                    case ast.Constant(str(name)):
+                        yield name
+                    case ast.JoinedStr([ast.Constant(str(s)), *_]) | ast.BinOp(
+                        ast.Constant(str(s))
+                    ):
+                        yield f"{s}*"
+                    case _:
+                        yield "*"

@@ -100,7 +100,7 @@ class TopUp(Record):
     rounds: tuple[str, ...]
     """The rounds that it grew from, oldest first."""
     new_arms: tuple[str, ...] = ()
-    """The arms of which it keeps no answers."""
+    """The arms for which it keeps no answers."""
     confirms_all: bool = False
     """It was made to confirm the wins that are unconfirmed."""
     additions: int = 0
@@ -185,11 +185,11 @@ class Plan(Record):
 
     @property
     def sitting(self) -> int:
-        """The `source` of the runs that this round itself made."""
+        """The `source` of the runs that this round made, as opposed to kept."""
         return len(self.top_up.rounds) if self.top_up else 0
 
     def shared_sittings(self, *arms: str) -> frozenset[int] | None:
-        """Give the sittings of a top-up in which all the arms ran. None stands for all runs."""
+        """Return the sittings of a top-up in which all the arms ran, or None for all runs."""
         if self.top_up is None:
             return None
         each = [[run for run in self.schedule if run.arm == arm] for arm in arms]
@@ -216,13 +216,11 @@ class Plan(Record):
     def may_cost_money(self) -> bool:
         """Whether an arm has a model, or the experiment has a budget or a metric in dollars."""
         experiment = self.declaration
-        has_model = any(experiment.model_of(arm) != "none" for arm in experiment.arms)
-        return has_model or any(
-            [*experiment.budget, *map(experiment.is_in_dollars, experiment.metrics)]
-        )
+        has_price = experiment.budget or any(map(experiment.is_in_dollars, experiment.metrics))
+        return bool(has_price) or any(experiment.model_of(arm) != "none" for arm in experiment.arms)
 
     def with_runs(self, runs: Iterable[PlannedRun]) -> Self:
-        return self.model_copy(update={"schedule": tuple(runs)})
+        return self.replace(schedule=tuple(runs))
 
     def with_confirming_run(self, arm: str, step: int) -> Self:
         place = {"position": len(self.schedule) + 1, "source": self.sitting, "step": step}
@@ -250,34 +248,18 @@ class Plan(Record):
             former = (name for name in names if key.startswith(f"arms.{name}."))
             return next((key.replace(f".{name}.", f".{names[name]}.", 1) for name in former), key)
 
-        return self.model_copy(
-            update={
-                "declaration": self.declaration.with_arms_renamed(names),
-                "declared": self.declared and self.declared.with_arms_renamed(names),
-                "schedule": tuple(
-                    run.model_copy(update={"arm": names.get(run.arm, run.arm)})
-                    for run in self.schedule
-                ),
-                "arm_code": {names.get(arm, arm): files for arm, files in self.arm_code.items()},
-                "calibration": {
-                    metric: {names.get(arm, arm): factor for arm, factor in factors.items()}
-                    for metric, factors in self.calibration.items()
-                },
-                "scrubbed": {
-                    role: {key_renamed(key): digest for key, digest in hashes.items()}
-                    for role, hashes in self.scrubbed.items()
-                },
-            }
+        def by_new_name(by_arm: Mapping[str, object]) -> dict[str, object]:
+            return {names.get(arm, arm): value for arm, value in by_arm.items()}
+
+        hidden = self.scrubbed.items()
+        return self.replace(
+            declaration=self.declaration.with_arms_renamed(names),
+            declared=self.declared and self.declared.with_arms_renamed(names),
+            schedule=tuple(run.replace(arm=names.get(run.arm, run.arm)) for run in self.schedule),
+            arm_code=by_new_name(self.arm_code),
+            calibration={metric: by_new_name(own) for metric, own in self.calibration.items()},
+            scrubbed={role: {key_renamed(k): h for k, h in own.items()} for role, own in hidden},
         )
-
-
-def planned_dataset(config: "Config", experiment: Experiment) -> PlannedDataset | None:
-    planned = []
-    for name in experiment.datasets:
-        inputs = tuple(sorted(config.datasets[name].inputs)) if experiment.grade else ()
-        split = planned_split(config, name, experiment.split)
-        planned.append(split.model_copy(update={"inputs": inputs}))
-    return as_one(planned)
 
 
 def as_one(datasets: Sequence[PlannedDataset]) -> PlannedDataset | None:

@@ -8,8 +8,8 @@ from benchledger.core.record import Record
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.functions import function_in
 
-_RUNS_FOR_A_TIMING = 3
-_INTERLEAVED_REPEATS = 3
+_PASSES = 3
+"""How often each arm runs by default when arms are interleaved, or a timing is claimed."""
 BATCHES = 10
 
 CONFIRMED_CLAIMS = ("improved", "regressed", "no-worse")
@@ -38,23 +38,26 @@ class PlannedRun(Record):
 
 def schedule(experiment: Experiment, seed: str) -> tuple[PlannedRun, ...]:
     """List a round's runs. When arms are interleaved or together, each repeat is its own run."""
-    if experiment.order not in ("interleaved", "together"):
-        repeats = tuple(range(experiment.repeats or 1))
-        batched = runs_in_batches(experiment)
-        block = 0 if batched else None
-        return tuple(
-            PlannedRun(position=position, arm=arm, repeats=repeats, block=block, batched=batched)
-            for position, arm in enumerate(_arm_order(experiment), 1)
-        )
-    shuffler = random.Random(seed)
-    runs: list[PlannedRun] = []
-    for block in range(experiment.repeats or _default_blocks(experiment)):
-        arms = list(experiment.arms)
-        if experiment.order == "interleaved":
-            arms.sort(key=lambda _: shuffler.random())
-        for arm in arms:
-            runs.append(PlannedRun(position=len(runs) + 1, arm=arm, repeats=(block,), block=block))
-    return tuple(runs)
+    order, control, is_timed = experiment.order, experiment.control, experiment.claims_a_timing
+    if order in ("interleaved", "together"):
+        shuffler, runs = random.Random(seed), list[PlannedRun]()
+        usual_blocks = _PASSES if order == "interleaved" or is_timed else 1
+        for n in range(experiment.repeats or usual_blocks):
+            drawn = sorted(experiment.arms, key=lambda _: shuffler.random())
+            for arm in drawn if order == "interleaved" else experiment.arms:
+                runs.append(PlannedRun(position=len(runs) + 1, arm=arm, repeats=(n,), block=n))
+        return tuple(runs)
+    one_pass = [control, *(arm for arm in experiment.arms if arm != control)]
+    usual = one_pass * _PASSES if is_timed else [*one_pass, control]
+    # Functions run in batches by default, unless something needs whole runs.
+    are_functions = all(function_in(experiment.command_of(arm)) for arm in experiment.arms)
+    obstacles = (experiment.has_setup, is_timed, experiment.stop, experiment.unit != "item")
+    batched = order == "batches" or (order is None and are_functions and not any(obstacles))
+    repeats, block = tuple(range(experiment.repeats or 1)), 0 if batched else None
+    return tuple(
+        PlannedRun(position=position, arm=arm, repeats=repeats, block=block, batched=batched)
+        for position, arm in enumerate(order if isinstance(order, tuple) else usual, 1)
+    )
 
 
 def top_up_schedule(
@@ -68,20 +71,10 @@ def top_up_schedule(
         if run.arm in arms or (run.arm == control and all(r.arm != control for r in before)):
             runs.append(run)
     first = max((run.block + 1 for run in kept if run.block is not None), default=0)
-    blocks = (None if run.block is None else first + run.block for run in runs)
     return tuple(
-        run.model_copy(update={"source": sitting, "block": block})
-        for run, block in zip(runs, blocks, strict=True)
+        run.replace(source=sitting, block=None if run.block is None else first + run.block)
+        for run in runs
     )
-
-
-def runs_in_batches(experiment: Experiment) -> bool:
-    """Say whether a new round would run in batches, which is the default for functions."""
-    if experiment.order is not None:
-        return experiment.order == "batches"
-    obstacles = (experiment.has_setup, experiment.claims_a_timing, experiment.stop)
-    is_functions = all(function_in(experiment.command_of(arm)) for arm in experiment.arms)
-    return is_functions and experiment.unit == "item" and not any(obstacles)
 
 
 def batch_of(item: str) -> int:
@@ -90,19 +83,9 @@ def batch_of(item: str) -> int:
 
 
 def confirms(experiment: Experiment, runs: Sequence[PlannedRun]) -> bool:
-    """Say whether the order is the default one in which each candidate runs only once."""
+    """Whether the order is the default one in which each candidate runs only once."""
     is_single_pass = not (experiment.claims_a_timing or any(r.block is not None for r in runs))
     return experiment.order is None and is_single_pass and len(experiment.arms) > 1
-
-
-def most_confirming_runs(experiment: Experiment, arms: Collection[str]) -> list[str]:
-    """List the arm of every run that confirming the results of `arms` could add."""
-    claims = [c for c in experiment.claims.values() if c.arm in arms]
-    pairs = [(c.arm, experiment.comparator_of(c)) for c in claims if c.expect in CONFIRMED_CLAIMS]
-    if not experiment.claims:
-        pairs += [(arm, experiment.control) for arm in experiment.candidates if arm in arms][:1]
-    again = dict.fromkeys(arm for arm, _ in pairs)
-    return [*again, *dict.fromkeys(arm for pair in pairs for arm in pair if arm)]
 
 
 def shuffled(items: Iterable[str]) -> list[str]:
@@ -113,18 +96,3 @@ def shuffled(items: Iterable[str]) -> list[str]:
 def shuffle_key(item: str) -> str:
     # Salted, since a dataset's own splits may have been made by hashing the same ids.
     return hash_bytes(f"order of items: {item}".encode())
-
-
-def _arm_order(experiment: Experiment) -> list[str]:
-    if isinstance(experiment.order, tuple):
-        return list(experiment.order)
-    one_pass = [experiment.control, *(a for a in experiment.arms if a != experiment.control)]
-    if experiment.claims_a_timing:
-        return one_pass * _RUNS_FOR_A_TIMING
-    return [*one_pass, experiment.control]
-
-
-def _default_blocks(experiment: Experiment) -> int:
-    if experiment.order == "interleaved":
-        return _INTERLEAVED_REPEATS
-    return _RUNS_FOR_A_TIMING if experiment.claims_a_timing else 1

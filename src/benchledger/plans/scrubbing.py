@@ -32,15 +32,11 @@ def scrubbed_hashes(experiment: Experiment) -> dict[Role, dict[str, str]]:
     return hashes
 
 
-def keys_with_secrets(public: Experiment) -> list[str]:
-    """List the dotted keys of a scrubbed experiment from which a secret was removed."""
-
-    def search(value: Any, key: str) -> list[str]:
-        if isinstance(value, dict):
-            return [found for k, inner in value.items() for found in search(inner, f"{key}.{k}")]
-        return [key[1:]] if HIDDEN in str(value) else []
-
-    return search(public.model_dump(mode="json", exclude_defaults=True), "")
+def keys_with_secrets(value: Any, key: str = "") -> list[str]:
+    """List the dotted keys of a scrubbed experiment's JSON from which a secret was removed."""
+    if isinstance(value, dict):
+        return [found for k, v in value.items() for found in keys_with_secrets(v, f"{key}.{k}")]
+    return [key[1:]] if HIDDEN in str(value) else []
 
 
 def _scrubbed(value: Any) -> Any:

@@ -1,6 +1,6 @@
-"""Records files that can change a result and yet rerun nothing: lock files and ignored files.
+"""Records lock files and git-ignored files, which can change a result but never cause a rerun.
 
-Both differ between machines for harmless reasons, so a change is named and never paid for.
+Both differ between machines for harmless reasons, so a change is only reported.
 """
 
 import os
@@ -53,14 +53,24 @@ def lock_files(checkout: Checkout, paths: Sequence[str]) -> dict[str, str]:
 def ignored_files(
     checkout: Checkout, experiment: Experiment, counted: Collection[str] = ()
 ) -> dict[str, str]:
-    """Hash what git ignores in the code and instrument, and named files that are not `counted`."""
-    found = {}
-    for name, files in _uncounted(checkout, experiment, counted).items():
+    """Hash what git ignores in the code and instrument, and named files that are not `counted`.
+
+    A folder of many files gets one hash of their names and sizes, under a name that ends in `/`.
+    """
+    root, git, listed = checkout.root, checkout.git, experiment.listed_files
+    named = (name for part in PARTS for name in unlisted_files(checkout, experiment, part))
+    entries = {name: [root / name] for name in named if name not in counted and not _is_tool(name)}
+    data, found = data_paths(checkout), {}
+    for name in git.ignored_files(listed, by_folder=True) if git and listed else ():
+        if is_listed(name, listed) and not (_is_tool(name) or is_under(name, data)):
+            inside = {Path(os.path.relpath(f, root)).as_posix(): f for f in _files_in(root / name)}
+            own = {each: [file] for each, file in inside.items() if not is_under(each, data)}
+            is_large = len(own) > _MOST_FILES_OF_A_FOLDER
+            entries |= {name: [inside[each] for each in own]} if is_large else own
+    for name, files in entries.items():
         with suppress(OSError):  # A file that cannot be read is no input either.
-            if name.endswith("/"):
-                found[name] = short(hash_json([(f.name, f.stat().st_size) for f in files]))
-            else:
-                found[name] = short(_sampled_hash(files[0]))
+            sizes = [(file.name, file.stat().st_size) for file in files]
+            found[name] = short(hash_json(sizes) if name.endswith("/") else _sampled_hash(files[0]))
     return found
 
 
@@ -87,11 +97,9 @@ def side_changes(old: Plan, new: Plan, written: Callable[[], Collection[str]]) -
         if name not in outputs and (name in in_both or _kind(name) not in kinds)
     ]
     return [
-        Change(
-            Role.OPERATION, key, f"the {key if names[1:] else key[:-1]} {some_of(names)} changed"
-        )
-        for key, names in ((LOCK_FILES, locks), (IGNORED_FILES, ignored))
-        if names
+        Change(Role.OPERATION, key, f"the {key if own[1:] else key[:-1]} {some_of(own)} changed")
+        for key, own in ((LOCK_FILES, locks), (IGNORED_FILES, ignored))
+        if own
     ]
 
 
@@ -100,7 +108,7 @@ def _kind(name: str) -> tuple[PurePosixPath, str]:
 
 
 def require_checked_out(checkout: Checkout, experiment: str, paths: Sequence[str]) -> None:
-    """Refuse to measure a DVC output that is not what its pointer, which the plan hashes, names."""
+    """Refuse to run while a DVC output differs from its pointer, since the plan hashes that."""
     pointers = [name for name in working_files(checkout, paths) if name.endswith(".dvc")]
     outputs = [name.removesuffix(".dvc") for name in pointers]
     written = checkout.files_written(experiment) if outputs else ()
@@ -121,27 +129,6 @@ def _differing(before: Mapping[str, str] | None, after: Mapping[str, str] | None
     if before is None or after is None:
         return []
     return sorted({name for name, _ in before.items() ^ after.items()})
-
-
-def _uncounted(
-    checkout: Checkout, experiment: Experiment, counted: Collection[str]
-) -> dict[str, list[Path]]:
-    """Map each name to its files. A name that ends in a slash is a folder of many files."""
-    root, data = checkout.root, data_paths(checkout)
-    listed = experiment.listed_files
-    named = (name for part in PARTS for name in unlisted_files(checkout, experiment, part))
-    found = {name: [root / name] for name in named if name not in counted and not _is_tool(name)}
-    ignored = checkout.git.ignored_files(listed, by_folder=True) if checkout.git and listed else []
-    for name in ignored:
-        if _is_tool(name) or is_under(name, data) or not is_listed(name, listed):
-            continue
-        files = {Path(os.path.relpath(f, root)).as_posix(): f for f in _files_in(root / name)}
-        files = {own: file for own, file in files.items() if not is_under(own, data)}
-        if len(files) > _MOST_FILES_OF_A_FOLDER:
-            found[name] = list(files.values())
-        else:
-            found |= {own: [file] for own, file in files.items()}
-    return found
 
 
 def _is_tool(name: str) -> bool:
