@@ -120,7 +120,7 @@ def _judge(
         reason = "it is invalid this time: the state moved or the baseline drifted"
         return found(agreement="differs", reason=reason)
     is_ratio = old.kind == "difference" and old.scale == "relative"
-    if estimator.metric.is_timing and not (is_ratio or same_machine):
+    if estimator.is_timed and not (is_ratio or same_machine):
         return found(agreement="not-judged", reason="a time from another machine")
     if (tolerance := _tolerance(old, new, floor, estimator)) is None:
         agreement: Agreement = "holds" if old.value == new.value else "not-judged"
@@ -155,7 +155,7 @@ def _tolerance(old: Result, new: Result, floor: float | None, estimator: Estimat
     ]
     if noise is None and not any(half_widths):
         return None
-    least = _LEAST_TIMING_SHIFT if estimator.metric.is_timing and old.scale == "relative" else 0
+    least = _LEAST_TIMING_SHIFT if estimator.is_timed and old.scale == "relative" else 0
     return max(noise or 0, sum(half_widths), least)
 
 
