@@ -192,16 +192,14 @@ class Tags:
     def values(self, tag: str) -> list[str]:
         runs = self._aligned.runs
         columns = [self.fixed[tag]] if tag in self.fixed else [run.trials[tag] for run in runs]
-        return sorted(
-            {v for each in columns for v in each.drop_nulls().unique()}, key=natural_order
-        )
+        return sorted(_distinct(columns), key=natural_order)
 
     def values_in(self, tag: str, scope: Scope, arms: Sequence[str]) -> set[str]:
         if tag in self.fixed:
             columns = [self.fixed[tag].gather(scope.items)]
         else:
             columns = [run.trials[tag][scope.rows(run)[0]] for run in self._aligned.runs_of(*arms)]
-        return {value for column in columns for value in column.drop_nulls().unique()}
+        return _distinct(columns)
 
     def picks_other_items(self, tag: str, value: str, arms: Sequence[str]) -> bool:
         """Tell whether some item has this value of a tag in one arm, and another in the other."""
@@ -233,6 +231,10 @@ class Tags:
         for run in self._aligned.runs:
             found[run.item[run.trials[tag].eq_missing(value).to_numpy()]] = True
         return found
+
+
+def _distinct(columns: list[pl.Series]) -> set[str]:
+    return {value for column in columns for value in column.drop_nulls().unique()}
 
 
 def _fixed_values(aligned: AlignedRound, tag: str) -> pl.Series | None:

@@ -4,21 +4,19 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
 
+from benchledger.analysis import errata
 from benchledger.analysis.aligned import AlignedRound, Tags
-from benchledger.analysis.calibration import factors_in_use, note_calibration
 from benchledger.analysis.caveats import counting, meaning, stillness, variables
 from benchledger.analysis.caveats.suspects import Suspects
 from benchledger.analysis.confirming import replayed
 from benchledger.analysis.correction import correct
 from benchledger.analysis.derivations import with_hindsight
 from benchledger.analysis.drafts import Draft
-from benchledger.analysis.errata import beside_the_uncorrected, with_errata
 from benchledger.analysis.fingerprint import fingerprint
 from benchledger.analysis.method_versions import METHODS
 from benchledger.analysis.questions import Question, lead_questions, questions
 from benchledger.analysis.ranks import rank_arms
-from benchledger.analysis.rows import RoundRows
-from benchledger.analysis.top_ups import beside_the_first_answers, note_earlier_looks
+from benchledger.analysis.rows import RoundRows, factors_in_use
 from benchledger.analysis.unused_keys import unused_keys
 from benchledger.core.result import Caveat
 from benchledger.ledger.records import AddedTag, Analysis, RunScore
@@ -42,7 +40,7 @@ def analyse(
     plan, analysis = round_.plan, _corrected(round_, added_tags, item_set)
     results = analysis.results
     if plan.top_up:
-        results = beside_the_first_answers(round_, results, lambda r: _corrected(r, added_tags))
+        results = errata.beside_first_answers(round_, results, lambda r: _corrected(r, added_tags))
     if plan.derived_from or plan.top_up:
         results = tuple(with_hindsight(plan, result) for result in results)
     return analysis.replace(results=results)
@@ -53,9 +51,9 @@ def _corrected(round_: Round, tags: Sequence[AddedTag], item_set: str | None = N
     analysis = _of_its_rows(round_, tags, item_set)
     if not round_.plan.errata:
         return analysis
-    corrected = with_errata(round_)
+    corrected = errata.with_errata(round_)
     counted = analysis if corrected is round_ else _of_its_rows(corrected, tags)
-    results = beside_the_uncorrected(round_.plan, counted.results, analysis.results)
+    results = errata.beside_the_uncorrected(round_.plan, counted.results, analysis.results)
     return counted.replace(results=results, item_set=analysis.item_set)
 
 
@@ -79,8 +77,7 @@ def _of_its_rows(round_: Round, tags: Sequence[AddedTag], item_set: str | None =
     for draft in drafts:
         draft.add(*counting.gap_caveats(draft), *suspects.caveats(draft))
         draft.add(*meaning.reading_caveats(draft))
-        note_calibration(draft)
-    note_earlier_looks(drafts, round_)
+    stillness.note_earlier_looks(drafts, round_)
     rank_arms(drafts, round_.experiment)
     results = tuple(draft.finished() for draft in _measured_workloads_first(drafts))
     if round_.plan.confirms:
@@ -100,11 +97,8 @@ def _measured_workloads_first(drafts: Sequence[Draft]) -> Iterator[Draft]:
 
     def family(draft: Draft) -> object:
         asked = draft.question
-        return (
-            (asked.metric, asked.arms, asked.standing, asked.claim)
-            if ITEM in asked.where
-            else asked
-        )
+        shared = asked.metric, asked.arms, asked.standing, asked.claim
+        return shared if ITEM in asked.where else asked
 
     for _, workloads in groupby(drafts, family):
         yield from sorted(workloads, key=lambda draft: draft.measured.estimate is None)
@@ -135,9 +129,9 @@ def _run_scores(aligned: AlignedRound, drafts: Sequence[Draft]) -> Iterator[RunS
         values: dict[str, float | None] = dict.fromkeys(aligned.experiment.metrics)
         for level in levels if record.position in positions else ():
             if level.question.arm == record.arm:
-                index = positions.index(record.position)
-                own = (
-                    level.run_value(record.arm, index) if positions[1:] else level.numbers.arm_value
+                values[level.question.metric] = (
+                    level.run_value(record.arm, positions.index(record.position))
+                    if len(positions) > 1
+                    else level.numbers.arm_value
                 )
-                values[level.question.metric] = own
         yield RunScore(position=record.position, arm=record.arm, values=values)

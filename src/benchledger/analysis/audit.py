@@ -152,10 +152,8 @@ class _MetricAudit:
         draws = sorted({each.drawn for each in self._sheets}, key=len, reverse=True)
         self._draws = [aligned.ids.is_in(list(items)).to_numpy() for items in draws]
         """Which items each sheet held, the largest sheet first."""
-        arms, seed = (
-            list(filter(aligned.runs_of, aligned.experiment.arms)),
-            labellings[0].answers_of,
-        )
+        arms = [arm for arm in aligned.experiment.arms if aligned.runs_of(arm)]
+        seed = labellings[0].answers_of
         self._drawn = {a: self._scores(drawn_trials(aligned, seed, a), self._sheets) for a in arms}
         self._every_label = {arm: self._scores(trials_of(aligned, arm), labellings) for arm in arms}
         values = _labels(self._sheets or labellings).group_by(TRIAL).n_unique()

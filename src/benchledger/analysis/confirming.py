@@ -52,9 +52,7 @@ def replayed(
             f"`bench run {plan.experiment} --top-up` buys the missing runs."
         )
         make = public.warn if is_central and runs < 2 else public.note
-        return with_caveats(
-            result, make(RuleId.VERDICT, "unconfirmed", text, experiment=plan.experiment)
-        )
+        return with_caveats(result, make(RuleId.VERDICT, "unconfirmed", text))
 
     return tuple(map(judged, results))
 
@@ -151,7 +149,5 @@ def _held_to(result: Result, then: Result | None, runs: int) -> Result:
         f"All runs together would give {conclusion}, but the first {runs} did not, and a result "
         "must hold at every step of its confirmation."
     )
-    said = public.note(
-        RuleId.VERDICT, "failed-confirmation", text, conclusion=conclusion, runs=runs
-    )
+    said = public.note(RuleId.VERDICT, "failed-confirmation", text, runs=runs)
     return with_caveats(result, said, **taken_back)

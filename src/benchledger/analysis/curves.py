@@ -6,6 +6,7 @@ from itertools import combinations, pairwise
 
 from benchledger.core.record import Record
 from benchledger.core.result import Result, slice_label
+from benchledger.core.text import grouped
 from benchledger.spec.experiment import Experiment
 
 _Leads = dict[tuple[str, frozenset[str]], bool]
@@ -53,11 +54,9 @@ def curves(experiment: Experiment, results: Sequence[Result]) -> list[Curves]:
     axis = experiment.axis
     if axis is None:
         return []
-    groups: dict[tuple[str, str], list[Result]] = {}
-    for result in results:
-        if result.slice and not result.between and position(result.slice.get(axis)) is not None:
-            key = result.metric, slice_label(_others(result, axis))
-            groups.setdefault(key, []).append(result)
+    sliced = (result for result in results if not result.between)
+    points = (r for r in sliced if r.slice and position(r.slice.get(axis)) is not None)
+    groups = grouped(points, lambda result: (result.metric, slice_label(_others(result, axis))))
     found = [drawn for group in groups.values() if (drawn := _curves(axis, group))]
     # The other tags matter only where they are all that tells several workloads apart.
     plain = [drawn for drawn in found if drawn.slice is None]
@@ -95,10 +94,8 @@ def _curves(axis: str, results: list[Result]) -> Curves | None:
     if all(len(own) < 2 for own in arms.values()):
         return None
     first, where = results[0], _others(results[0], axis) or None
-    pairs = combinations(arms, 2) if first.better else ()
-    found = tuple(
-        c for pair in pairs for c in _crossings(pair, arms, leads, first.better == "higher")
-    )
+    pairs, is_higher = combinations(arms, 2) if first.better else (), first.better == "higher"
+    found = tuple(each for pair in pairs for each in _crossings(pair, arms, leads, is_higher))
     return Curves(metric=first.metric, axis=axis, slice=where, arms=arms, crossings=found)
 
 

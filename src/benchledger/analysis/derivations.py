@@ -9,7 +9,7 @@ from benchledger.core.notices import caveat
 from benchledger.core.record import Record
 from benchledger.core.result import Caveat, Result, claim_name, plain_id
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import some_of
+from benchledger.core.text import joined, some_of
 from benchledger.plans.plan import Plan
 from benchledger.stats import ALPHA
 
@@ -99,8 +99,8 @@ def _hindsight(plan: Plan, result: Result) -> Iterator[Caveat]:
 
 
 def _qualified(result: Result, caveats: Sequence[Caveat], qualifier: str) -> Result:
-    whole = f"{result.qualifier or ''} {qualifier}".strip() or None
-    return with_caveats(result, *caveats, qualifier=whole)
+    whole = joined(" ", result.qualifier, qualifier)
+    return with_caveats(result, *caveats, qualifier=whole or None)
 
 
 def _told(ours: Result, other: OtherAnalysis, theirs: Result | None) -> _Told:
@@ -116,7 +116,7 @@ def _told(ours: Result, other: OtherAnalysis, theirs: Result | None) -> _Told:
 def other_analyses(rounds: list[str], analyses: list[_Told]) -> str:
     def details(told: _Told) -> str:
         withdrawn = "withdrawn" if told.withdrawn else None
-        return ", ".join(filter(None, (told.made, withdrawn, told.verdict, told.written)))
+        return joined(", ", told.made, withdrawn, told.verdict, told.written)
 
     listed = (f"{name} ({details(told)})" for name, told in zip(rounds, analyses, strict=True))
     return f"The same answers are also in {'; '.join(listed)}."

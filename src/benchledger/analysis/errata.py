@@ -1,6 +1,7 @@
-"""Applies errata to a round's rows, and shows what its results would be without them."""
+"""Applies errata to a round's rows, and shows its results without errata or later revisions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -12,7 +13,7 @@ from benchledger.core import numbers
 from benchledger.core.errors import InputError
 from benchledger.core.result import Alternative, Result
 from benchledger.core.rule_ids import RuleId
-from benchledger.ledger.records import AddedTag
+from benchledger.ledger.records import AddedTag, Analysis
 from benchledger.ledger.round import Round, Run
 from benchledger.plans.plan import Erratum, Plan
 from benchledger.trials.columns import ITEM
@@ -62,17 +63,16 @@ def beside(
     def with_figure(result: Result) -> Result:
         kept = tuple(each for each in result.caveats if each.code != "with-excluded-items")
         result, other = result.replace(caveats=kept), by_id.get(result.id, result)
-        if other.value is None or (other.value, other.n_items) == (result.value, result.n_items):
+        value = other.value
+        if value is None or (value, other.n_items) == (result.value, result.n_items):
             return result
         verdict = other.verdict if other.verdict != result.verdict else None
         figure = numbers.value_with_interval(other) + (f", {verdict}" if verdict else "")
-        note = partial(public.note, RuleId.DENOMINATOR, value=other.value, other_verdict=verdict)
+        note = partial(public.note, RuleId.DENOMINATOR, value=value, other_verdict=verdict)
         if not is_uncorrected:
             text = f"With the excluded items counted and the corrections kept, it is {figure}."
             return with_caveats(result, note("with-excluded-items", text))
-        plain = Alternative(
-            name="without-errata", value=other.value, low=other.low, high=other.high
-        )
+        plain = Alternative(name="without-errata", value=value, low=other.low, high=other.high)
         said = note("without-errata", f"Without the errata it is {figure}.")
         return with_caveats(result, said, alternatives=(*result.alternatives, plain))
 
@@ -97,3 +97,53 @@ def _with_trials(run: Run, trials: pl.DataFrame) -> Run:
     planned = facts.planned_trials and facts.planned_trials - dropped
     facts = facts.replace(planned_trials=planned, headlines=())
     return Run(run.record.replace(harness=facts), trials)
+
+
+def beside_first_answers(
+    round_: Round, results: Sequence[Result], analyse: Callable[[Round], Analysis]
+) -> tuple[Result, ...]:
+    """Add each result as it would be had no item been corrected or removed, and block on a change.
+
+    An arm that was added after such a change has only today's items, and so no earlier figure.
+    """
+    revised = {
+        run.record.arm: frozenset(str(row[ITEM]) for row in run.record.set_aside)
+        for run in reversed(round_.runs)
+    }
+    earlier = {
+        items: {r.id: r for r in analyse(_with_first_answers(round_, items)).results}
+        for items in set(revised.values())
+        if items
+    }
+
+    def compared(result: Result) -> Result:
+        items = revised[result.arm]
+        if (other := earlier.get(items, {}).get(result.id)) is None:
+            return result
+        depends, n = (other.verdict, other.held) != (result.verdict, result.held), len(items)
+        verdict = f", {other.verdict}" if other.verdict and depends else ""
+        text = (
+            f"{numbers.counted(n, 'item')} {'was' if n == 1 else 'were'} corrected or removed post "
+            f"hoc. With the first answers it is {numbers.value_with_interval(other)}{verdict}."
+        )
+        text += " Restore them, or record a new round." if depends else ""
+        make = public.block if depends else public.warn
+        said = make(RuleId.DENOMINATOR, "items-revised", text, items=n, value=other.value)
+        return with_caveats(result, said)
+
+    return tuple(map(compared, results))
+
+
+def _with_first_answers(round_: Round, items: frozenset[str]) -> Round:
+    def restored(run: Run) -> Run:
+        rows = [row for row in run.record.set_aside if row[ITEM] in items]
+        first = pl.DataFrame(rows, schema=run.trials.schema, strict=False)
+        others = run.trials.join(first, on=ITEM, how="anti")
+        return Run(run.record, pl.concat([others, first]).sort(ITEM, maintain_order=True))
+
+    runs = tuple(map(restored, round_.runs))
+    known = [name for name in round_.items.columns if name in runs[0].trials.columns]
+    gone = pl.concat(run.trials.select(known) for run in runs).filter(pl.col(ITEM).is_in([*items]))
+    gone = gone.join(round_.items, on=ITEM, how="anti").unique(ITEM, maintain_order=True)
+    every = pl.concat([round_.items, gone], how="diagonal").sort(ITEM)
+    return replace(round_, items=every, runs=runs)

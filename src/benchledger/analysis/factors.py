@@ -20,6 +20,8 @@ from benchledger.spec.experiment import Experiment
 from benchledger.spec.shorthand import value_names
 from benchledger.stats.noise import Noise
 
+_FIGURES = {"baseline_value", "arm_value", "delta", "low", "high", "p"}
+
 
 class FactorEffect(Record):
     """One value of a factor against the baseline's. It is exploratory: no claim predicted it."""
@@ -61,9 +63,7 @@ def factor_effects(round_: Round, results: Sequence[Result]) -> Iterator[FactorE
             if pairs := [(grid[twin], grid[cell]) for twin, cell in twins if twin in grid]:
                 is_invalid = not invalid.isdisjoint(arm for pair in pairs for arm in pair)
                 each = [QuestionRows(rows, Question(metric, arm, base)) for base, arm in pairs]
-                usable = [
-                    pair for pair in each if _shared_sittings(pair) and pair.measured.estimate
-                ]
+                usable = [one for one in each if _shared_sittings(one) and one.measured.estimate]
                 named = {"factor": factor, "value": value, "against": names[factor][usual]}
                 figures = _figures(usable, is_invalid) if usable else {}
                 yield FactorEffect(**named, metric=metric, pairs=len(usable), **figures)
@@ -107,9 +107,6 @@ def _figures(pairs: Sequence[QuestionRows], is_invalid: bool) -> dict[str, Any]:
     measure = replace(rows.estimator.difference(base, arm), estimate=estimate, noise=noise)
     rows.measured = measure = measure.at_stop(rows.aligned.round.stop)
     verdict = verdict_of(Criteria(rows.metric.direction, margin=None).supported(measure))
-    result = bare_result(rows, "", None)
+    verdict, result = "invalid" if is_invalid else verdict, bare_result(rows, "", None)
     text = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"
-    figures = result.model_dump(
-        include={"baseline_value", "arm_value", "delta", "low", "high", "p"}
-    )
-    return figures | {"verdict": "invalid" if is_invalid else verdict, "text": text}
+    return result.model_dump(include=_FIGURES) | {"verdict": verdict, "text": text}

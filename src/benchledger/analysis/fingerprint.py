@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from benchledger.core.hashing import hash_json
+from benchledger.core.text import grouped
 from benchledger.ledger.records import RunRecord
 from benchledger.plans.plan import Plan
 from benchledger.spec.state import Reading, movements, watched
@@ -24,7 +25,7 @@ def state_groups(plan: Plan, runs: Sequence[RunRecord]) -> dict[str, list[RunRec
     """Group the runs whose states must agree: by arm if arms have a setup, or else under ""."""
     if not plan.declaration.has_setup:
         return {"": list(runs)} if runs else {}
-    return {arm: [r for r in runs if r.arm == arm] for arm in dict.fromkeys(r.arm for r in runs)}
+    return grouped(runs, lambda run: run.arm)
 
 
 def readings(runs: Sequence[RunRecord]) -> list[tuple[str, Reading]]:

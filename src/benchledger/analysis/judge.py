@@ -112,10 +112,8 @@ def _same_arms(ledger: Ledger, stored: StoredRound, other: StoredRound) -> dict[
 def with_judge_caveats(
     round_id: str, results: Sequence[Result], others: Sequence[OtherAudit]
 ) -> tuple[Result, ...]:
-    audits = [
-        *(OtherAudit(round_id, r, True) for r in results if r.audit and r.audit.moves),
-        *others,
-    ]
+    audits = [OtherAudit(round_id, r, True) for r in results if r.audit and r.audit.moves]
+    audits += others
     return tuple(with_caveats(result, *_caveats(round_id, result, audits)) for result in results)
 
 
@@ -140,9 +138,8 @@ def _caveats(round_id: str, result: Result, audits: Sequence[OtherAudit]) -> Ite
             f"The judge's errors on one arm move the difference by {moves}, {_consequence(lost)}. "
             f"Label answers of {unlabelled[0]} too, to see if they are judged alike."
         )
-        yield (public.warn if lost else public.note)(
-            RuleId.JUDGE, "one-arm-labelled", text, **fields
-        )
+        make = public.warn if lost else public.note
+        yield make(RuleId.JUDGE, "one-arm-labelled", text, **fields)
     elsewhere = (found for other in audits for found in _from_other(round_id, result, other))
     if gravest := max(elsewhere, key=lambda c: _SEVERITIES.index(c.severity), default=None):
         yield gravest
@@ -172,9 +169,8 @@ def _from_other(round_id: str, result: Result, other: OtherAudit) -> Iterator[Ca
             f"arms by {moves}, {_consequence(lost)}."
         )
         grave = public.block if theirs.audit.has_every_arm else public.warn
-        yield (grave if lost else public.note)(
-            RuleId.JUDGE, "judge-favoured-elsewhere", text, **fields
-        )
+        make = grave if lost else public.note
+        yield make(RuleId.JUDGE, "judge-favoured-elsewhere", text, **fields)
     elif lost:
         text = (
             f"In {other.round}, an earlier judge moved this difference by {moves}. The judge has "

@@ -114,10 +114,9 @@ def is_change_of_methods(recorded_with: int, old: Result | None, new: Result | N
         return recorded_with < 2 and new.standing == "exploratory" and is_of_a_workload
     if old is None or new is None:
         return False
-    later = (
-        e for version, own in CHANGES_OF_METHODS.items() if version > recorded_with for e in own
-    )
-    return _differing(old, new) <= {field for excuse in later for field in excuse(old, new)}
+    later = (excuses for version, excuses in CHANGES_OF_METHODS.items() if version > recorded_with)
+    excused = {field for excuses in later for excuse in excuses for field in excuse(old, new)}
+    return _differing(old, new) <= excused
 
 
 def disagreement_text(old: Result | None, new: Result | None) -> str:

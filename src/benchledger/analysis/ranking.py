@@ -10,7 +10,7 @@ from benchledger.core.record import Record
 from benchledger.core.result import Caveat, Rank, Result, find_result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.table import Row, Table
-from benchledger.core.text import some_of
+from benchledger.core.text import grouped, some_of
 
 FEWEST_ARMS = 3
 _MOST_NAMED = 5
@@ -152,14 +152,9 @@ class Ranking:
         return Table((*header, cost), rows, (0, 2, 3, 4, 5))
 
     def entries(self) -> list[RankedArm]:
-        found = [
-            {"metric": self.metric, "arm": place.level.arm} | place.rank.model_dump(exclude={"of"})
-            for place in self.places
-            if place.rank
-        ]
-        if self.slice:
-            return [RankedOnWorkload(**entry, slice=self.slice) for entry in found]
-        return [RankedArm(**entry) for entry in found]
+        kind, where = (RankedOnWorkload, {"slice": self.slice}) if self.slice else (RankedArm, {})
+        ranks = ((p.level.arm, p.rank.model_dump(exclude={"of"})) for p in self.places if p.rank)
+        return [kind(metric=self.metric, arm=arm, **rank, **where) for arm, rank in ranks]
 
 
 def is_headline(result: Result) -> bool:
@@ -174,10 +169,8 @@ def ranks_text(rank: Rank) -> str:
 
 def rankings(results: Sequence[Result]) -> list[Ranking]:
     """Return a ranking for each ranked metric and workload, starting with the main metric."""
-    by_place: dict[tuple[str, str], list[Result]] = {}
-    for result in results:
-        if not result.between:
-            by_place.setdefault((result.metric, slice_label(result.slice or {})), []).append(result)
+    plain = (result for result in results if not result.between)
+    by_place = grouped(plain, lambda result: (result.metric, slice_label(result.slice or {})))
     cost = cost_metric(results)
     ranked = dict.fromkeys((r.metric, slice_label(r.slice or {})) for r in results if r.rank)
     return [_ranking(by_place[m, at], by_place.get((cost or "", at), [])) for m, at in ranked]

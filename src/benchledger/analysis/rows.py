@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -156,10 +157,9 @@ class QuestionRows:
         elif question.baseline:
             measure = self._difference(estimator, *map(self.scores, question.arms, fillings))
         else:
-            level = estimator.level(self.scores(question.arm, fillings[1]))
-            measure = replace(
-                level, estimate=level.estimate and within(level.estimate, self._limits)
-            )
+            measure = estimator.level(self.scores(question.arm, fillings[1]))
+            if measure.estimate:
+                measure = replace(measure, estimate=within(measure.estimate, self._limits))
         return measure.at_stop(round_.stop).at_stage(round_.turns if question.baseline else None)
 
     def _difference(self, estimator: Estimator, base: ArmScores, arm: ArmScores) -> Measure:
@@ -252,3 +252,20 @@ class QuestionRows:
         if is_one_of_several and not self.estimator.is_paired:
             return str(self.aligned.ids[int(items[0])])
         return self.question.where.get(ITEM)
+
+
+def factors_in_use(rows: RoundRows, questions: list[Question]) -> dict[str, Mapping[str, float]]:
+    """Give by metric the factors that replace its estimates, as they change a sign or an order."""
+    found: dict[str, Mapping[str, float]] = {}
+    for metric, factors in rows.aligned.plan.calibration.items():
+        moves, levels = [], []
+        for question in (q for q in questions if q.metric == metric and q.is_leading):
+            raw, true = (QuestionRows(rows, question, f).measured.estimate for f in (None, factors))
+            if raw and true and question.is_level:
+                levels.append((question.where, raw.value, true.value))
+            elif raw and true:
+                moves.append((raw.value, true.value))
+        moves += [(a[1] - b[1], a[2] - b[2]) for a, b in combinations(levels, 2) if a[0] == b[0]]
+        if any((old > 0, old < 0) != (new > 0, new < 0) for old, new in moves):
+            found[metric] = factors
+    return found

@@ -39,9 +39,8 @@ class Trials:
         return Trials(self.places[kept], self.values[..., kept], self.source)
 
     def passes_and_attempts(self, size: int) -> list[Ints]:
-        return [
-            np.bincount(p, minlength=size) for p in (self.places[self.values == 1], self.places)
-        ]
+        passed = self.places[self.values == 1]
+        return [np.bincount(places, minlength=size) for places in (passed, self.places)]
 
 
 @dataclass(frozen=True)

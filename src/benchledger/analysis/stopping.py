@@ -6,11 +6,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from benchledger.analysis.analyse import analyse
-from benchledger.analysis.calibration import factors_in_use
 from benchledger.analysis.conclusions import CHANGES
 from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.questions import questions
-from benchledger.analysis.rows import QuestionRows
+from benchledger.analysis.rows import QuestionRows, factors_in_use
 from benchledger.core.result import find_result
 from benchledger.ledger.records import Stop
 from benchledger.ledger.round import Round, Run

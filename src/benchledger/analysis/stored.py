@@ -43,9 +43,8 @@ def read_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
         from benchledger.analysis.errata import beside  # It loads polars.
 
         results = beside(results, _computed(workspace, original).results, is_uncorrected=True)
-    return analysis.replace(
-        results=tuple(with_other_analyses(results, others) if others else results)
-    )
+    results = tuple(with_other_analyses(results, others)) if others else results
+    return analysis.replace(results=results)
 
 
 def _before_corrections(workspace: Workspace, stored: StoredRound) -> StoredRound | None:

@@ -199,10 +199,8 @@ def _retried_failures(aligned: AlignedRound, runs: list[RunRows]) -> int:
 
 
 def _are_identical(aligned: AlignedRound, first: RunRows, second: RunRows) -> bool:
-    labels = aligned.experiment.label_columns
-    pairs = [
-        (first.values(name), second.values(name)) for name in aligned.experiment.number_columns
-    ]
+    labels, columns = aligned.experiment.label_columns, aligned.experiment.number_columns
+    pairs = [(first.values(name), second.values(name)) for name in columns]
     return (
         np.array_equal(first.item, second.item)
         and all(first.trials[name].equals(second.trials[name]) for name in labels)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from benchledger.analysis.caveats import public
-from benchledger.analysis.conclusions import CHANGES, excludes_zero
+from benchledger.analysis.conclusions import CHANGES, excludes_zero, holds, verdict_of
 from benchledger.analysis.drafts import Draft
-from benchledger.analysis.rows import RoundRows
+from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.core import numbers
 from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
@@ -30,6 +30,7 @@ _FEWEST_JUDGED_ITEMS = 5
 def reading_caveats(draft: Draft) -> Iterator[Caveat]:
     for find in (_of_seating, _of_measurement, _of_sample, _of_slices, _of_stop, _of_headlines):
         yield from find(draft)
+    yield from _of_calibration(draft)
 
 
 def _of_seating(draft: Draft) -> Iterator[Caveat]:
@@ -110,16 +111,12 @@ def _why_unmeasured(draft: Draft) -> tuple[str, str]:
 
 def _of_sample(draft: Draft) -> Iterator[Caveat]:
     """Find clusters that are few or unknown, and tags that must not be pooled."""
-    cluster, groups, estimate = (
-        draft.experiment.cluster,
-        draft.round_rows.groups,
-        draft.measured.estimate,
-    )
+    cluster, groups = draft.experiment.cluster, draft.round_rows.groups
     if few := draft.few_groups:
         text = f"With fewer than {MIN_CLUSTERS} groups, the result holds only on {few}."
         fields = {"cluster": cluster, "groups": draft.measured.n_groups}
         yield public.warn(RuleId.CLUSTERS, "few-clusters", text, **fields)
-    if groups is not None and estimate:
+    if groups is not None and draft.measured.estimate:
         items = np.concatenate([scope.items for scope in draft.scopes])
         is_loose = groups[items] < 0
         if draft.experiment.is_suite:  # One of its datasets may have no such groups at all.
@@ -132,7 +129,7 @@ def _of_sample(draft: Draft) -> Iterator[Caveat]:
         seen = {v for s in draft.scopes for v in draft.tags.values_in(tag, s, draft.question.arms)}
         if len(seen) > 1:
             yield tag_pooled(tag, some(sorted(seen, key=natural_order)))
-        elif not seen and estimate:
+        elif not seen and draft.measured.estimate:
             text = f"No trial says which {tag} it has."
             yield public.warn(RuleId.NO_POOLING, "tag-unknown", text, tag=tag)
 
@@ -182,16 +179,42 @@ def _of_headlines(draft: Draft) -> Iterator[Caveat]:
     for arm in draft.question.arms:
         for index, facts in enumerate(run.record.harness for run in draft.aligned.runs_of(arm)):
             for told in (each for each in facts.headlines if each.metric == draft.question.metric):
-                ours, cause = (
-                    draft.run_value(arm, index),
-                    (arm, facts.name or "The harness", told.how),
-                )
-                if ours is not None and not math.isclose(
-                    ours, told.value, rel_tol=_HEADLINE_TOLERANCE
-                ):
-                    differing.setdefault(cause, []).append((told.value, ours))
+                ours, theirs = draft.run_value(arm, index), told.value
+                if ours is not None and not math.isclose(ours, theirs, rel_tol=_HEADLINE_TOLERANCE):
+                    cause = arm, facts.name or "The harness", told.how
+                    differing.setdefault(cause, []).append((theirs, ours))
     for cause, pairs in differing.items():
         yield harness_reports_otherwise(draft.numbers, *cause, pairs)
+
+
+def _of_calibration(draft: Draft) -> Iterator[Caveat]:
+    """Show the factors, and add the figure that the result has with or without them."""
+    question, rule, metric = draft.question, RuleId.CALIBRATED, draft.question.metric
+    factors = draft.aligned.plan.calibration.get(metric, {})
+    if lacking := [arm for arm in question.arms if arm not in factors]:
+        if draft.metric.estimated:
+            arms = " or ".join(lacking)
+            text = f"{metric} is an estimate, with no calibration factor for {arms}."
+            yield public.block(rule, "uncalibrated", text, metric=metric, arms=lacking)
+        return
+    other = QuestionRows(draft.round_rows, question, None if draft.factors else factors).measured
+    draft.add_alternative("raw" if draft.factors else "calibrated", other)
+    listed = ", ".join(f"{arm} ×{numbers.plain(factor)}" for arm, factor in factors.items())
+    if draft.factors:
+        text = f"Calibrated ({listed}): the factors change a sign or the arms' order."
+        yield public.note(rule, "calibrated", text, factors=factors)
+        return
+    text = f"An estimate. Calibration factors: {listed}."
+    yield public.note(rule, "estimated", text, factors=factors)
+    if question.is_level:
+        return
+    raw, true = (draft.criteria.supported(measure) for measure in (draft.measured, other))
+    if verdict_of(raw) != (verdict := verdict_of(true)):
+        text = f"Calibrated, the result is {verdict}."
+        yield public.warn(rule, "calibration-changes-verdict", text, verdict=verdict)
+    elif (expect := draft.numbers.expect) and holds(expect, raw) and not holds(expect, true):
+        text = f"Calibrated, the result is not {expect}."
+        yield public.warn(rule, "calibration-fails-claim", text, expect=expect)
 
 
 def guard_caveats(drafts: Sequence[Draft]) -> Iterator[tuple[str, Caveat]]:
@@ -201,10 +224,8 @@ def guard_caveats(drafts: Sequence[Draft]) -> Iterator[tuple[str, Caveat]]:
         is_part = (question.contract or question.claim) and question.where
         is_whole = question.is_level and question.is_leading and not is_part
         if guard and is_whole and (value is None or not guard.admits(value)):
-            yield (
-                question.arm,
-                guard_failed(draft.numbers, question.metric, question.arm, value, guard),
-            )
+            arm = question.arm
+            yield arm, guard_failed(draft.numbers, question.metric, arm, value, guard)
 
 
 def constant_metrics(rows: RoundRows) -> Iterator[tuple[str, Caveat]]:

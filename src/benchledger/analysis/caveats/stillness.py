@@ -1,4 +1,4 @@
-"""Finds changes over time: the probed state, the order of the runs, and drift."""
+"""Finds changes over time: in the probed state, between runs, and between a top-up's sittings."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.caveats import public
-from benchledger.analysis.conclusions import excludes_zero
+from benchledger.analysis.conclusions import clears_floor, excludes_zero
 from benchledger.analysis.drafts import Draft
 from benchledger.analysis.fingerprint import readings, state_changes, state_groups
 from benchledger.analysis.rows import RoundRows
@@ -16,6 +16,7 @@ from benchledger.core.notices import Some, caveat, some
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import RunRecord
+from benchledger.ledger.round import Round
 from benchledger.spec.state import movements, undrained
 from benchledger.stats import ALPHA
 from benchledger.stats.estimate import Z
@@ -160,3 +161,49 @@ def states_differ(changes: Some) -> str:
 @caveat(RuleId.STILL, "block")
 def not_drained(when: str, pending: Some) -> str:
     return f"The system was not drained {when}: {pending}."
+
+
+def note_earlier_looks(drafts: Sequence[Draft], round_: Round) -> None:
+    """List earlier rounds and tries beside the results, and sittings beside the main metric's."""
+    found, of_sittings = [], []
+    if n := round_.plan.tries:
+        text = f"These items were explored beforehand in {n} {'try' if n == 1 else 'tries'}."
+        found.append(public.note(RuleId.SIBLINGS, "after-tries", text, tries=n))
+    if top_up := round_.plan.top_up:
+        text = f"This top-up grew from {', '.join(top_up.rounds)}."
+        found.append(public.note(RuleId.SIBLINGS, "grew-from", text, rounds=top_up.rounds))
+        levels = (d for d in drafts if d.is_main and d.question.is_leading and d.question.is_level)
+        control = next(d for d in levels if d.question.arm == round_.experiment.control)
+        of_sittings = list(_about_sittings(control))
+    for draft in drafts:
+        draft.add(*found, *(of_sittings if draft.is_main and draft.question.is_leading else ()))
+
+
+def _about_sittings(level: Draft) -> Iterator[Caveat]:
+    """Give the baseline's level in each sitting, and warn if it drifted between them."""
+    control, aligned, scores = level.question.arm, level.aligned, level.scores(level.question.arm)
+    if len(scores.sources) < 2:
+        return
+    each, told, dated = [], [], []
+    for source in scores.sources:
+        runs = [run.record for run in aligned.round.runs if aligned.source_of(run.record) == source]
+        date = next((f"{run.started:%Y-%m-%d}" for run in runs if run.started), None)
+        arms = list(dict.fromkeys(run.arm for run in runs if run.arm != control))
+        value = level.estimator.level(scores.of_source(source)).arm_value
+        written = numbers.level(level.numbers.replace(low=None, high=None), value)
+        each.append({"date": date, "arms": arms, "baseline_level": value})
+        told.append(f"{', '.join(arms) or control} on {date}, when {control} scored {written}")
+        dated.append(f"{written} on {date}")
+    text = f"Each arm is compared with the baseline of its own sitting: {'; '.join(told)}."
+    yield public.note(RuleId.SAME_ROUND, "sittings", text, baseline=control, each=each)
+    first, *later = map(scores.of_source, scores.sources)
+    for n, other in enumerate(later, 1):
+        moved = level.estimator.difference(first, other)
+        p = moved.estimate.p if moved.estimate else None
+        if p is not None and p < ALPHA / len(later) and clears_floor(moved):
+            text = (
+                f"{control} drifted between sittings, from {dated[0]} to {dated[n]}. Compare the "
+                "arms by their differences from it, and not by their levels."
+            )
+            fields = {"baseline": control, "first": each[0], "later": each[n]}
+            yield public.warn(RuleId.DRIFT, "drift-between-sittings", text, **fields)

@@ -11,7 +11,7 @@ from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL, Caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import some_of
+from benchledger.core.text import grouped, some_of
 from benchledger.ledger.records import RunRecord
 from benchledger.spec.experiment import Experiment
 from benchledger.trials.conditions import NOT_SET, Recorded, differences
@@ -79,9 +79,7 @@ def is_unexplained(found: Caveat) -> bool:
 
 def _by_source(aligned: AlignedRound, arms: Sequence[str]) -> list[list[RunRecord]]:
     """Group the runs by their round. Pooled rounds may differ, for example in their machines."""
-    runs = aligned.runs_of(*arms)
-    sources = dict.fromkeys(run.source for run in runs)
-    return [[run.record for run in runs if run.source == source] for source in sources]
+    return [*grouped((run.record for run in aligned.runs_of(*arms)), aligned.source_of).values()]
 
 
 def _of(arm: str, runs: _Runs) -> list[RunRecord]:
@@ -162,11 +160,9 @@ def _is_planned(experiment: Experiment, name: str, runs: _Runs, values: list[str
 
 def _model_caveats(experiment: Experiment, runs: _Runs) -> Iterator[Caveat]:
     """Check that runs with the same planned model had one model, and that it was that model."""
-    groups: dict[str, list[RunRecord]] = {}
-    for run in runs:
-        planned = experiment.model_of(run.arm)
-        groups.setdefault(run.arm if planned == UNKNOWN_MODEL else planned, []).append(run)
-    for group in groups.values():
+    planned = {run.arm: experiment.model_of(run.arm) for run in runs}
+    keys = {arm: arm if model == UNKNOWN_MODEL else model for arm, model in planned.items()}
+    for group in grouped(runs, lambda run: keys[run.arm]).values():
         found = (each for trait in _MODEL for each in _differing("model", group, trait))
         if first := next(found, None):
             yield first

@@ -7,8 +7,8 @@ from benchledger.analysis.estimators.base import Estimator
 from benchledger.analysis.estimators.classes import Auc, ClassRate, MacroF1
 from benchledger.analysis.estimators.means import Mean
 from benchledger.analysis.estimators.passes import PassChance
-from benchledger.analysis.estimators.ratios import CountRate, Ratio, TimeRatio
 from benchledger.analysis.estimators.timings import MeanTime, Median, Tail
+from benchledger.analysis.estimators.whole_set import CountRate, Ratio, TimeRatio
 from benchledger.analysis.estimators.workloads import WorkloadMean, WorkloadRatio
 from benchledger.core.result import Result
 from benchledger.core.units import TIME, parse_unit

@@ -20,8 +20,6 @@ from benchledger.spec.metric import Metric
 from benchledger.stats import noise as floors
 from benchledger.stats.estimate import Bounds, Floats, Ints, union
 from benchledger.stats.noise import Drift, Noise
-from benchledger.stats.paired import resolvable_effect
-from benchledger.stats.power import items_needed
 
 _NOTABLY_WIDER = 1.5
 
@@ -170,17 +168,6 @@ class Estimator(ABC):
         """Add the number of items and of clusters."""
         n_groups = None if self.groups is None else np.unique(self.groups[kept]).size
         return replace(measure, n_items=int(kept.sum()), n_groups=n_groups)
-
-
-def with_power(measure: Measure, d: Floats, span: float | None) -> Measure:
-    """Add the effect that the differences `d` can resolve, and the items that this one needs."""
-    estimate, extra, needed = measure.estimate, measure.noise.run_variance, None
-    assert estimate
-    if estimate.value and estimate.low is not None:
-        spread = sizing.planning_variance(d, estimate, extra)
-        needed = items_needed(estimate.value, spread, span, extra)
-    least = resolvable_effect(d, measure.noise.floor, extra, estimate)
-    return replace(measure, resolvable=least, items_needed=needed)
 
 
 def scored_by(*arms: ArmScores) -> Flags:

@@ -7,13 +7,7 @@ import numpy as np
 from benchledger.analysis.aligned import Flags, Scope, Tags
 from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators import sizing
-from benchledger.analysis.estimators.base import (
-    Estimator,
-    flips,
-    noise_of_scores,
-    scored_by,
-    with_power,
-)
+from benchledger.analysis.estimators.base import Estimator, flips, noise_of_scores, scored_by
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores
@@ -61,7 +55,7 @@ class Mean(Estimator):
             flips=flips(d, self.metric.direction),
             score_interval=None if span == self.span else self._interval(d, kept, noise, self.span),
         )
-        return with_power(self._counted(measure, kept), d, span)
+        return sizing.with_power(self._counted(measure, kept), d, span)
 
     def sql(self, query: Query) -> str:
         return query.weighted_mean() if query.result.averaged_over else self.contrast_sql(query)

@@ -1,6 +1,7 @@
 """Works out how many items, repeats or runs it takes to find an effect four times in five."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from benchledger.analysis.scores import ArmScores
 from benchledger.core.record import Record
 from benchledger.stats.distributions import t_critical
 from benchledger.stats.estimate import Bounds, Estimate, Floats, Z
+from benchledger.stats.paired import resolvable_effect
 from benchledger.stats.power import POWER_FACTOR, items_needed, repeats_needed
 from benchledger.stats.quantiles import samples_needed
 from benchledger.stats.ranks import METHOD_IN_TURNS
@@ -32,12 +34,23 @@ class Option(Record):
     """Where no single change is enough: the runs of each arm that this count needs too."""
 
 
-def planning_variance(d: Floats, estimate: Estimate, run_variance: float) -> float:
+def _planning_variance(d: Floats, estimate: Estimate, run_variance: float) -> float:
     """Give the variance of the items' differences, raised to what their clusters imply."""
     spread = variance(ordered(d))
     if estimate.half_width is None or not estimate.method.endswith(("cluster", "batches")):
         return spread
     return max(spread, ((estimate.half_width / Z) ** 2 - run_variance) * d.size)
+
+
+def with_power(measure: Measure, d: Floats, span: float | None) -> Measure:
+    """Add the effect that the differences `d` can resolve, and the items that this one needs."""
+    estimate, extra, needed = measure.estimate, measure.noise.run_variance, None
+    assert estimate
+    if estimate.value and estimate.low is not None:
+        spread = _planning_variance(d, estimate, extra)
+        needed = items_needed(estimate.value, spread, span, extra)
+    least = resolvable_effect(d, measure.noise.floor, extra, estimate)
+    return replace(measure, resolvable=least, items_needed=needed)
 
 
 def from_items(
@@ -52,7 +65,7 @@ def from_items(
     assert measure.estimate
     extra, n, kept = measure.noise.run_variance, measure.n_items, base.is_scored & arm.is_scored
     d = differences(base.items[kept], arm.items[kept])
-    spread = planning_variance(d, measure.estimate, extra)
+    spread = _planning_variance(d, measure.estimate, extra)
     if span and np.isin(arm.items, bounds or ()).all():
         # However little the arms disagreed here, a real effect must flip some items.
         spread = max(spread, effect * (span - effect))
