@@ -15,7 +15,7 @@ from benchledger.analysis.caveats import public
 from benchledger.core.errors import BenchError, Problem
 from benchledger.core.notices import Kind, Note
 from benchledger.core.result import Caveat
-from benchledger.gate.rule import Remark
+from benchledger.gate.check import Remark
 from tests.released.frozen import RELEASES, checkout
 from tests.support.cli import bench
 from tests.support.lab import Lab, errored, passing

@@ -412,6 +412,7 @@ def test_a_full_disk_leaves_neither_half_a_sheet_nor_half_an_amendment(lab, monk
     record(lab, file)
 
 
+@pytest.mark.end_to_end
 def test_labellers_may_be_killed_or_record_at_once(lab):
     sheet = labelled(sample(lab, 30))
     files = [save(lab, sheet[part::3], f"{part}.csv") for part in range(3)]

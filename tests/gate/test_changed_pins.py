@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.lab import Lab, passing
+from tests.support.lab import passing
 
 pytestmark = pytest.mark.end_to_end
 
@@ -11,15 +11,18 @@ def split(i):
     return "test" if i < 60 else "train"
 
 
-@pytest.fixture
-def lab(repo):
-    lab = Lab(repo, 70, split=split)
+def with_a_finding(lab):
+    lab.set_items(70, split=split)
     holdout = {"where": {"split": "test"}, "holdout": True, "looks": 1}
     lab.config["datasets"]["questions"]["splits"] = {"test": holdout}
     lab.declare(split="test", grade="cp $BENCH_IN/trials.jsonl $BENCH_OUT")
     lab.round = lab.run(passing(30), passing(50), passing(30))
     lab.finding({"gain": (lab.round, "gain", "improved")})
-    return lab
+
+
+@pytest.fixture
+def lab(prepared):
+    return prepared(with_a_finding)
 
 
 def repin(lab, n, **fields):

@@ -8,12 +8,15 @@ from tests.support.lab import passing
 TWO_CHANGES = {"old": {}, "new": {"params": {"lookup": True, "rerank": True}}}
 
 
+def with_a_warning(lab):
+    """Write a finding whose only flaw is the warning of `one-variable`."""
+    lab.evidence = {"gain": (lab.declare(arms=TWO_CHANGES).honest_run(), "gain", "improved")}
+    lab.finding(lab.evidence)
+
+
 @pytest.fixture
-def warned(lab):
-    """A finding whose only flaw is the warning of `one-variable`."""
-    evidence = {"gain": (lab.declare(arms=TWO_CHANGES).honest_run(), "gain", "improved")}
-    lab.finding(evidence)
-    return evidence
+def warned(prepared):
+    return prepared(with_a_warning)
 
 
 def test_a_gate_with_nothing_to_check_fails_and_says_so(lab):
@@ -22,8 +25,8 @@ def test_a_gate_with_nothing_to_check_fails_and_says_so(lab):
         assert "nothing to check" in lab.repo.bench("publish-gate", *name, status=1).stdout
 
 
-def test_an_unknown_name_is_bad_usage(lab, warned):
-    assert "Did you mean 'result'" in lab.repo.bench("publish-gate", "reslt", status=2).stderr
+def test_an_unknown_name_is_bad_usage(warned):
+    assert "Did you mean 'result'" in warned.repo.bench("publish-gate", "reslt", status=2).stderr
 
 
 def test_a_finding_does_not_pass_for_a_later_round_of_the_experiment_of_its_name(lab):
@@ -36,16 +39,16 @@ def test_a_finding_does_not_pass_for_a_later_round_of_the_experiment_of_its_name
     assert lab.gate("ledger/findings/trial.md").passed
 
 
-def test_a_team_can_make_a_warning_block(lab, warned):
-    assert lab.gate().passed
-    lab.save(gate={"strict": ["one-variable"]})
-    assert lab.gate().blocking == {"one-variable"}
+def test_a_team_can_make_a_warning_block(warned):
+    assert warned.gate().passed
+    warned.save(gate={"strict": ["one-variable"]})
+    assert warned.gate().blocking == {"one-variable"}
 
 
-def test_a_waiver_stays_visible_with_its_reason(lab, warned):
-    lab.save(gate={"strict": True})
-    lab.finding(warned, waive={"one-variable": "They only work together."})
-    printed = lab.repo.bench("publish-gate").stdout
+def test_a_waiver_stays_visible_with_its_reason(warned):
+    warned.save(gate={"strict": True})
+    warned.finding(warned.evidence, waive={"one-variable": "They only work together."})
+    printed = warned.repo.bench("publish-gate").stdout
     assert "waived one-variable:" in printed and "because: They only work together." in printed
 
 
@@ -60,9 +63,9 @@ def test_only_current_findings_must_pass(lab):
     assert lab.gate().passed and lab.gate("next").blocking == {"verdict"}
 
 
-def test_an_unreadable_finding_blocks_with_its_line(lab, warned):
-    lab.repo.write("ledger/findings/typo.md", "---\ntitle: A\nstatus: curent\n---\n")
-    assert "ledger/findings/typo.md, line 3" in lab.repo.bench("publish-gate", status=1).stdout
+def test_an_unreadable_finding_blocks_with_its_line(warned):
+    warned.repo.write("ledger/findings/typo.md", "---\ntitle: A\nstatus: curent\n---\n")
+    assert "ledger/findings/typo.md, line 3" in warned.repo.bench("publish-gate", status=1).stdout
 
 
 def test_an_unknown_model_blocks(lab):
@@ -75,33 +78,33 @@ def test_an_unknown_model_blocks(lab):
     assert lab.gate("named").passes("schema")
 
 
-def test_junit_has_a_failure_for_each_block(lab, warned):
-    lab.save(gate={"strict": ["one-variable"]})
-    lab.repo.bench("publish-gate", "--junit", "gate.xml", status=1)
-    root = ElementTree.parse(lab.repo.root / "gate.xml").getroot()
+def test_junit_has_a_failure_for_each_block(warned):
+    warned.save(gate={"strict": ["one-variable"]})
+    warned.repo.bench("publish-gate", "--junit", "gate.xml", status=1)
+    root = ElementTree.parse(warned.repo.root / "gate.xml").getroot()
     assert [case.get("name") for case in root.findall(".//testcase[failure]")] == ["one-variable"]
     assert root.get("failures") == "1"
 
 
-def test_github_gets_annotations_and_json_stays_json(lab, warned, monkeypatch):
+def test_github_gets_annotations_and_json_stays_json(warned, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     annotation = "::warning file=ledger/findings/result.md,title=one-variable%3A result::"
-    assert annotation in lab.repo.bench("publish-gate").stdout
-    assert lab.gate().passed
+    assert annotation in warned.repo.bench("publish-gate").stdout
+    assert warned.gate().passed
 
 
-def test_markdown_keeps_a_waiver_as_text(lab, warned):
-    lab.finding(warned, waive={"one-variable": "<img src=x> [a](b) @team"})
-    printed = lab.repo.bench("publish-gate", "--markdown").stdout
+def test_markdown_keeps_a_waiver_as_text(warned):
+    warned.finding(warned.evidence, waive={"one-variable": "<img src=x> [a](b) @team"})
+    printed = warned.repo.bench("publish-gate", "--markdown").stdout
     assert "**waived one-variable:**" in printed
     assert not any(markup in printed for markup in ("<img", "[a](b)", "@team"))
 
 
-def test_the_gate_and_verify_execute_nothing_of_the_project(lab, warned):
-    lab.declare(state={"command": "touch probed"}, command="touch ran")
-    lab.gate()
-    lab.repo.bench("verify")
-    assert not any((lab.repo.root / name).exists() for name in ("probed", "ran"))
+def test_the_gate_and_verify_execute_nothing_of_the_project(warned):
+    warned.declare(state={"command": "touch probed"}, command="touch ran")
+    warned.gate()
+    warned.repo.bench("verify")
+    assert not any((warned.repo.root / name).exists() for name in ("probed", "ran"))
 
 
 def test_explain_knows_every_rule_and_the_teams_own(lab):

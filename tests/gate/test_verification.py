@@ -7,16 +7,23 @@ from tests.support.lab import passing
 from tests.support.records import forge
 
 
+def one_round(lab):
+    lab.round = lab.declare().honest_run()
+
+
+@pytest.fixture
+def lab(prepared):
+    return prepared(one_round)
+
+
 @pytest.fixture
 def folder(lab):
     """A sealed round that is not committed yet, so that only its own files can speak."""
-    round_id = lab.declare().honest_run()
     lab.repo.git("reset", "--quiet", "HEAD~")
-    return lab.repo.root / "ledger/rounds" / round_id
+    return lab.repo.root / "ledger/rounds" / lab.round
 
 
 def test_a_sound_ledger_verifies_without_leaving_a_cache(lab):
-    lab.declare().honest_run()
     lab.run(passing(31), passing(52), passing(30))
     lab.repo.git("clean", "-qfdX", "build")
     found = lab.repo.json("verify")
@@ -45,7 +52,7 @@ def test_a_row_out_of_range_is_located_even_in_a_batch(lab, folder):
 
 
 def test_other_items_are_not_taken_for_those_of_the_round_before(lab):
-    _, last = sorted([lab.declare().honest_run(), lab.honest_run()])
+    _, last = sorted([lab.round, lab.honest_run()])
     forge(lab.repo.root / "ledger/rounds" / last, "items.csv", "q059,", "q059,0")
     problems = lab.repo.json("verify", status=1)["problems"]
     (problem,) = (each for each in problems if "is not the item set" in each)

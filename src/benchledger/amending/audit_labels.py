@@ -8,8 +8,7 @@ import polars as pl
 
 from benchledger.amending import audit_sheet
 from benchledger.amending.amendments import Amended, draft, record
-from benchledger.amending.audit_answers import Trial
-from benchledger.amending.audit_sheet import ID, LABEL, ROW_ID, audited_round, draw, label_wanted
+from benchledger.amending.audit_sheet import ID, LABEL, ROW_ID, Draw, Trial, audited_round, draw
 from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.audit import TRIAL, auditable_metrics, trials_of
 from benchledger.core.errors import InputError, Problem, no_such, suggest
@@ -37,7 +36,7 @@ class _Rows:
 
     trials: list[Trial | None] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    drawn: audit_sheet.Draw | None = None
+    drawn: Draw | None = None
     """The random draw that the rows come from, unless they are a team's own choice."""
     notes: list[str] = field(default_factory=list)
 
@@ -68,9 +67,8 @@ def record_labels(
     if rows.drawn and (lacking := len({*rows.drawn.trials.values()} - known)):
         message = f"{counted(lacking, 'answer')} of the sheet still to label. Record it again then."
         rows.notes.append(Note(message, "sheet-unfinished", {"answers": lacking}))
-    amendment = draft(
-        "audit", f"Labelled by {labelling.by}", rounds=[stored.id], labelling=labelling
-    )
+    reason = f"Labelled by {labelling.by}"
+    amendment = draft("audit", reason, rounds=[stored.id], labelling=labelling)
     summary = f"Recorded {counted(len(labels), 'label')} of {metric} for {stored.id}."
     same_answers = [each.id for each in workspace.ledger.derivations(stored)]
     return record(workspace, amendment, summary, rounds=same_answers, notes=rows.notes)
@@ -94,7 +92,7 @@ def _rows(sheet: Sheet, aligned: AlignedRound, seed: str) -> _Rows:
     raise InputError(problem, _TWO_FORMS, code="labels-name-no-answers")
 
 
-def _rows_of_sheet(sheet: Sheet, draws: list[audit_sheet.Draw], aligned: AlignedRound) -> _Rows:
+def _rows_of_sheet(sheet: Sheet, draws: list[Draw], aligned: AlignedRound) -> _Rows:
     """Match a sheet's rows to answers. It may include rows pasted from a smaller sheet."""
     ids, labels = _texts(sheet, ID), _texts(sheet, LABEL)
     known = {row_id: trial for each in draws for row_id, trial in each.trials.items()}
@@ -155,7 +153,7 @@ def _labels(sheet: Sheet, rows: _Rows, metric: Metric) -> dict[Trial, float]:
         elif trial and value is not None and labels.setdefault(trial, value) != value:
             cause = "an earlier row gives this answer another label"
             problems.append(cells.problem_at(sheet, index, LABEL, cause))
-    remedy = f"A label is {label_wanted(metric)}. Nothing was recorded."
+    remedy = f"A label is {audit_sheet.label_wanted(metric)}. Nothing was recorded."
     if problems:
         raise InputError(sorted(problems, key=lambda p: p.line or 0), remedy, code="bad-cells")
     if not labels:

@@ -15,7 +15,6 @@ from benchledger.core.text import printable, some_of
 from benchledger.ledger.records import AddedTag
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
-from benchledger.plans.plan import each_dataset
 from benchledger.reading import read_table
 from benchledger.spec.fields import column_problem
 from benchledger.trials import cells
@@ -45,9 +44,7 @@ def add_tags(
         raise no_such("outcome", outcome or "", outcomes, stored.id)
     if file is not None:
         sheet = read_table(file, "Give one table, with a column of item ids and one for each tag.")
-        datasets = (
-            workspace.config.datasets.get(d.name) for d in each_dataset(stored.plan.dataset)
-        )
+        datasets = map(workspace.config.datasets.get, experiment.datasets)
         id_names = [item] if item else [ITEM, *(each.item for each in datasets if each), "id"]
         tags, notes = _read_tags(sheet, planned, id_names, columns), list(sheet.notes)
     elif outcome is not None:
@@ -57,19 +54,17 @@ def add_tags(
         raise InputError("There is nothing to tag by.", remedy, code="no-tags")
     earlier = (tag.name for tag in workspace.ledger.added_tags(stored.id))
     used = (*experiment.metrics, *experiment.number_columns, *experiment.kept_tags, *earlier)
+    remedy = "Rename the column, or choose the others with `--tag`."
     for tag in tags:
-        is_taken = tag.lower() in map(str.lower, used)
-        taken = is_taken and f"{stored.id} already has {tag!r}, which cannot be replaced."
-        if problem := column_problem(tag) or taken:
-            remedy = "Rename the column, or choose the others with `--tag`."
-            raise InputError(
-                problem, remedy, code="tag-exists" if taken else "invalid-name", name=tag
-            )
+        if problem := column_problem(tag):
+            raise InputError(problem, remedy, code="invalid-name", name=tag)
+        if tag.lower() in map(str.lower, used):
+            message = f"{stored.id} already has {tag!r}, which cannot be replaced."
+            raise InputError(message, remedy, code="tag-exists", name=tag)
     added = [AddedTag(name=tag, values=values, outcome=outcome) for tag, values in tags.items()]
     label = "post hoc and not causal" if outcome else "post hoc"
-    notes.append(
-        Note(f"`bench show {stored.id}` has the new slices, labelled {label}.", "new-slices")
-    )
+    message = f"`bench show {stored.id}` has the new slices, labelled {label}."
+    notes.append(Note(message, "new-slices", {"round": stored.id}))
     summary = "; ".join(_described(tag, len(planned)) for tag in added)
     amendment = draft("tags", reason, rounds=[stored.id], tags=added)
     return record(workspace, amendment, f"Tagged {stored.id} by {summary}.", notes=notes)
@@ -103,9 +98,8 @@ def _read_tags(
 ) -> _Tags:
     """Read the `wanted` columns, or else every column that has a value, as tags."""
     item = _column(sheet, id_names, "--item")
-    rest = (
-        c for c in sheet.rows.columns if c not in (item, LINE) and cells.texts(sheet, c).count()
-    )
+    others = (column for column in sheet.rows.columns if column not in (item, LINE))
+    rest = (column for column in others if cells.texts(sheet, column).count())
     if not (columns := [_column(sheet, [name], "--tag") for name in wanted] or list(rest)):
         raise InputError(Problem("has nothing besides the items", sheet.origin), code="no-tags")
     items = cells.texts(sheet, item).fill_null("")
@@ -118,9 +112,8 @@ def _read_tags(
     for column in columns:
         values: dict[str, str] = {}
         for index, value in enumerate(cells.as_tag(cells.texts(sheet, column))):
-            if value is not None and (
-                cause := _flaw(value, values.setdefault(items[index], value))
-            ):
+            earlier = None if value is None else values.setdefault(items[index], value)
+            if value and (cause := _flaw(value, earlier)):
                 problems.append(cells.problem_at(sheet, index, column, cause))
         if not values:
             problems.append(Problem("is empty", sheet.origin, column=column))
@@ -139,7 +132,7 @@ def _column(sheet: Sheet, names: Sequence[str], option: str) -> str:
     raise InputError(problem, f"{hint} Name it with `{option} COLUMN`.", code="no-such-column")
 
 
-def _flaw(value: str, earlier: str) -> str | None:
+def _flaw(value: str, earlier: str | None) -> str | None:
     """Say why a value cannot be a tag. `earlier` is the first value that its item was given."""
     if len(value) > _LONGEST_VALUE:
         return f"has {len(value)} characters, and a tag may have {_LONGEST_VALUE}"
@@ -147,8 +140,6 @@ def _flaw(value: str, earlier: str) -> str | None:
         return "holds a line break or a control character"
     if scrub(value) != value:
         return "looks like a secret, an address or a local path, and tags are published"
-    return (
-        f"is {value!r}, but an earlier row gives this item {earlier!r}"
-        if earlier != value
-        else None
-    )
+    if earlier != value:
+        return f"is {value!r}, but an earlier row gives this item {earlier!r}"
+    return None

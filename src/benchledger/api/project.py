@@ -369,7 +369,7 @@ class Project:
 
     def amend_remove(self, *rounds: str, reason: str, everything: bool = False) -> "Amended":
         """Record that rounds are deleted. It deletes nothing itself."""
-        from benchledger.amending.removal import remove_rounds
+        from benchledger.amending.amendments import remove_rounds
 
         if bool(rounds) == everything:
             raise InputError("Name either rounds or `--all`.", code="invalid-option")

@@ -13,8 +13,8 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.documents.library import Library, cited_round, cites
 from benchledger.documents.markers import listed_files
 from benchledger.documents.records import DECISIONS, FINDINGS, Finding
-from benchledger.gate.check import LEDGER, Check, GateReport, SubjectKind
-from benchledger.gate.rule import Case, CitedResult, GatePass, Remarks, Rule, Target, block
+from benchledger.gate.check import Check, GateReport, Remarks, SubjectKind, block
+from benchledger.gate.rule import Case, CitedResult, Rule, Target
 from benchledger.gate.rulebook import rules_of
 from benchledger.ledger.safekeeping import require_readable_clone
 from benchledger.ledger.store import Ledger
@@ -32,20 +32,18 @@ def check_everything(workspace: Workspace, library: Library | None = None) -> Ga
     """Check everything that the site would publish, and the files that have bound numbers."""
     require_readable_clone(workspace)
     library = library or Library(workspace)
-    gate = GatePass(workspace, library)
+    case = Case(library)
     checks = [check for path in library.unreadable for check in _unreadable(library, path)]
     for finding in library.published:
         checks += _of_finding(library, finding)
-    for decision in (each for each in library.decisions.values() if each.status != "draft"):
-        enforced = library.status_of(decision) == "accepted"
-        checks += _apply(
-            "decision", decision.slug, gate, decision, file=decision.path, enforced=enforced
-        )
+    for each in (each for each in library.decisions.values() if each.status != "draft"):
+        enforced = library.status_of(each) == "accepted"
+        checks += _apply("decision", each.slug, case, each, file=each.path, enforced=enforced)
     has_documents = bool(checks)
-    gate.blocked.update(c.subject for c in checks if c.blocks and c.kind == "finding")
+    blocked = frozenset(c.subject for c in checks if c.blocks and c.kind == "finding")
     for name in listed_files(workspace):
-        checks += _apply("file", name, gate, name, file=name)
-    checks += _apply("ledger", LEDGER, gate)
+        checks += _apply("file", name, replace(case, blocked=blocked), name, file=name)
+    checks += _apply("ledger", "ledger", case)
     if has_documents:
         return _report(checks)
     objections = tuple(check for check in checks if check.outcome in ("warn", "block"))
@@ -111,7 +109,7 @@ def _of_finding(library: Library, finding: Finding) -> Iterator[Check]:
     marked = tuple(replace(cited, is_disclosure=is_disclosure(cited)) for cited in evidence)
     whole = tuple(stored for stored in rounds if not stored.seal_problems)
     broken = tuple(stored for stored in rounds if stored.seal_problems)
-    case = Case(library.workspace, library, finding, whole, marked, broken, tuple(unresolved))
+    case = Case(library, finding, whole, marked, broken, tuple(unresolved))
     # A draft is judged only when it is asked for, and then as if it were current.
     enforced = library.status_of(finding) in ("current", "draft")
     advice = _newer_round_advice(library.workspace.ledger, finding, whole)
@@ -132,9 +130,8 @@ def _newer_round_advice(ledger: Ledger, finding: Finding, cited: Iterable[Stored
 
 def _of_round(library: Library, stored: StoredRound) -> Iterator[Check]:
     """Judge a round on its claims and contract, or on its main metric if it has neither."""
-    case = partial(Case, library.workspace, library, None)
     if stored.seal_problems:
-        return _apply("round", stored.id, case((), (), (stored,)))
+        return _apply("round", stored.id, Case(library, broken_rounds=(stored,)))
     try:
         results = analysis_of(library.workspace, stored).results
     except CheckError:
@@ -147,40 +144,33 @@ def _of_round(library: Library, stored: StoredRound) -> Iterator[Check]:
     main = [(first.metric, first.kind, first.standing) for first in results[:1]]
     judged = promised or [r for r in results if (r.metric, r.kind, r.standing) in main]
     evidence = tuple(CitedResult(r.id, stored, r, r.expect or r.verdict) for r in judged)
-    return _apply("round", stored.id, case((stored,), evidence))
+    return _apply("round", stored.id, Case(library, None, (stored,), evidence))
 
 
 def _unreadable(library: Library, path: str) -> Iterator[Check]:
-    error = library.unreadable[path]
+    error, slug = library.unreadable[path], PurePosixPath(path).stem
+    kind: SubjectKind = "decision" if path.startswith(DECISIONS) else "finding"
+    check = partial(Check, subject=slug, kind=kind, rule=RuleId.SCHEMA, outcome="block", file=path)
+    remedy = error.remedy or "Correct the file."
     for problem in error.problems:
-        yield Check(
-            subject=PurePosixPath(path).stem,
-            kind="decision" if path.startswith(DECISIONS) else "finding",
-            rule=RuleId.SCHEMA,
-            outcome="block",
-            code=error.code,
-            message=problem.cause,
-            remedy=error.remedy or "Correct the file.",
-            file=path,
-            line=problem.line,
-        )
+        yield check(code=error.code, message=problem.cause, remedy=remedy, line=problem.line)
 
 
 def _apply(
     kind: SubjectKind,
     name: str,
-    given: Case | GatePass,
+    case: Case,
     *more: object,
     file: str | None = None,
     enforced: bool = True,
 ) -> Iterator[Check]:
-    """Apply every rule to one subject. `given` and `more` are passed to the rules' functions."""
-    settings = given.workspace.config.gate
+    """Apply every rule to one subject. `case` and `more` are passed to the rules' functions."""
+    settings = case.workspace.config.gate
     target: Target = "evidence" if kind == "finding" or kind == "round" else kind
-    waivers = given.finding.waive if isinstance(given, Case) and given.finding else {}
+    waivers = case.finding.waive if case.finding else {}
     for rule in (rule for rule in rules_of(settings).values() if target in rule.checks):
         check = partial(Check, subject=name, kind=kind, rule=str(rule.id), enforced=enforced)
-        remarks = list(_remarks(rule, target, given, *more))
+        remarks = list(_remarks(rule, target, case, *more))
         objections = {(r.message, r.file, r.outcome): r for r in remarks if r.outcome != "pass"}
         if not remarks:
             yield check(outcome="not-applicable", message="Nothing here is subject to this rule.")
@@ -206,23 +196,22 @@ def _apply(
             )
 
 
-def _remarks(rule: Rule, target: Target, given: Case | GatePass, *more: object) -> Remarks:
+def _remarks(rule: Rule, target: Target, case: Case, *more: object) -> Remarks:
     """Run one rule. It blocks if it cannot read its evidence.
 
     A block that is due only to a disclosed drawback becomes a warning, so that honesty costs
     nothing. `verdict` applies in full, since what is said of the drawback must be true.
     """
     check = rule.checks[target]
-    evidence = given.evidence if isinstance(given, Case) and rule.id != RuleId.VERDICT else ()
-    claimed = tuple(cited for cited in evidence if not cited.is_disclosure)
+    claimed = tuple(cited for cited in case.evidence if not cited.is_disclosure)
     try:
-        if isinstance(given, Case) and len(claimed) < len(evidence):
-            blocks = [r for r in check(replace(given, evidence=claimed)) if r.outcome == "block"]
+        if rule.id != RuleId.VERDICT and len(claimed) < len(case.evidence):
+            blocks = [r for r in check(replace(case, evidence=claimed)) if r.outcome == "block"]
             yield from blocks
-            for remark in (remark for remark in check(given) if remark not in blocks):
+            for remark in (remark for remark in check(case) if remark not in blocks):
                 yield replace(remark, outcome="warn") if remark.outcome == "block" else remark
         else:
-            yield from check(given, *more)
+            yield from check(case, *more)
     except BenchError as error:
         message = " ".join(map(str, error.problems[:3]))
         yield block(error.code, message, error.remedy, waivable=False)

@@ -1,15 +1,51 @@
-"""Defines the gate's checklist, which `publish-gate --json` prints and the site shows."""
+"""Defines the remarks that rules make, and the checklist that the gate makes of them."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from benchledger.core.record import Record
-from benchledger.core.result import Caveat
+from benchledger.core.result import Caveat, Result
 
-CheckOutcome = Literal["pass", "warn", "block", "waived", "not-applicable"]
 SubjectKind = Literal["finding", "round", "decision", "file", "ledger"]
 
-LEDGER = "ledger"
-"""The subject of checks on the ledger as a whole."""
+
+@dataclass(frozen=True)
+class Remark:
+    """What a rule says about one subject. `message` gives the measured values, even for a pass."""
+
+    outcome: Literal["pass", "warn", "block"]
+    code: str | None
+    message: str
+    remedy: str | None = None
+    """Replaces the rule's general remedy."""
+    file: str | None = None
+    line: int | None = None
+    waivable: bool | None = None
+    """Overrides the rule's `waivable`."""
+    caveat: Caveat | None = None
+    """The caveat that this remark repeats, if any."""
+
+
+passed = partial(Remark, "pass", None)
+warning = partial(Remark, "warn")
+block = partial(Remark, "block")
+
+Remarks = Iterable[Remark]
+
+
+def objections(result: Result, rule: str, if_warning: str | None = None) -> Remarks:
+    """Repeat the result's blocks and warnings under a rule. `if_warning` is a warning's remedy."""
+    for caveat in result.caveats:
+        if caveat.rule == rule and caveat.severity != "note":
+            remedy = if_warning if caveat.severity == "warn" else None
+            yield Remark(caveat.severity, caveat.code, caveat.message, remedy, caveat=caveat)
+
+
+def notes(result: Result, rule: str) -> str:
+    """Join the messages of all the result's caveats under a rule."""
+    return " ".join(caveat.message for caveat in result.caveats if caveat.rule == rule)
 
 
 class Check(Record):
@@ -19,7 +55,7 @@ class Check(Record):
     """A finding's or decision's slug, a round's id, a file's path, or `ledger`."""
     kind: SubjectKind
     rule: str
-    outcome: CheckOutcome
+    outcome: Literal["pass", "warn", "block", "waived", "not-applicable"]
     code: str | None = None
     """Says which of the rule's objections this is. Programs use it instead of `message`."""
     message: str

@@ -1,30 +1,20 @@
-"""Defines a gate rule, the evidence that it is given, and the remarks that it makes."""
+"""Defines a gate rule and the evidence that it is given."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 from benchledger.analysis.ranking import Ranking
 from benchledger.core.errors import BenchError
-from benchledger.core.result import Caveat, Result
+from benchledger.core.result import Result
 from benchledger.core.rule_ids import RuleId
+from benchledger.gate.check import Remarks, objections, passed
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 
 if TYPE_CHECKING:
     from benchledger.documents.library import Library
     from benchledger.documents.records import Citation, Finding
-
-
-@dataclass(frozen=True)
-class GatePass:
-    """One pass of the gate over one project."""
-
-    workspace: Workspace
-    library: "Library"
-    blocked: set[str] = field(default_factory=set)
-    """The findings that the gate blocks. This is filled in before files are checked."""
 
 
 @dataclass(frozen=True)
@@ -47,50 +37,33 @@ class CitedResult:
 
 @dataclass(frozen=True)
 class Case:
-    """What the rules judge: a finding, or a round as if a finding cited its claims and contract."""
+    """What the rules are given: the project, and the evidence of the finding or round at hand."""
 
-    workspace: Workspace
     library: "Library"
-    finding: "Finding | None"
-    rounds: tuple[StoredRound, ...]
+    finding: "Finding | None" = None
+    """None for a round, which is judged as if a finding cited its claims and contract."""
+    rounds: tuple[StoredRound, ...] = ()
     """The cited rounds that match their seals, each listed once. Rules may trust their files."""
-    evidence: tuple[CitedResult, ...]
+    evidence: tuple[CitedResult, ...] = ()
     broken_rounds: tuple[StoredRound, ...] = ()
     """The cited rounds that were interrupted or differ from their seals."""
     unresolved: "tuple[tuple[str, Citation, BenchError], ...]" = ()
     """The citations of a round or a result that the ledger does not have."""
+    blocked: frozenset[str] = frozenset()
+    """When a file is checked, the findings that the gate blocks."""
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.library.workspace
 
     def stated(self, stored: StoredRound | None = None) -> list[CitedResult]:
         """List the evidence, or one round's, without the differences that a ranking implies."""
         return [c for c in self.evidence if not c.is_implied and stored in (None, c.stored)]
 
 
-@dataclass(frozen=True)
-class Remark:
-    """What a rule says about one subject. `message` gives the measured values, even for a pass."""
-
-    outcome: Literal["pass", "warn", "block"]
-    code: str | None
-    message: str
-    remedy: str | None = None
-    """Replaces the rule's general remedy."""
-    file: str | None = None
-    line: int | None = None
-    waivable: bool | None = None
-    """Overrides the rule's `waivable`."""
-    caveat: Caveat | None = None
-    """The caveat that this remark repeats, if any."""
-
-
-passed = partial(Remark, "pass", None)
-warning = partial(Remark, "warn")
-block = partial(Remark, "block")
-
-Remarks = Iterable[Remark]
-Checker = TypeVar("Checker", bound=Callable[..., Remarks])
+Checker = Callable[..., Remarks]
 Target = Literal["evidence", "decision", "file", "ledger"]
-"""What a function checks. It gets a `Case` for evidence. Otherwise it gets the `GatePass`, and
-then the decision or the file's path."""
+"""What a function checks. It gets a `Case`, and then the decision or the file's path, if any."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +76,7 @@ class Rule:
 
     id: str
     group: str
-    checks: dict[Target, Callable[..., Remarks]]
+    checks: dict[Target, Checker]
     summary: str
     """When the rule blocks and when it warns."""
     why: str
@@ -115,12 +88,7 @@ class Rule:
 
     def also(self, target: Target) -> Callable[[Checker], Checker]:
         """Decorate a function that applies this rule to another kind of subject."""
-
-        def add(check: Checker) -> Checker:
-            self.checks[target] = check
-            return check
-
-        return add
+        return lambda check: self.checks.setdefault(target, check)
 
     @property
     def on_waiving(self) -> str:
@@ -166,16 +134,3 @@ class Group:
     def _add(self, name: str, checks: dict[Target, Any], about: dict[str, Any]) -> Rule:
         self.rules.append(Rule(RuleId(name.replace("_", "-")), self.question, checks, **about))
         return self.rules[-1]
-
-
-def objections(result: Result, rule: str, if_warning: str | None = None) -> Remarks:
-    """Repeat the result's blocks and warnings under a rule. `if_warning` is a warning's remedy."""
-    for caveat in result.caveats:
-        if caveat.rule == rule and caveat.severity != "note":
-            remedy = if_warning if caveat.severity == "warn" else None
-            yield Remark(caveat.severity, caveat.code, caveat.message, remedy, caveat=caveat)
-
-
-def notes(result: Result, rule: str) -> str:
-    """Join the messages of all the result's caveats under a rule."""
-    return " ".join(caveat.message for caveat in result.caveats if caveat.rule == rule)

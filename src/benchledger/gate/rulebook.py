@@ -5,7 +5,8 @@ from functools import partial
 
 from benchledger.core.errors import BenchError
 from benchledger.core.numbers import counted
-from benchledger.gate.rule import Case, GatePass, Remark, Remarks, Rule, block, passed
+from benchledger.gate.check import Remark, Remarks, block, passed
+from benchledger.gate.rule import Case, Rule
 from benchledger.gate.rules.claim_follows import FOLLOWS
 from benchledger.gate.rules.everything_counted import COUNTED
 from benchledger.gate.rules.fair_comparison import FAIR
@@ -35,12 +36,11 @@ def rules_of(settings: GateSettings) -> dict[str, Rule]:
     }
 
 
-def _check_query(rule: CustomRule, subject: Case | GatePass) -> Remarks:
-    owners: list[_Owner] = []
-    if isinstance(subject, Case):
-        owners += [("round", stored.id) for stored in subject.rounds]
-        owners += [("finding", subject.finding.slug)] if subject.finding else []
-    found = subject.workspace.once(("custom", rule.sql), lambda: _violations(subject, rule.sql))
+def _check_query(rule: CustomRule, case: Case) -> Remarks:
+    owners: list[_Owner] = [("round", stored.id) for stored in case.rounds]
+    if case.finding:
+        owners.append(("finding", case.finding.slug))
+    found = case.workspace.once(("custom", rule.sql), lambda: _violations(case, rule.sql))
     if isinstance(found, BenchError):
         message = f"Its query failed: {' '.join(map(str, found.problems))}"
         remedy = "Correct it under `gate.custom`, and try it with `bench query`."
@@ -53,13 +53,13 @@ def _check_query(rule: CustomRule, subject: Case | GatePass) -> Remarks:
         yield passed("Its query returns no row for this subject.")
 
 
-def _violations(subject: Case | GatePass, sql: str) -> dict[_Owner, list[str]] | BenchError:
+def _violations(case: Case, sql: str) -> dict[_Owner, list[str]] | BenchError:
     from benchledger.query.sql import LEDGER_VIEWS, run_query
 
-    known = {"finding": {*subject.library.findings}, "round": {*subject.workspace.ledger.rounds}}
+    known = {"finding": {*case.library.findings}, "round": {*case.workspace.ledger.rounds}}
     found = defaultdict(list)
     try:
-        for row in run_query(subject.workspace, sql, LEDGER_VIEWS).dicts():
+        for row in run_query(case.workspace, sql, LEDGER_VIEWS).dicts():
             cells = {column.lower(): str(value) for column, value in row.items()}
             named = ((key, cells[key]) for key in known if cells.get(key) in known[key])
             found[next(named, None)].append(", ".join(f"{k}={v}" for k, v in row.items()))

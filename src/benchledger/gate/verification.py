@@ -5,11 +5,7 @@ from contextlib import suppress
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
-from benchledger.analysis.method_versions import (
-    disagreement_text,
-    disagreements,
-    is_change_of_methods,
-)
+from benchledger.analysis import method_versions
 from benchledger.analysis.stored import analysis_of_rows
 from benchledger.core.errors import BenchError, CheckError, Problem
 from benchledger.core.notices import Note, WithNotes
@@ -168,9 +164,9 @@ def _compare_results(stored: StoredRound, today: Analysis, problems: list[Proble
         problems.append(Problem("is not the item set that the plan froze", stored.name_of(ITEMS)))
     notes, methods = [], stored.recorded.methods
     advice = ". Newer methods recorded it: upgrade benchledger" if methods > today.methods else ""
-    for old, new in disagreements(stored.recorded, today):
-        text = disagreement_text(old, new)
-        if is_change_of_methods(methods, old, new):
+    for old, new in method_versions.disagreements(stored.recorded, today):
+        text = method_versions.disagreement_text(old, new)
+        if method_versions.is_change_of_methods(methods, old, new):
             notes.append(Note(f"{stored.id}: {text}.", "method-changed", {"round": stored.id}))
         else:
             problems.append(Problem(text + advice, stored.name_of(RESULTS)))

@@ -82,10 +82,8 @@ def change_since(workspace: Workspace, stored: StoredRound) -> Since | None:
     names = [each.id for each in rounds]
     if not (earlier := rounds[: names.index(stored.id)] if stored.id in names else []):
         return None
-    last = next(
-        (r for r in reversed(earlier) if not series.why_incomparable(workspace, r, stored)), None
-    )
-    if last is None:
+    comparable = (r for r in reversed(earlier) if not series.why_incomparable(workspace, r, stored))
+    if (last := next(comparable, None)) is None:
         reasons = tuple(series.why_incomparable(workspace, earlier[-1], stored))
         commit = series.commit_of(earlier[-1])
         return Since(round=earlier[-1].id, commit=commit, why_incomparable=reasons)

@@ -46,10 +46,8 @@ def _rows(workspace: Workspace) -> list[list[Any]]:
             plan = StoredRound(workspace.root, name).plan
             # An import's arms are hashed with its experiment's name, which may have changed.
             arms = arm_hashes(plan.replace(experiment=workspace.ledger.name_today(plan.experiment)))
-            limits = sorted(map(repr, requirements_of(plan.declaration).items()))
+            limits = sorted(map(repr, requirements_of(plan.declaration).items())) or None
             dataset = plan.dataset and plan.dataset.model_dump_json()
             hashes = plan.item_set, plan.instrument.digest, plan.recorded_code.digest, arms
-            rows.append(
-                [name, dataset, *hashes, hash_json(limits) if limits else None, plan.continues]
-            )
+            rows.append([name, dataset, *hashes, limits and hash_json(limits), plan.continues])
     return rows

@@ -142,9 +142,9 @@ def spend_look(
     items: "pl.DataFrame | None",
     reason: str | None,
 ) -> None:
-    """Refuse a round that would exceed a holdout's budget, unless a reason is given."""
+    """Refuse a round that would exceed a holdout's budget without a publishable reason."""
     if reason and reason.strip():
-        from benchledger.history.privacy import PrivateItems  # It imports this module.
+        from benchledger.history.privacy import PrivateItems  # That module imports this one.
 
         PrivateItems(workspace).refuse_quotation(reason)
         return
@@ -267,9 +267,8 @@ def item_hashes_in(items_csv: bytes, member: str | None = None) -> ItemHashes | 
         if member is not None:
             column, prefix = header.index(DATASET_TAG), suite_prefix(member)
             rows = [[row[0].removeprefix(prefix), row[1]] for row in rows if row[column] == member]
-        return ItemHashes(
-            ids=hashed(r[0] for r in rows), contents=hashed(r[1] for r in rows if r[1])
-        )
+        ids, contents = (row[0] for row in rows), (row[1] for row in rows if row[1])
+        return ItemHashes(ids=hashed(ids), contents=hashed(contents))
     except (ValueError, IndexError, csv.Error):
         return None
 

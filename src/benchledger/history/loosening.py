@@ -24,10 +24,8 @@ class Loosening(NamedTuple):
 def _related_rounds(workspace: Workspace, stored: StoredRound) -> list[str]:
     """List the experiment's rounds, oldest first, with those of a retired one on the same items."""
     entries, ledger = catalogue(workspace), workspace.ledger
-    own, item_set = (
-        {each.id for each in ledger.rounds_of(stored.experiment)},
-        entries[stored.id].item_set,
-    )
+    own = {each.id for each in ledger.rounds_of(stored.experiment)}
+    item_set = entries[stored.id].item_set
     retired = workspace.once(
         "rounds of retired experiments",
         lambda: {name for name in entries if not workspace.declared_name(ledger.rounds[name])},

@@ -145,9 +145,8 @@ def _at_revision(workspace: Workspace, experiment: str, revision: str, root: Pat
     check_out([f for f in files if f.startswith(AMENDMENTS) or f.endswith((PLAN, SEAL))])
     if not (stored := Ledger(root, lambda: dict.fromkeys(names, experiment)).latest(experiment)):
         remedy = f"`git log --oneline -- {ROUNDS}/{experiment}` lists the commits that added one."
-        raise InputError(
-            f"{experiment} has no sealed round at {revision}.", remedy, code="no-round"
-        )
+        message = f"{experiment} has no sealed round at {revision}."
+        raise InputError(message, remedy, code="no-round")
     check_out([file for file in files if file.startswith(stored.name_of(""))])
     return stored
 

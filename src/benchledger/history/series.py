@@ -58,9 +58,8 @@ def changes_between(workspace: Workspace, old: StoredRound, new: StoredRound) ->
     """List the differences between two sealed rounds that may affect their results."""
 
     def compute() -> list[Change]:
-        return affecting_results(workspace.ledger.changes(old, new)) + side_changes_between(
-            old, new
-        )
+        planned = affecting_results(workspace.ledger.changes(old, new))
+        return planned + side_changes_between(old, new)
 
     return workspace.once(("changes", old.id, new.id), compute)
 
@@ -106,8 +105,11 @@ def why_incomparable(workspace: Workspace, old: StoredRound, new: StoredRound) -
     if conditions := differences([run.harness.conditions for run in runs]):
         reasons.append(f"the conditions differ in {some_of(conditions)}")
     machines = [f"{e.system} {e.machine}, {e.cpus} CPUs" for r in runs if (e := r.environment)]
-    if len(set(machines)) > 1 and next(iter(new.plan.declaration.metrics.values())).is_timing:
-        reasons.append(f"the machine was {machines[0]} and is now {machines[1]}")
+    if len(set(machines)) > 1:
+        from benchledger.analysis.estimators import estimator_for  # This loads numpy.
+
+        if estimator_for(new.plan.declaration, next(iter(new.plan.declaration.metrics))).is_timed:
+            reasons.append(f"the machine was {machines[0]} and is now {machines[1]}")
     return reasons
 
 

@@ -122,9 +122,8 @@ def is_disclosed(
     """Whether the sibling is withdrawn, or one of the findings cites its counterpart of `ours`."""
     ledger = library.workspace.ledger
     # Withdrawing only the instrument leaves the answers standing, if they can be graded again.
-    if ledger.withdrawal_of_answers(sibling) or (
-        ledger.withdrawal(sibling) and not sibling.plan.declaration.grade
-    ):
+    can_regrade = sibling.plan.declaration.grade
+    if ledger.withdrawal_of_answers(sibling) if can_regrade else ledger.withdrawal(sibling):
         return True
     forms = {each.id for each in (sibling, *ledger.derivations(sibling))}
     for citation in (each for finding in findings for each in finding.evidence.values()):

@@ -44,11 +44,8 @@ class StoredAnswer:
     def undeclared(self, experiment: Experiment) -> dict[str, Any]:
         """Return the fields that may hold the answer, leaving out the arm and the scores."""
         known = {ITEM, ARM, REPEAT, "id", "status", "reason", "cached", "model", "item_hash"}
-        known.update(
-            map(
-                str.casefold, (*columns.OPTIONAL, *experiment.number_columns, *experiment.kept_tags)
-            )
-        )
+        declared = (*columns.OPTIONAL, *experiment.number_columns, *experiment.kept_tags)
+        known.update(map(str.casefold, declared))
         return {k: v for k, v in self.output.items() if k.casefold() not in known and v is not None}
 
     def text(self, experiment: Experiment) -> str | None:

@@ -84,11 +84,11 @@ def verified_folder(workspace: Workspace, place: ArtifactFolder) -> Path:
     absent = sorted(recorded.keys() - present.keys())
     remedy = f"Copy {top} from the machine that ran the round."
     if (workspace.root / f"{top}.dvc").is_file():
-        verb, force = (
-            "pull" if has_remote(workspace.root) else "checkout",
-            "" if absent else "--force ",
-        )
-        remedy = f"Get them with `dvc {verb} {force}{top}.dvc`. If DVC lacks them: {remedy}"
+        pointer = f"{top}.dvc" if absent else f"--force {top}.dvc"
+        fetch = f"DVC has no remote, but try `dvc checkout {pointer}`."
+        if has_remote(workspace.root):
+            fetch = f"Get them with `dvc pull {pointer}`."
+        remedy = f"{fetch} If that fails: {remedy}"
     if absent:
         experiment = workspace.ledger.name_today(holder.experiment)
         raise AbsentArtifactsError(
@@ -119,9 +119,8 @@ def track_artifacts(root: Path, stored: StoredRound) -> list[str]:
     notes: list[str] = [note(f"{commit}; `dvc push` then uploads its artifacts.", "push-artifacts")]
     if not has_remote(root):
         remedy = "add a remote: `dvc remote add --default NAME URL`, then `dvc push`."
-        notes = [
-            note(f"{commit}. Its answers are only on this machine until you {remedy}", "no-remote")
-        ]
+        message = f"{commit}. Its answers are only on this machine until you {remedy}"
+        notes = [note(message, "no-remote")]
     if (left_out := files - tracked_files(root / folder)) > 0:
         message = (
             f"DVC left out {counted(left_out, 'file')} of {folder}, so no other clone can regrade "

@@ -59,16 +59,13 @@ def derivation_problems(ledger: Ledger, stored: StoredRound, derived: Round) -> 
 def forbidden_changes(ledger: Ledger, source: Plan, plan: Plan) -> str:
     """Describe how `plan` differs from its source in ways that its kind of derivation forbids."""
     is_pool = plan.derived_by == "pooling"
-    fixed = (
-        {Role.MEASUREMENT} if plan.derived_by == "regrading" else {Role.MEASUREMENT, Role.GRADING}
-    )
+    fixed = {Role.MEASUREMENT}
+    if plan.derived_by != "regrading":
+        fixed.add(Role.GRADING)
     # The sources of a pool may differ in how often they ran.
-    found = [
-        change
-        for change in changes(assuming_same_secrets(source, plan), plan)
-        if change.role in fixed
-        and not (is_pool and change.key.startswith(("order", "repeats", "state", "instrument")))
-    ]
+    free = ("order", "repeats", "state", "instrument") if is_pool else ()
+    every = changes(assuming_same_secrets(source, plan), plan)
+    found = [change for change in every if change.role in fixed and not change.key.startswith(free)]
     if is_pool and not ledger.same_instrument(source.instrument.digest, plan.instrument.digest):
         return "it has another instrument"
     return in_words(found) or ("" if is_pool or source.commit == plan.commit else "its commit")

@@ -65,9 +65,9 @@ def _checked(
 
     def search() -> str | None:
         """Search in the project's present folder, and then in its earlier ones."""
-        return search_in(None) or next(
-            filter(None, map(search_in, repository.moves(stored.name_of(PLAN)))), None
-        )
+        if commit := search_in(None):
+            return commit
+        return next(filter(None, map(search_in, repository.moves(stored.name_of(PLAN)))), None)
 
     key = ("holder", repository.head, first, *((files.paths, files.digest) for files in sets))
     recall = workspace.cache.recall_json

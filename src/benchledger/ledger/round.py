@@ -10,15 +10,8 @@ from benchledger.ledger.records import RunRecord, Stop
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import shuffle_key
 from benchledger.spec.experiment import Experiment
-from benchledger.trials.columns import (
-    ANSWER_HASH,
-    ITEM,
-    ITEM_HASH,
-    MODEL,
-    TWIN,
-    item_dtypes,
-    trial_dtypes,
-)
+from benchledger.trials import columns
+from benchledger.trials.columns import ANSWER_HASH, ITEM, ITEM_HASH, MODEL, TWIN, item_dtypes
 from benchledger.trials.flags import with_flags, with_same_answer
 from benchledger.trials.sheet import Sheet
 from benchledger.trials.table import to_trials
@@ -77,7 +70,7 @@ _KNOWN = "__known__"
 
 
 def trial_columns(experiment: Experiment) -> dict[str, pl.DataType]:
-    return trial_dtypes(experiment.number_columns, experiment.kept_tags)
+    return columns.trial_dtypes(experiment.number_columns, experiment.kept_tags)
 
 
 def declared_trials(sheet: Sheet, experiment: Experiment, item: str | None) -> pl.DataFrame:
@@ -93,11 +86,10 @@ def revealed_items(experiment: Experiment, tables: Sequence[pl.DataFrame]) -> pl
 
     A tag that differs between an item's trials describes outcomes, so it is not kept for items.
     """
-    columns = [ITEM_HASH, *experiment.kept_tags]
-    dtypes = dict.fromkeys((ITEM, *columns), pl.String())
+    dtypes = dict.fromkeys((ITEM, ITEM_HASH, *experiment.kept_tags), pl.String())
     own = [_shaped(table, dtypes) for table in tables]
     ids, rows = own[0][ITEM], pl.concat(own)
-    filled = [name for name in columns if rows[name].count()]
+    filled = [name for name in dtypes if name != ITEM and rows[name].count()]
     if (ids[1:] > ids[:-1]).all() and all(table[ITEM].equals(ids) for table in own):
         # Sorted runs of the same items, once each, need no hashing.
         first = own[0].with_columns(pl.coalesce(t[name] for t in own) for name in filled)
@@ -153,9 +145,9 @@ def to_run(
 
 def under_plan(round_: Round, plan: Plan) -> Round:
     """Give a round another plan's arm names and columns. A column that the rows lack is empty."""
-    columns = trial_columns(plan.declaration)
+    dtypes = trial_columns(plan.declaration)
     runs = tuple(
-        Run(run.record.replace(arm=planned.arm), _shaped(run.trials, columns))
+        Run(run.record.replace(arm=planned.arm), _shaped(run.trials, dtypes))
         for planned, run in zip(plan.schedule, round_.runs, strict=True)
     )
     return Round(plan, _shaped(round_.items, item_dtypes(plan.declaration.kept_tags)), runs)

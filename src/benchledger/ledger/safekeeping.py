@@ -15,6 +15,7 @@ from benchledger.shell.dvc import is_temporary_copy
 from benchledger.shell.git import GitError
 
 _KEPT = (ROUNDS, AMENDMENTS, "ledger/findings", "ledger/decisions")
+_SUFFIXES = (".json", ".csv", ".md")
 
 
 def require_readable_clone(workspace: Workspace) -> None:
@@ -24,9 +25,8 @@ def require_readable_clone(workspace: Workspace) -> None:
     def check() -> None:
         if workspace.git and (absent := workspace.git.left_out_of_checkout(_KEPT)):
             message = f"This sparse checkout leaves out {some_of(absent, 3)}."
-            raise CheckError(
-                message, "Run `git sparse-checkout add ledger`.", code="sparse-checkout"
-            )
+            remedy = "Run `git sparse-checkout add ledger`."
+            raise CheckError(message, remedy, code="sparse-checkout")
         folders = [root / AMENDMENTS, *(each.folder for each in workspace.ledger.unsound_rounds)]
         files = (file for folder in folders for file in folder.rglob("*") if file.is_file())
         if names := sorted(f.relative_to(root).as_posix() for f in files if lfs.is_pointer(f)):
@@ -51,12 +51,9 @@ def ignored_records(workspace: Workspace, folder: str | None = None) -> Note | N
     if (repository := workspace.git) is None:
         return None
     folder = folder or "ledger"
-    ignored = [
-        name
-        for name in workspace.once("ignored records", partial(repository.ignored_files, _KEPT))
-        if name.startswith(folder) and name.endswith((".json", ".csv", ".md")) and "/." not in name
-    ]
-    if not ignored:
+    every = workspace.once("ignored records", partial(repository.ignored_files, _KEPT))
+    records = (name for name in every if name.endswith(_SUFFIXES) and "/." not in name)
+    if not (ignored := [name for name in records if name.startswith(folder)]):
         return None
     places = some_of(dict.fromkeys("/".join(name.split("/")[:4]) for name in ignored), 3)
     return Note(

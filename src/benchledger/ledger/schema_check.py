@@ -23,8 +23,6 @@ from benchledger.trials.validation import Locate, table_problems
 NameOf = Callable[[str], str]
 """Turns a path inside the round into the name that messages use."""
 
-_NESTED = (list, dict)
-
 
 def run_problems(plan: Plan, runs: Sequence[Run], name_of: NameOf) -> list[Problem]:
     """Validate all runs in one call, since each call of pandera has a fixed cost."""
@@ -88,18 +86,15 @@ def _record_problems(
     rows: list[dict[str, Any]] = [watched(r.model_dump(mode="json"), None) for r in records]
     declared = {name for schema in schemas for name in schema.columns}
     # Each column costs pandera a millisecond, and one that no schema names need only be finite.
-    names = {
-        name: None
-        for row in rows
-        for name, value in row.items()
-        if (type(value) not in _NESTED if name in declared else _is_not_finite(value))
-    }
+    cells = ((name, value) for row in rows for name, value in row.items())
+    names = dict.fromkeys(
+        name
+        for name, value in cells
+        if (name in declared and not isinstance(value, list | dict))
+        or (isinstance(value, float) and not math.isfinite(value))
+    )
     table = pl.DataFrame([_as_column(name, [row.get(name) for row in rows]) for name in names])
     return table_problems(table, schemas, locate)
-
-
-def _is_not_finite(value: object) -> bool:
-    return isinstance(value, float) and not math.isfinite(value)
 
 
 def _as_column(name: str, values: list[Any]) -> pl.Series:

@@ -10,13 +10,7 @@ from benchledger.core.clock import stamp
 from benchledger.core.errors import CheckError, InputError, Problem, no_such
 from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_bytes, hash_file
-from benchledger.ledger.format import (
-    assuming_same_secrets,
-    encode,
-    on_common_files,
-    read_record,
-    with_all_post_hoc,
-)
+from benchledger.ledger import format as formats
 from benchledger.ledger.records import AddedTag, Amendment, Labelling
 from benchledger.ledger.stored import PLAN, ROUNDS, StoredRound
 from benchledger.plans.identity import Change, changes
@@ -42,11 +36,9 @@ class Ledger:
     @cached_property
     def rounds(self) -> dict[str, StoredRound]:
         """All rounds by id, oldest first, including interrupted ones."""
-        found = [
-            StoredRound(self.root, f"{experiment}/{name}")
-            for experiment in _folders(self.root / ROUNDS)
-            for name in _folders(self.root / ROUNDS / experiment)
-        ]
+        # Git can leave empty folders behind.
+        folders = (f for f in (self.root / ROUNDS).glob("[!.]*/[!.]*/") if any(f.iterdir()))
+        found = (StoredRound(self.root, f"{f.parent.name}/{f.name}") for f in folders)
         return {stored.id: stored for stored in sorted(found, key=_start)}
 
     @cached_property
@@ -77,7 +69,7 @@ class Ledger:
                 candidates.append(stored)
                 if not stored.derived_from:
                     break
-        if len(candidates) < 2:
+        if len(candidates) < 2:  # Then no plan need be readable.
             return next(iter(candidates), None)
         return max(candidates, key=lambda stored: stored.plan.measured or stored.plan.created)
 
@@ -123,7 +115,7 @@ class Ledger:
         return [each for each in known if not each.derived_from]
 
     def derivations(self, stored: StoredRound) -> list[StoredRound]:
-        """List the other rounds that use any of this round's answers, oldest first."""
+        """List the other rounds that share any of this round's answers, oldest first."""
         measured = self.measured_rounds(stored)
         derived = (each for source in measured for each in self._derived.get(source.id, ()))
         found = {each.id: each for each in (*measured, *derived) if each.id != stored.id}
@@ -132,12 +124,9 @@ class Ledger:
     def forms_of(self, stored: StoredRound) -> list[StoredRound]:
         """List the intact, unwithdrawn rounds with exactly this round's answers, oldest first."""
         answers = set(self.measured_rounds(stored))
-        found = (
-            each
-            for each in (stored, *self.derivations(stored))
-            if set(self.measured_rounds(each)) == answers
-            if not (each.seal_problems or self.withdrawal(each))
-        )
+        related = (stored, *self.derivations(stored))
+        same = (each for each in related if set(self.measured_rounds(each)) == answers)
+        found = (each for each in same if not (each.seal_problems or self.withdrawal(each)))
         return sorted(found, key=lambda each: each.plan.created)
 
     @cached_property
@@ -198,7 +187,7 @@ class Ledger:
                 return []
             return self.measured_plans([self.rounds[n] for n in stored.derived_from], stored.plan)
 
-        return with_all_post_hoc(stored.plan, measured)
+        return formats.with_all_post_hoc(stored.plan, measured)
 
     def find_round(self, name: str) -> StoredRound:
         """Find a round by its id, its folder, or its id's ending after the `/` or the last `-`."""
@@ -209,7 +198,7 @@ class Ledger:
         """All amendments by their path from the project's root, oldest first."""
         files = (self.root / AMENDMENTS).glob("[!.]*.json")
         names = (f"{AMENDMENTS}/{path.name}" for path in files)
-        read = {name: read_record(Amendment, self.root / name, name) for name in names}
+        read = {name: formats.read_record(Amendment, self.root / name, name) for name in names}
         return dict(sorted(read.items(), key=lambda pair: (pair[1].created, pair[0])))
 
     def amendment_problems(self) -> list[Problem]:
@@ -221,7 +210,7 @@ class Ledger:
         ]
 
     def amend(self, amendment: Amendment) -> str:
-        data = encode(amendment)
+        data = formats.encode(amendment)
         file = f"{stamp(amendment.created)}-{amendment.kind}-{hash_bytes(data)[:16]}.json"
         write_atomically(self.root / AMENDMENTS / file, data)
         self.__dict__.pop("amendments", None)
@@ -245,10 +234,9 @@ class Ledger:
 
     def withdrawal_of_answers(self, stored: StoredRound) -> Amendment | None:
         """Find the withdrawal of the round or a source. A removal counts as one."""
-        for amendment in (*self.amendments_of("withdrawal"), *self.amendments_of("removal")):
-            if any(name in amendment.rounds for name in self.lineage(stored)):
-                return amendment
-        return None
+        amendments = self.amendments_of("withdrawal") + self.amendments_of("removal")
+        names = set(self.lineage(stored)) if amendments else set()
+        return next((each for each in amendments if names.intersection(each.rounds)), None)
 
     def removal(self, round_id: str) -> Amendment | None:
         return next((a for a in self.amendments_of("removal") if round_id in a.rounds), None)
@@ -285,12 +273,12 @@ class Ledger:
 
     def changes(self, old: StoredRound, new: StoredRound) -> list[Change]:
         """List how two rounds differ, in their plans and in what their runs recorded."""
-        then = assuming_same_secrets(_as_measured(old), new.plan)
-        return self.plan_changes(then, assuming_same_secrets(_as_measured(new), then))
+        then = formats.assuming_same_secrets(_as_measured(old), new.plan)
+        return self.plan_changes(then, formats.assuming_same_secrets(_as_measured(new), then))
 
     def plan_changes(self, old: Plan, new: Plan) -> list[Change]:
         """Like `changes`, without an edit to the instrument that is declared equivalent."""
-        old, new = on_common_files(old, new)
+        old, new = formats.on_common_files(old, new)
         is_same = self.same_instrument(old.instrument.digest, new.instrument.digest)
         return [c for c in changes(old, new) if not (is_same and c.key == "instrument")]
 
@@ -316,11 +304,6 @@ def match_round(name: str, known: Collection[str]) -> str:
 def started(round_id: str) -> str:
     """Return the timestamp in a round's id."""
     return round_id.rpartition("/")[2].partition("-")[0]
-
-
-def _folders(parent: Path) -> list[str]:
-    """List the folders that are not empty. Git can leave empty ones behind."""
-    return [path.name for path in parent.glob("[!.]*") if path.is_dir() and any(path.iterdir())]
 
 
 def _start(stored: StoredRound) -> tuple[str, bytes, bool, str]:

@@ -103,9 +103,7 @@ def _history(repository: Repository) -> list[FileChange]:
 def _unsealed_blobs(repository: Repository) -> dict[str, str]:
     """Map HEAD's records to their blobs, except files that a committed seal already covers."""
     tree = repository.tree("HEAD", _RECORDS)
-    seals = {
-        path: f"{'/'.join(path.split('/', 4)[:4])}/{SEAL}" for path in filter(_is_record, tree)
-    }
+    seals = {path: "/".join([*path.split("/")[:4], SEAL]) for path in filter(_is_record, tree)}
     return {p: tree[p].object_id for p, seal in seals.items() if p == seal or seal not in tree}
 
 

@@ -66,13 +66,11 @@ class Workspace(Checkout):
         today = self.config.experiments[name]
         if today.model_dump_json() == then.model_dump_json():
             return then
-        return self.once(
-            ("declaration", stored.id),
-            lambda: then.taking([Role.WORDS], today.with_arms_named_as(then)),
-        )
+        renamed = today.with_arms_named_as(then)
+        return self.once(("declaration", stored.id), lambda: then.taking([Role.WORDS], renamed))
 
     def then_and_today(self, stored: StoredRound) -> tuple[Plan, Plan]:
-        """Return the round's plan, and the plan that would stand in its place today."""
+        """Return the round's plan, and the plan that the same experiment has today."""
 
         def compute() -> tuple[Plan, Plan]:
             then, name = stored.plan, self.declared_name(stored)
@@ -85,9 +83,8 @@ class Workspace(Checkout):
     def changes_since(self, stored: StoredRound, item_set: str | None = None) -> list[Change]:
         """List the changes since the round that affect results. `item_set` is today's, if known."""
         then, today = self.then_and_today(stored)
-        changes = affecting_results(
-            self.ledger.plan_changes(then, today.replace(item_set=item_set))
-        )
+        today = today.replace(item_set=item_set)
+        changes = affecting_results(self.ledger.plan_changes(then, today))
         if any(change.key == "pin" for change in changes) and self.added_items(stored) == 0:
             return [change for change in changes if change.key != "pin"]
         return changes
@@ -111,10 +108,8 @@ class Workspace(Checkout):
 
             experiment = self.config.experiments[name]
             with suppress(BenchError):
-                used, today = (
-                    stored.items(),
-                    load_items(self.root, self.config, experiment, execute=False),
-                )
+                today = load_items(self.root, self.config, experiment, execute=False)
+                used = stored.items()
                 if today and used.join(today.table, on=[ITEM, ITEM_HASH], how="anti").is_empty():
                     return today.table.height - used.height
             return None

@@ -33,8 +33,8 @@ def test_still_blocks_a_queue_that_filled_again(lab):
     lab.set_state({"pending": 0})
     lab.declare(state=PROBE | {"zero": ["pending"], "ignore": ["pending"]})
     lab.run(OLD, NEW, OLD, states={3: {"pending": 7}})
-    assert "pending is 7" in lab.gate("trial").says("still")
-    assert "still" in lab.gate("trial").blocking
+    report = lab.gate("trial")
+    assert "still" in report.blocking and "pending is 7" in report.says("still")
 
 
 def test_still_compares_within_an_arm_that_sets_itself_up(lab):

@@ -12,19 +12,8 @@ from benchledger.core.text import some_of
 from benchledger.documents.bindings import bindings_in, rewritten, unqualified
 from benchledger.documents.library import cites
 from benchledger.documents.markers import marker_for, read_listed
-from benchledger.gate.rule import (
-    Case,
-    CitedResult,
-    GatePass,
-    Group,
-    Remark,
-    Remarks,
-    block,
-    notes,
-    objections,
-    passed,
-    warning,
-)
+from benchledger.gate.check import Remark, Remarks, block, notes, objections, passed, warning
+from benchledger.gate.rule import Case, CitedResult, Group
 from benchledger.history.looks import looks_at, looks_by_dataset, reasons_past
 from benchledger.history.loosening import covering_decision, loosenings
 from benchledger.history.siblings import Dissent, dissents, is_disclosed, siblings_of
@@ -122,9 +111,8 @@ def _against_says(cited: CitedResult) -> Remark:
     edit = f"Write `says: {true}`" if true else "Leave out `says`"
     remedy = f"{edit}, and make the title and the prose agree."
     if cited.says is None and cited.result.verdict != "invalid":
-        return warning(
-            "says-nothing", f"{cited.name} has no `says`. {found}", remedy, line=cited.line
-        )
+        message = f"{cited.name} has no `says`. {found}"
+        return warning("says-nothing", message, remedy, line=cited.line)
     if cited.result.uncorrected and cited.says == cited.result.verdict:
         found = "that does not survive the correction for multiple comparisons."
     said = f"The finding says {cited.says} of {cited.name}, but " if cited.says else ""
@@ -133,17 +121,12 @@ def _against_says(cited: CitedResult) -> Remark:
 
 def _against_prediction(cited: CitedResult) -> Remark:
     result, found = cited.result, _found(cited)
-    if result.verdict == "invalid":
-        return block("round-invalid", found, _RUN_AGAIN)
-    if result.expect and result.value is None:
-        return block("no-value", f"{result.id} has no value to test.", "Measure it, and run again.")
+    if result.verdict == "invalid" or (result.expect and result.value is None):
+        return block("no-verdict", found, _RUN_AGAIN)
     if result.expect and not result.held:
-        remedy = (
-            f"Publish what was found: `bench new finding SLUG --from {cited.stored.experiment}`."
-        )
-        return block(
-            "prediction-failed", f"The prediction was {result.expect}, but {found}", remedy
-        )
+        message = f"The prediction was {result.expect}, but {found}"
+        start = f"`bench new finding SLUG --from {cited.stored.experiment}`"
+        return block("prediction-failed", message, f"You can publish what was found: {start}.")
     return passed(found)
 
 
@@ -329,9 +312,8 @@ def _hidden_dissent(case: Case, cited: CitedResult, hidden: list[Dissent]) -> Re
     remedy = f"Cite both, or say what was wrong: `bench withdraw {faulty.id} --reason TEXT`."
     # Pooling cannot help if a round is invalid, or could stop early.
     is_valid = "invalid" not in (ours.verdict, *(dissent.verdict for dissent in hidden))
-    if is_valid and any(
-        c.role is Role.GRADING for c in case.workspace.ledger.changes(other, stored)
-    ):
+    changed = {change.role for change in case.workspace.ledger.changes(other, stored)}
+    if is_valid and Role.GRADING in changed:
         remedy = f"It was graded differently, so first run `bench regrade {other.id}`. {remedy}"
     elif is_valid and not any(each.plan.declaration.stop for each in (stored, other)):
         remedy += f" Or pool them with `bench reanalyse {stored.id} --pool`, then `bench cite`."
@@ -345,10 +327,10 @@ def _hidden_dissent(case: Case, cited: CitedResult, hidden: list[Dissent]) -> Re
     why="Without its qualifier, a score on a small sample is read as a full benchmark score.",
     remedy="Bind `FINDING/NAME.qualifier` in the same file, or write the sentence there.",
 )
-def qualifier(gate: GatePass, name: str) -> Remarks:
+def qualifier(case: Case, name: str) -> Remarks:
     try:
-        file = read_listed(gate.workspace.root, name)
-        bindings = bindings_in(gate.library, file, gate.blocked.__contains__)
+        file = read_listed(case.workspace.root, name)
+        bindings = bindings_in(case.library, file, case.blocked.__contains__)
     except InputError:
         return  # The rule `numbers` blocks on it.
     # A bound qualifier counts as shown however it was worded. If it is stale, `numbers` says so.

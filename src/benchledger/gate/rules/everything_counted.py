@@ -3,17 +3,8 @@
 from benchledger.core import numbers
 from benchledger.core.errors import InputError
 from benchledger.core.rule_ids import RuleId
-from benchledger.gate.rule import (
-    Case,
-    CitedResult,
-    Group,
-    Remark,
-    Remarks,
-    block,
-    notes,
-    objections,
-    passed,
-)
+from benchledger.gate.check import Remark, Remarks, block, notes, objections, passed
+from benchledger.gate.rule import Case, CitedResult, Group
 
 COUNTED = Group("Is everything counted?")
 

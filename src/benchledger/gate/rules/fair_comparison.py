@@ -4,18 +4,8 @@ from itertools import groupby
 
 from benchledger.core import numbers
 from benchledger.core.rule_ids import RuleId
-from benchledger.gate.rule import (
-    Case,
-    CitedResult,
-    Group,
-    Remark,
-    Remarks,
-    block,
-    notes,
-    objections,
-    passed,
-    warning,
-)
+from benchledger.gate.check import Remark, Remarks, block, notes, objections, passed, warning
+from benchledger.gate.rule import Case, CitedResult, Group
 from benchledger.ledger.records import RunRecord
 
 FAIR = Group("Was it a fair comparison?")

@@ -5,7 +5,8 @@ from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL
 from benchledger.core.text import some_of
 from benchledger.datasets.hashing import hash_dataset, is_present
-from benchledger.gate.rule import Case, GatePass, Group, Remark, Remarks, block, passed, warning
+from benchledger.gate.check import Remark, Remarks, block, passed, warning
+from benchledger.gate.rule import Case, Group
 from benchledger.gate.verification import flaws_of
 from benchledger.history.looks import looks_at
 from benchledger.history.siblings import siblings_of
@@ -58,8 +59,8 @@ def sealed(case: Case) -> Remarks:
 
 
 @sealed.also("ledger")
-def _check_every_seal(gate: GatePass) -> Remarks:
-    workspace = gate.workspace
+def _check_every_seal(case: Case) -> Remarks:
+    workspace = case.workspace
     yield from _tampered_rounds(workspace).values()
     yield from _tampered_amendments(workspace)
     yield from _blind_spots(workspace)

@@ -13,7 +13,8 @@ from benchledger.documents.records import Decision, Finding
 from benchledger.documents.standing import lapse_of
 from benchledger.documents.sync import LIST_IT, unlisted_files
 from benchledger.documents.typed_figures import typed_figures
-from benchledger.gate.rule import Case, GatePass, Group, Remark, Remarks, block, passed, warning
+from benchledger.gate.check import Remark, Remarks, block, passed, warning
+from benchledger.gate.rule import Case, Group
 from benchledger.plans.file_sets import unfetched
 
 TRUE = Group("Is the writing still true?")
@@ -44,13 +45,10 @@ def current(case: Case) -> Remarks:
                 if absent := unfetched(case.workspace, [*declared.code, *declared.instrument]):
                     remedy = f"{absent.problems[0]} {absent.remedy} If this remains: {remedy}"
             code = f"round-{change.effect}" if change.blocks else "changed-since"
-            yield (block if change.blocks else warning)(
-                code, f"{change.message}.", remedy, line=line
-            )
+            objection = block if change.blocks else warning
+            yield objection(code, f"{change.message}.", remedy, line=line)
         if stored in case.rounds:
-            yield passed(
-                f"{stored.id} is not withdrawn, and no later change affects what is cited."
-            )
+            yield passed(f"{stored.id} is not withdrawn, and no later change affects it.")
 
 
 @TRUE.rule(
@@ -68,27 +66,27 @@ def numbers(case: Case) -> Remarks:
 
 
 @numbers.also("decision")
-def _check_prose(gate: Case | GatePass, document: Finding | Decision) -> Remarks:
+def _check_prose(case: Case, document: Finding | Decision) -> Remarks:
     try:
-        figures = sum(isinstance(piece, Figure) for piece in split_prose(gate.library, document))
+        figures = sum(isinstance(piece, Figure) for piece in split_prose(case.library, document))
         yield passed(f"{counted(figures, 'look-up')} resolved; no typed result found.")
     except InputError as error:
         # No waiver helps, since a page cannot be written around a missing number.
         for p in error.problems:
             yield block(error.code, p.cause, "Correct the look-up.", p.file, p.line, waivable=False)
     title_line = document.lines[("title",)]
-    yield from _typed(gate, document.title, document.path, title_line, _IN_PROSE)
-    yield from _typed(gate, document.body, document.path, document.body_line, _IN_PROSE)
+    yield from _typed(case, document.title, document.path, title_line, _IN_PROSE)
+    yield from _typed(case, document.body, document.path, document.body_line, _IN_PROSE)
     if "{{" in document.title:
         message = "The title has a look-up, but look-ups work only in the prose."
         yield warning("look-up-in-title", message, "Move it to the prose.", line=title_line)
 
 
 @numbers.also("file")
-def _check_file(gate: GatePass, name: str) -> Remarks:
-    file = read_listed(gate.workspace.root, name)
+def _check_file(case: Case, name: str) -> Remarks:
+    file = read_listed(case.workspace.root, name)
     try:
-        bindings = bindings_in(gate.library, file, gate.blocked.__contains__)
+        bindings = bindings_in(case.library, file, case.blocked.__contains__)
     except InputError as error:
         yield from (block(error.code, p.cause, error.remedy, name, p.line) for p in error.problems)
         return
@@ -98,14 +96,14 @@ def _check_file(gate: GatePass, name: str) -> Remarks:
         cause = binding.withheld or (binding.error and binding.error.problems)
         alike.setdefault(cause or binding.marker.start, []).append(binding)
     yield from (_objection(*group) for group in alike.values())
-    yield from _typed(gate, file.text, name, 1, _IN_A_FILE)
+    yield from _typed(case, file.text, name, 1, _IN_A_FILE)
     if bindings:
         yield passed(f"{counted(len(bindings), 'bound number')} up to date.")
 
 
 @numbers.also("ledger")
-def _check_unlisted_files(gate: GatePass) -> Remarks:
-    for problem in unlisted_files(gate.library):
+def _check_unlisted_files(case: Case) -> Remarks:
+    for problem in unlisted_files(case.library):
         yield warning("file-unlisted", problem.cause, LIST_IT, problem.file, problem.line)
 
 
@@ -125,8 +123,8 @@ def _objection(binding: Binding, *others: Binding) -> Remark:
     return block(code, f"{marker.target}: {cause}", remedy, line=marker.line)
 
 
-def _typed(gate: Case | GatePass, text: str, path: str, first_line: int, remedy: str) -> Remarks:
-    experiments = gate.workspace.config.experiments.values()
+def _typed(case: Case, text: str, path: str, first_line: int, remedy: str) -> Remarks:
+    experiments = case.workspace.config.experiments.values()
     metrics = dict.fromkeys(metric for experiment in experiments for metric in experiment.metrics)
     remedy += " If it is not a result, put it in backticks."
     for line, figures in typed_figures(text, metrics).items():
@@ -141,14 +139,14 @@ def _typed(gate: Case | GatePass, text: str, path: str, first_line: int, remedy:
     why="A default that was chosen by an experiment can be changed later with no record of why.",
     remedy=f"Restore the setting, or {_SUPERSEDE}",
 )
-def decision(gate: GatePass, record: Decision) -> Remarks:
-    if gate.library.status_of(record) != "accepted":
+def decision(case: Case, record: Decision) -> Remarks:
+    if case.library.status_of(record) != "accepted":
         return
-    yield from (_check_ground(gate.library, record, slug) for slug in record.findings)
+    yield from (_check_ground(case.library, record, slug) for slug in record.findings)
     for lock in record.locks:
         locked = f"It locks {lock.key} in {lock.file} at {shown(lock.value, lock.key)}"
         try:
-            found = setting(gate.workspace.root, lock)
+            found = setting(case.workspace.root, lock)
         except InputError as error:
             message = f"{locked}, which cannot be checked: {error.problems[0]}"
             yield block(error.code, message, "Correct the lock or the file.", line=lock.line)
@@ -166,9 +164,7 @@ def _check_ground(library: Library, record: Decision, slug: str) -> Remark:
         return block("finding-unreadable", message, "Correct the finding.", line=line)
     lapse = lapse_of(library, finding)
     if lapse and lapse.withdrawn:
-        return block(
-            "grounds-withdrawn", f"Its grounds are gone: {lapse.reason}.", remedy, line=line
-        )
+        return block("grounds-gone", f"Its grounds are gone: {lapse.reason}.", remedy, line=line)
     # Calling a finding historical, or listing its successor too, shows that someone has looked.
     has_successor = any(newer.slug in record.findings for newer in library.superseded_by(finding))
     if lapse and finding.status != "historical" and not has_successor:
