@@ -18,18 +18,18 @@ def test_the_items_needed_follow_the_formula_and_cost_what_the_pilot_did(lab):
     assert items["cost_usd"] == pytest.approx(3 * 0.01 * items["count"])
     assert options(lab, "--effect", "10%")[0]["count"] == items["count"]
     text = " ".join(lab.repo.bench("power", "trial", "--effect", "0.05").stdout.split())
+    assert "That is enough to find 25.0 points" in lab.bench("power", "trial").stdout
     assert "To find 5.0 points four times in five" in text and "items 60 598 $17.94" in text
 
 
-def test_a_round_that_is_large_enough_is_told_so(lab):
-    lab.declare().honest_run()
-    assert "That is enough to find 33.3 points" in lab.repo.bench("power", "trial").stdout
-
-
-def test_two_claims_on_one_comparison_get_one_answer(lab):
+def test_a_large_enough_round_is_told_so_once_and_a_bad_option_gets_a_remedy(lab):
     lab.declare(claims={"gain": GAIN, "safe": GAIN | {"expect": "no-worse", "margin": 0.1}})
     lab.honest_run()
     assert len(lab.repo.json("power", "trial", "--effect", "0.1")["needs"]) == 1
+    assert "enough to find 33.3 points" in lab.bench("power", "trial", "--effect", "0.333").stdout
+    for effect in ("lots", "nan", "0"):
+        assert "0.05 or 5%" in lab.bench("power", "trial", "--effect", effect, status=2).stderr
+    assert "'correct'" in lab.bench("power", "trial", "--metric", "corect", status=2).stderr
 
 
 def test_runs_that_shift_need_more_items_and_more_runs_together(lab):
@@ -53,20 +53,6 @@ def test_more_runs_of_a_workload_resolve_a_small_change_of_time(lab):
     lab.run(*([{"item": "build", "time": around(100, n, i)} for i in range(8)] for n in range(6)))
     trials, runs = options(lab, "--effect", "3%")
     assert trials["count"] is None and 3 < runs["count"] < 100
-
-
-@pytest.mark.parametrize(
-    ("arguments", "said"),
-    [
-        (["--effect", "lots"], "0.05 or 5%"),
-        (["--effect", "nan"], "0.05 or 5%"),
-        (["--effect", "0"], "0.05 or 5%"),
-        (["--metric", "corect"], "'correct'"),
-    ],
-)
-def test_a_bad_option_is_refused_with_a_remedy(lab, arguments, said):
-    lab.declare().honest_run()
-    assert said in lab.repo.bench("power", "trial", *arguments, status=2).stderr
 
 
 def test_one_arm_has_no_effect_to_resolve(lab):

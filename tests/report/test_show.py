@@ -63,9 +63,5 @@ def test_an_experiment_means_its_latest_round_and_a_withdrawn_one_says_so(lab):
     assert lab.repo.json("show", "trial")["round"] == second
     lab.repo.bench("withdraw", first, "--reason", "The wrong build ran.")
     assert "Withdrawn: The wrong build ran." in lab.repo.bench("show", first[-8:]).stdout
-
-
-def test_a_misspelt_name_gets_a_suggestion(lab):
-    lab.declare().honest_run()
     run = lab.repo.bench("show", "trail", status=2)
     assert "'trial'" in run.stderr and not run.stdout

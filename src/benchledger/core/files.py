@@ -2,11 +2,12 @@
 
 import io
 import json
+import math
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from benchledger.core.errors import InputError, Problem
@@ -42,21 +43,31 @@ def read_bytes(path: Path | str) -> bytes:
 def decode(data: bytes) -> tuple[str, str]:
     """Decode a user's bytes, and return the text and the name of its encoding.
 
-    It tries the form of Unicode that the first bytes show, then Windows-1252, then Latin-1, which
-    fits any bytes. Line ends and any byte-order mark are kept.
+    Line ends and any byte-order mark are kept. This never fails, because Latin-1 is the last resort
+    and fits any bytes.
     """
-    unicode = json.detect_encoding(data).removesuffix("-sig")
-    if unicode in ("utf-16", "utf-32"):
-        unicode += "-le" if data.startswith(b"\xff\xfe") else "-be"
-    for encoding in (unicode, "cp1252"):
-        with suppress(UnicodeDecodeError):
-            return data.decode(encoding), encoding
-    return data.decode("latin-1"), "latin-1"
+    from charset_normalizer import from_bytes
+
+    # A sample of one character turns off the guess at which text looks likeliest, which goes
+    # wrong on short tables. What is left takes the Unicode form that the first bytes show, or else
+    # the first encoding that fits.
+    match = from_bytes(
+        data,
+        cp_isolation=[json.detect_encoding(data).removesuffix("-sig"), "cp1252", "latin_1"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    )[0]
+    return "\ufeff" * match.bom + str(match), match.encoding
 
 
 def encode_like(original: bytes, text: str) -> bytes:
     """Encode `text` with the same encoding and byte order as `original`."""
-    return text.encode(decode(original)[1], "xmlcharrefreplace")
+    before, encoding = decode(original)
+    if encoding in ("utf_16", "utf_32"):
+        encoding += "_le" if before.encode(f"{encoding}_le") == original else "_be"
+    return text.encode(encoding, "xmlcharrefreplace")
 
 
 def read_text(path: Path, name: str, remedy: str = "") -> str:

@@ -52,11 +52,6 @@ def known_unit(word: str) -> Unit | None:
     return parse_unit(word) if word.lower() in _SYMBOLS else None
 
 
-def is_time_symbol(text: str | None) -> bool:
-    """Whether the text is a unit of time in lower case, such as `ms` or `ns/op`."""
-    return bool(text and len(text) < 20 and text.islower() and parse_unit(text).measures == TIME)
-
-
 def parse_unit(text: str) -> Unit:
     above, *below = map(_simple, re.split(r"/|[ _]per[ _]", text.strip().lower(), maxsplit=1))
     if not below:

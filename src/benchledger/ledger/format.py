@@ -7,11 +7,10 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from benchledger.core.errors import CheckError, InputError, Problem
-from benchledger.core.files import read_bytes
+from benchledger.core.errors import InputError, Problem
 from benchledger.core.hashing import hash_json
 from benchledger.core.record import Record
-from benchledger.ledger.records import RESTORE
+from benchledger.ledger.records import invalid_record, record_bytes
 from benchledger.plans.freeze import set_key, stated_keys
 from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import differences
@@ -31,19 +30,6 @@ def encode(record: Record) -> bytes:
         fields = {"format": record.format} | record.model_dump(mode="json", exclude_defaults=True)
     lines = [f"  {_compact(key)}: {_laid_out(value)}" for key, value in fields.items()]
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
-
-
-def record_bytes(path: Path | str, name: str) -> bytes:
-    """Read a file of the ledger. `name` is its path from the project's root, for messages."""
-    try:
-        return read_bytes(path)
-    except OSError as error:
-        problem = Problem(f"cannot be read: {error.strerror}", name)
-        raise CheckError(problem, RESTORE, code="unreadable-file") from error
-
-
-def invalid_record(problems: list[Problem]) -> CheckError:
-    return CheckError(problems, RESTORE, code="invalid-record")
 
 
 def read_record(kind: type[AnyRecord], path: Path | str, name: str) -> AnyRecord:

@@ -1,10 +1,13 @@
 """Defines the ledger's JSON records, other than plans: runs, results, seals and amendments."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from benchledger.core.errors import CheckError, Problem
+from benchledger.core.files import read_bytes
 from benchledger.core.notices import Note
 from benchledger.core.record import Record
 from benchledger.core.result import Result
@@ -13,6 +16,19 @@ from benchledger.trials.facts import HarnessFacts
 
 RESTORE = "Restore it from git (`git log -- FILE` shows its history)."
 AmendmentKind = Literal["withdrawal", "removal", "equivalence", "tags", "audit"]
+
+
+def record_bytes(path: Path | str, name: str) -> bytes:
+    """Read a file of the ledger. `name` is its path from the project's root, for messages."""
+    try:
+        return read_bytes(path)
+    except OSError as error:
+        problem = Problem(f"cannot be read: {error.strerror}", name)
+        raise CheckError(problem, RESTORE, code="unreadable-file") from error
+
+
+def invalid_record(problems: list[Problem]) -> CheckError:
+    return CheckError(problems, RESTORE, code="invalid-record")
 
 
 class Environment(Record):

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from benchledger.core.errors import Problem
-from benchledger.ledger.format import invalid_record, record_bytes
+from benchledger.ledger.records import invalid_record, record_bytes
 from benchledger.trials.columns import ITEM, OPTIONAL, REPEAT
 
 Dtypes = Mapping[str, pl.DataType]
