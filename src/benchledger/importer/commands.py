@@ -51,9 +51,8 @@ class Invocation:
             listed = "Say how to read it with --item, --metric, --pass, --rows or --query."
         parts = (stop.remedy, table_of_columns(stop.sheet) if stop.sheet else "", listed)
         remedy = ("" if stop.remedy else "\n") + "\n\n".join(filter(None, parts))
-        return InputError(
-            stop.problems, remedy, code=stop.code, **stop.fields, commands=[*commands]
-        )
+        fields = {**stop.fields, "commands": list(commands)}
+        return InputError(stop.problems, remedy, code=stop.code, **fields)
 
     def as_notes(self, choices: Iterable[Choice]) -> Iterator[str]:
         """Give a command for each other reading of files that were read without a stop."""

@@ -97,8 +97,8 @@ def draft_round(
         if (key := (tried.rows, tried.query, tried.arm)) not in last_read:
             last_read.clear()
             last_read[key] = read_inputs(given, tried, declared.number_columns if declared else ())
-        context = Context(tried, declared, command[0] == "import", is_item_proposed)
-        sheets, baseline = _trial_rows(list(with_passes(last_read[key], tried)), context, prefixes)
+        context = Context(tried, declared, command[0] == "import", prefixes, is_item_proposed)
+        sheets, baseline = _trial_rows(list(with_passes(last_read[key], tried)), context)
         return _with_runs(*_declared(sheets, baseline, context), context)
 
     invocation = Invocation(command, given, options, attempt, other_flags)
@@ -109,9 +109,7 @@ def draft_round(
     return replace(draft, alerts=[*draft.alerts, *invocation.as_notes(draft.other_readings)])
 
 
-def _trial_rows(
-    sheets: Sheets, context: Context, prefixes: Mapping[str, str]
-) -> tuple[Sheets, str]:
+def _trial_rows(sheets: Sheets, context: Context) -> tuple[Sheets, str]:
     """Give every row its arm and item, and return the sheets with the baseline."""
     for sheet in sheets:
         place = f"{sheet.origin} ({sheet.own_arm})" if sheet.own_arm else sheet.origin
@@ -121,7 +119,7 @@ def _trial_rows(
             context.notes.append(said)
     totals.check_totals(sheets, context)
     metrics.require_no_longer_list(sheets, context)
-    sheets = with_items(arms.split_by_column(sheets, context), context, prefixes)
+    sheets = with_items(arms.split_by_column(sheets, context), context)
     sheets = [layouts.with_a_column_for_each_metric(sheet, context) for sheet in sheets]
     sheets = [layouts.with_mean_judgments(sheet, context) for sheet in sheets]
     sheets, baseline = arms.settle_arms(arms.split_by_file(sheets, context), context)
@@ -144,7 +142,7 @@ def _declared(sheets: Sheets, baseline: str, context: Context) -> tuple[Sheets, 
     experiment = _experiment(sheets, baseline, names, context)
     plain = {name: metric for name, metric in experiment.metrics.items() if not metric.formula}
     scales.require_one_scale(sheets, plain, context)
-    context.alerts += totals.opposed_pooled_rates(sheets, experiment)
+    totals.check_pooled_rates(sheets, experiment, context)
     if not (context.options.metric or context.known):
         failures.check_placeholders(sheets, names[0], context)
     return list(with_constant_columns(sheets, experiment)), experiment
@@ -195,9 +193,7 @@ def _typed(sheets: Sheets, experiment: Experiment, context: Context) -> list[pl.
     raise InputError(problems, remedy, code="bad-cells")
 
 
-def _experiment(
-    sheets: Sheets, baseline: str, names: Sequence[str], context: Context
-) -> Experiment:
+def _experiment(sheets: Sheets, baseline: str, names: list[str], context: Context) -> Experiment:
     """Make the experiment that the files and options describe. Its models and order come later."""
     options, declared = context.options, context.declared
     for tag, flag in () if declared and declared.dataset else options.tag_flags.items():
@@ -235,9 +231,8 @@ def _experiment(
 
 def _require_agreement(declared: Experiment, wanted: Experiment) -> None:
     """Refuse a flag that contradicts the declaration, and so could quietly loosen it."""
-    pairs = [
-        (f"metrics.{n}.", m, wanted.metrics[n], _METRIC_KEYS) for n, m in declared.metrics.items()
-    ]
+    ours = wanted.metrics
+    pairs = [(f"metrics.{n}.", old, ours[n], _METRIC_KEYS) for n, old in declared.metrics.items()]
     problems = [
         Problem(f"{prefix}{key} is {getattr(old, key)}, not {getattr(new, key)}", "bench.yaml")
         for prefix, old, new, keys in (("", declared, wanted, _EXPERIMENT_KEYS), *pairs)

@@ -12,7 +12,7 @@ from benchledger.plans.identity import Change, affecting_results, changes, in_wo
 
 
 def already_recorded(workspace: Workspace, round: Round) -> StoredRound | None:
-    """The round that holds these files. To read them another way, it must be withdrawn first."""
+    """Find the round that holds these files. Refuse another reading until it is withdrawn."""
     for stored in _of_the_same_files(workspace, round):
         if (difference := _difference(stored, round)) is None:
             return stored
@@ -27,7 +27,7 @@ def already_recorded(workspace: Workspace, round: Round) -> StoredRound | None:
 
 
 def lacking_models(workspace: Workspace, round: Round) -> list[str]:
-    """The standing rounds that `round` replaces, because it only adds a model that was unknown."""
+    """List the rounds that `round` replaces, because it only adds a model that was unknown."""
     return [
         stored.id
         for stored in _of_the_same_files(workspace, round)
@@ -36,7 +36,7 @@ def lacking_models(workspace: Workspace, round: Round) -> list[str]:
 
 
 def _of_the_same_files(workspace: Workspace, round: Round) -> Iterator[StoredRound]:
-    """The experiment's imported rounds that hold the same files, newest first."""
+    """Yield the experiment's imported rounds that hold the same files, newest first."""
     files = _source_hashes([run.record for run in round.runs])
     for stored in reversed(workspace.ledger.rounds_of(round.plan.experiment)):
         is_import = stored.is_sealed and stored.plan.origin == "import"
@@ -86,13 +86,12 @@ def _difference(stored: StoredRound, round: Round, any_model: Collection[str] = 
 
 
 def _was_read_differently(change: Change, round: Round, any_model: bool) -> bool:
-    """Whether a change of plan bears on how the files were read, as today's code does not."""
+    """Whether a change of plan affects how the files were read. A change of code does not."""
     key, *inner = change.key.split(".")
-    if key in ("code", "instrument", "pin", "state") or (
-        any_model and "model" in (key, *inner[1:])
-    ):
+    is_model = any_model and "model" in (key, *inner[1:])
+    if is_model or key in ("code", "instrument", "pin", "state"):
         return False
-    # The claims of `--require` are one command's wish, so importing without them is no change.
+    # The claims of `--require` belong to one command, so importing without them is no change.
     claims = round.plan.declaration.claims
     return key != "claims" or any(
         not inner or f"{change.key}.".startswith(f"claims.{name}.") for name in claims

@@ -1,10 +1,10 @@
 """Checks an import and writes it to the ledger. A refused import leaves nothing behind."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.ledger.writer import RoundWriter
 from benchledger.plans.freeze import freeze
 from benchledger.plans.plan import Plan
-from benchledger.reading.options import Options
+from benchledger.reading.options import CONTRADICTS, Options
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.editing import with_experiment
 from benchledger.spec.experiment import StateProbe
@@ -36,13 +36,13 @@ from benchledger.spec.fields import name_problem
 from benchledger.spec.loading import parse_config
 from benchledger.trials.columns import ITEM, ITEM_HASH
 
-Snapshot = dict[str, Any]
+Snapshot = dict[str, Any] | None
 State = str | Path | Mapping[str, Any]
 
 _LONGEST_STATE = 100_000
 _STATE_REMEDY = 'A state file holds one JSON object, such as {"documents": 150, "pending": 0}.'
 
-# Whatever scrubbing could change has one of these, and most ids have none.
+# Any text that scrubbing could change matches this, and most ids do not.
 _SUSPECT = r"[/\\@:=\s]|[\w-]{15}|\d\.\d+\.\d|eyJ|[^ -~]"
 _SENTENCE = r"^(?:\S+\s+){5}\S|\s.*[?\uff1f]$|^\S*[^ -~]{16}"
 
@@ -68,19 +68,18 @@ def prepare(
     declared = workspace.config.experiments.get(name)
     if declared is None:
         _require_new_name(workspace, name)
-    is_suite = declared is not None and declared.is_suite
     load = partial(load_items, workspace.root, workspace.config, execute=False)
-    suite = load(declared) if declared and is_suite else None
-    prefixes = suite.prefixes if suite else {}
+    suite = load(declared) if declared and declared.is_suite else None
     flags = [word for s in states if not isinstance(s, Mapping) for word in ("--state", str(s))]
     flags += ["--reason", look_reason] if look_reason else []
+    prefixes = suite.prefixes if suite else {}
     draft = draft_round(inputs, options, declared, ["import", name], flags, prefixes)
-    draft = with_states(draft, states)
+    draft = _with_states(draft, states) if states else draft
     experiment = draft.experiment
     planned = load(experiment)
-    if planned and is_suite:
+    if planned and suite:
         refuse_shared(planned)
-    draft = without_private_text(draft, planned.table if planned else None).in_ledger_order()
+    draft = _without_private_text(draft, planned.table if planned else None).in_ledger_order()
     items = planned.table.sort(ITEM) if planned else revealed_items(experiment, draft.tables)
     plan = freeze(
         workspace,
@@ -103,35 +102,25 @@ def prepare(
         require_sound_declaration(results)
     notes = [*draft.alerts, *draft.notes, *_absent_tags(round, options)]
     if experiment.dataset and planned is None:
-        notes.append(
-            Note(
-                f"Only a command or a folder lists the items of {some_of(experiment.datasets)}, "
-                "and an import reads neither: the planned items are those of the files.",
-                "items-unchecked",
-            )
+        said = (
+            f"An import does not list the items of {some_of(experiment.datasets)}, which needs a "
         )
+        said += "command or a folder. The planned items are those of the files."
+        notes.append(Note(said, "items-unchecked"))
     if any(record.model == UNKNOWN_MODEL for record in draft.records):
-        notes.append(
-            Note(
-                "The model is unknown, which the gate blocks. Import the same files again with "
-                "--model NAME, or --model none: that round replaces this one.",
-                "model-unknown",
-            )
-        )
+        said = "The model is unknown, which the gate blocks. Import the same files again with "
+        said += "--model NAME, or --model none: that round replaces this one."
+        notes.append(Note(said, "model-unknown"))
     elif declared and declared.model == UNKNOWN_MODEL:
-        notes.append(
-            Note(
-                f"Replace `model: unknown` in {CONFIG_NAME}, and imports need no --model.",
-                "model-undeclared",
-            )
-        )
+        said = f"Replace `model: unknown` in {CONFIG_NAME}, and imports need no --model."
+        notes.append(Note(said, "model-undeclared"))
     if declared is None:
         _config_with(workspace.root, plan)  # A layout that cannot be edited is refused now.
     return PreparedImport(round, notes, is_new=declared is None)
 
 
 def _config_with(root: Path, plan: Plan) -> str:
-    """`bench.yaml` as it is now, with the plan's experiment added."""
+    """Return the current `bench.yaml` with the plan's experiment added."""
     text = read_text(root / CONFIG_NAME, CONFIG_NAME)
     if plan.experiment in parse_config(text).experiments:
         cause = f"has just gained {plan.experiment!r} from another command, so nothing was recorded"
@@ -145,12 +134,9 @@ def _require_new_name(workspace: Workspace, name: str) -> None:
         raise InputError(f"{name!r} is a file, and no experiment.", usage, code="invalid-name")
     if cause := name_problem(name):
         raise InputError(f"{cause}.", usage, code="invalid-name")
-    if alike := [known for known in workspace.config.experiments if known.lower() == name.lower()]:
-        raise InputError(
-            f"{name!r} differs from {alike[0]!r} only in case.",
-            "Use that name.",
-            code="duplicate-name",
-        )
+    for known in (known for known in workspace.config.experiments if known.lower() == name.lower()):
+        cause = f"{name!r} differs from {known!r} only in case."
+        raise InputError(cause, "Use that name.", code="duplicate-name")
 
 
 def _require_planned_items(round: Round) -> None:
@@ -166,22 +152,17 @@ def _require_planned_items(round: Round) -> None:
             )
 
 
-def _absent_tags(round: Round, options: Options) -> list[str]:
+def _absent_tags(round: Round, options: Options) -> Iterator[str]:
     """Note the tags that have no value. Refuse if the statistics need one, as for a cluster."""
-    tables = [round.items, *(run.trials for run in round.runs)]
-    absent = [tag for tag in round.experiment.kept_tags if not any(t[tag].count() for t in tables)]
-    average = round.experiment.average
-    essential = (round.experiment.cluster, average and average.over, *options.tags)
-    if needed := [tag for tag in absent if tag in essential]:
-        raise InputError(
-            f"No file or dataset has a value of {' or '.join(map(repr, needed))}.",
-            "Add the column to the files, or correct its name.",
-            code="no-such-column",
-        )
-    return [
-        Note(f"No file or dataset has a value of the tag {tag!r}.", "tag-absent", {"tag": tag})
-        for tag in absent
-    ]
+    tables, average = [round.items, *(run.trials for run in round.runs)], round.experiment.average
+    for tag in (
+        tag for tag in round.experiment.kept_tags if not any(t[tag].count() for t in tables)
+    ):
+        said = f"No file or dataset has a value of {tag!r}."
+        if tag in (round.experiment.cluster, average and average.over, *options.tags):
+            remedy = "Add the column to the files, or correct its name."
+            raise InputError(said, remedy, code="no-such-column", column=tag)
+        yield Note(said, "tag-absent", {"tag": tag})
 
 
 def record(workspace: Workspace, pending: PreparedImport) -> StoredRound:
@@ -201,37 +182,28 @@ def record(workspace: Workspace, pending: PreparedImport) -> StoredRound:
     return writer.seal(analysis)
 
 
-def with_states(draft: DraftRound, states: Sequence[State]) -> DraftRound:
-    if not states:
-        return draft
-    experiment = draft.experiment
-    if experiment.state == "none":
-        raise InputError(
-            "--state was given, and the experiment declares `state: none`.",
-            "Leave the option out, or change the declaration.",
-            code="contradicts-declaration",
-        )
+def _with_states(draft: DraftRound, states: Sequence[State]) -> DraftRound:
+    if draft.experiment.state == "none":
+        cause = "--state was given, and the experiment declares `state: none`."
+        raise InputError(cause, CONTRADICTS, code="contradicts-declaration")
     around = _around_runs([_snapshot(state) for state in states], len(draft.records))
     records = [
-        record.model_copy(update={"state_before": before, "state_after": after})
+        record.replace(state_before=before, state_after=after)
         for record, (before, after) in zip(draft.records, around, strict=True)
     ]
-    probed = experiment.model_copy(update={"state": experiment.state or StateProbe()})
+    probed = draft.experiment.replace(state=draft.experiment.state or StateProbe())
     return replace(draft, experiment=probed, records=records)
 
 
-def _around_runs(
-    readings: list[Snapshot], runs: int
-) -> list[tuple[Snapshot | None, Snapshot | None]]:
+def _around_runs(readings: list[Snapshot], runs: int) -> Iterable[tuple[Snapshot, Snapshot]]:
+    """Give each run its readings from before and after it."""
     if len(readings) == 2 * runs:
-        return list(zip(readings[::2], readings[1::2], strict=True))
+        return zip(readings[::2], readings[1::2], strict=True)
     if len(readings) == runs + 1:
-        return list(pairwise(readings))
-    if len(readings) == runs:
-        return [(reading, None) for reading in readings]
-    if len(readings) == 1:
+        return pairwise(readings)
+    if len(readings) in (runs, 1):
         # Copied to every run, one reading would pass for proof that nothing moved.
-        return [(readings[0], None), *[(None, None)] * (runs - 1)]
+        return zip_longest(readings, [None] * runs)
     if len(readings) == 2:
         return [(readings[0], None), *[(None, None)] * (runs - 2), (None, readings[1])]
     raise InputError(
@@ -243,37 +215,25 @@ def _around_runs(
 
 
 def _snapshot(state: State) -> Snapshot:
+    """Read one `--state`, without its secrets."""
     name = "--state" if isinstance(state, Mapping) else str(state)
     try:
-        text = (
-            json.dumps(dict(state)) if isinstance(state, Mapping) else read_text(Path(state), name)
-        )
+        text = json.dumps({**state}) if isinstance(state, Mapping) else read_text(Path(state), name)
         if len(text) > _LONGEST_STATE:
-            raise InputError(
-                Problem(f"is longer than {_LONGEST_STATE:,} characters", name),
-                _STATE_REMEDY,
-                code="too-large",
-            )
+            problem = Problem(f"is longer than {_LONGEST_STATE:,} characters", name)
+            raise InputError(problem, _STATE_REMEDY, code="too-large")
         value = json.loads(text.removeprefix("\ufeff"))
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
-        reading = public_json(value)
+        if isinstance(reading := public_json(value), dict) and reading:
+            return reading
+        problem = Problem("is not a JSON object with at least one key", name)
     except (ValueError, TypeError, RecursionError) as error:
         problem = Problem(f"is not valid JSON: {error}", name, getattr(error, "lineno", None))
-        raise InputError(problem, _STATE_REMEDY, code="invalid-state") from None
-    if not isinstance(reading, dict) or not reading:
-        raise InputError(
-            Problem("is not a JSON object with at least one key", name),
-            _STATE_REMEDY,
-            code="invalid-state",
-        )
-    return reading
+    raise InputError(problem, _STATE_REMEDY, code="invalid-state")
 
 
-def without_private_text(draft: DraftRound, planned: pl.DataFrame | None) -> DraftRound:
-    """What changes gains a hash of the original, so that no two values merge.
-
-    What the dataset itself says stays.
-    """
+def _without_private_text(draft: DraftRound, planned: pl.DataFrame | None) -> DraftRound:
+    """Scrub the ids and tags that the dataset does not list. A hash keeps each one distinct."""
     tables, notes = list(draft.tables), list(draft.notes)
     for column in (ITEM, ITEM_HASH, *draft.experiment.kept_tags):
         values = pl.concat(table[column] for table in tables).drop_nulls().unique()
@@ -289,12 +249,7 @@ def without_private_text(draft: DraftRound, planned: pl.DataFrame | None) -> Dra
         }
         if public:
             tables = [table.with_columns(pl.col(column).replace(public)) for table in tables]
-            notes.append(
-                Note(
-                    f"{len(public):,} of the values of {column!r} hold a sentence, a path or an "
-                    "address, and are recorded by their hash.",
-                    "tag-values-hidden",
-                    {"column": column},
-                )
-            )
+            said = f"{len(public):,} of the values of {column!r} hold a sentence, a path or an "
+            said += "address, and are recorded by their hash."
+            notes.append(Note(said, "tag-values-hidden", {"column": column}))
     return replace(draft, tables=tables, notes=notes)

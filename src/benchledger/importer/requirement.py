@@ -1,6 +1,7 @@
 """Turns `--require` into a claim on every difference, and says which claims are not met."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from shlex import quote
 
 from benchledger.analysis.caveats.variables import is_unexplained
@@ -16,14 +17,11 @@ from benchledger.reading.options import EVERY, Options
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Claim
 
-_MISDECLARED = {
-    kind.code
-    for kind in (positive_class_unknown, positive_class_absent, not_pass_or_fail, where_differs)
-}
+_MISDECLARED = (positive_class_unknown, positive_class_absent, not_pass_or_fail, where_differs)
 
 
 def required_claims(experiment: Experiment, options: Options) -> dict[str, Claim]:
-    """A claim for each difference, under its result's usual id."""
+    """Make a claim for each difference, under its result's usual id."""
     if options.require is None:
         return {}
     is_alone = experiment.candidates == (experiment.control,)
@@ -32,15 +30,11 @@ def required_claims(experiment: Experiment, options: Options) -> dict[str, Claim
         arm = experiment.control
         return {result_id(m, arm): Claim(metric=m, arm=arm, expect="improved") for m in tested}
     if is_alone:
-        raise InputError(
-            f"--require {options.require} needs two arms, and {experiment.control} is alone.",
-            "Give another file, or name the column that holds the arms with --arm.",
-            code="one-arm",
-        )
-    metrics = {name: metric for name, metric in experiment.metrics.items() if metric.direction}
-    if options.metric:
-        chosen = set(map(folded, options.metric_names))
-        metrics = {n: metric for n, metric in metrics.items() if folded(n) in chosen}
+        cause = f"--require {options.require} needs two arms, and {experiment.control} is alone."
+        remedy = "Give another file, or name the column that holds the arms with --arm."
+        raise InputError(cause, remedy, code="one-arm")
+    chosen = set(map(folded, options.metric_names or experiment.metrics))
+    metrics = {n: m for n, m in experiment.metrics.items() if m.direction and folded(n) in chosen}
     bare = [name for name, metric in metrics.items() if metric.margin is None]
     if options.require == "no-worse" and bare:
         raise InputError(
@@ -50,34 +44,22 @@ def required_claims(experiment: Experiment, options: Options) -> dict[str, Claim
             code="no-margin",
         )
     return {
-        result_id(metric, arm, experiment.control): Claim(
-            metric=metric, arm=arm, expect=options.require
-        )
-        for metric in metrics
-        for arm in experiment.candidates
+        result_id(m, arm, experiment.control): Claim(metric=m, arm=arm, expect=options.require)
+        for m, arm in product(metrics, experiment.candidates)
     }
 
 
-def require_fitting_margin(
-    results: Sequence[Result], given_margins: Mapping[str, float | str]
-) -> None:
+def require_fitting_margin(results: Sequence[Result], margins: Mapping[str, float | str]) -> None:
     """Refuse a margin such as 0.05, meant as 5%, that exceeds the baseline's whole time or cost."""
-    margins = {
-        name if name == EVERY else folded(name): size for name, size in given_margins.items()
-    }
-    for result in results:
-        given = margins.get(folded(result.metric), margins.get(EVERY))
+    sizes = {folded(name): size for name, size in margins.items()}
+    for result in (each for each in results if each.is_leading and each.margin and not each.range):
+        given, whole = sizes.get(folded(result.metric), sizes.get(EVERY)), result.baseline_value
         is_cost = result.unit is not None or meaning(result.metric).measure is Measure.COST
-        if result.range or not (
-            is_cost and result.is_leading and result.margin and result.baseline_value
-        ):
-            continue
-        if isinstance(given, float) and given >= abs(result.baseline_value):
+        if is_cost and whole and isinstance(given, float) and given >= abs(whole):
             share = f"{100 * given:g}%" if given < 1 else f"{given:g}%"
             raise InputError(
                 f"The margin is {numbers.declared(result, given)}, and the baseline's whole "
-                f"{numbers.metric_name(result)} is only "
-                f"{numbers.level(result, result.baseline_value)}.",
+                f"{numbers.metric_name(result)} is only {numbers.level(result, whole)}.",
                 f"For a share of the baseline, write a percent sign: `--margin {share}`.",
                 code="margin-exceeds-baseline",
                 metric=result.metric,
@@ -87,12 +69,12 @@ def require_fitting_margin(
 def require_sound_declaration(results: Sequence[Result]) -> None:
     """Refuse a metric that these rows can never give, as it is declared."""
     for found in (each for result in results if result.is_leading for each in result.caveats):
-        if found.code in _MISDECLARED:
+        if any(found.code == kind.code for kind in _MISDECLARED):
             raise InputError(found.message, code=found.code, **found.fields)
 
 
 def unmet(results: Sequence[Result], required: str, errors: str | None) -> list[str]:
-    """One sentence for each failure. What is invalid, unmeasured or absent never passes."""
+    """Give a sentence for each failure. An invalid, unmeasured or absent result never passes."""
     claimed = [
         result
         for result in results
@@ -122,7 +104,7 @@ def _failure(result: Result, errors: str | None) -> str | None:
 
 
 def _more_errors(result: Result) -> str | None:
-    """The caveat on errors, if the arm has more of them and they could flatter this metric."""
+    """Find the caveat on errors, if the arm has more of them and they could flatter this metric."""
     said = {c.severity: c.message for c in result.caveats if c.rule == RuleId.ERRORS}
     # A crash cuts a cost short. A gain is in doubt only if warned that lost trials could undo it.
     is_flattered = result.better == "lower" or "warn" in said

@@ -28,7 +28,6 @@ def read_table(path: Path, remedy: str) -> Sheet:
             raise
         raise InputError(Problem("holds no rows", str(path)), remedy, code=error.code) from error
     if others:
-        raise InputError(
-            Problem(f"holds {len(others) + 1} tables", sheet.origin), remedy, code="several-tables"
-        )
+        problem = Problem(f"holds {len(others) + 1} tables", sheet.origin)
+        raise InputError(problem, remedy, code="several-tables")
     return sheet

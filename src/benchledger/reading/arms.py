@@ -11,7 +11,6 @@ import polars as pl
 
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.hashing import hash_bytes
-from benchledger.core.notices import Note
 from benchledger.core.scrub import scrub
 from benchledger.core.text import some_of
 from benchledger.reading.choices import by_replacing, without_empty
@@ -141,9 +140,9 @@ def _default_baseline(sheets: Sheets, context: Context) -> str:
             f"{baseline} comes first and is the baseline, but the names suggest {earlier}. "
             f"Give `--baseline {quote(earlier)}`, or name the arms, as ARM=FILE."
         )
-        doubt = Note(said, "order-in-doubt", {"baseline": baseline, "earlier": earlier})
         offered = [Choice(f"If {a} is the baseline", {"baseline": a}) for a in (earlier, baseline)]
-        context.warn(doubt, offered, stop=bool(context.options.require))
+        is_required = bool(context.options.require)
+        context.warn("order-in-doubt", said, offered, stop=is_required, earlier=earlier)
     return baseline
 
 

@@ -13,7 +13,7 @@ import polars as pl
 from benchledger.reading import names
 from benchledger.reading.columns import NUMERIC, Column, Kind, describe, sampled, values_of
 from benchledger.reading.mapping import as_labels
-from benchledger.reading.names import Measure
+from benchledger.reading.names import Measure, meaning
 from benchledger.reading.sheets import ArmSheet, Sheets
 from benchledger.reading.stops import Choice
 from benchledger.trials import cells, spellings
@@ -22,7 +22,7 @@ from benchledger.trials.columns import STATUS
 _PASSING = {*spellings.TRUE, "right", "good", "ok"} - {"y"}
 _VERDICT = rf"(?i)^\W*(?:{'|'.join((*spellings.PASSED, *spellings.FAILED))})\W+\w"
 _PASS = f"(?i)^[^a-z]*({'|'.join(spellings.PASSED)})"
-_MOST_COLUMNS_PAIRED = 25
+_MOST_PAIRED = 25
 _LEAST_AGREEMENT = 0.2
 _LEAST_BALANCE = 2 / 3
 
@@ -56,11 +56,9 @@ def of_metrics(columns: Iterable[str]) -> list[Choice]:
 
 def of_items(sheet: ArmSheet, *, has_arms: bool) -> Iterator[Choice]:
     """Propose items for a table with no ids: its settings, a column, or the rows' order."""
-    free = (
-        h for h in sheet.unused_headers() if not (names.is_repeat(h) or names.meaning(h).better)
-    )
-    columns = [c for c in describe([sheet], free) if not sheet.rows[c.name].has_nulls()]
-    is_timed = not has_score(sheet.headers) and any(names.meaning(h).is_time for h in sheet.headers)
+    free = (h for h in sheet.unused_headers() if not sheet.rows[h].has_nulls())
+    columns = describe([sheet], (h for h in free if not (names.is_repeat(h) or meaning(h).better)))
+    is_timed = not has_score(sheet.headers) and any(meaning(h).is_time for h in sheet.headers)
     # A column whose values all occur about equally often was set, and not measured.
     key: list[str] = []
     for column in sorted(columns, key=lambda c: -sheet.rows[c.name].n_unique()):
@@ -86,7 +84,7 @@ def of_items(sheet: ArmSheet, *, has_arms: bool) -> Iterator[Choice]:
 
 
 def has_score(headers: Iterable[str]) -> bool:
-    return any(names.meaning(header).measure is Measure.SCORE for header in headers)
+    return any(meaning(header).measure is Measure.SCORE for header in headers)
 
 
 def of_nested_rows(sheet: ArmSheet, *, is_queried: bool) -> tuple[list[Choice], list[Choice]]:
@@ -195,14 +193,11 @@ def _answers_and_keys(sheets: Sheets, columns: Sequence[Column]) -> list[tuple[C
     labels = {
         column: as_labels(pl.concat(cells.texts(sheet, column.name) for sheet in samples))
         for column in columns
-        if column.kind in (*NUMERIC, Kind.LABEL, Kind.TEXT)
-        and not names.meaning(column.name).better
+        if column.kind in (*NUMERIC, Kind.LABEL, Kind.TEXT) and not meaning(column.name).better
         if all(column.name in sheet.rows for sheet in samples)
     }
     found: dict[frozenset[Column], tuple[float, Column, Column]] = {}
-    keys_last = sorted(
-        list(labels)[:_MOST_COLUMNS_PAIRED], key=lambda c: names.is_answer_key(c.name)
-    )
+    keys_last = sorted(list(labels)[:_MOST_PAIRED], key=lambda c: names.is_answer_key(c.name))
     for answer, key in permutations(keys_last, 2):
         # Two flags or two grades often agree, without one being the other's key.
         may_be_key = key.kind not in NUMERIC or names.is_answer_key(key.name)
@@ -222,9 +217,8 @@ def of_arms_in_columns(sheet: ArmSheet, headers: Iterable[str]) -> list[Choice]:
     metrics = [metric for metric, arms in by_metric.items() if len(arms) > 1]
     if not (metrics and sheet.key):
         return []
-    metrics.sort(
-        key=lambda m: (not names.meaning(m).better, -len(by_metric[m]), names.meaning(m).measure)
-    )
+    metrics.sort(key=lambda metric: meaning(metric).measure)
+    metrics.sort(key=lambda metric: (not meaning(metric).better, -len(by_metric[metric])))
     main, arms = metrics[0], by_metric[metrics[0]].keys()
     shared = [metric for metric in metrics if arms <= by_metric[metric].keys()]
     common = set.intersection(*(set(arm.split(".")) for arm in arms))
@@ -233,7 +227,7 @@ def of_arms_in_columns(sheet: ArmSheet, headers: Iterable[str]) -> list[Choice]:
         + literal(".".join(part for part in arm.split(".") if part not in common) or arm)
         for arm in arms
     )
-    values, metric = ", ".join(shared), () if names.meaning(main).better else [main]
+    values, metric = ", ".join(shared), () if meaning(main).better else [main]
     unpivot = f"UNPIVOT INCLUDE NULLS (({values}) FOR arm IN ({listed}))"
     condition = f"If each column of {main} is an arm"
     return [by_query(condition, f"{_key(sheet)}, arm, {values}", unpivot, metric=metric)]
@@ -241,11 +235,11 @@ def of_arms_in_columns(sheet: ArmSheet, headers: Iterable[str]) -> list[Choice]:
 
 def _arm_and_metric(header: str) -> tuple[str, str] | None:
     """Split a header that begins or ends with a certain name, or else at its last word."""
-    if "." not in header and names.meaning(header).better:
+    if "." not in header and meaning(header).better:
         return None
     ends = [(header[: cut.start()], header[cut.end() :]) for cut in re.finditer(r"[._ -]", header)]
     for arm, metric in (*ends, *(pair[::-1] for pair in reversed(ends))):
-        if arm and "." not in metric and names.meaning(metric).better:
+        if arm and "." not in metric and meaning(metric).better:
             return arm, names.folded(metric)
     return (ends[-1][0], names.folded(ends[-1][1])) if ends else None
 
@@ -257,7 +251,7 @@ def of_other_readings(
     sheet, main = sheets[0], metrics[0]
     if len(sheets) == 1:
         splits = {h: split[1] for h in sheet.unused_headers() if (split := _arm_and_metric(h))}
-        compared = {splits[h] for h in metrics if h in splits and names.meaning(splits[h]).better}
+        compared = {splits[h] for h in metrics if h in splits and meaning(splits[h]).better}
         measured = (h for h in splits if splits[h] in compared and values_of([sheet], h))
         yield from of_arms_in_columns(sheet, measured)
     if (rate := names.folded(main)) in ("wer", "cer") and values_of([sheet], main):
@@ -270,7 +264,7 @@ def of_other_readings(
                 metric=[f"corpus_{rate}=ratio(edits, length)"],
                 lower_is_better=[f"corpus_{rate}"],
             )
-    elif not is_named and names.meaning(main) == names.Meaning() and values_of(sheets, main):
+    elif not is_named and meaning(main) == names.Meaning() and values_of(sheets, main):
         values = pl.concat(values_of(sheets, main))
         if values.is_between(1, 2).all() and {1, 2} <= set(values.round(2)):
             condition = f"If {main} says whether side 1 or side 2 won, for side 2's share of wins"

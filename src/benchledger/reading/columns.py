@@ -82,9 +82,7 @@ def _described(sheets: Sheets, samples: Sequence[tuple[ArmSheet, str]], name: st
     texts = pl.concat(spelt).drop_nulls()
     counts = dict(zip(texts.unique(maintain_order=True), texts.unique_counts(), strict=True))
     common = sorted(counts, key=lambda value: -counts[value])[:_MOST_LABELS]
-    numbers = [
-        values_of([sheet], header) for sheet, header in samples if sheet.rows[header].count()
-    ]
+    numbers = [values_of([sheet], h) for sheet, h in samples if sheet.rows[h].count()]
     if _is_constant(sheets, name):
         kind = Kind.CONSTANT
     elif all(numbers) and not _has_other_words(texts, sum(len(each[0]) for each in numbers)):
@@ -92,9 +90,8 @@ def _described(sheets: Sheets, samples: Sequence[tuple[ArmSheet, str]], name: st
     elif texts.str.contains(_DATE).all():
         kind = Kind.TIMESTAMP
     else:
-        kind = (
-            Kind.LABEL if len(counts) <= min(_MOST_LABELS, max(2, len(texts) // 2)) else Kind.TEXT
-        )
+        is_few = len(counts) <= min(_MOST_LABELS, max(2, len(texts) // 2))
+        kind = Kind.LABEL if is_few else Kind.TEXT
     differs = None
     if len({sheet.arm for sheet, _ in samples}) > 1 and all(ITEM in s.rows for s, _ in samples):
         items = pl.concat(sheet.rows[ITEM].cast(pl.String) for sheet, _ in samples)

@@ -73,10 +73,9 @@ def _constants(sheet: ArmSheet, taken: set[str]) -> Iterator[tuple[str, str]]:
                 yield header, " | ".join(texts.unique().sort())
     for name, value in sheet.stated.items():
         # Beside the table stand totals and remarks too, such as `judge_calls` and `config_path`.
-        last, is_number = words(name)[-1], re.fullmatch(r"[\d.e+%-]+", value)
-        is_setting = (
-            last in _CONDITIONS | _SETTINGS if is_number else last not in _RUN_LABELS - {"name"}
-        )
+        is_setting = words(name)[-1] not in _RUN_LABELS - {"name"}
+        if re.fullmatch(r"[\d.e+%-]+", value):
+            is_setting = words(name)[-1] in _CONDITIONS | _SETTINGS
         if is_setting and name not in sheet.uses and _fact_of(name) in ("conditions", "settings"):
             yield name, value
 

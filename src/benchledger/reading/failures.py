@@ -6,7 +6,7 @@ from shlex import quote
 import polars as pl
 
 from benchledger.core.errors import InputError
-from benchledger.core.notices import Note, note
+from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading import choices, columns, names
 from benchledger.reading.names import Measure, folded, word_set
@@ -22,18 +22,9 @@ EXIT_CODES = word_set("exit_code returncode return_code status_code http_status"
 _ERRORED = word_set("errored is_error has_error api_error timed_out error_msg traceback")
 _UNGRADED = word_set("parse_error judge_error judge_failed grader_error eval_error skipped graded")
 _SENTINELS = (-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0)
+_NOT_SCORES = "not-scores"
 _FEWEST_PLACEHOLDERS = 3
 _AN_ERROR = rf"(?i)^\W*(?:\w*(?:{'|'.join(spellings.ERRORED)}))\s*(?::|$)"
-
-
-@note
-def not_scores(
-    arm: str, metric: str, sign: str, trials: int, as_failed: bool, is_cost: bool
-) -> str:
-    fate = "failed" if as_failed else "unmeasured"
-    advice = "" if as_failed or is_cost else " If they are failed trials, give --empty fail."
-    said = f"{arm}: {metric} {sign} in {counted(trials, 'trial')}"
-    return f"{said}, which is no score and is read as {fate}.{advice}"
 
 
 def with_flags(sheet: ArmSheet, context: Context) -> ArmSheet:
@@ -62,11 +53,14 @@ def without_false_scores(sheets: Sheets, metrics: Sequence[str], context: Contex
     meanings = {name: columns.meaning_in(sheets, name) for name in metrics}
     # Beside a score, an exit code is as likely that of the answer's own program.
     are_costs = all(each.measure > Measure.UNKNOWN or each.unit for each in meanings.values())
-    sheets, as_failed = list(sheets), bool(context.options.empty)
+    sheets = list(sheets)
     for name, meaning in meanings.items():
         if not (meaning.better or name == metrics[0] or folded(name) in context.named):
             continue
         is_cost, sentinel = meaning.measure > Measure.UNKNOWN, _sentinel(sheets, name, context)
+        fate = "failed." if context.options.empty else "unmeasured."
+        if not (is_cost or context.options.empty):
+            fate += " If they are failed trials, give --empty fail."
         for index, sheet in enumerate(sheets):
             if sheet.metrics or not (header := cells.find_column(sheet, name)):
                 continue
@@ -80,8 +74,9 @@ def without_false_scores(sheets: Sheets, metrics: Sequence[str], context: Contex
             for sign, rows in signs.items():
                 if count := int((rows & values.is_not_null()).sum()):
                     sheet = sheet.with_column(header, pl.when(~rows.fill_null(False)).then(header))
-                    said = not_scores(sheet.arm, name, sign, count, as_failed, is_cost)
-                    context.alerts.append(said)
+                    said = f"{sheet.arm}: {name} {sign} in {counted(count, 'trial')}, "
+                    said += f"which is no score and is read as {fate}"
+                    context.warn(_NOT_SCORES, said, (), stop=False, metric=name, trials=count)
             sheets[index] = sheet
     return sheets
 
@@ -145,9 +140,8 @@ def check_placeholders(sheets: Sheets, name: str, context: Context) -> None:
                 choices.by_replacing(unscored, sheet, metric, emptied, metric=[name]),
                 Choice("If they are real scores", {"metric": [name]}),
             ]
-            fields = {"arm": sheet.arm, "metric": name, "column": header, "value": value}
-            doubt = Note(said, "may-be-placeholders", fields)
-            context.warn(doubt, offered, stop=context.is_deciding)
+            stop = context.is_deciding
+            context.warn("may-be-placeholders", said, offered, stop=stop, column=header)
             return
 
 
@@ -166,10 +160,8 @@ def _values_at_lowest_score(
         suspects = texts.filter(~texts.is_in(texts.filter(~is_lowest).implode())).drop_nulls()
         common = suspects.mode().sort().head(1)
         is_sign = common.str.contains(_AN_ERROR).any() or (is_graded and texts.n_unique() == 2)
-        if (
-            is_sign
-            and (trials := int(suspects.is_in(common.implode()).sum())) >= _FEWEST_PLACEHOLDERS
-        ):
+        trials = int(suspects.is_in(common.implode()).sum())
+        if is_sign and trials >= _FEWEST_PLACEHOLDERS:
             yield header, common[0], trials
 
 
@@ -203,7 +195,7 @@ def note_empty_scores(
     """Mention `--empty fail` if finished trials lack a score, unless an alert already does."""
     gaps = (table for table in tables if name in table and table[name].has_nulls())
     empty = sum(int((table[name].is_null() & (table[STATUS] == OK)).sum()) for table in gaps)
-    is_said = any(Note.of(alert).code == not_scores.code for alert in context.alerts)
+    is_said = any(Note.of(alert).code == _NOT_SCORES for alert in context.alerts)
     if empty and metric.worst_and_best and not (metric.where or is_said):
         said = f"{name} is empty in {counted(empty, 'trial')}. If they failed, give --empty fail."
         context.note("empty-scores", said, metric=name, trials=empty)

@@ -53,9 +53,8 @@ def _arm_and_path(text: str) -> Given:
     if not equals or os.path.lexists(text):
         arm, file = "", text
     if not file:
-        raise InputError(
-            f"{text!r} names no file.", "Write FILE or ARM=FILE.", code="no-such-input"
-        )
+        cause = f"{text!r} names no file."
+        raise InputError(cause, "Write FILE or ARM=FILE.", code="no-such-input")
     # A shell leaves the ~ of `old=~/a.csv` alone.
     return arm.strip() or None, Path(os.path.expanduser(file) if arm else file)  # noqa: PTH111
 
@@ -165,18 +164,15 @@ def _with_lists_as_tables(given: Sequence[Given], options: Options) -> list[Give
         pairs = enumerate(scores)
         if hasattr(scores, "notna"):
             pairs = scores.astype(object).where(scores.notna(), None).items()
-        rows = [
-            {ITEM: str(i), metric: v.item() if isinstance(v, np.generic) else v} for i, v in pairs
-        ]
+        plain = ((i, each.item() if isinstance(each, np.generic) else each) for i, each in pairs)
+        rows = [{ITEM: str(item), metric: score} for item, score in plain]
         tables[index] = given[index][0] or (None if is_one_name else names[index] or None), rows
     return tables
 
 
 def names_from_paths(paths: Sequence[Path]) -> dict[Path, str]:
     """Name an arm after each file or, where two are alike, the folder that tells them apart."""
-    whole = {
-        path: path.absolute() if path.name not in ("", "..") else path.resolve() for path in paths
-    }
+    whole = {p: p.resolve() if p.name in ("", "..") else p.absolute() for p in paths}
     stems = {path: re.sub(_SUFFIXES, "", full.name) or full.name for path, full in whole.items()}
     names = {}
     for path, stem in stems.items():

@@ -28,11 +28,8 @@ _FEWEST_ITEMS = 6
 _QUESTION_OR_FILE = r"\?$|\.[a-z]{3,4}$|(?:\S+\s+){8}"
 
 
-def with_items(sheets: Sheets, context: Context, prefixes: Mapping[str, str]) -> Sheets:
-    """Give each plain table its ids, as text in ITEM. A harness's reader has done so already.
-
-    `prefixes` go before the ids, by dataset, where the datasets of a suite use the same ids.
-    """
+def with_items(sheets: Sheets, context: Context) -> Sheets:
+    """Give each plain table its ids, as text in ITEM. A harness's reader has done so already."""
     if all(sheet.arms_by for sheet in sheets):
         timed = {(sheet.arm, item) for sheet in sheets for item in sheet.rows[ITEM].unique()}
         if len(timed) == len(dict(timed)) == len({item for _, item in timed}) > 1:
@@ -41,7 +38,7 @@ def with_items(sheets: Sheets, context: Context, prefixes: Mapping[str, str]) ->
             return [sheet.with_column(ITEM, pl.lit(WORKLOAD)) for sheet in sheets]
     plain = [sheet for sheet in sheets if not sheet.metrics]
     keys = iter(_keys(plain, context) if plain else ())
-    return [s if s.metrics else _keyed(s, next(keys), context, prefixes) for s in sheets]
+    return [s if s.metrics else _keyed(s, next(keys), context) for s in sheets]
 
 
 def _keys(sheets: Sheets, context: Context) -> list[Sequence[str]]:
@@ -122,9 +119,7 @@ def _require_trials(sheet: ArmSheet, key: Sequence[str], *, is_alone: bool) -> N
     count = sheet.rows.height
     if count > _MOST_AGGREGATES or (key and _names_single_items(sheet, key)):
         return
-    described = describe(
-        [sheet], (header for header in sheet.unused_headers() if header not in key)
-    )
+    described = describe([sheet], (h for h in sheet.unused_headers() if h not in key))
     numeric = {column: names.meaning(column.name) for column in described if column.kind in NUMERIC}
     scores = [column for column, found in numeric.items() if found.measure is Measure.SCORE]
     # Times and costs are seldom whole numbers, and a few named workloads are usual for them.
@@ -140,9 +135,7 @@ def _require_trials(sheet: ArmSheet, key: Sequence[str], *, is_alone: bool) -> N
         return
     offered = []
     if is_alone and key:
-        offered += choices.of_arms_in_columns(
-            sheet.using(key[0], "item"), (c.name for c in numeric)
-        )
+        offered = choices.of_arms_in_columns(sheet.using(key[0], "item"), [c.name for c in numeric])
     if not are_systems and count >= _FEWEST_ITEMS:
         offered.append(Choice("Only if each row is one item", {"item": key}))
     flags = " ".join(f"--item {quote(name)}" for name in key or ["COLUMN"])
@@ -164,9 +157,7 @@ def _names_single_items(sheet: ArmSheet, key: Sequence[str]) -> bool:
     )
 
 
-def _keyed(
-    sheet: ArmSheet, key: Sequence[str], context: Context, prefixes: Mapping[str, str]
-) -> ArmSheet:
+def _keyed(sheet: ArmSheet, key: Sequence[str], context: Context) -> ArmSheet:
     ids = item_ids(sheet, key) if key else pl.repeat(WORKLOAD, sheet.rows.height, eager=True)
     for header in (header_of(sheet, name, "--item") for name in key):
         if ids.has_nulls() and (empty := cells.texts(sheet, header).is_null()).any():
@@ -174,6 +165,7 @@ def _keyed(
             offered, remedy = [choices.without_empty(sheet, header)], "Give every trial its item."
             raise UndeclaredError(problems, offered, sheet, remedy, code="no-item")
         sheet = sheet.using(header, "item")
+    prefixes = context.prefixes
     if prefixes and not set(ids.str.extract(r"^([^/]*/)")) <= set(prefixes.values()):
         ids = _prefix_of_each_row(sheet, prefixes) + ids
     # A key such as `trial` or `attempt` must not number the repeats as well.

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem, suggest
-from benchledger.core.notices import Some, note, some
+from benchledger.core.notices import Note, Some, note, some
 from benchledger.reading import names, registry
 from benchledger.reading.plain import frames, json_document, json_lines
-from benchledger.reading.plain.finish import PASSED, NoRowsError, finish
+from benchledger.reading.plain.finish import PASSED, finish
 from benchledger.reading.plain.nested import lists_in
 from benchledger.reading.stops import EVERY_ROW
 from benchledger.spec.read import Read
@@ -24,18 +24,10 @@ from benchledger.trials.facts import HarnessFacts, Usage
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
-FILENAME = "filename"
-QUERY_FORMAT = "query"
-
 SomeSheet = TypeVar("SomeSheet", bound=Sheet)
 Records = Sequence[Mapping[str, Any]]
 
 _NOT_A_LABEL = tuple(word for word in spellings.UNMEASURED if word != "none")
-
-
-@note
-def rows_queried(file: str, rows_in: int, rows_out: int) -> str:
-    return f"{file}: {rows_in:,} rows went into the query, and {rows_out:,} came out."
 
 
 @note
@@ -45,7 +37,7 @@ def labels_scored(column: str, passing: Some, others: Some) -> str:
 
 
 def read_path(path: Path, read: Read, *, own_arms: bool = False) -> list[Sheet]:
-    """The sheets of a file or folder, after `rows` and `query`."""
+    """Read the sheets of a file or folder, applying `rows` and `query`."""
     if read.query is None:
         return registry.read(path, own_arms=own_arms, rows=read.rows)
     source = Source(path, table=read.rows)
@@ -55,14 +47,14 @@ def read_path(path: Path, read: Read, *, own_arms: bool = False) -> list[Sheet]:
 
 
 def read_table(table: object, origin: str, read: Read) -> Sheet:
-    """The sheet of a data frame or a list of dicts, after `rows` and `query`."""
+    """Read a data frame or a list of dicts, applying `rows` and `query`."""
     sheet, found = frames.unfinished(table, origin, read.rows)
     return finish(sheet) if read.query is None else _queried(sheet, found(), read.query)
 
 
 def _file(source: Source) -> tuple[Sheet, Records]:
-    """Every row of a file. A query sees the lines that hold totals or settings too."""
-    reader = registry.plain_reader(source)
+    """Read every row of a file. A query sees the lines that hold totals or settings too."""
+    reader = registry.reader_for(source, registry.PLAIN)
     if reader is None or reader not in (json_lines.READER, json_document.READER, frames.PARQUET):
         return registry.read(source.path, rows=source.table)[0], ()
     with registry.as_input_error(reader, source):
@@ -74,21 +66,18 @@ def _file(source: Source) -> tuple[Sheet, Records]:
 
 
 def _folder(source: Source) -> tuple[Sheet, Records]:
-    """The rows of all the tables at any depth, with each one's path in the column `filename`."""
-    parts, found, files = [], list[Mapping[str, Any]](), []
-    for path in registry.table_files(source.path):
+    """Read the rows of all the tables at any depth, with their paths in the column `filename`."""
+    parts, found, files = [], list[Mapping[str, Any]](), registry.table_files(source.path)
+    for path in files:
         sheet, own = _file(Source(path, table=source.table))
-        name = pl.lit(path.relative_to(source.path).as_posix()).alias(FILENAME)
+        name = pl.lit(path.relative_to(source.path).as_posix()).alias("filename")
         parts.append(sheet.rows.with_columns(name))
         found += own or [{}] * sheet.rows.height
-        files.append(path)
         limits.check_shape(len(found), sheet.rows.width, source.origin)
     if not parts:
-        raise NoRowsError(
-            Problem("holds no CSV, JSON, Parquet or xlsx file", source.origin), code="no-rows"
-        )
+        raise source.error("no-rows", "holds no CSV, JSON, Parquet or xlsx file")
     rows = pl.concat(parts, how="diagonal_relaxed")
-    return Sheet(source.origin, QUERY_FORMAT, rows, tuple(files), nested=lists_in(found)), found
+    return Sheet(source.origin, "query", rows, tuple(files), nested=lists_in(found)), found
 
 
 def _queried(sheet: Sheet, found: Records, query: str) -> Sheet:
@@ -96,6 +85,7 @@ def _queried(sheet: Sheet, found: Records, query: str) -> Sheet:
 
     rows = frames.flattened(run(query, sheet, found))
     counts = {"rows_in": sheet.rows.height, "rows_out": rows.height}
+    said = f"{sheet.rows.height:,} rows went into the query, and {rows.height:,} came out."
     # What a reader knows of its columns holds only while the query adds none of its own.
     is_filter = ITEM in rows.columns and set(rows.columns) <= set(sheet.rows.columns)
     metrics = {name: hint for name, hint in sheet.metrics.items() if name in rows.columns}
@@ -104,12 +94,12 @@ def _queried(sheet: Sheet, found: Records, query: str) -> Sheet:
         rows = rows.with_columns(pl.col(name).cast(pl.String) for name in texts)
     result = replace(
         sheet,
-        format=QUERY_FORMAT,
+        format="query",
         rows=rows,
         metrics=metrics if is_filter else {},
         tags=tuple(tag for tag in sheet.tags if tag in rows.columns and is_filter),
-        facts=without_totals(sheet.facts).model_copy(update=counts),
-        notes=(*sheet.notes, rows_queried(sheet.origin, **counts)),
+        facts=without_totals(sheet.facts).replace(**counts),
+        notes=(*sheet.notes, Note(said, "rows-queried", counts)),
         decimal_mark=".",
         left_out=(),
         nested=sheet.nested if query == EVERY_ROW else {},
@@ -118,8 +108,8 @@ def _queried(sheet: Sheet, found: Records, query: str) -> Sheet:
 
 
 def without_totals(facts: HarnessFacts) -> HarnessFacts:
-    """A harness's totals describe its whole file, so they do not hold for a part of it."""
-    return facts.model_copy(update={"planned_trials": None, "headlines": (), "usage": Usage()})
+    """Remove a harness's totals, which describe its whole file and not a part of it."""
+    return facts.replace(planned_trials=None, headlines=(), usage=Usage())
 
 
 def with_passes(sheet: SomeSheet, passes: Mapping[str, Sequence[str]]) -> SomeSheet:
@@ -134,10 +124,8 @@ def with_passes(sheet: SomeSheet, passes: Mapping[str, Sequence[str]]) -> SomeSh
         rows = sheet.rows.drop(header).with_columns(pl.when(is_label).then(is_pass).alias(score))
         others = texts.filter(is_label & ~is_pass).unique().sort()
         hint = {score: MetricHint("higher", (0, 1))} if sheet.metrics else {}
-        said = labels_scored(score, some(map(repr, labels)), some(map(_shown, others), 8))
-        sheet = replace(
-            sheet, rows=rows, metrics={**sheet.metrics, **hint}, notes=(*sheet.notes, said)
-        )
+        said = labels_scored(score, some(map(repr, labels)), some(map(cells.quoted, others), 8))
+        sheet = replace(sheet, rows=rows, metrics={**sheet.metrics, **hint}).with_note(said)
     return sheet
 
 
@@ -147,30 +135,20 @@ def score_of(column: str) -> str:
 
 
 def as_labels(texts: pl.Series) -> pl.Series:
-    """Labels match in any letter case, and `2.0` is `2`."""
-    return (
-        texts.str.strip_chars()
-        .str.normalize()
-        .str.to_lowercase()
-        .str.replace(r"^(-?\d+)\.0+$", "$1")
-    )
-
-
-def _shown(label: str) -> str:
-    return repr(label if len(label) <= 30 else f"{label[:30]}...")
+    """Normalise labels, so that they match in any letter case and `2.0` is `2`."""
+    lowered = texts.str.strip_chars().str.normalize().str.to_lowercase()
+    return lowered.str.replace(r"^(-?\d+)\.0+$", "$1")
 
 
 def header_of(sheet: Sheet, name: str, flag: str) -> str:
-    """The sheet's column for a name that the user gave with `flag`."""
+    """Find the sheet's column for a name that the user gave with `flag`."""
     if header := cells.find_column(sheet, name):
         return header
     headers = [header for header in sheet.rows.columns if header != LINE]
     if same := [header for header in headers if names.folded(header) == names.folded(name)]:
         return same[0]
-    cause = f"has no column {name!r} for {flag}"
-    raise InputError(
-        Problem(cause, sheet.origin), suggest(name, headers), code="no-such-column", column=name
-    )
+    problem = Problem(f"has no column {name!r} for {flag}", sheet.origin)
+    raise InputError(problem, suggest(name, headers), code="no-such-column", column=name)
 
 
 def item_ids(sheet: Sheet, key: Sequence[str]) -> pl.Series:

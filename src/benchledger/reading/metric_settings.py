@@ -26,20 +26,15 @@ T = TypeVar("T")
 def describe_metrics(names: Sequence[str], sheets: Sheets, context: Context) -> dict[str, Metric]:
     """Add the options to each metric. Whether they contradict a declaration is checked later."""
     options, metrics = context.options, {}
-    directions = _given_directions(names, sheets, options)
-    by_key = {
-        key: _for_metrics(getattr(options, key), names, f"--{key}")
-        for key in ("range", "positive", "chance")
-    }
+    directions = _directions(names, sheets, options)
+    keys = ("range", "positive", "chance")
+    by_key = {key: _for_metrics(getattr(options, key), names, f"--{key}") for key in keys}
     for name in names:
         formula, metric = options.formulas.get(name), context.known.get(name)
         hints = [] if formula else _hints(name, sheets, metric)
-        if metric is None:
-            metric = (
-                _of_formula(name, formula, sheets)
-                if formula
-                else _of_column(name, hints, sheets, context)
-            )
+        if formula:
+            metric = metric or _of_formula(name, formula, sheets)
+        metric = metric or _of_column(name, hints, sheets, context)
         is_cost = hints[0].unit if hints else meaning_in(sheets, name).measure is Measure.COST
         # An option that names no metric applies only to the metrics that it fits.
         fits = {
@@ -58,9 +53,7 @@ def describe_metrics(names: Sequence[str], sheets: Sheets, context: Context) -> 
         cause = "--positive names a class, and no metric is a formula of one class."
         remedy = "Add one, such as --metric 'f1=f1(PREDICTED, ACTUAL)'."
         raise InputError(cause, remedy, code="invalid-option")
-    _check_directions(
-        [n for n, m in metrics.items() if m.assumed and not m.direction], names[0], context
-    )
+    _check_directions(metrics, context)
     return _with_margins(metrics, context)
 
 
@@ -122,9 +115,7 @@ def _for_metrics(given: Mapping[str, T], names: Sequence[str], flag: str) -> dic
     return {spelled[folded(name)]: value for name, value in given.items()}
 
 
-def _given_directions(
-    names: Sequence[str], sheets: Sheets, options: Options
-) -> dict[str, Direction]:
+def _directions(names: Sequence[str], sheets: Sheets, options: Options) -> dict[str, Direction]:
     directions: dict[str, Direction] = {}
     for better in get_args(Direction):
         listed = dict.fromkeys(getattr(options, f"{better}_is_better"))
@@ -153,9 +144,10 @@ def _hints(name: str, sheets: Sheets, declared: Metric | None) -> list[MetricHin
     return hints
 
 
-def _check_directions(undirected: Sequence[str], main: str, context: Context) -> None:
+def _check_directions(metrics: Mapping[str, Metric], context: Context) -> None:
     """Note the metrics with no direction. Stop if one would be recorded or required."""
-    options = context.options
+    options, main = context.options, next(iter(metrics))
+    undirected = [name for name, each in metrics.items() if each.assumed and not each.direction]
     asked = set(map(folded, (main, *options.metric_names, *options.margin)))
     for name in undirected:
         if context.for_ledger or (options.require and folded(name) in asked):

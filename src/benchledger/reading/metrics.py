@@ -1,15 +1,14 @@
 """Chooses the columns that are compared, and stops where the choice would be a guess."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from benchledger.core.errors import InputError, Problem, suggest
-from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.reading import choices, columns, names
 from benchledger.reading.columns import NUMERIC, Column, Kind, describe, holders, meaning_in
 from benchledger.reading.failures import EXIT_CODES
 from benchledger.reading.mapping import score_of
-from benchledger.reading.names import Meaning, Measure, folded
+from benchledger.reading.names import Measure, folded
 from benchledger.reading.options import EVERY
 from benchledger.reading.sheets import Context, Sheets
 from benchledger.reading.stops import Choice, UndeclaredError
@@ -59,13 +58,13 @@ def choose_metrics(sheets: Sheets, context: Context) -> list[str]:
             if column not in options.labels(context.known):
                 _require_no_words(sheets, column)
         return [*context.known, *added]
-    meanings, partial = _in_every_arm(sheets, context)
+    found, partial = _in_every_arm(sheets, context)
     said = {*options.directed, *options.margin, *options.range, *map(score_of, options.pass_)}
-    asked = [name for name in meanings if folded(name) in map(folded, said - {EVERY})]
+    asked = [name for name in found if folded(name) in map(folded, said - {EVERY})]
     if any(sheet.metrics for sheet in sheets):
-        chosen, possible = _of_a_harness(sheets, meanings, asked, context), list(meanings)
+        chosen, possible = _of_harness(sheets, found, asked, context), found
     else:
-        chosen, possible = _of_a_table(sheets, meanings, asked, partial, context)
+        chosen, possible = _of_table(sheets, found, asked, partial, context)
     if rest := [name for name in possible if name not in chosen]:
         sentence = f"Not compared: {some_of(rest, 10)}. Choose metrics with --metric."
         context.note("not-compared", sentence, columns=rest)
@@ -85,11 +84,9 @@ def _require_declared_metrics(sheets: Sheets, context: Context) -> None:
         lacking = {c: n for c, n in needed if not (c in of_dataset or cells.find_column(sheet, c))}
         absent = list(dict.fromkeys(lacking.values()))
         if len(absent) == len(known):
-            problem = Problem(
-                f"has none of the declared metrics ({some_of(lacking)})", sheet.origin
-            )
+            cause = f"has none of the declared metrics ({some_of(lacking)})"
             remedy = suggest(next(iter(lacking)), sheet.metrics or sheet.headers)
-            raise InputError(problem, remedy, code="no-declared-metric")
+            raise InputError(Problem(cause, sheet.origin), remedy, code="no-declared-metric")
         if absent:
             said = f"{sheet.origin} has no {some_of(absent)}, which is unmeasured there."
             context.note("metrics-absent", said, file=sheet.origin, metrics=absent)
@@ -100,20 +97,14 @@ def _check_argument_order(sheets: Sheets, context: Context) -> None:
     for name, text in context.options.formulas.items():
         if (formula := parse_formula(text)).labels and len(formula.columns) == 2:
             first, last = describe(sheets, formula.columns)
-            is_sure = (
-                last.differs_by_arm and first.differs_by_arm is False
-            ) or last.kind is Kind.SHARE
-            if is_sure or names.is_answer_key(first.name) > names.is_answer_key(last.name):
+            is_evident = last.differs_by_arm is True and first.differs_by_arm is False
+            stop = is_evident or last.kind is Kind.SHARE
+            if stop or names.is_answer_key(first.name) > names.is_answer_key(last.name):
                 swapped = choices.formula(formula.function, [last.name, first.name])
                 said = f"In {text}, the true class seems to come first. It belongs last: {swapped}."
-                listed = [
-                    f"{name}={swapped}" if m == f"{name}={text}" else m
-                    for m in context.options.metric
-                ]
+                listed = [entry.replace(text, swapped) for entry in context.options.metric]
                 offered = [Choice(f"If {first.name} is the true class", {"metric": listed})]
-                context.warn(
-                    Note(said, "arguments-swapped", {"metric": name}), offered, stop=is_sure
-                )
+                context.warn("arguments-swapped", said, offered, stop=stop, metric=name)
 
 
 def require_column(sheets: Sheets, name: str, flag: str) -> None:
@@ -134,7 +125,7 @@ def _require_no_words(sheets: Sheets, name: str) -> None:
             raise sheets[0].stop("word-labels", cause, choices.of_labels(sheets[0], column))
 
 
-def _in_every_arm(sheets: Sheets, context: Context) -> tuple[dict[str, Meaning], list[str]]:
+def _in_every_arm(sheets: Sheets, context: Context) -> tuple[list[str], list[str]]:
     """Return the unused columns that every arm has, and the metrics that only some arms have."""
     taken = set(map(folded, (*context.options.tags, *OF_THE_TRIAL))) - {STATUS}
     spelled: dict[str, str] = {}
@@ -144,42 +135,35 @@ def _in_every_arm(sheets: Sheets, context: Context) -> tuple[dict[str, Meaning],
             is_usable = column_problem(name) is None or folded(name) == STATUS
             if sheet.metrics or (is_usable and name not in errors and folded(name) not in taken):
                 spelled.setdefault(folded(name), name)
-    found, partial = {}, []
+    found, partial = [], []
     for name in spelled.values():
         if {sheet.arm for sheet, _ in holders(sheets, name)} == {sheet.arm for sheet in sheets}:
-            found[name] = meaning_in(sheets, name)
+            found.append(name)
         elif meaning_in(sheets, name).measure is not Measure.UNKNOWN:
             partial.append(name)
     return found, partial
 
 
-def _of_a_harness(
-    sheets: Sheets, meanings: Mapping[str, Meaning], asked: Sequence[str], context: Context
-) -> list[str]:
+def _of_harness(sheets: Sheets, found: list[str], asked: list[str], context: Context) -> list[str]:
     """Take the scores that the reader has marked, and the side measurements that were asked for."""
-    scores = [name for name, found in meanings.items() if found.measure is Measure.SCORE]
-    chosen = list(dict.fromkeys([*scores, *asked])) or (
-        list(meanings) if len(meanings) == 1 else []
-    )
+    scores = [name for name in found if meaning_in(sheets, name).measure is Measure.SCORE]
+    chosen = list(found if len(found) == 1 else dict.fromkeys([*scores, *asked]))
     if not chosen:
         sheet = next(sheet for sheet in sheets if sheet.metrics)
         cause = f"has no score that every arm has, only {some_of(map(repr, sheet.metrics), 20)}"
         problem, why = Problem(cause, sheet.origin), " ".join(sheet.notes)
-        raise UndeclaredError(problem, choices.of_metrics(meanings), None, why, code="no-score")
+        raise UndeclaredError(problem, choices.of_metrics(found), None, why, code="no-score")
     if context.for_ledger and EVERY not in context.options.directed:
-        return [chosen[0], *(name for name in chosen[1:] if meanings[name].better or name in asked)]
+        return [chosen[0], *(n for n in chosen[1:] if meaning_in(sheets, n).better or n in asked)]
     return chosen
 
 
-def _of_a_table(
-    sheets: Sheets,
-    meanings: Mapping[str, Meaning],
-    asked: list[str],
-    partial: Sequence[str],
-    context: Context,
+def _of_table(
+    sheets: Sheets, found: list[str], asked: list[str], partial: list[str], context: Context
 ) -> tuple[list[str], list[str]]:
     """Return the columns to compare, and all those that could have been."""
-    certain = [n for n, found in meanings.items() if found.better and _is_measured(sheets, n)]
+    meanings = {name: meaning_in(sheets, name) for name in found}
+    certain = [n for n in found if meanings[n].better and _is_measured(sheets, n)]
     certain.sort(key=lambda n: (meanings[n].measure, n not in asked, meanings[n].is_overlap))
     scores = [name for name in certain if meanings[name].measure is Measure.SCORE]
     others = describe(sheets, (name for name in meanings if name not in (*certain, *asked)))
@@ -230,48 +214,37 @@ def _outcomes(sheets: Sheets, described: Sequence[Column]) -> list[Column]:
     """List the columns of numbers that may be outcomes, with those most like a score first."""
 
     def may_be_outcome(column: Column) -> bool:
-        name, found = column.name, holders(sheets, column.name)
-        is_design = names.is_id(name) or names.is_repeat(name) or column.differs_by_arm is False
+        found = [(s, h) for s, h in holders(sheets, column.name) if h not in s.inherited]
         is_filled = any(2 * sheet.rows[h].count() >= sheet.rows.height for sheet, h in found)
-        is_inherited = any(header in sheet.inherited for sheet, header in found)
-        return is_filled and not (
-            is_design or is_inherited or folded(name) in (*EXIT_CODES, STATUS)
-        )
+        is_design = _is_a_key(column) or column.differs_by_arm is False
+        return is_filled and not is_design and folded(column.name) not in (*EXIT_CODES, STATUS)
 
-    found = (column for column in described if column.kind in NUMERIC and may_be_outcome(column))
-    return sorted(
-        found, key=lambda c: (not choices.has_score(names.words(c.name)), NUMERIC.index(c.kind))
-    )
+    found = [column for column in described if column.kind in NUMERIC and may_be_outcome(column)]
+    found.sort(key=lambda c: (not choices.has_score(names.words(c.name)), NUMERIC.index(c.kind)))
+    return found
+
+
+def _is_a_key(column: Column) -> bool:
+    return names.is_id(column.name) or names.is_repeat(column.name)
 
 
 def _require_a_plain_choice(
-    sheets: Sheets,
-    described: Sequence[Column],
-    certain: Sequence[str],
-    partial: Sequence[str],
-    context: Context,
+    sheets: Sheets, others: list[Column], certain: list[str], partial: list[str], context: Context
 ) -> None:
     """With no certain score, stop unless the numbers are all that the table offers."""
-    sheet, unknown = sheets[0], _outcomes(sheets, described)
-    free = [
-        c
-        for c in described
-        if not (names.is_id(c.name) or names.is_repeat(c.name) or _is_plain_status(c))
-    ]
+    sheet, unknown = sheets[0], _outcomes(sheets, others)
+    free = [column for column in others if not (_is_a_key(column) or _is_plain_status(column))]
     likely, possible = choices.of_scores(sheets, free)
     texts = [c for c in free if c.kind in (Kind.LABEL, Kind.TEXT) and c.differs_by_arm is not False]
     answers = {column.kind for column in texts if column.differs_by_arm}
     renamed = [name for name in partial if meaning_in(sheets, name).measure is Measure.SCORE]
     grades = [column.name for column in unknown if column.kind is not Kind.NUMBER]
     all_true = [column.name for column in free if column.values == ("true",) and not grades]
+    # Beside answers in text, a large number may be only a side measurement.
+    has_measurement = grades or certain or (unknown and not texts)
     if renamed:
         cause = f"has no score that every arm has: only some have {some_of(map(repr, renamed))}"
-    elif (
-        likely
-        or all_true
-        or Kind.LABEL in answers
-        or not (grades or certain or (unknown and not texts))
-    ):
+    elif likely or all_true or Kind.LABEL in answers or not has_measurement:
         cause = "has no column that is plainly a score"
     elif context.is_deciding and (unknown or answers):
         what = "--require" if context.options.require else "an import"

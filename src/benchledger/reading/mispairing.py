@@ -63,7 +63,7 @@ def with_questions(sheets: Sheets, context: Context) -> Sheets:
             context.note("texts-differ", said, **fields)
         else:
             offered = [Choice("If they are the same items reworded", {"item": key})]
-            context.warn(Note(reworded, "texts-differ", fields), offered, stop=context.is_deciding)
+            context.warn("texts-differ", reworded, offered, stop=context.is_deciding, **fields)
     return sheets
 
 
@@ -81,9 +81,8 @@ def _role_of_text(sheets: Sheets, header: str) -> str | None:
         return "question"
     is_own = texts.n_unique() >= max(_FEWEST_TO_MOVE, sheet.rows[ITEM].head(_PROBES).n_unique())
     others = (s.rows[h].cast(pl.String) for s, h in holders(sheets[1:], header))
-    is_shared = is_own and any(
-        texts.is_in(each.filter(each.is_in(texts.implode())).implode()).all() for each in others
-    )
+    found = (each.filter(each.is_in(texts.implode())).n_unique() for each in others)
+    is_shared = is_own and max(found, default=0) >= 0.9 * texts.n_unique()
     return "other" if is_shared and names.item_rank(header) in (None, 2) else None
 
 
@@ -126,9 +125,7 @@ def require_one_spelling(sheets: Sheets) -> None:
             meant = {wrong: right for right in unpaired for wrong in _misspellings(right)}
             if meant and (rows := other.is_in(list(meant)) & ~other.is_in(own.implode())).any():
                 wrong = other[index := rows.arg_true()[0]]
-                cause = (
-                    f"the id {wrong!r} is {meant[wrong]!r} of {source.origin} in another spelling"
-                )
+                cause = f"the id {wrong!r} is {meant[wrong]!r} of {source.origin}, spelt otherwise"
                 remedy = (
                     "Spell the ids alike, and save the files as UTF-8. One damaged byte garbles a "
                     f"whole file: `grep -naxv '.*' {quote(sheet.origin)}` shows its line."

@@ -95,7 +95,7 @@ _Columns = Annotated[tuple[_Column, ...], BeforeValidator(as_list)]
 _Directed = Annotated[tuple[_Column, ...], BeforeValidator(_flag_or_names)]
 _Margin = Annotated[Margin, BeforeValidator(_number)]
 _Chance = Annotated[float, BeforeValidator(from_percentage), Field(allow_inf_nan=False)]
-_Factor = Annotated[float, BeforeValidator(_number), Field(gt=0, allow_inf_nan=False)]
+_Factor = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Range = Annotated[tuple[float, float] | None, BeforeValidator(_range), AfterValidator(_rising)]
 
 
@@ -161,9 +161,8 @@ class Options(Record):
         fields = dict(self)
         for name, value in choice.items():
             if name == "query" and self.query not in (None, EVERY_ROW):
-                value = value.replace(
-                    " FROM file", f" FROM ({fields[name].strip().rstrip(';')})", 1
-                )
+                given = fields[name].strip().rstrip(";")
+                value = value.replace(" FROM file", f" FROM ({given})", 1)
             elif isinstance(value, dict):
                 value = fields[name] | value
             elif name in ("repeat", "lower_is_better", "higher_is_better"):

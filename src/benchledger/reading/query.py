@@ -31,7 +31,7 @@ _WHOLE_NUMBER = r"^(?:0|-?[1-9]\d{0,17})$"
 
 
 def run(query: str, sheet: Sheet, records: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
-    """The query's result. `records` are the sheet's rows with their lists and objects intact."""
+    """Run the query. `records` are the sheet's rows with their lists and objects intact."""
     with _as_input_error(sheet), TemporaryDirectory(prefix="bench-read-") as scratch:
         sql.require_one_select(query, _ONLY_FILE)
         with sql.connect(memory_limit=MOST_MEMORY, temp_directory="") as database:
@@ -45,13 +45,10 @@ def run(query: str, sheet: Sheet, records: Sequence[Mapping[str, Any]] = ()) -> 
 
 
 def _nested_fields(query: str, records: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Only the lists and objects that the query names, since transcripts can be very large."""
+    """Keep only the lists and objects that the query names, since transcripts can be very large."""
     keys = {key for row in records for key, value in row.items() if isinstance(value, dict | list)}
-    named = [
-        key
-        for key in sorted(keys)
-        if re.search(rf'(?<![\w"]){re.escape(key)}(?![\w"])|"{re.escape(key)}"', query, re.I)
-    ]
+    pattern = r'(?i)(?<![\w"]){0}(?![\w"])|"{0}"'
+    named = [key for key in sorted(keys) if re.search(pattern.format(re.escape(key)), query)]
     return [{key: row.get(key) for key in named} for row in records] if named else []
 
 
@@ -66,12 +63,9 @@ def _load(
     if nested:
         lines = (json.dumps(row, default=str) for row in nested)
         (scratch / "nested").write_text("\n".join(lines))
-        options = (
-            "format = 'newline_delimited', records = true, sample_size = -1, "
-            "hive_partitioning = false, map_inference_threshold = -1, "
-            "field_appearance_threshold = 0"
-        )
-        sources.append((f"read_json(?, {options})", "nested"))
+        options = "records = true, sample_size = -1, hive_partitioning = false, "
+        options += "map_inference_threshold = -1, field_appearance_threshold = 0"
+        sources.append((f"read_ndjson(?, {options})", "nested"))
     database.execute(
         f"CREATE TABLE file AS FROM {' POSITIONAL JOIN '.join(call for call, _ in sources)}",
         [glob.escape(str(scratch / name)) for _, name in sources],
@@ -101,11 +95,9 @@ def _typed(sheet: Sheet, header: str) -> pl.Series:
 def _fetch(result: duckdb.DuckDBPyRelation, origin: str) -> pl.DataFrame:
     folded = [cells.fold(name) for name in result.columns]
     if twice := [name for name in result.columns if folded.count(cells.fold(name)) > 1]:
-        raise InputError(
-            Problem(f"the query gives two columns called {twice[0]!r}", origin),
-            f"To change a column, write `SELECT * REPLACE (... AS {twice[0]})`.",
-            code="query-failed",
-        )
+        problem = Problem(f"the query gives two columns called {twice[0]!r}", origin)
+        remedy = f"To change a column, write `SELECT * REPLACE (... AS {twice[0]})`."
+        raise InputError(problem, remedy, code="query-failed")
     columns = []
     for name, kind in zip(map(sql.quoted, result.columns), result.types, strict=True):
         if str(kind) == "JSON":
@@ -138,8 +130,6 @@ def _as_input_error(sheet: Sheet) -> Iterator[None]:
         raise InputError(Problem(cause, sheet.origin), narrower, code="query-too-large") from None
     except duckdb.Error as error:
         headers = [*(h for h in sheet.rows.columns if h != LINE), *sheet.left_out]
-        raise InputError(
-            Problem(f"the query failed: {str(error).strip()}", sheet.origin),
-            f"The table is called `file`, and its columns are {some_of(headers, 30)}.",
-            code="query-failed",
-        ) from None
+        problem = Problem(f"the query failed: {str(error).strip()}", sheet.origin)
+        remedy = f"The table is called `file`, and its columns are {some_of(headers, 30)}."
+        raise InputError(problem, remedy, code="query-failed") from None

@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -14,42 +14,19 @@ from pathlib import Path
 import polars as pl
 
 from benchledger.core.errors import BenchError, InputError, Problem
-from benchledger.core.notices import Some, note, some
+from benchledger.core.notices import Note, Some, note, some
 from benchledger.reading import harnesses
-from benchledger.reading.plain import (
-    delimited,
-    frames,
-    json_document,
-    json_lines,
-    markdown,
-    xlsx,
-)
+from benchledger.reading.plain import delimited, frames, json_document, json_lines, markdown, xlsx
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError
 from benchledger.reading.stops import EVERY_ROW, Choice, UndeclaredError
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet
 
-_PLAIN = (
-    frames.PARQUET,
-    xlsx.READER,
-    json_lines.READER,
-    json_document.READER,
-    markdown.READER,
-    delimited.READER,
-)
-_HOLD_SEVERAL_TABLES = tuple(reader for reader in _PLAIN if reader is not delimited.READER)
+_TAKE_ROWS = (frames.PARQUET, xlsx.READER, json_lines.READER, json_document.READER, markdown.READER)
+"""The readers of plain files that can hold several tables, for `--rows` to choose from."""
+PLAIN = (*_TAKE_ROWS, delimited.READER)
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
-_FORMATS = (
-    "Save it as CSV, TSV, JSON or JSON Lines in UTF-8, or as Parquet or xlsx, with one row for "
-    "each trial."
-)
 _DEEPEST_FOLDER = 4
-_PLUGIN_GROUP = "benchledger.readers"
-
-
-@note
-def rows_not_needed(file: str) -> str:
-    return f"{file} has one table, so --rows does not apply to it."
 
 
 @note
@@ -58,35 +35,24 @@ def files_left_out(folder: str, files: Some) -> str:
 
 
 def read(path: Path, *, own_arms: bool = False, rows: str | None = None) -> list[Sheet]:
-    """The runs in a file or folder.
+    """Read the runs in a file or folder.
 
-    `own_arms`: it was given alone and may supply its own arms. `rows` names one of a file's tables.
+    With `own_arms`, it was given alone and may supply its own arms. `rows` names one of its tables.
     """
-    source, plugins = Source(path, table=rows), _plugin_readers(tuple(sys.path))
-    if reader := _choose(source, plugins, plain=not source.is_folder):
+    source = Source(path, table=rows)
+    if reader := _choose(source, plain=not source.is_folder):
         return _read_with(reader, source, own_arms)
-    if source.is_folder:
-        return _Folder(source, plugins, own_arms).sheets()
-    raise InputError(
-        Problem("is not in a format that benchledger reads", source.origin),
-        _FORMATS,
-        code="unknown-format",
-    )
+    return _Folder(source, own_arms).sheets()
 
 
 def is_of_a_harness(source: Source) -> bool:
     """Whether a harness's reader takes this file or folder, or an entry of the folder."""
     entries = map(Source, _listed(source.path)) if source.is_folder else ()
-    plugins = _plugin_readers(tuple(sys.path))
-    return any(_choose(each, plugins, plain=False) for each in chain([source], entries))
-
-
-def plain_reader(source: Source) -> Reader | None:
-    return _reader_for(source, _PLAIN)
+    return any(_choose(each, plain=False) for each in chain([source], entries))
 
 
 def table_files(folder: Path) -> list[Path]:
-    """The files named like tables at any depth, hidden ones too, but none in a hidden folder."""
+    """List the files named like tables at any depth, hidden ones too, outside hidden folders."""
     found = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
@@ -98,17 +64,21 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _choose(source: Source, plugins: Sequence[Reader], *, plain: bool) -> Reader | None:
-    """Find the reader. With `--rows`, a harness's file is read as a plain table."""
-    if plain and source.table and (reader := _reader_for(source, _PLAIN)) in _HOLD_SEVERAL_TABLES:
-        return reader
+def _choose(source: Source, *, plain: bool) -> Reader | None:
+    """Find the reader. With `plain`, the file must at least be a plain table."""
+    if plain and source.table and (reader := reader_for(source, PLAIN)) in _TAKE_ROWS:
+        return reader  # With `--rows`, even a harness's file is read as a plain table.
     is_text = not (source.is_folder or source.opens_as_json or source.data.startswith(b"PK"))
     names = harnesses.OF_TEXT if is_text else (*harnesses.OF_JSON, *harnesses.OF_TEXT)
     special = (import_module(f"{harnesses.__name__}.{name}").READER for name in names)
-    return _reader_for(source, chain(plugins, special, _PLAIN if plain else ()))
+    reader = reader_for(source, chain(_plugins(tuple(sys.path)), special, PLAIN if plain else ()))
+    if plain and reader is None:
+        remedy = "Save it as CSV, TSV, JSON, JSON Lines, Parquet or xlsx, with a row per trial."
+        raise source.error("unknown-format", "is not in a format that benchledger reads", remedy)
+    return reader
 
 
-def _reader_for(source: Source, readers: Iterable[Reader]) -> Reader | None:
+def reader_for(source: Source, readers: Iterable[Reader]) -> Reader | None:
     for reader in readers:
         with as_input_error(reader, source):
             if reader.recognises(source):
@@ -120,16 +90,11 @@ def _read_with(reader: Reader, source: Source, own_arms: bool) -> list[Sheet]:
     with as_input_error(reader, source):
         sheets = reader.read(source, own_arms)
     if not sheets:
-        raise InputError(
-            Problem("has no rows of results", source.origin), EXPORT_SAMPLES, code="no-rows"
-        )
-    if source.table and reader not in _HOLD_SEVERAL_TABLES:
-        return _with_note(sheets, rows_not_needed(source.origin))
+        raise source.error("no-rows", "has no rows of results", EXPORT_SAMPLES)
+    if source.table and reader not in _TAKE_ROWS:
+        said = f"{source.origin} has one table, so --rows does not apply to it."
+        sheets[0] = sheets[0].with_note(Note(said, "rows-not-needed", {"file": source.origin}))
     return sheets
-
-
-def _with_note(sheets: list[Sheet], note: str) -> list[Sheet]:
-    return [replace(sheets[0], notes=(*sheets[0].notes, note)), *sheets[1:]]
 
 
 @contextmanager
@@ -144,66 +109,61 @@ def as_input_error(reader: Reader, source: Source) -> Iterator[None]:
         summary = detail.strip().partition("\n")[0][:200] or type(error).__name__
         cause = f"cannot be read as {reader.name}: {summary}"
         remedy = "Check that it is complete and unedited, or export it again."
-        raise InputError(Problem(cause, source.origin), remedy, code="malformed-output") from error
+        raise source.error("malformed-output", cause, remedy) from error
 
 
+@dataclass
 class _Folder:
     """Reads the tables in an ordinary folder, or else those in the folders inside it."""
 
-    def __init__(self, source: Source, plugins: Sequence[Reader], own_arms: bool) -> None:
-        self.source, self.plugins, self.own_arms = source, plugins, own_arms
-        self.used: set[Path] = set()
-        self.summaries: list[NoRowsError] = []
+    source: Source
+    own_arms: bool
+    used: set[Path] = field(default_factory=set)
+    refusal: NoRowsError | None = None
+    """Why the first of a harness's summaries could not be read."""
 
     def sheets(self) -> list[Sheet]:
         top, origin = self.source.path, self.source.origin
         sheets = self._search(top, _DEEPEST_FOLDER)
         ignored = some(path.name for path in _listed(top) if path not in self.used)
-        if not sheets and self.summaries:
-            raise self.summaries[0]
-        if not sheets and len(table_files(top)) > 2:
+        if not (sheets or self.refusal) and len(table_files(top)) > 2:
             cause = "has no file with a table of results, only files of single values"
             offered = [Choice("If each file is one trial", {"rows": ".", "query": EVERY_ROW})]
             raise UndeclaredError(Problem(cause, origin), offered, code="only-records")
         if not sheets:
             cause = "holds no result files" + (f", only {ignored}" if ignored.count else "")
-            raise InputError(Problem(cause, origin), EXPORT_SAMPLES, code="no-rows")
-        if self.own_arms:
-            sheets = _with_folders_as_arms(sheets, top)
-        return _with_note(sheets, files_left_out(origin, ignored)) if ignored.count else sheets
+            raise self.refusal or self.source.error("no-rows", cause, EXPORT_SAMPLES)
+        # In `ARM/RUN/results.json`, the outer folders name the arms.
+        places = (s.files[0].relative_to(top).parts for s in sheets if s.files and not s.arm)
+        arms = [parts[0] for parts in places if len(parts) > 2] if self.own_arms else []
+        if len(arms) == len(sheets) and len(set(arms)) > 1:
+            sheets = [replace(sheet, arm=arm) for arm, sheet in zip(arms, sheets, strict=True)]
+        if ignored.count:
+            sheets[0] = sheets[0].with_note(files_left_out(origin, ignored))
+        return sheets
 
     def _search(self, folder: Path, depth: int) -> list[Sheet]:
-        paths = _listed(folder)
-        sheets = [sheet for path in paths for sheet in self._entry(path)]
+        # The target of a link such as `latest` is read under its own name.
+        paths = [path for path in _listed(folder) if path.is_file() or _is_own_folder(path)]
+        sheets = [sheet for path in paths if path not in self.used for sheet in self._entry(path)]
         if sheets or not depth:
             return sheets  # Beside results, other folders hold logs and transcripts.
-        inner = (path for path in paths if path.is_dir() and not _is_link_within(path, folder))
-        return [sheet for path in inner for sheet in self._search(path, depth - 1)]
+        return [sheet for path in paths if path.is_dir() for sheet in self._search(path, depth - 1)]
 
     def _entry(self, path: Path) -> list[Sheet]:
         """Read one entry. A plain table must be named like one, since a log can pass for CSV."""
         source = Source(path, table=self.source.table)
-        if path in self.used or not (source.is_folder or path.is_file()):
-            return []
-        if source.is_folder and _is_link_within(path, path.parent):
-            return []
-        suffix = _suffix(path)
-        is_table = suffix in _TABLE_SUFFIXES and not source.is_folder
-        reader = _choose(source, self.plugins, plain=is_table)
-        if reader is None and is_table:
-            cause = "is not the table that its name says"
-            raise InputError(Problem(cause, source.origin), _FORMATS, code="unknown-format")
+        reader = _choose(source, plain=_suffix(path) in _TABLE_SUFFIXES and not source.is_folder)
         try:
             sheets = _read_with(reader, source, self.own_arms) if reader else []
         except NoRowsError as error:
             # Settings and summaries lie beside results, but an empty table is a run gone wrong.
-            if reader not in _PLAIN:
-                self.summaries.append(error)
-            elif suffix != ".json":
+            if reader not in PLAIN:
+                self.refusal = self.refusal or error
+            elif _suffix(path) != ".json":
                 raise
             return []
-        files = {file for sheet in sheets for file in sheet.files}
-        self.used.update(part for file in files for part in (file, *file.parents))
+        self.used.update(each for s in sheets for file in s.files for each in (file, *file.parents))
         return sheets
 
 
@@ -211,45 +171,27 @@ def _listed(folder: Path) -> list[Path]:
     try:
         return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     except OSError as error:
-        cause = f"cannot be listed: {error.strerror}"
-        raise InputError(
-            Problem(cause, str(folder)), "Check its permissions.", code="unreadable-file"
-        ) from error
+        problem = Problem(f"cannot be listed: {error.strerror}", str(folder))
+        raise InputError(problem, "Check its permissions.", code="unreadable-file") from error
 
 
-def _is_link_within(path: Path, folder: Path) -> bool:
-    """Whether it is a link such as `latest`, whose target is read under its own name."""
-    return path.is_symlink() and path.resolve().is_relative_to(folder.resolve())
-
-
-def _with_folders_as_arms(sheets: list[Sheet], top: Path) -> list[Sheet]:
-    """Name the arms after the outer folders of `ARM/RUN/results.json`."""
-    places = [sheet.files[0].relative_to(top).parts if sheet.files else () for sheet in sheets]
-    if min(map(len, places)) < 3 or any(sheet.arm for sheet in sheets):
-        return sheets
-    if len({place[0] for place in places}) == 1:
-        return sheets
-    return [replace(sheet, arm=place[0]) for place, sheet in zip(places, sheets, strict=True)]
+def _is_own_folder(path: Path) -> bool:
+    """Whether a path is a folder, and not a link to another entry of its parent."""
+    is_link = path.is_symlink() and path.resolve().is_relative_to(path.parent.resolve())
+    return path.is_dir() and not is_link
 
 
 @cache
-def _plugin_readers(search_path: tuple[str, ...]) -> list[Reader]:
-    """The readers that packages on Python's search path register as entry points."""
+def _plugins(search_path: tuple[str, ...]) -> list[Reader]:
+    """Load the readers that packages on Python's search path register as entry points."""
     readers = []
-    for entry in sorted(entry_points(group=_PLUGIN_GROUP), key=lambda entry: entry.name):
-        plugin = f"The reader plug-in {entry.name!r} ({entry.value})"
-        remedy = "Upgrade or uninstall the package that provides it."
+    for entry in sorted(entry_points(group="benchledger.readers"), key=lambda entry: entry.name):
         try:
-            reader = entry.load()
+            if not isinstance(reader := entry.load(), Reader):
+                raise TypeError("it is not a benchledger.trials.readers.Reader")
         except Exception as error:
-            raise InputError(
-                f"{plugin} failed to load: {error!r}", remedy, code="plugin-failed"
-            ) from error
-        if not isinstance(reader, Reader):
-            raise InputError(
-                f"{plugin} is not a benchledger.trials.readers.Reader.",
-                remedy,
-                code="plugin-failed",
-            )
+            cause = f"The reader plug-in {entry.name!r} ({entry.value}) failed to load: {error!r}"
+            remedy = "Upgrade or uninstall the package that provides it."
+            raise InputError(cause, remedy, code="plugin-failed") from error
         readers.append(reader)
     return readers

@@ -31,9 +31,9 @@ def with_repeats(sheet: ArmSheet, context: Context, *, has_arms: bool) -> ArmShe
     taken = {*context.named, *OF_THE_TRIAL, *map(names.folded, sheet.meanings)}
     headers = [h for h in sheet.unused_headers() if names.folded(h) not in taken]
     headers = [h for h in headers if not (names.is_repeat(h) or names.meaning(h).better)]
-    for column, offered in (
-        _unexplained(sheet, headers, context.options, has_arms) if headers else ()
-    ):
+    if not headers:
+        return sheet
+    for column, offered in _unexplained(sheet, headers, context.options, has_arms):
         values = f" ({some_of(column.values, 4)})" if column.kind is not Kind.TEXT else ""
         cause = f"rows that would be averaged together differ in {column.name!r}{values}"
         raise sheet.stop("unexplained-column", cause, offered, column=column.name)
@@ -58,9 +58,8 @@ def _unexplained(
                 continue
             for column in (c for c in columns if c.kind is Kind.LABEL and c.name != key):
                 if len(column.values) < ids.n_unique() and _tells_apart(rekeyed, column):
-                    arm = Choice(
-                        f"If each {column.name} is an arm", {"item": [key], "arm": column.name}
-                    )
+                    fields = {"item": [key], "arm": column.name}
+                    arm = Choice(f"If each {column.name} is an arm", fields)
                     yield column, [arm, Choice("If each row is an item", {"item": sheet.key})]
     for column in () if has_arms else columns:
         if (name := column.name) == cells.find_column(sheet, MODEL) and len(column.values) > 1:
@@ -125,8 +124,6 @@ def _choices(
         scored = cells.texts(sheet, name).filter(cells.texts(sheet, score).is_not_null()).unique()
         if len(scored) == scored.count() == 1:
             test = f"WHERE {sheet.sql(name)} = {choices.literal(scored[0])}"
-            return [
-                choices.by_query(f"If only rows with a {score} are trials", "*", test),
-                *offered,
-            ]
+            offered.insert(0, choices.by_query(f"If only rows with a {score} count", "*", test))
+            break
     return offered

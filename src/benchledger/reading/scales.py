@@ -8,22 +8,13 @@ from itertools import permutations
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem, suggest
-from benchledger.core.notices import Note
 from benchledger.core.numbers import plain
 from benchledger.core.text import some_of
 from benchledger.core.units import SIZE, TIME, known_unit, parse_unit
+from benchledger.reading import names
 from benchledger.reading.arms import safe_arm
 from benchledger.reading.columns import has_fractions, holders, holds_numbers, is_binary, meaning_in
-from benchledger.reading.names import (
-    UNNAMED,
-    Meaning,
-    Measure,
-    folded,
-    meaning,
-    safe_column,
-    with_unit,
-    words,
-)
+from benchledger.reading.names import Meaning, Measure, folded, meaning, safe_column, words
 from benchledger.reading.sheets import ArmSheet, Context, Sheets
 from benchledger.reading.stops import Choice
 from benchledger.spec.metric import Metric
@@ -41,16 +32,16 @@ _BEYOND_A_UNIT = 200
 def in_common_units(sheets: Sheets, context: Context) -> Sheets:
     """Convert each quantity to the unit that was asked for, or else to its first unit."""
     asked = [name for own in context.options.columns(context.known).values() for name in own]
-    names = {_quantity(name): name for name in asked}
+    spelt = {_quantity(name): name for name in asked}
     targets = {n: context.known[n].unit if n in context.known else None for n in asked}
     converted = []
     for sheet in sheets:
         for header in () if sheet.metrics else sheet.unused_headers():
-            name = names.get(_quantity(header), header)
+            name = spelt.get(_quantity(header), header)
             is_twice = folded(name) != folded(header) and cells.find_column(sheet, name)
             if is_twice or not (found := _stated_units(sheet, header)):
                 continue
-            names[_quantity(header)], (stated, units) = name, found
+            spelt[_quantity(header)], (stated, units) = name, found
             target = targets[name] = targets.get(name) or _unit_in_name(name) or _distinct(units)[0]
             factors = {u: parse_unit(u).factor_to(parse_unit(target)) for u in _distinct(units)}
             if unlike := [unit for unit, factor in factors.items() if factor is None]:
@@ -58,15 +49,14 @@ def in_common_units(sheets: Sheets, context: Context) -> Sheets:
                     continue
                 cause = f"mixes {target} and {unlike[0]}, so its rows do not measure one thing"
                 remedy = "Choose the rows of one unit with --query, as in `WHERE unit = 'ms'`."
-                raise InputError(
-                    Problem(cause, sheet.origin, column=header), remedy, code="mixed-units"
-                )
+                problem = Problem(cause, sheet.origin, column=header)
+                raise InputError(problem, remedy, code="mixed-units")
             if others := [unit for unit, factor in factors.items() if factor != 1]:
                 said = f"{name} is converted from {some_of(others)} to {target}."
                 context.note("converted", said, metric=name, units=others, unit=target)
                 exact = {unit: float(factor or 1) for unit, factor in factors.items()}
                 stated = _multiplied(stated, header, units.replace_strict(exact, default=math.nan))
-            meanings = {**stated.meanings, name: with_unit(name, target)}
+            meanings = {**stated.meanings, name: names.with_unit(name, target)}
             sheet = replace(stated.renaming({header: name}), meanings=meanings)
         converted.append(sheet)
     return converted
@@ -89,7 +79,7 @@ def _stated_units(sheet: ArmSheet, header: str) -> tuple[ArmSheet, pl.Series] | 
     """
     if header not in sheet.rows or header in sheet.meanings:
         return None
-    found, is_unnamed = meaning(header), folded(header) in UNNAMED
+    found, is_unnamed = meaning(header), folded(header) in names.UNNAMED
     if not holds_numbers(sheet, header):
         if not sheet.rows[header].head(200).cast(pl.String).str.contains(_NUMBER_AND_UNIT).any():
             return None
@@ -138,10 +128,10 @@ def _multiplied(sheet: ArmSheet, header: str, factors: pl.Series) -> ArmSheet:
     return sheet.with_column(header, values)
 
 
-def rescaled(sheets: Sheets, names: Sequence[str], context: Context) -> Sheets:
+def rescaled(sheets: Sheets, metrics: Sequence[str], context: Context) -> Sheets:
     """Apply `--scale METRIC/ARM=FACTOR`."""
     sheets = list(sheets)
-    for (name, arm), factor in _factors(sheets, names, context).items():
+    for (name, arm), factor in _factors(sheets, metrics, context).items():
         for index, sheet in enumerate(sheets):
             if sheet.arm == arm and factor != 1 and (header := cells.find_column(sheet, name)):
                 sheets[index] = _multiplied(sheet, header, pl.Series([factor]))
@@ -151,9 +141,9 @@ def rescaled(sheets: Sheets, names: Sequence[str], context: Context) -> Sheets:
 
 
 def _factors(
-    sheets: Sheets, names: Sequence[str], context: Context
+    sheets: Sheets, metrics: Sequence[str], context: Context
 ) -> dict[tuple[str, str], float]:
-    known = {f"{name}/{sheet.arm}": (name, sheet.arm) for name in names for sheet in sheets}
+    known = {f"{name}/{sheet.arm}": (name, sheet.arm) for name in metrics for sheet in sheets}
     factors = {}
     for key, factor in context.options.scale.items():
         name, _, arm = key.rpartition("/")
@@ -197,19 +187,17 @@ def require_one_scale(sheets: Sheets, metrics: Mapping[str, Metric], context: Co
         for small, large in permutations(checked, 2):
             if (factor := _factor(small, large, meaning_in(sheets, name), metric)) is None:
                 continue
-            arm, said = (
-                large.sheet.arm,
-                f"{name} runs {small}, and {large}, as if on another scale.",
-            )
+            arm = large.sheet.arm
+            said = f"{name} runs {small}, and {large}, as if on another scale."
             convert = Choice(f"If {arm} is on another scale", {"scale": {f"{name}/{arm}": factor}})
             confirm = Choice("Only if the difference is real", {"scale": {f"{name}/{arm}": 1}})
             # One factor cannot mend an arm that is only partly on the other scale.
             is_whole = arm != small.sheet.arm and large.typical > 1.5 * small.typical
             is_stated = all(meaning_in([each.sheet], name).unit for each in (small, large))
             is_only_shown = metric.direction is None and name != next(iter(metrics))
-            doubt = Note(said, "other-scale", {"metric": name, "arm": arm})
             offered = [convert, confirm] if is_whole else [confirm]
-            context.warn(doubt, offered, stop=not (is_stated or is_only_shown))
+            stop = not (is_stated or is_only_shown)
+            context.warn("other-scale", said, offered, stop=stop, metric=name, arm=arm)
             break
 
 
@@ -227,19 +215,15 @@ def _factor(small: _Spread, large: _Spread, found: Meaning, metric: Metric) -> f
     ratio, is_score = large.typical / small.typical, found.measure is Measure.SCORE
     may_be_score = found.measure <= Measure.UNKNOWN and found.better != "lower" and not found.unit
     if may_be_score and small.top and large.top and small.top < large.top:
-        if not is_score:
-            differs = small.top == 1 and ratio >= _BEYOND_A_SHARE
-        elif small.top == 1:
-            are_grades = metric.range is None and large.least >= 1 and not large.has_fractions
-            has_percentages = large.top == 100 and small.has_fractions
-            differs = (
-                (ratio >= _BEYOND_A_SCORE and large.typical > 1) or are_grades or has_percentages
-            )
+        is_far = large.typical > 1 and ratio >= (_BEYOND_A_SCORE if is_score else _BEYOND_A_SHARE)
+        is_open = is_score and metric.range is None
+        if small.top == 1:
+            are_grades = is_open and large.least >= 1 and not large.has_fractions
+            has_percentages = is_score and large.top == 100 and small.has_fractions
+            differs = is_far or are_grades or has_percentages
         else:  # A poor arm can also stay at the foot of one scale.
             reach_their_tops = (small.most, large.most) == (small.top, large.top)
-            differs = metric.range is None and (
-                reach_their_tops or (large.top == 100 and ratio > 4)
-            )
+            differs = is_open and (reach_their_tops or (is_far and large.top == 100))
         if differs:
             return small.top / large.top
     if not is_score and _BEYOND_A_UNIT <= ratio < math.inf:

@@ -57,9 +57,7 @@ class ArmSheet(Sheet):
     @property
     def unit_columns(self) -> list[str]:
         """The columns, and the values beside the table, that state a unit."""
-        return [
-            name for name in (*self.headers, *self.stated) if words(name)[-1] in ("unit", "units")
-        ]
+        return [n for n in (*self.headers, *self.stated) if words(n)[-1] in ("unit", "units")]
 
     def using(self, header: str, role: ColumnRole, detail: str | None = None) -> Self:
         return replace(self, uses={**self.uses, header: Use(role, detail)})
@@ -110,6 +108,8 @@ class Context:
     options: Options
     declared: Experiment | None
     for_ledger: bool
+    prefixes: Mapping[str, str]
+    """What goes before the ids of each dataset, where those of a suite use the same ids."""
     is_item_proposed: bool
     """`options.item` comes from a command that is being tried, and not from the user."""
     notes: list[str] = field(default_factory=list)
@@ -136,8 +136,10 @@ class Context:
     def note(self, code: str, sentence: str, **fields: object) -> None:
         self.notes.append(Note(sentence, code, fields))
 
-    def warn(self, said: Note, choices: Sequence[Choice], *, stop: bool) -> None:
+    def warn(
+        self, code: str, sentence: str, choices: Sequence[Choice], *, stop: bool, **fields: object
+    ) -> None:
         """Put a doubt before the answer or, with `stop`, raise it with the choices."""
         if stop:
-            raise UndeclaredError(said, choices, code=said.code, **said.fields)
-        self.alerts.append(said)
+            raise UndeclaredError(sentence, choices, None, "", code=code, **fields)
+        self.alerts.append(Note(sentence, code, fields))

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import permutations
+from dataclasses import replace
+from itertools import islice, permutations, product
 from shlex import quote
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from benchledger.core.notices import Note
 from benchledger.core.numbers import plain
 from benchledger.reading import choices, names
-from benchledger.reading.columns import is_binary, sampled, values_of
+from benchledger.reading.columns import is_binary, values_of
 from benchledger.reading.sheets import Context, Sheets
 from benchledger.reading.stops import Choice
 from benchledger.spec.experiment import Experiment
@@ -28,9 +29,8 @@ _MOST_COLUMNS = 12
 def check_totals(sheets: Sheets, context: Context) -> None:
     """Stop if a file's rows contradict a total that it states. With declared metrics, only warn."""
     for sheet in () if context.options.rows or context.options.query else sheets:
-        numbers = {
-            n: float(v) for n, v in sheet.stated.items() if re.fullmatch(r"\d{1,12}(\.\d+)?", v)
-        }
+        numeric = (n for n, v in sheet.stated.items() if re.fullmatch(r"\d{1,12}(\.\d+)?", v))
+        numbers = {name: float(sheet.stated[name]) for name in numeric}
         headers = [header for header in sheet.headers if numbers and not names.is_id(header)]
         verdicts = {h: v for h in headers for v in values_of([sheet], h) if len(v) and is_binary(v)}
         means = [
@@ -50,10 +50,9 @@ def check_totals(sheets: Sheets, context: Context) -> None:
         offered = [Choice("If the rows are right", {"metric": scores})] if scores else []
         if all(values.n_unique() == 1 for values in verdicts.values()):
             offered = list(_restoring(sheets, stated, any(v[0] for v in verdicts.values())))
-        fields = {"file": sheet.origin, "name": name, "stated": stated, "found": found[1]}
         said += "" if offered else " Export a row for every trial, whether it passed or failed."
-        is_declared = context.known or context.options.metric
-        context.warn(Note(said, "contradicted-total", fields), offered, stop=not is_declared)
+        stop = not (context.known or context.options.metric)
+        context.warn("contradicted-total", said, offered, stop=stop, file=sheet.origin, name=name)
 
 
 def _contradiction(
@@ -89,68 +88,57 @@ def _restoring(sheets: Sheets, total: float, are_passes: bool) -> Iterator[Choic
         yield Choice(f"If it lists only the {rows}", {"query": query, "item": ()})
 
 
-def opposed_pooled_rates(sheets: Sheets, experiment: Experiment) -> Iterator[Note]:
+def check_pooled_rates(sheets: Sheets, experiment: Experiment, context: Context) -> None:
     """Warn if a rate's mean over items moves one way, and its pooled counts the other."""
     shared = [h for h in sheets[0].unused_headers() if all(h in sheet.rows for sheet in sheets)]
     if len(experiment.arms) < 2 or experiment.unit == "trial" or len(shared) < 3:
         return
-    samples = sampled(sheets)
-    sample = {h: _floats(samples, h)[:200] for h in shared if values_of(samples, h)}
+    starts = [replace(sheet, rows=sheet.rows.head(200)) for sheet in sheets]
+    sample = {header: _floats(starts, header) for header in shared if values_of(starts, header)}
     for name, metric in experiment.metrics.items():
-        if metric.formula or metric.is_relative or name not in sample:
+        if name not in sample or metric.formula or metric.is_relative:
             continue
-        if not (found := _counts_behind(name, sample)):
-            continue
-        function, counts, scale = found
-        means, pooled = {}, {}
-        for arm in experiment.arms:
-            rates, *parts = (
-                _floats([s for s in sheets if s.arm == arm], h) for h in (name, *counts)
-            )
-            rows = np.array([rates, *_terms(function, parts)])
-            rates, above, below = rows[:, ~np.isnan(rows).any(axis=0)]
-            means[arm] = rates.sum() / (rates.size or 1)
-            pooled[arm] = float(scale * above.sum() / (below.sum() or 1))
-        formula, old = (
-            choices.formula(function, counts),
-            pooled[experiment.control],
-        )
-        for arm, new in pooled.items():
-            if (means[arm] - means[experiment.control]) * (new - old) < 0:
-                said = (
-                    f"{name} is compared as the mean over items, but pooled over them it moves "
-                    f"the other way, from {plain(old, digits=3)} to {plain(new, digits=3)} in "
-                    f"{arm}. For that, give --metric {quote(f'pooled_{name}={formula}')}."
-                )
-                fields = {"metric": name, "arm": arm, "old": old, "new": new, "formula": formula}
-                yield Note(said, "pooled-rate-opposed", fields)
+        for function, counts, scale in islice(_counts_behind(name, sample), 1):
+            means, pooled, formula = {}, {}, choices.formula(function, counts)
+            for arm in experiment.arms:
+                own = [sheet for sheet in sheets if sheet.arm == arm]
+                terms = _terms(function, [_floats(own, header) for header in counts])
+                rows = np.array([_floats(own, name), *terms])
+                rates, above, below = rows[:, ~np.isnan(rows).any(axis=0)]
+                means[arm] = rates.sum() / (rates.size or 1)
+                pooled[arm] = float(scale * above.sum() / (below.sum() or 1))
+            old = pooled[experiment.control]
+            for arm, new in pooled.items():
+                if (means[arm] - means[experiment.control]) * (new - old) < 0:
+                    said = (
+                        f"{name} is compared as the mean over items, but pooled over them it moves "
+                        f"the other way, from {plain(old, digits=3)} to {plain(new, digits=3)} in "
+                        f"{arm}. For that, give --metric {quote(f'pooled_{name}={formula}')}."
+                    )
+                    fields = {"metric": name, "old": old, "new": new, "formula": formula}
+                    context.alerts.append(Note(said, "pooled-rate-opposed", fields))
 
 
 def _floats(sheets: Sheets, header: str) -> Floats:
     return np.concatenate([cells.parse_numbers(s, header)["value"].to_numpy() for s in sheets])
 
 
-def _counts_behind(
-    rate: str, sample: Mapping[str, Floats]
-) -> tuple[str, tuple[str, ...], int] | None:
-    """Find the function and columns that give the rate in every row, and its scale: 1 or 100."""
+def _counts_behind(rate: str, sample: dict[str, Floats]) -> Iterator[tuple[str, list[str], int]]:
+    """Yield each function and columns that give the rate in every row, with a scale of 1 or 100."""
     if np.isin(np.nan_to_num(sample[rate]), (0, 1)).all():
-        return None  # A pass or a fail is no rate, though some counts may happen to give it.
+        return  # A pass or a fail is no rate, though some counts may happen to give it.
     others = [header for header in sample if header != rate][:_MOST_COLUMNS]
     whole = [header for header in others if not np.nansum(sample[header] % 1)]
     # Dividing by a flag would only show that two columns agree where it is set.
-    tried = [("ratio", pair) for pair in permutations(others, r=2) if (sample[pair[1]] > 1).any()]
-    triples = [
-        (f, three) for three in permutations(whole, 3) for f in ("f1", "precision", "recall")
-    ]
-    for function, counts in (*tried, *triples):
+    ratios = [("ratio", pair) for pair in permutations(others, 2) if (sample[pair[1]] > 1).any()]
+    rates = product(("f1", "precision", "recall"), permutations(whole, 3))
+    for function, counts in (*ratios, *rates):
         above, below = _terms(function, [sample[header] for header in counts])
         known = (below > 0) & ~np.isnan(above + sample[rate])
         own, given = above[known] / below[known], sample[rate][known]
         for scale in (1, 100) if own.size and np.ptp(given) > 10 * _ROUNDING else ():
             if np.allclose(scale * own, given, atol=_ROUNDING * scale**0.5):
-                return function, counts, scale
-    return None
+                yield function, list(counts), scale
 
 
 def _terms(function: str, columns: list[Floats]) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from functools import lru_cache
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.scrub import scrub_reason
 from benchledger.trials import numerals
 from benchledger.trials.columns import LINE
 from benchledger.trials.sheet import Sheet
@@ -42,7 +43,7 @@ def fold(name: str) -> str:
 
 
 def texts(sheet: Sheet, column: str) -> pl.Series:
-    """Trimmed NFC text, null when empty. A typed 7.0 is "7"; text keeps its spelling."""
+    """Read a column as trimmed NFC text, null when empty. A typed 7.0 becomes "7"."""
     cells = sheet.rows[column]
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -73,12 +74,18 @@ def is_constant(column: pl.Series) -> bool:
 
 
 def as_tag(values: pl.Series) -> pl.Series:
-    """Booleans as `bench.yaml` spells them, whichever program wrote the file."""
+    """Spell booleans as `bench.yaml` does, whichever program wrote the file."""
     return values.replace({"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"})
 
 
+def scrubbed(text: pl.Series) -> pl.Series:
+    """Remove keys, addresses and paths from each cell."""
+    public = {each: scrub_reason(each) or None for each in text.drop_nulls().unique()}
+    return text.replace(public) if public else text
+
+
 def words(sheet: Sheet, column: str) -> pl.Series:
-    """Text as `spellings` lists it: lower case, with spaces between words."""
+    """Read a column as `spellings` lists words: lower case, with spaces between words."""
     text = sheet.rows[column].cast(pl.String)
     distinct = text.drop_nulls().unique()
     folded = distinct.str.to_lowercase().str.replace_all(r"\b[\s-]+\b|_", " ").str.strip_chars()
@@ -87,7 +94,7 @@ def words(sheet: Sheet, column: str) -> pl.Series:
 
 
 def numbers(sheet: Sheet, column: str) -> pl.Series | None:
-    """Float64 values, or None when most of the column is text or all of it is empty.
+    """Read a column as Float64. Return None if most of it is text, or all of it is empty.
 
     Null is unmeasured. NaN marks a bad cell among numbers, which `to_trials` reports by line.
     """
@@ -106,7 +113,7 @@ def numbers(sheet: Sheet, column: str) -> pl.Series | None:
 
 
 def parse_numbers(sheet: Sheet, column: str, *, percent: bool = False) -> pl.DataFrame:
-    """`numerals.VALUE` and `numerals.FAULT` for each row."""
+    """Return `numerals.VALUE` and `numerals.FAULT` for each row."""
     cells = sheet.rows[column]
     if cells.dtype in (pl.Float64, pl.Boolean) or cells.dtype.is_integer():
         return numerals.parse(cells)
@@ -144,13 +151,13 @@ def problems_where(
     cells = sheet.rows[column].gather(indexes).cast(pl.String)
     return [
         problem_at(
-            sheet, at, column, f"{_quote(cell)} {cause(at) if callable(cause) else cause}", code
+            sheet, at, column, f"{quoted(cell)} {cause(at) if callable(cause) else cause}", code
         )
         for at, cell in zip(indexes, cells, strict=True)
     ]
 
 
-def _quote(cell: str | None) -> str:
+def quoted(cell: str | None) -> str:
     if cell is None or not cell.strip():
         return "an empty cell"
     return repr(cell if len(cell) <= _LONGEST_QUOTE else cell[:_LONGEST_QUOTE] + "...")

@@ -1,4 +1,4 @@
-"""What a file records of the system and of the conditions, in a form that can be compared.
+"""Records the settings and conditions that a file states, in a form that can be compared.
 
 Whatever is recorded counts, unless its reader knows it to be harmless. An entry is one value, or
 a group of values such as a scorer's options. An entry that a run lacks is unknown. A value that a
@@ -31,7 +31,7 @@ _PROSE = re.compile(r"\S\s+\S+\s+\S")
 
 
 def recorded(entries: Mapping[str, Any], harmless: Collection[str] = ()) -> Recorded:
-    """JSON values made fit for a public ledger, and still as distinct as they were.
+    """Make JSON values safe for a public ledger, while values that differ stay different.
 
     None is unknown. `harmless` names keys to leave out, at any depth. Secrets are left out too,
     and prose inside a group, such as a prompt, is recorded by its hash.
@@ -93,7 +93,7 @@ def merged(parts: Iterable[Recorded]) -> Recorded:
 
 
 def differences(runs: Sequence[Recorded]) -> dict[str, list[str | None]]:
-    """By dotted name, the value in each run wherever two that know it disagree."""
+    """Find the entries in which two runs disagree. Give each run's value, by dotted name."""
     found: dict[str, list[str | None]] = {}
     for name in dict.fromkeys(name for run in runs for name in run):
         for path, values in _by_path([run[name] for run in runs if name in run]).items():

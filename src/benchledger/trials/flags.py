@@ -4,20 +4,8 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from benchledger.core.scrub import scrub_reason
-from benchledger.trials import cells
-from benchledger.trials.columns import (
-    ANSWER_FIELDS,
-    ANSWER_HASH,
-    CACHED,
-    FINISH_REASON,
-    OPTIONAL,
-    RETRIES,
-    SAME_ANSWER,
-    SEAT,
-    UNGRADED,
-    UNPRICED,
-)
+from benchledger.trials import cells, columns
+from benchledger.trials.columns import ANSWER_HASH, FINISH_REASON, RETRIES, SEAT, UNGRADED
 from benchledger.trials.sheet import Sheet
 
 _FINISH_REASON_FIELDS = (FINISH_REASON, "finishReason", "stop_reason", "stopReason", "done_reason")
@@ -40,22 +28,23 @@ def with_flags(
     """
     found: dict[str, pl.Series | pl.Expr] = {}
     if column := _first_of(sheet, _FINISH_REASON_FIELDS):
-        found[FINISH_REASON] = _scrubbed(sheet, column)
+        found[FINISH_REASON] = cells.scrubbed(cells.texts(sheet, column))
     column = _first_of(sheet, _SEAT_FIELDS)
     if column and sheet.rows[column].drop_nulls().n_unique() <= 2:
-        found[SEAT] = _scrubbed(sheet, column)
+        found[SEAT] = cells.scrubbed(cells.texts(sheet, column))
     if (retries := _numbers(sheet, RETRIES)) is not None:
         found[RETRIES] = retries.cast(pl.Int64, strict=False)
     if (ungraded := _numbers(sheet, UNGRADED)) is not None:
         found[UNGRADED] = pl.when(ungraded > 0).then(True)
     if (unpriced := _is_unpriced(sheet, costs)) is not None:
-        found[UNPRICED] = pl.when(unpriced & ~trials[CACHED].fill_null(False)).then(True)
-    if column := _first_of(sheet, (name for name in ANSWER_FIELDS if name not in declared)):
+        is_cached = trials[columns.CACHED].fill_null(False)
+        found[columns.UNPRICED] = pl.when(unpriced & ~is_cached).then(True)
+    if column := _first_of(sheet, (name for name in columns.ANSWER_FIELDS if name not in declared)):
         answers = cells.texts(sheet, column)
         found[ANSWER_HASH] = pl.when(answers.is_not_null()).then(answers.hash())
     return trials.with_columns(
         found.get(name, pl.lit(None, dtype)).alias(name)
-        for name, dtype in (OPTIONAL | {ANSWER_HASH: pl.UInt64()}).items()
+        for name, dtype in (columns.OPTIONAL | {ANSWER_HASH: pl.UInt64()}).items()
         if name not in declared
     )
 
@@ -69,7 +58,7 @@ def with_same_answer(trials: pl.DataFrame) -> pl.DataFrame:
     usual = pl.col(ANSWER_HASH) == pl.lit(answers.sort()[len(answers) // 2], pl.UInt64)
     if trials.select(usual.mean()).item() < _NEARLY_ALL:
         return trials
-    return trials.with_columns(pl.when(usual).then(True).alias(SAME_ANSWER))
+    return trials.with_columns(pl.when(usual).then(True).alias(columns.SAME_ANSWER))
 
 
 def was_cut_off() -> pl.Expr:
@@ -90,12 +79,6 @@ def _is_unpriced(sheet: Sheet, costs: Iterable[str]) -> pl.Series | None:
     names = (name for name in sheet.rows.columns if _counts_tokens(cells.fold(name)))
     used = [own > 0 for name in names if (own := _numbers(sheet, name)) is not None]
     return pl.select(pl.any_horizontal(free) & pl.any_horizontal(False, *used)).to_series()
-
-
-def _scrubbed(sheet: Sheet, column: str) -> pl.Series:
-    texts = cells.texts(sheet, column)
-    scrubbed = {text: scrub_reason(text) for text in texts.drop_nulls().unique()}
-    return texts.replace(scrubbed) if scrubbed else texts
 
 
 def _counts_tokens(name: str) -> bool:

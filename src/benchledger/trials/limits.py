@@ -1,8 +1,8 @@
-"""How much input is accepted. Each limit is far above real use, and refuses before the work."""
+"""Limits the size of inputs. Each limit is far above real use, and is checked early."""
 
 import zipfile
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Protocol
 
 from benchledger.core.errors import InputError, Problem
 
@@ -16,37 +16,23 @@ MAX_CELLS = 200_000_000
 _SLIM_DOWN = "Export the ids and scores without the transcripts, or split the file."
 
 
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
-
-
 def read_file(path: Path, origin: str) -> bytes:
-    """The bytes of a file or a pipe, as they are on disk."""
+    """Return the bytes of a file or a pipe, as they are on disk."""
     try:
-        size = path.stat().st_size
-        if size <= MAX_FILE_BYTES:
+        if (size := path.stat().st_size) <= MAX_FILE_BYTES:
             with path.open("rb") as stream:
-                data = stream.read() if size else _read_up_to(stream, MAX_FILE_BYTES)
+                data = stream.read() if size else read_up_to(stream, MAX_FILE_BYTES)
             size = len(data)
     except OSError as error:
-        cause = f"cannot be read: {error.strerror}"
-        raise InputError(
-            Problem(cause, origin), "Check the path.", code="unreadable-file"
-        ) from error
+        problem = Problem(f"cannot be read: {error.strerror}", origin)
+        raise InputError(problem, "Check the path.", code="unreadable-file") from error
     if size > MAX_FILE_BYTES:
         cause = f"holds {size / MIB:,.0f} MiB; the limit is {MAX_FILE_BYTES / MIB:,.0f} MiB"
         raise InputError(Problem(cause, origin), _SLIM_DOWN, code="too-large")
     return data
 
 
-def read_bounded(stream: Readable, origin: str, *, already: int = 0) -> bytes:
-    """All that a decompressing stream holds. `already` counts an archive's earlier members."""
-    data = _read_up_to(stream, MAX_UNPACKED_BYTES - already)
-    check_unpacked(already + len(data), origin)
-    return data
-
-
-def _read_up_to(stream: Readable, limit: int) -> bytes:
+def read_up_to(stream: BufferedIOBase, limit: int) -> bytes:
     """Read up to one chunk past the limit, so that the caller can see that it was passed."""
     chunks, size = [], 0
     while size <= limit and (chunk := stream.read(MIB)):
@@ -68,17 +54,13 @@ def check_archive(archive: zipfile.ZipFile, origin: str) -> None:
 
 def check_shape(rows: int, columns: int, origin: str) -> None:
     if columns > MAX_COLUMNS:
-        cause = f"has {columns:,} columns; the limit is {MAX_COLUMNS:,}"
-        raise InputError(
-            Problem(cause, origin), "Write one row for each trial.", code="too-many-columns"
-        )
+        problem = Problem(f"has {columns:,} columns; the limit is {MAX_COLUMNS:,}", origin)
+        raise InputError(problem, "Write one row for each trial.", code="too-many-columns")
     if rows * columns > MAX_CELLS:
         cause = f"has {rows * columns:,} cells; the limit is {MAX_CELLS:,}"
         raise InputError(Problem(cause, origin), _SLIM_DOWN, code="too-large")
 
 
 def too_deep(origin: str, line: int | None = None) -> InputError:
-    cause = f"is nested more than {MAX_DEPTH} levels deep"
-    return InputError(
-        Problem(cause, origin, line), "Write flat rows, one for each trial.", code="too-deep"
-    )
+    problem = Problem(f"is nested more than {MAX_DEPTH} levels deep", origin, line)
+    return InputError(problem, "Write flat rows, one for each trial.", code="too-deep")

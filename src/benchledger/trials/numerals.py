@@ -33,7 +33,7 @@ _COMMA_LAYOUT = _layout(",", r"\.")
 
 
 def shown_mark(sample: pl.DataFrame) -> Literal[",", "."] | None:
-    """The decimal mark that some cell of a table leaves in no doubt."""
+    """Find the decimal mark, if some cell of a table shows it beyond doubt."""
     text = pl.concat([pl.Series(dtype=pl.String), *sample.select(pl.col(pl.String))])
     if text.str.contains(r"^-?(?:0|\d{1,3}(?:\.\d{3})+),\d+$").any():
         return ","
@@ -43,7 +43,7 @@ def shown_mark(sample: pl.DataFrame) -> Literal[",", "."] | None:
 def parse(
     cells: pl.Series, *, decimal_mark: str | None = None, percent: bool = False
 ) -> pl.DataFrame:
-    """VALUE and FAULT for each cell; both are null when it is unmeasured.
+    """Return VALUE and FAULT for each cell. Both are null for an unmeasured cell.
 
     `percent` says that the metric runs from 0 to 100, so that "85%" is 85 and not 0.85.
     """
@@ -112,7 +112,7 @@ def _spelled_out(cells: pl.Series, decimal_mark: str | None, percent: bool) -> p
 
 
 def _without_separators(digits: pl.Expr, decimal_mark: str | None) -> tuple[pl.Expr, pl.Expr]:
-    """Each cell without separators, and whether its separator is ambiguous."""
+    """Return each cell without separators, and whether its separator is ambiguous."""
     decimal_comma = decimal_mark == ","
     fits_point, fits_comma = digits.str.contains(_POINT_LAYOUT), digits.str.contains(_COMMA_LAYOUT)
     points_seen, commas_seen = (fits_point & ~fits_comma).any(), (fits_comma & ~fits_point).any()

@@ -23,7 +23,7 @@ _NOT_BLANK = re.compile(r"\S")
 
 
 class Source:
-    """Each view of the content is worked out when first asked for, and once.
+    """A file or folder to read. Each view of its content is computed once, when first used.
 
     A folder has no content: `data` and `head` are empty, and `json` is None.
     """
@@ -35,6 +35,9 @@ class Source:
         self.origin = str(path) if origin is None else origin
         self.is_folder = path.is_dir()
 
+    def error(self, code: str, cause: str, remedy: str = "") -> InputError:
+        return InputError(Problem(cause, self.origin), remedy, code=code)
+
     @cached_property
     def data(self) -> bytes:
         """The bytes, unpacked if the file is gzipped."""
@@ -44,12 +47,13 @@ class Source:
         if not data.startswith(_GZIP):
             return data
         try:
-            return limits.read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), self.origin)
+            stream = gzip.GzipFile(fileobj=io.BytesIO(data))
+            data = limits.read_up_to(stream, limits.MAX_UNPACKED_BYTES)
         except (OSError, EOFError, zlib.error) as error:
             cause = f"is a damaged or unfinished gzip file ({error})"
-            raise InputError(
-                Problem(cause, self.origin), "Copy or pack it again.", code="invalid-archive"
-            ) from error
+            raise self.error("invalid-archive", cause, "Copy or pack it again.") from error
+        limits.check_unpacked(len(data), self.origin)
+        return data
 
     @cached_property
     def head(self) -> str:
@@ -114,16 +118,13 @@ def parse_json(text: str, decoder: JSONDecoder, origin: str, line: int | None = 
         return decoder.decode(text)
     except RecursionError:
         raise limits.too_deep(origin, line) from None
-    except JSONDecodeError as error:
-        cause = f"is not valid JSON: {error.msg.removesuffix(' at')} at character {error.colno}"
-        remedy = "Correct it there; if the file is cut short, run what wrote it again."
-        raise InputError(
-            Problem(cause, origin, line or error.lineno), remedy, code="invalid-syntax"
-        ) from error
     except ValueError as error:
-        raise InputError(
-            Problem(str(error), origin, line), "Correct the file.", code="invalid-syntax"
-        ) from error
+        cause = str(error)
+        if isinstance(error, JSONDecodeError):
+            cause = f"is not valid JSON: {error.msg.removesuffix(' at')} at character {error.colno}"
+            line = line or error.lineno
+        remedy = "Correct it there. If the file is cut short, run what wrote it again."
+        raise InputError(Problem(cause, origin, line), remedy, code="invalid-syntax") from error
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,11 @@
 """Reads whether each trial ran and, if not, why."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from http import HTTPStatus
 
 import polars as pl
 
 from benchledger.core.errors import Problem
-from benchledger.core.scrub import scrub_reason
 from benchledger.core.units import NANOSECONDS
 from benchledger.trials import cells, numerals, spellings
 from benchledger.trials.columns import ERROR, OK, REASON, SKIPPED, STATUS
@@ -33,7 +31,7 @@ UNCLEAR_STATUS = "unclear-status"
 def read_status(
     sheet: Sheet, measured: pl.Series, excuses: pl.Series, taken: Collection[str]
 ) -> tuple[pl.DataFrame, list[Problem]]:
-    """STATUS and REASON. `taken` columns mean other things.
+    """Return STATUS and REASON, and any bad cells. The `taken` columns have other meanings.
 
     `measured` marks rows with a score; `excuses` holds words such as "timeout" in place of one.
     """
@@ -56,14 +54,14 @@ def read_status(
         column or sheet.rows.columns[0],
         frame[STATUS].is_null(),
         lambda index: _WRONG_OR_BROKEN if frame["word"][index] in spellings.FAILED else _UNKNOWN,
+        UNCLEAR_STATUS,
     )
     # In a plain table, the reason beside a finished trial is usually a judge's prose.
     wanted = (pl.col(STATUS) != OK) | bool(sheet.metrics)
     telling = pl.when(~pl.col("word").is_in([OK, ERROR, SKIPPED]) & (pl.col(STATUS) == ERROR))
     reason = pl.when(wanted).then(pl.coalesce("given", "message", telling.then("word")))
-    reasons = _scrubbed(frame.select(reason).to_series())
-    coded = [replace(problem, code=UNCLEAR_STATUS) for problem in problems]
-    return frame.select(STATUS, reasons.alias(REASON)), coded
+    reasons = cells.scrubbed(frame.select(reason).to_series())
+    return frame.select(STATUS, reasons.alias(REASON)), problems
 
 
 def _word() -> pl.Expr:
@@ -75,19 +73,18 @@ def _status() -> pl.Expr:
     """Each row's status, or null for an unknown word or an ambiguous "failed"."""
     word = pl.col("word")
     grades_answers = (word == "fail") | word.is_in(spellings.PASSED).any()
+    failed = pl.when(~pl.col("measured")).then(pl.lit(ERROR)).when(grades_answers).then(pl.lit(OK))
     return (
         pl.when(word.is_null())
         .then(pl.when(pl.col("message").is_null()).then(pl.lit(OK)).otherwise(pl.lit(ERROR)))
         .when(word.is_in(spellings.FAILED))
-        .then(
-            pl.when(~pl.col("measured")).then(pl.lit(ERROR)).when(grades_answers).then(pl.lit(OK))
-        )
+        .then(failed)
         .otherwise(word.replace_strict(_STATUSES, default=None, return_dtype=pl.String))
     )
 
 
 def error_columns(sheet: Sheet) -> list[str]:
-    """The columns in which a message or a code marks a trial as errored."""
+    """List the columns in which a message or a code marks a trial as errored."""
     named = [cells.find_column(sheet, name) for name in _ERROR_COLUMNS]
     nested = [column for column in sheet.rows.columns if column.lower().startswith("error.")]
     return [c for c in dict.fromkeys([*named, *nested]) if c and not _is_measurement(sheet, c)]
@@ -107,10 +104,3 @@ def _is_measurement(sheet: Sheet, column: str) -> bool:
         return (values.drop_nans() % 1 != 0).any()
     texts = cells.texts(sheet, column).drop_nulls().head(_SAMPLE)
     return len(texts) > 0 and texts.str.contains(_TIME).all()
-
-
-def _scrubbed(reasons: pl.Series) -> pl.Series:
-    distinct = reasons.drop_nulls().unique()
-    if distinct.is_empty():
-        return reasons
-    return reasons.replace({reason: scrub_reason(reason) or None for reason in distinct})

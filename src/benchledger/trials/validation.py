@@ -31,7 +31,7 @@ _Checks = list[tuple[type[pl.DataType] | None, pa.Check]]
 def table_problems(
     table: pl.DataFrame, schemas: Sequence[TableSchema], locate: Locate
 ) -> list[Problem]:
-    """Every failure of every schema, in one pass. `table` is eager: pandera skips a lazy one."""
+    """List every failure of every schema. `table` must be eager, as pandera skips a lazy one."""
     if table.is_empty():
         return [Problem("has no rows", *locate(None))]
     problems: list[Problem] = []
@@ -83,11 +83,8 @@ def _type_mismatch(dtype: pl.DataType, column: ColumnSchema) -> str | None:
     if dtype == pl.Null:
         return None
     wanted = column.dtype
-    if (
-        wanted
-        and dtype != _DTYPES[wanted]
-        and not (wanted in ("int", "float") and dtype.is_numeric())
-    ):
+    is_number = wanted in ("int", "float") and dtype.is_numeric()
+    if wanted and dtype != _DTYPES[wanted] and not is_number:
         return f"holds {dtype}, and should hold {wanted}"
     if not dtype.is_numeric() and any(getattr(column.checks, key) is not None for key in _LIMITS):
         return f"holds {dtype}, which has no numeric limits"

@@ -19,7 +19,7 @@ def built_in_schemas() -> Schemas:
 
 
 def project_schemas(root: Path) -> Schemas:
-    """What the project's files demand beyond the built-in schemas."""
+    """Read the checks that the project's files add to the built-in schemas."""
     added = {}
     for name, table in _tables(root / "schemas").items():
         built_in = getattr(built_in_schemas(), name).columns
@@ -43,7 +43,7 @@ def _tables(folder: Path) -> dict[str, TableSchema]:
 
 
 def _check_patterns(table: TableSchema, shown: str) -> None:
-    """With the engine that will run them, before a plan freezes one that can never pass."""
+    """Refuse a pattern that polars cannot run, before a plan freezes it."""
     for name, column in table.columns.items():
         if (pattern := column.checks.matches) is None:
             continue
@@ -52,6 +52,5 @@ def _check_patterns(table: TableSchema, shown: str) -> None:
         except pl.exceptions.PolarsError as error:
             cause = f"{pattern!r} is not a regular expression that can be used"
             remedy = "Correct `matches`. Look-around and back-references are not supported."
-            raise InputError(
-                Problem(cause, shown, column=name), remedy, code="invalid-schema"
-            ) from error
+            problem = Problem(cause, shown, column=name)
+            raise InputError(problem, remedy, code="invalid-schema") from error
