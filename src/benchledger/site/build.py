@@ -1,8 +1,9 @@
-"""`bench site`: generate the pages, and have MkDocs build them."""
+"""`bench site`: generates the pages, and has MkDocs build them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,17 +13,12 @@ from benchledger.core.numbers import counted
 from benchledger.core.text import some_of
 from benchledger.ledger.workspace import Workspace
 from benchledger.site import addresses
-from benchledger.site.generate import Generator
+from benchledger.site.generate import generate
 from benchledger.site.hosting import folders
-from benchledger.site.hosting.mkdocs_build import (
-    GeneratedPages,
-    load_config,
-    run_mkdocs,
-    team_files,
-)
-from benchledger.site.hosting.settings import Settings
-from benchledger.site.views.own_pages import own_page
-from benchledger.site.views.site import Site
+from benchledger.site.hosting.mkdocs_build import Build
+from benchledger.site.rendering import fragment
+from benchledger.site.views.overview import Overview
+from benchledger.site.views.prose import own_page
 
 _OF_ITEMS = {"ids": "the item ids of", "text": "free text from the trials and runs of"}
 
@@ -47,15 +43,13 @@ class BuiltSite:
     @property
     def summary(self) -> list[str]:
         """Say what is public, what is newly so, and how much is not."""
-        left_out = ", ".join(counted(count, kind) for kind, count in self.left_out.items())
         news = "all of it" if self.newly_public == self.public else _listed(self.newly_public)
-        lines = [f"Public: {_listed(self.public)}.", f"Newly public: {news}."]
-        if left_out:
-            lines.append(
-                f"Not public: {left_out}. An experiment is published once a finding cites it, "
-                "or if it says `publish: true`."
-            )
-        return lines if self.public else [lines[0], *lines[2:]]
+        lines = [f"Public: {_listed(self.public)}."]
+        lines += [f"Newly public: {news}."] if self.public else []
+        if left_out := ", ".join(counted(count, kind) for kind, count in self.left_out.items()):
+            rule = "is published once a finding cites it, or if it says `publish: true`"
+            lines.append(f"Not public: {left_out}. An experiment {rule}.")
+        return lines
 
 
 def _listed(contents: dict[str, list[str]]) -> str:
@@ -69,60 +63,54 @@ def _listed(contents: dict[str, list[str]]) -> str:
 
 
 def publish(workspace: Workspace) -> BuiltSite:
-    root = workspace.root
-    folders.refuse_a_foreign_folder(root)
+    folders.refuse_a_foreign_folder(root := workspace.root)
     return build(workspace, root / folders.PLAIN_SITE, root / folders.PUBLIC, preview=False)
 
 
 def build(workspace: Workspace, plain: Path, target: Path, *, preview: bool) -> BuiltSite:
     """Write the pages to `plain`, and build them. `target` changes only once the site is whole."""
-    settings, scratch = Settings(workspace.root), workspace.root / "build"
     folders.remove_old_pages(workspace.root)
-    home = "findings.html" if folders.has_own_home(workspace.root) else "index.html"
-    site = Site(workspace, settings.name, settings.description, settings.url, home, preview)
-    generator = Generator(site)
-    scratch.mkdir(exist_ok=True)
+    site = Overview(workspace, preview=preview)
+    (scratch := workspace.root / "build").mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="site-", dir=scratch) as built:
-        config, refusals = load_config(settings, Path(built))
-        folders.fill(plain / "docs", _all_files(site, generator, team_files(config), refusals))
-        plugin = GeneratedPages(plain / "docs", generator.tabs, generator.search_entries)
-        refusals += run_mkdocs(config, plugin, generator.overview.updated)
-        (plain / "mkdocs.yml").write_bytes(settings.plain(config.nav))
-        public, before = site.disclosure.contents, folders.contents_of(target)
+        job = Build(site.settings, plain / "docs", Path(built), addresses.source(site.home))
+        ours = generate(site, job.search_entries)
+        folders.fill(plain / "docs", _with_team_files(site, ours, job.team_files, job.refusals))
+        job.run(site.updated)
+        (plain / "mkdocs.yml").write_bytes(site.settings.plain(job.settings.nav))
+        public, before = site.public.contents, folders.contents_of(target)
         folders.replace_folder(target, Path(built), public)
+    site.warnings += (f"Left out: {e.problems[0]}" for e in site.library.unreadable.values())
+    for path, amendment in site.public.amendments.items():
+        if site.public.private_items.are_named_in(amendment.reason):
+            hidden = "The site hides the id, but not what is said of it."
+            site.warnings.append(f"{path}: the reason names a private item. {hidden}")
     news = {kind: sorted({*names} - {*before.get(kind, ())}) for kind, names in public.items()}
-    unread = (f"Left out: {error.problems[0]}" for error in site.library.unreadable.values())
-    private = (
-        f"{path}: the reason names a private item. The site hides the id, but not "
-        "what is said of it."
-        for path, amendment in site.disclosure.amendments.items()
-        if site.disclosure.private_items.are_named_in(amendment.reason)
-    )
     return BuiltSite(
         index=target / "index.html",
-        blocked=tuple(view.slug for view in generator.overview.with_status("blocked")),
-        warnings=tuple(dict.fromkeys([*settings.warnings, *unread, *private, *site.warnings])),
-        refusals=tuple(refusals),
-        public={kind: names for kind, names in public.items() if names},
+        blocked=tuple(view.slug for view in site.with_status("blocked")),
+        warnings=tuple(dict.fromkeys(site.warnings)),
+        refusals=tuple(job.refusals),
+        public=public,
         newly_public={kind: names for kind, names in news.items() if names},
-        left_out=site.disclosure.left_out,
+        left_out=site.public.left_out,
     )
 
 
-def _all_files(
-    site: Site, generator: Generator, team: list[File], refusals: list[str]
+def _with_team_files(
+    site: Overview, ours: Iterable[tuple[str, bytes]], team: list[File], refusals: list[str]
 ) -> Iterator[tuple[str, bytes]]:
-    """The generated files and the team's own. A file of the team's hides a generated one."""
+    """Add the team's own files to ours. One of theirs hides a generated file of the same name."""
     taken = {file.dest_uri for file in team}
-    for name, content in generator.files():
+    for name, content in ours:
         if addresses.of_source(name) in taken:
-            refusals.append(f"{folders.PAGES}/{name} hides a generated page: rename it.")
+            refusals.append(f"{folders.PAGES}/{name} hides a generated page. Rename it.")
         else:
             yield name, content
+    findings = partial(fragment, "each/home", "index.html", site=site)
     for file in team:
         content = file.content_bytes
         if file.is_documentation_page():
             with suppress(UnicodeError):  # MkDocs reports it.
-                source, findings = file.content_string, generator.beneath_an_introduction
-                content = own_page(site, findings, file.src_uri, source).encode()
+                content = own_page(site, file.src_uri, file.content_string, findings).encode()
         yield file.src_uri, content

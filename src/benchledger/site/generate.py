@@ -1,114 +1,118 @@
 """Generates the site's pages and downloads from the ledger."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
+from pydantic_core import to_json
+
 from benchledger.core.errors import BenchError
-from benchledger.report.flips import Flip, flip_report
-from benchledger.site import addresses, exports
-from benchledger.site.citation import Citation
-from benchledger.site.rendering import File, page, top_pages
+from benchledger.core.hashing import hash_bytes
+from benchledger.report.exhibit import Exhibit
+from benchledger.report.flips import flip_report
+from benchledger.site import addresses, feeds
+from benchledger.site.rendering import File, fragment, page
+from benchledger.site.views.exhibits import Citation
+from benchledger.site.views.finding import FindingView
 from benchledger.site.views.overview import Overview
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.site.views.round import RoundView, faults
-from benchledger.site.views.site import Site
-
-_ASSETS = Path(__file__).with_name("assets")
-_ROUND_FILES = ("index.md", "results.json", "trials.csv")
-_HOME_TEMPLATE = "findings"
+from benchledger.site.views.round import RoundView
+from benchledger.spec.roles import Role
 
 
-class Generator:
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self.overview = Overview(site)
-        self.tabs: dict[str, str] = {}
-        """The files of the top pages by title, in order, once `files` has run."""
-        self.search_entries: list[dict[str, object]] = []
-        """A short search entry for each round. Their pages are too many to index whole."""
-
-    def files(self) -> Iterator[File]:
-        yield from self._experiments()
-        yield from self._documents()
-        yield from self._top_pages()
-        yield "results.json", exports.results_json(self.overview)
-        yield "feed.xml", exports.feed(self._site, self.overview)
-        yield from self._site.pictures.items()
-        yield from ((f"assets/bench/{f.name}", f.read_bytes()) for f in sorted(_ASSETS.iterdir()))
-
-    def beneath_an_introduction(self) -> str:
-        """Return the list of findings that goes below the team's own introduction."""
-        return page("each/home", "index.html", site=self.overview).body
-
-    def _experiments(self) -> Iterator[File]:
-        for experiment in self.overview.experiments:
-            latest = experiment.latest and experiment.latest.id
-            for round_id in self._site.disclosure.experiments[experiment.name]:
-                published = self._site.round(round_id)
-                in_full = round_id == latest or bool(published.disclosure.cited_by)
-                (name, markdown), *downloads = _round(published, in_full=in_full)
-                if self._site.preview and in_full:
-                    markdown += _answers(published).encode()
-                yield from [(name, markdown), *downloads]
-                experiment.add(published)
-                self.search_entries.append(_search_entry(published))
-            for each in experiment.listings:
-                yield page("each/experiment", each.address, view=experiment, listing=each).file
-            for address in experiment.former_addresses:
-                yield page("each/renamed", address, view=experiment).file
-        for round_id in self._site.disclosure.lone_siblings:
-            yield from _round(self._site.round(round_id), in_full=False)
-
-    def _documents(self) -> Iterator[File]:
-        home = self._site.home
-        for view in self.overview.findings:
-            citation = Citation(self._site, view) if view.is_open else None
-            template = "each/finding" if citation else "each/blocked"
-            yield page(template, view.mention.address, view=view, home=home, citation=citation).file
-            yield from citation.files() if citation else ()
-            yield view.badge, exports.badge(view)
-        for decision in self.overview.decisions:
-            yield page("each/decision", decision.mention.address, view=decision).file
-
-    def _top_pages(self) -> Iterator[File]:
-        places = {name: f"{name}.html" for name in top_pages()} | {_HOME_TEMPLATE: self._site.home}
-        pages = [page(f"pages/{name}", at, site=self.overview) for name, at in places.items()]
-        listed = sorted((each.tab, each.title, each.file[0]) for each in pages if each.tab)
-        self.tabs = {title: file for _, title, file in listed}
-        return (each.file for each in pages)
+def generate(site: Overview, search_entries: list[dict[str, object]]) -> Iterator[File]:
+    """Yield the site's files. Each round adds one short search entry, in place of its whole page."""
+    for view in site.experiments:
+        for published in map(site.round, view.round_ids):
+            is_latest = view.latest is not None and published.id == view.latest.id
+            yield from _round(published, in_full=is_latest or bool(published.disclosure.cited_by))
+            view.add(published)
+            title = escape(f"Round {published.stored.folder.name} of {published.label}")
+            text = f"<p>{escape(published.id)} {published.status or ''}</p>"
+            # The low boost keeps an experiment's many rounds from crowding out its finding.
+            entry = {"location": quote(published.address), "title": title, "text": text}
+            search_entries.append({**entry, "boost": 0.01})
+        for n, rows in enumerate(pages := view.pages, 1):
+            address = addresses.experiment(view.name, n)
+            yield page("each/experiment", address, view=view, rows=rows, page=n, pages=len(pages))
+        for name in view.former_names:
+            yield page("each/renamed", addresses.experiment(name), view=view)
+    for published in map(site.round, site.public.lone_siblings):
+        yield from _round(published, in_full=False)
+    for finding in site.findings:
+        yield from _finding(site, finding)
+    for decision in site.decisions:
+        yield page("each/decision", decision.mention.address, view=decision)
+    for name in addresses.TABS:
+        yield page(f"pages/{name}", site.home if name == "findings" else f"{name}.html", site=site)
+    yield "results.json", feeds.results_json(site)
+    yield "feed.xml", feeds.feed(site)
+    yield from site.pictures.items()
+    for asset in sorted(Path(__file__).with_name("assets").iterdir()):
+        yield f"assets/bench/{asset.name}", asset.read_bytes()
 
 
-def _search_entry(published: PublishedRound) -> dict[str, object]:
-    title = f"Round {published.stored.folder.name} of {published.label}"
-    text = f"<p>{escape(published.id)} {published.status or ''}</p>"
-    # An experiment's many rounds must not crowd out its finding.
-    return {
-        "location": quote(published.address),
-        "title": escape(title),
-        "text": text,
-        "boost": 0.01,
-    }
+def _finding(site: Overview, view: FindingView) -> Iterator[File]:
+    citation = Citation(site, view) if view.is_open else None
+    template = "each/finding" if citation else "each/blocked"
+    yield page(template, view.mention.address, view=view, home=site.home, citation=citation)
+    yield addresses.badge(view.slug), feeds.badge(view)
+    if citation and citation.exhibit:
+        key, recall = hash_bytes(to_json(citation.exhibit)), site.workspace.cache.recall
+        for kind, address in citation.figures.items():
+            yield address, recall("figure", [key, kind], partial(_draw, citation.exhibit, kind))
+
+
+def _draw(exhibit: Exhibit, kind: str) -> bytes:
+    from benchledger.report.charts.drawing import draw  # A warm build never loads matplotlib.
+
+    return draw(exhibit, kind)
 
 
 def _round(published: PublishedRound, *, in_full: bool) -> list[File]:
+    def compute() -> bytes:
+        view = RoundView(published, in_full=in_full)
+        _, markdown = page("each/round", published.address, round=published, view=view)
+        # The table comes last, since only it can contain the separator.
+        return b"\0".join([markdown, view.results_json().encode(), view.trials.csv().encode()])
+
     if published.is_open:
         try:
-            return _open_round(published, in_full=in_full)
+            key = [_cache_key(published), in_full]
+            parts = published.workspace.cache.recall("round-page", key, compute).split(b"\0", 2)
         except BenchError as error:
             published.fail(error)
-    return [
-        page("each/closed_round", published.address, round=published, faults=faults(published)).file
+        else:
+            parts[0] += _answers(published).encode() if published.public.preview and in_full else b""
+            files = ("index.md", "results.json", "trials.csv")
+            return [(addresses.of_round(published.id, f), parts[n]) for n, f in enumerate(files)]
+    return [page("each/closed_round", published.address, round=published)]
+
+
+def _cache_key(published: PublishedRound) -> str:
+    """Hash everything that a round's page and downloads depend on."""
+    stored, public = published.stored, published.public
+    others = [*published.relatives, *filter(None, [published.successor])]
+    inputs = [
+        [stored.id, stored.content_hash, published.workspace.ledger.added_tags(stored.id)],
+        [published.analysis, published.disclosure, published.withdrawal, published.withdrawal_reason],
+        [published.experiment.keys_of(Role.WORDS), published.label, published.experiment_name],
+        [[other.id, other.status, other.disclosure] for other in others],
+        [published.is_only_previewed, public.private_items.digest],
+        public.masked(stored.plan.look_reason or ""),
     ]
+    return hash_bytes(to_json(inputs))
 
 
 def _answers(published: PublishedRound) -> str:
-    """Both arms' answers to the flipped items. They are never cached, nor of private items."""
+    """Show both arms' answers to the flipped items, unless they are private. This is not cached."""
     shown = (number.result for number in published.numbers.values())
-    if not any(r.flips and r.is_leading for r in shown) or published.privacy.is_private:
+    if published.privacy.is_private or not any(r.flips and r.is_leading for r in shown):
         return ""
-    flips: dict[tuple[str, str], list[Flip]] = {}
+    flips = defaultdict(list)
     try:
         report = flip_report(published.workspace, published.stored, None, None, None)
     except BenchError as error:
@@ -116,19 +120,6 @@ def _answers(published: PublishedRound) -> str:
     else:
         notes = report.notes
         for flip in report.flips:
-            flips.setdefault((flip.result, flip.change), []).append(flip)
+            flips[flip.result, flip.change].append(flip)
     values = {"round": published, "flips": flips, "notes": notes}
-    return page("each/answers", published.address, **values).body if flips or notes else ""
-
-
-def _open_round(published: PublishedRound, *, in_full: bool) -> list[File]:
-    def compute() -> bytes:
-        view = RoundView(published, in_full=in_full)
-        _, markdown = page("each/round", published.address, round=published, view=view).file
-        # The table comes last, since only it can hold the separator.
-        return b"\0".join([markdown, view.results_json().encode(), view.trials.csv().encode()])
-
-    key = [published.key, in_full]
-    contents = published.workspace.cache.recall("round-page", key, compute).split(b"\0", 2)
-    names = (addresses.of_round(published.id, name) for name in _ROUND_FILES)
-    return list(zip(names, contents, strict=True))
+    return fragment("each/answers", published.address, **values) if flips or notes else ""

@@ -1,22 +1,20 @@
-"""The words that a first-time reader may not know, and how a page explains them in place."""
+"""Defines the terms that a first-time reader may not know, and links them on each page."""
 
 import re
 
 TERMS = {
     "arm": "One configuration under test, such as a model, a prompt or a version.",
     "baseline": "The arm that the others are compared with.",
-    "holdout": "Items kept out of all tuning, so that a result on them cannot have been fitted.",
+    "holdout": "Items that were kept out of all tuning, so that they give an unbiased result.",
     "level": "One arm's own score, as opposed to its difference from another arm.",
-    "noise floor": "The gap to expect between two runs of one configuration. A change inside it "
-    "is never called a change.",
-    "round": "One execution of an experiment: every arm's runs, in order. Comparisons stay inside "
-    "a round.",
+    "noise floor": "The gap to expect between two runs of the same configuration.",
+    "round": "One execution of an experiment, with all the runs of all its arms.",
     "sibling": "Another round with the same items, instrument, arms and code.",
     "slice": "The items that share one value of a tag, such as a category.",
     "trial": "One attempt at one item, which is one row of the download.",
-    "instrument": "What does the measuring: the scorer, the judge's prompt, the verifier.",
+    "instrument": "The files that do the measuring, such as a scorer or a judge's prompt.",
     "publish gate": "The checks that a finding must pass to be shown as current.",
-    "95% interval": "The true values that the data do not rule out.",
+    "95% interval": "The range of true values that the data do not rule out.",
 }
 
 # Links cannot nest, headings are copied into the contents, and the rest are somebody's own words.

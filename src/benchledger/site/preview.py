@@ -1,7 +1,8 @@
-"""`bench site --serve`: the site with its drafts and blocked findings, on this machine only."""
+"""`bench site --serve`: serves the site on this machine, with its drafts and blocked findings."""
 
 import logging
 import os
+import socket
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,74 +22,49 @@ _LOOPBACK = "127.0.0.1"
 
 
 def serve(root: Path, port: int, tell: Callable[[str], None]) -> None:
-    """Serve the preview from a temporary folder until interrupted."""
-    with TemporaryDirectory(prefix="bench-preview-") as scratch:
-        plain, target = Path(scratch, "pages"), Path(scratch, "site")
+    """Serve the preview from a temporary folder until interrupted, and rebuild it after edits."""
+    try:
+        socket.create_server((_LOOPBACK, port)).close()  # Report this before the slow first build.
+    except OSError as error:
+        cause = f"Port {port} cannot be used: {os.strerror(error.errno or 0)}."
+        raise InputError(cause, "Choose another with `--port`.", code="port-unavailable") from None
+    (root / "ledger").mkdir(exist_ok=True)
+    names = ["ledger", PAGES, CONFIG_NAME, OWN_FILE, SHARED_FILE, *listed_files(Workspace(root))]
+    watched, built_from = [root / name for name in names], dict[Path, int]()
 
-        watched = _watched(Workspace(root))
-        built_from = _sources(root, watched)
-
-        def rebuild() -> None:
-            built = build(Workspace(root), plain, target, preview=True)
+    def rebuild() -> None:
+        nonlocal built_from
+        # The whole root is watched for new settings, so ignore changes to other files, such as logs.
+        if (sources := _modified(watched)) != built_from:
+            built_from = sources
+            built = build(Workspace(root), Path(scratch, "pages"), target, preview=True)
             for warning in (*built.warnings, *built.refusals):
                 tell(f"Warning: {warning}")
 
-        def follow_edit() -> None:
-            nonlocal built_from
-            # The root is watched for new settings, but a log there changes too.
-            if (sources := _sources(root, watched)) == built_from:
-                return
-            built_from = sources
-            try:
-                rebuild()
-            except BenchError as error:
-                tell(f"Error: {error}")
-
-        logging.getLogger("mkdocs.livereload").setLevel(logging.ERROR)
-        server = _Server(follow_edit, _LOOPBACK, port, str(target))
+    def follow_edit() -> None:
         try:
-            server.open_port()
             rebuild()
-            server.watch(str(root), recursive=False)
-            for name in watched:
-                if (root / name).exists() and root / name != root:
-                    server.watch(str(root / name))
+        except BenchError as error:
+            tell(f"Error: {error}")
+
+    with TemporaryDirectory(prefix="bench-preview-") as scratch:
+        target = Path(scratch, "site")
+        rebuild()
+        logging.getLogger("mkdocs.livereload").setLevel(logging.ERROR)
+        with LiveReloadServer(follow_edit, _LOOPBACK, port, str(target)) as server:
+            for path in (root, *filter(Path.exists, watched)):
+                server.watch(str(path), recursive=path != root)
             tell(f"Previewing at http://{_LOOPBACK}:{port}/, drafts included. Ctrl-C stops it.")
             with suppress(KeyboardInterrupt):
                 server.serve()  # type: ignore[no-untyped-call]
-        finally:
             server.shutdown()
-            server.server_close()
 
 
-class _Server(LiveReloadServer):
-    """Takes its port before the first build, so that a taken one is reported at once."""
-
-    def open_port(self) -> None:
-        try:
-            super().server_bind()
-        except OSError as error:
-            cause = f"Port {self.server_address[1]} cannot be used: {error.strerror}."
-            raise InputError(
-                cause, "Choose another with `--port`.", code="port-unavailable"
-            ) from None
-
-    def server_bind(self) -> None:
-        """Do nothing, since `open_port` has bound the socket already."""
-
-
-def _sources(root: Path, watched: list[str]) -> dict[Path, int]:
-    """When each watched file was last written."""
-    paths = [root / name for name in watched]
+def _modified(paths: list[Path]) -> dict[Path, int]:
+    """Return when each of these files, and each file in these folders, was last written."""
     walks = (entry for path in paths for entry in os.walk(path, followlinks=True))
-    inside = (Path(folder, name) for folder, _, names in walks for name in names)
-    found = {}
+    inside, found = (Path(folder, name) for folder, _, names in walks for name in names), {}
     for file in (*filter(Path.is_file, paths), *inside):
         with suppress(OSError):
             found[file] = file.stat().st_mtime_ns
     return found
-
-
-def _watched(workspace: Workspace) -> list[str]:
-    (workspace.root / "ledger").mkdir(exist_ok=True)
-    return ["ledger", PAGES, CONFIG_NAME, OWN_FILE, SHARED_FILE, *listed_files(workspace)]

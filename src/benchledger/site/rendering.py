@@ -1,11 +1,10 @@
-"""Fills templates so that every value stays text, in Markdown and in HTML alike."""
+"""Fills templates, escaping every value so that it is plain text in both Markdown and HTML."""
 
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,32 +12,21 @@ from markupsafe import Markup
 
 from benchledger.core import numbers
 from benchledger.core.text import markdown_text
+from benchledger.gate.rulebook import RULES
 from benchledger.report.result_view import state
 from benchledger.site import addresses, glossary
 
 File = tuple[str, bytes]
 
-# Stands for the way up to the site's top until the page is known. `text` never lets it through.
 _TOP = "\x00"
+"""Stands for the path to the site's root, until the page's address is known."""
 _GLOSSARY = "statistics.html"
-# Search drops the tags, so without a space their words would run together.
+# Search drops the tags, so without a space after these the words would run together.
 _CELL_END = re.compile(r'</d[td]>|(?=<span class="bl-note">)')
 
 
-@dataclass(frozen=True)
-class Page:
-    file: File
-    body: str
-    """The page's Markdown, without front matter."""
-    title: str
-    tab: int | None
-    """The page's position among the tabs, if it has one."""
-
-
 def text(value: object) -> Markup:
-    if isinstance(value, Markup):
-        return value
-    return _escaped("" if value is None else str(value))
+    return value if isinstance(value, Markup) else _escaped("" if value is None else str(value))
 
 
 @lru_cache(maxsize=4096)
@@ -63,82 +51,61 @@ def link(address: str) -> Markup:
     return Markup(_TOP + quote(path, safe="/#") + mark + query)
 
 
-def page(template: str, address: str, **values: object) -> Page:
-    """A template sets `title`, and may set `tab`, `contents`, `searchable`, `boost` and `card`."""
-    module = _environment().get_template(f"{template}.md.jinja").make_module(values)
-    settings = vars(module)
-    header = {
-        "title": text(settings["title"]),
-        "search": {
-            "exclude": not settings.get("searchable", True),
-            "boost": settings.get("boost", 1),
-        },
-        "hide": [] if settings.get("contents", True) else ["toc"],
-    }
-    if "card" in settings:
-        header["open_graph"] = {name: text(value) for name, value in settings["card"].items()}
-    # Templates are indented for their readers, and Markdown would take that for code.
-    body = "\n".join(line.strip() for line in str(module).split("\n"))
-    if address != _GLOSSARY:
-        body = glossary.explained(body, link(_GLOSSARY))
-    body = _CELL_END.sub(r"\g<0> ", body).replace(_TOP, "../" * address.count("/"))
-    file = addresses.source(address), f"{front_matter(header)}{body}\n".encode()
-    return Page(file, body, settings["title"], settings.get("tab"))
-
-
-def front_matter(keys: Mapping[str, object]) -> str:
-    """Write each value as JSON, which YAML reads. A date stays a date."""
-    values = (
-        v if isinstance(v, date) else json.dumps(v, ensure_ascii=False, default=str)
-        for v in keys.values()
-    )
-    return "".join(["---\n", *map("{}: {}\n".format, map(json.dumps, keys), values), "---\n"])
-
-
-def top_pages() -> list[str]:
-    """The templates in `pages/`, each of which is one page."""
-    names = _environment().list_templates(filter_func=lambda name: name.startswith("pages/"))
-    return [name.removeprefix("pages/").removesuffix(".md.jinja") for name in names]
-
-
 def day(moment: date | None) -> str:
     return f"{moment.day} {moment:%B %Y}" if moment else ""
 
 
-def minute(moment: datetime | None) -> str:
-    if moment is None:
-        return "unknown"
-    return f"{day(moment.astimezone(UTC))}, {moment.astimezone(UTC):%H:%M} UTC"
-
-
-def clock(moment: datetime | None) -> str:
-    return f"{moment.astimezone(UTC):%H:%M:%S} UTC" if moment else "unknown"
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("benchledger.site"),
-        autoescape=True,
-        finalize=text,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-        # Folding constants takes longer than it saves in one build.
-        optimized=False,
-    )
-    environment.filters |= {
-        "text": text,
-        "code_spans": code_spans,
-        "clock": clock,
-        "link": link,
-        "day": day,
-        "minute": minute,
-        "counted": numbers.counted,
-        "thousands": "{:,}".format,
-        "state": state,
-        "lines": lines,
+def page(template: str, address: str, **values: object) -> File:
+    """Render a page. Its template sets `title`, and may set `contents`, `searchable`, `boost` and `card`."""
+    module = _JINJA.get_template(f"{template}.md.jinja").make_module(values)
+    keys = {"searchable": True, "contents": True, "boost": 1, "card": {}} | vars(module)
+    header = {
+        "title": text(keys["title"]),
+        "search": {"exclude": not keys["searchable"], "boost": keys["boost"]},
+        "hide": [] if keys["contents"] else ["toc"],
+        "open_graph": {name: text(value) for name, value in keys["card"].items()},
     }
-    environment.globals |= {"at": addresses, "glossary": glossary}
-    return environment
+    return addresses.source(address), f"{front_matter(header)}{_body(str(module), address)}\n".encode()
+
+
+def fragment(template: str, address: str, **values: object) -> str:
+    """Render a part of the page at `address`."""
+    return _body(_JINJA.get_template(f"{template}.md.jinja").render(values), address)
+
+
+def _body(rendered: str, address: str) -> str:
+    # Templates are indented for their readers, and Markdown would take that for code.
+    body = "\n".join(line.strip() for line in rendered.split("\n"))
+    body = body if address == _GLOSSARY else glossary.explained(body, link(_GLOSSARY))
+    return _CELL_END.sub(r"\g<0> ", body).replace(_TOP, "../" * address.count("/"))
+
+
+def front_matter(keys: Mapping[str, object]) -> str:
+    """Write each value as JSON, which YAML reads. A date stays a date."""
+    block = "---\n"
+    for key, value in keys.items():
+        written = value if isinstance(value, date) else json.dumps(value, ensure_ascii=False, default=str)
+        block += f"{json.dumps(key)}: {written}\n"
+    return f"{block}---\n"
+
+
+def _utc(moment: datetime | None, form: str) -> str:
+    return form.format(day(at := moment.astimezone(UTC)), at) if moment else "unknown"
+
+
+_JINJA = Environment(
+    loader=PackageLoader("benchledger.site"),
+    autoescape=True,
+    finalize=text,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+    optimized=False,  # Folding constants takes longer than it saves in one build.
+)
+_JINJA.filters |= {each.__name__: each for each in (code_spans, lines, link, day, state)}
+_JINJA.filters |= {"counted": numbers.counted, "subject": numbers.subject, "thousands": "{:,}".format}
+_JINJA.filters["minute"] = lambda moment: _utc(moment, "{}, {:%H:%M} UTC")
+_JINJA.filters["clock"] = lambda moment: _utc(moment, "{1:%H:%M:%S} UTC")
+_JINJA.filters["json"] = json.dumps
+_JINJA.globals |= {"at": addresses, "glossary": glossary, "built_in_rules": RULES}

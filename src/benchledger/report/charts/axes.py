@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
 
@@ -10,17 +9,16 @@ from benchledger.core import numbers
 from benchledger.core.result import Result
 from benchledger.report.charts.chart import Axis
 
+DAY = 24 * 3600
 _MOST_TICKS = 6
-_MOST_CHARACTERS_ACROSS = 26
-"""How much room the labels of an axis have on a phone."""
-_MOST_NAME_CHARACTERS = 44
+_MOST_CHARACTERS = 26
+"""The room for all the tick labels of an axis on a phone."""
 _SPREAD_FOR_LOGS = 20
 """An axis is logarithmic if its largest value is more than this many times its smallest."""
-DAY = 24 * 3600
 
 
 def value_axis(like: Result, values: Iterable[float | None], *, from_zero: bool = False) -> Axis:
-    """An axis that holds `values`, with round ticks in the units that `like` is written in."""
+    """Make an axis for `values`, with round ticks in the units that `like` is written in."""
     known = [value for value in values if value is not None] or [0.0]
     is_change = like.kind == "difference"
     title = f"change in {with_unit(like)}" if is_change else with_unit(like)
@@ -33,30 +31,21 @@ def value_axis(like: Result, values: Iterable[float | None], *, from_zero: bool 
     factor = 100 if numbers.is_share(like) or (is_change and like.scale == "relative") else 1
     possible = like.range if like.range and not is_change else (low, high)
     ends = max(low, min(possible[0], *known)), min(high, max(possible[1], *known))
-
-    def label(tick: float) -> str:
-        return f"{tick * factor:{'+' if is_change and tick else ''},.10g}"
-
-    return Axis(title + direction, low, high, _round_ticks(*ends, label))
+    ticks = _round_ticks(*ends, lambda t: f"{t * factor:{'+' if is_change and t else ''},.10g}")
+    return Axis(title + direction, low, high, ticks)
 
 
 def number_axis(title: str, values: Sequence[float], *, label_each: bool = False) -> Axis:
-    """An axis of plain numbers. `label_each` puts a tick at every value, if there is room."""
-    plain = "{:,.10g}".format
+    """Make an axis of plain numbers. `label_each` puts a tick at each value, if there is room."""
+    plain, ends = "{:,.10g}".format, _padded(values or [0.0])
+    axis = Axis(title, *ends, _round_ticks(*ends, plain))
     if _spans_decades(values):
         axis = _log_axis(f"{title}, log scale", values)
-    else:
-        ends = _padded(values or [0.0])
-        axis = Axis(title, *ends, _round_ticks(*ends, plain))
-    if not label_each:
-        return axis
-    own = replace(axis, ticks={value: plain(value) for value in sorted(values)})
-    has_room = all(
-        (own.place(right) - own.place(left)) / 100 * _MOST_CHARACTERS_ACROSS
-        >= len(own.ticks[right])
-        for left, right in pairwise(own.ticks)
-    )
-    return own if has_room else axis
+    own = sorted(set(values)) if label_each else []
+    gaps = ((axis.place(b) - axis.place(a), plain(b)) for a, b in pairwise(own))
+    if own and all(gap / 100 * _MOST_CHARACTERS >= len(label) for gap, label in gaps):
+        return axis._replace(ticks={value: plain(value) for value in own})
+    return axis
 
 
 def share_axis(title: str) -> Axis:
@@ -64,10 +53,10 @@ def share_axis(title: str) -> Axis:
 
 
 def category_axis(title: str, names: Sequence[str]) -> Axis:
-    """An axis with the names at 0, 1, 2 and so on, cut short where they would overlap."""
-    room = max(3, _MOST_NAME_CHARACTERS // len(names))
+    """Make an axis with the names at 0, 1, 2 and so on, shortened where they would overlap."""
+    room = max(3, 44 // len(names))
     labels = (name if len(name) <= room else f"{name[: room - 1]}…" for name in names)
-    return Axis(title, -0.5, len(names) - 0.5, {float(n): text for n, text in enumerate(labels)})
+    return Axis(title, -0.5, len(names) - 0.5, dict(enumerate(labels)))
 
 
 def counting_axis(title: str, places: Sequence[int]) -> Axis:
@@ -76,28 +65,23 @@ def counting_axis(title: str, places: Sequence[int]) -> Axis:
 
 
 def date_axis(timestamps: Sequence[float]) -> Axis:
-    """An axis in seconds since 1970, with up to four ticks at midnights. It spans a day or more."""
+    """Make an axis for timestamps that span at least a day, with up to four ticks at midnights."""
     low, high = _padded(timestamps)
     days = range(math.ceil(low / DAY), math.floor(high / DAY) + 1)
     step = math.ceil(len(days) / 4)
     dates = [datetime.fromtimestamp(day * DAY, UTC) for day in days[(step - 1) // 2 :: step]]
-    years = sorted({datetime.fromtimestamp(each, UTC).year for each in timestamps})
-    ticks = {
-        date.timestamp(): f"{date:%b %Y}" if len(days) > 365 else f"{date.day} {date:%b}"
-        for date in dates
-    }
-    span = " to ".join(map(str, dict.fromkeys((years[0], years[-1]))))
-    return Axis(f"date of measurement, {span} (UTC)", low, high, ticks)
+    ticks = {d.timestamp(): f"{d:%b %Y}" if len(days) > 365 else f"{d.day} {d:%b}" for d in dates}
+    years = (f"{datetime.fromtimestamp(end(timestamps), UTC):%Y}" for end in (min, max))
+    return Axis(f"date of measurement, {' to '.join(dict.fromkeys(years))} (UTC)", low, high, ticks)
 
 
 def with_unit(like: Result) -> str:
-    """The metric's name with its unit, such as `latency p50 (ms)`."""
-    unit = like.unit
+    """Name a metric with its unit, such as `latency p50 (ms)`."""
+    name, unit = numbers.metric_name(like), like.unit
     if like.kind == "difference" and like.scale == "relative":
         unit = "%"
     elif numbers.is_share(like) or unit == "%":
         unit = "points" if like.kind == "difference" else "%"
-    name = numbers.metric_name(like)
     return f"{name} ({unit})" if unit and unit != name else name
 
 
@@ -123,12 +107,12 @@ def _padded(values: Sequence[float]) -> tuple[float, float]:
 
 
 def _round_ticks(low: float, high: float, label: Callable[[float], str]) -> dict[float, str]:
-    """Multiples of 1, 2 or 5 times a power of ten: as many as there is room to label."""
+    """Choose as many multiples of 1, 2 or 5 times a power of ten as there is room to label."""
     power = 10.0 ** math.floor(math.log10((high - low) / _MOST_TICKS or 1))
     for step in (power * multiple for multiple in (1, 2, 5, 10, 20)):
         counts = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
         ticks = {count * step: label(count * step) for count in counts}
         width = sum(map(len, ticks.values()))
-        if len(ticks) <= 2 or (len(ticks) <= _MOST_TICKS and width <= _MOST_CHARACTERS_ACROSS):
+        if len(ticks) <= 2 or (len(ticks) <= _MOST_TICKS and width <= _MOST_CHARACTERS):
             break
     return ticks

@@ -1,153 +1,102 @@
-"""The description of a chart: its title, axes, marks, intervals and labels.
+"""Describes a chart as data, from which both the site and `drawing.py` draw it.
 
-The site's figures and the exported ones are both drawn from it, so they show the same thing.
 Every position is a value on its axis, and every label is plain text.
 """
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from benchledger.report.result_view import ResultView
 
 Shape = Literal["circle", "square", "diamond", "up", "down", "left", "cross", "right", "plus"]
 """`up`, `down`, `left` and `right` are triangles."""
-
-Side = Literal["right", "left", "above", "below"]
-Span = tuple[float, float]
+Pair = tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Marker:
-    """How a point is drawn. Its shape repeats what its colour says, for readers without colour."""
+class Marker(NamedTuple):
+    """The style of a point. Its shape repeats its colour, for colour-blind readers."""
 
     colour: str
-    """`good`, `bad`, `warn`, `info` or `plain`, or `series-1` to `series-8`."""
+    """`good`, `bad`, `warn`, `info`, `plain`, or `series-1` to `series-8`."""
     shape: Shape = "circle"
     hollow: bool = False
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     title: str
     low: float
     high: float
     ticks: dict[float, str]
-    """The label of each tick, by its value. A share of 0.2 is labelled `20`."""
     is_log: bool = False
 
     def place(self, value: float) -> float:
-        """Where a value lies, from 0 at `low` to 100 at `high`. Values beyond are clipped."""
+        """Map a value to between 0 at `low` and 100 at `high`, clipping it to the axis."""
         clipped = min(max(value, self.low), self.high)
         if self.is_log:
             return round(100 * math.log(clipped / self.low, self.high / self.low), 2)
         return round(100 * (clipped - self.low) / (self.high - self.low), 2)
 
-    def moved(self, value: float, percent: float) -> float:
-        """The value that lies that much of the axis's length further on."""
-        if self.is_log:
-            return value * math.pow(self.high / self.low, percent / 100)
-        return value + (self.high - self.low) * percent / 100
 
-
-@dataclass(frozen=True)
-class Bar:
-    """One arm's own score, above the difference that it is part of."""
+class Bar(NamedTuple):
+    """One arm's own score, drawn above the difference that it is part of."""
 
     label: str
     text: str
-    """The score, as it is written."""
     length: float
     """From 0 to 1."""
     colour: str
-    note: str = ""
-    is_struck: bool = False
+    note: str
 
 
-@dataclass(frozen=True)
-class Row:
-    """One result on a horizontal axis."""
+class Row(NamedTuple):
+    """One result on a horizontal axis, with its value and its interval."""
 
     label: str
     number: ResultView
-    """Gives the value and interval as they are written, the verdict, and `is_struck`."""
     marker: Marker
-    value: float | None
-    interval: Span | None = None
-    has_bar: bool = False
-    """A level also has a pale bar from zero."""
-    floor: float | None = None
-    """The noise floor: a grey band from minus to plus this value."""
-    targets: tuple[float, ...] = ()
-    """Dashed lines, at a margin, a threshold or the score of chance."""
-    note: str = ""
+    floor: float | None
+    """The noise floor, drawn as a grey band on both sides of zero."""
+    targets: list[float]
+    """Where to draw dashed lines: at a margin, a threshold or the score of chance."""
+    note: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class IntervalChart:
     """Results one above another on one axis."""
 
     title: str
     axis: Axis
     rows: list[Row]
+    caption: str
+    numbers: list[ResultView]
+    """The results that it shows, with the main one first."""
     bars: list[Bar] = field(default_factory=list)
-    remark: str = ""
-
-    @property
-    def numbers(self) -> list[ResultView]:
-        """The results that it shows, the main one first."""
-        return [row.number for row in self.rows]
-
-    @property
-    def caption(self) -> str:
-        parts = ["A line is the 95% interval."]
-        if any(row.floor for row in self.rows):
-            parts.append("A grey band is the noise floor.")
-        if marked := [row.number for row in self.rows if row.targets]:
-            is_target = any(number.goals for number in marked)
-            parts.append(f"A dashed line is {'the target' if is_target else 'chance'}.")
-        return " ".join([*parts, self.remark]).strip()
+    conclusion: str = ""
+    """What it shows, as a sentence with no full stop, if that needs saying."""
 
 
-@dataclass(frozen=True)
-class Label:
-    """Text beside a point, on a side where it covers no other."""
-
-    text: str
-    side: Side
-
-
-@dataclass(frozen=True)
+@dataclass
 class Point:
     x: float
     y: float
     marker: Marker
-    interval: Span | None = None
-    """Of `y`."""
-    reading: str = ""
-    """What it shows, in words."""
-    label: Label | None = None
-    narrow_label: Label | None = None
-    """Replaces `label` where the plot is as narrow as a phone."""
+    reading: str
+    """The point in words, for a tooltip or a screen reader."""
+    interval: Pair | None = None
+    label: str = ""
+    side: Literal["right", "left", "above", "below"] = "right"
+    """Where the label goes."""
     is_ringed: bool = False
 
 
-@dataclass(frozen=True)
-class Line:
-    points: list[tuple[float, float]]
+class Line(NamedTuple):
+    points: list[Pair]
     colour: str
 
 
-@dataclass(frozen=True)
-class Divider:
-    """A dashed vertical line, with a label along it."""
-
-    x: float
-    label: str
-
-
-@dataclass(frozen=True)
-class LegendEntry:
+class LegendEntry(NamedTuple):
     label: str
     marker: Marker
     note: str = ""
@@ -160,23 +109,26 @@ class Plot:
     title: str
     x: Axis
     y: Axis
-    caption: str = ""
+    caption: str
     legend: list[LegendEntry] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
-    dividers: list[Divider] = field(default_factory=list)
+    dividers: list[tuple[float, str]] = field(default_factory=list)
+    """The place and the label of each dashed vertical line."""
     numbers: list[ResultView] = field(default_factory=list)
-    """The results that it shows, the main one first. Empty if it shows runs or trials."""
+    """The results that it shows, with the main one first. Empty if it shows runs or trials."""
+    conclusion: str = ""
+    """What it shows, as a sentence with no full stop, if that needs saying."""
 
     @property
     def is_struck(self) -> bool:
-        """Whether its labels must be struck out, since its results are withdrawn."""
-        return all(number.is_struck for number in self.numbers) and bool(self.numbers)
+        """Whether its labels must be struck out, because all its results are withdrawn."""
+        return bool(self.numbers) and all(number.is_struck for number in self.numbers)
 
     @property
     def description(self) -> str:
         """The whole chart in words, for a reader who cannot see it."""
-        readings = [*(p.reading for p in self.points), *(d.label for d in self.dividers)]
+        readings = [*(p.reading for p in self.points), *(label for _, label in self.dividers)]
         return f"{self.title}. {'; '.join(readings)}."
 
 

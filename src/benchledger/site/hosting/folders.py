@@ -24,7 +24,7 @@ _LEFT_ALONE = (".git", ".gitkeep", ".gitignore", ".DS_Store", _BUILT_NOTE)
 
 
 def holds_a_built_site(pages: Path) -> bool:
-    """Whether `site/` holds the output of another MkDocs project, which is MkDocs's default."""
+    """Return whether another MkDocs project has built into `site/`, as MkDocs does by default."""
     return (pages / "sitemap.xml.gz").is_file()
 
 
@@ -46,9 +46,8 @@ def refuse_a_foreign_folder(root: Path) -> None:
     if not public.exists() or (public / _BUILT_NOTE).is_file():
         return
     if not public.is_dir():
-        raise InputError(
-            Problem("is a file, where the site belongs", PUBLIC), "Rename it.", code="file-exists"
-        )
+        problem = Problem("is a file, where the site belongs", PUBLIC)
+        raise InputError(problem, "Rename it.", code="file-exists")
     if names := sorted(path.name for path in public.iterdir() if path.name not in _LEFT_ALONE):
         raise InputError(
             Problem(f"{_FOREIGN}: {some_of(names)}", PUBLIC),
@@ -61,7 +60,12 @@ def refuse_a_foreign_folder(root: Path) -> None:
 
 def fill(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     """Leave exactly `files` in the folder, without touching those that are already right."""
-    wanted = {_write(folder, name, content) for name, content in files}
+    wanted = set()
+    for name, content in files:
+        wanted.add(path := folder / name)
+        if not path.is_file() or path.read_bytes() != content:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
     for parent, _, names in os.walk(folder, topdown=False):
         for name in names:
             if (path := Path(parent, name)) not in wanted:
@@ -71,7 +75,7 @@ def fill(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
 
 
 def contents_of(target: Path) -> dict[str, list[str]]:
-    """What the last build published in `target`. Empty if there was none, or it did not say."""
+    """Read what the last build published in `target`, if there was one."""
     with suppress(OSError, ValueError):
         return _CONTENTS.validate_json((target / _BUILT_NOTE).read_bytes())
     return {}
@@ -80,20 +84,10 @@ def contents_of(target: Path) -> dict[str, list[str]]:
 def replace_folder(target: Path, built: Path, contents: dict[str, list[str]]) -> None:
     """Replace the contents of `target`, but not the folder: it may be a mount or a link."""
     target.mkdir(exist_ok=True)
-    # First, so that the next build knows the folder even if this one is cut short.
+    # Write this first, so that the next build knows the folder even if this one is cut short.
     (target / _BUILT_NOTE).write_bytes(_CONTENTS.dump_json(contents, indent=1))
     for old in target.iterdir():
         if old.name not in _LEFT_ALONE:
             shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
     for new in built.iterdir():
         shutil.move(new, target / new.name)
-
-
-def _write(folder: Path, name: str, content: bytes) -> Path:
-    path = folder / name
-    with suppress(OSError):
-        if path.read_bytes() == content:
-            return path
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
-    return path

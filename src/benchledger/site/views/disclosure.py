@@ -1,13 +1,12 @@
-"""Decides what is public, once for each build. Every page and download asks here.
+"""Decides what is public, once for each build. Every page and download follows this.
 
-Public are the findings that are not drafts, the decisions that rest on them, and the experiments
-that they cite or that say `publish: true`, each with all its rounds. Of any other experiment only
-a sibling's result is shown, since hiding that would flatter a finding. The rest is only counted.
+A finding is public unless it is a draft. So are the decisions that rest on public findings, and
+the experiments that they cite or that say `publish: true`, each with all its rounds. Of any other
+experiment, only a repeat of a cited result is shown, since hiding that would flatter the finding.
 
-A blocked finding's numbers can be read off its round: from the levels, the scores in run order
-or the rows. So that round is withheld whole, unless a published finding cites it too. Then only
-the metrics in dispute are withheld, apart from the results that are published. A round
-that nobody cites is withheld with the rounds whose scores it shares, such as a reanalysis.
+A blocked finding's numbers could be read off its round, so that round is withheld. If an open
+finding cites the round too, only the blocked finding's metrics are withheld. A round that nobody
+cites is withheld along with the rounds whose scores it shares, such as a reanalysis.
 """
 
 import re
@@ -16,7 +15,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from benchledger.core.errors import BenchError
 from benchledger.core.record import Record
@@ -24,8 +23,8 @@ from benchledger.core.result import Result
 from benchledger.documents.library import Cited, Library, cited_round, cites
 from benchledger.documents.records import Decision, Finding
 from benchledger.gate.check import Check
-from benchledger.history.catalogue import catalogue
-from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems, strings_in
+from benchledger.history.catalogue import Entry, catalogue
+from benchledger.history.privacy import HIDDEN, Exposure, PrivateItems
 from benchledger.history.series import measured_at
 from benchledger.history.siblings import quantity, siblings_of
 from benchledger.ledger.records import Amendment
@@ -34,15 +33,12 @@ from benchledger.plans.plan import each_dataset
 from benchledger.site import addresses
 from benchledger.spec.roles import Role
 
-_ROUND_ID = re.compile(r"[\w.-]+/\d{8}T\d{6}Z-[0-9a-f]+")
+ROUND_ID = re.compile(r"[\w.-]+/\d{8}T\d{6}Z-[0-9a-f]+")
+EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def round_ids_in(fields: object) -> list[str]:
-    return [text for text in strings_in(fields) if _ROUND_ID.fullmatch(text)]
-
-
-class Mention(Record):
-    """A document as other pages may name it."""
+class Mention(NamedTuple):
+    """A finding or a decision, as other pages may name it."""
 
     title: str
     address: str
@@ -50,29 +46,28 @@ class Mention(Record):
 
 
 class RoundDisclosure(Record):
-    """How one round may be shown."""
+    """What may be shown of one round."""
 
     cited_by: tuple[Mention, ...] = ()
     withheld: bool = False
     exposure: Exposure = "nothing"
     sibling_of: tuple[Mention, ...] = ()
-    """Where its experiment is not public: the findings that it is a sibling of."""
+    """If its experiment is not public, the findings whose results it repeats."""
     quantities: tuple[str, ...] = ()
     """What those findings cite. Only the results that measure the same are shown."""
     replaced_by: str | None = None
-    """The later round of its experiment on which findings now rest, if none rests on this one."""
+    """If no live finding cites this round, the later round of its experiment that one cites."""
     disputed: tuple[str, ...] = ()
-    """The metrics of results that only blocked findings cite."""
+    """The metrics of the results that only blocked findings cite."""
     published: dict[str, str] = {}
-    """The results that findings show, by id, with their metrics."""
+    """The metric of each result that an open finding cites, by the result's id."""
     gated: dict[str, tuple[str, ...]] = {}
-    """The results that passing findings cite, by id, with the waivers that they passed under."""
+    """The waivers of each result that a passing finding cites, by the result's id."""
 
     def shows(self, result: Result) -> bool:
         if self.sibling_of:
             return quantity(result) in self.quantities
-        is_free = not self.withheld and result.metric not in self.disputed
-        return is_free or result.id in self.published
+        return result.id in self.published or not (self.withheld or result.metric in self.disputed)
 
     @property
     def hidden_metrics(self) -> set[str]:
@@ -82,230 +77,182 @@ class RoundDisclosure(Record):
 
 class Disclosure:
     def __init__(self, library: Library, checks: Iterable[Check], *, preview: bool) -> None:
-        self.library = library
-        self.preview = preview
-        """A preview shows everything but the private items."""
-        self._workspace = library.workspace
-        self.private_items = PrivateItems(library.workspace)
-        self.findings = list(library.findings.values()) if preview else library.published
-        """The findings that have a page."""
-        self.evidence = {finding.slug: self._resolved(finding) for finding in self.findings}
-        """The cited results by slug, then by name. Broken citations are left out."""
+        """With `preview`, everything is shown apart from private items."""
+        self.library, self.workspace, self.preview = library, library.workspace, preview
+        self._ledger = ledger = self.workspace.ledger
+        self.private_items = PrivateItems(self.workspace)
         self.checks: dict[tuple[str, str], list[Check]] = defaultdict(list)
         """The gate's checks, by kind and subject."""
         for check in checks:
             self.checks[check.kind, check.subject].append(check)
-        self._citing: dict[str, dict[str, Finding]] = defaultdict(dict)
+        self.findings = list(library.findings.values()) if preview else library.published
+        self.decisions = {s: d for s, d in library.decisions.items() if preview or self.is_chosen(d)}
+        self.evidence: dict[str, dict[str, Cited]] = {each.slug: {} for each in self.findings}
+        """The cited results by slug, and then by name. Broken citations are left out."""
+        self._citing: dict[str, dict[str, Finding]] = {}
+        """By round id, the findings that cite the round, even if it is damaged."""
+        self.chosen_experiments = {n for n, e in self.workspace.config.experiments.items() if e.publish}
         for finding in self.findings:
-            for citation in finding.evidence.values():
+            for name, citation in finding.evidence.items():
                 with suppress(BenchError):
-                    stored = cited_round(library.workspace, citation)
-                    self._citing[stored.id][finding.slug] = finding
-
-    @cached_property
-    def decisions(self) -> dict[str, Decision]:
-        """The decisions that have a page, by slug. One that rests only on drafts has none."""
-        return {
-            slug: decision
-            for slug, decision in self.library.decisions.items()
-            if self.preview or self.is_chosen(decision)
-        }
+                    stored = cited_round(self.workspace, citation)
+                    self._citing.setdefault(stored.id, {})[finding.slug] = finding
+                    if finding.status != "draft":
+                        self.chosen_experiments.add(ledger.name_today(stored.experiment))
+                    self.evidence[finding.slug][name] = library.cited(citation)
+        self._all_experiments = {name: list[str]() for name in self.workspace.config.experiments}
+        for name in ledger.rounds:
+            self._all_experiments.setdefault(self.experiment_of(name), []).append(name)
 
     def is_chosen(self, decision: Decision) -> bool:
+        """Return whether a decision is public: it is no draft, and does not rest only on drafts."""
         grounds = (finding.status != "draft" for finding in self.library.findings_under(decision))
         return decision.status != "draft" and (not decision.findings or any(grounds))
 
-    @cached_property
-    def chosen_experiments(self) -> set[str]:
-        """The experiments that a published finding cites, or that say `publish: true`."""
-        declared, ledger = self._workspace.config.experiments, self._workspace.ledger
-        cited = (
-            ledger.rounds[name].experiment
-            for name, citing in self._citing.items()
-            if any(finding.status != "draft" for finding in citing.values())
-        )
-        return {*map(ledger.name_today, cited), *(n for n in declared if declared[n].publish)}
+    def experiment_of(self, round_id: str) -> str:
+        return self._ledger.name_today(round_id.partition("/")[0])
 
     @cached_property
     def experiments(self) -> dict[str, list[str]]:
         """The experiments that have a page, each with its rounds in the order of measurement."""
-        return {
-            name: sorted(rounds, key=self.date_of)
-            for name, rounds in self._all_experiments.items()
-            if self.preview or name in self.chosen_experiments
-        }
+        shown = (n for n in self._all_experiments if self.preview or n in self.chosen_experiments)
+        return {name: sorted(self._all_experiments[name], key=self.date_of) for name in shown}
 
     def date_of(self, round_id: str) -> datetime:
-        """When a round was measured. For one that cannot be read, when it was recorded."""
+        """Return when a round was measured, or when it was recorded if it cannot be read."""
 
         def find() -> datetime:
             with suppress(BenchError):
-                return measured_at(self._workspace.ledger.rounds[round_id])
+                return measured_at(self._ledger.rounds[round_id])
             with suppress(ValueError):
                 return datetime.fromisoformat(started(round_id))
-            return datetime.fromtimestamp(0, UTC)
+            return EPOCH
 
-        return self._workspace.once(("measured at", round_id), find)
-
-    @cached_property
-    def _all_experiments(self) -> dict[str, list[str]]:
-        ledger = self._workspace.ledger
-        rounds: dict[str, list[str]] = {name: [] for name in self._workspace.config.experiments}
-        for stored in ledger.rounds.values():
-            rounds.setdefault(ledger.name_today(stored.experiment), []).append(stored.id)
-        return rounds
+        return self.workspace.once(("measured at", round_id), find)
 
     @cached_property
     def lone_siblings(self) -> dict[str, list[tuple[Finding, Cited]]]:
-        """The siblings and pools of cited rounds that are in an experiment with no page.
-
-        Each comes with the citations that it repeats.
-        """
-        found, derivations = defaultdict(list), self._workspace.ledger.derivations
+        """The rounds of unpublished experiments that repeat or pool a cited result, with those."""
+        found = defaultdict(list)
         for finding in filter(self.is_open, self.findings):
             for cited in self.evidence[finding.slug].values():
-                pools = (each.id for each in derivations(cited.stored))
+                pools = (each.id for each in self._ledger.derivations(cited.stored))
                 for name in (*(self.siblings(cited) or ()), *pools):
-                    if not self.shows_experiment_of(name):
+                    if self.experiment_of(name) not in self.experiments:
                         found[name].append((finding, cited))
         return dict(found)
 
     def siblings(self, cited: Cited) -> list[str] | None:
-        """The siblings of a cited round, oldest first. None if some rounds cannot be read."""
-        workspace, stored, arms = self._workspace, cited.stored, cited.result.arms
+        """List a cited round's siblings, oldest first. Return None if a round cannot be read."""
 
         def find() -> list[str] | None:
-            try:
-                return [each.id for each in siblings_of(workspace, stored, arms)]
-            except BenchError:
-                return None
+            with suppress(BenchError):
+                return [s.id for s in siblings_of(self.workspace, cited.stored, cited.result.arms)]
+            return None
 
-        return workspace.once(("siblings to show", stored.id, arms), find)
+        return self.workspace.once(("siblings to show", cited.stored.id, cited.result.arms), find)
 
     @cached_property
     def rounds(self) -> set[str]:
         """The ids of the rounds that have a page."""
-        return {name for rounds in self.experiments.values() for name in rounds}.union(
-            self.lone_siblings
-        )
+        return set(self.lone_siblings).union(*self.experiments.values())
 
     def is_cited(self, round_id: str) -> bool:
         return any(map(self.is_open, self._citing.get(round_id, {}).values()))
 
-    def shows_experiment_of(self, round_id: str) -> bool:
-        return self._workspace.ledger.name_today(round_id.partition("/")[0]) in self.experiments
-
     def may_name(self, round_id: str) -> bool:
-        """Whether a round's id is public. The round may have been removed from the ledger."""
-        if self.preview or round_id in self.rounds or self.shows_experiment_of(round_id):
-            return True
-        return any(cites(finding, [round_id]) for finding in self.findings)
+        """Return whether a round's id is public. The round may have been removed."""
+        is_listed = round_id in self.rounds or self.experiment_of(round_id) in self.experiments
+        return self.preview or is_listed or any(cites(f, [round_id]) for f in self.findings)
+
+    def masked(self, text: str) -> str:
+        """Take the ids of private items and unpublished rounds out of what an author wrote."""
+        named = ROUND_ID.sub(lambda found: found[0] if self.may_name(found[0]) else HIDDEN, text)
+        return self.private_items.masked(named)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """The catalogue's entries for the public experiments."""
+        with suppress(BenchError):
+            entries = catalogue(self.workspace).values()
+            return [each for each in entries if self.experiment_of(each.round) in self.experiments]
+        return []
 
     @cached_property
     def datasets(self) -> list[str]:
         """The names of the datasets that a public experiment uses or has used."""
-        config = self._workspace.config
+        config = self.workspace.config
         declared = (config.experiments.get(name) for name in self.experiments)
         used = [name for experiment in declared if experiment for name in experiment.datasets]
-        with suppress(BenchError):
-            entries = catalogue(self._workspace).values()
-            planned = (e.dataset for e in entries if self.shows_experiment_of(e.round))
-            used += [each.name for dataset in planned for each in each_dataset(dataset)]
+        used += [dataset.name for entry in self.entries for dataset in each_dataset(entry.dataset)]
         in_order = (name for name in config.datasets if self.preview or name in used)
         return list(dict.fromkeys([*in_order, *used]))
 
     @cached_property
     def amendments(self) -> dict[str, Amendment]:
-        """The amendments that affect a public round, by path, oldest first."""
-        try:
-            recorded = self._workspace.ledger.amendments
-        except BenchError:
-            return {}  # No round's numbers are shown then.
-        return {path: each for path, each in recorded.items() if self._reaches_a_round(each)}
+        """The amendments that affect a public round, by path, newest first."""
 
-    def _reaches_a_round(self, amendment: Amendment) -> bool:
-        if any(map(self.may_name, amendment.rounds)):
-            return True
-        same = self._workspace.ledger.same_instrument
-        return amendment.instrument is not None and any(
-            entry.round in self.rounds and same(entry.instrument, amendment.instrument)
-            for entry in catalogue(self._workspace).values()
-        )
+        def is_public(amendment: Amendment) -> bool:
+            same, instrument = self._ledger.same_instrument, amendment.instrument
+            entries = catalogue(self.workspace).values() if instrument else ()
+            return any(map(self.may_name, amendment.rounds)) or any(
+                each.round in self.rounds and same(each.instrument, instrument) for each in entries
+            )
+
+        with suppress(BenchError):  # While an amendment is unreadable, no round has numbers.
+            return {p: a for p, a in reversed(self._ledger.amendments.items()) if is_public(a)}
+        return {}
 
     @property
     def contents(self) -> dict[str, list[str]]:
-        """All that is public, by kind."""
-        exposures = [
-            (experiment, shown.exposure)
-            for experiment, names in self.experiments.items()
-            for shown in map(self.of_round, names)
-            if not shown.withheld
-        ]
-        return {
-            "finding": sorted(self.evidence),
-            "decision": sorted(self.decisions),
-            "experiment": sorted(self.experiments),
-            "round": sorted(self.rounds),
-            "dataset": sorted(self.datasets),
-            "ids": sorted({name for name, exposure in exposures if exposure != "nothing"}),
-            "text": sorted({name for name, exposure in exposures if exposure == "text"}),
+        """Name everything that is public, by kind."""
+        shown = [(e, self.of_round(name)) for e, names in self.experiments.items() for name in names]
+        exposures = {(experiment, each.exposure) for experiment, each in shown if not each.withheld}
+        found: dict[str, Iterable[str]] = {
+            "finding": self.evidence,
+            "decision": self.decisions,
+            "experiment": self.experiments,
+            "round": self.rounds,
+            "dataset": self.datasets,
+            "ids": {name for name, exposure in exposures if exposure != "nothing"},
+            "text": {name for name, exposure in exposures if exposure == "text"},
         }
+        return {kind: sorted(names) for kind, names in found.items() if names}
 
     @property
     def left_out(self) -> dict[str, int]:
-        """How many of each kind of thing have no page. They are counted, and never named."""
-        library, workspace = self.library, self._workspace
+        """Count the things that have no page, by kind. They are never named."""
         counts = {
-            "finding": len(library.findings) - len(self.findings),
-            "decision": len(library.decisions) - len(self.decisions),
+            "finding": len(self.library.findings) - len(self.findings),
+            "decision": len(self.library.decisions) - len(self.decisions),
             "experiment": len(self._all_experiments) - len(self.experiments),
-            "round": len(workspace.ledger.rounds) - len(self.rounds),
-            "dataset": len(workspace.config.datasets.keys() - self.datasets),
+            "round": len(self._ledger.rounds) - len(self.rounds),
+            "dataset": len(self.workspace.config.datasets.keys() - self.datasets),
         }
         return {kind: count for kind, count in counts.items() if count}
 
-    def masked(self, text: str) -> str:
-        """Take the ids of private items and unpublished rounds out of what an author wrote."""
-        named = _ROUND_ID.sub(lambda found: found[0] if self.may_name(found[0]) else HIDDEN, text)
-        return self.private_items.masked(named)
-
-    @cached_property
-    def drafts(self) -> set[str]:
-        """The slugs of the documents that have no page, with and without `.md`."""
-        library = self.library
-        unreadable = (PurePosixPath(path).stem for path in library.unreadable)
-        slugs = {*library.findings, *library.decisions, *unreadable}
-        hidden = slugs - {*self.evidence, *self.decisions}
-        return hidden | {f"{slug}.md" for slug in hidden}
-
     def status(self, finding: Finding) -> str:
         """Return the finding's status. A current one that has not passed the gate is `blocked`."""
-        status = self.library.status_of(finding)
-        checks = self.checks["finding", finding.slug]
+        status, checks = self.library.status_of(finding), self.checks["finding", finding.slug]
         passed = checks and not any(check.blocks for check in checks)
         return "blocked" if status == "current" and not passed else status
 
     def is_open(self, finding: Finding) -> bool:
-        """Whether the finding's title, prose and numbers are shown."""
+        """Return whether the finding's title, prose and numbers are shown."""
         return self.preview or self.status(finding) not in ("blocked", "draft")
 
-    def mention(self, finding: Finding) -> Mention:
-        title = finding.title if self.is_open(finding) else finding.slug
-        address = addresses.finding(finding.slug)
-        return Mention(title=title, address=address, status=self.status(finding))
-
-    def mentions(self, findings: list[Finding]) -> list[Mention]:
-        return [self.mention(finding) for finding in findings if finding.slug in self.evidence]
-
-    def mention_decision(self, decision: Decision) -> Mention:
-        is_blocked = any(check.blocks for check in self.checks["decision", decision.slug])
-        status = "blocked" if is_blocked else self.library.status_of(decision)
-        return Mention(
-            title=decision.title, address=addresses.decision(decision.slug), status=status
-        )
-
-    def mentions_of_decisions(self, decisions: Iterable[Decision]) -> list[Mention]:
-        return [self.mention_decision(each) for each in decisions if each.slug in self.decisions]
+    def mentions(self, documents: Iterable[Finding | Decision]) -> list[Mention]:
+        """Name those of the documents that have a page."""
+        found = []
+        for each in documents:
+            if isinstance(each, Finding) and each.slug in self.evidence:
+                title = each.title if self.is_open(each) else each.slug
+                found.append(Mention(title, addresses.finding(each.slug), self.status(each)))
+            elif isinstance(each, Decision) and each.slug in self.decisions:
+                is_blocked = any(check.blocks for check in self.checks["decision", each.slug])
+                status = "blocked" if is_blocked else self.library.status_of(each)
+                found.append(Mention(each.title, addresses.decision(each.slug), status))
+        return found
 
     def waivers(self, finding: Finding) -> tuple[str, ...]:
         waived = (c for c in self.checks["finding", finding.slug] if c.outcome == "waived")
@@ -316,46 +263,38 @@ class Disclosure:
             return RoundDisclosure(withheld=True)
         exposure: Exposure = "nothing"
         with suppress(BenchError):
-            exposure = self.private_items.exposure(self._workspace.ledger.rounds[round_id])
+            exposure = self.private_items.exposure(self._ledger.rounds[round_id])
         if repeated := self.lone_siblings.get(round_id):
             return RoundDisclosure(
                 withheld=True,
                 exposure=exposure,
-                sibling_of=tuple({f.slug: self.mention(f) for f, _ in repeated}.values()),
+                sibling_of=tuple(dict.fromkeys(self.mentions(finding for finding, _ in repeated))),
                 quantities=tuple(quantity(cited.result) for _, cited in repeated),
             )
         citing = list(self._citing.get(round_id, {}).values())
-        if not citing:
-            return RoundDisclosure(
-                withheld=self._gives_away_another(round_id),
-                exposure=exposure,
-                replaced_by=self._successors.get(round_id),
-            )
-        published: dict[str, str] = {}
-        blocked: dict[str, str] = {}
-        gated: dict[str, tuple[str, ...]] = {}
-        # The first of `published` is the round's headline, so a current finding goes first.
+        published, blocked, gated = dict[str, str](), {}, dict[str, tuple[str, ...]]()
+        # The first of `published` is the round's headline, so current findings go first.
         for finding in sorted(citing, key=lambda each: self.status(each) != "current"):
             for cited in self.evidence[finding.slug].values():
-                if cited.stored.id != round_id:
-                    continue
-                name = cited.result.id
-                (published if self.is_open(finding) else blocked)[name] = cited.result.metric
-                if self.status(finding) == "current":
-                    gated[name] = tuple(dict.fromkeys(gated.get(name, ()) + self.waivers(finding)))
+                if cited.stored.id == round_id:
+                    name = cited.result.id
+                    (published if self.is_open(finding) else blocked)[name] = cited.result.metric
+                    if self.status(finding) == "current":
+                        gated[name] = (*gated.get(name, ()), *self.waivers(finding))
+        is_blocked = not published and not all(map(self.is_open, citing))
         return RoundDisclosure(
             cited_by=tuple(self.mentions(citing)),
+            withheld=is_blocked if citing else self._gives_away_another(round_id),
             exposure=exposure,
             replaced_by=self._successors.get(round_id),
-            withheld=not published and not all(map(self.is_open, citing)),
             disputed=tuple(sorted({blocked[name] for name in blocked if name not in published})),
             published=published,
-            gated=gated,
+            gated={name: tuple(dict.fromkeys(waivers)) for name, waivers in gated.items()},
         )
 
     @cached_property
     def _successors(self) -> dict[str, str]:
-        """For each round that no live finding cites, the newest later round that one does."""
+        """For each round that no live finding cites, the newest later round that one does cite."""
         found = {}
         for rounds in self.experiments.values():
             newest = None
@@ -368,23 +307,14 @@ class Disclosure:
         return found
 
     def _gives_away_another(self, round_id: str) -> bool:
-        """Whether the round shares its scores with rounds that only blocked findings cite."""
-        ledger, citing = self.library.workspace.ledger, list[Finding]()
+        """Return whether the round shares its scores with rounds that only blocked findings cite."""
+        ledger, citing = self._ledger, list[Finding]()
         with suppress(BenchError):
             stored = ledger.rounds[round_id]
-            for other in ledger.derivations(stored):
-                if other.id in self._citing and not any(
-                    change.role is Role.GRADING for change in ledger.changes(stored, other)
-                ):
+            for other in (each for each in ledger.derivations(stored) if each.id in self._citing):
+                if all(change.role is not Role.GRADING for change in ledger.changes(stored, other)):
                     citing += self._citing[other.id].values()
             for name, findings in self._citing.items():
                 if name in stored.grew_from or round_id in ledger.rounds[name].grew_from:
                     citing += findings.values()
         return bool(citing) and not any(map(self.is_open, citing))
-
-    def _resolved(self, finding: Finding) -> dict[str, Cited]:
-        found = {}
-        for name, citation in finding.evidence.items():
-            with suppress(BenchError):
-                found[name] = self.library.cited(citation)
-        return found

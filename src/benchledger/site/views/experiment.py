@@ -1,314 +1,158 @@
-"""An experiment's rounds, newest first, and its history."""
+"""Works out an experiment's page: its rounds, newest first, and its history."""
 
-import math
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from benchledger.core import numbers
 from benchledger.core.errors import BenchError
-from benchledger.core.result import UNKNOWN_MODEL
-from benchledger.history.series import (
-    Step,
-    changes_between,
-    commit_of,
-    standing_rounds,
-    steps_of,
-    why_incomparable,
-)
+from benchledger.core.result import UNKNOWN_MODEL, Result
+from benchledger.history import series
 from benchledger.history.siblings import quantity
-from benchledger.ledger.workspace import Workspace
 from benchledger.report.charts.chart import Plot
 from benchledger.report.charts.plots import Moment, history
 from benchledger.report.result_view import ResultView
 from benchledger.site import addresses
+from benchledger.site.views.figures import RoundFigures
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.site.views.round_figures import RoundFigures
 from benchledger.site.views.site import Site
 from benchledger.spec.roles import Role
 from benchledger.stats.steps import FEWEST_POINTS
 
-ROUNDS_A_PAGE = 50
+_ROUNDS_ON_A_PAGE = 50
 _ROUNDS_IN_A_HISTORY = 100
-_MOST_STEP_HISTORIES = 4
 
 
-@dataclass(frozen=True)
-class RoundRow:
-    """One round in its experiment's table. Nothing else of it stays in memory."""
+@dataclass(kw_only=True)
+class RoundRow(Moment):
+    """One round in its experiment's table. Nothing else of the round stays in memory."""
 
     id: str
     place: int
-    measured: datetime
-    commit: str
     status: str | None
     derivation: str | None
     """How it was derived from another round, such as `regraded`."""
-    number: ResultView | None
-    changed: str | None
-    """What makes it incomparable with the round before."""
-    series: int | None
-    """The same for neighbouring rounds that are comparable. None if it is in no series, because it
-    is withdrawn, damaged, or was analysed again."""
-    new_model: str
-    """The model's new name, if it changed in this round."""
-    stepped: Mapping[str, ResultView]
-    """Its levels that have a step somewhere in the history, by their quantity."""
+    new_model: str = ""
 
 
-@dataclass(frozen=True)
-class StepView:
+class StepView(NamedTuple):
     """A lasting move of one arm's main metric."""
 
+    step: series.Step
     experiment: str
-    before: str
-    after: str
-    subject: str
+    level: ResultView
     change: str
     values: str
     commits: str
-    is_worse: bool | None
-    level: ResultView
-
-
-@dataclass(frozen=True)
-class Listing:
-    """One page of rounds."""
-
-    address: str
-    lines: Sequence[RoundRow]
-    newer: str | None
-    older: str | None
 
 
 class ExperimentView:
-    def __init__(self, site: Site, name: str, round_ids: Sequence[str]) -> None:
-        """`round_ids` is in the order of measurement."""
-        self._site = site
-        self._ids = round_ids
-        self.name = name
+    def __init__(self, site: Site, name: str) -> None:
+        self._site, self.name, self.round_ids = site, name, site.public.experiments[name]
         declared = site.workspace.config.experiments.get(name)
-        self.label = (declared and declared.label) or name
-        self.count = len(round_ids)
-        self.is_only_previewed = name not in site.disclosure.chosen_experiments
-        self.address = addresses.experiment(name)
-        self.lines: list[RoundRow] = []
-        self._last_standing: PublishedRound | None = None
-        self._series_count = 1
-        self._last_models: dict[tuple[str, str], str] = {}
-
-    @property
-    def former_names(self) -> dict[str, int]:
-        """The experiment's earlier names, each with the number of rounds recorded under it."""
-        names = Counter(round_id.partition("/")[0] for round_id in self._ids)
-        return {name: count for name, count in names.items() if name != self.name}
-
-    @property
-    def former_addresses(self) -> list[str]:
-        """The pages of its earlier names, which are kept so that old links still work."""
-        return [
-            addresses.experiment(name, page + 1)
-            for name, count in self.former_names.items()
-            for page in range(math.ceil(count / ROUNDS_A_PAGE))
-        ]
-
-    @cached_property
-    def _standing(self) -> set[str]:
+        self.label, self.address = (declared and declared.label) or name, addresses.experiment(name)
+        self.is_only_previewed = name not in site.public.chosen_experiments
+        self.former_names = sorted({each.partition("/")[0] for each in self.round_ids} - {name})
+        self._standing = set()
         """The rounds that are whole, not withdrawn, and not replaced by a later analysis."""
-        try:
-            return {each.id for each in standing_rounds(self._site.workspace, self.name)}
-        except BenchError:
-            return set()
-
-    @cached_property
-    def latest(self) -> PublishedRound | None:
-        """The newest round that stands and is shown."""
-        ids = sorted(self._ids, key=self._standing.__contains__)
-        newest_first = map(self._site.round, reversed(ids))
-        return next((published for published in newest_first if published.status is None), None)
-
-    @property
-    def question(self) -> str | None:
-        if declared := self._site.workspace.config.experiments.get(self.name):
-            return declared.question
-        return self.latest.question if self.latest else None
+        with suppress(BenchError):
+            self._standing = {each.id for each in series.standing_rounds(site.workspace, name)}
+        best_first = map(site.round, sorted(self.round_ids, key=self._standing.__contains__)[::-1])
+        self.latest = next((published for published in best_first if not published.status), None)
+        self.question = asker.question if (asker := declared or self.latest) else None
+        self.steps = steps_in(site, name)
+        self._rows: list[RoundRow] = []
+        self._last_standing: PublishedRound | None = None
+        self._last_models: dict[tuple[str, str], str] = {}
 
     @cached_property
     def headline(self) -> ResultView | None:
         """The latest round's result for what was cited last, or else that round's own headline."""
-        if (latest := self.latest) is None:
-            return None
-        cited = (name for name in reversed(self._ids) if self._site.disclosure.is_cited(name))
-        last_cited = next((each.headline for each in map(self._site.round, cited)), None)
-        return latest.counterpart(last_cited) or latest.headline
-
-    @property
-    def crossing(self) -> str:
-        """Says where the headline's arms cross, if they do."""
-        latest, main = self.latest, self.headline
-        curves = latest and main and RoundFigures(latest, [main.result.metric], main).crossing
-        return curves.crossing if curves else ""
-
-    def add(self, published: PublishedRound) -> None:
-        """Call this with each of its rounds in turn."""
-        changed, moved, stands = None, [], published.id in self._standing and not published.fault
-        if stands:
-            models, before = _models(published), self._last_standing
-            moved = [new for key, new in models.items() if self._last_models.get(key, new) != new]
-            if before:
-                changed = _change(self._site.workspace, before, published, new_model=bool(moved))
-            self._last_standing, self._last_models = published, self._last_models | models
-            self._series_count += bool(changed)
-        wanted = {quantity(step.level.result) for step in self.steps}
-        quantities = ((quantity(n.result), n) for n in published.numbers.values() if wanted)
-        plan, privacy = published.plan, None if published.fault else published.privacy
-        line = RoundRow(
-            id=published.id,
-            place=len(self.lines) + 1,
-            measured=self._site.disclosure.date_of(published.id),
-            commit=privacy.commit(commit_of(published.stored))[:7] if privacy else "",
-            status=published.status,
-            derivation=published.made if plan and plan.derived_by else None,
-            number=published.counterpart(self.headline) or published.headline,
-            changed=changed,
-            series=self._series_count if stands else None,
-            new_model=", ".join(filter(None, map(privacy.identifier, dict.fromkeys(moved))))
-            if privacy
-            else "",
-            stepped={key: level for key, level in quantities if key in wanted},
-        )
-        self.lines.append(line)
-
-    @property
-    def listings(self) -> list[Listing]:
-        lines = self.lines[::-1]
-        starts = range(0, max(1, len(lines)), ROUNDS_A_PAGE)
-        pages = [addresses.experiment(self.name, page + 1) for page in range(len(starts))]
-        around = [None, *pages, None]
-        return [
-            Listing(pages[n], lines[start : start + ROUNDS_A_PAGE], around[n], around[n + 2])
-            for n, start in enumerate(starts)
-        ]
+        cited = map(self._site.round, filter(self._site.public.is_cited, reversed(self.round_ids)))
+        last_cited = next((published.headline for published in cited), None)
+        return self.latest and (self.latest.counterpart(last_cited) or self.latest.headline)
 
     @cached_property
-    def series(self) -> dict[int, str]:
-        """If the history has several comparable series, the rounds of each: `1 to 3`."""
-        ends: dict[int, list[int]] = {}
-        for line in self.lines:
-            if line.series:
-                ends.setdefault(line.series, [line.place, line.place])[1] = line.place
-        spans = {n: f"{a} to {b}" if a < b else "" for n, (a, b) in ends.items()}
-        return spans if len(spans) > 1 else {}
+    def crossing(self) -> Plot | None:
+        return self.latest and self.headline and RoundFigures(self.latest, self.headline).crossing
+
+    def add(self, published: PublishedRound) -> None:
+        """Add a row for a round. Call this with each round in turn, oldest first."""
+        privacy, stored = published.privacy, published.stored
+        row = RoundRow(
+            self._site.public.date_of(published.id),
+            published.counterpart(self.headline) or published.headline,
+            commit="" if published.fault else privacy.commit(series.commit_of(stored))[:7],
+            id=published.id,
+            place=len(self._rows) + 1,
+            status=published.status,
+            derivation=published.made if published.plan and published.plan.derived_by else None,
+        )
+        self._rows.append(row)
+        if published.fault or published.id not in self._standing:
+            return
+        models = {}
+        for arm, planned in {run.arm: run for run in stored.plan.schedule}.items():
+            run = stored.run_record(planned)
+            models |= {(arm, "named"): run.model, (arm, "resolved"): ", ".join(run.resolved_models)}
+        models = {key: model for key, model in models.items() if model not in ("", UNKNOWN_MODEL)}
+        moved = {new: None for key, new in models.items() if self._last_models.get(key, new) != new}
+        row.new_model = ", ".join(filter(None, map(privacy.identifier, moved)))
+        if before := self._last_standing:
+            pair = self._site.workspace, before.stored, stored
+            roles = {c.role for c in series.changes_between(*pair) if c.ends_comparability}
+            causes = {"model": moved, "instrument": Role.GRADING in roles, "dataset": roles - {Role.GRADING}}
+            names = [name for name, has_changed in causes.items() if has_changed]
+            if not names and series.why_incomparable(*pair):
+                names = ["judge, machine or conditions"]
+            row.changed = f"{' and '.join(names)} changed" if names else None
+        self._last_standing, self._last_models = published, self._last_models | models
 
     @property
-    def steps(self) -> list[StepView]:
-        return steps_in(self._site, self.name)
+    def pages(self) -> list[list[RoundRow]]:
+        """The rows of each page, newest first."""
+        rows, size = self._rows[::-1], _ROUNDS_ON_A_PAGE
+        return [rows[start : start + size] for start in range(0, len(rows), size)] or [[]]
 
     @property
     def history(self) -> Plot | None:
-        if (like := self.headline) is None:
+        """The headline over time. A round that was analysed again is drawn once, on its own date."""
+
+        def measure(result: Result) -> tuple[object, ...]:
+            return quantity(result), result.scale, result.unit, result.range
+
+        if self.headline is None:
             return None
-        return self._plot(like, lambda line: line.number if _are_alike(like, line.number) else None)
-
-    @property
-    def step_histories(self) -> list[Plot]:
-        """The history of each level that stepped, since a difference may not show the step."""
-        levels = {quantity(step.level.result): step.level for step in self.steps}
-        levels.pop(quantity(self.headline.result) if self.headline else "", None)
-        plots = map(self._plot_of_level, levels.values())
-        return [plot for plot in plots if plot and plot.dividers][:_MOST_STEP_HISTORIES]
-
-    def _plot_of_level(self, level: ResultView) -> Plot | None:
-        return self._plot(level, lambda line: line.stepped.get(quantity(level.result)))
-
-    def _plot(
-        self, like: ResultView, number_of: Callable[[RoundRow], ResultView | None]
-    ) -> Plot | None:
-        """A round that was analysed again is drawn once, in its newest form and on its own date."""
+        like, moments = self.headline.result, []
         steps = {
-            step.after: ", ".join(filter(None, [f"step of {step.change}", step.commits]))
-            for step in self.steps
-            if quantity(step.level.result) == quantity(like.result)
+            each.step.after: ", ".join(filter(None, [f"step of {each.change}", each.commits]))
+            for each in self.steps
+            if quantity(each.level.result) == quantity(like)
         }
-        lines = [line for line in self.lines if line.series or line.status == "withdrawn"]
-        moments = [
-            Moment(line.measured, number_of(line), line.commit, line.changed, steps.get(line.id))
-            for line in lines[-_ROUNDS_IN_A_HISTORY:]
-        ]
-        is_a_series = sum(moment.value is not None for moment in moments) > 1
-        return history(moments, like.result) if is_a_series else None
+        rows = [row for row in self._rows if row.id in self._standing or row.status == "withdrawn"]
+        for row in rows[-_ROUNDS_IN_A_HISTORY:]:
+            is_alike = row.number and measure(row.number.result) == measure(like)
+            moments.append(replace(row, number=row.number if is_alike else None, step=steps.get(row.id)))
+        values = [m.number.result.value for m in moments if m.number]
+        return history(moments, like) if len(values) - values.count(None) > 1 else None
 
 
 def steps_in(site: Site, experiment: str) -> list[StepView]:
-    """The steps in a public experiment's history, newest first."""
+    """List the steps in a public experiment's history, newest first, apart from withheld ones."""
 
     def find() -> list[StepView]:
-        if len(site.disclosure.experiments[experiment]) < FEWEST_POINTS:
-            return []
-        try:
-            found = steps_of(site.workspace, experiment)
-        except BenchError:
-            return []
-        views = (_step(step, site.round(step.after)) for step in reversed(found))
-        return [view for view in views if view]
+        steps, views = [], []
+        if len(site.public.experiments[experiment]) >= FEWEST_POINTS:
+            with suppress(BenchError):
+                steps = series.steps_of(site.workspace, experiment)
+        for step in reversed(steps):
+            if number := (after := site.round(step.after)).numbers.get(step.level.id):
+                like = number.result.replace(scale=step.scale)
+                values = (numbers.level(like, v) for v in (step.before_value, step.after_value))
+                ends = [after.privacy.commit(c)[:7] for c in (step.before_commit, step.after_commit)]
+                change, commits = numbers.change(like, step.delta), "..".join(ends) if all(ends) else ""
+                views.append(StepView(step, experiment, number, change, " → ".join(values), commits))
+        return views
 
     return site.workspace.once(("steps to show", experiment), find)
-
-
-def _are_alike(first: ResultView, second: ResultView | None) -> bool:
-    """Whether two results measure the same thing on the same scale."""
-    if second is None:
-        return False
-    ours, theirs = first.result, second.result
-    is_alike = (ours.scale, ours.unit, ours.range) == (theirs.scale, theirs.unit, theirs.range)
-    return is_alike and quantity(ours) == quantity(theirs)
-
-
-def _step(step: Step, after: PublishedRound) -> StepView | None:
-    """Describe a step, or return None if its level is withheld."""
-    if (number := after.numbers.get(step.level.id)) is None:
-        return None
-    level = number.result.model_copy(update={"scale": step.scale})
-    values = (numbers.level(level, value) for value in (step.before_value, step.after_value))
-    known = filter(None, map(after.privacy.commit, (step.before_commit, step.after_commit)))
-    commits = [commit[:7] for commit in known]
-    return StepView(
-        after.experiment_name,
-        step.before,
-        step.after,
-        number.subject,
-        numbers.change(level, step.delta),
-        " → ".join(values),
-        "..".join(commits) if len(commits) == 2 else "",
-        step.is_worse,
-        number,
-    )
-
-
-def _change(
-    workspace: Workspace, before: PublishedRound, after: PublishedRound, *, new_model: bool
-) -> str | None:
-    """Say why two rounds are not comparable, or return None if they are."""
-    if before.plan is None or after.plan is None or after.fault:
-        return None
-    changes = changes_between(workspace, before.stored, after.stored)
-    breaking = (change for change in changes if change.ends_comparability)
-    names = sorted({"instrument" if c.role is Role.GRADING else "dataset" for c in breaking})[::-1]
-    if new_model:
-        names.insert(0, "model")
-    if not names and why_incomparable(workspace, before.stored, after.stored):
-        names.append("judge, machine or conditions")
-    return f"{' and '.join(names)} changed" if names else None
-
-
-def _models(published: PublishedRound) -> dict[tuple[str, str], str]:
-    """For each arm, where it is known: the model's name, and what that resolved to."""
-    if published.fault:
-        return {}
-    stored, found = published.stored, dict[tuple[str, str], str]()
-    for arm, planned in {run.arm: run for run in stored.plan.schedule}.items():
-        run = stored.run_record(planned)
-        found |= {(arm, "named"): run.model, (arm, "resolved"): ", ".join(run.resolved_models)}
-    return {key: model for key, model in found.items() if model not in ("", UNKNOWN_MODEL)}

@@ -1,194 +1,118 @@
-"""What the top pages show: `site` in the templates of `pages/`."""
+"""Gathers every finding, decision and experiment, for the pages that list them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import cached_property
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
-from benchledger.core.hashing import short
 from benchledger.core.numbers import counted
 from benchledger.core.rule_ids import RuleId
 from benchledger.gate.check import Check
-from benchledger.gate.rule import Rule
 from benchledger.gate.rulebook import RULES
 from benchledger.ledger.records import Amendment
-from benchledger.site.views.checklist import Checklist
-from benchledger.site.views.datasets import DatasetView, dataset_views
+from benchledger.ledger.workspace import Workspace
+from benchledger.site.views.datasets import DatasetView
 from benchledger.site.views.decision import DecisionView
+from benchledger.site.views.disclosure import EPOCH
 from benchledger.site.views.experiment import ExperimentView
 from benchledger.site.views.finding import FindingView
-from benchledger.site.views.site import Site
+from benchledger.site.views.site import Checklist, Site
 
 _FEATURED_BY_DEFAULT = 3
-_WORDS = {
-    "withdrawal": "withdrawn",
-    "removal": "removed",
-    "equivalence": "equated",
-    "tags": "tagged",
-    "audit": "audited",
-}
+_RETRACTIONS = {"withdrawal": "withdrawn", "removal": "removed"}
+_WORDS = _RETRACTIONS | {"equivalence": "equated", "tags": "tagged", "audit": "audited"}
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     """An amendment as the site lists it."""
 
     amendment: Amendment
     word: str
     reason: str
-    instrument: str | None
-    rounds: list[tuple[str, bool]]
+    rounds: dict[str, bool]
     """The public rounds that it names, each with whether the round has a page."""
 
 
-@dataclass(frozen=True)
-class Topic:
-    name: str | None
-    findings: list[FindingView]
+class Overview(Site):
+    """A site with the views of all its pages. Templates know it as `site`."""
 
-    @cached_property
-    def footnotes(self) -> dict[str, int]:
-        """Number the notes that several of its findings share, so that each is said once."""
-        uses = Counter(note for view in self.findings for note in view.notes)
-        return {note: n for n, note in enumerate((note for note in uses if uses[note] > 1), 1)}
+    def __init__(self, workspace: Workspace, *, preview: bool) -> None:
+        super().__init__(workspace, preview=preview)
+        public = self.public
+        views = {f.slug: FindingView(self, f) for f in sorted(public.findings, key=lambda f: f.slug)}
+        self.findings = sorted(views.values(), key=lambda view: view.updated, reverse=True)
+        decisions = sorted(public.decisions.values(), key=lambda d: (d.date, d.slug), reverse=True)
+        self.decisions = [DecisionView(self, decision, views) for decision in decisions]
+        self.experiments = [ExperimentView(self, name) for name in public.experiments]
+        self.datasets = [DatasetView(self, name) for name in public.datasets]
+        self.notices = []
+        for each in public.amendments.values():
+            rounds = {name: name in public.rounds for name in each.rounds if public.may_name(name)}
+            self.notices.append(Notice(each, _WORDS[each.kind], public.masked(each.reason), rounds))
+        self.retractions = [each for each in self.notices if each.amendment.kind in _RETRACTIONS]
+        dates = [*(v.updated for v in self.findings), *(n.amendment.created for n in self.notices)]
+        self.updated = max(dates, default=EPOCH)
+        self.rules = defaultdict(list)
+        for rule in RULES.values():
+            self.rules[str(rule.group)].append(rule)
 
+        accepted = (each for each in self.decisions if each.mention.status == "accepted")
+        decided = {slug for each in accepted for slug in each.decision.findings}
 
-class Overview:
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self.name = site.name
-        self.description = site.description
-        self.home = site.home
-        self.preview = site.preview
-        self.unreadable = len(site.library.unreadable)
-        """How many documents cannot be read. They are not named, since they may be drafts."""
-        views = sorted((FindingView(site, f) for f in site.disclosure.findings), key=_slug)
-        self.findings = sorted(views, key=lambda view: view.updated, reverse=True)
-        decisions = sorted(site.disclosure.decisions.values(), key=lambda d: (d.date, d.slug))
-        self.decisions = [DecisionView(site, decision) for decision in reversed(decisions)]
-        public = site.disclosure
-        self.experiments = [ExperimentView(site, *each) for each in public.experiments.items()]
-        self.left_out = public.left_out
+        def weight(view: FindingView) -> tuple[bool, ...]:
+            """Rank a finding by the strength of its evidence, whatever it found."""
+            is_on_a_holdout = any(number.looks for number in view.numbers.values())
+            signs = is_on_a_holdout, view.slug in decided, bool(view.lead and view.lead.result.expect)
+            return view.finding.featured, view.status == "current", *signs
+
+        self._live = sorted(self.with_status("current", "exploratory"), key=weight, reverse=True)
+        current = [view for view in self._live if view.lead and view.status == "current"]
+        featured = [view for view in self._live if view.lead and view.finding.featured]
+        self.featured = featured or current[:_FEATURED_BY_DEFAULT]
 
     def with_status(self, *statuses: str) -> list[FindingView]:
         return [view for view in self.findings if view.status in statuses]
 
-    @cached_property
-    def _by_weight(self) -> list[FindingView]:
-        """The current and exploratory findings, strongest evidence first, whatever they found."""
-        decided = {
-            slug for d in self.decisions if d.status == "accepted" for slug in d.decision.findings
-        }
-
-        def weight(view: FindingView) -> list[bool]:
-            is_predicted = bool(view.lead and view.lead.result.expect)
-            signs = (view.is_on_a_holdout, view.slug in decided, is_predicted)
-            return [view.finding.featured, view.status == "current", *signs]
-
-        return sorted(self.with_status("current", "exploratory"), key=weight, reverse=True)
-
-    @cached_property
-    def featured(self) -> list[FindingView]:
-        """The findings that say `featured: true`, or else the first few current ones."""
-        live = [view for view in self._by_weight if view.lead]
-        current = [view for view in live if view.status == "current"]
-        return [view for view in live if view.finding.featured] or current[:_FEATURED_BY_DEFAULT]
-
-    def topics(self, without: Collection[FindingView] = ()) -> list[Topic]:
-        """Group the live findings by topic. Those with no topic come last."""
-        groups: dict[str | None, list[FindingView]] = {}
-        for view in self._by_weight:
-            groups.setdefault(view.topic, []).extend([] if view in without else [view])
-        ordered = sorted(groups.items(), key=lambda group: group[0] is None)
-        return [Topic(name, views) for name, views in ordered if views]
-
-    @property
-    def needing_attention(self) -> list[FindingView]:
-        """The findings that the gate blocked or warned about, the blocked ones first."""
-        held = (*self.with_status("blocked"), *self.with_status("current", "draft"))
-        return [view for view in held if view.checklist.objections]
+    def topics(
+        self, without: Collection[FindingView]
+    ) -> Iterator[tuple[str | None, list[FindingView], dict[str, int]]]:
+        """Yield each topic with its live findings, and footnotes for the notes that they share."""
+        names = dict.fromkeys(view.finding.topic for view in self._live)
+        for name in sorted(names, key=lambda name: name is None):
+            if views := [v for v in self._live if v.finding.topic == name and v not in without]:
+                uses = Counter(note for view in views for note in view.notes)
+                shared = (note for note in uses if uses[note] > 1)
+                yield name, views, {note: n for n, note in enumerate(shared, 1)}
 
     @property
     def gate_state(self) -> str:
-        if self._site.gate.passed:
-            warned = (c.enforced and c.outcome == "warn" for c in self._site.gate.checks)
-            return "warned" if any(warned) else "passed"
-        return "failed" if any(check.blocks for check in self._site.gate.checks) else "not passed"
-
-    @property
-    def gate_passed(self) -> bool:
-        return self._site.gate.passed
+        if self.gate.passed:
+            has_warned = any(c.enforced and c.outcome == "warn" for c in self.gate.checks)
+            return "warned" if has_warned else "passed"
+        return "failed" if any(check.blocks for check in self.gate.checks) else "not passed"
 
     @property
     def gate_summary(self) -> str:
-        passing, blocked = len(self.with_status("current")), len(self.with_status("blocked"))
-        others = sum(c.blocks for c in self._site.gate.checks if c.kind != "finding")
-        warned = sum("warned" in view.checklist.raised for view in self.with_status("current"))
-        parts = [
-            f"{passing} of {counted(passing + blocked, 'current finding')} passed the publish gate."
-            if passing + blocked
-            else "No finding is current yet.",
-            warned and f"{warned} of them {'has' if warned == 1 else 'have'} a warning.",
-            others and f"{counted(others, 'check')} on other things failed.",
-            self.unreadable and f"{counted(self.unreadable, 'document')} could not be read.",
-        ]
-        return " ".join(str(part) for part in parts if part)
+        passing, total = self.with_status("current"), len(self.with_status("current", "blocked"))
+        text = f"{len(passing)} of {counted(total, 'current finding')} passed the publish gate."
+        text = text if total else "No finding is current yet."
+        if warned := sum("warned" in view.checklist.raised for view in passing):
+            text += f" {warned} of them {'has' if warned == 1 else 'have'} a warning."
+        if others := sum(check.blocks for check in self.gate.checks if check.kind != "finding"):
+            text += f" {counted(others, 'check')} on decisions, files or the ledger failed."
+        if unreadable := len(self.library.unreadable):  # They may be drafts, so they are not named.
+            text += f" {counted(unreadable, 'document')} could not be read."
+        return text
 
     @property
     def other_checks(self) -> list[tuple[str, Checklist]]:
         """The checks on decisions, the ledger and the listed files, by subject."""
-        site, found = self._site, []
-        of_decisions = ((view.mention.title, view.checklist) for view in self.decisions)
-        found += [(title, checks) for title, checks in of_decisions if checks.objections]
-        for (kind, subject), checks in list(site.disclosure.checks.items()):
+
+        def quote(check: Check) -> str | None:
+            return check.message if self.preview or check.rule == RuleId.SEALED else None
+
+        found = [(v.mention.title, v.checklist) for v in self.decisions if v.checklist.objections]
+        for (kind, subject), checks in self.public.checks.items():
             if kind in ("ledger", "file") and any(c.outcome != "not-applicable" for c in checks):
                 title = "The ledger" if kind == "ledger" else subject
-                found.append((title, Checklist(checks, self._shown, site.disclosure.masked)))
+                found.append((title, Checklist(checks, quote, self.public.masked)))
         return found
-
-    def _shown(self, check: Check) -> Check | None:
-        return check if self.preview or check.rule == RuleId.SEALED else None
-
-    @property
-    def rules(self) -> dict[str, list[Rule]]:
-        groups = defaultdict(list)
-        for rule in RULES.values():
-            groups[str(rule.group)].append(rule)
-        return groups
-
-    @cached_property
-    def notices(self) -> list[Notice]:
-        public = self._site.disclosure
-        return [
-            Notice(
-                amendment,
-                _WORDS[amendment.kind],
-                public.masked(amendment.reason),
-                amendment.instrument and short(amendment.instrument),
-                [
-                    (name, name in public.rounds)
-                    for name in amendment.rounds
-                    if public.may_name(name)
-                ],
-            )
-            for amendment in self._site.amendments
-        ]
-
-    @property
-    def retractions(self) -> list[Notice]:
-        return [notice for notice in self.notices if notice.word in ("withdrawn", "removed")]
-
-    @property
-    def datasets(self) -> list[DatasetView]:
-        return dataset_views(self._site)
-
-    @property
-    def updated(self) -> datetime:
-        moments = [view.updated for view in self.findings]
-        moments += [amendment.created for amendment in self._site.amendments]
-        return max(moments, default=datetime.fromtimestamp(0, UTC))
-
-
-def _slug(view: FindingView) -> str:
-    return view.slug

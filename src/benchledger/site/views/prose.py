@@ -1,271 +1,217 @@
-"""Authors' Markdown as HTML, each number linked to its result and followed by its conditions."""
+"""Renders authors' Markdown: the prose of findings and decisions, and the team's own pages."""
 
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 from xml.etree.ElementTree import Element
 
 from markdown import Markdown
 from markdown.treeprocessors import Treeprocessor
 from markdown.util import AMP_SUBSTITUTE
 from markupsafe import Markup
+from mkdocs.utils.meta import get_data
 
-from benchledger.core.errors import BenchError
-from benchledger.documents.lookups import (
-    LOOKUP,
-    Figure,
-    field_text,
-    figure_in,
-    look_up,
-    verdict_suffixes,
-)
+from benchledger.core.errors import BenchError, InputError
+from benchledger.documents import lookups
+from benchledger.documents.bindings import bindings_in, rewritten
+from benchledger.documents.lookups import Figure
 from benchledger.documents.markdown_code import COMMENT, without_code
+from benchledger.documents.markers import ListedFile
 from benchledger.documents.new import PROMPTS
 from benchledger.documents.records import DECISIONS, FINDINGS, Decision, Finding
 from benchledger.ledger.stored import ROUNDS
 from benchledger.site import addresses
 from benchledger.site.hosting.folders import PAGES
 from benchledger.site.hosting.settings import MARKDOWN_EXTENSIONS
-from benchledger.site.rendering import link, text, top_pages
-from benchledger.site.views.site import Site, Withdrawal, cited_result
+from benchledger.site.rendering import front_matter, link, text
+from benchledger.site.views.site import Site, Withdrawal
 
-# Markdown passes these private-use characters through, and they hold a figure's place.
+# These private-use characters mark a figure's place while Markdown converts the text.
 _OPEN, _CLOSE = "\ue000", "\ue001"
 _PLACE = f"{_OPEN}(\\d+){_CLOSE}"
-_PARTS = re.compile(f"{_PLACE}|<[^>]*>")
 _WORDS = {"subject", "metric", "arm", "baseline", "unit", "expect", "held", "qualifier", "model"}
 _PROMPT = rf"(?:{'|'.join(map(re.escape, PROMPTS))})[ \t]*$"
 _UNANSWERED = re.compile(rf"^#+ .*\n\s*{_PROMPT}\s*(?=^#|\Z)|^{_PROMPT}", re.M)
-"""A prompt that `bench new` left in a document, with its heading if the section has no more."""
-_BLOCK_ENDS = ("</p>", "</li>", "</table>")
-
-
-def prose(
-    site: Site, document: Finding | Decision, findings: Mapping[str, Finding] | None = None
-) -> Markup:
-    """Render a document's prose. A decision's numbers come from `findings`, as it was taken."""
-    html, figures = _with_places(site, document, findings or {})
-    return _on_one_line(_Filling(site, document, figures).of(html))
-
-
-def sentence(site: Site, document: Finding) -> Markup:
-    """Render one sentence, with no `<p>` and no conditions. `conditions_in` gives those."""
-    html, figures = _with_places(site, document, {})
-    return _on_one_line(_Filling(site, document, figures).fill(re.sub("</?p>", "", html)))
-
-
-def conditions_in(site: Site, document: Finding) -> list[str]:
-    html, figures = _with_places(site, document, {})
-    filling = _Filling(site, document, figures)
-    filling.fill(re.sub("</?p>", "", html))
-    return list(filling.pending)
-
-
-def looked_up_in(site: Site, document: Finding) -> list[str]:
-    """The names of the results that the text gives."""
-    return [piece.name for piece in _pieces(site, document, {}) if isinstance(piece, Figure)]
-
-
-def withdrawn(withdrawal: Withdrawal, target: str) -> str:
-    """What stands in the place of a number that is withdrawn."""
-    return f'(<a href="{target}">withdrawn</a>: {text(withdrawal.reason.removesuffix("."))})'
-
-
-def _on_one_line(html: str) -> Markup:
-    """Put HTML on one line, so that MkDocs takes no part of it for Markdown."""
-    return Markup(html.replace("\n", "&#10;"))
-
-
-def _with_places(
-    site: Site, document: Finding | Decision, findings: Mapping[str, Finding]
-) -> tuple[str, list[Figure]]:
-    figures: list[Figure] = []
-    source = ""
-    pieces = list(_pieces(site, document, findings))
-    suffixes = verdict_suffixes(pieces)
-    for place, piece in enumerate(pieces):
-        if isinstance(piece, Figure):
-            source += f"{_OPEN}{len(figures)}{_CLOSE}{suffixes.get(place, '')}"
-            figures.append(piece)
-        else:
-            source += piece.replace(_OPEN, "").replace("\x00", "")
-    return to_html(source, partial(relink, site, document)), figures
-
-
-def _pieces(
-    site: Site, document: Finding | Decision, findings: Mapping[str, Finding]
-) -> Iterator[str | Figure]:
-    """Split prose into text and look-ups. A look-up that fails spoils only itself."""
-    body, end = _UNANSWERED.sub("", document.body), 0
-    for match in LOOKUP.finditer(without_code(body)):
-        yield body[end : match.start()]
-        end = match.end()
-        slug, _, target = (match[1] or "").strip().partition("/")
-        with suppress(BenchError):
-            if slug in findings and findings[slug].status != "draft":
-                yield look_up(site.library, findings[slug], target)
-                continue
-        try:
-            yield figure_in(site.library, document, match[1] or "")
-        except BenchError:
-            site.warnings.append(f"{document.path}: {match[0]} cannot be looked up.")
-            yield "(unavailable)"
-    yield body[end:]
-
-
-class _Filling:
-    """Puts numbers into HTML, and their conditions after the paragraph, item or table."""
-
-    def __init__(self, site: Site, document: Finding | Decision, figures: list[Figure]) -> None:
-        self._is_own_page = isinstance(document, Finding)
-        self._site = site
-        self._figures = figures
-        self.pending: dict[str, None] = {}
-        self._is_in_link = False
-
-    def of(self, html: str) -> str:
-        return self.fill(html) + self._conditions()
-
-    def fill(self, html: str) -> str:
-        return _PARTS.sub(self._part, html)
-
-    def _part(self, match: re.Match[str]) -> str:
-        if match[1] is not None:
-            return self._figure(self._figures[int(match[1])])
-        tag = re.sub(_PLACE, "", match[0])
-        if tag.startswith(("<a ", "</a>")):
-            self._is_in_link = tag != "</a>"
-        if tag not in _BLOCK_ENDS:
-            return tag
-        return tag + self._conditions() if tag == "</table>" else self._conditions() + tag
-
-    def _figure(self, figure: Figure) -> str:
-        site = self._site
-        withdrawal = site.withdrawal_under(figure.finding)
-        if not site.disclosure.is_open(site.library.findings[figure.finding.slug]):
-            return withdrawn(withdrawal, link(withdrawal.address)) if withdrawal else "(withheld)"
-        if quote := figure.finding.quoted.get(figure.name):
-            self.pending[f"Quoted from {quote.source}, not measured here."] = None
-        if figure.cited is None:
-            return str(text(figure.text))
-        number = cited_result(self._site, figure.finding, figure.cited)
-        if number is None:
-            return "(unavailable)"
-        self.pending |= dict.fromkeys(number.conditions)
-        written = text(field_text(replace(figure.cited, result=number.result), figure.field))
-        if self._is_in_link or figure.field in _WORDS:
-            return f"{written}"
-        style = "bl-number bl-struck" if number.is_struck else "bl-number"
-        arms = {"baseline_value": number.result.baseline, "arm_value": number.result.arm}
-        arm = arms.get(figure.field or "") if number.result.kind == "difference" else None
-        target = link(addresses.of_score(number, arm) if arm else addresses.of_number(number))
-        shown = f'<a class="{style}" href="{target}">{written}</a>'
-        if withdrawal and number.is_struck and not self._is_own_page:
-            return f"{shown} {withdrawn(withdrawal, link(withdrawal.address))}"
-        return shown
-
-    def _conditions(self) -> str:
-        conditions, self.pending = " ".join(self.pending), {}
-        return f' <span class="bl-note">{text(conditions)}</span>' if conditions else ""
-
-
+"""A placeholder that `bench new` left in a document, with its heading if nothing else is there."""
 # The last is how Markdown begins the scrambled link to an e-mail address.
 _AS_WRITTEN = ("https://", "http://", "mailto:", "#", f"{AMP_SUBSTITUTE}#109;")
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
 
 
-def relink(site: Site, document: Finding | Decision, target: str, is_image: bool) -> str | None:
-    """Find a link's address on the site. A broken link only warns, so the build goes on."""
-    if target.startswith(_AS_WRITTEN) and not is_image:
-        return target
-    name, mark, anchor = unquote(target).partition("#")
-    path = posixpath.normpath(posixpath.join(posixpath.dirname(document.path), name))
-    if address := _team_file(site, path) or _picture(site, path) or _page(site, path):
-        return str(link(address + mark + anchor))
-    site.warnings.append(f"{document.path}: {target} is not on the site, so it is shown as text.")
-    return None
+class Prose:
+    """A document's prose as HTML, with each number linked to its result."""
+
+    def __init__(
+        self,
+        site: Site,
+        document: Finding | Decision,
+        findings: Mapping[str, Finding] | None = None,
+        *,
+        inline: bool = False,
+    ) -> None:
+        """A decision's numbers come from `findings`, which are as they were when it was taken.
+
+        A number's conditions follow its paragraph. With `inline`, they stay in `conditions`.
+        """
+        self._site, self._document, self._is_in_link = site, document, False
+        self.conditions: dict[str, None] = {}
+        pieces = list(self._pieces(findings or {}))
+        self.figures = {n: piece for n, piece in enumerate(pieces) if isinstance(piece, Figure)}
+        suffixes = lookups.verdict_suffixes(pieces)
+        source = "".join(
+            re.sub(f"[{_OPEN}\0]", "", piece)
+            if isinstance(piece, str)
+            else f"{_OPEN}{n}{_CLOSE}{suffixes.get(n, '')}"
+            for n, piece in enumerate(pieces)
+        )
+        markdown = Markdown(extensions=MARKDOWN_EXTENSIONS, extension_configs={"toc": {"marker": ""}})
+        markdown.preprocessors.deregister("html_block")  # Raw HTML is shown as text.
+        markdown.inlinePatterns.deregister("html")
+        markdown.treeprocessors.register(_Relinker(site, document), "relinker", -1)
+        html = markdown.convert(_without_comments(source))
+        html = re.sub(f"{_PLACE}|<[^>]*>", self._part, re.sub("</?p>", "", html) if inline else html)
+        # MkDocs takes no part of the HTML for Markdown if it is all on one line.
+        self.html = Markup((html if inline else html + self._note()).replace("\n", "&#10;"))
+
+    def _pieces(self, findings: Mapping[str, Finding]) -> Iterator[str | Figure]:
+        """Split the prose into text and figures. A look-up that fails spoils only itself."""
+        site, body, end = self._site, _UNANSWERED.sub("", self._document.body), 0
+        for match in lookups.LOOKUP.finditer(without_code(body)):
+            yield body[end : match.start()]
+            end, (slug, _, target) = match.end(), (match[1] or "").strip().partition("/")
+            with suppress(BenchError):
+                if slug in findings and findings[slug].status != "draft":
+                    yield lookups.look_up(site.library, findings[slug], target)
+                    continue
+            try:
+                yield lookups.figure_in(site.library, self._document, match[1] or "")
+            except BenchError:
+                site.warnings.append(f"{self._document.path}: {match[0]} cannot be looked up.")
+                yield "(unavailable)"
+        yield body[end:]
+
+    def _part(self, match: re.Match[str]) -> str:
+        """Replace one figure's place, or add the pending conditions to the tag that ends a block."""
+        if match[1] is not None:
+            return self._figure(self.figures[int(match[1])])
+        tag = re.sub(_PLACE, "", match[0])
+        if tag.startswith(("<a ", "</a>")):
+            self._is_in_link = tag != "</a>"
+        if tag == "</table>":
+            return tag + self._note()
+        return self._note() + tag if tag in ("</p>", "</li>") else tag
+
+    def _figure(self, figure: Figure) -> str:
+        site, finding = self._site, figure.finding
+        withdrawal = site.withdrawal_under(finding)
+        instead = withdrawal and _withdrawn(withdrawal, link(withdrawal.address))
+        if not site.public.is_open(site.library.findings[finding.slug]):
+            return instead or "(withheld)"
+        if figure.cited is None:
+            source = finding.quoted[figure.name].source
+            self.conditions[f"Quoted from {source}, not measured here."] = None
+            return str(text(figure.text))
+        if (number := site.cited_number(finding, figure.cited)) is None:
+            return "(unavailable)"
+        self.conditions |= dict.fromkeys(number.conditions)
+        written = str(text(lookups.field_text(site.redacted(figure.cited), figure.field)))
+        if self._is_in_link or figure.field in _WORDS:
+            return written
+        arms = {"baseline_value": number.result.baseline, "arm_value": number.result.arm}
+        arm = arms.get(figure.field or "") if number.result.kind == "difference" else None
+        style = "bl-number bl-struck" if number.is_struck else "bl-number"
+        shown = f'<a class="{style}" href="{link(addresses.of_number(number, arm))}">{written}</a>'
+        # A finding's own page gives the reason for a withdrawal in a banner.
+        needs_reason = instead and number.is_struck and isinstance(self._document, Decision)
+        return f"{shown} {instead}" if needs_reason else shown
+
+    def _note(self) -> str:
+        conditions, self.conditions = " ".join(self.conditions), {}
+        return f' <span class="bl-note">{text(conditions)}</span>' if conditions else ""
 
 
-def _team_file(site: Site, path: str) -> str | None:
-    if (
-        not path.startswith(f"{PAGES}/")
-        or "/." in path
-        or not (site.workspace.root / path).is_file()
-    ):
-        return None
-    return addresses.of_source(path.removeprefix(f"{PAGES}/").replace("README.md", "index.md"))
+class _Relinker(Treeprocessor):
+    """Points links at the site's pages, and turns `#` headings into `##`."""
 
-
-def _picture(site: Site, path: str) -> str | None:
-    file = site.workspace.root / path
-    is_beside = path.startswith((f"{FINDINGS}/", f"{DECISIONS}/")) and not file.is_symlink()
-    if not is_beside or not path.lower().endswith(_IMAGES) or not file.is_file():
-        return None
-    address = path.removeprefix("ledger/")
-    site.pictures[address] = file.read_bytes()
-    return address
-
-
-def _page(site: Site, path: str) -> str | None:
-    pages = {f.path: addresses.finding(f.slug) for f in site.disclosure.findings}
-    pages |= {d.path: addresses.decision(d.slug) for d in site.disclosure.decisions.values()}
-    pages |= {f"ledger/{name}.md": f"{name}.html" for name in top_pages()}
-    round_id = "/".join(path.removeprefix(f"{ROUNDS}/").split("/")[:2])
-    if path.startswith(f"{ROUNDS}/") and round_id in site.disclosure.rounds:
-        return addresses.of_round(round_id)
-    return pages.get(path)
-
-
-Relink = Callable[[str, bool], str | None]
-"""Takes a target and whether it is an image. Returns the new target, or None to drop it."""
-
-
-def without_comments(markdown: str) -> str:
-    for comment in reversed(list(COMMENT.finditer(without_code(markdown)))):
-        markdown = markdown[: comment.start()] + markdown[comment.end() :]
-    return markdown
-
-
-def to_html(text: str, relink: Relink) -> str:
-    """Convert Markdown. Raw HTML stays text, comments go, and `#` headings become `##`."""
-    markdown = Markdown(extensions=MARKDOWN_EXTENSIONS, extension_configs={"toc": {"marker": ""}})
-    markdown.preprocessors.deregister("html_block")
-    markdown.inlinePatterns.deregister("html")
-    markdown.treeprocessors.register(_Fitting(relink), "fitting", -1)
-    return markdown.convert(without_comments(text))
-
-
-class _Fitting(Treeprocessor):
-    def __init__(self, relink: Relink) -> None:
+    def __init__(self, site: Site, document: Finding | Decision) -> None:
         super().__init__()
-        self._relink = relink
+        self._site, self._path = site, document.path
 
     def run(self, root: Element) -> None:
         for element in root.iter():
-            if element.tag == "h1":
-                element.tag = "h2"
-            elif element.tag == "a":
-                self._fit_link(element)
-            elif element.tag == "img":
-                self._fit_image(element)
+            element.tag = "h2" if element.tag == "h1" else element.tag
+            key = {"a": "href", "img": "src"}.get(element.tag)
+            target = element.get(key or "", "")
+            if key is None or (key == "href" and target.startswith(_AS_WRITTEN)):
+                continue
+            name, mark, anchor = unquote(target).partition("#")
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(self._path), name))
+            if address := self._address_of(path):
+                element.set(key, str(link(address + mark + anchor)))
+                continue
+            warning = f"{self._path}: {target} is not on the site, so it is shown as text."
+            self._site.warnings.append(warning)
+            if key == "src":
+                element.text = element.get("alt") or target
+            # An image on another host becomes a link, so that no reader's browser asks for it.
+            is_remote = target.startswith(("https://", "http://"))
+            element.tag, element.attrib = ("a", {"href": target}) if is_remote else ("span", {})
 
-    def _fit_link(self, element: Element) -> None:
-        if (target := self._relink(element.get("href", ""), False)) is None:
-            element.tag, element.attrib = "span", {}
-        else:
-            element.set("href", target)
+    def _address_of(self, path: str) -> str | None:
+        """Find the address on the site of a file in the project, publishing it if it is an image."""
+        public, file = self._site.public, self._site.workspace.root / path
+        if path.startswith(f"{PAGES}/") and "/." not in path and file.is_file():
+            return addresses.of_source(path.removeprefix(f"{PAGES}/").replace("README.md", "index.md"))
+        is_beside = path.startswith((f"{FINDINGS}/", f"{DECISIONS}/")) and not file.is_symlink()
+        if is_beside and path.lower().endswith(_IMAGES) and file.is_file():
+            self._site.pictures[address := path.removeprefix("ledger/")] = file.read_bytes()
+            return address
+        round_id = "/".join(path.removeprefix(f"{ROUNDS}/").split("/")[:2])
+        if path.startswith(f"{ROUNDS}/") and round_id in public.rounds:
+            return addresses.of_round(round_id)
+        pages = {f.path: addresses.finding(f.slug) for f in public.findings}
+        pages |= {d.path: addresses.decision(d.slug) for d in public.decisions.values()}
+        return (pages | {f"ledger/{name}.md": f"{name}.html" for name in addresses.TABS}).get(path)
 
-    def _fit_image(self, element: Element) -> None:
-        """An image on another host becomes a link, so that no reader's browser asks for it."""
-        source = element.get("src", "")
-        if (target := self._relink(source, True)) is not None:
-            element.set("src", target)
-            return
-        element.text = element.get("alt") or source
-        element.tag, element.attrib = "span", {}
-        if source.startswith(("https://", "http://")):
-            element.tag, element.attrib = "a", {"href": source}
+
+def own_page(site: Site, name: str, source: str, findings: Callable[[], str]) -> str:
+    """Return the text to publish for `site/NAME`. Comments go, since they can name drafts."""
+    markdown, meta = get_data(source)
+    markdown = _with_todays_numbers(site, f"{PAGES}/{name}", markdown)
+    if name in ("index.md", "README.md") and meta.get("findings") is not False:
+        meta["hide"] = [*meta.get("hide", ()), "toc"]  # The findings' cards need the room.
+        before, _, after = markdown.partition("<!-- findings -->")
+        markdown = "\n\n".join([_without_comments(before), findings(), _without_comments(after)])
+        return front_matter(meta) + markdown
+    return (front_matter(meta) if meta else "") + _without_comments(markdown)
+
+
+def _with_todays_numbers(site: Site, name: str, markdown: str) -> str:
+    """Fill in a page's bound numbers. Those of a blocked or lapsed finding are withheld."""
+    try:
+        bindings = bindings_in(site.library, ListedFile(name, markdown), redact=site.redacted)
+    except InputError as error:
+        site.warnings.append(f"Withheld: {name}, where {error.problems[0].cause}")
+        return "This page is withheld, because its bound numbers cannot be checked."
+    for binding in bindings:
+        finding = site.library.findings.get(slug := binding.marker.slug)
+        if finding and not binding.error and site.public.is_open(finding):
+            continue
+        binding.wanted, word = "(withheld)", "withheld"
+        if finding and finding.status != "draft" and (withdrawal := site.withdrawal_under(finding)):
+            target = "../" * (name.count("/") - 1) + quote(withdrawal.address)
+            binding.wanted, word = _withdrawn(withdrawal, target), "withdrawn"
+        site.warnings.append(f"{name}: the numbers of {slug} are {word}.")
+    return rewritten(markdown, bindings)
+
+
+def _withdrawn(withdrawal: Withdrawal, target: str) -> str:
+    return f'(<a href="{target}">withdrawn</a>: {text(withdrawal.reason.removesuffix("."))})'
+
+
+def _without_comments(markdown: str) -> str:
+    for comment in reversed(list(COMMENT.finditer(without_code(markdown)))):
+        markdown = markdown[: comment.start()] + markdown[comment.end() :]
+    return markdown

@@ -1,6 +1,6 @@
-"""A round as far as the site may show it. Pages reach results only through this."""
+"""Gives the pages a round's results, as far as they may be shown."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,58 +9,64 @@ from benchledger.analysis.ranking import main_rankings
 from benchledger.analysis.stored import analysis_of, read_analysis
 from benchledger.core import numbers
 from benchledger.core.errors import BenchError
-from benchledger.core.hashing import hash_bytes
 from benchledger.core.result import Result, main_result, plain_id
+from benchledger.history.privacy import strings_in
 from benchledger.history.siblings import quantity
-from benchledger.ledger.records import Amendment, Analysis, RunScore
-from benchledger.ledger.stored import StoredRound
+from benchledger.ledger.records import Amendment, Analysis
 from benchledger.plans.plan import AS_MEASURED, Plan
 from benchledger.report.result_view import Relative, ResultView
 from benchledger.site import addresses
-from benchledger.site.views.disclosure import Disclosure, round_ids_in
+from benchledger.site.views.disclosure import ROUND_ID, Disclosure
 from benchledger.site.views.privacy import RoundPrivacy
-from benchledger.spec.experiment import Experiment
-from benchledger.spec.roles import Role
 
 if TYPE_CHECKING:
     from benchledger.ledger.round import Round
 
+_MOST_COSTS = 4
+
 
 class PublishedRound:
     def __init__(
-        self,
-        stored: StoredRound,
-        public: Disclosure,
-        round_named: Callable[[str], "PublishedRound"],
+        self, round_id: str, public: Disclosure, round_named: Callable[[str], "PublishedRound"]
     ) -> None:
-        self._round_named = round_named
-        self._public = public
-        self.workspace = workspace = public.library.workspace
-        self.stored = stored
-        self.disclosure = disclosure = public.of_round(stored.id)
-        self.id = stored.id
-        self.address = addresses.of_round(stored.id)
+        self.id, self.public, self.round_named = round_id, public, round_named
+        self.workspace = workspace = public.workspace
+        self.stored = stored = workspace.ledger.rounds[round_id]
+        self.address, self.disclosure = addresses.of_round(round_id), public.of_round(round_id)
+        self.experiment_name = self.label = name = public.experiment_of(round_id)
+        self.is_listed = name in public.experiments
+        """Whether its experiment has a page."""
+        self.is_only_previewed = public.preview and name not in public.chosen_experiments
+        self.question: str | None = None
         self.plan: Plan | None = None
         self.withdrawal: Amendment | None = None
-        self._analysis: Analysis | None = None
+        self.analysis: Analysis | None = None
         self.fault: BenchError | None = None
         """Why the round cannot be shown: it is damaged, or an amendment cannot be read."""
         try:
             self.plan = stored.plan
+            self.experiment = workspace.declaration_of(stored)
+            """The experiment as the plan froze it, with today's labels and question."""
+            if self.is_listed:
+                self.label, self.question = self.experiment.label or name, self.experiment.question
             self.withdrawal = workspace.ledger.withdrawal(stored)
-            self._analysis = (analysis_of if disclosure.cited_by else read_analysis)(
-                workspace, stored
-            )
+            read = analysis_of if self.disclosure.cited_by else read_analysis
+            self.analysis = read(workspace, stored)
         except BenchError as error:
-            self.fail(error)
+            self.fault = error
+        self.made = self.plan.made if self.plan else AS_MEASURED
+        self.withdrawal_reason = public.masked(self.withdrawal.reason) if self.withdrawal else None
+        self.all_results = self.analysis.results if self.analysis else ()
+        """Every result, including withheld ones and private ids. Never print these."""
+        self.privacy = RoundPrivacy(public, stored, self.all_results, self.disclosure.exposure)
 
     def fail(self, error: BenchError) -> None:
-        self.fault, self._analysis = error, None
-        self.__dict__.pop("numbers", None)
+        """Stop showing the round, because its rows turned out to be unreadable."""
+        self.fault, self.analysis, self.all_results, self.numbers = error, None, (), {}
 
     @property
     def is_open(self) -> bool:
-        return self._analysis is not None and not self.disclosure.withheld
+        return not (self.fault or self.disclosure.withheld)
 
     @property
     def status(self) -> str | None:
@@ -71,61 +77,18 @@ class PublishedRound:
             return "unreadable" if self.stored.is_sealed else "interrupted"
         return "withheld" if self.disclosure.withheld and not self.disclosure.sibling_of else None
 
-    @cached_property
-    def experiment(self) -> Experiment:
-        """The experiment as the plan froze it, with today's labels and question."""
-        return self.workspace.declaration_of(self.stored)
-
     @property
-    def experiment_name(self) -> str:
-        return self.workspace.ledger.name_today(self.stored.experiment)
-
-    @property
-    def label(self) -> str:
-        """The label of its experiment, or else the experiment's name."""
-        return (self.is_listed and self.plan and self.experiment.label) or self.experiment_name
-
-    @property
-    def is_only_previewed(self) -> bool:
-        return self._public.preview and self.experiment_name not in self._public.chosen_experiments
-
-    @property
-    def is_listed(self) -> bool:
-        """Whether its experiment has a page."""
-        return self.experiment_name in self._public.experiments
-
-    @property
-    def question(self) -> str | None:
-        return self.experiment.question if self.plan and self.is_listed else None
-
-    @property
-    def withdrawal_reason(self) -> str | None:
-        return self.masked(self.withdrawal.reason) if self.withdrawal else None
-
-    def masked(self, text: str) -> str:
-        """Take private ids out of a text that an author wrote about the round."""
-        return self._public.masked(text)
+    def damage(self) -> list[str]:
+        """Name the damaged files. The errors are not quoted, since they can quote private cells."""
+        problems = self.fault.problems if self.fault else ()
+        named = (f"{problem.file} cannot be read" for problem in problems if problem.file)
+        return list(dict.fromkeys(map(str, self.stored.seal_problems or named)))[:10]
 
     def arm_label(self, arm: str) -> str:
         return self.experiment.arms[arm].label or arm
 
     def metric_label(self, metric: str) -> str:
-        level = self.level_of(metric)
-        return (level and level.wording.metric) or metric
-
-    @property
-    def fingerprint(self) -> str | None:
-        return self._analysis.fingerprint if self._analysis else None
-
-    @cached_property
-    def privacy(self) -> RoundPrivacy:
-        items, exposure = self._public.private_items, self.disclosure.exposure
-        return RoundPrivacy(self.workspace, items, self.stored, self.all_results, exposure)
-
-    @property
-    def all_results(self) -> tuple[Result, ...]:
-        """Every result, with the withheld ones and private ids. Never print these."""
-        return self._analysis.results if self._analysis else ()
+        return self.experiment.metrics[metric].label or metric
 
     @cached_property
     def numbers(self) -> dict[str, ResultView]:
@@ -133,36 +96,33 @@ class PublishedRound:
         return {r.id: self.view_of(r) for r in self.all_results if self.disclosure.shows(r)}
 
     def view_of(self, result: Result) -> ResultView:
-        gated = self.disclosure.gated
-        relatives = tuple(other._relative(result, self) for other in self.relatives)
-        # The caveat that lists them would quote a number that is withheld or not published.
+        relatives = tuple(other._as_relative(result, self) for other in self.relatives)
+        # Drop a caveat that names a round whose number is withheld or not published.
         quiet = {relative.round for relative in relatives if relative.result is None}
-        caveats = tuple(
-            caveat
-            for caveat in result.caveats
-            if all(n not in quiet and self._public.may_name(n) for n in round_ids_in(caveat.fields))
-        )
-        if caveats != result.caveats:
-            result = result.model_copy(update={"caveats": caveats})
+        caveats = []
+        for caveat in result.caveats:
+            named = filter(ROUND_ID.fullmatch, strings_in(caveat.fields))
+            if all(name not in quiet and self.public.may_name(name) for name in named):
+                caveats.append(caveat)
+        scores = zip(result.arms, (result.baseline_value, result.arm_value), strict=False)
+        levels = {
+            arm: level.id
+            for arm, score in scores
+            if not result.slice and (level := self._levels.get((result.metric, arm)))
+            if numbers.level(result, level.value) == numbers.level(result, score)
+        }
         return ResultView(
-            self.stored.on_its_split(self.privacy.result(result)),
+            self.stored.on_its_split(self.privacy.result(result.replace(caveats=tuple(caveats)))),
             self.id,
             self.label,
-            gated=result.id in gated,
-            waivers=gated.get(result.id, ()),
+            gated=result.id in self.disclosure.gated,
+            waivers=self.disclosure.gated.get(result.id, ()),
             withdrawn=self.withdrawal is not None,
             replaced=self.disclosure.replaced_by is not None,
             where=self.privacy.tags(self.experiment.metrics[result.metric].where),
             made=self.made,
             relatives=relatives,
-            levels={
-                arm: level.id
-                for arm, score in zip(
-                    result.arms, (result.baseline_value, result.arm_value), strict=False
-                )
-                if (level := self._levels.get((result.metric, arm))) and not result.slice
-                if numbers.level(result, level.value) == numbers.level(result, score)
-            },
+            levels=levels,
         )
 
     @cached_property
@@ -171,30 +131,13 @@ class PublishedRound:
         return {(r.metric, r.arm): r for r in levels if self.disclosure.shows(r)}
 
     @cached_property
-    def successor(self) -> "PublishedRound | None":
-        """The later round on which findings now rest."""
-        name = self.disclosure.replaced_by
-        return self._round_named(name) if name else None
-
-    def counterpart(self, number: ResultView | None) -> ResultView | None:
-        """This round's result for what `number` measures in another round."""
-        wanted = number and quantity(number.result)
-        same = [each for each in self.numbers.values() if quantity(each.result) == wanted]
-        # Several claims can be about one quantity.
-        named = (each for each in same if number and each.result.id == number.result.id)
-        return next(named, next(iter(same), None))
-
-    @property
-    def made(self) -> str:
-        return self.plan.made if self.plan else AS_MEASURED
-
-    @cached_property
     def relatives(self) -> list["PublishedRound"]:
-        """Every other round that was made of any of its answers, oldest first."""
-        others = self.workspace.ledger.derivations(self.stored) if self._analysis else []
-        return [self._round_named(other.id) for other in others if other.id in self._public.rounds]
+        """The other public rounds that were made from any of its answers, oldest first."""
+        others = self.workspace.ledger.derivations(self.stored) if self.analysis else []
+        return [self.round_named(other.id) for other in others if other.id in self.public.rounds]
 
-    def _relative(self, wanted: Result, of: "PublishedRound") -> Relative:
+    def _as_relative(self, wanted: Result, of: "PublishedRound") -> Relative:
+        """Find this round's version of a result of another round on the same answers."""
         found = None
         if self.is_open or (self.disclosure.sibling_of and not self.fault):
             names = self.workspace.ledger.arms_as_in(of.stored, self.stored)
@@ -208,6 +151,11 @@ class PublishedRound:
         return {plain_id(r): r for r in reversed(self.all_results) if self.disclosure.shows(r)}
 
     @cached_property
+    def successor(self) -> "PublishedRound | None":
+        """The later round on which findings now rest."""
+        return self.round_named(name) if (name := self.disclosure.replaced_by) else None
+
+    @cached_property
     def headline(self) -> ResultView | None:
         """The result that is cited, else the one that is claimed, else the arm that ranks first."""
         shown = self.numbers
@@ -218,59 +166,32 @@ class PublishedRound:
         names = (*cited, *claimed, *boards.values(), *main, *shown)
         return next((shown[name] for name in names if name in shown), None)
 
+    def counterpart(self, number: ResultView | None) -> ResultView | None:
+        """Find this round's result for what `number` measures in another round."""
+        if number is None:
+            return None
+        wanted = quantity(number.result)
+        same = (each for each in self.numbers.values() if quantity(each.result) == wanted)
+        return min(same, key=lambda each: each.result.id != number.result.id, default=None)
+
+    def costs_of(self, quality: Result, arm: str) -> list[ResultView]:
+        """List what an arm spends, such as money and time, on the items of `quality`."""
+        return [
+            number
+            for number in self.numbers.values()
+            if (r := number.result).kind == "level" and (r.arm, r.slice) == (arm, quality.slice)
+            if r.metric != quality.metric and r.better == "lower" and r.range != (0, 1)
+        ][:_MOST_COSTS]
+
     @property
     def metrics(self) -> list[str]:
         """The metrics whose rows and run scores are shown."""
-        hidden = self.disclosure.hidden_metrics
-        return [name for name in self.stored.plan.declaration.metrics if name not in hidden]
-
-    @cached_property
-    def hidden_columns(self) -> set[str]:
-        """The columns of hidden metrics, unless a formula that is shown needs them too."""
-        metrics, hidden = self.stored.plan.declaration.metrics, self.disclosure.hidden_metrics
-        shown = {column for name in self.metrics for column in metrics[name].columns(name)}
-        inputs = {column for name in hidden for column in metrics[name].columns(name)}
-        tags = {*self.stored.plan.declaration.slice_tags}
-        return inputs - (shown - hidden) - tags
-
-    @property
-    def run_scores(self) -> tuple[RunScore, ...]:
-        return self._analysis.run_scores if self._analysis else ()
-
-    @property
-    def notes(self) -> Sequence[str]:
-        """The notes on declared keys that did nothing, apart from those that quote a trial."""
-        notes = self._analysis.notes if self._analysis else ()
-        return [note for note in notes if self.privacy.may_quote(note)]
+        return [m for m in self.experiment.metrics if m not in self.disclosure.hidden_metrics]
 
     def level_of(self, metric: str) -> Result | None:
-        """A result that says how the metric's values are written, even where none is shown."""
-        levels = (r for r in self.all_results if r.kind == "level" and r.metric == metric)
-        return next(levels, None)
+        """Find a result that says how the metric's values are formatted. It may be withheld."""
+        return next((r for r in self.all_results if r.kind == "level" and r.metric == metric), None)
 
     @cached_property
     def whole(self) -> "Round":
         return self.stored.load()
-
-    @property
-    def key(self) -> list[object]:
-        """The cache key of the round's page and downloads: everything that they depend on."""
-        tags = [tag.model_dump_json() for tag in self.workspace.ledger.added_tags(self.id)]
-        visible = [list(self.numbers), self.metrics, self.disclosure.model_dump_json()]
-        words = [
-            self.experiment.keys_of(Role.WORDS),
-            self.label,
-            self.experiment_name,
-            self.is_only_previewed,
-        ]
-        withdrawal = self.withdrawal and [self.withdrawal.model_dump_json(), self.withdrawal_reason]
-        analysis = self._analysis and hash_bytes(self._analysis.model_dump_json().encode())
-        stored = [self.id, self.stored.content_hash, tags, analysis]
-        others = [*self.relatives, *filter(None, [self.successor])]
-        relatives = [[r.id, r.status, r.disclosure.model_dump_json()] for r in others]
-        # What is masked depends on the other rounds' ids.
-        private = [
-            self._public.private_items.digest,
-            self.masked(self.stored.plan.look_reason or ""),
-        ]
-        return [stored, visible, words, withdrawal, private, relatives]

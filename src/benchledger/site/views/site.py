@@ -1,10 +1,13 @@
-"""What all pages share: the project, the gate's report, and the rounds as they may be shown."""
+"""Holds what all pages share: the project, the gate's report, and the rounds as they are shown."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from benchledger.core.errors import BenchError
 from benchledger.core.rule_ids import RuleId
@@ -12,151 +15,167 @@ from benchledger.documents.library import Cited, Library, cited_round, cites
 from benchledger.documents.records import Finding
 from benchledger.gate.apply import check_everything, check_named
 from benchledger.gate.check import Check, GateReport
+from benchledger.gate.rulebook import RULES
 from benchledger.history.looks import Looks, all_looks
-from benchledger.ledger.records import Amendment
 from benchledger.ledger.workspace import Workspace
 from benchledger.report.result_view import ResultView
 from benchledger.site import addresses
-from benchledger.site.views.checklist import Checklist
+from benchledger.site.hosting.folders import has_own_home
+from benchledger.site.hosting.settings import Settings
 from benchledger.site.views.disclosure import Disclosure
 from benchledger.site.views.published_round import PublishedRound
 
-_NAME = re.compile(r"\w(?:[\w.-]*\w)?")
+_OUTCOMES = {"block": "failed", "waived": "waived", "warn": "warned", "pass": "passed"}
 
 
-@dataclass(frozen=True)
-class Withdrawal:
+class Checklist:
+    """The gate's checks on one subject, worst first."""
+
+    def __init__(
+        self,
+        checks: Iterable[Check],
+        quote: Callable[[Check], str | None] = lambda check: None,
+        mask: Callable[[str], str] = lambda text: "",
+    ) -> None:
+        """`quote` gives the message that may be shown, or None to describe the rule instead."""
+        lines, order = {}, [*_OUTCOMES, "not-applicable"]
+        for check in sorted(checks, key=lambda check: order.index(check.outcome)):
+            rule = RULES.get(check.rule)
+            message, remedy = (rule.summary, rule.remedy) if rule else ("A custom rule.", "")
+            if quoted := quote(check):
+                message, remedy = mask(quoted), mask(check.remedy)
+            remedy = remedy if check.enforced and check.outcome in ("block", "warn") else ""
+            shown = {"message": message, "remedy": remedy, "waiver": mask(check.waiver or "")}
+            lines[check.rule, check.outcome, *shown.values()] = check.replace(**shown)
+        self.objections = [line for line in lines.values() if line.outcome in order[:3]]
+        self.others = [line for line in lines.values() if line.outcome not in order[:3]]
+        self.raised: dict[str, dict[str, None]] = {}
+        """The rules that objected, grouped by outcome."""
+        for line in self.objections:
+            self.raised.setdefault(_OUTCOMES[line.outcome], {})[line.rule] = None
+        self.outcome = next(iter(self.raised), "passed")
+        tally = Counter(outcome for _, outcome in {key[:2] for key in lines})
+        counts = (f"{tally[name]} {word}" for name, word in _OUTCOMES.items() if tally[name])
+        self.summary = ", ".join(counts) or "not checked"
+
+
+class Withdrawal(NamedTuple):
     reason: str
     address: str
     """The page that gives the details."""
 
 
-@dataclass
 class Site:
-    workspace: Workspace
-    name: str
-    description: str
-    url: str
-    home: str
-    """The address of the list of findings."""
-    preview: bool
-    warnings: list[str] = field(default_factory=list)
-    """Warnings that `bench site` prints. They never appear on a page."""
-    pictures: dict[str, bytes] = field(default_factory=dict)
-    """The images that prose shows, by address."""
-    _rounds: dict[str, PublishedRound] = field(default_factory=dict)
-
-    @cached_property
-    def library(self) -> Library:
-        return Library(self.workspace)
-
-    @cached_property
-    def gate(self) -> GateReport:
+    def __init__(self, workspace: Workspace, *, preview: bool = False) -> None:
+        self.workspace, self.preview = workspace, preview
+        self.settings, self.library = Settings(workspace.root), Library(workspace)
+        self.home = "findings.html" if has_own_home(workspace.root) else "index.html"
+        """The address of the list of findings."""
+        self.warnings = list(self.settings.warnings)
+        """What `bench site` prints. Warnings never appear on a page."""
+        self.pictures: dict[str, bytes] = {}
+        """The images that prose shows, by address."""
+        self._rounds: dict[str, PublishedRound] = {}
         try:
-            return check_everything(self.workspace, self.library)
+            self.gate = check_everything(workspace, self.library)
         except BenchError as error:
             self.warnings.append(f"The gate could not run, so no finding passes it: {error}")
-            return GateReport(passed=False, checks=(), message="The gate could not run.")
-
-    @cached_property
-    def disclosure(self) -> Disclosure:
+            self.gate = GateReport(passed=False, checks=(), message="The gate could not run.")
         checks = list(self.gate.checks)
         for slug, finding in self.library.findings.items():
-            if self.preview and finding.status == "draft":
-                checks += check_named(self.workspace, slug).checks
-        return Disclosure(self.library, checks, preview=self.preview)
-
-    @property
-    def amendments(self) -> list[Amendment]:
-        """The public amendments, newest first."""
-        return list(self.disclosure.amendments.values())[::-1]
+            if preview and finding.status == "draft":
+                checks += check_named(workspace, slug).checks
+        self.public = Disclosure(self.library, checks, preview=preview)
 
     @cached_property
     def looks(self) -> list[Looks] | None:
         """The looks at each holdout, or None if they cannot be counted."""
-        try:
+        with suppress(BenchError):
             return all_looks(self.workspace)
-        except BenchError:
-            return None
+        return None
+
+    def looks_of(self, round_id: str) -> str | None:
+        """Describe the looks at the holdouts that a round, or one of its sources, has touched."""
+        if self.looks is None:
+            return "Looks at a holdout could not be counted"
+        ledger = self.workspace.ledger
+        names = {round_id, *(each.id for each in ledger.measured_rounds(ledger.rounds[round_id]))}
+        return "; ".join(str(looks) for looks in self.looks if names & {*looks.rounds}) or None
 
     def round(self, round_id: str) -> PublishedRound:
         """Return a round. Only cited ones are kept in memory, since there can be thousands."""
-        if round_id in self._rounds:
-            return self._rounds[round_id]
-        stored = self.workspace.ledger.rounds[round_id]
-        published = PublishedRound(stored, self.disclosure, self.round)
+        published = self._rounds.get(round_id) or PublishedRound(round_id, self.public, self.round)
         if published.disclosure.cited_by:
             self._rounds[round_id] = published
         return published
 
-    def checklist(self, checks: Iterable[Check], rounds: Iterable[PublishedRound]) -> Checklist:
-        """List the checks on some rounds, with as much of each message as may be shown."""
-        listed, public = list(rounds), self.disclosure
-        hidden = {metric for each in listed for metric in each.disclosure.hidden_metrics}
-        blocked = {finding.slug for finding in public.findings if not public.is_open(finding)}
-        # The rule `current` says what a reanalysis would give, and one may be withheld.
-        relatives = (other.disclosure for each in listed for other in each.relatives)
-        is_foretold = any(other.withheld or other.disputed for other in relatives)
-
-        def shown(check: Check) -> Check | None:
-            said = f"{check.message} {check.remedy}"
-            names = set(_NAME.findall(said))
-            if names & public.drafts and not self.preview:
-                return None
-            # What the rule `decision` says of grounds and locks quotes no measurement.
-            if self.preview or check.outcome == "not-applicable" or check.rule == RuleId.DECISION:
-                return check
-            if names & blocked or any(metric in said for metric in hidden):
-                return None
-            if is_foretold and check.rule == RuleId.CURRENT:
-                return None
-            # A round that cannot be read may be private for all that is known.
-            if all(each.fault is None and each.privacy.may_quote_check(check) for each in listed):
-                return check
-            redacted = check.caveat.redacted if check.caveat else None
-            return check.model_copy(update={"message": redacted.message}) if redacted else None
-
-        return Checklist(checks, shown, public.masked)
-
     def cited_rounds(self, finding: Finding) -> list[PublishedRound]:
-        """The rounds that the finding cites and the ledger has, even if damaged."""
+        """List the rounds that a finding cites and the ledger has, even if they are damaged."""
         found: dict[str, None] = {}
         for citation in finding.evidence.values():
             with suppress(BenchError):
                 found[cited_round(self.workspace, citation).id] = None
         return [self.round(name) for name in found]
 
+    def cited_number(self, finding: Finding, cited: Cited) -> ResultView | None:
+        """Return a cited result with the finding's waivers and any looks, unless it is withheld."""
+        published = self.round(cited.stored.id)
+        if not (published.is_open and published.disclosure.shows(cited.result)):
+            return None
+        return replace(
+            published.view_of(cited.result),
+            waivers=self.public.waivers(finding),
+            looks=self.looks_of(published.id),
+            retracted=finding.status == "withdrawn",
+        )
+
+    def redacted(self, cited: Cited) -> Cited:
+        """Hide the private text in a cited result or ranking."""
+        published, ranking = self.round(cited.stored.id), cited.ranking
+        if ranking:
+            places = (replace(p, level=published.privacy.result(p.level)) for p in ranking.places)
+            ranking = replace(ranking, places=tuple(places))
+        return Cited(cited.stored, published.view_of(cited.result).result, ranking)
+
     def withdrawal_under(self, finding: Finding) -> Withdrawal | None:
         """Find the withdrawal of one of the finding's rounds, or of the finding itself."""
         for published in self.cited_rounds(finding):
             if published.withdrawal_reason:
                 return Withdrawal(published.withdrawal_reason, published.address)
-        for removal in (each for each in self.amendments if each.kind == "removal"):
-            if cites(finding, removal.rounds):
-                return Withdrawal(self.disclosure.masked(removal.reason), "experiments.html")
+        for amendment in self.public.amendments.values():
+            if amendment.kind == "removal" and cites(finding, amendment.rounds):
+                return Withdrawal(self.public.masked(amendment.reason), "experiments.html")
         if finding.status == "withdrawn":
             return Withdrawal("Its authors withdrew the finding.", addresses.finding(finding.slug))
         return None
 
+    def checklist(self, kind: str, slug: str, rounds: list[PublishedRound]) -> Checklist:
+        """List the checks on a document, with as much of each message as its rounds allow."""
+        public, library = self.public, self.library
+        unreadable = (PurePosixPath(path).stem for path in library.unreadable)
+        drafts = {*library.findings, *library.decisions, *unreadable}
+        drafts -= {*public.evidence, *public.decisions}
+        blocked = {finding.slug for finding in public.findings if not public.is_open(finding)}
+        hidden = {metric for each in rounds for metric in each.disclosure.hidden_metrics}
+        relatives = (other.disclosure for each in rounds for other in each.relatives)
+        has_withheld_relative = any(other.withheld or other.disputed for other in relatives)
 
-def cited_result(site: Site, finding: Finding, cited: Cited) -> ResultView | None:
-    """Return a cited result with the finding's waivers and its holdout's looks, if it is shown."""
-    published = site.round(cited.stored.id)
-    if not (published.is_open and published.disclosure.shows(cited.result)):
-        return None
-    number = published.view_of(cited.result)
-    return replace(
-        number,
-        waivers=site.disclosure.waivers(finding),
-        looks=looks_of(site, cited.stored.id),
-        retracted=finding.status == "withdrawn",
-    )
+        def quote(check: Check) -> str | None:
+            said = f"{check.message} {check.remedy}"
+            names = set(re.findall(r"\w(?:[\w.-]*\w)?", said))
+            if not self.preview and drafts & (names | {name.removesuffix(".md") for name in names}):
+                return None
+            # The rule `decision` speaks of grounds and locks, and quotes no measurement.
+            if self.preview or check.outcome == "not-applicable" or check.rule == RuleId.DECISION:
+                return check.message
+            if names & blocked or any(metric in said for metric in hidden):
+                return None
+            # The rule `current` says what a reanalysis would give.
+            if has_withheld_relative and check.rule == RuleId.CURRENT:
+                return None
+            # A round that cannot be read is treated as private.
+            if all(not each.fault and each.privacy.may_quote_check(check) for each in rounds):
+                return check.message
+            return check.caveat.redacted.message if check.caveat and check.caveat.redacted else None
 
-
-def looks_of(site: Site, round_id: str) -> str | None:
-    if site.looks is None:
-        return "Looks at a holdout could not be counted"
-    # A derived round inherits its sources' looks.
-    ledger = site.workspace.ledger
-    names = {round_id, *(each.id for each in ledger.measured_rounds(ledger.rounds[round_id]))}
-    return "; ".join(str(looks) for looks in site.looks if names & {*looks.rounds}) or None
+        return Checklist(public.checks[kind, slug], quote, public.masked)

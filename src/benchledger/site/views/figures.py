@@ -1,0 +1,271 @@
+"""Chooses the charts of a round."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+from math import isnan
+
+import polars as pl
+
+from benchledger.analysis.aligned import AlignedRound
+from benchledger.analysis.curves import Curves, curves
+from benchledger.analysis.errata import with_errata
+from benchledger.analysis.ranking import HOW_TO_READ, Ranking, rankings
+from benchledger.core import numbers
+from benchledger.core.result import Result, slice_label
+from benchledger.report.audit import cautions, correction, errors_table, labelled
+from benchledger.report.charts import plots
+from benchledger.report.charts.axes import category_axis, number_axis
+from benchledger.report.charts.chart import IntervalChart, Plot
+from benchledger.report.charts.intervals import comparable, intervals
+from benchledger.report.result_view import ResultView
+from benchledger.site import addresses
+from benchledger.site.views.matrix_table import shown_matrix
+from benchledger.site.views.published_round import PublishedRound
+from benchledger.site.views.rows import ARM, COUNTED, TrialTable
+from benchledger.spec.formula import class_name
+from benchledger.spec.shorthand import value_names
+from benchledger.trials.columns import OK, STATUS
+
+_MOST_OF_A_KIND = 4
+_MOST_RANKINGS = _MOST_LINES = 8
+_MOST_ROWS = 16
+_BY_CHANCE = "These were not predicted and are not gated. Some slices will stand out by chance."
+
+
+class RoundFigures:
+    def __init__(
+        self, published: PublishedRound, main: ResultView, metrics: Collection[str] = ()
+    ) -> None:
+        """Charts of one result show `main`. The others cover `metrics`, or else only its metric."""
+        self._round, self._experiment, self._main = published, published.experiment, main
+        self._numbers = published.numbers
+        if main.retracted:
+            self._numbers = {k: replace(n, retracted=True) for k, n in published.numbers.items()}
+        wanted = metrics or [main.result.metric]
+        own = [number for number in self._numbers.values() if number.result.metric in wanted]
+        changes = [number for number in own if number.result.kind == "difference"]
+        self._leading = [number for number in changes or own if number.result.is_leading]
+        self._metrics = list(dict.fromkeys(number.result.metric for number in own))
+        self._undisputed = [m for m in self._metrics if m not in published.disclosure.disputed]
+        self._levels = [
+            n
+            for n in own
+            if (n.result.kind, n.result.metric) == ("level", main.result.metric)
+            if n.result.value is not None and n.result.metric in self._undisputed
+        ]
+        self._by_slice = [
+            (next(iter(r.slice)), number)
+            for number in own
+            if (r := number.result).slice and len(r.slice) == 1 and not r.between
+            if (r.metric, r.arms) == (main.result.metric, main.result.arms)
+        ]
+        """The main result on each slice by one tag, with that tag."""
+
+    @property
+    def forests(self) -> list[IntervalChart]:
+        groups = comparable(self._leading)[:_MOST_OF_A_KIND]
+        return [intervals(group, most=_MOST_ROWS) for group in groups]
+
+    @property
+    def slices(self) -> list[IntervalChart]:
+        """The main result by slice. A suite's datasets and a curve's points have other charts."""
+        drawn = (self._main.result.averaged_over, self._experiment.axis)
+        sliced = (number for tag, number in self._by_slice if tag not in drawn)
+        unplanned = [n for n in sliced if n.result.standing in ("exploratory", "post-hoc")]
+        return [intervals(g, most=_MOST_ROWS, remark=_BY_CHANCE) for g in comparable(unplanned)]
+
+    @property
+    def suite(self) -> list[IntervalChart]:
+        """The main result's average, above each dataset or group with its own scores."""
+        main, over = self._main, self._main.result.averaged_over
+        rows = [main, *(number for tag, number in self._by_slice if tag == over)]
+        if not (over and comparable(rows)):
+            return []
+        names = [(number.result.slice or {})[over] for number in rows[1:]]
+        shares = (numbers.percent(main.result.weights.get(name, 0)) for name in names)
+        chart = intervals(
+            rows,
+            title=f"{main.subject}, by {over}",
+            labels=["Weighted average", *map("{}, weight {}%".format, names, shares)],
+            notes=[number.arm_values for number in rows],
+            remark="The first row is the weighted average of the others, which are exploratory.",
+        )
+        return [chart]
+
+    @property
+    def rankings(self) -> list[tuple[IntervalChart, str]]:
+        """The chart of each ranking, with the anchor that links to the ranking lead to."""
+        found = [r for r in rankings(self._round.all_results) if r.metric in self._metrics]
+        return [
+            (chart, addresses.result_anchor(self._round.privacy.result(ranking.headline).id))
+            for ranking in found[:_MOST_RANKINGS]
+            if (chart := self.ranking(ranking))
+        ]
+
+    def ranking(self, ranking: Ranking | None) -> IntervalChart | None:
+        """Chart a ranking with each arm's ranks and costs, unless an arm's level is withheld."""
+        if not (ranking and self._round.is_open) or ranking.metric not in self._undisputed:
+            return None
+        levels, notes = [self._numbers[place.level.id] for place in ranking.places], []
+        for place, level in zip(ranking.places, levels, strict=True):
+            costs = (n.named_value for n in self._round.costs_of(level.result, level.result.arm))
+            notes.append(" · ".join([f"rank {place.ranks}" if place.rank else place.ranks, *costs]))
+        chart = intervals(levels, notes=notes, remark=HOW_TO_READ)
+        where = f", where {slice_label(tags)}" if (tags := levels[0].result.slice) else ""
+        chart.conclusion = f"On {numbers.metric_name(levels[0].result)}{where}, {ranking.sentence}"
+        return chart
+
+    def trade_off(self, chosen: str | None = None) -> Plot | None:
+        """Plot quality against cost for three or more arms, unless either is missing or withheld."""
+        published, matrix, options = self._round, shown_matrix(self._round), {}
+        if not (matrix and matrix.front) or matrix.cost_metric in published.disclosure.disputed:
+            return None
+        for arm, level in matrix.columns[0].levels.items():
+            if (cost := matrix.costs.get(arm)) and None not in (level.value, cost.value):
+                others = [n for n in published.costs_of(level, arm) if n.result.id != cost.id]
+                options[arm] = [self._numbers[level.id], self._numbers[cost.id], *others]
+        return plots.trade_off(options, matrix.front, chosen)
+
+    @cached_property
+    def curves(self) -> list[Plot]:
+        found = curves(self._experiment, self._round.all_results)
+        return [self._curve(c) for c in found if c.metric in self._undisputed][:_MOST_OF_A_KIND]
+
+    @property
+    def crossing(self) -> Plot | None:
+        """The main metric's curves if they cross, since an average over them then says little."""
+        own = (c for c in self.curves if c.numbers[0].result.metric == self._main.result.metric)
+        return next((chart for chart in own if chart.conclusion), None)
+
+    def _curve(self, drawn: Curves) -> Plot:
+        levels = {a: [(p.x, self._numbers[p.result]) for p in ps] for a, ps in drawn.arms.items()}
+        like = next(level.result for own in levels.values() for _, level in own)
+        name, label, tags = numbers.metric_name(like), like.wording.arm, self._round.privacy.tags
+        where = f", where {slice_label(tags(drawn.slice))}" if drawn.slice else ""
+        places = [x for own in levels.values() for x, _ in own]
+        sentences, main = [], []
+        for each in drawn.crossings:
+            labelled = each.replace(before=label(each.before), after=label(each.after))
+            sentences.append(drawn.sentence(labelled))
+            if each.shown and {each.before, each.after}.issuperset(self._main.result.arms):
+                main.append(sentences[-1].removesuffix("."))
+        across = number_axis(drawn.axis, places, label_each=True)
+        chart = plots.curve(levels, across, f"{name} by {drawn.axis}{where}", " ".join(sentences))
+        chart.conclusion = f"On {name}{where}, {', and '.join(main[:2])}" if main else ""
+        return chart
+
+    @property
+    def audits(self) -> Iterator[tuple[IntervalChart, list[tuple[str, ...]]]]:
+        """Each audited result above its corrected value, with the judge's error rates by arm."""
+        audited = [(n, n.result, n.result.audit) for n in self._leading if n.result.audit]
+        for number, result, audit in audited[:_MOST_OF_A_KIND]:
+            value = {"delta" if result.kind == "difference" else "arm_value": audit.value}
+            corrected = result.replace(**value, low=audit.low, high=audit.high, noise_floor=None)
+            corrected = corrected.replace(verdict=None, expect=None, thresholds=())
+            chart = intervals(
+                [number] if audit.uncorrected else [number, replace(number, result=corrected)],
+                title=f"Audit of the judge on {number.subject}",
+                labels=["As the judge scored it", "Corrected for the judge's errors"],
+                remark=" ".join([f"{labelled(audit)}.", correction(result, audit), *cautions(audit)]),
+            )
+            rates = errors_table([audit]).rows
+            yield chart, [(result.wording.arm(arm), *rest) for arm, *rest in rates]
+
+    @property
+    def analyses(self) -> list[IntervalChart]:
+        """The main result above its versions in the other analyses of the same answers."""
+        main, rounds = self._main, self._round.workspace.ledger.rounds
+        others = (
+            ResultView(r.result, r.round, gated=r.gated, withdrawn=r.withdrawn, made=r.made)
+            for r in main.relatives
+            if r.result and main.result.value is not None
+        )
+        rows = [main, *(other for other in others if len(comparable([main, other])) == 1)]
+        judges = [f", judged by {row.result.judge}" if row.result.judge else "" for row in rows]
+        names = [row.made.capitalize() + judge for row, judge in zip(rows, judges, strict=True)]
+        dates = (f", {rounds[row.round].plan.created:%Y-%m-%d %H:%M}" for row in rows)
+        chart = intervals(
+            rows,
+            title=f"Every analysis of the same answers, on {main.subject}",
+            labels=names if len(set(names)) == len(names) else [*map(str.__add__, names, dates)],
+            notes=["shown here", *("withdrawn" if row.withdrawn else "" for row in rows[1:])],
+            remark="Nothing was run again. Only the grading or the analysis differs.",
+        )
+        return [chart] if rows[1:] else []
+
+    @property
+    def sittings(self) -> dict[int, str]:
+        """For a top-up or a pool: each sitting's number and date, by its first run's position."""
+        stored, found = self._round.stored, {}
+        firsts = {run.source: run for run in reversed(stored.plan.schedule)}
+        for number, source in enumerate(sorted(firsts) if len(firsts) > 1 else (), 1):
+            started = stored.run_record(firsts[source]).started
+            date = f", {started:%Y-%m-%d}" if started else ""
+            found[firsts[source].position] = f"sitting {number}{date}"
+        return found
+
+    @property
+    def run_orders(self) -> list[Plot]:
+        scores = self._round.analysis.run_scores if self._round.analysis else ()
+        return [plots.run_order(scores, m, self.sittings) for m in self._measured[:2] if scores[1:]]
+
+    @property
+    def distributions(self) -> Iterator[Plot]:
+        """For each timing, the trials that count, without copies or items that errata exclude."""
+        metrics, arms = self._experiment.metrics, self._experiment.arms
+        timings = [like for like in self._measured if metrics[like.metric].is_relative]
+        for like in timings[:_MOST_OF_A_KIND]:
+            # The figure pools all trials, which is fair only if the result does so too.
+            if not (like.slice or metrics[like.metric].where or self._experiment.never_pool):
+                runs_of = AlignedRound(with_errata(self._round.whole)).runs_of
+                runs = {arm: [run.values(like.metric).tolist() for run in runs_of(arm)] for arm in arms}
+                values = {a: [v for run in runs[a] for v in run if not isnan(v)] for a in arms}
+                yield plots.distribution(values, like)
+
+    @property
+    def _measured(self) -> list[Result]:
+        """One level of each metric that some run has a score for."""
+        scores = self._round.analysis.run_scores if self._round.analysis else ()
+        scored = (m for m in self._metrics if any(run.values.get(m) is not None for run in scores))
+        return list(filter(None, map(self._round.level_of, scored)))
+
+    @property
+    def grid(self) -> list[Plot]:
+        """For a `matrix`: the main metric along one factor, with a line for the others' values."""
+        matrix, lines = self._experiment.matrix, defaultdict(list)
+        if not (names := {f: own for f, own in value_names(matrix).items() if len(own) > 1}):
+            return []
+        factor = max(names, key=lambda f: (len(names[f]), -len("".join(names[f]))))
+        for level in self._levels:
+            params = self._experiment.arms[level.result.arm].params
+            if not level.result.slice and all(params.get(f) in matrix[f] for f in names):
+                at = {f: matrix[f].index(params.get(f)) for f in names}
+                rest = ", ".join(f"{f} {names[f][at[f]]}" for f in names if f != factor)
+                lines[rest or f"each {factor}"].append((at[factor], level))
+        if not 0 < len(lines) <= _MOST_LINES:
+            return []
+        ordered = {name: sorted(own, key=lambda point: point[0]) for name, own in lines.items()}
+        title = f"{numbers.metric_name(self._main.result)} by {' and '.join(names)}"
+        return [plots.curve(ordered, category_axis(factor, names[factor]), title)]
+
+    @property
+    def formula(self) -> list[Plot]:
+        """For a classifier's formula: precision against recall, or the ROC curve."""
+        main, metric = self._main.result, self._experiment.metrics[self._main.result.metric]
+        levels = [n for n in self._levels if n.result.slice == main.slice and not main.between]
+        levels = [n for n in levels if main.baseline is None or n.result.arm in main.arms]
+        if not (metric.parsed and levels):
+            return []
+        if metric.parsed.function != "auc":
+            return [chart for chart in [plots.precision_against_recall(levels)] if chart.points]
+        table, (score, actual) = TrialTable(self._round).table, metric.parsed.columns
+        wanted = {STATUS: OK, **self._main.where, **(main.slice or {})}
+        table = table.filter(pl.col(column) == value for column, value in wanted.items())
+        table = (table.filter(COUNTED) if COUNTED in table else table).drop_nulls([score, actual])
+        positive, points = self._round.privacy.class_(metric.positive_class), {}
+        for (arm,), rows in table.partition_by(ARM, as_dict=True).items():
+            is_positive = [class_name(str(label)) == positive for label in rows[actual]]
+            points[str(arm)] = plots.roc_points(rows[score].to_list(), is_positive)
+        return [plots.roc(levels, points)]
