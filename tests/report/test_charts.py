@@ -6,10 +6,15 @@ import pytest
 from benchledger.core.result import Result
 from benchledger.ledger.records import RunScore
 from benchledger.report.charts.axes import value_axis
-from benchledger.report.charts.classifiers import roc_points
 from benchledger.report.charts.intervals import comparable, intervals, with_bars
-from benchledger.report.charts.plots import Moment, distribution, history, run_order
-from benchledger.report.charts.trade_off import Option, trade_off
+from benchledger.report.charts.plots import (
+    Moment,
+    distribution,
+    history,
+    roc_points,
+    run_order,
+    trade_off,
+)
 from benchledger.report.result_view import ResultView
 
 
@@ -27,7 +32,7 @@ def view(round_id="a/1", withdrawn=False, **changes):
 def test_marks_stand_where_the_axis_says():
     chart = intervals([view(expect="no-worse", margin=0.1, better="higher")])
     (row,), at = chart.rows, {label: x for x, label in chart.axis.ticks.items()}
-    marks = [row.value, *row.interval, *row.targets]
+    marks = [row.number.result.value, row.number.result.low, row.number.result.high, *row.targets]
     assert marks == pytest.approx([at["+20"], at["+10"], at["+30"], at["-10"]])
     assert row.floor == 0.05
     assert intervals([view(noise_floor=None)]).rows[0].floor is None
@@ -46,13 +51,13 @@ def test_a_trade_off_labels_crowded_points_apart_on_a_log_axis():
     def option(arm, quality, cost):
         level = {"kind": "level", "baseline": None, "arm": arm, "low": None, "high": None}
         spent = {"metric": "cost", "range": None, "unit": "usd"}
-        return Option(view(**level, arm_value=quality), view(**level, **spent, arm_value=cost))
+        return [view(**level, arm_value=quality), view(**level, **spent, arm_value=cost)]
 
-    options = [option("small", 0.5, 0.001), option("large", 0.8, 1), option("larger", 0.8, 1.1)]
-    plot = trade_off(options, ["small", "large"], "large")
-    assert plot.x.is_log and not trade_off(options[1:], ["large"]).x.is_log
-    assert [point.label.text for point in plot.points] == ["small", "large", "larger"]
-    assert plot.points[1].label.side != plot.points[2].label.side
+    dear = {"large": option("large", 0.8, 1), "larger": option("larger", 0.8, 1.1)}
+    plot = trade_off({"small": option("small", 0.5, 0.001), **dear}, ["small", "large"], "large")
+    assert plot.x.is_log and not trade_off(dear, ["large"]).x.is_log
+    assert [point.label for point in plot.points] == ["small", "large", "larger"]
+    assert plot.points[1].side != plot.points[2].side
     marks = [(point.marker.hollow, point.is_ringed) for point in plot.points]
     assert marks == [(False, False), (False, True), (True, False)]
 
@@ -82,7 +87,7 @@ def test_only_results_on_one_scale_share_an_axis():
 def test_an_unmeasured_run_is_a_gap():
     values = [0.5, None, 0.7]
     scores = [RunScore(position=n, arm="old", values={"correct": v}) for n, v in enumerate(values)]
-    plot = run_order(scores, result(kind="level", baseline=None))
+    plot = run_order(scores, result(kind="level", baseline=None), {})
     assert "run 1 unmeasured" in plot.description
     assert (len(plot.points), plot.lines) == (2, [])
 
@@ -113,7 +118,7 @@ def test_history_is_by_date_and_joins_only_comparable_rounds_that_stand():
     ]
     plot = history(moments, result())
     assert [[day_of(x) for x, _ in line.points] for line in plot.lines] == [[1, 2], [9, 11]]
-    assert [each.label for each in plot.dividers] == ["step of +5.0 points", "instrument changed"]
+    assert [label for _, label in plot.dividers] == ["step of +5.0 points", "instrument changed"]
     assert all(label == f"{day_of(x)} Mar" for x, label in plot.x.ticks.items())
     assert "2026-03-02 00:00 UTC, commit abc1234: +20.0 points" in plot.description
 

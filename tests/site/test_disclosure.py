@@ -28,6 +28,7 @@ def without_figures(project, *texts):
 
 def test_a_blocked_finding_shows_its_checklist_and_none_of_its_words_or_numbers(showcase):
     assert without_figures(showcase, *GAIN)
+    showcase.repo.edit("ledger/findings/lookup.md", "title:", "summary: Wombats win.\ntitle:")
     block(showcase, "lookup")
     assert "Shown as blocked: lookup" in showcase.repo.bench("site").stderr
     assert "block verdict" in words(showcase, "findings/lookup.html")

@@ -1,10 +1,12 @@
 """`bench export`: what leaves stands alone, says what the gate said, and keeps text as text."""
 
 import csv
-import errno
 import os
+import resource
 import shutil
+import signal
 import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -128,14 +130,44 @@ def test_a_slip_is_explained_and_costs_nothing(lab, arguments, said):
     assert lab.read("mine.tex") == "My paper"
 
 
-def test_a_full_disk_leaves_the_earlier_file(lab, monkeypatch):
-    def full(descriptor):
-        raise OSError(errno.ENOSPC, "No space left on device")
+@pytest.mark.parametrize("options", [["out/a.md"], ["out/a.pdf"], ["out/a.tex", "--macros"]])
+def test_a_disk_that_fills_up_mid_file_leaves_the_earlier_file(lab, options):
+    lab.bench("export", "gain", "--to", *options)
+    file = lab.root / options[0]
+    before = file.read_bytes()
+    cite(lab, "gain", "trial", title="Another title")
+    # The system then refuses to let any file grow beyond 100 bytes, as a full disk would.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        failed = lab.bench("export", "gain", "--to", *options, status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "File too large" in failed.stderr
+    assert file.read_bytes() == before and [*file.parent.iterdir()] == [file]
 
-    before = exported(lab, "gain", "out/a.md")
-    monkeypatch.setattr(os, "fsync", full)
-    assert "No space" in lab.bench("export", "loose", "--to", "out/a.md", status=1).stderr
-    assert lab.read("out/a.md") == before and len([*(lab.root / "out").iterdir()]) == 1
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("name", ["a.md", "a.pdf"])
+def test_a_kill_mid_file_leaves_the_earlier_file_and_the_next_export_works(lab, name):
+    file = Project(lab.root).export("gain", lab.root / "out" / name)
+    before = file.read_bytes()
+    # The system kills this process at the moment when a file passes 100 bytes.
+    script = (
+        "import benchledger, resource, signal, sys\n"
+        "benchledger.Project().export('loose', 'whole-' + sys.argv[1])\n"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL)\n"
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
+        "benchledger.Project().export('loose', 'out/' + sys.argv[1])"
+    )
+    killed = subprocess.run([sys.executable, "-c", script, name], cwd=lab.root, capture_output=True)
+    assert killed.returncode == -signal.SIGXFSZ
+    (partial,) = (other for other in file.parent.iterdir() if other != file)
+    assert partial.name.startswith(".") and partial.stat().st_size == 100
+    assert file.read_bytes() == before
+    lab.bench("export", "loose", "--to", file)
+    assert file.read_bytes() == (lab.root / f"whole-{name}").read_bytes()
 
 
 def test_private_slices_are_hidden_as_on_the_site(repo):

@@ -1,7 +1,6 @@
 """What was changed in bench.yaml after a round neither flatters it nor exposes it."""
 
-from benchledger.report.charts.plots import distribution
-from benchledger.site.views import round_figures
+from benchledger.report.charts import plots
 from tests.support.lab import GAIN, passing, rows
 from tests.support.showcase import mentions, round_words
 
@@ -37,9 +36,9 @@ def test_an_import_stays_private_when_its_experiment_is_renamed(lab):
 
 
 def test_a_timings_distribution_lacks_the_items_that_errata_leave_out(lab, monkeypatch):
-    drawn = []
+    drawn, distribution = [], plots.distribution
     monkeypatch.setattr(
-        round_figures, "distribution", lambda of, like: drawn.append(of) or distribution(of, like)
+        plots, "distribution", lambda of, like: drawn.append(of) or distribution(of, like)
     )
     lab.write("errata.csv", "item,reason\nq059,It hangs\n")
     lab.config["datasets"]["questions"]["errata"] = "errata.csv"

@@ -41,7 +41,8 @@ def test_a_column_that_names_another_judge_breaks_the_line_between_imports(lab):
         lab.bench("import", "nightly", f"only={file}")
     lab.bench("site")
     page = words(lab, "experiments/nightly/index.html")
-    assert page.count("Comparable: rounds 1 to 2") == page.count("Comparable: rounds 3 to 4") == 2
+    assert page.count("Not comparable with the round before") == 1
+    assert re.search(r" 3\. .* Not comparable with the round before: .* 2\. ", page)
     assert lab.read("public/experiments/nightly/index.html").count("<polyline") == 2
 
 

@@ -30,7 +30,7 @@ def test_home_gives_verdict_effect_interval_sample_and_qualifier(built):
     home = words(built, "index.html")
     assert "2 of 2 current findings passed" in home
     assert "Correct was 82.5% for new, against 50.0% for old." in home
-    assert "+32.5 points [+20.1, +48.0] improved prediction held" in home
+    assert "+32.5 points [+20.1, +48.0] improved prediction held : improved, by any amount" in home
     assert f"On all 40 items of the tune split. {QUALIFIER}" in home
     assert "failed 1 other prediction: thrift" in home
 
@@ -254,7 +254,7 @@ def test_a_withdrawal_gives_its_reason_in_a_decision_and_was_never_true(showcase
     link = f'href="../rounds/{name}/index.html">withdrawn<'
     assert link in showcase.repo.read("public/decisions/default.html")
     assert "Restore" not in decision
-    assert "of its day" not in decision + words(showcase, "findings/lookup.html")
+    assert "may no longer hold" not in decision + words(showcase, "findings/lookup.html")
 
 
 def test_a_history_says_where_the_model_changed_and_which_rounds_are_comparable(showcase):
@@ -264,5 +264,5 @@ def test_a_history_says_where_the_model_changed_and_which_rounds_are_comparable(
     run_lookup(showcase)
     showcase.repo.bench("site")
     page = words(showcase, "experiments/lookup/index.html")
-    assert "model changed Now other-2026-01-01 Comparable with neither neighbour" in page
-    assert page.count("Comparable: rounds 1 to 2") == 2
+    assert "Not comparable with the round before: model changed Now other-2026-01-01" in page
+    assert page.count("Not comparable") == 1

@@ -24,7 +24,9 @@ def results_json(site: Overview) -> bytes:
             "status": view.status,
             "topic": view.finding.topic if view.is_open else None,
             "page": view.mention.address,
-            "evidence": {name: {"round": n.round, **n.to_dict()} for name, n in view.numbers.items()},
+            "evidence": {
+                name: {"round": n.round, **n.to_dict()} for name, n in view.numbers.items()
+            },
         }
         for view in site.findings
     ]
@@ -33,7 +35,11 @@ def results_json(site: Overview) -> bytes:
         | {"rounds": list(notice.rounds), "reason": notice.reason}
         for notice in site.notices
     ]
-    document = {"gate": {"passed": site.gate.passed}, "findings": findings, "amendments": amendments}
+    document = {
+        "gate": {"passed": site.gate.passed},
+        "findings": findings,
+        "amendments": amendments,
+    }
     return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
 
 
@@ -46,7 +52,9 @@ def feed(site: Overview) -> bytes:
         texts["id"] = uuid5(NAMESPACE_URL, f"{top or site.settings.name}#{name}").urn
         texts["updated"] = f"{date.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
         for tag, text in texts.items():
-            SubElement(element, tag).text = printable(text).replace("\ufffe", "").replace("\uffff", "")
+            SubElement(element, tag).text = (
+                printable(text).replace("\ufffe", "").replace("\uffff", "")
+            )
 
     describe(root, site.updated, "", site.home, title=site.settings.name)
     SubElement(root, "link", rel="self", href=f"{top}feed.xml")
@@ -55,14 +63,19 @@ def feed(site: Overview) -> bytes:
     for view in site.findings:
         (title, address, status), cited = view.mention, list(view.numbers.values())
         summary = " ".join(
-            " ".join([f"{n.subject}: {n.value} {n.interval}, {n.verdict or 'a level'}.", *n.conditions])
+            " ".join(
+                [f"{n.subject}: {n.value} {n.interval}, {n.verdict or 'a level'}.", *n.conditions]
+            )
             for n in (cited if len(cited) <= MOST_HEADLINES else cited[:1])
         )
         if status != "current":
             title, summary = f"{status.capitalize()}: {title}", f"This finding is {status}."
         entries.append((view.updated, f"{view.slug}/{status}", address, title, summary))
     for amendment, word, reason, rounds in site.retractions:
-        what = ", ".join(rounds) or f"every round with the instrument {short(amendment.instrument or '')}"
+        what = (
+            ", ".join(rounds)
+            or f"every round with the instrument {short(amendment.instrument or '')}"
+        )
         address = next((addresses.of_round(n) for n in rounds if rounds[n]), "experiments.html")
         name = f"{amendment.kind}/{amendment.created.isoformat()}/{what}"
         entries.append((amendment.created, name, address, f"{word.capitalize()}: {what}", reason))

@@ -24,7 +24,7 @@ from benchledger.spec.roles import Role
 
 
 def generate(site: Overview, search_entries: list[dict[str, object]]) -> Iterator[File]:
-    """Yield the site's files. Each round adds one short search entry, in place of its whole page."""
+    """Yield the site's files, and add a short search entry for each round."""
     for view in site.experiments:
         for published in map(site.round, view.round_ids):
             is_latest = view.latest is not None and published.id == view.latest.id
@@ -86,7 +86,9 @@ def _round(published: PublishedRound, *, in_full: bool) -> list[File]:
         except BenchError as error:
             published.fail(error)
         else:
-            parts[0] += _answers(published).encode() if published.public.preview and in_full else b""
+            parts[0] += (
+                _answers(published).encode() if published.public.preview and in_full else b""
+            )
             files = ("index.md", "results.json", "trials.csv")
             return [(addresses.of_round(published.id, f), parts[n]) for n, f in enumerate(files)]
     return [page("each/closed_round", published.address, round=published)]
@@ -98,7 +100,12 @@ def _cache_key(published: PublishedRound) -> str:
     others = [*published.relatives, *filter(None, [published.successor])]
     inputs = [
         [stored.id, stored.content_hash, published.workspace.ledger.added_tags(stored.id)],
-        [published.analysis, published.disclosure, published.withdrawal, published.withdrawal_reason],
+        [
+            published.analysis,
+            published.disclosure,
+            published.withdrawal,
+            published.withdrawal_reason,
+        ],
         [published.experiment.keys_of(Role.WORDS), published.label, published.experiment_name],
         [[other.id, other.status, other.disclosure] for other in others],
         [published.is_only_previewed, public.private_items.digest],

@@ -34,7 +34,7 @@ def serve(root: Path, port: int, tell: Callable[[str], None]) -> None:
 
     def rebuild() -> None:
         nonlocal built_from
-        # The whole root is watched for new settings, so ignore changes to other files, such as logs.
+        # The whole root is watched for new settings, so ignore other files in it, such as logs.
         if (sources := _modified(watched)) != built_from:
             built_from = sources
             built = build(Workspace(root), Path(scratch, "pages"), target, preview=True)

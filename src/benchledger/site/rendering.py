@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from functools import lru_cache
+from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -56,16 +57,19 @@ def day(moment: date | None) -> str:
 
 
 def page(template: str, address: str, **values: object) -> File:
-    """Render a page. Its template sets `title`, and may set `contents`, `searchable`, `boost` and `card`."""
+    """Render a page. Its template sets `title`, and may override the other keys below."""
     module = _JINJA.get_template(f"{template}.md.jinja").make_module(values)
-    keys = {"searchable": True, "contents": True, "boost": 1, "card": {}} | vars(module)
+    keys: dict[str, Any] = {"searchable": True, "contents": True, "boost": 1, "card": {}}
+    keys |= vars(module)
     header = {
         "title": text(keys["title"]),
         "search": {"exclude": not keys["searchable"], "boost": keys["boost"]},
         "hide": [] if keys["contents"] else ["toc"],
         "open_graph": {name: text(value) for name, value in keys["card"].items()},
     }
-    return addresses.source(address), f"{front_matter(header)}{_body(str(module), address)}\n".encode()
+    return addresses.source(
+        address
+    ), f"{front_matter(header)}{_body(str(module), address)}\n".encode()
 
 
 def fragment(template: str, address: str, **values: object) -> str:
@@ -84,7 +88,9 @@ def front_matter(keys: Mapping[str, object]) -> str:
     """Write each value as JSON, which YAML reads. A date stays a date."""
     block = "---\n"
     for key, value in keys.items():
-        written = value if isinstance(value, date) else json.dumps(value, ensure_ascii=False, default=str)
+        written = (
+            value if isinstance(value, date) else json.dumps(value, ensure_ascii=False, default=str)
+        )
         block += f"{json.dumps(key)}: {written}\n"
     return f"{block}---\n"
 
@@ -104,7 +110,11 @@ _JINJA = Environment(
     optimized=False,  # Folding constants takes longer than it saves in one build.
 )
 _JINJA.filters |= {each.__name__: each for each in (code_spans, lines, link, day, state)}
-_JINJA.filters |= {"counted": numbers.counted, "subject": numbers.subject, "thousands": "{:,}".format}
+_JINJA.filters |= {
+    "counted": numbers.counted,
+    "subject": numbers.subject,
+    "thousands": "{:,}".format,
+}
 _JINJA.filters["minute"] = lambda moment: _utc(moment, "{}, {:%H:%M} UTC")
 _JINJA.filters["clock"] = lambda moment: _utc(moment, "{1:%H:%M:%S} UTC")
 _JINJA.filters["json"] = json.dumps

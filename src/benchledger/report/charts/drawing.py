@@ -87,7 +87,10 @@ class _Text(NamedTuple):
 @cache
 def _advance(character: str, weight: str) -> float:
     """Measure how much wider a character makes a line of text, at a size of one point."""
-    font, measure = FontProperties(weight=weight, size=1), text_to_path.get_text_width_height_descent
+    font, measure = (
+        FontProperties(weight=weight, size=1),
+        text_to_path.get_text_width_height_descent,
+    )
     return measure(f"|{character}|", font, False)[0] - measure("||", font, False)[0]
 
 
@@ -234,7 +237,9 @@ class _Sheet:
     def _line(
         self, x: Sequence[float], y: Sequence[float], colour: str, width: float = 0.7, **style: Any
     ) -> None:
-        self.figure.add_artist(Line2D(x, y, color=colour, lw=width, transform=self._points, **style))
+        self.figure.add_artist(
+            Line2D(x, y, color=colour, lw=width, transform=self._points, **style)
+        )
 
     def _band(self, start: float, end: float, y: float, colour: str, opacity: float) -> None:
         self._line((start, end), (y, y), colour, 10, alpha=opacity, zorder=1)

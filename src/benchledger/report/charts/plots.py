@@ -13,7 +13,16 @@ from benchledger.core import numbers
 from benchledger.core.result import Result
 from benchledger.ledger.records import RunScore
 from benchledger.report.charts import axes
-from benchledger.report.charts.chart import Axis, LegendEntry, Line, Marker, Pair, Plot, Point, Shape
+from benchledger.report.charts.chart import (
+    Axis,
+    LegendEntry,
+    Line,
+    Marker,
+    Pair,
+    Plot,
+    Point,
+    Shape,
+)
 from benchledger.report.charts.intervals import verdict_marker
 from benchledger.report.result_view import ResultView
 
@@ -147,7 +156,11 @@ def precision_against_recall(levels: Sequence[ResultView]) -> Plot:
     )
     by_class, markers = defaultdict(list), dict(_markers(level.result.arm for level in levels))
     for level in levels:
-        name, marker, note = numbers.arms(level.result), markers[level.result.arm], level.named_value
+        name, marker, note = (
+            numbers.arms(level.result),
+            markers[level.result.arm],
+            level.named_value,
+        )
         for n in (n for n in level.result.confusion if n.tp + n.fp and n.tp + n.fn):
             recall, precision = n.tp / (n.tp + n.fn), n.tp / (n.tp + n.fp)
             rates = f"precision {numbers.percent(precision)}%, recall {numbers.percent(recall)}%"

@@ -121,7 +121,11 @@ class Build(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
         aside, self._aside = self._aside, []
         anchors = re.findall(r' id="([^"]*)"', "".join(aside))
         page.present_anchor_ids = {*(page.present_anchor_ids or ()), *anchors}
-        return re.sub(r'<(\w+) data-aside="(\d+)"></\1>', lambda m: aside[int(m[2])], html) if aside else html
+        return (
+            re.sub(r'<(\w+) data-aside="(\d+)"></\1>', lambda m: aside[int(m[2])], html)
+            if aside
+            else html
+        )
 
     def on_post_page(self, output: str, /, *, page: Page, **_: Any) -> str:
         tags = _FEED_LINK.format("../" * page.url.count("/") + "feed.xml")

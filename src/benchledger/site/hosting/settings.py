@@ -71,7 +71,7 @@ class Settings:
         return InputError(problems, code="invalid-site-setting")
 
     def plain(self, nav: list[Any] | None) -> bytes:
-        """Write a `mkdocs.yml` for the plain docs folder, without settings that name Python code."""
+        """Write a `mkdocs.yml` for the plain docs folder, leaving out any Python code."""
         settings = self._merged(Path("public"))
         settings |= {"docs_dir": "docs", "nav": nav, "plugins": ["search"], "strict": False}
         settings |= {"hooks": [], "watch": [], "validation": {"omitted_files": "ignore"}}

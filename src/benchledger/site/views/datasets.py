@@ -61,7 +61,8 @@ class DatasetView:
         """Count the items. For a member of a suite, count them in a round that used all of it."""
         workspace = self._site.workspace
         for entry in reversed(self._site.public.entries):
-            pins = [(each.name, each.sha256) for each in each_dataset(planned := entry.dataset)]
+            planned = entry.dataset
+            pins = [(each.name, each.sha256) for each in each_dataset(planned)]
             if planned and planned.total_items and (self.name, pin) in pins:
                 if not planned.members:
                     return planned.total_items
@@ -73,7 +74,7 @@ class DatasetView:
         return None
 
     def _privacy(self, size: int | None) -> str:
-        """Say whether a private dataset's items are kept off the site, and warn if they may not be."""
+        """Say whether the items are kept off the site, and warn if they may not be."""
         public, unsure = self._site.public, []
         items = public.private_items
         for entry in () if size and items.known_of(self.name) >= size else public.entries:
@@ -83,14 +84,14 @@ class DatasetView:
             if not (is_known or is_workload) and items.exposure(stored) != "nothing":
                 unsure.append(entry.round)
         if not unsure:
-            return "Its item ids, and all free text from its trials and runs, are kept off this site."
+            return "Its item ids and the free text of its trials and runs are kept off this site."
         remedy = "If so, give the experiment that `dataset` in bench.yaml."
         named = some_of(unsure)
         self._site.warnings.append(f"{named} may publish items of a private dataset. {remedy}")
         return f"It is private, but rounds that name no dataset may publish its items: {named}."
 
     def _looks_at(self, split: str) -> Iterator[tuple[str, str, str, bool, list[str]]]:
-        """Yield a split's name, its role, its looks, whether they are over budget, and their ids."""
+        """Yield a split's name, role and looks, whether those are over budget, and their ids."""
         site = self._site
         tallies = [t for t in site.looks or () if (t.dataset, t.split) == (self.name, split)]
         for looks in tallies:

@@ -35,6 +35,7 @@ from benchledger.spec.roles import Role
 
 ROUND_ID = re.compile(r"[\w.-]+/\d{8}T\d{6}Z-[0-9a-f]+")
 EPOCH = datetime.fromtimestamp(0, UTC)
+Waivers = tuple[str, ...]
 
 
 class Mention(NamedTuple):
@@ -61,7 +62,7 @@ class RoundDisclosure(Record):
     """The metrics of the results that only blocked findings cite."""
     published: dict[str, str] = {}
     """The metric of each result that an open finding cites, by the result's id."""
-    gated: dict[str, tuple[str, ...]] = {}
+    gated: dict[str, Waivers] = {}
     """The waivers of each result that a passing finding cites, by the result's id."""
 
     def shows(self, result: Result) -> bool:
@@ -86,12 +87,16 @@ class Disclosure:
         for check in checks:
             self.checks[check.kind, check.subject].append(check)
         self.findings = list(library.findings.values()) if preview else library.published
-        self.decisions = {s: d for s, d in library.decisions.items() if preview or self.is_chosen(d)}
+        self.decisions = {
+            s: d for s, d in library.decisions.items() if preview or self.is_chosen(d)
+        }
         self.evidence: dict[str, dict[str, Cited]] = {each.slug: {} for each in self.findings}
         """The cited results by slug, and then by name. Broken citations are left out."""
         self._citing: dict[str, dict[str, Finding]] = {}
         """By round id, the findings that cite the round, even if it is damaged."""
-        self.chosen_experiments = {n for n, e in self.workspace.config.experiments.items() if e.publish}
+        self.chosen_experiments = {
+            n for n, e in self.workspace.config.experiments.items() if e.publish
+        }
         for finding in self.findings:
             for name, citation in finding.evidence.items():
                 with suppress(BenchError):
@@ -206,7 +211,9 @@ class Disclosure:
     @property
     def contents(self) -> dict[str, list[str]]:
         """Name everything that is public, by kind."""
-        shown = [(e, self.of_round(name)) for e, names in self.experiments.items() for name in names]
+        shown = [
+            (e, self.of_round(name)) for e, names in self.experiments.items() for name in names
+        ]
         exposures = {(experiment, each.exposure) for experiment, each in shown if not each.withheld}
         found: dict[str, Iterable[str]] = {
             "finding": self.evidence,
@@ -254,7 +261,7 @@ class Disclosure:
                 found.append(Mention(each.title, addresses.decision(each.slug), status))
         return found
 
-    def waivers(self, finding: Finding) -> tuple[str, ...]:
+    def waivers(self, finding: Finding) -> Waivers:
         waived = (c for c in self.checks["finding", finding.slug] if c.outcome == "waived")
         return tuple(dict.fromkeys(f"{check.rule}: {check.waiver}" for check in waived))
 
@@ -272,7 +279,7 @@ class Disclosure:
                 quantities=tuple(quantity(cited.result) for _, cited in repeated),
             )
         citing = list(self._citing.get(round_id, {}).values())
-        published, blocked, gated = dict[str, str](), {}, dict[str, tuple[str, ...]]()
+        published, blocked, gated = dict[str, str](), dict[str, str](), dict[str, Waivers]()
         # The first of `published` is the round's headline, so current findings go first.
         for finding in sorted(citing, key=lambda each: self.status(each) != "current"):
             for cited in self.evidence[finding.slug].values():
@@ -307,7 +314,7 @@ class Disclosure:
         return found
 
     def _gives_away_another(self, round_id: str) -> bool:
-        """Return whether the round shares its scores with rounds that only blocked findings cite."""
+        """Return whether the round shares scores with rounds that only blocked findings cite."""
         ledger, citing = self._ledger, list[Finding]()
         with suppress(BenchError):
             stored = ledger.rounds[round_id]

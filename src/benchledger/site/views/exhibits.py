@@ -1,27 +1,31 @@
-"""The exhibit of a finding or a round: what its page shows, with its source and the gate's word."""
+"""Prepares what leaves the site with a result: a figure or a table, and a finding's citation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import quote
 
 from benchledger.analysis.ranking import HOW_TO_READ, main_rankings
 from benchledger.core.numbers import counted
+from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import latex_text
 from benchledger.documents.library import Cited
 from benchledger.report.charts.chart import Chart
 from benchledger.report.charts.intervals import main_chart
 from benchledger.report.exhibit import Exhibit, notes_on
 from benchledger.report.result_view import ResultView
+from benchledger.site.rendering import day
+from benchledger.site.views.figures import RoundFigures
 from benchledger.site.views.finding import FindingView
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.site.views.round_figures import RoundFigures, ranking_figure
 from benchledger.site.views.site import Site
 
 _WARNINGS = {
     "current": "",
-    "exploratory": "Not gated: an exploratory finding, which is a lead and not a conclusion.",
-    "historical": "Not gated: a historical finding, which was true of its day.",
+    "exploratory": "Not gated: this finding is exploratory, and is not a conclusion.",
+    "historical": "Not gated: this finding is historical, and may no longer hold.",
     "superseded": "Superseded: these numbers have been replaced.",
     "withdrawn": "Withdrawn: do not rely on these numbers.",
-    "draft": "Not gated: a draft.",
+    "draft": "Not gated: this finding is a draft.",
     "blocked": "Blocked by the publish gate.",
 }
 
@@ -29,80 +33,105 @@ _WARNINGS = {
 def of_finding(
     site: Site, view: FindingView, name: str | None = None, *, for_table: bool = False
 ) -> Exhibit:
-    """The whole finding, or only the result that it cites as `name`."""
-    evidence = site.disclosure.evidence[view.slug]
-    names = [name] if name else list(view.numbers)
-    cited = [view.numbers[each] for each in names]
-    title, chart = view.mention.title, view.chart
+    """Make the exhibit of a whole finding, or of the result that it cites as `name`."""
+    cited, rows = [view.numbers[name]] if name else list(view.numbers.values()), {}
+    for each in [name] if name else view.numbers:
+        number, ranked = view.numbers[each], view.ranking_of(each)
+        for row in [replace(n, gated=number.gated) for n in ranked.numbers] if ranked else [number]:
+            rows[row.round, row.result.id] = row
+    title, chart = view.mention.title, next(iter(view.charts), None)
     if name:
-        ranking = evidence[name].ranking
+        ranking, chart = view.cited[name].ranking, view.ranking_of(name) or main_chart(cited)
         title = ranking.subject if ranking and not ranking.slice else cited[0].subject
-        chart = _chart_of(site.round(cited[0].round), cited[0], evidence[name])
-    listed = (row for each in names for row in _rows(site, view.numbers[each], evidence[each]))
-    rows = list({(row.round, row.result.id): row for row in listed}.values())
-    if for_table or not chart:
-        shown, notes = cited, notes_on(cited)
-        notes += [HOW_TO_READ] if any(row.result.rank for row in rows) else []
-    else:
-        shown = [number for number in cited if number in (cited[0], view.lead, *chart.numbers)]
-        notes = notes_on(shown)
-    notes += filter(None, [view.finding.asymmetry])
-    notes += (f"Since then, {s.subject} has moved by {s.change}." for s in view.later_steps)
+    if chart and not for_table:
+        cited = [number for number in cited if number in (cited[0], view.lead, *chart.numbers)]
+    is_ranked = for_table and any(row.result.rank for row in rows.values())
+    notes = [*_notes(cited), HOW_TO_READ if is_ranked else None, view.finding.asymmetry]
+    notes += (f"Since then, {s.level.subject} has moved by {s.change}." for s in view.later_steps)
     if failed := view.failed_predictions:
         notes.append(f"{counted(len(failed), 'other prediction')} failed: {', '.join(failed)}.")
-    source = _source(site, shown, f"the finding {view.slug}")
+    source = _source(site, cited, f", the finding {view.slug}")
     if view.status == "current":
         source += " The finding passed the publish gate, which checks the results that it cites."
-    status = "withdrawn" if site.withdrawal_under(view.finding) else view.status
+    warning = _WARNINGS["withdrawn" if site.withdrawal_under(view.finding) else view.status]
     quoted = {} if name else view.finding.quoted
-    return Exhibit(title, chart, rows, notes, source, _WARNINGS[status], quoted)
+    return Exhibit(title, chart, [*rows.values()], [*filter(None, notes)], source, warning, quoted)
 
 
 def of_round(
     site: Site, published: PublishedRound, only: Cited | None, *, for_table: bool
 ) -> Exhibit:
-    """The round's leading results, or `only` one."""
+    """Make the exhibit of a round's leading results, or of `only` one."""
+    main = published.view_of(only.result) if only else published.headline
+    assert main is not None
+    figures, title = RoundFigures(published, main), main.subject
     if only:
-        main = published.view_of(only.result)
-        title, rows = main.subject, _rows(site, main, only)
-        chart = _chart_of(published, main, only)
+        ranked = figures.ranking(only.ranking)
+        rows = [replace(n, gated=main.gated) for n in ranked.numbers] if ranked else [main]
+        charts: list[Chart | None] = [ranked]
     else:
-        assert published.headline
-        title, main = published.question or published.label, published.headline
+        title = published.question or published.label
         rows = [n for n in published.numbers.values() if n.result.is_leading] or [main]
-        figures = RoundFigures(published, [main.result.metric], main)
         is_ranked = main.result.standing != "claim" and main_rankings(published.all_results)
-        special = [figures.crossing, *(figures.rankings if is_ranked else ())]
-        charts = [*(each.chart for each in special if each), *figures.suite]
-        chart = charts[0] if charts else main_chart([main, *(n for n in rows if n is not main)])
+        charts = [figures.crossing, *(c for c, _ in figures.rankings if is_ranked), *figures.suite]
+    chart = next(filter(None, charts), main_chart([main, *(n for n in rows if n is not main)]))
     shown = rows if for_table or not chart else chart.numbers
-    ungated = sum(not number.gated for number in shown)
-    source, warning = _source(site, shown), ""
+    ungated, source, warning = sum(not number.gated for number in shown), _source(site, shown), ""
     if ungated == len(shown) and not main.gated:
         warning = "Not gated: no finding that passed the publish gate cites these numbers."
     elif ungated:
         warning = f"Not gated: no finding cites {ungated} of these {len(shown)} numbers."
     else:
         source += " A finding that passed the publish gate cites it."
-    if published.successor:
-        warning += f" Replaced by {published.successor.id}."
-    notes = notes_on(shown)
-    return Exhibit(title, chart, rows, notes, source, warning.strip())
+    warning += f" Replaced by {published.successor.id}." if published.successor else ""
+    return Exhibit(title, chart, rows, _notes(shown), source, warning.strip())
 
 
-def _chart_of(published: PublishedRound, number: ResultView, cited: Cited) -> Chart | None:
-    ranked = cited.ranking and ranking_figure(published, cited.ranking)
-    return ranked.chart if ranked else main_chart([number])
-
-
-def _rows(site: Site, number: ResultView, cited: Cited) -> list[ResultView]:
-    """A ranking has a row for each arm, and any other result has one."""
-    published = site.round(number.round)
-    ranked = cited.ranking and ranking_figure(published, cited.ranking)
-    return [replace(n, gated=number.gated) for n in ranked.chart.numbers] if ranked else [number]
+def _notes(shown: Sequence[ResultView]) -> list[str]:
+    """List the results' conditions and doubts, for a reader who does not have the ledger."""
+    caveats = [caveat for number in shown for caveat in number.result.caveats]
+    noise = (caveat.message for caveat in caveats if caveat.rule == RuleId.NOISE_FLOOR)
+    top_ups = {
+        c.message: "Some answers are from earlier rounds." for c in caveats if c.code == "grew-from"
+    }
+    return list(dict.fromkeys(top_ups.get(note, note) for note in (*notes_on(shown), *noise)))
 
 
 def _source(site: Site, shown: Sequence[ResultView], finding: str = "") -> str:
     rounds = dict.fromkeys(number.round for number in shown)
-    dated = (f"round {name}, measured {site.disclosure.date_of(name):%Y-%m-%d}" for name in rounds)
-    return f"Source: {', '.join(filter(None, [site.name, finding]))}; {'; '.join(dated)}."
+    dated = (f"round {name}, measured {site.public.date_of(name):%Y-%m-%d}" for name in rounds)
+    return f'Source: "{site.settings.name}"{finding}; {"; ".join(dated)}.'
+
+
+class Citation:
+    """An open finding's link, citation and Open Graph tags. Links need the site's `site_url`."""
+
+    def __init__(self, site: Site, view: FindingView) -> None:
+        author, title, top = site.settings.name, view.mention.title, site.settings.url
+        date, self.url = (
+            view.finding.date or view.updated,
+            top and top + quote(view.mention.address),
+        )
+        status = "" if view.status == "current" else view.shown_status.capitalize()
+        # The page follows the finding to newer rounds, so a citation names the rounds it means.
+        kind = f"{status} finding" if status else "Finding"
+        note = ", ".join([f"{kind} {view.slug}", *(f"round {each.id}" for each in view.rounds)])
+        self.text = f"{author} ({day(date)}). {title.removesuffix('.')}. {note}. {self.url}".strip()
+        # The inner braces keep a title's capitals, and keep a team's name in one piece.
+        fields = {"author": f"{{{latex_text(author)}}}", "title": f"{{{latex_text(title)}}}"}
+        fields |= {"year": str(date.year), "note": latex_text(note), "url": self.url}
+        lines = (f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
+        self.bibtex = f"@misc{{{view.slug}-{date.year},\n{''.join(lines)}}}"
+
+        self.exhibit = of_finding(site, view) if view.charts else None
+        self.figures = {
+            kind: f"figures/{view.slug}.{kind}" for kind in ("svg", "png") if view.charts
+        }
+        # The description has no number, since a card has no room for the number's conditions.
+        tags = {"type": "article", "site_name": author, "url": self.url, "description": f"{note}."}
+        tags["title"] = f"{status}: {title}" if status else title
+        if self.exhibit:
+            tags["description"] = f"{view.charts[0].title}. {self.exhibit.source}"
+            tags["image"] = (top or "../") + quote(self.figures["png"])
+            tags["image:alt"] = view.charts[0].title
+        self.open_graph = {name: value for name, value in tags.items() if value}

@@ -69,13 +69,16 @@ class ExperimentView:
     @cached_property
     def headline(self) -> ResultView | None:
         """The latest round's result for what was cited last, or else that round's own headline."""
+        if self.latest is None:
+            return None
         cited = map(self._site.round, filter(self._site.public.is_cited, reversed(self.round_ids)))
         last_cited = next((published.headline for published in cited), None)
-        return self.latest and (self.latest.counterpart(last_cited) or self.latest.headline)
+        return self.latest.counterpart(last_cited) or self.latest.headline
 
     @cached_property
     def crossing(self) -> Plot | None:
-        return self.latest and self.headline and RoundFigures(self.latest, self.headline).crossing
+        latest, main = self.latest, self.headline
+        return RoundFigures(latest, main).crossing if latest and main else None
 
     def add(self, published: PublishedRound) -> None:
         """Add a row for a round. Call this with each round in turn, oldest first."""
@@ -92,7 +95,7 @@ class ExperimentView:
         self._rows.append(row)
         if published.fault or published.id not in self._standing:
             return
-        models = {}
+        models: dict[tuple[str, str], str] = {}
         for arm, planned in {run.arm: run for run in stored.plan.schedule}.items():
             run = stored.run_record(planned)
             models |= {(arm, "named"): run.model, (arm, "resolved"): ", ".join(run.resolved_models)}
@@ -102,7 +105,11 @@ class ExperimentView:
         if before := self._last_standing:
             pair = self._site.workspace, before.stored, stored
             roles = {c.role for c in series.changes_between(*pair) if c.ends_comparability}
-            causes = {"model": moved, "instrument": Role.GRADING in roles, "dataset": roles - {Role.GRADING}}
+            causes = {
+                "model": moved,
+                "instrument": Role.GRADING in roles,
+                "dataset": roles - {Role.GRADING},
+            }
             names = [name for name, has_changed in causes.items() if has_changed]
             if not names and series.why_incomparable(*pair):
                 names = ["judge, machine or conditions"]
@@ -117,7 +124,7 @@ class ExperimentView:
 
     @property
     def history(self) -> Plot | None:
-        """The headline over time. A round that was analysed again is drawn once, on its own date."""
+        """The headline over time. A reanalysed round is drawn once, on its original date."""
 
         def measure(result: Result) -> tuple[object, ...]:
             return quantity(result), result.scale, result.unit, result.range
@@ -133,7 +140,9 @@ class ExperimentView:
         rows = [row for row in self._rows if row.id in self._standing or row.status == "withdrawn"]
         for row in rows[-_ROUNDS_IN_A_HISTORY:]:
             is_alike = row.number and measure(row.number.result) == measure(like)
-            moments.append(replace(row, number=row.number if is_alike else None, step=steps.get(row.id)))
+            moments.append(
+                replace(row, number=row.number if is_alike else None, step=steps.get(row.id))
+            )
         values = [m.number.result.value for m in moments if m.number]
         return history(moments, like) if len(values) - values.count(None) > 1 else None
 
@@ -150,9 +159,16 @@ def steps_in(site: Site, experiment: str) -> list[StepView]:
             if number := (after := site.round(step.after)).numbers.get(step.level.id):
                 like = number.result.replace(scale=step.scale)
                 values = (numbers.level(like, v) for v in (step.before_value, step.after_value))
-                ends = [after.privacy.commit(c)[:7] for c in (step.before_commit, step.after_commit)]
-                change, commits = numbers.change(like, step.delta), "..".join(ends) if all(ends) else ""
-                views.append(StepView(step, experiment, number, change, " → ".join(values), commits))
+                ends = [
+                    after.privacy.commit(c)[:7] for c in (step.before_commit, step.after_commit)
+                ]
+                change, commits = (
+                    numbers.change(like, step.delta),
+                    "..".join(ends) if all(ends) else "",
+                )
+                views.append(
+                    StepView(step, experiment, number, change, " → ".join(values), commits)
+                )
         return views
 
     return site.workspace.once(("steps to show", experiment), find)

@@ -11,6 +11,7 @@ import polars as pl
 from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.curves import Curves, curves
 from benchledger.analysis.errata import with_errata
+from benchledger.analysis.estimators import estimator_behind
 from benchledger.analysis.ranking import HOW_TO_READ, Ranking, rankings
 from benchledger.core import numbers
 from benchledger.core.result import Result, slice_label
@@ -96,7 +97,7 @@ class RoundFigures:
 
     @property
     def rankings(self) -> list[tuple[IntervalChart, str]]:
-        """The chart of each ranking, with the anchor that links to the ranking lead to."""
+        """The chart of each ranking, with the anchor for links to it."""
         found = [r for r in rankings(self._round.all_results) if r.metric in self._metrics]
         return [
             (chart, addresses.result_anchor(self._round.privacy.result(ranking.headline).id))
@@ -118,7 +119,7 @@ class RoundFigures:
         return chart
 
     def trade_off(self, chosen: str | None = None) -> Plot | None:
-        """Plot quality against cost for three or more arms, unless either is missing or withheld."""
+        """Plot quality against cost for three or more arms, if both may be shown."""
         published, matrix, options = self._round, shown_matrix(self._round), {}
         if not (matrix and matrix.front) or matrix.cost_metric in published.disclosure.disputed:
             return None
@@ -168,7 +169,9 @@ class RoundFigures:
                 [number] if audit.uncorrected else [number, replace(number, result=corrected)],
                 title=f"Audit of the judge on {number.subject}",
                 labels=["As the judge scored it", "Corrected for the judge's errors"],
-                remark=" ".join([f"{labelled(audit)}.", correction(result, audit), *cautions(audit)]),
+                remark=" ".join(
+                    [f"{labelled(audit)}.", correction(result, audit), *cautions(audit)]
+                ),
             )
             rates = errors_table([audit]).rows
             yield chart, [(result.wording.arm(arm), *rest) for arm, *rest in rates]
@@ -214,13 +217,15 @@ class RoundFigures:
     @property
     def distributions(self) -> Iterator[Plot]:
         """For each timing, the trials that count, without copies or items that errata exclude."""
-        metrics, arms = self._experiment.metrics, self._experiment.arms
-        timings = [like for like in self._measured if metrics[like.metric].is_relative]
+        experiment, arms = self._experiment, self._experiment.arms
+        timings = [r for r in self._measured if estimator_behind(r, experiment).scores_are_logs]
         for like in timings[:_MOST_OF_A_KIND]:
             # The figure pools all trials, which is fair only if the result does so too.
-            if not (like.slice or metrics[like.metric].where or self._experiment.never_pool):
+            if not (like.slice or experiment.metrics[like.metric].where or experiment.never_pool):
                 runs_of = AlignedRound(with_errata(self._round.whole)).runs_of
-                runs = {arm: [run.values(like.metric).tolist() for run in runs_of(arm)] for arm in arms}
+                runs = {
+                    arm: [run.values(like.metric).tolist() for run in runs_of(arm)] for arm in arms
+                }
                 values = {a: [v for run in runs[a] for v in run if not isnan(v)] for a in arms}
                 yield plots.distribution(values, like)
 

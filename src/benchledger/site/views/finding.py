@@ -82,7 +82,9 @@ class FindingView:
     def ranking_of(self, name: str) -> IntervalChart | None:
         """Chart one of the citations, if it is of a ranking."""
         number = self.numbers[name]
-        return RoundFigures(self._site.round(number.round), number).ranking(self.cited[name].ranking)
+        return RoundFigures(self._site.round(number.round), number).ranking(
+            self.cited[name].ranking
+        )
 
     def lead_for(self, arm: str | None) -> ResultView | None:
         """Choose the result to give beside a decision that chose `arm`."""
@@ -134,7 +136,9 @@ class FindingView:
 
     def _intervals(self, most: int) -> IntervalChart | None:
         """Chart the main result above the others that are cited on its scale."""
-        if not (groups := comparable(sorted(self.numbers.values(), key=lambda n: n is not self.lead))):
+        if not (
+            groups := comparable(sorted(self.numbers.values(), key=lambda n: n is not self.lead))
+        ):
             return None
         first = groups[0][0]
         # A level means little alone, so the other levels are shown however little room there is.
@@ -146,7 +150,7 @@ class FindingView:
         return with_bars(intervals(group, notes=samples), spent)
 
     def _trade_off(self, lead: ResultView, figures: RoundFigures) -> Plot | None:
-        """Plot quality against cost if a decision chose among the arms, or they are ranked and priced."""
+        """Plot quality against cost, if a decision or a ranking weighs the two."""
         library, published, cited = self._site.library, self._site.round(lead.round), self.numbers
         decisions = filter(self._site.public.is_chosen, library.decisions_on(self.finding))
         live = [each for each in decisions if library.status_of(each) in ("accepted", "proposed")]
@@ -196,7 +200,9 @@ class FindingView:
     def failed_predictions(self) -> list[str]:
         """The failed claims of its rounds, except the main result, which shows its own outcome."""
         results = ((each, r) for each in self.rounds if self.is_open for r in each.all_results)
-        failed = (e.privacy.result(r).id for e, r in results if r.standing == "claim" and r.held is False)
+        failed = (
+            e.privacy.result(r).id for e, r in results if r.standing == "claim" and r.held is False
+        )
         return [name for name in failed if not self.lead or name != self.lead.result.id]
 
     @cached_property

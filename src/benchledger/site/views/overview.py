@@ -38,7 +38,9 @@ class Overview(Site):
     def __init__(self, workspace: Workspace, *, preview: bool) -> None:
         super().__init__(workspace, preview=preview)
         public = self.public
-        views = {f.slug: FindingView(self, f) for f in sorted(public.findings, key=lambda f: f.slug)}
+        views = {
+            f.slug: FindingView(self, f) for f in sorted(public.findings, key=lambda f: f.slug)
+        }
         self.findings = sorted(views.values(), key=lambda view: view.updated, reverse=True)
         decisions = sorted(public.decisions.values(), key=lambda d: (d.date, d.slug), reverse=True)
         self.decisions = [DecisionView(self, decision, views) for decision in decisions]
@@ -61,7 +63,11 @@ class Overview(Site):
         def weight(view: FindingView) -> tuple[bool, ...]:
             """Rank a finding by the strength of its evidence, whatever it found."""
             is_on_a_holdout = any(number.looks for number in view.numbers.values())
-            signs = is_on_a_holdout, view.slug in decided, bool(view.lead and view.lead.result.expect)
+            signs = (
+                is_on_a_holdout,
+                view.slug in decided,
+                bool(view.lead and view.lead.result.expect),
+            )
             return view.finding.featured, view.status == "current", *signs
 
         self._live = sorted(self.with_status("current", "exploratory"), key=weight, reverse=True)

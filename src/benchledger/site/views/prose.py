@@ -66,12 +66,16 @@ class Prose:
             else f"{_OPEN}{n}{_CLOSE}{suffixes.get(n, '')}"
             for n, piece in enumerate(pieces)
         )
-        markdown = Markdown(extensions=MARKDOWN_EXTENSIONS, extension_configs={"toc": {"marker": ""}})
+        markdown = Markdown(
+            extensions=MARKDOWN_EXTENSIONS, extension_configs={"toc": {"marker": ""}}
+        )
         markdown.preprocessors.deregister("html_block")  # Raw HTML is shown as text.
         markdown.inlinePatterns.deregister("html")
         markdown.treeprocessors.register(_Relinker(site, document), "relinker", -1)
         html = markdown.convert(_without_comments(source))
-        html = re.sub(f"{_PLACE}|<[^>]*>", self._part, re.sub("</?p>", "", html) if inline else html)
+        html = re.sub(
+            f"{_PLACE}|<[^>]*>", self._part, re.sub("</?p>", "", html) if inline else html
+        )
         # MkDocs takes no part of the HTML for Markdown if it is all on one line.
         self.html = Markup((html if inline else html + self._note()).replace("\n", "&#10;"))
 
@@ -93,7 +97,7 @@ class Prose:
         yield body[end:]
 
     def _part(self, match: re.Match[str]) -> str:
-        """Replace one figure's place, or add the pending conditions to the tag that ends a block."""
+        """Fill in a figure, or add the pending conditions where a block ends."""
         if match[1] is not None:
             return self._figure(self.figures[int(match[1])])
         tag = re.sub(_PLACE, "", match[0])
@@ -160,10 +164,12 @@ class _Relinker(Treeprocessor):
             element.tag, element.attrib = ("a", {"href": target}) if is_remote else ("span", {})
 
     def _address_of(self, path: str) -> str | None:
-        """Find the address on the site of a file in the project, publishing it if it is an image."""
+        """Find a project file's address on the site. An image beside a document is published."""
         public, file = self._site.public, self._site.workspace.root / path
         if path.startswith(f"{PAGES}/") and "/." not in path and file.is_file():
-            return addresses.of_source(path.removeprefix(f"{PAGES}/").replace("README.md", "index.md"))
+            return addresses.of_source(
+                path.removeprefix(f"{PAGES}/").replace("README.md", "index.md")
+            )
         is_beside = path.startswith((f"{FINDINGS}/", f"{DECISIONS}/")) and not file.is_symlink()
         if is_beside and path.lower().endswith(_IMAGES) and file.is_file():
             self._site.pictures[address := path.removeprefix("ledger/")] = file.read_bytes()

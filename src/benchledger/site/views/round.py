@@ -1,14 +1,12 @@
-"""A round's page and downloads, and the record of its runs that findings show too."""
+"""Works out a round's page, and the record of its runs that findings show too."""
 
 import json
 import shlex
-from collections import defaultdict
-from dataclasses import dataclass
-from datetime import datetime
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from benchledger.analysis.factors import factor_effects
+from benchledger.analysis.flips import flipped_items
 from benchledger.analysis.stored import recomputed_differences
 from benchledger.core import numbers
 from benchledger.core.hashing import short
@@ -19,362 +17,260 @@ from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
 from benchledger.report.result_view import ResultTable, ResultView, held_or_failed
 from benchledger.report.tables import factor_text
-from benchledger.site.views.datasets import ErratumLine
-from benchledger.site.views.matrix_table import matrix_of
+from benchledger.site.views.datasets import erratum_row
+from benchledger.site.views.figures import RoundFigures
+from benchledger.site.views.matrix_table import MatrixTable, shown_matrix
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.site.views.queries import Queries
-from benchledger.site.views.round_figures import RoundFigures, trade_off_of
-from benchledger.site.views.rows import Rows, TrialTable
+from benchledger.site.views.rows import ARM, TrialTable
 from benchledger.spec.state import movements
 from benchledger.stats.sequential import CHECKS
+from benchledger.trials.columns import ITEM
 
 _MOST_SCORES = 4
-_UNKNOWN = "unknown"
+_MOST_IN_VIEW = 8
 _WHY_STOPPED = {
     "settled": "its main claim was settled",
     "futile": "the other items were unlikely to show a change, though one may exist",
 }
 
 
-@dataclass(frozen=True)
-class RunLine:
-    position: int
-    arm: str
-    started: datetime | None
-    scores: list[str]
-    state: str
-    note: str
-
-
-@dataclass(frozen=True)
-class Prediction:
-    name: str
-    subject: str
-    expected: str
-    outcome: str
-    timing: str
-    """When the prediction was made."""
-    number: ResultView | None
-    """The result, or None if it is withheld. Whether the prediction held is always shown."""
-
-
-@dataclass(frozen=True)
-class Recomputed:
-    subject: str
-    recorded: str
-    today: str
-
-
 class RoundRecord:
-    """What the page of an open round says of how it was measured."""
+    """Describes how an open round was measured."""
 
     def __init__(self, published: PublishedRound) -> None:
-        self.round = published
-        self._plan = published.stored.plan
-        self._experiment = published.experiment
-        self._scored = published.metrics[:_MOST_SCORES]
-        self.score_names = [published.metric_label(name) for name in self._scored]
+        self.round, self._runs = published, published.stored.run_records()
+        self._plan, self._privacy = plan, privacy = published.stored.plan, published.privacy
+        self.sources = [each.id for each in published.relatives if each.id in plan.derived_from]
+        self.other_analyses = [e.id for e in published.relatives if e.id not in plan.derived_from]
+        self.grew_from = [
+            n for n in published.stored.grew_from if n in published.workspace.ledger.rounds
+        ]
+        self.under_contract = [n for n in published.numbers.values() if n.result.thresholds]
+        verbs = ("show", "replicate") if plan.origin == "run" else ("show",)
+        self.commands = [f"bench {verb} {shlex.quote(published.id)}" for verb in verbs]
+        self.errata = [
+            erratum_row(
+                privacy.value(ITEM, each.item),
+                published.public.masked(each.reason),
+                chain(each.tags, *each.corrected.values()),
+            )
+            for each in plan.errata
+            if not privacy.is_private  # An erratum's reason describes its item.
+        ]
+        self.counts: dict[str, Counts] = {}
+        """Each arm's counts of trials on the main metric."""
+        main = next(iter(published.experiment.metrics))
+        for level in (r for r in published.all_results if r.kind == "level" and r.metric == main):
+            self.counts |= {arm: n for arm, n in level.counts.items() if arm not in self.counts}
 
     @property
-    def facts(self) -> dict[str, str]:
-        plan, dataset, privacy = self._plan, self._plan.dataset, self.round.privacy
-        results = [privacy.result(result) for result in self.round.all_results if not result.slice]
-        results = results or [privacy.result(result) for result in self.round.all_results]
-        runs = self._runs
-        commits = {run.commit or privacy.commit(run.harness.commit) for run in runs}
-        commits = commits or {plan.commit or ""}
+    def facts(self) -> dict[str, object]:
+        """Label the facts of the round. The page leaves out the empty ones."""
+        published, plan, privacy, runs = self.round, self._plan, self._privacy, self._runs
+        results, read, dataset = published.all_results, published.experiment.read, plan.dataset
+        results = tuple(result for result in results if not result.slice) or results
+        commits = [run.commit or privacy.commit(run.harness.commit) for run in runs] or [
+            plan.commit or ""
+        ]
         edits = ", with uncommitted edits" if any(run.dirty for run in runs) else ""
-        harnesses = {
+        harnesses = _listed(
             f"{name} {privacy.version(run.harness.version)}"
             for run in runs
             if (name := privacy.identifier(run.harness.name))
-        }
-        resolved = {privacy.identifier(model) for run in runs for model in run.resolved_models}
-        versions = {f"{run.arm}: {v}" for run in runs if (v := privacy.version(run.version))}
-        source = _listed(harnesses) or "result files"
-        found = {
-            "Fingerprint": short(self.round.fingerprint or ""),
-            "Model": _listed({result.model for result in results if result.kind == "level"}),
-            "Resolved to": _listed(resolved),
-            "Judge": _listed({result.judge for result in results}) or "none declared",
-            "Noise floor": self.round.headline and self.round.headline.floor,
-            "Commit": _listed({short(c or _UNKNOWN) for c in commits}) + edits,
+        )
+        spent = paid(total(run.spent for run in runs))
+        spent = {m: n for m, n in spent.items() if m not in published.disclosure.hidden_metrics}
+        sizes = ((run.harness.rows_in, run.harness.rows_out) for run in runs)
+        passes = "; ".join(f"{name} is {' or '.join(each)}" for name, each in read.pass_.items())
+
+        def declared(text: str | None, *, can_name_items: bool = False) -> str | None:
+            is_hidden = can_name_items and privacy.is_private
+            return text and ("not shown" if is_hidden else published.public.masked(scrub(text)))
+
+        return {
+            "Fingerprint": published.analysis and short(published.analysis.fingerprint or ""),
+            "Model": _listed(privacy.models(r.model) for r in results if r.kind == "level"),
+            "Resolved to": _listed(privacy.identifier(m) for r in runs for m in r.resolved_models),
+            "Judge": _listed(privacy.models(r.judge) for r in results if r.judge)
+            or "none declared",
+            "Noise floor": published.headline and published.headline.floor,
+            "Commit": _listed(short(commit or "unknown") for commit in commits) + edits,
             "Instrument": short(plan.instrument.digest or "") or "none declared",
             "Dataset": dataset and "/".join(filter(None, [dataset.name, dataset.split])),
             "Pin": ", ".join(short(each.sha256 or "not pinned") for each in each_dataset(dataset)),
-            "Revisions": _listed({f"{n} at {short(r.commit)}" for n, r in plan.revisions.items()}),
-            "Spent": spending_text(self._experiment, self._spent),
-            "Versions": _listed(versions),
-            "Imported from": plan.origin == "import" and source,
-            **self._mapping,
-            "Extra look": plan.look_reason and self.round.masked(plan.look_reason),
+            "Revisions": _listed(
+                f"{name} at {short(r.commit)}" for name, r in plan.revisions.items()
+            ),
+            "Spent": spending_text(published.experiment, spent),
+            "Versions": _listed(f"{r.arm}: {v}" for r in runs if (v := privacy.version(r.version))),
+            "Imported from": plan.origin == "import" and (harnesses or "result files"),
+            "Rows from": declared(read.rows, can_name_items=True),
+            "Query": declared(read.query, can_name_items=True),
+            "Item column": declared(", ".join(read.item)),
+            "Arm column": declared(read.arm),
+            "Repeats differ in": declared(", ".join(read.repeat)),
+            "A pass": declared(passes, can_name_items=True),
+            "Rows of the query": _listed(
+                (f"{a:,} in, {b:,} out" for a, b in sizes if a and b), "; "
+            ),
+            "Extra look": plan.look_reason and published.public.masked(plan.look_reason),
         }
-        return {name: value for name, value in found.items() if value}
 
     @property
-    def _mapping(self) -> dict[str, str]:
-        """How the files were read. A query can leave rows out, so its counts are always shown."""
-        read, is_private = self._experiment.read, self.round.privacy.is_private
-        counts = {(run.harness.rows_in, run.harness.rows_out) for run in self._runs}
-        passes = (f"{name} is {' or '.join(labels)}" for name, labels in read.pass_.items())
-        named = {
-            "Rows from": read.rows or "",
-            "Query": read.query or "",
-            "Item column": ", ".join(read.item),
-            "Arm column": read.arm or "",
-            "Repeats differ in": ", ".join(read.repeat),
-            "A pass": "; ".join(passes),
-        }
-        # A query or a label may name private items.
-        hidden = ("Rows from", "Query", "A pass") if is_private else ()
-        shown = {
-            name: "not shown" if name in hidden else self.round.masked(scrub(text))
-            for name, text in named.items()
-            if text
-        }
-        sizes = {f"{into:,} in, {out:,} out" for into, out in counts if into and out}
-        return shown | {"Rows of the query": "; ".join(sorted(sizes))}
+    def predictions(self) -> Iterator[tuple[Result, ResultView | None, str, str, str]]:
+        """Yield each claim, its number unless withheld, and its prediction, timing and outcome."""
+        for claim in (result for result in self.round.all_results if result.standing == "claim"):
+            number = self.round.numbers.get(claim.id)
+            expected = numbers.expected(claim, with_margin=number is not None)
+            words = expected, self.timing_of(claim), held_or_failed(claim.held)
+            yield self._privacy.result(claim), number, *words
 
-    @property
-    def _spent(self) -> dict[str, float]:
-        spent, hidden = total(run.spent for run in self._runs), self.round.disclosure.hidden_metrics
-        return {metric: amount for metric, amount in paid(spent).items() if metric not in hidden}
-
-    @property
-    def stop(self) -> str | None:
-        """Say why the round stopped early, or return None if it did not."""
-        stop = next((run.stop for run in self._runs), None)
-        if stop is None or stop.reason == "end":
-            return None
-        return (
-            f"The round ended at check {stop.check} of {CHECKS}, since {_WHY_STOPPED[stop.reason]}."
-            " Its intervals are widened to allow for the checks."
-        )
-
-    @property
-    def sources(self) -> list[str]:
-        """The public rounds whose stored answers it was made from."""
-        return [each.id for each in self.round.relatives if each.id in self._plan.derived_from]
-
-    @property
-    def grew_from(self) -> list[str]:
-        """The rounds whose answers a top-up keeps, unless they were removed."""
-        return [
-            name
-            for name in self.round.stored.grew_from
-            if name in self.round.workspace.ledger.rounds
-        ]
-
-    @property
-    def derivation(self) -> str | None:
-        return self._plan.derived_by
-
-    @property
-    def other_analyses(self) -> list[str]:
-        """The other rounds that were made from the same answers."""
-        return [each.id for each in self.round.relatives if each.id not in self._plan.derived_from]
-
-    @property
-    def errata(self) -> list[ErratumLine]:
-        """Empty for private items, since an erratum's reason speaks of its item."""
-        return [
-            ErratumLine.of(
-                self.round.privacy.value("item", each.item),
-                self.round.masked(each.reason),
-                [*each.tags, *chain(*each.corrected.values())],
-            )
-            for each in self._plan.errata
-            if not self.round.privacy.is_private
-        ]
-
-    @property
-    def counts(self) -> dict[str, Counts]:
-        """Each arm's counts of trials on the main metric."""
-        main = next(iter(self._experiment.metrics))
-        levels = (r for r in self.round.all_results if r.kind == "level" and r.metric == main)
-        found: dict[str, Counts] = {}
-        for level in levels:
-            found = found | {arm: n for arm, n in level.counts.items() if arm not in found}
-        return found
-
-    @property
-    def runs(self) -> list[RunLine]:
-        scores = defaultdict(dict, {run.position: run.values for run in self.round.run_scores})
-        likes = [(name, self.round.level_of(name)) for name in self._scored]
-        return [
-            RunLine(
-                run.position,
-                self.round.arm_label(run.arm),
-                run.started,
-                [_score(like, scores[run.position].get(name)) for name, like in likes],
-                self._moved(run),
-                self._note(run),
-            )
-            for run in self._runs
-        ]
-
-    @property
-    def predictions(self) -> list[Prediction]:
-        claims = (result for result in self.round.all_results if result.standing == "claim")
-        return [
-            Prediction(
-                self.round.privacy.result(result).id,
-                numbers.subject(self.round.privacy.result(result)),
-                numbers.expected(result, with_margin=result.id in self.round.numbers),
-                held_or_failed(result.held),
-                self._timing(claim_name(result)),
-                self.round.numbers.get(result.id),
-            )
-            for result in claims
-        ]
-
-    @property
-    def under_contract(self) -> list[ResultView]:
-        return [number for number in self.round.numbers.values() if number.result.thresholds]
-
-    @property
-    def recomputed(self) -> list[Recomputed]:
-        published = self.round
-        return [
-            Recomputed(
-                numbers.subject(published.privacy.result(either)), _stated(then), _stated(today)
-            )
-            for then, today in recomputed_differences(published.workspace, published.stored)
-            if (either := then or today) and published.disclosure.shows(either)
-        ]
-
-    @property
-    def commands(self) -> list[str]:
-        name = shlex.quote(self.round.id)
-        again = [f"bench replicate {name}"] if self._plan.origin == "run" else []
-        return [f"bench show {name}", *again]
-
-    @cached_property
-    def _runs(self) -> list[RunRecord]:
-        return self.round.stored.run_records()
-
-    def _moved(self, run: RunRecord) -> str:
-        """Say what moved in the system's state since the first reading."""
-        experiment = self._experiment
-        if experiment.state == "none":
-            return "stateless"
-        peers = (r for r in self._runs if r.arm == run.arm or not experiment.has_setup)
-        readings = (state for r in peers for state in (r.state_before, r.state_after))
-        first = next((state for state in readings if state is not None), None)
-        own = [state for state in (run.state_before, run.state_after) if state is not None]
-        if first is None or not own:
-            return "not probed"
-        moved = next(filter(None, (movements(first, s, experiment.probe) for s in own[::-1])), [])
-        told = self.round.privacy.text("; ".join(moved), instead="something")
-        return told.replace(" -> ", " → ") or "nothing"
-
-    def _note(self, run: RunRecord) -> str:
-        if run.status == "skipped":
-            reason = self.round.privacy.text(
-                run.reason or "", instead="the reason is not published"
-            )
-            return f"Skipped: {reason or 'no reason given'}"
-        return "Resumed after an interruption" if run.resumed else ""
-
-    def _timing(self, claim: str) -> str:
+    def timing_of(self, claim: Result) -> str:
+        """Say whether a prediction was made before the round."""
         if self._plan.origin == "import":
             return "post hoc: the results were imported"
-        if f"claims.{claim}" in self._plan.post_hoc:
+        if f"claims.{claim_name(claim)}" in self._plan.post_hoc:
             return "post hoc: made or changed after the round"
-        if claim in self._plan.committed_claims:
+        if claim_name(claim) in self._plan.committed_claims:
             return "preregistered: committed before the round"
         return "in the plan, but not committed before the round"
 
+    @property
+    def recomputed(self) -> list[tuple[str, str, str]]:
+        """Each result that today's methods change, as it was recorded and as it is today."""
 
-def _listed(values: set[str | None] | set[str]) -> str:
-    return ", ".join(sorted(value.strip() for value in values if value))
+        def stated(r: Result | None) -> str:
+            verdict = f", {numbers.verdict_word(r)}" if r and r.verdict else ""
+            return (
+                f"{numbers.value_with_interval(r)}{verdict}, noise floor {numbers.floor(r)}"
+                if r
+                else "absent"
+            )
 
-
-def _score(like: Result | None, value: float | None) -> str:
-    return numbers.level(like, value) if like else numbers.UNMEASURED
-
-
-def _stated(result: Result | None) -> str:
-    if result is None:
-        return "absent"
-    verdict = f", {numbers.verdict_word(result)}" if result.verdict else ""
-    return f"{numbers.value_with_interval(result)}{verdict}, noise floor {numbers.floor(result)}"
-
-
-# A round that is neither cited nor the latest has a plainer page, since there can be thousands.
-_MOST_ROWS = {True: 120, False: 24}
-_MOST_SLICES = {True: 150, False: 20}
-_MOST_IN_VIEW = 8
+        return [
+            (numbers.subject(self._privacy.result(either)), stated(then), stated(today))
+            for then, today in recomputed_differences(self.round.workspace, self.round.stored)
+            if (either := then or today) and self.round.disclosure.shows(either)
+        ]
 
 
-class RoundView:
-    """An open round as its page shows it."""
+def _listed(values: Iterable[str], separator: str = ", ") -> str:
+    return separator.join(sorted({value.strip() for value in values if value}))
+
+
+class RoundView(RoundRecord):
+    """An open round's page. Without `in_full` it is plainer, since there can be thousands."""
 
     def __init__(self, published: PublishedRound, *, in_full: bool) -> None:
-        self._round = published
-        self.record = RoundRecord(published)
-        self.trials = TrialTable(published)
-        self.rows = Rows(published, self.trials, _MOST_ROWS[in_full])
-        queries = Queries(published.stored.plan, self.trials)
-        self.queries = {n.result.id: queries.of(n.result) for n in published.numbers.values()}
-        self.in_full = in_full
-        self.figures = RoundFigures(published, published.metrics if in_full else ())
-        self.matrix = matrix_of(published) if in_full else None
-        main = next(iter(published.experiment.metrics))
-        has_factors = in_full and main not in published.disclosure.disputed
-        self.factors = (
-            list(factor_effects(published.whole, published.all_results)) if has_factors else []
-        )
-        self.factor_text = lambda effect: factor_text(effect, self.factors)
-        self.trade_off = trade_off_of(published) if in_full else None
-        kept = {*published.disclosure.published, *(self.matrix.result_ids if self.matrix else ())}
-        leading, sliced, optional = [], [], []
-        for name, number in published.numbers.items():
-            if number.result.is_leading or number.result.thresholds:
-                leading.append(number)
-            elif name in kept:
-                sliced.append(number)
-            else:
-                optional.append(number)
-        most = _MOST_SLICES[in_full]
-        leading.sort(key=lambda number: number is not published.headline)
-        differences = [number for number in leading if number.result.kind == "difference"]
-        levels = [number for number in leading if number.result.kind == "level"]
-        first, others = _main_and_other(differences or levels, published)
-        self.results, self.others = ResultTable(first), ResultTable(others)
-        self.levels = ResultTable(levels if differences else [])
-        self.slices = ResultTable([*sliced, *optional[:most]], len(optional[most:]))
+        super().__init__(published)
+        self.in_full, self.trials, headline = in_full, TrialTable(published), published.headline
+        self.queries = {
+            n.result.id: self.trials.query(n.result) for n in published.numbers.values()
+        }
         self.withheld = len(published.all_results) - len(published.numbers)
+        notes = published.analysis.notes if published.analysis else ()
+        self.notes = [note for note in notes if published.privacy.may_quote(note)]
+        self.scored = published.metrics[:_MOST_SCORES]
+        self.flips = list(self._flips(5 if in_full else 2))
+        flipped = (item for _, *sides in self.flips[:1] for side in sides for item in side)
+        self.sample = self.trials.sample(flipped, 120 if in_full else 24)
+        self.figures, self.matrix, self.factors = None, None, []
+        if in_full and headline:
+            self.figures = RoundFigures(published, headline, published.metrics)
+            self.matrix = (matrix := shown_matrix(published)) and MatrixTable(published, matrix)
+        if (
+            in_full
+            and next(iter(published.experiment.metrics)) not in published.disclosure.disputed
+        ):
+            effects = list(factor_effects(published.whole, published.all_results))
+            self.factors = [(effect, factor_text(effect, effects)) for effect in effects]
+
+        cited, shown = published.disclosure.published, published.numbers
+        linked = {*cited, *(level.id for level in (self.matrix.levels if self.matrix else ()))}
+        sliced = {
+            k: n for k, n in shown.items() if not (n.result.is_leading or n.result.thresholds)
+        }
+        rows = sorted(sliced, key=lambda name: name not in linked)
+        room = len(linked & sliced.keys()) + (150 if in_full else 20)
+        self.slices = ResultTable([sliced[name] for name in rows[:room]], len(rows[room:]))
+        leading = sorted(
+            (shown[k] for k in shown if k not in sliced), key=lambda n: n is not headline
+        )
+        changes = [number for number in leading if number.result.kind == "difference"]
+        self.levels = ResultTable([n for n in leading if changes and n.result.kind == "level"])
+        # Of many results, those on other metrics are folded away unless cited or predicted.
+        listed, main, others = changes or leading, list[ResultView](), list[ResultView]()
+        for number in listed:
+            is_main = (
+                len(listed) <= _MOST_IN_VIEW or number.result.metric == listed[0].result.metric
+            )
+            (main if is_main or number.goals or number.result.id in cited else others).append(
+                number
+            )
+        self.results, self.others = ResultTable(main), ResultTable(others)
 
     def results_json(self) -> str:
-        published = self._round
-        document = {
-            "round": published.id,
-            "withdrawn": published.withdrawal_reason,
-            "withheld": self.withheld,
-            "results": [
-                number.to_dict() | {"query": self.queries[number.result.id]}
-                for number in published.numbers.values()
-            ],
-        }
-        return json.dumps(document, ensure_ascii=False) + "\n"
+        shown = self.round.numbers.values()
+        results = [number.to_dict() | {"query": self.queries[number.result.id]} for number in shown]
+        document = {"round": self.round.id, "withdrawn": self.round.withdrawal_reason}
+        return (
+            json.dumps(
+                {**document, "withheld": self.withheld, "results": results}, ensure_ascii=False
+            )
+            + "\n"
+        )
 
+    @property
+    def stop(self) -> str | None:
+        """Say why the round stopped early, if it did."""
+        if not (stop := next((run.stop for run in self._runs), None)) or stop.reason == "end":
+            return None
+        ended = (
+            f"The round ended at check {stop.check} of {CHECKS}, since {_WHY_STOPPED[stop.reason]}."
+        )
+        return f"{ended} Its intervals are widened to allow for the checks."
 
-def _main_and_other(
-    listed: list[ResultView], published: PublishedRound
-) -> tuple[list[ResultView], list[ResultView]]:
-    """Split many results into those shown (cited, predicted or on the main metric) and the rest."""
-    main, other = list[ResultView](), list[ResultView]()
-    for number in listed:
-        is_main = len(listed) <= _MOST_IN_VIEW or number.result.metric == listed[0].result.metric
-        is_wanted = number.goals or number.result.id in published.disclosure.published
-        (main if is_main or is_wanted else other).append(number)
-    return main, other
+    @property
+    def runs(self) -> Iterator[tuple[RunRecord, list[str], str, str]]:
+        """Yield each run with its scores, what moved in the system's state, and a note."""
+        analysis, likes = self.round.analysis, list(map(self.round.level_of, self.scored))
+        scores = {run.position: run.values for run in (analysis.run_scores if analysis else ())}
+        for run in self._runs:
+            own, note = scores.get(run.position, {}), ""
+            cells = [
+                numbers.level(r, own.get(r.metric)) if r else numbers.UNMEASURED for r in likes
+            ]
+            if run.status == "skipped":
+                reason = self._privacy.text(run.reason or "", instead="the reason is not published")
+                note = f"Skipped: {reason or 'no reason given'}"
+            elif run.resumed:
+                note = "Resumed after an interruption"
+            yield run, cells, self._moved(run), note
 
+    def _moved(self, run: RunRecord) -> str:
+        """Say what moved in the system's state between the first reading and this run."""
+        if (experiment := self.round.experiment).state == "none":
+            return "stateless"
+        peers = (r for r in self._runs if r.arm == run.arm or not experiment.has_setup)
+        readings = [s for r in peers for s in (r.state_before, r.state_after) if s is not None]
+        if not (own := [s for s in (run.state_after, run.state_before) if s is not None]):
+            return "not probed"
+        moved = next(filter(None, (movements(readings[0], s, experiment.probe) for s in own)), [])
+        return self._privacy.text("; ".join(moved), "something").replace(" -> ", " → ") or "nothing"
 
-def faults(published: PublishedRound) -> list[str]:
-    """Name the damaged files. The errors are not quoted, since they can quote private cells."""
-    if published.fault is None or not published.stored.is_sealed:
-        return []
-    named = (f"{p.file} cannot be read" for p in published.fault.problems if p.file)
-    return list(dict.fromkeys(map(str, published.stored.seal_problems or named)))[:10]
+    def _flips(self, most: int) -> Iterator[tuple[ResultView, dict[str, str], dict[str, str]]]:
+        """Yield a few leading results, each with some gained items and some lost ones."""
+        shown = self.round.numbers
+        leading = (
+            r for r in self.round.all_results if r.id in shown and r.is_leading and not r.between
+        )
+        results = [r for r in leading if r.flips and r.flips.gained + r.flips.lost][:3]
+        for result, table in zip(results, flipped_items(self.round.whole, results), strict=True):
+            sides: list[dict[str, str]] = [{}, {}]
+            for side, rows in zip(
+                sides, (table.filter(gained=g) for g in (True, False)), strict=True
+            ):
+                for item, *scores in rows.select(ITEM, "baseline", ARM).head(most).rows():
+                    change = " → ".join(numbers.level(result, score) for score in scores)
+                    side[self._privacy.value(ITEM, item)] = change
+            yield shown[result.id], sides[0], sides[1]

@@ -13,7 +13,17 @@ from benchledger.core.result import Result
 from benchledger.core.text import spreadsheet_text
 from benchledger.site import addresses
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.trials.columns import CACHED, ERROR, ITEM, OK, OPTIONAL, REASON, REPEAT, SKIPPED, STATUS
+from benchledger.trials.columns import (
+    CACHED,
+    ERROR,
+    ITEM,
+    OK,
+    OPTIONAL,
+    REASON,
+    REPEAT,
+    SKIPPED,
+    STATUS,
+)
 
 ARM, RUN = "arm", "__run__"
 COUNTED = "__counted__"
@@ -52,7 +62,11 @@ class TrialTable:
             texts = table.select(pl.col(pl.String)).columns
             table = table.with_columns(
                 *(pl.col(column).replace(codes[column]) for column in codes if column in listed),
-                *(pl.lit(None, pl.String).alias(column) for column in texts if column not in listed),
+                *(
+                    pl.lit(None, pl.String).alias(column)
+                    for column in texts
+                    if column not in listed
+                ),
             )
             # The dataset's own order would reveal which item each stand-in is for.
             table = table.sort(RUN, ITEM, maintain_order=True) if ITEM in codes else table
@@ -61,7 +75,9 @@ class TrialTable:
         self.table = table.drop(COUNTED) if table[COUNTED].all() else table
         self._statuses, self._has_repeats = {*table[STATUS].unique()}, table[REPEAT].n_unique() > 1
         self._with_gaps = {t for t in rows.tags.varying if t in table and table[t].has_nulls()}
-        self.number_columns = [self._name(c) for c, kind in table.schema.items() if kind.is_numeric()]
+        self.number_columns = [
+            self._name(c) for c, kind in table.schema.items() if kind.is_numeric()
+        ]
 
     def _name(self, column: str) -> str:
         """Return a column's name in the download. A metric or a tag may itself be called `run`."""
@@ -89,13 +105,17 @@ class TrialTable:
         named = [c for c in (*experiment.number_columns, *self._tags) if c in table][:_MOST_COLUMNS]
         # The main score comes early, so that a phone shows it without scrolling.
         columns = [ITEM, ARM, *named[:1], STATUS, RUN, REPEAT, *named[1:], CACHED, REASON]
-        is_used = {REPEAT: self._has_repeats, CACHED: table[CACHED].any(), REASON: table[REASON].count()}
+        is_used = {
+            REPEAT: self._has_repeats,
+            CACHED: table[CACHED].any(),
+            REASON: table[REASON].count(),
+        }
         columns = [column for column in columns if is_used.get(column, True)]
         rows = table.sort(rank, ITEM, REPEAT, RUN).head(most).select(columns).rows()
         return [[*map(self._name, columns)], *([*map(_cell, row, columns)] for row in rows)]
 
     def query(self, result: Result) -> str | None:
-        """Write the DuckDB query that recomputes a result from the download, if there can be one."""
+        """Write the DuckDB query that recomputes a result from the download, if possible."""
         estimator = estimator_behind(result, self._plan.declaration)
         declared = self._round.privacy.tags(estimator.metric.where) | (result.slice or {})
         wheres = [declared | side for side in result.between or ({},)]
