@@ -208,7 +208,7 @@ def test_a_slowdown_within_its_target_reads_as_behind_and_held(varied):
     page = words(varied, "findings/race.html")
     assert "our engine against their engine +101.0%" in page
     assert "behind target held : no worse than +150.0%" in page
-    assert "The change is the median of the items' own ratios" in page
+    assert "For search time p50, the change is the median of the items' own ratios" in page
     assert "regressed" not in page.partition("Checklist")[0]
     findings = json.loads(varied.repo.read("public/results.json"))["findings"]
     (race,) = (each for each in findings if each["slug"] == "race")
