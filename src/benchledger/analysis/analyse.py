@@ -33,11 +33,9 @@ _ABOUT_THE_ARMS = (
 )
 
 
-def analyse(
-    round_: Round, added_tags: Sequence[AddedTag] = (), *, item_set: str | None = None
-) -> Analysis:
-    """Compute all results of a round. Pass `item_set`, the hash of its items, if it is known."""
-    plan, analysis = round_.plan, _corrected(round_, added_tags, item_set)
+def analyse(round_: Round, added_tags: Sequence[AddedTag] = ()) -> Analysis:
+    """Compute all results of a round."""
+    plan, analysis = round_.plan, _corrected(round_, added_tags)
     results = analysis.results
     if plan.top_up:
         results = errata.beside_first_answers(round_, results, lambda r: _corrected(r, added_tags))
@@ -46,9 +44,9 @@ def analyse(
     return analysis.replace(results=results)
 
 
-def _corrected(round_: Round, tags: Sequence[AddedTag], item_set: str | None = None) -> Analysis:
+def _corrected(round_: Round, tags: Sequence[AddedTag]) -> Analysis:
     """Analyse the round with its errata applied, and note what the results are without them."""
-    analysis = _of_its_rows(round_, tags, item_set)
+    analysis = _of_its_rows(round_, tags)
     if not round_.plan.errata:
         return analysis
     corrected = errata.with_errata(round_)
@@ -57,10 +55,10 @@ def _corrected(round_: Round, tags: Sequence[AddedTag], item_set: str | None = N
     return counted.replace(results=results, item_set=analysis.item_set)
 
 
-def _of_its_rows(round_: Round, tags: Sequence[AddedTag], item_set: str | None = None) -> Analysis:
+def _of_its_rows(round_: Round, tags: Sequence[AddedTag]) -> Analysis:
     aligned = AlignedRound(round_)
     rows = RoundRows(aligned, Tags(aligned, tags))
-    item_set = item_set or item_set_hash(round_.items)
+    item_set = item_set_hash(round_.items)
     measured_on = fingerprint(round_.plan, item_set, [run.record for run in round_.runs])
     asked = questions(rows)
     factors = factors_in_use(rows, asked)
@@ -81,7 +79,7 @@ def _of_its_rows(round_: Round, tags: Sequence[AddedTag], item_set: str | None =
     rank_arms(drafts, round_.experiment)
     results = tuple(draft.finished() for draft in _measured_workloads_first(drafts))
     if round_.plan.confirms:
-        results = replayed(round_, results, lambda r: _of_its_rows(r, tags, item_set).results)
+        results = replayed(round_, results, lambda r: _of_its_rows(r, tags).results)
     return Analysis(
         methods=METHODS,
         fingerprint=measured_on,

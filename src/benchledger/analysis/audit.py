@@ -36,13 +36,13 @@ def lot(seed: str, *of: object) -> int:
     return int(hash_bytes("\n".join(map(str, (seed, *of))).encode())[:15], 16)
 
 
-def drawn_items(aligned: AlignedRound, seed: str, n: int, *, by_dataset: bool = True) -> list[str]:
+def drawn_items(aligned: AlignedRound, seed: str, n: int) -> list[str]:
     """Draw items at random. A suite's datasets take turns, so that each gives about as many.
 
     A larger draw begins with every smaller one, so labels are never wasted.
     """
     items = sorted(aligned.ids.filter(~aligned.excused), key=lambda item: lot(seed, item))
-    if by_dataset and aligned.experiment.is_suite:
+    if aligned.experiment.is_suite:
         dataset_of = dict(aligned.round.items.select(ITEM, DATASET_TAG).iter_rows())
         counters: dict[str, Iterator[int]] = defaultdict(count)
         turns = {item: next(counters[dataset_of[item]]) for item in items}
