@@ -40,7 +40,7 @@ def test_slices_label_workloads_and_tell_their_curves_apart():
     analysis, drawn = analysed(("a", run(1)), ("b", run(2)), **keys)
     results = {result.id: result for result in analysis.results}
     assert results["x/b/a[item=read8,workers=8]"].delta == results["x/b/a[item=read8]"].delta
-    assert not drawn and "Add the tag that tells them apart" in analysis.notes[0]
+    assert not drawn and "add the tag that tells them apart" in analysis.notes[0]
     analysis, drawn = analysed(("a", run(1)), ("b", run(2)), slices=["job"], **keys)
     assert [(each.slice, each.crossings) for each in drawn] == [
         ({"job": "read"}, ()),

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from tests.support.rounds import SHARE, messages, results_of, scored
+from benchledger.analysis.analyse import analyse
+from benchledger.trials.facts import HarnessFacts
+from tests.support.rounds import SHARE, messages, results_of, round_of, scored
 
 TIME = {"x": {"unit": "ms"}}
 
@@ -100,3 +104,16 @@ def test_a_workload_that_only_errored_is_not_the_headline():
     rows = scored([[{"status": "error"}] * 5, [5.0, 6.0, 7.0, 8.0, 9.0]])
     results = results_of(("a", rows), ("b", rows), metrics=TIME, unit="trial")
     assert list(results)[:2] == ["x/b/a[item=q001]", "x/b/a[item=q000]"]
+
+
+def test_a_condition_that_every_workload_records_gets_one_remedy():
+    def with_warmups(run, warmups):
+        facts = HarnessFacts(conditions={f"op{n}.warmups": warmups for n in range(8)})
+        return replace(run, record=run.record.replace(harness=facts))
+
+    round_ = round_of(("a", times(1, 8)), ("b", times(2, 8)), metrics=TIME, unit="trial")
+    runs = tuple(map(with_warmups, round_.runs, "15"))
+    first = analyse(replace(round_, plan=round_.plan.replace(origin="compare"), runs=runs)).results[
+        0
+    ]
+    assert first.verdict == "invalid" and "`--vary '*.warmups'`" in messages(first, "one-variable")

@@ -43,7 +43,8 @@ def _without_effect(rows: RoundRows, results: Sequence[Result]) -> Iterator[tupl
             yield "axis", f" on the values of {axis} that are not numbers: {some_of(words)}"
         if not curves(experiment, results):
             needs = f"a curve needs one score of an arm at each of two numeric values of {axis}"
-            yield "axis", f": {needs}. If workloads share one, add a tag that differs to `slices`"
+            remedy = "If workloads share one, add the tag that tells them apart to `slices`"
+            yield "axis", f": {needs}. {remedy}"
     if experiment.errors == "fail" and not any(m.worst_and_best for m in metrics.values()):
         yield "errors: fail", ": no metric has a `range` to give the worst score"
     for name, metric in metrics.items():

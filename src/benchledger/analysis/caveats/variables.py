@@ -1,7 +1,7 @@
 """Finds compared runs that differ in something other than what the plan varies."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from shlex import quote
 
 from benchledger.analysis.aligned import AlignedRound
@@ -92,7 +92,8 @@ def _recorded_caveats(rows: RoundRows, arms: Sequence[str], runs: _Runs) -> Iter
     conditions = _conditions(experiment, runs)
     if found := {k: v for k, v in conditions.items() if not _names_the_judge(runs, v)}:
         # Timings may compare two builds or machines, but never two ways of scoring or two units.
-        is_plain = len(found) <= _MOST_SPELT_OUT and not any(map(_OF_SCORING.search, found))
+        is_few = len(_patterns(found)) <= _MOST_SPELT_OUT
+        is_plain = is_few and not any(map(_OF_SCORING.search, found))
         is_of_files = aligned.plan.origin != "run" and len(arms) > 1 and not rows.is_paired
         yield conditions_differ(_seen_for_each(found, runs), is_plain and is_of_files)
     if found := _unplanned(experiment, runs, lambda facts: facts.unexplained):
@@ -241,8 +242,15 @@ def _spelt_out(settings: dict[str, _Seen]) -> str:
     return f"{spelt}; also {some_of(rest)}" if rest else spelt
 
 
+def _patterns(names: Collection[str]) -> list[str]:
+    """Name settings for `--vary`. Many are shortened, as each workload may record the same one."""
+    if len(names) <= _MOST_SPELT_OUT:
+        return list(names)
+    return list(dict.fromkeys(re.sub(r"^.*\.", "*.", name) for name in names))
+
+
 def _how_to_vary(settings: dict[str, _Seen]) -> str:
-    flags = " ".join(f"--vary {quote(name)}" for name in list(settings)[:_MOST_SPELT_OUT])
+    flags = " ".join(f"--vary {quote(name)}" for name in _patterns(settings)[:_MOST_SPELT_OUT])
     return f" If that is what you compare, give `{flags}`."
 
 
