@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 
@@ -56,6 +57,11 @@ def test_a_note_keeps_its_code_and_fields_in_a_record_and_between_processes():
             {"count": 3},
         )
     assert Holder.model_validate_json('{"notes": ["Old."]}').notes[0].code == UNCODED
+
+
+def test_any_field_of_an_error_can_be_written_as_json():
+    error = InputError("Bad.", code="bad", value=float("nan"), by={"\ud83d": Path("a")})
+    assert error.to_dict()["fields"] == {"value": None, "by": {"\ud83d": "a"}}
 
 
 def test_an_error_keeps_its_code_and_fields_between_processes():

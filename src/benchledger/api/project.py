@@ -1,17 +1,23 @@
 """Defines `Project`, which has a method for each command. The docstrings are the API reference.
 
-Each method imports what it needs, so that a command loads only its own part of the package.
+Each method imports the heavier modules that it needs, so that every command starts quickly.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from benchledger.core.errors import InputError, no_such
+from benchledger.analysis.stored import analysis_of
+from benchledger.core.errors import InputError
 from benchledger.core.notices import Note
+from benchledger.history.looks import looks_at, spend_look
+from benchledger.ledger.spending import run_prices
 from benchledger.ledger.workspace import Workspace
 from benchledger.report.metrics_files import refresh_metrics
 from benchledger.runner.progress import Progress, silent
+from benchledger.runner.staleness import NotRun, is_dataset_needed, need_of, reason_not_to_start
+from benchledger.scaffold.markers import mark_done, require_run_stages
 from benchledger.spec.loading import find_root
 
 if TYPE_CHECKING:
@@ -23,7 +29,6 @@ if TYPE_CHECKING:
     from benchledger.documents.citing import MovedCitation
     from benchledger.documents.sync import SyncReport
     from benchledger.gate.check import GateReport
-    from benchledger.gate.rule import Rule
     from benchledger.gate.verification import Verification
     from benchledger.importer.recording import State
     from benchledger.query.answer import Answer
@@ -33,7 +38,6 @@ if TYPE_CHECKING:
     from benchledger.report.status import Status
     from benchledger.runner.replication import Replication
     from benchledger.runner.smoke import Smoke
-    from benchledger.runner.staleness import NotRun
     from benchledger.site.build import BuiltSite
 
 Say = Callable[[str], None]
@@ -60,8 +64,6 @@ class Project:
 
     def stage(self, name: str) -> None:
         """Mark a stage of `dvc.yaml` as done. The stage `validate` also updates `metrics/`."""
-        from benchledger.scaffold.markers import mark_done, require_run_stages
-
         if name == "validate":
             workspace = self._workspace()
             require_run_stages(self.root, workspace.config.experiments)
@@ -73,19 +75,14 @@ class Project:
     ) -> "list[Pin]":
         """Fetch and verify one dataset or all of them, and write any missing hash."""
         from benchledger.datasets.pins import pin_datasets
-        from benchledger.runner.staleness import is_dataset_needed
 
         workspace = self._workspace()
-
-        def is_needed(name: str) -> bool:
-            return not if_needed or is_dataset_needed(workspace, name)
-
+        is_needed = partial(is_dataset_needed, workspace) if if_needed else lambda _: True
         return pin_datasets(self.root, workspace.config, dataset, accept, is_needed)
 
     def status(self, experiment: str | None = None) -> "list[Status]":
         """Say what each experiment needs, why, and at what cost. It runs nothing."""
         from benchledger.report.status import status_of
-        from benchledger.runner.staleness import need_of
 
         workspace = self._workspace()
         names = [experiment] if experiment else workspace.config.experiments
@@ -117,8 +114,6 @@ class Project:
         Without `warn`, that goes into the outcome's notes. `confirm` is asked before such a plan
         uses a look at a holdout.
         """
-        from benchledger.runner.staleness import need_of, reason_not_to_start
-
         workspace = self._workspace()
         workspace.may_execute = True
         if fresh and (resume or top_up or if_stale):
@@ -133,11 +128,9 @@ class Project:
         options = running.RunOptions(reason, jobs, scheduler, progress, warn, say, confirm)
         if resume or fresh:
             return running.run(workspace, experiment, options, resume=resume, automatic=if_stale)
-        if need:
-            return running.do_what_is_needed(
-                workspace, experiment, need, options, automatic=not top_up
-            )
-        return running.run_or_resume(workspace, experiment, options)
+        if need is None:
+            return running.run_or_resume(workspace, experiment, options)
+        return running.do_what_is_needed(workspace, experiment, need, options, automatic=not top_up)
 
     def regrade(self, name: str, *, jobs: int = 1, progress: Progress = silent) -> "Outcome":
         """Grade the stored answers of a round, or of an experiment's latest, again."""
@@ -161,10 +154,7 @@ class Project:
         jobs: int = 1,
         progress: Progress = silent,
     ) -> "Outcome":
-        """Run the changed arms once against the baseline's stored answers. It records nothing.
-
-        `params` override the ones that the arms declare.
-        """
+        """Run the changed arms once, with any `params`, against the baseline's stored answers."""
         from benchledger.api.trying import try_arms
 
         return try_arms(self._workspace(), experiment, arms, params or {}, items, jobs, progress)
@@ -206,7 +196,6 @@ class Project:
         self, name: str, *, jobs: int = 1, scheduler: str | None = None, progress: Progress = silent
     ) -> "Replication":
         """Run a round, or an experiment's latest, again without recording, and compare."""
-        from benchledger.history.looks import looks_at
         from benchledger.runner.replication import replicate_round
 
         workspace = self._workspace()
@@ -230,7 +219,6 @@ class Project:
         a holdout is used beyond its budget. If `bench.yaml` lacks the experiment, it is added.
         """
         from benchledger.amending.amendments import withdraw_replaced
-        from benchledger.history.looks import spend_look
         from benchledger.history.round_inputs import refuse_rounds
         from benchledger.importer.duplicates import already_recorded, lacking_models
         from benchledger.importer.recording import prepare, record
@@ -250,9 +238,9 @@ class Project:
         replaced = lacking_models(workspace, pending.round)
         stored = record(workspace, pending)
         withdrawn = withdraw_replaced(self._workspace(), replaced, stored.id) if replaced else []
-        added = [f"Added the experiment {experiment} to bench.yaml."] if pending.is_new else []
-        workspace = self._workspace()
-        refresh_metrics(workspace)
+        text = f"Added the experiment {experiment} to bench.yaml."
+        added = [Note(text, "experiment-added", {"name": experiment})] if pending.is_new else []
+        refresh_metrics(workspace := self._workspace())
         outcome = new_outcome(workspace, stored, [*pending.notes, *added, *withdrawn])
         return outcome.held_to(given.require, given.errors)
 
@@ -293,8 +281,6 @@ class Project:
         a claim's margin, or else the observed change. `metric` defaults to the main one.
         """
         from benchledger.analysis.power import needs
-        from benchledger.analysis.stored import analysis_of
-        from benchledger.ledger.spending import run_prices
 
         workspace = self._workspace()
         stored = workspace.round_named(name)
@@ -388,10 +374,8 @@ class Project:
         """Tag a round's items from a table, or split them by an outcome, `METRIC/ARM`."""
         from benchledger.amending.tags import add_tags
 
-        path = None if file is None else Path(file)
-        return add_tags(
-            self._workspace(), round, path, reason, outcome=outcome, item=item, columns=tags
-        )
+        workspace, path = self._workspace(), None if file is None else Path(file)
+        return add_tags(workspace, round, path, reason, outcome=outcome, item=item, columns=tags)
 
     def audit_sample(
         self,
@@ -463,16 +447,3 @@ class Project:
     def _refreshed(self, amended: "Amended") -> "Amended":
         refresh_metrics(self._workspace())
         return amended
-
-
-def rules(name: str | None = None) -> "list[Rule]":
-    """Return one rule, or all. Inside a project, they include its custom rules."""
-    from benchledger.gate.rulebook import RULES, rules_of
-
-    try:
-        known = rules_of(Project()._workspace().config.gate)
-    except InputError:
-        known = RULES
-    if name is not None and name not in known:
-        raise no_such("rule", name, known)
-    return [rule for rule in known.values() if name in (None, rule.id)]

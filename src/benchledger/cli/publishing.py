@@ -8,7 +8,7 @@ import click
 
 from benchledger.cli import shared
 from benchledger.cli.shared import chosen, flag, name_argument, option, print_report, project, tell
-from benchledger.core.errors import CheckError, Problem
+from benchledger.core.errors import CheckError, InputError, Problem, no_such
 from benchledger.core.text import counted, some_of
 
 task = shared.Task("Write and publish")
@@ -128,10 +128,17 @@ def publish_gate(name: str | None, junit: str | None) -> None:
 @name_argument("rule", "rule", required=False)
 def explain(rule: str | None) -> None:
     """Explain a rule of the gate, or list the rules."""
-    from benchledger.api.project import rules
+    from benchledger.gate.rulebook import RULES, rules_of
     from benchledger.report.checklist import rule_sections
+    from benchledger.spec.loading import load_config
 
-    found = rules(rule)
+    try:
+        known = rules_of(load_config(project().root).gate)
+    except InputError:  # Outside a project there are only the built-in rules.
+        known = RULES
+    if rule and rule not in known:
+        raise no_such("rule", rule, known)
+    found = [known[rule]] if rule else [*known.values()]
     print_report({"rules": [each.described() for each in found]}, rule_sections(found))
 
 

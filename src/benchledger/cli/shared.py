@@ -145,8 +145,7 @@ def as_json(value: Any) -> Any:
 
     from benchledger.core.notices import Note
 
-    plain = value.to_dict() if hasattr(value, "to_dict") else value
-    plain = to_jsonable_python(plain, inf_nan_mode="null", fallback=str)
+    plain = value.to_dict() if hasattr(value, "to_dict") else to_jsonable_python(value)
     if hasattr(value, "notes"):
         plain["note_details"] = [Note.of(note).to_dict() for note in value.notes]
     return plain

@@ -1,5 +1,6 @@
 """The exceptions that benchledger raises. The command line prints one and exits with its status."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from difflib import get_close_matches
@@ -53,9 +54,11 @@ class BenchError(Exception):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the error as a command prints it under `--json`."""
+        # A field may hold a path or a NaN, which JSON cannot.
+        fields = json.loads(json.dumps(self.fields, default=str), parse_constant=lambda _: None)
         return {
             "code": self.code,
-            "fields": self.fields,
+            "fields": fields,
             "message": str(self),
             "problems": [asdict(problem) for problem in self.problems],
             "remedy": self.remedy,
