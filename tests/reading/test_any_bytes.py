@@ -45,7 +45,9 @@ VALID = {
 PIECES = st.sampled_from([b"", b'"', b",", b";", b"\n", b"\r", b"{", b"]", b"%", b"9e999"])
 KEYS = st.sampled_from(["item", "score", "status", "repeat", "error", "results", "0", "", "^.*$"])
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5)
-DOCUMENTS = st.recursive(SCALARS, lambda v: st.lists(v, max_size=3) | st.dictionaries(KEYS, v))
+DOCUMENTS = st.recursive(
+    SCALARS, lambda v: st.lists(v, max_size=3) | st.dictionaries(KEYS, v, max_size=4), max_leaves=20
+)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +82,9 @@ def test_any_bytes(folder, data):
 
 
 @seeded
-@given(DOCUMENTS | st.lists(st.fixed_dictionaries({"item": SCALARS, "score": DOCUMENTS})))
+@given(
+    DOCUMENTS | st.lists(st.fixed_dictionaries({"item": SCALARS, "score": DOCUMENTS}), max_size=4)
+)
 def test_any_json(folder, document):
     check(folder, json.dumps(document))
 

@@ -1,4 +1,4 @@
-"""A damaged file of any format gives a result or a refusal, within a cap on memory and time.
+"""A damaged file or `--rows` path gives a result or a refusal, within a cap on memory and time.
 
 BENCH_FUZZ_SEEDS sets how many damaged files of each format are tried.
 """

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from benchledger.core.errors import InputError
+from benchledger.reading import read
 from benchledger.trials.columns import LINE
 from benchledger.trials.readers import Source
 from tests.support.tables import cells_from, refusal, sheet_from, trials_from, written
@@ -96,6 +98,12 @@ def test_a_file_of_one_json_line_is_one_row(tmp_path):
 )
 def test_json_that_would_be_misread_is_refused(tmp_path, text, message):
     assert message in refusal(tmp_path, text)
+
+
+def test_a_path_with_a_nameless_step_is_refused_and_never_multiplies_rows(tmp_path):
+    with pytest.raises(InputError) as raised:
+        read(written(tmp_path, json.dumps({"x": [A, B]})), rows="x" + "[]" * 40)
+    assert raised.value.code == "no-such-rows"
 
 
 def test_a_source_tells_a_document_from_lines(tmp_path):

@@ -1,4 +1,4 @@
-"""Damages a sound file of each format, and compares it with the original.
+"""Damages a sound file of each format, and its `--rows`, and compares it with the original.
 
 Run as a program, so that its memory and time can be capped: `python -m tests.support.fuzzing N`
 tries N seeds on each format. It prints each case before trying it, and stops at the first
@@ -38,6 +38,12 @@ def archive(members):
     return stream.getvalue()
 
 
+SUITES = [{"suite": "x", "run": {"cases": ROWS[:3]}}, {"suite": "y", "run": {"cases": ROWS[3:]}}]
+PATHS = {
+    "nested-json": ["suites", "[]", ".run", ".cases", "[]"],
+    "nested-jsonl": ["run", ".cases", "[]"],
+}
+"""The parts of the `--rows` path that finds the trials of each nested format."""
 LOG = DOCUMENT_OF["inspect"]
 SOUND = {
     "csv": {"r.csv": TABLE.write_csv()},
@@ -49,6 +55,8 @@ SOUND = {
     "json": {"r.json": {"results": [r | {"more": [{"name": "f1", "value": 1}]} for r in ROWS]}},
     "leaderboard": {"r.json": {"results": BOARD}},
     "jsonl": {"r.jsonl": ROWS},
+    "nested-json": {"r.json": {"judge": "j", "suites": SUITES}},
+    "nested-jsonl": {"r.jsonl": SUITES},
     "markdown": {"r.md": "# T\n\n| item | score |\n|---|---|\n| a | 1 |\n| b | 0 |\n| c | 1 |\n"},
     "parquet": {"r.parquet": parquet(TABLE)},
     "xlsx": {"r.xlsx": workbook(Data=[TABLE.columns, *TABLE.rows()])},
@@ -129,6 +137,15 @@ def damaged(files, chance):
     return files | {name: with_other_bytes(file_bytes(name, content), chance)}
 
 
+def rows_flag(format, chance):
+    """Give a nested format its `--rows`, and change one part of the path half of the time."""
+    if not (parts := list(PATHS.get(format, ()))):
+        return []
+    if chance.random() < 0.5:
+        parts[chance.randrange(len(parts))] = chance.choice(["", ".", "[]", "[", ".0", "[]" * 999])
+    return [f"--rows={''.join(parts)}"]
+
+
 def try_case(format, seed):
     """Gives a result, or a refusal that says something. Anything else raises."""
     chance = random.Random(f"{format} {seed}")
@@ -139,7 +156,8 @@ def try_case(format, seed):
         inside = "".join(f"/{file}" for file in SOUND[format] if len(SOUND[format]) == 1)
         arms = chance.choice([["old", "new"], ["new"]])
         output = chance.choice(["--all", "--json", "--markdown"])
-        run = bench(folder, "compare", *(arm + inside for arm in arms), output, status=None)
+        flags = [output, *rows_flag(format, chance)]
+        run = bench(folder, "compare", *(arm + inside for arm in arms), *flags, status=None)
     assert run.exit_code in (0, 2), run.output
     assert run.stdout if run.exit_code == 0 else run.stderr.startswith("Error: "), run.output
     return run

@@ -61,9 +61,8 @@ def checked(data: DatasetRows, errata: Sequence[Correction]) -> list[Correction]
     rows, file = dict(zip(data.ids, data.rows, strict=True)), data.dataset.errata
     fields, problems = set().union(*data.rows), []
     for each in errata:
-        unknown = [
-            ("field", f, fields) for f in each.fields if fields.isdisjoint([f, f.split(".")[0]])
-        ]
+        absent = (name for name in each.fields if fields.isdisjoint([name, name.split(".")[0]]))
+        unknown = [("field", name, fields) for name in absent]
         for kind, name, known in unknown if each.item in rows else [("item", each.item, set(rows))]:
             cause = f"the dataset has no {kind} {name!r}. {suggest(name, known)}"
             problems.append(Problem(cause, file, each.line))

@@ -21,6 +21,8 @@ from benchledger.spec.config import Config, Dataset
 from benchledger.spec.editing import write_pins
 
 _SILENCE_SECONDS = 60
+_FETCHING = "build/fetching"
+"""Holds a marker for each fetch in progress, so that half a dataset is never pinned."""
 
 
 @dataclass(frozen=True)
@@ -77,16 +79,12 @@ def fetch_if_pinned(root: Path, config: Config, name: str) -> None:
 
 
 def _pin(root: Path, name: str, dataset: Dataset, accept: str | None) -> Pin:
-    path = root / dataset.path
-    marker = root / "build" / "fetching" / name  # It stops half a dataset from being pinned.
+    path, marker = root / dataset.path, root / _FETCHING / name
     if fetched := not is_present(path):
         refuse_pointers(root, dataset)
         path.parent.mkdir(parents=True, exist_ok=True)
-        found = (
-            _download(path, name, dataset, accept)
-            if dataset.url
-            else _create(root, name, dataset, accept, marker)
-        )
+        fetch = _download if dataset.url else _create
+        found = fetch(root, name, dataset, accept)
     elif (found := hash_dataset(path)) != (accept or dataset.sha256) and marker.exists():
         raise CheckError(
             f"The last fetch of {dataset.path} was interrupted, so it may not be whole.",
@@ -101,9 +99,9 @@ def _pin(root: Path, name: str, dataset: Dataset, accept: str | None) -> Pin:
     return Pin(name, dataset.path, found, "repinned" if dataset.sha256 else "pinned", fetched)
 
 
-def _create(root: Path, name: str, dataset: Dataset, accept: str | None, marker: Path) -> str:
+def _create(root: Path, name: str, dataset: Dataset, accept: str | None) -> str:
     """Run the `fetch` command or `dvc pull`, and return the hash. Remove what a failure leaves."""
-    path = root / dataset.path
+    path, marker = root / dataset.path, root / _FETCHING / name
     if not (dataset.fetch or tracks(root, dataset.path)):
         problem = Problem(f"the dataset {name!r} is absent, and has no source", dataset.path)
         remedy = "Put it there, give it a `url` or a `fetch` command, or track it with DVC."
@@ -129,14 +127,12 @@ def _create(root: Path, name: str, dataset: Dataset, accept: str | None, marker:
         raise
 
 
-def _download(path: Path, name: str, dataset: Dataset, accept: str | None) -> str:
+def _download(root: Path, name: str, dataset: Dataset, accept: str | None) -> str:
     """Download the dataset and return its hash. Only a whole, matching file is put in place."""
-    url = dataset.url or ""
+    path, url = root / dataset.path, dataset.url or ""
     if not url.lower().startswith(("https://", "http://", "file://")):
         cause = f"datasets.{name}.url is not an https, http or file address: {url}"
-        raise InputError(
-            cause, "Use `fetch: COMMAND` or DVC for other sources.", code="invalid-url"
-        )
+        raise InputError(cause, "Use `fetch: COMMAND` or DVC instead.", code="invalid-url")
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{TEMPORARY_SUFFIX}")
     remedy = "Check the address and the network, or put the file in place yourself."
     try:

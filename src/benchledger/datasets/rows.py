@@ -139,9 +139,8 @@ def _numbered_rows(source: Source) -> Iterable[tuple[int, Any]]:
         return enumerate(source.json, 1)
     if source.json is None or not {".jsonl", ".ndjson"}.isdisjoint(source.path.suffixes):
         return source.json_lines
-    tables = [
-        v for v in source.json.values() if v and isinstance(v, list) and isinstance(v[0], dict)
-    ]
+    lists = (value for value in source.json.values() if value and isinstance(value, list))
+    tables = [rows for rows in lists if isinstance(rows[0], dict)]
     if len(tables) != 1:
         raise refusal(f"holds {len(tables)} lists of objects, where one would be the rows")
     return enumerate(tables[0], 1)

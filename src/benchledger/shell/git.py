@@ -23,10 +23,7 @@ if TYPE_CHECKING:
 _SHA1_LENGTH = 40
 _SUBMODULE_MODE = "160000"
 _SET_UP = "The fault is in git or in this clone, and says nothing about the ledger."
-_GIT_IS_ABSENT = (
-    "git is not on the PATH, and the ledger needs it.",
-    "Install git, or add it to the PATH.",
-)
+_GIT_IS_ABSENT = ("git is not on the PATH.", "Install git, which keeps the ledger's history.")
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 
 
@@ -84,9 +81,8 @@ class Repository:
     @classmethod
     def create(cls, top: Path, *options: str) -> Self:
         """Run `git init` in an existing folder."""
-        _run(
-            _commands_in(top, top.absolute()), "init", "--quiet", "--initial-branch=main", *options
-        )
+        commands = _commands_in(top, top.absolute())
+        _run(commands, "init", "--quiet", "--initial-branch=main", *options)
         return cls(top)
 
     def lend_history(self, top: Path, commit: str | None) -> None:

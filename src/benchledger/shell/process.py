@@ -148,11 +148,8 @@ def temporary_folder() -> Iterator[Path]:
 
 def require_posix() -> None:
     if os.name != "posix":
-        raise RunError(
-            "Commands from bench.yaml need a POSIX system.",
-            "On Windows, use WSL.",
-            code="not-posix",
-        )
+        cause = "Commands from bench.yaml need a POSIX system."
+        raise RunError(cause, "On Windows, use WSL.", code="not-posix")
 
 
 def _start_watchdog(script: str = _WATCHDOG, *arguments: str) -> subprocess.Popen[bytes]:

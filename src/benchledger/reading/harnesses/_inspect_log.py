@@ -123,9 +123,8 @@ def _trial(raw: Any, origin: str) -> Trial:
         item_hash=f"sample:{_names.digest(content)}",
         model=_names.public_model(sample.model) if sample.answers else None,
     )
-    return Trial(
-        row, scores, {m: each.as_usage() for m, each in (sample.model_usage or {}).items()}
-    )
+    usage = {model: each.as_usage() for model, each in (sample.model_usage or {}).items()}
+    return Trial(row, scores, usage)
 
 
 class _Score(Shape):

@@ -94,10 +94,7 @@ def arm_names(parts: Mapping[K, Sequence[str]]) -> dict[K, str | None]:
         for key, own in parts.items()
     }
     uses = Counter(name.lower() for name in names.values())
-    return {
-        key: name if uses[name.lower()] == 1 else f"{name}-{digest(key, 6)}"
-        for key, name in names.items()
-    }
+    return {k: n if uses[n.lower()] == 1 else f"{n}-{digest(k, 6)}" for k, n in names.items()}
 
 
 def with_arms(runs: Sequence[tuple[str | None, Sheet]]) -> list[Sheet]:

@@ -211,9 +211,8 @@ def summaries_left_out(names: Sequence[str], remedy: str) -> list[str]:
 
 def only_aggregates(source: Source, remedy: str) -> InputError:
     """Make the error for a summary. Inside a folder that has results, such a file is left out."""
-    return NoRowsError(
-        Problem("has only aggregates", source.origin), remedy, code="only-aggregates"
-    )
+    problem = Problem("has only aggregates", source.origin)
+    return NoRowsError(problem, remedy, code="only-aggregates")
 
 
 def missing_samples(source: Source, remedy: str) -> InputError:

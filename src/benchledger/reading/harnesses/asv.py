@@ -8,11 +8,7 @@ from typing import Any
 
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Workload
-from benchledger.reading.harnesses._shapes import (
-    Shape,
-    has_keys,
-    malformed,
-)
+from benchledger.reading.harnesses._shapes import Shape, has_keys, malformed
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
@@ -67,9 +63,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 def _workloads(name: str, result: _Result, origin: str) -> Iterator[Workload]:
     function = name.rpartition(".")[2].lower()
-    metrics = (
-        metric for prefix, metric in _METRIC_OF_PREFIX.items() if function.startswith(prefix)
-    )
+    metrics = (name for prefix, name in _METRIC_OF_PREFIX.items() if function.startswith(prefix))
     metric = next(metrics, "time" if result.samples else "tracked")
     if result.result is None:
         yield Workload(name, metric, error="failed")

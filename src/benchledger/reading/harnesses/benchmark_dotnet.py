@@ -78,9 +78,8 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     )
     jobs = Counter(each.name for each in benchmarks)
     loads = [_workload(f"{b.name} {b.job}" if jobs[b.name] > 1 else b.name, b) for b in benchmarks]
-    return _rows.workload_sheets(
-        source, facts, loads, _METRICS, _REMEDY, aliases=_ALIASES, files=tuple(exports)
-    )
+    sheets = _rows.workload_sheets(source, facts, loads, _METRICS, _REMEDY, aliases=_ALIASES)
+    return [replace(sheet, files=tuple(exports)) for sheet in sheets]
 
 
 def _exports_of_run(source: Source) -> dict[Path, _Report]:
@@ -92,9 +91,7 @@ def _exports_of_run(source: Source) -> dict[Path, _Report]:
     files = filter(_recognises, map(Source, filter(Path.is_file, paths)))
     reports = {file.path: _Report.load(file) for file in files}
     figures = [each.Statistics for each in given.Benchmarks]
-    return {
-        path: r for path, r in reports.items() if [b.Statistics for b in r.Benchmarks] == figures
-    }
+    return {p: r for p, r in reports.items() if [b.Statistics for b in r.Benchmarks] == figures}
 
 
 def _workload(name: str, benchmark: _Benchmark) -> Workload:

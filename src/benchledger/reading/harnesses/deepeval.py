@@ -9,12 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Shape,
-    finite,
-    first_of,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Shape, finite, first_of, has_keys
 from benchledger.trials import columns
 from benchledger.trials.conditions import merged, recorded
 from benchledger.trials.facts import HarnessFacts, Usage

@@ -9,12 +9,7 @@ from benchledger.core.errors import Problem
 from benchledger.core.notices import Note
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Count,
-    Shape,
-    at,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Count, Shape, at, has_keys
 from benchledger.reading.plain.finish import NoRowsError
 from benchledger.trials.conditions import merged, only, recorded, without
 from benchledger.trials.facts import HarnessFacts
@@ -173,13 +168,8 @@ def _facts(model: str, aggregate: _Aggregate) -> HarnessFacts:
         conditions.append(recorded({each.id or each.evaluation_name: scoring}))
     conditions.append(recorded({"eval_library": only(aggregate.eval_library, "name") or None}))
     judge = _names.model_list(each.get("id") or each.get("name") for each in judges)
-    return HarnessFacts(
-        name=NAME,
-        model=model,
-        judge=judge,
-        settings=merged(settings),
-        conditions=merged(conditions),
-    )
+    system, scoring = merged(settings), merged(conditions)
+    return HarnessFacts(name=NAME, model=model, judge=judge, settings=system, conditions=scoring)
 
 
 READER = Reader(NAME, _recognises, _read)

@@ -7,11 +7,7 @@ from dataclasses import replace
 from benchledger.core.notices import Note
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Moment,
-    Shape,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Moment, Shape, has_keys
 from benchledger.trials.conditions import merged, only, recorded, without
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
@@ -126,12 +122,8 @@ def _recognises(source: Source) -> bool:
     if not source.opens_as_json:  # A table can quote Go's output in a cell.
         return bool(re.search(_SIGNATURE, source.head)) and not re.match(_TABLE_HEADER, source.head)
     first = source.first_json
-    is_event = has_keys(first, "Action", "Package") and first["Action"] in (
-        "start",
-        "run",
-        "output",
-    )
-    return is_event or has_keys(first, "Action", "ImportPath")
+    action = first["Action"] if has_keys(first, "Action", "Package") else None
+    return action in ("start", "run", "output") or has_keys(first, "Action", "ImportPath")
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
@@ -170,9 +162,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         message = f"Took the {suffix} that ends every name for GOMAXPROCS, and dropped it."
         notes.append(Note(message, "gomaxprocs-dropped"))
     for name in map(_names.public_id, output.broken):
-        notes.append(
-            Note(f"Package {name} failed, so benchmarks may be missing.", "package-failed")
-        )
+        notes.append(Note(f"Package {name} failed, so results may be missing.", "package-failed"))
     return [_rows.to_sheet(source, facts, rows, hints, notes, workloads=True)]
 
 
@@ -192,9 +182,7 @@ def _processors_suffix(output: _Parser) -> str:
 
 def _items(output: _Parser, suffix: str) -> list[str]:
     """Name each item by its package and benchmark, and by its machine if it ran on several."""
-    names = (
-        f"{row.tags['package']} {row.item.removesuffix(suffix)}".strip() for row in output.rows
-    )
+    names = (f"{r.tags['package']} {r.item.removesuffix(suffix)}".strip() for r in output.rows)
     machines = (" ".join(m.get(key, "") for key in _MACHINE).strip() for m in output.machines)
     pairs = list(zip(names, machines, strict=True))
     uses = Counter(name for name, _ in set(pairs))

@@ -1,6 +1,7 @@
 """Reads Google Benchmark's JSON. Each repetition is a sample, in nanoseconds per iteration."""
 
 import re
+from dataclasses import replace
 from typing import Any, Literal
 
 from benchledger.core.notices import Note
@@ -19,7 +20,7 @@ from benchledger.reading.harnesses._shapes import (
 from benchledger.trials.conditions import recorded, without
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
-from benchledger.trials.sheet import MetricHint, Sheet
+from benchledger.trials.sheet import Sheet
 
 NAME = "google-benchmark"
 _TIMES = dict.fromkeys(("real_time", "cpu_time"), _rows.TIME_IN_NS)
@@ -61,9 +62,7 @@ class _Run(Shape, extra="allow"):
     @property
     def counters(self) -> dict[str, float | None]:
         others = without(self.model_extra, "iterations", "threads")
-        return {
-            name: finite(value) for name, value in others.items() if type(value) in (int, float)
-        }
+        return {name: finite(v) for name, v in others.items() if type(v) in (int, float)}
 
 
 class _Report(Shape):
@@ -92,10 +91,8 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     keys = sorted({run.key for run in runs})
     items = dict(zip(keys, _names.numbered(name for *_, name in keys), strict=True))
     counters = _names.column_names((name for run in runs for name in run.counters), _TIMES)
-    hints = {
-        c: MetricHint("higher" if n in _RATES else None, incidental=True)
-        for n, c in counters.items()
-    }
+    rates = {counters[n]: replace(_rows.COUNTER, better="higher") for n in _RATES if n in counters}
+    hints = dict.fromkeys(counters.values(), _rows.COUNTER) | rates
     rows = [_row(run, items[run.key], counters) for run in runs]
     notes = _rows.summaries_left_out(bare, _REMEDY)
     if report.cpu_scaling:

@@ -14,15 +14,7 @@ from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_value
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Count,
-    Moment,
-    Shape,
-    at,
-    finite,
-    has_keys,
-    peek,
-)
+from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, finite, has_keys, peek
 from benchledger.trials.conditions import merged, only, recorded, without
 from benchledger.trials.facts import HarnessFacts, Headline, Usage
 from benchledger.trials.readers import Reader, Source
@@ -140,11 +132,8 @@ class _Job:
         self.agents = (self.config and self.config.agents) or []
         self.version = _Lock.load_optional(lock).version
         paths = [folder] if folder.is_file() else sorted(folder.glob(f"*/{_RESULT}"))
-        trials = (
-            list(map(self._load_trial, paths))
-            or (self.summary and self.summary.trial_results)
-            or []
-        )
+        embedded = (self.summary and self.summary.trial_results) or []
+        trials = list(map(self._load_trial, paths)) or embedded
         if not trials:
             raise _rows.missing_samples(Source(folder), _REMEDY)
         self.trials = sorted(trials, key=_start_time)
@@ -230,10 +219,9 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         hints |= _rows.SPEND | _rows.DURATION
         for own in job.arms():
             rows = [_row(trial, names, is_ambiguous=datasets[trial.task_name] > 1) for trial in own]
-            sheet = _rows.to_sheet(source, _facts(job, own, names), rows, hints, job.notes())
-            sheets.append(
-                replace(sheet, arm=arms[own[0].arm], files=tuple(job.files), ran_together=True)
-            )
+            facts, arm = _facts(job, own, names), arms[own[0].arm]
+            sheet = _rows.to_sheet(source, facts, rows, hints, job.notes(), arm=arm)
+            sheets.append(replace(sheet, files=tuple(job.files), ran_together=True))
     return sheets
 
 
@@ -264,10 +252,8 @@ def _facts(job: _Job, trials: list[_Trial], names: dict[str, str]) -> HarnessFac
     for setup in {repr(setup): setup for setup in setups if setup}.values():
         agent = without(setup.get("agent"), "name", "model_name", *_AGENT_LIMITS)
         settings.append(recorded({"agent": agent | only(setup, *_GIVEN_TO_AGENT)}, _HARMLESS))
-        limits = {"agent": only(setup.get("agent"), *_AGENT_LIMITS)}
-        conditions.append(
-            recorded({"config": without(setup, *_GIVEN_TO_AGENT) | limits}, _HARMLESS)
-        )
+        setup["agent"] = only(setup.get("agent"), *_AGENT_LIMITS)
+        conditions.append(recorded({"config": without(setup, *_GIVEN_TO_AGENT)}, _HARMLESS))
     system = f"{_names.public_text(trials[0].agent) or ''} {', '.join(sorted(versions))}"
     ends = [trial.finished_at for trial in trials if trial.finished_at]
     return HarnessFacts(

@@ -9,13 +9,7 @@ from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Count,
-    Shape,
-    at,
-    first_of,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Count, Shape, at, first_of, has_keys
 from benchledger.trials.conditions import only, recorded, without
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source

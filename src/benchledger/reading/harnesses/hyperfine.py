@@ -9,12 +9,7 @@ from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Shape,
-    finite,
-    first_of,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Shape, finite, first_of, has_keys
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
@@ -50,10 +45,8 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     commands = _Export.load(source).results
     if not own_arms or len(commands) == 1:
         # One name given with `-n` can cover a whole parameter scan.
-        settings = Counter(name for name, _ in {(c.command, c.setting) for c in commands})
-        ids = (
-            f"{c.command} {c.setting}" if settings[c.command] > 1 else c.command for c in commands
-        )
+        uses = Counter(name for name, _ in {(c.command, c.setting) for c in commands})
+        ids = (f"{c.command} {c.setting}" if uses[c.command] > 1 else c.command for c in commands)
         return [_sheet(source, dict(zip(_names.numbered(ids), commands, strict=True)), None)]
     scan = _rows.grouped(commands, lambda each: each.setting)
     size = _rows.sole(map(len, scan.values())) or 1

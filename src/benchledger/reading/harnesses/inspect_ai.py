@@ -11,11 +11,7 @@ from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._inspect_log import HEADER, START, ZIP, Header, Log, ScoreKey
-from benchledger.reading.harnesses._shapes import (
-    finite,
-    has_keys,
-    peek,
-)
+from benchledger.reading.harnesses._shapes import finite, has_keys, peek
 from benchledger.trials import columns
 from benchledger.trials.conditions import only, recorded, without
 from benchledger.trials.facts import HarnessFacts, Headline
@@ -57,9 +53,8 @@ def _recognises(source: Source) -> bool:
         return bool(_logs_in(source.path))
     if (data := source.data).startswith(ZIP):
         return _opens_as_log(data[:64]) or (START.encode() in data and b"samples/" in data)
-    return has_keys(source.json, "version", "eval") and has_keys(
-        source.json["eval"], "task", "model"
-    )
+    log = source.json
+    return has_keys(log, "version", "eval") and has_keys(log["eval"], "task", "model")
 
 
 def _opens_as_log(start: bytes) -> bool:
@@ -109,20 +104,16 @@ def _is_unreadable(value: Any) -> bool:
 def _sheet(log: Log, has_tasks: bool, notes: Sequence[str]) -> Sheet:
     """Make a log's sheet. If the folder `has_tasks`, more than one, ids start with their task."""
     header, names = log.header, _score_columns(log)
-    prefix, tags = (
-        f"{header.task}/" if has_tasks else "",
-        {"task": _names.public_model(header.task)},
-    )
+    prefix = f"{header.task}/" if has_tasks else ""
+    tags = {"task": _names.public_model(header.task)}
     judges = _judges(header)
     other_models = judges - {header.model}
     rows = []
     for row, scores, usage in log.trials:
-        values = {column: _number(scores.get(key)) for key, column in names.items()}
+        values = {**row.values, **{name: _number(scores.get(key)) for key, name in names.items()}}
         values |= _rows.spend(_rows.total_usage(without(usage, *other_models).values()))
         values[columns.JUDGE_COST] = _rows.total_usage(only(usage, *other_models).values()).cost_usd
-        rows.append(
-            replace(row, item=prefix + row.item, values={**values, **row.values}, tags=tags)
-        )
+        rows.append(replace(row, item=prefix + row.item, values=values, tags=tags))
     hints = {c: _rows.SHARE if _is_accuracy(log, key) else MetricHint() for key, c in names.items()}
     facts = _facts(header, judges, prefix, tuple(_headlines(log, names)))
     notes = [*notes, *_notes(log, names)]
@@ -132,9 +123,7 @@ def _sheet(log: Log, has_tasks: bool, notes: Sequence[str]) -> Sheet:
 def _score_columns(log: Log) -> dict[ScoreKey, str]:
     """Give each numeric score a column, with the log's main score first."""
     header = log.header
-    scored = {
-        key: None for t in log.trials for key, v in t.scores.items() if _number(v) is not None
-    }
+    scored = {k: None for t in log.trials for k, v in t.scores.items() if _number(v) is not None}
     # A scorer that gives maps marks an unscored sample with a lone NaN.
     keys = [key for key in scored if key[1] or not any(k[1] and k[0] == key[0] for k in scored)]
     if all(trial.row.error for trial in log.trials):

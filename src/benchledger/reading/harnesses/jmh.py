@@ -7,14 +7,7 @@ from typing import Any
 from benchledger.core.units import NANOSECONDS
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Workload
-from benchledger.reading.harnesses._shapes import (
-    Shape,
-    at,
-    finite,
-    first_of,
-    has_keys,
-    malformed,
-)
+from benchledger.reading.harnesses._shapes import Shape, at, finite, first_of, has_keys, malformed
 from benchledger.trials.conditions import merged, only, recorded
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
@@ -52,9 +45,7 @@ class _Result(Shape, extra="allow"):
     @property
     def profiled(self) -> dict[str, float | None]:
         """The profilers' figures, without the percentiles that the mode `sample` lists too."""
-        scores = {
-            key.lstrip("·"): finite(each.get("score")) for key, each in self.secondary.items()
-        }
+        scores = {key.lstrip("·"): finite(m.get("score")) for key, m in self.secondary.items()}
         return {key: score for key, score in scores.items() if not key.startswith(("p0.", "p1."))}
 
 

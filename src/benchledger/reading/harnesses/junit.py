@@ -7,9 +7,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 from benchledger.core.errors import InputError, Problem
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    finite,
-)
+from benchledger.reading.harnesses._shapes import finite
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet

@@ -11,11 +11,7 @@ from urllib.parse import urlsplit
 
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Shape,
-    at,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Shape, at, has_keys
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
@@ -106,12 +102,8 @@ def _failure(metric: str, tags: dict[str, Any]) -> str | None:
 
 def _hints(names: dict[str, str], declared: dict[str, _Line]) -> dict[str, MetricHint]:
     """Describe each metric. Request durations are compared, or other times if there are none."""
-    lines = {
-        metric: declared.get(metric) or _Line(type="Metric", metric=metric) for metric in names
-    }
-    times = [
-        m for m, line in lines.items() if line.contains == "time" or m.startswith(_OF_REQUESTS)
-    ]
+    lines = {name: declared.get(name) or _Line(type="Metric", metric=name) for name in names}
+    times = [m for m in names if lines[m].contains == "time" or m.startswith(_OF_REQUESTS)]
     main = [metric for metric in names if metric in _MAIN] or times or list(names)
     return {
         names[m]: MetricHint(

@@ -12,14 +12,7 @@ from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Count,
-    Shape,
-    at,
-    finite,
-    has_keys,
-    malformed,
-)
+from benchledger.reading.harnesses._shapes import Count, Shape, at, finite, has_keys, malformed
 from benchledger.trials.conditions import only, recorded, without
 from benchledger.trials.facts import HarnessFacts, Headline
 from benchledger.trials.readers import Reader, Source
@@ -116,25 +109,21 @@ class _Task:
             line = _Line.parse(raw, source.origin, number)
             place = len({filter_name for _, filter_name in values[line.doc_id]})
             filter_name = line.filter or (filters[place] if place < len(filters) else "none")
-            keys = line.metrics or [
-                k for k in raw if k not in _NOT_METRICS and not k.endswith("_hash")
-            ]
-            own = {(key, filter_name): raw.get(key) for key in keys}
+            others = (key for key in raw if key not in _NOT_METRICS and not key.endswith("_hash"))
+            own = {(key, filter_name): raw.get(key) for key in line.metrics or others}
             if own.keys() & values[line.doc_id].keys():
                 cause = f"repeats document {line.doc_id} under one filter"
                 raise malformed(cause, source.origin, number)
             self.hashes[line.doc_id] = line.doc_hash and f"doc:{line.doc_hash}"
             values[line.doc_id] |= own
         self.documents = dict(sorted(values.items()))
-        declared = {
-            str(m.get("metric")): m.get("aggregation") for m in self.config.metric_list or ()
-        }
+        listed = self.config.metric_list or ()
+        declared = {str(each.get("metric")): each.get("aggregation") for each in listed}
         is_mean: dict[Measure, bool] = defaultdict(lambda: True)
         for measure, value in (pair for own in self.documents.values() for pair in own.items()):
             reduction = declared.get(measure[0]) or ("own" if measure[0] in _NOT_MEANS else "mean")
-            is_mean[measure] &= reduction in ("mean", "nanmean") and isinstance(
-                value, int | float | None
-            )
+            is_number = isinstance(value, int | float | None)
+            is_mean[measure] &= is_number and reduction in ("mean", "nanmean")
         self.means = [measure for measure in is_mean if is_mean[measure]]
         self.others = sorted({_names.public_id(m[0]) for m in is_mean if not is_mean[m]})
 
@@ -218,9 +207,7 @@ def _sheet(source: Source, run: _Run, summary: _Summary, notes: Sequence[str]) -
     ]
     hints = {column: _hint(metric, summary) for (metric, _), column in names.items()}
     # If one task's samples were given, the run's other tasks are not missing.
-    absent = (
-        [] if source in files.values() else [name for name in summary.sizes if name not in files]
-    )
+    absent = [name for name in summary.sizes if name not in files and source not in files.values()]
     facts, notes = _facts(summary, tasks, absent, names), [*notes, *_notes(summary, every, absent)]
     origin = str(run.results) if source.is_folder and run.results else source.origin
     read = (*filter(None, [run.results]), *run.samples.values())
@@ -242,10 +229,8 @@ def _facts(
         "chat_template": summary.chat_template_sha,
         "fewshot_as_multiturn": summary.fewshot_as_multiturn,
     }
-    settings, prompting = (
-        {"config": model},
-        {"system_instruction": {"sha": summary.system_instruction_sha}},
-    )
+    settings = {"config": model}
+    prompting = {"system_instruction": {"sha": summary.system_instruction_sha}}
     conditions: dict[str, Any] = {}
     for name, config in ((task.name, task.config) for task in tasks):
         settings[f"{name} generation"] = {"kwargs": config.generation_kwargs}
@@ -283,15 +268,12 @@ def _headlines(
     """Yield the harness's figure for the task or group that covers a measure's documents."""
     for measure, column in names.items():
         own = {task.name: task.documents.values() for task in tasks if measure in task.means}
-        covering = (
-            r for name, r in summary.results.items() if summary.tasks_under(name) == set(own)
-        )
-        figures = (finite(row.get(",".join(measure))) for row in covering)
+        covering = (name for name in summary.results if summary.tasks_under(name) == set(own))
+        figures = (finite(summary.results[name].get(",".join(measure))) for name in covering)
         if (value := next((figure for figure in figures if figure is not None), None)) is None:
             continue
-        scores = [
-            [d[measure] for d in ds if finite(d.get(measure)) is not None] for ds in own.values()
-        ]
+        numbers = ([finite(each.get(measure)) for each in documents] for documents in own.values())
+        scores = [[number for number in each if number is not None] for each in numbers]
         recounted, how = _rows.mean([n for each in scores for n in each]), "averages over documents"
         if len(scores) > 1 and (recounted is None or abs(value - recounted) > 1e-9):
             recounted = _rows.mean([_rows.mean(each) or 0.0 for each in scores])

@@ -12,13 +12,7 @@ from pydantic import FiniteFloat
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Count,
-    Moment,
-    Shape,
-    at,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, has_keys
 from benchledger.trials.conditions import Recorded, hashed, merged, only, recorded, without
 from benchledger.trials.facts import HarnessFacts, Usage
 from benchledger.trials.readers import Reader, Source
@@ -165,9 +159,8 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     if any(result.score is not None for result in results):
         hints["score"] = _rows.SHARE
     asserted = _asserted_scores(results)
-    hints |= {
-        names[n]: _rows.SHARE if re.fullmatch(asserted, n) else _rows.NO_DIRECTION for n in names
-    }
+    for name, column in names.items():
+        hints[column] = _rows.SHARE if re.fullmatch(asserted, name) else _rows.NO_DIRECTION
     arms = _rows.grouped(zip(_item_ids(results), results, strict=True), lambda pair: pair[1].arm)
     labels = list(dict.fromkeys(own[0][1].label for own in arms.values()))
     arm_names = _names.arm_names({key: _arm_parts(own[0][1], labels) for key, own in arms.items()})
@@ -247,9 +240,8 @@ def _row(item: str, result: _Result, names: dict[str, str]) -> Row:
         # What follows the first line or a brace is the provider's reply, which can quote the test.
         return replace(row, error=re.split(r"[\n{]", result.error or "")[0].strip() or "error")
     scores = {names[name]: value for name, value in (result.named_scores or {}).items()}
-    return replace(
-        row, values={**scores, "success": result.success, "score": result.score, **spent}
-    )
+    scores |= {"success": result.success, "score": result.score}
+    return replace(row, values=scores | spent)
 
 
 def _facts(
@@ -263,11 +255,8 @@ def _facts(
     if ungraded := sum(bool(row.ungraded) for row in rows):
         causes.append(f"{counted(ungraded, 'trial')} whose grader broke")
     if planned := totals.passed + totals.failed + totals.errored:
-        how = (
-            f"counts {' and '.join(causes)} as failed"
-            if causes
-            else "averages over trials, not tests"
-        )
+        failed = " and ".join(causes)
+        how = f"counts {failed} as failed" if failed else "averages over trials, not tests"
         recounted, lost = _rows.mean([each.success for each in results]), planned - len(results)
         headlines.append(_rows.headline("success", totals.passed / planned, recounted, how, lost))
     holders = (each for r in results for each in (r.options or {}, *_every(r.assertions)))
@@ -317,9 +306,8 @@ def _conditions(results: list[_Result], export: _Export) -> Recorded:
         options = without(each.options, *_PART_OF_PROMPT) | {"scoring": each.scoring_function}
         groups.append(("options", options))
         for own in _every(each.assertions):
-            groups.append(
-                (f"assert {own.get('type')}", without(own, "type", "value", "assert", "metric"))
-            )
+            options = without(own, "type", "value", "assert", "metric")
+            groups.append((f"assert {own.get('type')}", options))
     entries = []
     for name, options in {repr(group): group for group in groups}.values():
         if isinstance(options.get("provider"), str):  # A judge's folder does not change the judge.

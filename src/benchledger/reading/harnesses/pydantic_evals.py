@@ -7,13 +7,7 @@ from typing import Any
 
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Shape,
-    at,
-    finite,
-    first_of,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Shape, at, finite, first_of, has_keys
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
@@ -34,10 +28,9 @@ class _Evaluated(Shape):
 
     @property
     def settings(self) -> dict[str, Any]:
-        given = (
-            self.arguments if isinstance(self.arguments, dict) else {"arguments": self.arguments}
-        )
-        return {**given, "version": self.evaluator_version}
+        given = self.arguments
+        named = given if isinstance(given, dict) else {"arguments": given}
+        return {**named, "version": self.evaluator_version}
 
 
 class _Case(Shape):
@@ -61,9 +54,8 @@ class _Case(Shape):
     def item(self) -> str:
         """The case's name, or a hash of its inputs if it has only a number, which can change."""
         name = self.source_case_name or self.name
-        return (
-            f"input {_names.digest(self.inputs, 10)}" if re.fullmatch(r"Case \d+", name) else name
-        )
+        is_numbered = re.fullmatch(r"Case \d+", name)
+        return f"input {_names.digest(self.inputs, 10)}" if is_numbered else name
 
     @property
     def passes(self) -> list[float]:
@@ -84,9 +76,7 @@ class _Report(Shape):
 
 def _recognises(source: Source) -> bool:
     case, failure = first_of(source.json, "cases"), first_of(source.json, "failures")
-    has_failures = has_keys(source.json, "cases") and has_keys(
-        failure, "inputs", "error_stacktrace"
-    )
+    has_failures = has_keys(failure, "inputs", "error_stacktrace") and "cases" in source.json
     return has_failures or has_keys(case, "assertions", "scores", "task_duration")
 
 

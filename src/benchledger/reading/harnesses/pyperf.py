@@ -34,9 +34,8 @@ class _Suite(Shape):
 
 def _recognises(source: Source) -> bool:
     run = first_of(first_of(source.json, "benchmarks"), "runs")
-    return (
-        any(has_keys(run, k) for k in ("values", "warmups", "samples")) and "version" in source.json
-    )
+    is_run = any(has_keys(run, key) for key in ("values", "warmups", "samples"))
+    return is_run and "version" in source.json
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
@@ -53,9 +52,8 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         conditions.append(recorded(only(about, *_MACHINE, "performance_version")))
         settings.append(recorded(only(about, *_PYTHON, "commit_id")))
     version = str((suite.metadata | suite.benchmarks[0].metadata).get("perf_version", ""))
-    facts = HarnessFacts(
-        name=NAME, version=version, conditions=merged(conditions), settings=merged(settings)
-    )
+    machine, python = merged(conditions), merged(settings)
+    facts = HarnessFacts(name=NAME, version=version, conditions=machine, settings=python)
     remedy = "Run it again with pyperf 1.0 or later, and without `--calibrate-loops`."
     return _rows.workload_sheets(source, facts, workloads, _METRICS, remedy)
 

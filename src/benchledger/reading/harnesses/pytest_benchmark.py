@@ -5,13 +5,7 @@ from typing import Any
 from benchledger.core.notices import Note
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Count,
-    Moment,
-    Shape,
-    at,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, has_keys
 from benchledger.trials.conditions import merged, recorded, without
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Reader, Source
@@ -56,13 +50,10 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         tags = {"group": each.group} if has_groups else {}
         rows += [Row(item, {"time": time}, tags=tags) for time in each.data]
         if (held := len(each.data)) != each.rounds:
-            message = (
-                f"{_names.public_id(item)} ran {each.rounds} rounds, but the file holds {held}."
-            )
+            message = f"{_names.public_id(item)} ran {each.rounds} rounds; the file has {held}."
             notes.append(Note(message, "rounds-missing", {"planned": each.rounds, "held": held}))
-    commit = (
-        None if report.commit in ("unversioned", "unknown") else _names.public_text(report.commit)
-    )
+    is_known = report.commit not in ("unversioned", "unknown")
+    commit = _names.public_text(report.commit) if is_known else None
     machine = report.machine_info or {}
     if isinstance(cpu := machine.get("cpu"), dict):
         # Inside a group, the processor's name would be taken for prose and hashed.

@@ -5,13 +5,7 @@ from typing import Any
 
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Count,
-    Moment,
-    Shape,
-    first_of,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Count, Moment, Shape, first_of, has_keys
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts, Usage
 from benchledger.trials.readers import Reader, Source

@@ -6,9 +6,7 @@ from dataclasses import replace
 
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    malformed,
-)
+from benchledger.reading.harnesses._shapes import malformed
 from benchledger.trials.conditions import without
 from benchledger.trials.facts import HarnessFacts, Headline
 from benchledger.trials.readers import Reader, Source
@@ -57,9 +55,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
             how = "counts queries that have no results as 0"
             headlines.append(Headline(metric=column, value=summary[measure], how=how))
     planned, system = int(summary.get("num_q", 0)) or None, _names.public_text(run)
-    facts = HarnessFacts(
-        name=NAME, system=system, planned_trials=planned, headlines=tuple(headlines)
-    )
+    facts = HarnessFacts(name=NAME, system=system, planned_trials=planned, headlines=(*headlines,))
     metrics = _rows.only_measured(source, rows, hints)
     return [_rows.to_sheet(source, facts, rows, metrics, left_out=tuple(without(summary, *names)))]
 
@@ -82,9 +78,8 @@ def _values(source: Source) -> tuple[dict[str, dict[str, float]], str | None]:
             else:
                 values[query][measure] = float(value)
         except ValueError:
-            raise malformed(
-                "is not a measure, a query and a number", source.origin, number
-            ) from None
+            cause = "is not a measure, a query and a number"
+            raise malformed(cause, source.origin, number) from None
     return values, run
 
 

@@ -25,6 +25,7 @@ _DELIMITERS = "\t;|,"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=\r|\n)', re.I)
 _DECIMAL_POINT = re.compile(r"(?:^|;)-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:;|\r|$)", re.M)
 _DECIMAL_COMMA = re.compile(r"(?:^|;)-?(?:0,\d+|[\d.]+,(?:\d\d?|\d{4,}))(?:;|\r|$)", re.M)
+_COMMENT = re.compile(r"#\s|```")
 _MOST_RAGGED = 50
 
 
@@ -42,9 +43,8 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         rows = grid.frame_of(_whole_rows(source, delimiter, header), header, source.origin)
     sheet = grid.sheet_of(source, "tsv" if delimiter == "\t" else "csv", rows, header, sample)
     # Semicolons suggest decimal commas, unless only decimal points are seen.
-    has_commas = delimiter == ";" and (
-        _DECIMAL_COMMA.search(head) or not _DECIMAL_POINT.search(head)
-    )
+    has_only_points = _DECIMAL_POINT.search(head) and not _DECIMAL_COMMA.search(head)
+    has_commas = delimiter == ";" and not has_only_points
     mark = "," if has_commas else numerals.shown_mark(rows.head(grid.SAMPLE_ROWS))
     return [finish(replace(sheet, decimal_mark=mark))]
 
@@ -124,9 +124,7 @@ def _whole_rows(source: Source, delimiter: str, header: grid.Row) -> Iterator[gr
             raise InputError(problem, remedy, code="invalid-syntax") from error
     width, named, ragged = len(header[1]), grid.extent(header[1]), list[Problem]()
     for line, cells in _split(source.text, delimiter, **options):
-        is_aside = len(cells) != width and (
-            not grid.extent(cells) or re.match(r"#\s|```", cells[0])
-        )
+        is_aside = len(cells) != width and (not grid.extent(cells) or _COMMENT.match(cells[0]))
         if line <= header[0] or is_aside:
             continue
         if len(cells) >= named and grid.extent(cells) <= width:

@@ -34,9 +34,7 @@ def unfinished(table: object, origin: str, path: str | None) -> tuple[Sheet, Rec
         limits.check_shape(table.height, table.width, origin)
         if not path:
             containers = table.select(column for column in table if column.dtype.is_nested())
-            lists = tuple(
-                f.name for each in containers for f in _fields(each) if f.dtype.is_nested()
-            )
+            lists = tuple(f.name for c in containers for f in _fields(c) if f.dtype.is_nested())
             inside = nested.lists_in(containers.head(nested.SAMPLE_ROWS).to_dicts())
             sheet = replace(sheet, rows=flattened(table), left_out=lists, nested=inside)
             return sheet, containers.to_dicts

@@ -121,12 +121,8 @@ def sheet_of(
         blank = pl.all_horizontal(_is_blank(suspects[cells.name]) for cells, _ in named)
         again = pl.all_horizontal(suspects[c.name].eq_missing(name or None) for c, name in named)
         frame = frame.filter(~frame[LINE].is_in(suspects.filter(blank | again)[LINE].implode()))
-    frame = frame.drop(
-        cells.name for cells, name in named if not name.strip() and not cells.count()
-    )
-    above = [
-        " ".join(cells).strip() for line, cells in sample if line < header[0] and extent(cells)
-    ]
+    frame = frame.drop(each.name for each, name in named if not name.strip() and not each.count())
+    above = [" ".join(row).strip() for line, row in sample if line < header[0] and extent(row)]
     stated = {found[1]: found[2] for found in map(_STATEMENT.fullmatch, above) if found}
     message = f"{source.origin}: the header is on line {header[0]}; what is above it was left out."
     notes = (Note(message, "title-left-out", {"file": source.origin}),) if above else ()

@@ -151,9 +151,7 @@ def _no_table(document: Any, source: Source) -> InputError:
     longest = max(sizes, key=sizes.__getitem__)
     beside = [size for place, size in sizes.items() if place[:-1] == longest[:-1]]
     rows = ".".join(longest[:-1] if len(beside) > 1 and len(set(beside)) == 1 else longest) or "."
-    problem = Problem(
-        f"holds no rows of results, only numbers in a list, under {rows!r}", source.origin
-    )
+    problem = Problem(f"holds no rows of results, only numbers under {rows!r}", source.origin)
     choice = Choice("If they are samples of one fixed workload", {"rows": rows, "unit": "trial"})
     return _OnlyValuesError(problem, [choice], code="only-lists")
 
@@ -173,9 +171,8 @@ def _likeliest(tables: Tables) -> Place | None:
         longest = max(paths, key=lambda path: len(tables[path]))[depth]
         noun = longest.lower().rpartition("_")[2]
         is_apt = _PER_ITEM.match(longest) or noun in _USUAL_KEYS | _ITEM_KEYS
-        keys = {key for key in keys if key.lower() in _USUAL_KEYS} or (
-            {longest} if is_apt else keys
-        )
+        usual = {key for key in keys if key.lower() in _USUAL_KEYS}
+        keys = usual or ({longest} if is_apt else keys)
         if len(keys) > 1:
             return None
         paths, depth = [path for path in paths if path[depth] in keys], depth + 1
@@ -264,9 +261,8 @@ def _as_column(value: Any) -> dict[str, Any]:
     if isinstance(value, list) and not any(isinstance(cell, dict) for cell in value):
         return {str(row): cell for row, cell in enumerate(value)}
     is_numbered = isinstance(value, dict) and all(key.isdigit() for key in value)
-    return (
-        value if is_numbered and not any(isinstance(v, dict | list) for v in value.values()) else {}
-    )
+    is_flat = is_numbered and not any(isinstance(cell, dict | list) for cell in value.values())
+    return value if is_flat else {}
 
 
 def _is_id(name: str) -> bool:

@@ -12,6 +12,7 @@ from benchledger.trials.sheet import Sheet
 
 _RULE = re.compile(r"(?:^|\r)[ \t|:]*-[ \t:-]*\|[ \t|:-]*(?:\r|$)", re.M)
 _STARTS_AS_MARKDOWN = re.compile(r"\s*(?:\||#+ |.*\|.*\r?\n[ \t|:]*-)")
+_TEXT = ("text", "code_inline")
 
 
 def _recognises(source: Source) -> bool:
@@ -49,9 +50,7 @@ def _tables(text: str) -> list[tuple[str, list[grid.Row]]]:
     for token, following in pairwise(tokens):
         # Emphasis and links are dropped, but an id such as `__init__` keeps its underscores.
         parts = (part for part in following.children or () if not part.type.startswith("link"))
-        plain = (
-            p.content if p.type in ("text", "code_inline") else p.markup.strip("*") for p in parts
-        )
+        plain = (p.content if p.type in _TEXT else p.markup.strip("*") for p in parts)
         if token.type == "heading_open":
             heading = "".join(plain)
         elif token.type == "table_open":

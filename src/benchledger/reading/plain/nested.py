@@ -44,7 +44,8 @@ def _step_into(
     name: str, parents: Sequence[Row], lines: Sequence[int], origin: str
 ) -> tuple[list[Row], list[int], set[str]]:
     """Return the entries of each parent's list `name`, their lines, and the inherited fields."""
-    children = [entries(value_at(parent, name), name) for parent in parents]
+    # A step without a name would enter the rows themselves, and multiply them without end.
+    children = [entries(value_at(parent, name), name) for parent in parents if name]
     if not any(children):
         cause = f"has no list {name!r} with anything in it, for --rows"
         lists = some_of(repr(each.removesuffix(EACH)) for each in lists_in(parents))

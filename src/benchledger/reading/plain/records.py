@@ -97,10 +97,8 @@ def by_name(value: Any) -> dict[str, Any] | None:
     """Turn `[{"name": "f1", "score": 0.5}]` into `{"f1": 0.5}`, and any other value into None."""
     if not (isinstance(value, list) and value and all(isinstance(v, dict) for v in value)):
         return None
-    name, score = (
-        next((key for key in keys if any(key in entry for entry in value)), "")
-        for keys in (_NAME_KEYS, _VALUE_KEYS)
-    )
+    used = set().union(*value)
+    name, score = (next((k for k in keys if k in used), "") for keys in (_NAME_KEYS, _VALUE_KEYS))
     named = {entry[name]: entry.get(score) for entry in value if isinstance(entry.get(name), str)}
     return named if score and len(named) == len(value) else None
 

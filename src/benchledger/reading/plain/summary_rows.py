@@ -36,6 +36,7 @@ _ONLY_BESIDE_A_SUMMARY = ("min", "max", "count", "cv")
 """Statistics that any item's figure could well equal."""
 _TOTALS, _OTHERS = "|".join(spellings.TOTALS), "|".join(("sum", "mean", "all", *_STATISTICS))
 _LABEL = rf"(?i)^\W*(?:(?:\w+[ _-])?(?:{_TOTALS})|(?:.*_)?(?:{_OTHERS}))\W*(?:\(.*\))?$"
+_TOTAL = re.compile(rf"(?:{_TOTALS}):*", re.I)
 _SAMPLE, _MOST_LABELLED, _MOST_ODD = 200, 400, 8
 _MOST_LABEL_COLUMNS, _MOST_FIGURE_COLUMNS = 4, 20
 _FEWEST_TO_SUM, _FEWEST_TO_AVERAGE = 3, 5
@@ -80,17 +81,13 @@ class _Table:
                 if len(rows) <= _MOST_LABELLED and not cells.is_constant(column):
                     self._labelled = dict.fromkeys(rows, column) | self._labelled
         names = texts[:1] + [column for column in self._texts if column.name not in self._numeric]
-        numbered = (
-            c for c in names if 2 * c[:_SAMPLE].str.contains(r"\d").sum() > len(c[:_SAMPLE])
-        )
+        numbered = filter(_is_mostly_numbered, names)
         self._ids = next(numbered, next(iter(names), None))
         self._odd: list[int] = []  # The few rows whose id has no digit, where all others have one.
         if self._ids is not None:
             rows = (~cells.matches(self._ids, r"\d")).fill_null(True).arg_true()
             self._odd = rows.to_list() if len(rows) <= min(_MOST_ODD, self._height // 3) else []
-        totals = (
-            r for r in self._labelled if self.label(r).lower().rstrip(":") in spellings.TOTALS
-        )
+        totals = (r for r in self._labelled if _TOTAL.fullmatch(self.label(r)))
         self.totals = {r for r in totals if (self._labelled[r] == self._labelled[r][r]).sum() == 1}
 
     @cached_property
@@ -163,19 +160,12 @@ class _Table:
     def _fits_beside_a_summary(self, row: int, body: _Flags) -> bool:
         columns = list(self._columns(row, self._groups(row, body)))
         if row in self._labelled:
-            return row in self.totals or any(
-                _equals(f, self._statistic(row), o) for f, o in columns
-            )
+            name = self._statistic(row)
+            return row in self.totals or any(_equals(f, name, others) for f, others in columns)
         # An unknown label could be an item's, so its figure must be one that items seldom share.
-        rare = [
-            (f, o)
-            for f, o in columns
-            if f % 1 and len(set(o)) >= max(0.9 * len(o), _FEWEST_TO_AVERAGE)
-        ]
-        rare += [(figure, others) for figure, others in columns if figure not in others]
-        return any(
-            _equals(f, name, o) for f, o in rare for name in _STATISTICS.keys() - {"count", "cv"}
-        )
+        rare = [(f, o) for f, o in columns if f not in o or (f % 1 and _seldom_repeat(o))]
+        names = _STATISTICS.keys() - {"count", "cv"}
+        return any(_equals(figure, name, others) for figure, others in rare for name in names)
 
     def _suspects(self, rest: _Flags) -> list[int]:
         """List the first and last rows, and each column's largest, unless named like other rows."""
@@ -214,11 +204,17 @@ class _Table:
                 continue
             words = {row: set(re.findall(r"[^\W\d_]+", self.label(row))) for row in map(int, rows)}
             if set.intersection(*map(words.pop, found)).difference(*words.values()):
-                return {
-                    *found,
-                    *(r for r in block[-1:] if _is_sum(float(values[r]), values[found])),
-                }
+                grand_total = [r for r in block[-1:] if _is_sum(float(values[r]), values[found])]
+                return {*found, *grand_total}
         return set()
+
+
+def _is_mostly_numbered(column: pl.Series) -> bool:
+    return 2 * column.head(_SAMPLE).str.contains(r"\d").sum() > min(len(column), _SAMPLE)
+
+
+def _seldom_repeat(values: _Floats) -> bool:
+    return np.unique(values).size >= max(0.9 * values.size, _FEWEST_TO_AVERAGE)
 
 
 def _equals(figure: float, statistic: str, others: _Floats) -> bool:
@@ -234,9 +230,8 @@ def _last_place(figure: float) -> float:
 
 
 def _rounds_to(figure: float, exact: float) -> bool:
-    return (
-        abs(figure - exact) <= min(_last_place(figure) / 2, abs(figure) / 20) + abs(figure) * 1e-9
-    )
+    rounding = min(_last_place(figure) / 2, abs(figure) / 20)
+    return abs(figure - exact) <= rounding + abs(figure) * 1e-9
 
 
 def _is_sum(figure: float, others: _Floats) -> bool:

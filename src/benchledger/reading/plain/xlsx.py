@@ -54,9 +54,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     notes = []
     if others := [repr(title) for title, rows in worksheets.items() if rows and title not in alike]:
         message = f"read the worksheet {some_of(map(repr, alike))}, not {some_of(others)}."
-        notes.append(
-            Note(f"{source.origin}: {message}", "worksheet-chosen", {"file": source.origin})
-        )
+        notes.append(Note(f"{source.origin}: {message}", "worksheet-chosen", {"read": [*alike]}))
     sheets = {title: replace(each, notes=(*each.notes, *notes)) for title, each in alike.items()}
     if len(sheets) == 1:
         return list(sheets.values())
@@ -106,9 +104,8 @@ def _table(source: Source, rows: list[grid.Row]) -> Sheet:
     line, _ = grid.find_header(sample, source.origin)
     width = max(len(texts) for _, texts in rows)
     header, *body = [(n, texts + [""] * (width - len(texts))) for n, texts in rows if n >= line]
-    sheet = grid.sheet_of(
-        source, "xlsx", grid.frame_of(body, header, source.origin), header, sample
-    )
+    frame = grid.frame_of(body, header, source.origin)
+    sheet = grid.sheet_of(source, "xlsx", frame, header, sample)
     # A point proves nothing here, since every cell that holds a real number is written with one.
     has_commas = numerals.shown_mark(sheet.rows.head(grid.SAMPLE_ROWS)) == ","
     return finish(replace(sheet, decimal_mark="," if has_commas else None))
