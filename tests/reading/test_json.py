@@ -37,6 +37,10 @@ def test_the_key_that_groups_rows_becomes_a_column(tmp_path, document):
     assert cells_from(tmp_path, json.dumps(document)) == [{"group": "x", **A}, {"group": "y", **B}]
 
 
+def test_indented_objects_one_after_another_are_rows(tmp_path):
+    assert cells_from(tmp_path, "\n".join(json.dumps(row, indent=2) for row in (A, B))) == [A, B]
+
+
 def test_nested_scalars_become_columns_and_transcripts_do_not(tmp_path):
     rows = [{"item": "a", "usage": {"tokens": {"in": 5}}, "messages": [{"text": "x" * 99_999}]}]
     assert cells_from(tmp_path, json.dumps(rows)) == [{"item": "a", "usage.tokens.in": "5"}]

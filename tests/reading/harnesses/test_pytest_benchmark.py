@@ -28,7 +28,7 @@ def test_rounds_are_samples_of_the_full_name(tmp_path):
 def test_trimmed_data_and_uncommitted_code_are_noticed(tmp_path):
     sheet = sheet_from(tmp_path, report("abc123", rounds=9, data=[0.5]))
     assert (sheet.facts.planned_trials, sheet.facts.commit) == (18, "abc123-dirty")
-    assert "a.py::test_it ran 9 rounds, but the file holds 1." in sheet.notes
+    assert "a.py::test_it ran 9 rounds; the file has 1." in sheet.notes
 
 
 def test_a_saved_run_without_data_is_told_how_to_keep_it(tmp_path):

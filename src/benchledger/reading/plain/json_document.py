@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from json import JSONDecoder
 from typing import Any
 
 import polars as pl
@@ -45,18 +46,25 @@ def _recognises(source: Source) -> bool:
 
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
-    document = parse_json(source.text, records.SPELLING_DECODER, source.origin)
+    document = _parsed(source, records.SPELLING_DECODER)
     return [finish(_sheet(document, source)[0])]
 
 
 def with_records(source: Source) -> tuple[Sheet, Sequence[nested.Row]]:
     """Read the rows for a query. An object with no single table is one row, as with `--rows .`."""
-    document = parse_json(source.text, records.TYPED_DECODER, source.origin)
+    document = _parsed(source, records.TYPED_DECODER)
     if isinstance(document, dict) and (
         source.table == "." if source.table else not _sole_table(document, source.origin)
     ):
         return nested.with_rows(empty_sheet(source, "json"), [document], None)
     return _sheet(document, source)
+
+
+def _parsed(source: Source, decoder: JSONDecoder) -> Any:
+    """Parse the document. Indented objects that follow one another, as jq prints, are a list."""
+    joined, gaps = re.subn(r"\n\}(?=\s*\n\{)", "\n},", source.text)
+    is_stream = gaps and source.head.lstrip().startswith("{")
+    return parse_json(f"[{joined}]" if is_stream else source.text, decoder, source.origin)
 
 
 def _sheet(document: Any, source: Source) -> tuple[Sheet, Sequence[nested.Row]]:
@@ -73,7 +81,7 @@ def _sheet(document: Any, source: Source) -> tuple[Sheet, Sequence[nested.Row]]:
         if others := some_of(repr(".".join(each)) for each in tables):
             message = f"read the rows under {path!r}, not {others}. Choose with --rows."
             note = Note(f"{source.origin}: {message}", "table-chosen", {"table": path})
-            sheet = replace(sheet, notes=(note,))
+            sheet = sheet.with_note(note)
     stated = dict(islice(_stated(document, (), path), _MOST_STATED))
     sheet, found = nested.with_rows(sheet, rows, inner, table=f"{path}{nested.EACH}.")
     # With `[]`, the rows inherit the document's own fields too.
