@@ -163,6 +163,9 @@ def test_every_error_is_raised_with_a_code():
     # A class with a constructor of its own gives the code there, in its call of `super()`.
     own = [n for n in classes if n.name in errors and "super().__init__(" in ast.unparse(n)]
     errors -= {n.name for n in own if "code=" in ast.unparse(n)}
+    # A subclass for one kind of fault may state its code once, as a class attribute.
+    coded = (n for n in classes if n.name in errors and "\n    code = " in ast.unparse(n))
+    errors -= {n.name for n in coded} - {"BenchError", "InputError", "CheckError", "RunError"}
     raised = [call for call in calls() if call.func.id in errors]
     assert len(raised) > 100
     assert [ast.unparse(c) for c in raised if "code" not in {k.arg for k in c.keywords}] == []

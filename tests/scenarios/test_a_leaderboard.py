@@ -52,7 +52,10 @@ def test_the_gate_holds_a_ranking_to_every_arm(repo):
     )
     gate = lab.gate("result")
     assert "trials of fair errored" in gate.says("errors")
-    assert "Leave out `says` for a ranking" in gate.says("verdict")
+    assert (
+        "is a ranking: best and good cannot be told apart for first place. Leave out `says`"
+        in gate.says("verdict")
+    )
     assert "ranking/correct" in gate.says("unmeasured")
 
 

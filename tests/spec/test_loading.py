@@ -57,6 +57,12 @@ def test_scalars_that_look_like_numbers_or_booleans_stay_text():
     assert claim.claims["a"].where == {"python": "3.10", "id": "007", "country": "no"}
 
 
+def test_custom_rules_may_be_a_mapping_or_a_list():
+    spellings = ("{a: SELECT 1}", "{a: {sql: SELECT 1}}", "[{id: a, sql: SELECT 1}]")
+    first, *others = (parse_config(f"gate: {{custom: {text}}}") for text in spellings)
+    assert first.gate.custom["a"].sql == "SELECT 1" and others == [first, first]
+
+
 def test_an_alias_bomb_is_refused():
     layers = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))
     with pytest.raises(InputError, match="alias"):

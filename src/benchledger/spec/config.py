@@ -77,6 +77,16 @@ def from_bare_query(rule: Any) -> Any:
     return {"sql": rule} if isinstance(rule, str) else rule
 
 
+def from_list(rules: Any) -> Any:
+    """Convert a list of rules that each have an `id` to a mapping."""
+    if isinstance(rules, list) and all(isinstance(r, dict) and "id" in r for r in rules):
+        by_id = {str(r["id"]): {k: v for k, v in r.items() if k != "id"} for r in rules}
+        if len(by_id) < len(rules):
+            raise ValueError("two rules have the same id")
+        return by_id
+    return rules
+
+
 class GateSettings(Record):
     files: RelativePaths = ("README.md",)
     """The files whose bound numbers `bench sync` updates. Patterns such as `docs/*.md` work."""
@@ -88,7 +98,10 @@ class GateSettings(Record):
     """The most hours that may pass between the imported runs of one round."""
     strict: bool | Texts = ()
     """Rules whose warnings block, or `true` for all."""
-    custom: dict[str, Annotated[CustomRule, BeforeValidator(from_bare_query)]] = {}
+    custom: Annotated[
+        dict[str, Annotated[CustomRule, BeforeValidator(from_bare_query)]],
+        BeforeValidator(from_list),
+    ] = {}
     """Your own rules, by id. Each is an SQL query over the ledger."""
 
     def is_strict(self, rule: str) -> bool:

@@ -24,6 +24,7 @@ _OTHER_SHAPES: dict[object, Callable[[JsonSchemaValue], list[JsonSchemaValue]]] 
     fields.empty_if_none: lambda _: [{"type": "null"}],
     fields.from_percentage: lambda _: [{"type": "string", "pattern": "%$"}],
     config.from_bare_query: lambda _: [{"type": "string"}],
+    config.from_list: lambda _: [{"type": "array"}],
 }
 _GIVEN_BY = {"metrics": "pairwise", "arms": "matrix", "model": "matrix"}
 """Required keys that may be left out if a shorthand key is given."""
