@@ -93,6 +93,23 @@ def paid(lab):
     return Paid(lab)
 
 
+def with_a_finding(lab):
+    paid = Paid(lab)
+    paid.first = paid.publish()
+    return paid
+
+
+@pytest.fixture
+def published(built_once):
+    return built_once(with_a_finding)
+
+
+def with_a_derived_round(lab):
+    lab.declare().honest_run()
+    lab.declare(claims={"gain": GAIN | {"margin": 0.1}})
+    return lab.repo.json("reanalyse", "trial")["round"]
+
+
 def by_id(outcome):
     return {result["id"]: result for result in outcome["results"]}
 
@@ -164,8 +181,8 @@ def test_power_prices_the_answers_and_the_rounds_own_grading(paid):
     assert price_of_an_answer(0.005, "regrading") == pytest.approx(0.015)
 
 
-def test_the_gates_remedy_for_a_changed_judge_works_and_pays_once(paid):
-    first = paid.publish()
+def test_the_gates_remedy_for_a_changed_judge_works_and_pays_once(published):
+    paid, first = published, published.first
     paid.repo.write("judge.txt", "lenient")
     paid.repo.commit()
     assert f"`bench regrade {first}`" in paid.lab.gate().says("current")
@@ -191,8 +208,8 @@ def test_the_gates_remedy_for_a_changed_judge_works_and_pays_once(paid):
     assert paid.lab.gate().blocking == {"current", "numbers"}
 
 
-def test_going_back_to_an_earlier_judge_grades_nothing_again(paid):
-    first = paid.publish()
+def test_going_back_to_an_earlier_judge_grades_nothing_again(published):
+    paid, first = published, published.first
     paid.repo.write("judge.txt", "lenient")
     paid.repro("regrading")
     paid.repo.bench("cite")
@@ -210,8 +227,8 @@ def test_going_back_to_an_earlier_judge_grades_nothing_again(paid):
     assert paid.repo.json("verify")["passed"]
 
 
-def test_only_a_column_that_the_ledger_lacks_needs_the_artifacts(paid):
-    paid.publish()
+def test_only_a_column_that_the_ledger_lacks_needs_the_artifacts(published):
+    paid = published
     shutil.rmtree(paid.repo.root / "artifacts")
     paid.edit(slices=["kind"])
     paid.repro("reanalysis")
@@ -244,10 +261,8 @@ def test_on_a_holdout_a_derivation_is_no_look_and_no_way_to_shop(paid):
         ("plan.json", '"lookup": true', '"lookup": 2', "`arms.new.params.lookup`"),
     ],
 )
-def test_verify_holds_a_derived_round_to_its_source(lab, file, old, new, cause):
-    lab.declare().honest_run()
-    lab.declare(claims={"gain": GAIN | {"margin": 0.1}})
-    folder = lab.repo.root / "ledger/rounds" / lab.repo.json("reanalyse", "trial")["round"]
+def test_verify_holds_a_derived_round_to_its_source(lab, built_once, file, old, new, cause):
+    folder = lab.repo.root / "ledger/rounds" / built_once(with_a_derived_round)
     forge(folder, file, old, new)
     assert cause in lab.repo.bench("verify", status=1).stdout
 
@@ -294,8 +309,8 @@ def test_an_import_does_not_claim_todays_code(lab):
     )
 
 
-def test_errata_leave_items_out_and_block_only_a_verdict_that_turns(paid):
-    paid.publish()
+def test_errata_leave_items_out_and_block_only_a_verdict_that_turns(published):
+    paid = published
     paid.errata("item,reason\nq025,Two answers are right\n")
     gate = paid.lab.gate()
     assert gate.passed and "current" in gate.warning
@@ -338,12 +353,12 @@ def test_blank_and_quoted_cells_correct_nothing_even_in_a_clone_without_the_data
     assert paid.paid == {"answer": ONE_ROUND, "grade": ONE_ROUND}
 
 
-def test_the_figure_without_errata_has_the_original_keys_too(paid):
+def test_the_figure_without_errata_has_the_original_keys_too(published):
     def figures(outcome):
         caveats = by_id(outcome)["gain"]["caveats"]
         return {c["code"]: c["fields"]["value"] for c in caveats if "value" in c["fields"]}
 
-    paid.publish()
+    paid = published
     paid.errata("item,reason,key\nq000,Odd,\nq025,Wrong,no\n", inputs=["question"])
     assert figures(paid.repro("regrading")) == {"without-errata": pytest.approx(20 / 60)}
     assert figures(paid.repo.json("run", "trial")) == {"with-excluded-items": pytest.approx(0.3)}

@@ -128,6 +128,7 @@ def test_a_disk_that_fills_at_any_write_is_reported_and_loses_nothing(repo, monk
     assert not list((repo.root / "ledger").rglob("*.bench-tmp"))
 
 
+@pytest.mark.end_to_end
 def test_a_write_that_the_system_cuts_short_leaves_no_half_file(repo, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would keep half of a .pyc file.
     benchmark = Benchmark(repo)
@@ -181,6 +182,7 @@ def test_what_a_finished_harness_left_running_is_ended_and_not_waited_for(repo):
     assert wait_until(lambda: has_ended(benchmark.hanging_pid()))
 
 
+@pytest.mark.end_to_end
 def test_a_checkout_with_autocrlf_is_still_pinned_sealed_and_fresh(repo, tmp_path):
     benchmark = Benchmark(repo)
     repo.bench("init")

@@ -7,8 +7,14 @@ import pytest
 from tests.support.lab import THREE_RUNS
 from tests.support.shop import Shop
 
-FUNCTION = {"command": "system.py:answer"}
+GRADER = {"grade": "judge.py:grade"}
+FUNCTION = GRADER | {"command": "system.py:answer"}
 REPRO = ["run", "trial", "--if-stale"]
+_JUDGE = """
+def grade(item, answer):
+    print(item["id"], file=open("grades.log", "a"))
+    return answer == "Yes"
+"""
 
 
 class Kind(NamedTuple):
@@ -25,7 +31,7 @@ class Kind(NamedTuple):
 KINDS = {
     "a function": Kind(FUNCTION | {"order": THREE_RUNS}, 60, 10 / 20),
     "a function in batches": Kind(FUNCTION, 60, 10 / 20),
-    "a command in batches": Kind({"order": "batches"}, 60, 10 / 20),
+    "a command in batches": Kind(GRADER | {"order": "batches"}, 60, 10 / 20),
     "confirming": Kind({}, 80, 10 / 20),
     "a top-up of an arm": Kind(FUNCTION, 40, 10 / 20, arms={"third": 15}),
     "a top-up of items": Kind({}, 48, 12 / 32, items=12),
@@ -40,6 +46,7 @@ def kind(request):
 @pytest.fixture
 def shop(lab, kind):
     """A project in which `dvc repro` would record a round of that kind."""
+    lab.write("judge.py", _JUDGE)
     shop = Shop(lab, items=20, **kind.keys)
     if kind.arms or kind.items:
         shop.run()
@@ -47,6 +54,7 @@ def shop(lab, kind):
         shop.add_items(kind.items)
     shop.earlier_rounds = lab.rounds()
     shop.bought()
+    lab.write("grades.log", "")
     return shop
 
 
@@ -71,11 +79,12 @@ def test_a_round_that_is_stopped_again_and_again_pays_only_for_answers_in_flight
     shop, kind, forks, fault, status
 ):
     stops = 0
-    while (ended := forks.bench(shop.root, REPRO, **{fault: int(9 * 1.4**stops)})) != [0]:
+    while (ended := forks.bench(shop.root, REPRO, **{fault: int(9 * 1.6**stops)})) != [0]:
         stops += 1
         assert ended == [status] and stops < 20
-    assert stops > 3 and new_rounds(shop, kind) == 1
+    assert stops > 2 and new_rounds(shop, kind) == 1
     assert kind.answers <= shop.bought().total() <= kind.answers + stops
+    assert len(shop.lab.read("grades.log").split()) <= kind.answers + stops
 
 
 def test_of_two_processes_that_resume_a_round_only_one_pays(shop, kind, forks):

@@ -124,17 +124,3 @@ def test_a_row_that_is_torn_by_a_full_disk_is_the_only_one_bought_again(repo):
     assert process.returncode == 1 and "trials.jsonl" in said and "Traceback" not in said
     project.run("--resume")
     assert_whole(project, bought_again=1)
-
-
-@pytest.mark.parametrize("fault", ["die_at", "full_at"])
-def test_a_round_in_batches_goes_on_after_a_kill_or_a_full_disk_at_any_stage(repo, forks, fault):
-    project, stops = Functions(repo), 0
-    forks.bench(repo.root, ["run", "exp"], **{fault: 150})
-    while not project.rounds[-1].is_sealed:
-        stops += 1
-        forks.bench(repo.root, ["run", "exp", "--resume"], **{fault: 100 + 40 * stops})
-    assert stops > 2
-    assert_whole(project, bought_again=stops)
-    assert len(project.logged("grades")) <= 60 + stops
-    repo.commit()
-    repo.bench("verify")

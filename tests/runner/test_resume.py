@@ -83,6 +83,7 @@ def test_half_of_a_block_that_ran_together_is_resumed_only_from_its_answers(repo
         assert "not the arms that ran alongside" in benchmark.run("--resume", status=1).stderr
 
 
+@pytest.mark.end_to_end
 def test_a_live_round_is_not_resumed_and_a_killed_one_takes_its_harness_with_it(repo):
     benchmark = Benchmark(repo, "if call == 2: hang()")
     with benchmark.start() as process:
@@ -98,6 +99,7 @@ def test_a_live_round_is_not_resumed_and_a_killed_one_takes_its_harness_with_it(
     assert not any(stored.seal_problems for stored in benchmark.rounds)
 
 
+@pytest.mark.end_to_end
 def test_ctrl_c_ends_the_harness_and_says_how_to_go_on(repo):
     benchmark = Benchmark(repo, "if call == 2: hang()")
     # A shell that runs the tests in the background has this signal ignored.

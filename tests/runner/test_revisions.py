@@ -332,6 +332,7 @@ def test_a_check_works_in_any_kind_of_checkout(branch, tmp_path, monkeypatch, ki
     assert (checkout.root / ".git/index").read_bytes() == index
 
 
+@pytest.mark.end_to_end
 def test_code_that_dvc_tracks_is_the_revisions_own(branch):
     branch.write("data/skill", "30")
     branch.write("harness.sh", HARNESS.replace("system/skill", "data/skill"))
@@ -359,6 +360,7 @@ def test_arms_that_run_together_are_checked_together(branch):
     assert (found["arm"], found["answer"]) == ("b", "worse")
 
 
+@pytest.mark.end_to_end
 def test_bisection_finds_the_commit_that_made_it_worse(branch):
     for subject, skill in (("Fine", 31), ("Guilty", 10), ("Later", 11)):
         branch.write("system/skill", str(skill))
@@ -368,6 +370,7 @@ def test_bisection_finds_the_commit_that_made_it_worse(branch):
     assert branch.git("log", "-1", "--format=%s", "refs/bisect/bad") == "Guilty\n"
 
 
+@pytest.mark.end_to_end
 def test_a_killed_check_leaves_nothing_and_spares_the_one_beside_it(branch):
     before, hang = branch.snapshot(), branch.log.with_suffix(".hang")
     hang.touch()
@@ -387,6 +390,7 @@ def test_a_killed_check_leaves_nothing_and_spares_the_one_beside_it(branch):
     assert branch.snapshot() == before
 
 
+@pytest.mark.end_to_end
 def test_a_killed_round_leaves_no_copy_and_resumes_on_the_same_revision(branch):
     branch.declare(arms={"old": {"ref": "main"}, "new": {}}, baseline="old")
     branch.write("system/skill", "40")

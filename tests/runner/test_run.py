@@ -304,6 +304,7 @@ def test_a_look_past_the_budget_needs_a_reason_also_from_an_overlapping_split(re
     assert benchmark.rounds[1].plan.look_reason == "The judge was down."
 
 
+@pytest.mark.end_to_end
 def test_a_fresh_experiment_is_found_fresh_without_loading_a_table_library(repo, monkeypatch):
     benchmark = Benchmark(repo)
     benchmark.run()

@@ -52,6 +52,13 @@ def test_a_state_that_moves_is_recorded_even_where_it_is_scrubbed(repo, ignore, 
     benchmark = Benchmark(repo, move, state=probe("cat state.log", ignore=ignore))
     assert benchmark.results()["correct/new/old"]["verdict"] == verdict
     assert benchmark.records[1].state_after["index"].startswith("[path]")
+    assert ("invalid results" in repo.bench("status").stdout) == (verdict == "invalid")
+
+
+@pytest.mark.parametrize("state", [None, "none"])
+def test_a_missing_state_is_warned_of_before_the_round_is_paid_for(repo, state):
+    Benchmark(repo, state=state)
+    assert ("`state` is not declared" in repo.bench("status").stdout) == (state is None)
 
 
 def test_each_run_follows_its_arms_setup_and_the_state_settles_after_it(repo):

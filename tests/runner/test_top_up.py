@@ -10,13 +10,16 @@ from tests.support.shop import Shop, caveats
 FUNCTION = "system.py:answer"
 
 
-@pytest.fixture
-def shop(lab):
-    """It has one round, in which `new` is a confirmed win."""
+def with_a_confirmed_win(lab):
     shop = Shop(lab)
     shop.first = shop.run()
     assert shop.bought() == {"old": 80, "new": 80}
     return shop
+
+
+@pytest.fixture
+def shop(built_once):
+    return built_once(with_a_confirmed_win)
 
 
 @pytest.mark.end_to_end

@@ -119,10 +119,8 @@ def run(
         return not_run(workspace, name, "fresh")
     warnings = [*forewarnings(prepared.plan), *(() if last else _budget_warnings(prepared))]
     warnings += side_notes(workspace, earlier) if earlier else []
-    prepared, unheard = (
-        replace(prepared, plan=plan.replace(tries=count_tries(prepared))),
-        list[str](),
-    )
+    prepared = replace(prepared, plan=plan.replace(tries=count_tries(prepared)))
+    unheard: list[str] = []
     for warning in warnings:
         (options.warn or unheard.append)(warning)
     if not resume and (notice := confirming_notice(plan)):

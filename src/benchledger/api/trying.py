@@ -7,11 +7,12 @@ lacks are bought once and kept in `artifacts/.tries` for the next try.
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from benchledger.analysis.analyse import analyse
 from benchledger.core.clock import now
 from benchledger.core.errors import InputError, no_such
-from benchledger.core.files import locked
+from benchledger.core.files import locked, write_atomically
 from benchledger.core.hashing import hash_json, short
 from benchledger.core.notices import Note, caveat, note
 from benchledger.core.result import Result
@@ -19,6 +20,7 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
 from benchledger.history.looks import refuse_uncounted_look
 from benchledger.ledger.artifacts import ARTIFACTS
+from benchledger.ledger.round import Round
 from benchledger.ledger.spending import paid, spending_text
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.identity import corrected_inputs, measurement_hash
@@ -76,70 +78,65 @@ def try_arms(
             remedy = "Give 1 or more, for an experiment that has a `dataset`."
             raise InputError(f"{name} cannot be tried on {size} items.", remedy, code="try-items")
         prepared = replace(prepared, items=prepared.items.only(shuffled(prepared.lines)[:size]))
-    return _try(prepared, jobs, progress)
-
-
-def _try(prepared: Prepared, jobs: int, progress: Progress) -> Outcome:
-    experiment, table, home = prepared.experiment, prepared.table, prepared.root / _TRIES
-    (control, *arms), (source, kept) = experiment.arms, _stored_baseline(prepared)
-    order, repeats = [control] * (len(kept) or 1) + arms, prepared.plan.schedule[0].repeats
-    runs = tuple(PlannedRun(position=n, arm=a, repeats=repeats) for n, a in enumerate(order, 1))
-    baseline, tried = Wanted(runs[: -len(arms)]), Wanted(runs[-len(arms) :])
-    plan, meter = prepared.plan.with_runs(runs), Meter(experiment, progress)
-    prepared, items, code = (
-        replace(prepared, plan=plan),
-        prepared.items,
-        measurement_hash(plan, control),
-    )
-    # The baseline's folder is named after all that its answers depend on, except the shared code.
-    data = items and [items.hashes, plan.dataset and plan.dataset.inputs, corrected_inputs(plan)]
-    key = [measurement_hash(plan, control, with_code=False), control, data]
-    origin = source.stored.id if source else None
-    folder = home / short(hash_json([*key, origin]))
-    with locked(home / ".lock"), ExitStack() as stack:
-        (home / ".gitignore").write_text("*\n")
-        folder.mkdir(exist_ok=True)
-        if not (folder / "code").exists():
-            (folder / "code").write_text(code)
-        lasting = Conductor(stack, prepared, meter, jobs, folder=folder, kept=kept)
-        passing = Conductor(
-            stack, prepared, meter, jobs, folder=stack.enter_context(temporary_folder())
-        )
-        has_other_code = lasting.plan_for(baseline) and (folder / "code").read_text() != code
-        meter.counted["earlier tries"] = 0, scaled(meter.spent, -1)
-        # The tried arms go first, since a broken one should cost no answer of the baseline.
-        finished = [*passing.buy(tried), *lasting.buy(baseline)]
-        if table is not None:
-            # An earlier try on more items may have left rows of other items.
-            finished = [r._replace(trials=r.trials.join(table, ITEM, "semi")) for r in finished]
-            hashes = item_hashes(table)
-            with (prepared.root / _LOG).open("a", encoding="utf-8") as log:
-                print(*(hashes[item] for item in shuffled(hashes)[:_ITEMS_LOGGED]), file=log)
-    in_order = [
-        run.noting(stop=None, step=0) for run in finished[len(arms) :] + finished[: len(arms)]
-    ]
-    round_ = round_of(plan.replace(origin="compare"), table, in_order)
-    oldest = min(run.record.started or now() for run in round_.runs_of(control))
-    alerts = [stored_baseline(control, (now() - oldest).total_seconds(), origin)]
+    source, kept = _stored_baseline(prepared)
+    meter, control = Meter(prepared.experiment, progress), declared.control
+    round_, has_other_code, notes = _measure(prepared, source, kept, meter, jobs)
+    age = now() - min(run.record.started or now() for run in round_.runs_of(control))
+    alerts = [stored_baseline(control, age.total_seconds(), source.stored.id if source else None)]
     if has_other_code or (source and not source.has(control)):
         text = f"The shared code has changed since {control} answered, so that edit is tried too."
         alerts.append(Note(text, "baseline-predates-code", {"arm": control}))
     analysis = analyse(round_)
     analysis = analysis.replace(results=tuple(map(_marked, analysis.results)))
-    outcome = outcome_of(round_, [*alerts, *dict.fromkeys(lasting.notes + passing.notes)], analysis)
-    spent, text = meter.spent, spending_text(experiment, paid(meter.spent))
-    return outcome.replace(
-        tried=plan.experiment, alerts=tuple(alerts), spent=spent, spent_text=text
-    )
+    outcome = outcome_of(round_, [*alerts, *notes], analysis)
+    cost = spending_text(declared, paid(meter.spent))
+    return outcome.replace(tried=name, alerts=tuple(alerts), spent=meter.spent, spent_text=cost)
+
+
+def _measure(
+    prepared: Prepared, source: Source | None, kept: list[KeptRun], meter: Meter, jobs: int
+) -> tuple[Round, bool, list[str]]:
+    """Return the round, whether earlier tries bought its baseline with other code, and notes."""
+    (control, *arms), table = prepared.experiment.arms, prepared.table
+    order, repeats = [control] * (len(kept) or 1) + arms, prepared.plan.schedule[0].repeats
+    runs = tuple(PlannedRun(position=n, arm=a, repeats=repeats) for n, a in enumerate(order, 1))
+    baseline, tried = Wanted(runs[: -len(arms)]), Wanted(runs[-len(arms) :])
+    prepared = replace(prepared, plan=prepared.plan.with_runs(runs))
+    folder, code = _baseline_folder(prepared, source), measurement_hash(prepared.plan, control)
+    with locked(folder.parent / ".lock"), temporary_folder() as temporary, ExitStack() as stack:
+        (folder.parent / ".gitignore").write_text("*\n")
+        if not (folder / "code").exists():
+            write_atomically(folder / "code", code)
+        lasting = Conductor(stack, prepared, meter, jobs, folder=folder, kept=kept)
+        passing = Conductor(stack, prepared, meter, jobs, folder=temporary)
+        has_other_code = bool(lasting.plan_for(baseline)) and (folder / "code").read_text() != code
+        meter.counted["paid by earlier tries"] = 0, scaled(meter.spent, -1)
+        # The tried arms go first, since a broken one should cost no answer of the baseline.
+        answers = list(passing.buy(tried))
+        answers[:0] = (run.noting(stop=None, step=0) for run in lasting.buy(baseline))
+        if table is not None:
+            # An earlier try on more items may have left rows of other items.
+            answers = [run._replace(trials=run.trials.join(table, ITEM, "semi")) for run in answers]
+            hashes = item_hashes(table)
+            with (prepared.root / _LOG).open("a", encoding="utf-8") as log:
+                print(*(hashes[item] for item in shuffled(hashes)[:_ITEMS_LOGGED]), file=log)
+    round_ = round_of(prepared.plan.replace(origin="compare"), table, answers)
+    return round_, has_other_code, list(dict.fromkeys(lasting.notes + passing.notes))
+
+
+def _baseline_folder(prepared: Prepared, source: Source | None) -> Path:
+    """Name the folder after all that the baseline's answers depend on, except the shared code."""
+    plan, items, control = prepared.plan, prepared.items, prepared.experiment.control
+    data = items and [items.hashes, plan.dataset and plan.dataset.inputs, corrected_inputs(plan)]
+    arm = [control, measurement_hash(plan, control, with_code=False)]
+    return prepared.root / _TRIES / short(hash_json([arm, data, source and source.stored.id]))
 
 
 def count_tries(prepared: Prepared) -> int:
     """Count the tries on this machine that used any of the items. Each logs a sample of them."""
-    log, hashes = (
-        prepared.root / _LOG,
-        set(prepared.items.table[ITEM_HASH] if prepared.items else ()),
-    )
+    log = prepared.root / _LOG
     lines = log.read_text(encoding="utf-8").splitlines() if log.is_file() else []
+    hashes = set(prepared.items.table[ITEM_HASH] if prepared.items else ())
     return sum(not hashes.isdisjoint(line.split()) for line in lines)
 
 

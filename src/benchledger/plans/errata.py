@@ -32,11 +32,9 @@ def planned_errata(
         if (dataset := checkout.config.datasets.get(key)) is None:
             continue
         errata = errata_of(checkout, key)
-        recorded = {}
-        if any(each.fields for each in errata):
-            recorded = checkout.once(
-                ("cells", name, key), partial(_recorded, checkout, name, dataset)
-            )
+        has_cells = any(each.fields for each in errata)
+        find = partial(_recorded, checkout, name, dataset)
+        recorded = checkout.once(("cells", name, key), find) if has_cells else {}
         for each in errata:
             own = suite_prefix(key) + each.item if experiment.is_suite else each.item
             if item := next((item for item in (own, each.item) if item in ids()), None):

@@ -32,22 +32,24 @@ def watched_set(
     root, key = checkout.root, ("hashes", *listed)
     own = checkout.once(key, lambda: working_hashes(root, working_files(checkout, listed)))
     others = dict(sorted({**working_hashes(root, named), **fixed}.items()))
-    listed_digest = hash_json(own) if listed and others else None
-    return file_set([*listed, *others], own | others).replace(
-        named=others, listed_digest=listed_digest
-    )
+    found = file_set([*listed, *others], own | others)
+    return found.replace(named=others, listed_digest=hash_json(own) if listed and others else None)
 
 
 def file_set(paths: Sequence[str], hashes: dict[str, str]) -> FileSet:
+    if not paths:
+        return FileSet()
     listed = hashes if len(hashes) <= _MOST_FILES_LISTED else {}
     files = {name: short(digest) for name, digest in sorted(listed.items())}
-    return (
-        FileSet(paths=tuple(paths), digest=hash_json(hashes), files=files) if paths else FileSet()
-    )
+    return FileSet(paths=tuple(paths), digest=hash_json(hashes), files=files)
 
 
 def working_files(checkout: Checkout, paths: Sequence[str]) -> list[str]:
-    """List the files under `paths` that git does not ignore."""
+    """List the files under `paths` that git does not ignore, as they were when first asked for."""
+    return checkout.once(("files under", *paths), lambda: files_now(checkout, paths))
+
+
+def files_now(checkout: Checkout, paths: Sequence[str]) -> list[str]:
     root = checkout.root
     if checkout.git and paths:
         names = checkout.git.working_files(paths)
@@ -67,9 +69,8 @@ def unfetched(checkout: Checkout, paths: Sequence[str]) -> CheckError | None:
     if (git := checkout.git) is None or not paths:
         return None
     names = working_files(checkout, paths)
-    needed = (
-        f for f in git.submodule_commits if f in names or any(is_under(p, [f]) for p in paths)
-    )
+    submodules = git.submodule_commits
+    needed = (f for f in submodules if f in names or any(is_under(path, [f]) for path in paths))
     if absent := some_of(folder for folder in needed if git.submodule(folder) is None):
         cause = f"The submodule {absent} is not initialised."
         return CheckError(cause, INITIALISE, code="submodule-absent")
@@ -137,9 +138,8 @@ def revision_of(checkout: Checkout, ref: str, paths: Sequence[str]) -> Revision:
             cause = f"There is no git repository, and so no revision {ref!r}."
             raise InputError(cause, "Run `git init`, and commit the code.", code="no-repository")
         commit, sets = git.commit_of(ref), CommittedSets(git)
-        for folder in (
-            [""] if sets.entries(commit, paths) else (m.old for m in git.moves(CONFIG_NAME))
-        ):
+        has_moved = not sets.entries(commit, paths)
+        for folder in (move.old for move in git.moves(CONFIG_NAME)) if has_moved else [""]:
             if sets.entries(commit, paths, folder):
                 return Revision(commit=commit, code=sets.at(commit, paths, folder), folder=folder)
         cause = f"The revision {ref} ({commit[:10]}) has none of the `code`: {some_of(paths)}."

@@ -23,11 +23,9 @@ def forewarnings(plan: Plan) -> Iterator[Note]:
             "ledger leaves it out, but git keeps bench.yaml. Put it in an environment variable."
         )
         yield Note(text, "secret-in-declaration", {"keys": keys})
-    if experiment.state is None and plan.may_cost_money:
-        text = (
-            "The gate will warn that `state` is not declared, and adding it later needs a new run."
-        )
-        yield Note(f"{text} Give a probe, or write `state: none`.", "state-undeclared")
+    if experiment.state is None:
+        text = "The gate will warn that `state` is not declared. Give a probe, or `state: none`."
+        yield Note(f"{text} Adding either later needs a new run.", "state-undeclared")
     if not experiment.grade:
         return
     if not instrument:

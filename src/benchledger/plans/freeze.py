@@ -128,16 +128,15 @@ def then_and_today(
         today = today.replace(errata=planned_errata(checkout, name, today.declaration, item_ids))
     files = partial(files_to_compare, checkout, written)
     code = files("code", old.recorded_code, old.declaration, experiment)
-    today = today.replace(
-        instrument=files("instrument", old.instrument, old.declaration, experiment)
-    )
+    instrument = files("instrument", old.instrument, old.declaration, experiment)
     if old.origin == "import":
-        return old, today.replace(code_at_import=code)
+        return old, today.replace(code_at_import=code, instrument=instrument)
     renamed, own = old.renamed_for(experiment), {}
     for arm in experiment.arms:
         then = renamed.arm_code.get(arm, FileSet(named=None if old.code.named is None else {}))
         own[arm] = files("code", then, renamed.declaration.own_part(arm), experiment.own_part(arm))
-    return old, today.replace(code=code, arm_code={a: f for a, f in own.items() if f.digest})
+    arm_code = {arm: found for arm, found in own.items() if found.digest}
+    return old, today.replace(code=code, instrument=instrument, arm_code=arm_code)
 
 
 def require_files(checkout: Checkout, name: str, experiment: Experiment) -> None:
@@ -155,10 +154,9 @@ def require_files(checkout: Checkout, name: str, experiment: Experiment) -> None
         for path in paths
         if not working_files(checkout, [path])
     ]:
-        error = InputError(
-            problems, "List files or folders that git can track.", code="file-absent"
-        )
-        raise unfetched(checkout, experiment.listed_files) or error
+        remedy = "List files or folders that git can track."
+        absent = unfetched(checkout, experiment.listed_files)
+        raise absent or InputError(problems, remedy, code="file-absent")
     for file in filter(None, (metric.calibration for metric in experiment.metrics.values())):
         _factors(checkout, file)
 

@@ -245,11 +245,9 @@ def _contract_lines(these: Sequence[ContractLine], those: Sequence[ContractLine]
     texts = []
     for line in (line for line in these if line not in those):
         bounds = (("at least", line.min), ("at most", line.max))
-        limits = " and ".join(
-            f"{word} {plain(n, digits=15)}" for word, n in bounds if n is not None
-        )
+        limits = [f"{word} {plain(n, digits=15)}" for word, n in bounds if n is not None]
         scope = [line.arm and f"for {line.arm}", line.where and f"where {slice_label(line.where)}"]
-        words = ["a target of" if line.target else "", line.metric, limits, *scope]
+        words = ["a target of" if line.target else "", line.metric, " and ".join(limits), *scope]
         texts.append(" ".join(str(word) for word in words if word))
     return some_of(texts)
 

@@ -38,9 +38,8 @@ def files_to_record(
     checkout: Checkout, written: _Written, part: Part, experiment: Experiment
 ) -> FileSet:
     """Identify the code or the instrument for a new round."""
-    return watched_set(
-        checkout, _listed(experiment, part), _named(checkout, experiment, part, written), {}
-    )
+    named = _named(checkout, experiment, part, written)
+    return watched_set(checkout, _listed(experiment, part), named, {})
 
 
 def files_to_compare(
@@ -100,9 +99,8 @@ def files_named_by(checkout: Checkout, command: str) -> list[str]:
         return [n for n in imported_files(root, function.file, files) if (root / n).is_file()]
     # Unlike Path.is_file, this takes a word that is too long to be a file's name.
     paths = (root / word for word in _words(command) if os.path.isfile(root / word))  # noqa: PTH113
-    inside = (
-        p for p in map(Path.resolve, paths) if p.is_relative_to(git.top.resolve() if git else root)
-    )
+    top = git.top.resolve() if git else root
+    inside = (path for path in map(Path.resolve, paths) if path.is_relative_to(top))
     return sorted({Path(os.path.relpath(path, root)).as_posix() for path in inside})
 
 
@@ -162,9 +160,7 @@ def imported_files(root: Path, entry: str, project_files: Collection[str]) -> li
     def resolved(level: int, parts: list[str], importer: PurePosixPath) -> set[PurePosixPath]:
         """Look where the function's process does, and then wherever `sys.path` might lead."""
         if level:
-            return _module_files(
-                files, importer.parents[min(level, len(importer.parents)) - 1], parts
-            )
+            return _module_files(files, importer.parents[:level][-1], parts)
         for folder in (PurePosixPath(entry).parent, PurePosixPath(), importer.parent):
             if found := _module_files(files, folder, parts):
                 return found
@@ -214,9 +210,7 @@ def _imports_in(path: Path) -> Iterator[str]:
                 match first:
                     case ast.Constant(str(name)):
                         yield name
-                    case ast.JoinedStr([ast.Constant(str(s)), *_]) | ast.BinOp(
-                        ast.Constant(str(s))
-                    ):
-                        yield f"{s}*"
+                    case ast.JoinedStr([ast.Constant(s), *_]) | ast.BinOp(ast.Constant(str(s))):
+                        yield f"{s!s}*"
                     case _:
                         yield "*"

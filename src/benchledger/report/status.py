@@ -72,6 +72,10 @@ def _warnings(workspace: Workspace, name: str, need: NeededWork) -> Iterator[str
         yield f"A new run would pass the holdout's budget: {looks}."
     if last and need.work != "run":
         yield from side_notes(workspace, last)
+    if last and need.work == "nothing":
+        with suppress(BenchError):  # The gate reports a broken round.
+            if any(result.verdict == "invalid" for result in last.recorded.results):
+                yield f"The gate refuses the invalid results of {last.id}. Record a new round."
     if last and need.work == "nothing" and (arms := unconfirmed_runs(last)):
         yield (
             f"The wins of {some_of(arms[:-1])} are unconfirmed. "

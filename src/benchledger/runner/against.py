@@ -88,9 +88,7 @@ def measure_against(
     arms = dict.fromkeys(names, plan.declaration.arms[arm].replace(role=None))
     both = plan.declaration.replace(arms=arms, baseline=BEFORE, order="interleaved", claims=claims)
     factors = {m: dict.fromkeys(names, f[arm]) for m, f in plan.calibration.items() if arm in f}
-    compared = replace(
-        working, plan=plan.replace(declaration=both, schedule=(), calibration=factors)
-    )
+    compared = plan.replace(declaration=both, schedule=(), calibration=factors)
 
     def buy(wanted: Wanted) -> Iterator[FinishedRun]:
         nonlocal side
@@ -106,14 +104,12 @@ def measure_against(
                 return
 
     with ExitStack() as stack:
-        for name, prepared in ((BEFORE, old), (AFTER, working)):
+        for name, each in ((BEFORE, old), (AFTER, working)):
             folder = stack.enter_context(temporary_folder())
-            conductors[name] = Conductor(
-                stack, prepared, meter, jobs, folder=folder, in_copies=True
-            )
+            conductors[name] = Conductor(stack, each, meter, jobs, folder=folder, in_copies=True)
             conductors[name].plan_for(Wanted(plan.schedule))  # This gives the progress its total.
         try:
-            Course(compared, buy).follow(in_stages)
+            Course(replace(working, plan=compared), buy).follow(in_stages)
         except BudgetError as error:
             error.remedy = "A check keeps no answers. Raise `budget` to cover all, and start again."
             raise

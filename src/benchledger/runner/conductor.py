@@ -21,7 +21,7 @@ from benchledger.plans.plan import each_dataset
 from benchledger.plans.schedule import PlannedRun, shuffled
 from benchledger.runner import system
 from benchledger.runner.executions import Block, Execution, Turn, Wanted, blocks_of
-from benchledger.runner.executors import Command, Executor, Exit, run_here, supervise
+from benchledger.runner.executors import Command, Exit, connect, run_here, supervise
 from benchledger.runner.functions import Call, Calls
 from benchledger.runner.grading import Grader
 from benchledger.runner.interrupted import locked_scratch, scratch_folder
@@ -70,11 +70,8 @@ class Conductor:
         self._prepared, self._experiment = prepared, prepared.experiment
         self._stack, self._meter = stack, meter
         self._places = workplaces(prepared, stack, in_copies=in_copies)
-        self._executor: Executor = partial(run_here, jobs=jobs)
-        if scheduler:
-            from benchledger.runner.cluster import connect
-
-            self._executor = connect(scheduler, plan, stack)
+        here = partial(run_here, jobs=jobs)
+        self._executor = connect(scheduler, plan, stack) if scheduler else here
         self._frozen = system.FrozenFiles(prepared.workspace, plan, items.hashes if items else {})
         self._grader = Grader(prepared, folder, jobs, self._frozen, meter)
         self.scratch = Scratch(prepared, folder, meter)
@@ -123,9 +120,7 @@ class Conductor:
                 if self._has_executed and self._interrupted is not None:
                     runs, self._interrupted = [run.noting(resumed=True) for run in runs], None
             yield from runs
-        yield from (
-            self.kept.run(r.position) for r in wanted.runs if self.kept.is_whole(r.position)
-        )
+        yield from map(self.kept.run, filter(self.kept.is_whole, (r.position for r in wanted.runs)))
 
     def _is_recorded(self, block: Block) -> bool:
         return all(run.position in self.recorded for run in block.runs)
@@ -154,10 +149,8 @@ class Conductor:
             self._set_up(run, runs)
         # A `setup` makes a state of its own, where it runs. Otherwise the arms share one state,
         # and since nothing happens between runs, one run's last reading is the next one's first.
-        arm = runs[0].arm
-        probed = (
-            self._places[arm].folder if self._experiment.arms[arm].setup else self._prepared.root
-        )
+        has_own_state = self._experiment.arms[runs[0].arm].setup
+        probed = self._places[runs[0].arm].folder if has_own_state else self._prepared.root
         if probe and (self._experiment.has_setup or not self._state):
             self._state = system.settled_state(probed, probe, partial(self._say, runs))
         records, before = {run: self._record(run) for run in runs}, self._state
@@ -181,10 +174,8 @@ class Conductor:
                 # A run of many turns records only one later reading: the first that is unsettled.
                 first = record.state_before or {}
                 readings = filter(None, [record.state_after, before] if record.state_after else [])
-                unsettled = (
-                    r for r in readings if movements(first, r, probe) or undrained(r, probe)
-                )
-                after = next(unsettled, self._state)
+                moved = (r for r in readings if movements(first, r, probe) or undrained(r, probe))
+                after = next(moved, self._state)
                 self.scratch.save_run(run, record.replace(state_after=after), in_a_turn=False)
 
     def _say(self, runs: Sequence[PlannedRun], doing: str) -> None:
@@ -198,11 +189,8 @@ class Conductor:
 
     def _variables(self, arms: list[str], *, together: bool = False) -> dict[str, str]:
         params = {arm: self._experiment.arms[arm].params for arm in arms}
-        given = json.dumps(params if together else params[arms[0]])
-        return self._places[arms[0]].variables | {
-            "BENCH_ARM": ",".join(arms),
-            "BENCH_PARAMS": given,
-        }
+        text = json.dumps(params if together else params[arms[0]])
+        return self._places[arms[0]].variables | {"BENCH_ARM": ",".join(arms), "BENCH_PARAMS": text}
 
     def _set_up(self, run: PlannedRun, runs: Sequence[PlannedRun]) -> None:
         if command := self._experiment.arms[run.arm].setup:
@@ -252,33 +240,25 @@ class Conductor:
         for runs in {execution.runs for execution in group}:
             self.scratch.keep_whole_items(runs)
 
-    def _failure(
-        self, command: Command, ended: Exit, unusable: InputError | None = None
-    ) -> RunError:
-        error, dataset = (
-            command.failure(ended, self._prepared.root, unusable),
-            self._prepared.plan.dataset,
-        )
+    def _failure(self, command: Command, ended: Exit, bad: InputError | None = None) -> RunError:
+        error = command.failure(ended, self._prepared.root, bad)
         if command.workplace != self._prepared.root:
             error.remedy += f"\n{IN_A_COPY}"
-        if any(each.inputs for each in each_dataset(dataset)):
-            error.remedy += (
-                "\nIt gets only each item's id and `inputs`. List any other field there."
-            )
+        if any(each.inputs for each in each_dataset(self._prepared.plan.dataset)):
+            error.remedy += "\nIt gets only each item's id and `inputs`. List other fields there."
         return error
 
     def _command(self, execution: Execution) -> Command:
         experiment, run = self._experiment, execution.runs[0]
         naming, items = self._prepared.naming(execution.items), execution.items or ()
-        arms, inputs = [each.arm for each in execution.runs], self._prepared.inputs(items)
+        arms, rows = [each.arm for each in execution.runs], self._prepared.inputs(items)
         action: str | Calls = (text := experiment.command_of(run.arm) or "")
         if function := function_in(text):
             # The items are shuffled, so that the first few say whether the function works at all.
-            calls = [
-                Call({ITEM: i.removeprefix(naming.prefix)}, inputs[i]) for i in shuffled(items)
-            ]
+            calls = [Call({ITEM: i.removeprefix(naming.prefix)}, rows[i]) for i in shuffled(items)]
             size, left = len(self._prepared.lines), self._meter.left
             action = Calls(function, calls, answer_columns, experiment, size, left, run)
+        lines = list(rows.values())
         details = {
             f"dataset {naming.dataset}": experiment.is_suite,
             f"repeat {execution.repeat}": len(run.repeats) > 1,
@@ -288,9 +268,7 @@ class Conductor:
         own = {"BENCH_DATASET": naming.dataset, "BENCH_REPEAT": str(execution.repeat)}
         variables = self._variables(arms, together=experiment.order == "together") | own
         place, folder = self._places[run.arm].folder, self.scratch.begin(execution)
-        command = Command(
-            name, action, place, folder, variables, [*inputs.values()], experiment.timeout
-        )
+        command = Command(name, action, place, folder, variables, lines, experiment.timeout)
         self._meter.tails[command.out] = Tail(command.out, naming, execution.size)
         return command
 

@@ -174,9 +174,7 @@ def _as_derived(
 
 
 def _still_outdated(workspace: Workspace, source: StoredRound, roles: Sequence[Role]) -> list[str]:
-    left = in_words(
-        change for change in workspace.changes_since(source) if change.role not in roles
-    )
+    left = in_words(c for c in workspace.changes_since(source) if c.role not in roles)
     return [Note(f"Since these answers were given, {left}.", "changed-since")] if left else []
 
 
@@ -208,11 +206,8 @@ def rows_under(
         had = [name for name in lacking if name not in lacking_columns(earlier.plan, plan)]
         found = under_plan(earlier.load(), plan)
         round_ = fill(had, found.items, [run.trials for run in found.runs])
-    if (
-        {*lacking} & {*experiment.kept_tags}
-        and plan.dataset
-        and not _other_items(workspace, source)
-    ):
+    lacks_tags = any(name in experiment.kept_tags for name in lacking)
+    if lacks_tags and plan.dataset and not _other_items(workspace, source):
         today = workspace.config.experiments[workspace.ledger.name_today(source.experiment)]
         for dataset in today.datasets:
             fetch_if_pinned(workspace.root, workspace.config, dataset)
@@ -272,18 +267,14 @@ def _require_gradable(workspace: Workspace, source: StoredRound) -> None:
         remedy = "Move the scoring into a `grade` command, which reads the answers in $BENCH_IN."
         raise InputError(cause, remedy, code="no-grade")
     if not can_regrade(then, today):
-        cause = f"{source.id} kept no answers to grade."
-        raise InputError(
-            cause, f"Record some with {run}.", code="answers-not-kept", round=source.id
-        )
+        cause, remedy = f"{source.id} kept no answers to grade.", f"Record some with {run}."
+        raise InputError(cause, remedy, code="answers-not-kept", round=source.id)
     if other := _other_items(workspace, source):
         cause = f"{source.id} answered other items: {other}."
         remedy = f"Restore the dataset and put the corrections in its `errata`, or use {run}."
         raise InputError(cause, remedy, code="items-changed", round=source.id)
     if items := with_new_input_and_key(then, today):
-        cause = (
-            f"Since {source.id}, the errata change both the input and the key of {some_of(items)}."
-        )
+        cause = f"New errata change both the input and the key of {some_of(items)}."
         remedy = f"Use {run}, or empty those rows' cells to exclude the items."
         raise InputError(cause, remedy, code="errata-change-input", items=items)
     for each in ledger.amendments_of("withdrawal"):

@@ -103,9 +103,8 @@ class Grader:
         indices = list(homes)
 
         def accept(number: int, ended: Exit) -> None:
-            graded[indices[number]] = self._accepted(
-                graded[indices[number]], commands[number], ended
-            )
+            index = indices[number]
+            graded[index] = self._accepted(graded[index], commands[number], ended)
 
         try:
             supervise(self._executor, commands, self._frozen, self._meter, accept)
@@ -213,12 +212,8 @@ class Grader:
             (target / name).chmod(path.stat().st_mode | stat.S_IWUSR)  # DVC's files are read-only.
         if is_rows_file(output.folder, sheets):
             arm = cells.find_column(sheets[0], ARM)
-            if (
-                arm
-                or sheets[0].arm
-                or output.record.left_out
-                or rows_by_item(sheets).keys() - items
-            ):
+            has_other_items = output.record.left_out or rows_by_item(sheets).keys() - items
+            if arm or sheets[0].arm or has_other_items:
                 rows = narrowed(sheets, items, output.naming.prefix, arm)
                 (target / sheets[0].files[0].name).write_bytes(rows)
         elif self._experiment.order == "together" and len(self._experiment.arms) > 1:

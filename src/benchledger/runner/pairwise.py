@@ -60,10 +60,8 @@ def answers_in(experiment: Experiment, output: Output) -> dict[tuple[str, int], 
 def verdict_columns(value: Any) -> Row:
     """Score the first seat from what the judge returned: a verdict, or a dict with a `winner`."""
     columns = value if isinstance(value, dict) else {"winner": value}
-    score = {"first": 1.0, "second": 0.0, "tie": 0.5}.get(
-        str(columns.get("winner")).strip().lower()
-    )
-    if score is None:
+    winner = str(columns.get("winner")).strip().lower()
+    if (score := {"first": 1.0, "second": 0.0, "tie": 0.5}.get(winner)) is None:
         raise ValueError(f'the judge returned {value!r:.80}, not "first", "second" or "tie"')
     return columns | {WINS: score}
 

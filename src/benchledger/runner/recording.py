@@ -156,15 +156,9 @@ class _Recorder:
         return writer.seal(analysis), list(dict.fromkeys(notes))
 
     def _closing_notes(self, stored: StoredRound) -> Iterator[Note]:
-        plan, experiment, spent = (
-            self._prepared.plan,
-            self._prepared.experiment,
-            round_spending(stored),
-        )
+        plan, experiment = self._prepared.plan, self._prepared.experiment
         if plan.continues:
-            text = (
-                f"The grading has changed since {plan.continues}, so this round took its answers."
-            )
+            text = f"This round took over the answers of {plan.continues}, to grade them again."
             yield Note(text, "answers-taken-over")
         if files := sorted(plan.named_files & written_by(stored)):
             text = (
@@ -172,13 +166,10 @@ class _Recorder:
                 "as code. If you edited it, list it under `code` or `instrument`, and run again."
             )
             yield Note(text, "taken-for-outputs", {"files": files})
-        if passed := {
-            m: limit for m, limit in experiment.budget.items() if is_over(spent, m, limit)
-        }:
-            budget = spending_text(experiment, passed)
-            yield Note(
-                f"The last answers took the round past its budget of {budget}.", "over-budget"
-            )
+        spent = round_spending(stored)
+        if over := {m: limit for m, limit in experiment.budget.items() if is_over(spent, m, limit)}:
+            text = f"The last answers went past the budget of {spending_text(experiment, over)}."
+            yield Note(text, "over-budget")
 
     def _standing(self) -> str:
         if self._writer is None:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -84,9 +85,8 @@ def finish_run(experiment: Experiment, record: RunRecord, outputs: Sequence[Outp
     else:
         trials, span, reason = no_trials(experiment), 1, outputs[0].record.reason
         record = record.replace(status=SKIPPED, reason=reason, attempts=len(repeats))
-    records = [
-        o.record.replace(first_repeat=repeats.index(o.record.repeat) * span) for o in outputs
-    ]
+    first = {repeat: index * span for index, repeat in enumerate(repeats)}
+    records = [o.record.replace(first_repeat=first[o.record.repeat]) for o in outputs]
     outputs = [replace(output, record=own) for output, own in zip(outputs, records, strict=True)]
     notes = _notes(experiment, record.arm, written)
     return FinishedRun(record.replace(outputs=tuple(records)), trials, outputs, notes)
@@ -147,7 +147,7 @@ def trials_of(experiment: Experiment, output: Output) -> pl.DataFrame:
         timings = [name for name, metric in experiment.metrics.items() if metric.is_timing]
         own = [n for n in (*experiment.spending_metrics, *timings) if _has(output.sheets, n)]
         graded = [name for name in graded if name not in own and _has(grade_sheets, name)]
-        trials = _joined(experiment, output, grades, graded, scores)
+        trials = _joined(experiment, output, grades, graded)
     else:
         # A model, a finish reason or an answer in the grader's rows would be the judge's.
         judges = {columns.MODEL, columns.FINISH_REASON, columns.ANSWER_HASH} - {*graded}
@@ -163,13 +163,9 @@ def trials_of(experiment: Experiment, output: Output) -> pl.DataFrame:
 
 
 def _joined(
-    experiment: Experiment,
-    output: Output,
-    grades: pl.DataFrame,
-    graded: list[str],
-    scores: set[str],
+    experiment: Experiment, output: Output, grades: pl.DataFrame, graded: list[str]
 ) -> pl.DataFrame:
-    """Join the `graded` columns to the answers. An answer that errored gets none of `scores`."""
+    """Join the `graded` columns to the answers."""
     try:
         answers = _typed(experiment, output.sheets)
     except InputError:  # The command's `answer` may be text, and the metric of that name a score.
@@ -185,6 +181,8 @@ def _joined(
     theirs = grades.select(*key, pl.col(STATUS, REASON, *graded).name.prefix(_GRADE))
     answered, verdict = pl.col(STATUS) == OK, pl.col(_GRADE + STATUS)
     why = pl.when(verdict.is_null()).then(pl.lit("`grade` wrote no row")).otherwise(_GRADE + REASON)
+    # An answer that errored gets no score, whatever `grade` made of it. Its grading still cost.
+    scores = experiment.number_columns.keys() - {*experiment.spending_metrics}
     joined = answers.join(theirs, on=key, how="left", maintain_order="left").with_columns(
         (answered & (verdict.fill_null(ERROR) == ERROR)).alias(UNGRADED),
         pl.when(answered).then(verdict).otherwise(STATUS).alias(STATUS),
@@ -263,14 +261,11 @@ def _notes_on_output(experiment: Experiment, arm: str, output: Output) -> Iterat
         text = "These are timings of several fixed workloads: declare `unit: trial`."
         yield Note(text, "several-workloads")
     folders = (output.folder, *(out for out, _ in output.grades))
-    ours = "|".join(re.escape(str(folder)) for folder in folders)
+    short = partial(re.sub, "|".join(re.escape(str(folder)) for folder in folders), "BENCH_OUT")
     for said in (Note.of(each) for sheet in sheets for each in sheet.notes):
         if said.code != files_left_out.code:  # Those files are kept all the same, as artifacts.
-            paths = {
-                k: re.sub(ours, "BENCH_OUT", v) for k, v in said.fields.items() if type(v) is str
-            }
-            text = f"{arm}: {re.sub(ours, 'BENCH_OUT', said)}"
-            yield Note(text, said.code, {**said.fields, **paths, "arm": arm})
+            fields = {k: short(v) if isinstance(v, str) else v for k, v in said.fields.items()}
+            yield Note(f"{arm}: {short(said)}", said.code, fields | {"arm": arm})
 
 
 def keep_outputs(root: Path, round_id: str, plan: Plan, run: FinishedRun) -> FinishedRun:

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from functools import cached_property, reduce
 from operator import and_
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -106,14 +106,14 @@ class Scratch:
     def begin(self, execution: Execution) -> Path:
         """Make the folder of an execution that is about to start."""
         folder = fresh_folder(self.folder, execution.runs[0].folder)
-        _save(folder / EXECUTION_LOG, _log_of(execution))
+        _save(folder / EXECUTION_LOG, _log_of(execution, started=now(), environment=environment()))
         return folder
 
     def end(self, execution: Execution, folder: Path, ended: Exit) -> bool:
         """Take in the answers, and return False if it failed. Bad output raises InputError."""
         reason = scrub_reason("".join(ended.process.stderr.last_lines(1))) or None
         facts = {k: v for k, v in ended._asdict().items() if k in _ExecutionLog.model_fields}
-        log = _log_of(execution).replace(status=ended.process.status, reason=reason, **facts)
+        log = _log_of(execution, status=ended.process.status, reason=reason, **facts)
         _save(folder / EXECUTION_LOG, log)
         if has_succeeded := self._has_succeeded(log):
             self._answered[execution.runs].append(self._read(execution.runs, folder, log))
@@ -276,12 +276,9 @@ def fresh_folder(parent: Path, label: str) -> Path:
     return Path(tempfile.mkdtemp(prefix=f"{label}-", dir=parent))
 
 
-def _log_of(execution: Execution) -> _ExecutionLog:
+def _log_of(execution: Execution, **facts: Any) -> _ExecutionLog:
     _, repeat, shard, items = execution
-    machine = environment()
-    return _ExecutionLog(
-        repeat=repeat, shard=shard, items=items, started=now(), environment=machine
-    )
+    return _ExecutionLog(repeat=repeat, shard=shard, items=items, **facts)
 
 
 def _discard(folder: Path) -> None:

@@ -21,7 +21,7 @@ from benchledger.core.text import some_of
 from benchledger.datasets.hashing import files_in, hash_dataset, is_present
 from benchledger.ledger.records import Environment, RunRecord
 from benchledger.plans.checkout import Checkout
-from benchledger.plans.file_sets import changed_files, file_set, working_files, working_hashes
+from benchledger.plans.file_sets import changed_files, file_set, files_now, working_hashes
 from benchledger.plans.named_files import possible_outputs
 from benchledger.plans.plan import Plan, each_dataset
 from benchledger.runner.interrupted import START_ANEW
@@ -75,11 +75,10 @@ class FrozenFiles:
             self._dataset_stamps[name] = own
             stamps |= own
         for kind, frozen in self._sets.items():
-            names = working_files(self._checkout, frozen.paths)
+            names = files_now(self._checkout, frozen.paths)
             own = _stamps(root / name for name in names)
-            today = file_set(
-                frozen.paths, working_hashes(root, names) | self._writable.get(kind, {})
-            )
+            hashes = working_hashes(root, names) | self._writable.get(kind, {})
+            today = file_set(frozen.paths, hashes)
             if today.digest != frozen.digest:
                 edited = dict(own.items() - self._stamps.items())
                 touched = [name for name in names if self._stamps and root / name in edited]

@@ -117,9 +117,8 @@ class Shortfall:
     def planned(self, plan: Plan) -> Plan:
         """Turn the plan of a new round into the plan of this top-up."""
         runs = enumerate([*(run.planned for run in self.kept), *self.new_runs], 1)
-        plan = plan.with_runs(run.replace(position=n) for n, run in runs).replace(
-            top_up=self.top_up
-        )
+        numbered = tuple(run.replace(position=n) for n, run in runs)
+        plan = plan.replace(schedule=numbered, top_up=self.top_up)
         if not self.kept:
             return plan
         # What changed after the kept answers were seen is post hoc. A new arm's claims are not.
@@ -227,9 +226,8 @@ def _stored_runs(sources: Sequence[Source], wanted: Collection[str]) -> list[Kep
                 set_aside.append(Part(source, run.position, items))
             seen.update(source.hashes)
         if parts:
-            runs.append(
-                KeptRun(own[0][1], parts, set_aside, tuple(i for i in wanted if i not in have))
-            )
+            missing = tuple(item for item in wanted if item not in have)
+            runs.append(KeptRun(own[0][1], parts, set_aside, missing))
     return runs
 
 
