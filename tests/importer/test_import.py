@@ -7,6 +7,7 @@ import pytest
 
 from benchledger import Project
 from benchledger.core.hashing import hash_file
+from benchledger.importer import draft
 from benchledger.ledger.workspace import Workspace
 from tests.support.score_files import ids, passes, write_csv, write_passes
 
@@ -165,6 +166,16 @@ def test_the_same_files_are_read_anew_only_after_a_withdrawal(project):
     assert "another model" in refusal(project, "lookup", *RUNS, "--model", "tiny")
     project.bench("withdraw", first, "--reason", "The wrong model was given.")
     assert project.json("import", "lookup", *RUNS)["withdrawn"]
+    assert project.json("import", "lookup", *RUNS, "--model", "tiny")["round"] != first
+
+
+def test_a_withdrawn_round_is_replaced_if_its_files_now_give_other_rows(project, monkeypatch):
+    first = project.json("import", "lookup", *RUNS, "--model", "tiny")["round"]
+    project.bench("withdraw", first, "--reason", "The reader had a fault.")
+    read = draft.declared_trials
+    monkeypatch.setattr(
+        draft, "declared_trials", lambda *given: read(*given).with_columns(correct=1.0)
+    )
     assert project.json("import", "lookup", *RUNS, "--model", "tiny")["round"] != first
 
 

@@ -441,3 +441,28 @@ def test_a_requirement_does_not_pass_over_marks_that_fell(tmp_path, name, spelli
         write_csv(tmp_path / f"{arm}.csv", id=ids(N), **columns)
     refusal = bench(tmp_path, "compare", "old.csv", "new.csv", "--require", "improved", status=2)
     assert f"--metric {name}" in refusal.stderr
+
+
+GRADES = [1 + i % 5 for i in range(N)]
+
+
+def test_a_999_among_grades_is_no_score():
+    outcome = compare({"score": [999] * 5 + GRADES[5:]}, {"score": GRADES})
+    assert (outcome.results[0].baseline_value, outcome.alerts[0].code) == (3, "not-scores")
+
+
+@pytest.mark.parametrize("name", ["score", "Note"])
+def test_a_value_far_above_the_others_warns_and_stops_a_requirement(tmp_path, name):
+    old, new = {name: GRADES}, {name: [777] * 5 + GRADES[5:]}
+    assert compare(old, new).alerts[0].code == "far-value"
+    assert not compare(old, {name: [*GRADES[1:], 9]}).alerts
+    write_csv(tmp_path / "old.csv", id=ids(N), **old)
+    write_csv(tmp_path / "new.csv", id=ids(N), **new)
+    command = ("compare", "old.csv", "new.csv", "--higher-is-better", "--require", "improved")
+    assert after_pasting(tmp_path, *command, status=1)[0]["arm_value"] == 3
+    assert after_pasting(tmp_path, *command, which=1, status=None)[0]["arm_value"] > 90
+
+
+def test_one_zero_beside_an_error_warns():
+    columns = {"score": [0, *GRADES[1:]], "judge_status": ["error"] + ["ok"] * (N - 1)}
+    assert compare(columns, columns).alerts[0].code == "may-be-placeholders"

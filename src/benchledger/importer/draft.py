@@ -143,6 +143,9 @@ def _declared(sheets: Sheets, baseline: str, context: Context) -> tuple[Sheets, 
     plain = {name: metric for name, metric in experiment.metrics.items() if not metric.formula}
     scales.require_one_scale(sheets, plain, context)
     totals.check_pooled_rates(sheets, experiment, context)
+    for name, metric in plain.items():
+        if name not in context.known and (metric.direction or name == names[0]):
+            failures.check_far_values(sheets, name, metric, context)
     if not (context.options.metric or context.known):
         failures.check_placeholders(sheets, names[0], context)
     return list(with_constant_columns(sheets, experiment)), experiment

@@ -14,9 +14,12 @@ from benchledger.plans.identity import Change, affecting_results, changes, in_wo
 def already_recorded(workspace: Workspace, round: Round) -> StoredRound | None:
     """Find the round that holds these files. Refuse another reading until it is withdrawn."""
     for stored in _of_the_same_files(workspace, round):
+        is_withdrawn = workspace.ledger.withdrawal(stored) is not None
         if (difference := _difference(stored, round)) is None:
-            return stored
-        if workspace.ledger.withdrawal(stored) is None and not _lacks_only_models(stored, round):
+            # A newer reader may find other rows, which can then replace a withdrawn round.
+            if not is_withdrawn or _same_rows(stored, round):
+                return stored
+        elif not is_withdrawn and not _lacks_only_models(stored, round):
             raise InputError(
                 f"These files are already recorded as {stored.id}, with {difference}.",
                 f"To record them anew, first run `bench withdraw {stored.id} --reason TEXT`.",

@@ -21,8 +21,9 @@ from benchledger.trials.status import NO_ERROR, error_columns
 EXIT_CODES = word_set("exit_code returncode return_code status_code http_status")
 _ERRORED = word_set("errored is_error has_error api_error timed_out error_msg traceback")
 _UNGRADED = word_set("parse_error judge_error judge_failed grader_error eval_error skipped graded")
-_SENTINELS = (-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0)
+_SENTINELS = (-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0, 999.0, 9999.0, 99999.0)
 _NOT_SCORES = "not-scores"
+_FAR_APART = 10
 _FEWEST_PLACEHOLDERS = 3
 _AN_ERROR = rf"(?i)^\W*(?:\w*(?:{'|'.join(spellings.ERRORED)}))\s*(?::|$)"
 
@@ -91,19 +92,22 @@ def _bad_exits(sheet: ArmSheet) -> Iterator[tuple[str, pl.Series]]:
 
 
 def _sentinel(sheets: Sheets, name: str, context: Context) -> float | None:
-    """Find a value such as -1 that marks a missing score, since it is the only one below zero."""
-    found = columns.values_of([sheet for sheet in sheets if not sheet.metrics], name)
-    negative = {value for each in found for value in each.filter(each < 0).unique().head(2)}
-    if len(negative) != 1 or (value := float(negative.pop())) not in _SENTINELS:
+    """Find a value that marks a missing score: a -1 as the only one below zero, or a 999."""
+    if not (found := columns.values_of([sheet for sheet in sheets if not sheet.metrics], name)):
         return None
-    meaning, others = columns.meaning_in(sheets, name), pl.concat(found)
-    others = others.filter(others != value)
+    meaning, values = columns.meaning_in(sheets, name), pl.concat(found)
+    top = 100 if meaning.measure is Measure.SCORE else float("inf")
+    apart = values.filter(~values.is_between(0, top)).unique()
+    if len(apart) != 1 or (value := float(apart[0])) not in _SENTINELS:
+        return None
+    others = values.filter(values != value)
     ranges = {folded(key): bounds for key, bounds in context.options.range.items()}
     if name in context.known and context.known[name].range:
         ranges.setdefault(folded(name), context.known[name].range)
     for key in [folded(name)] if meaning.measure is Measure.COST else [folded(name), EVERY]:
         if key in ranges:
-            return value if (bounds := ranges[key]) and value < bounds[0] else None
+            bounds = ranges[key]
+            return value if bounds and not bounds[0] <= value <= bounds[1] else None
     if meaning.is_share or meaning.measure is Measure.COST:
         return value
     # Penalties of -1 are usual for a reward, as are losses beside draws and wins.
@@ -119,6 +123,26 @@ def _sentinel(sheets: Sheets, name: str, context: Context) -> float | None:
     raise UndeclaredError(cause, offered, code="minus-one", metric=name)
 
 
+def check_far_values(sheets: Sheets, name: str, metric: Metric, context: Context) -> None:
+    """Warn if the largest value of a score with no range is far above all the others."""
+    is_confirmed = {folded(name), EVERY} & set(map(folded, context.options.range))
+    is_score = columns.meaning_in(sheets, name).measure < Measure.SPEED and not metric.unit
+    if not is_score or metric.better == "lower" or metric.range or is_confirmed:
+        return
+    for sheet, header in columns.holders([sheet for sheet in sheets if not sheet.metrics], name):
+        values = cells.parse_numbers(sheet, header)["value"].drop_nulls()
+        largest = values.unique().top_k(3).sort(descending=True)
+        if len(largest) == 3 and largest[0] >= _FAR_APART * largest[1] > 0:
+            said = f"{sheet.arm}: {name} is {largest[0]:g} in some trials, and otherwise at most "
+            emptied = f"nullif({sheet.sql(header)}, {largest[0]:.17g})"
+            offered = [
+                choices.by_replacing("If that marks a trial with no score", sheet, header, emptied),
+                Choice("If it is a real score", {"range": {name: None}}),
+            ]
+            said += f"{largest[1]:g}. If that is a real score, give --range {quote(name)}=none."
+            context.warn("far-value", said, offered, stop=context.is_deciding, metric=name)
+
+
 def check_placeholders(sheets: Sheets, name: str, context: Context) -> None:
     """Warn if one value of another column always comes with the main metric's lowest score.
 
@@ -131,8 +155,8 @@ def check_placeholders(sheets: Sheets, name: str, context: Context) -> None:
         scores = cells.parse_numbers(sheet, metric)["value"]
         for header, value, trials in _values_at_lowest_score(sheet, metric, scores):
             said = (
-                f"{sheet.arm}: {name} is {scores.drop_nulls().sort()[0]:g} in all {trials:,} "
-                f"trials where {header} is {value!r}, as if they could not be scored."
+                f"{sheet.arm}: {name} is {scores.drop_nulls().sort()[0]:g} in each trial where "
+                f"{header} is {value!r} ({trials:,} of them), as if it could not be scored."
             )
             test = f"{sheet.sql(header)}::TEXT IS DISTINCT FROM {choices.literal(value)}"
             emptied, unscored = f"if({test}, {sheet.sql(metric)}, NULL)", "If they were not scored"
@@ -158,11 +182,10 @@ def _values_at_lowest_score(
             continue
         texts = cells.as_tag(cells.texts(sheet, header))
         suspects = texts.filter(~texts.is_in(texts.filter(~is_lowest).implode())).drop_nulls()
-        common = suspects.mode().sort().head(1)
-        is_sign = common.str.contains(_AN_ERROR).any() or (is_graded and texts.n_unique() == 2)
-        trials = int(suspects.is_in(common.implode()).sum())
-        if is_sign and trials >= _FEWEST_PLACEHOLDERS:
-            yield header, common[0], trials
+        errors = suspects.filter(suspects.str.contains(_AN_ERROR))
+        is_flag = is_graded and texts.n_unique() == 2 and len(suspects) >= _FEWEST_PLACEHOLDERS
+        for value in (suspects if is_flag else errors).mode().sort().head(1):
+            yield header, value, int((suspects == value).sum())
 
 
 def with_empty_as_failed(
