@@ -1,6 +1,5 @@
 """Lists the rounds and amendments on disk. There is no index file, so branches merge cleanly."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -12,14 +11,12 @@ from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_bytes, hash_file
 from benchledger.ledger import format as formats
 from benchledger.ledger.records import AddedTag, Amendment, Labelling
-from benchledger.ledger.stored import PLAN, ROUNDS, StoredRound
+from benchledger.ledger.stored import ROUNDS, StoredRound
 from benchledger.plans.identity import Change, changes
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
 
 AMENDMENTS = "ledger/amendments"
-
-_CREATED = re.compile(rb'"created":\s*"([\dT:.-]+)')
 
 
 class Ledger:
@@ -307,10 +304,8 @@ def started(round_id: str) -> str:
 
 
 def _start(stored: StoredRound) -> tuple[str, bytes, bool, str]:
-    """Order rounds by the second in their ids, then by their plans' time, without parsing those."""
-    exact = _CREATED.search(stored.read_file(PLAN) or b"")
-    # A round that takes over an unsealed one's answers has the same time, and comes after it.
-    return started(stored.id), exact[1] if exact else b"", stored.is_sealed, stored.id
+    """Order rounds by time. One that takes over an unsealed round's answers comes after it."""
+    return started(stored.id), stored.glance.created, stored.is_sealed, stored.id
 
 
 def _as_measured(stored: StoredRound) -> Plan:

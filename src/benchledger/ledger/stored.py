@@ -2,12 +2,13 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from benchledger.core.errors import CheckError, Problem
 from benchledger.core.files import TEMPORARY_SUFFIX, read_bytes
@@ -32,6 +33,15 @@ RESULTS = "results.json"
 SEAL = "seal.json"
 
 LITTER = (".DS_Store", "Thumbs.db", TEMPORARY_SUFFIX)
+_CREATED = re.compile(rb'"created":\s*"([\dT:.-]+)')
+
+
+class Glance(NamedTuple):
+    """What can be told of a plan without parsing it, which is slow for thousands of rounds."""
+
+    sha256: str
+    created: bytes
+    names_other_rounds: bool
 
 
 class StoredRound:
@@ -68,12 +78,15 @@ class StoredRound:
         return plan
 
     @cached_property
-    def _linked_plan(self) -> Plan | None:
-        """The plan, if it names other rounds. Most plans do not, and are then never parsed."""
+    def glance(self) -> Glance:
         data = self.read_file(PLAN) or b""
+        created, is_linked = _CREATED.search(data), b'"derived_from"' in data or b'"top_up"' in data
+        return Glance(hash_bytes(data), created[1] if created else b"", is_linked)
+
+    @cached_property
+    def _linked_plan(self) -> Plan | None:
         with suppress(CheckError):
-            if b'"derived_from"' in data or b'"top_up"' in data:
-                return self.plan
+            return self.plan if self.glance.names_other_rounds else None
         return None
 
     @property
@@ -87,8 +100,8 @@ class StoredRound:
         return top_up.rounds if top_up else ()
 
     @property
-    def plan_hash(self) -> str | None:
-        return self.file_hash(PLAN)
+    def plan_hash(self) -> str:
+        return self.glance.sha256
 
     @property
     def seal_hash(self) -> str | None:
