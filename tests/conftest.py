@@ -3,6 +3,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from jinja2 import FileSystemBytecodeCache
+from mkdocs.theme import Theme
 
 from tests.support.lab import Lab
 from tests.support.projects import desk, study  # noqa: F401
@@ -45,6 +47,16 @@ def _own_environment():
         patch.setenv("DVC_NO_ANALYTICS", "1")
         patch.delenv("GITHUB_ACTIONS", raising=False)
         patch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _theme_compiled_once(tmp_path_factory):
+    """MkDocs compiles its theme for every build, which is a third of the time of a small one."""
+    compiled = FileSystemBytecodeCache(str(tmp_path_factory.mktemp("theme")))
+    get_env = Theme.get_env
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Theme, "get_env", lambda self: get_env(self).overlay(bytecode_cache=compiled))
         yield
 
 

@@ -3,6 +3,7 @@ import pytest
 from benchledger.documents.library import Library
 from benchledger.documents.lookups import split_prose
 from benchledger.ledger.workspace import Workspace
+from tests.support.lab import passing
 
 
 def read(desk, slug):
@@ -96,3 +97,12 @@ def test_a_finding_on_an_import_asks_a_question_and_cites_every_measured_workloa
     finding, _ = read(repo, "io")
     assert finding.title == "How does new compare with old on time_ms?"
     assert list(finding.evidence) == ["time_ms-new-read", "time_ms-new-write"]
+
+
+def test_a_ranking_is_cited_with_its_leaders_gain_over_the_baseline(lab):
+    arms = {name: {"params": {"n": n}} for n, name in enumerate(("old", "mid", "new"))}
+    lab.declare(arms=arms, claims=None, order=[*arms, "old"]).run(*map(passing, (20, 48, 50, 20)))
+    lab.bench("new", "finding", "board", "--from", "trial")
+    finding, _ = read(lab, "board")
+    assert [c.result for c in finding.evidence.values()] == ["ranking/correct", "correct/new/old"]
+    assert lab.gate().passed

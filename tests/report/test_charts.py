@@ -9,7 +9,6 @@ from benchledger.report.charts.axes import value_axis
 from benchledger.report.charts.intervals import comparable, intervals, with_bars
 from benchledger.report.charts.plots import (
     Moment,
-    distribution,
     history,
     roc_points,
     run_order,
@@ -90,13 +89,6 @@ def test_an_unmeasured_run_is_a_gap():
     plot = run_order(scores, result(kind="level", baseline=None), {})
     assert "run 1 unmeasured" in plot.description
     assert (len(plot.points), plot.lines) == (2, [])
-
-
-def test_a_distribution_takes_zeros_a_constant_and_an_arm_that_never_ran():
-    like = result(kind="level", baseline=None, metric="latency", unit="ms", range=None)
-    plot = distribution({"old": [0, 0], "new": []}, like)
-    assert [entry.label for entry in plot.legend] == ["old"]
-    assert "log scale" in distribution({"old": [1, 900]}, like).x.title
 
 
 def test_history_is_by_date_and_joins_only_comparable_rounds_that_stand():

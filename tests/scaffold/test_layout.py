@@ -14,6 +14,7 @@ def files_in(root):
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
 
 
+@pytest.mark.end_to_end
 def test_an_empty_folder_becomes_a_repository_with_a_valid_project(tmp_path):
     printed = bench(tmp_path, "init").stdout
 
@@ -112,6 +113,7 @@ def test_a_file_in_a_folders_place_stops_it_before_anything_is_written(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["ledger"]
 
 
+@pytest.mark.end_to_end
 def test_a_subfolder_is_its_own_dvc_project_with_the_workflow_at_the_top(repo):
     folder = repo.root / "evals" / "my suite"
     folder.mkdir(parents=True)
@@ -124,6 +126,7 @@ def test_a_subfolder_is_its_own_dvc_project_with_the_workflow_at_the_top(repo):
     assert 'path: "evals/my suite/public"' in workflow
 
 
+@pytest.mark.end_to_end
 def test_a_subfolder_of_a_dvc_project_shares_its_cache_and_remotes(repo):
     repo.write(".dvc/config", "")
     (repo.root / "evals").mkdir()

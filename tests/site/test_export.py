@@ -199,3 +199,13 @@ def test_latex_compiles_and_prints_the_labels(lab):
     assert text.count("Only 10%") == 1 and "(Only" not in text
     with pytest.raises(AssertionError, match="No number is named gain/typo"):
         typeset(lab, r"\bench{gain/typo}", macros)
+
+
+def test_a_doubt_about_the_noise_goes_with_an_exported_figure_and_a_bound_table(repo):
+    lab = Lab(repo).declare(order=["old", "new", "new", "old"])
+    lab.run(passing(10), passing(58), passing(44), passing(11))
+    (doubt,) = (c["message"] for c in lab.results()["gain"]["caveats"] if c["code"] == "runs-vary")
+    cite(lab, "gain", "trial")
+    lab.write("README.md", "<!-- bench gain table --><!-- /bench -->\n")
+    lab.bench("sync")
+    assert doubt in exported(lab, "gain", "a.svg") and doubt in lab.read("README.md")

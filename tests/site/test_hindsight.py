@@ -1,7 +1,6 @@
 """What was changed in bench.yaml after a round neither flatters it nor exposes it."""
 
-from benchledger.report.charts import plots
-from tests.support.lab import GAIN, passing, rows
+from tests.support.lab import GAIN, passing
 from tests.support.showcase import mentions, round_words
 
 
@@ -33,19 +32,6 @@ def test_an_import_stays_private_when_its_experiment_is_renamed(lab):
     lab.declare("renamed", publish=True, was="trial", command=None).bench("site")
     pages = [*(lab.root / "public").rglob("*.html"), *(lab.root / "public").rglob("*.csv")]
     assert pages and not [page for page in pages if "q017" in page.read_text()]
-
-
-def test_a_timings_distribution_lacks_the_items_that_errata_leave_out(lab, monkeypatch):
-    drawn, distribution = [], plots.distribution
-    monkeypatch.setattr(
-        plots, "distribution", lambda of, like: drawn.append(of) or distribution(of, like)
-    )
-    lab.write("errata.csv", "item,reason\nq059,It hangs\n")
-    lab.config["datasets"]["questions"]["errata"] = "errata.csv"
-    lab.declare(publish=True, metrics={"ms": {"unit": "ms"}}, claims=None)
-    lab.run(*[rows(60, ms=lambda i: 9000 if i == 59 else i + 1)] * 3)
-    lab.bench("site")
-    assert drawn[0]["new"] == list(range(1, 60))
 
 
 def test_a_new_finding_asks_the_question_of_the_renamed_experiment(lab):

@@ -92,6 +92,7 @@ def test_a_teams_files_are_never_deleted(repo, name):
     assert repo.read(name) == "Ours, and in no commit.\n"
 
 
+@pytest.mark.end_to_end
 def test_the_pages_are_also_a_plain_docs_folder_that_mkdocs_alone_builds(showcase):
     showcase.repo.write("site/generated/.gitignore", "# `bench site` writes this folder anew.\n*\n")
     showcase.repo.write("site/generated/old.md", "# What release 0.2 knew of quokkas\n")
@@ -125,6 +126,7 @@ def test_our_manual_links_to_nothing_that_the_site_lacks():
     ] == []
 
 
+@pytest.mark.end_to_end
 def test_the_preview_shows_drafts_follows_edits_and_publishes_nothing(showcase):
     cite(showcase, "quokka", "lookup", status="draft", body="First wording.")
     block(showcase, "lookup")
@@ -167,6 +169,7 @@ def test_the_preview_says_when_its_port_is_taken(repo):
     assert "Previewing" not in run.output
 
 
+@pytest.mark.end_to_end
 def test_a_manual_that_mkdocs_built_into_site_is_not_published(showcase):
     showcase.repo.write("mkdocs.yml", "site_name: Manual\n")
     showcase.repo.write("docs/index.md", "# Our private manual\n")

@@ -28,7 +28,7 @@ def start_finding(workspace: Workspace, slug: str, source: str) -> Path:
     path, stored = _free_path(workspace.root, FINDINGS, slug), workspace.round_named(source)
     results = analysis_of(workspace, stored).results
     boards = [ranking.headline for ranking in main_rankings(results)]
-    cited = _to_cite(results, is_ranked=bool(boards))
+    cited = _to_cite(results, [board.arm for board in boards])
     harms = (harm for harm in undeclared_harms(stored.plan, results, cited) if not harm.uncorrected)
     # If each workload has its own ranking, none of them is the answer, so claims go first.
     evidence = _named([*cited, *boards, *harms] if boards[1:] else [*boards, *cited, *harms])
@@ -65,12 +65,16 @@ def start_decision(library: Library, slug: str, findings: Sequence[str]) -> Path
     return _write(path, "", header, ["## Decision", PROMPTS[0], "## Why", figures or PROMPTS[1]])
 
 
-def _to_cite(results: Sequence[Result], *, is_ranked: bool) -> list[Result]:
-    """Choose every claim, or else the main metric's results, followed by the contract's levels."""
+def _to_cite(results: Sequence[Result], leaders: Sequence[str]) -> list[Result]:
+    """Choose every claim, or else the main metric's results, followed by the contract's levels.
+
+    Beside one ranking, the only main result is its leader's gain over the baseline, if it has one.
+    """
     first = results[0]
     main = [r for r in results if r.standing == "claim"] or [
         r
-        for r in (() if is_ranked else results)
+        for r in results
+        if not leaders or ([r.arm] == leaders and r.verdict == "improved" and _is_undoubted(r))
         if (r.kind, r.metric, r.standing) == (first.kind, first.metric, first.standing)
         and not r.between
         # Of the other slices, cite only the workloads that were measured.
@@ -79,6 +83,10 @@ def _to_cite(results: Sequence[Result], *, is_ranked: bool) -> list[Result]:
     # A level without a noise floor would block the finding. The gate checks its contract anyway.
     owed = (r for r in results if r.thresholds and r.noise_floor is not None)
     return [*main, *(result for result in owed if result not in main)]
+
+
+def _is_undoubted(result: Result) -> bool:
+    return all(caveat.severity == "note" for caveat in result.caveats)
 
 
 def _named(results: Sequence[Result]) -> dict[str, Result]:

@@ -38,9 +38,8 @@ def result_anchor(result_id: str) -> str:
 
 def of_number(number: ResultView, arm: str | None = None) -> str:
     """Link to a result, or to the level of one of its arms if the round has one."""
-    return (
-        f"{of_round(number.round)}#{result_anchor(number.levels.get(arm or '', number.result.id))}"
-    )
+    name = number.levels.get(arm or "", number.result.id)
+    return f"{of_round(number.round)}#{result_anchor(name)}"
 
 
 def query_of(number: ResultView) -> str:

@@ -1,6 +1,7 @@
 """Writes the files that programs read: `results.json`, the Atom feed and the badges."""
 
 import json
+import re
 from datetime import UTC, datetime
 from urllib.parse import quote
 from uuid import NAMESPACE_URL, uuid5
@@ -8,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from benchledger.core.hashing import short
 from benchledger.core.text import printable
-from benchledger.report.result_view import state
+from benchledger.report.result_view import ResultView, state
 from benchledger.site import addresses
 from benchledger.site.views.finding import MOST_HEADLINES, FindingView
 from benchledger.site.views.overview import Overview
@@ -24,9 +25,7 @@ def results_json(site: Overview) -> bytes:
             "status": view.status,
             "topic": view.finding.topic if view.is_open else None,
             "page": view.mention.address,
-            "evidence": {
-                name: {"round": n.round, **n.to_dict()} for name, n in view.numbers.items()
-            },
+            "evidence": {k: {"round": n.round, **n.to_dict()} for k, n in view.numbers.items()},
         }
         for view in site.findings
     ]
@@ -35,11 +34,8 @@ def results_json(site: Overview) -> bytes:
         | {"rounds": list(notice.rounds), "reason": notice.reason}
         for notice in site.notices
     ]
-    document = {
-        "gate": {"passed": site.gate.passed},
-        "findings": findings,
-        "amendments": amendments,
-    }
+    gate = {"passed": site.gate.passed}
+    document = {"gate": gate, "findings": findings, "amendments": amendments}
     return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
 
 
@@ -52,9 +48,7 @@ def feed(site: Overview) -> bytes:
         texts["id"] = uuid5(NAMESPACE_URL, f"{top or site.settings.name}#{name}").urn
         texts["updated"] = f"{date.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
         for tag, text in texts.items():
-            SubElement(element, tag).text = (
-                printable(text).replace("\ufffe", "").replace("\uffff", "")
-            )
+            SubElement(element, tag).text = re.sub("[\ufffe\uffff]", "", printable(text))
 
     describe(root, site.updated, "", site.home, title=site.settings.name)
     SubElement(root, "link", rel="self", href=f"{top}feed.xml")
@@ -62,20 +56,13 @@ def feed(site: Overview) -> bytes:
     entries = []
     for view in site.findings:
         (title, address, status), cited = view.mention, list(view.numbers.values())
-        summary = " ".join(
-            " ".join(
-                [f"{n.subject}: {n.value} {n.interval}, {n.verdict or 'a level'}.", *n.conditions]
-            )
-            for n in (cited if len(cited) <= MOST_HEADLINES else cited[:1])
-        )
+        summary = " ".join(map(_in_words, cited if len(cited) <= MOST_HEADLINES else cited[:1]))
         if status != "current":
             title, summary = f"{status.capitalize()}: {title}", f"This finding is {status}."
         entries.append((view.updated, f"{view.slug}/{status}", address, title, summary))
     for amendment, word, reason, rounds in site.retractions:
-        what = (
-            ", ".join(rounds)
-            or f"every round with the instrument {short(amendment.instrument or '')}"
-        )
+        instrument = short(amendment.instrument or "")
+        what = ", ".join(rounds) or f"every round with the instrument {instrument}"
         address = next((addresses.of_round(n) for n in rounds if rounds[n]), "experiments.html")
         name = f"{amendment.kind}/{amendment.created.isoformat()}/{what}"
         entries.append((amendment.created, name, address, f"{word.capitalize()}: {what}", reason))
@@ -83,6 +70,11 @@ def feed(site: Overview) -> bytes:
         describe(SubElement(root, "entry"), date, name, address, title=title, summary=summary)
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _in_words(number: ResultView) -> str:
+    stated = f"{number.subject}: {number.value} {number.interval}, {number.verdict or 'a level'}."
+    return " ".join([stated, *number.conditions])
 
 
 def badge(view: FindingView) -> bytes:

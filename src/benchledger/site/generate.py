@@ -86,9 +86,8 @@ def _round(published: PublishedRound, *, in_full: bool) -> list[File]:
         except BenchError as error:
             published.fail(error)
         else:
-            parts[0] += (
-                _answers(published).encode() if published.public.preview and in_full else b""
-            )
+            if published.public.preview and in_full:
+                parts[0] += _answers(published).encode()
             files = ("index.md", "results.json", "trials.csv")
             return [(addresses.of_round(published.id, f), parts[n]) for n, f in enumerate(files)]
     return [page("each/closed_round", published.address, round=published)]

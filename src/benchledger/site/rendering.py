@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from benchledger.core import numbers
+from benchledger.core.numbers import counted, subject
 from benchledger.core.text import markdown_text
 from benchledger.gate.rulebook import RULES
 from benchledger.report.result_view import state
@@ -67,9 +67,8 @@ def page(template: str, address: str, **values: object) -> File:
         "hide": [] if keys["contents"] else ["toc"],
         "open_graph": {name: text(value) for name, value in keys["card"].items()},
     }
-    return addresses.source(
-        address
-    ), f"{front_matter(header)}{_body(str(module), address)}\n".encode()
+    markdown = front_matter(header) + _body(str(module), address) + "\n"
+    return addresses.source(address), markdown.encode()
 
 
 def fragment(template: str, address: str, **values: object) -> str:
@@ -86,17 +85,16 @@ def _body(rendered: str, address: str) -> str:
 
 def front_matter(keys: Mapping[str, object]) -> str:
     """Write each value as JSON, which YAML reads. A date stays a date."""
-    block = "---\n"
-    for key, value in keys.items():
-        written = (
-            value if isinstance(value, date) else json.dumps(value, ensure_ascii=False, default=str)
-        )
-        block += f"{json.dumps(key)}: {written}\n"
-    return f"{block}---\n"
+    dumps = partial(json.dumps, ensure_ascii=False, default=str)
+    pairs = (f"{dumps(k)}: {v if isinstance(v, date) else dumps(v)}" for k, v in keys.items())
+    return "\n".join(["---", *pairs, "---", ""])
 
 
-def _utc(moment: datetime | None, form: str) -> str:
-    return form.format(day(at := moment.astimezone(UTC)), at) if moment else "unknown"
+def minute(moment: datetime | None, *, with_day: bool = True) -> str:
+    if moment is None:
+        return "unknown"
+    utc = moment.astimezone(UTC)
+    return f"{day(utc)}, {utc:%H:%M} UTC" if with_day else f"{utc:%H:%M:%S} UTC"
 
 
 _JINJA = Environment(
@@ -109,13 +107,6 @@ _JINJA = Environment(
     auto_reload=False,
     optimized=False,  # Folding constants takes longer than it saves in one build.
 )
-_JINJA.filters |= {each.__name__: each for each in (code_spans, lines, link, day, state)}
-_JINJA.filters |= {
-    "counted": numbers.counted,
-    "subject": numbers.subject,
-    "thousands": "{:,}".format,
-}
-_JINJA.filters["minute"] = lambda moment: _utc(moment, "{}, {:%H:%M} UTC")
-_JINJA.filters["clock"] = lambda moment: _utc(moment, "{1:%H:%M:%S} UTC")
-_JINJA.filters["json"] = json.dumps
+_FILTERS = (code_spans, lines, link, day, minute, state, counted, subject, json.dumps)
+_JINJA.filters |= {each.__name__: each for each in _FILTERS} | {"thousands": "{:,}".format}
 _JINJA.globals |= {"at": addresses, "glossary": glossary, "built_in_rules": RULES}

@@ -21,31 +21,36 @@ def value_axis(like: Result, values: Iterable[float | None], *, from_zero: bool 
     """Make an axis for `values`, with round ticks in the units that `like` is written in."""
     known = [value for value in values if value is not None] or [0.0]
     is_change = like.kind == "difference"
-    title = f"change in {with_unit(like)}" if is_change else with_unit(like)
+    is_share = numbers.is_share(like)
+    is_ratio = is_change and like.scale == "relative"
+    name, unit = numbers.metric_name(like), like.unit
+    if is_share or is_ratio or unit == "%":
+        unit = "points" if is_change and not is_ratio else "%"
+    title = f"change in {name}" if is_change else name
+    title += f" ({unit})" if unit and unit != name else ""
     direction = f"; {like.better} is better" if like.better else ""
     if not (is_change or like.range) and _spans_decades(known):
         return _log_axis(f"{title}, log scale{direction}", known)
     low, high = _padded([*known, 0.0] if from_zero else known)
     if from_zero and min(known) >= 0:
         low = 0.0
-    factor = 100 if numbers.is_share(like) or (is_change and like.scale == "relative") else 1
+    factor = 100 if is_share or is_ratio else 1
     possible = like.range if like.range and not is_change else (low, high)
     ends = max(low, min(possible[0], *known)), min(high, max(possible[1], *known))
     ticks = _round_ticks(*ends, lambda t: f"{t * factor:{'+' if is_change and t else ''},.10g}")
     return Axis(title + direction, low, high, ticks)
 
 
-def number_axis(title: str, values: Sequence[float], *, label_each: bool = False) -> Axis:
-    """Make an axis of plain numbers. `label_each` puts a tick at each value, if there is room."""
-    plain, ends = "{:,.10g}".format, _padded(values or [0.0])
+def number_axis(title: str, values: Sequence[float]) -> Axis:
+    """Make an axis of plain numbers, with a tick at each of `values` if there is room."""
+    plain, ends = "{:,.10g}".format, _padded(values)
     axis = Axis(title, *ends, _round_ticks(*ends, plain))
     if _spans_decades(values):
         axis = _log_axis(f"{title}, log scale", values)
-    own = sorted(set(values)) if label_each else []
-    gaps = ((axis.place(b) - axis.place(a), plain(b)) for a, b in pairwise(own))
-    if own and all(gap / 100 * _MOST_CHARACTERS >= len(label) for gap, label in gaps):
-        return axis._replace(ticks={value: plain(value) for value in own})
-    return axis
+    own = {value: plain(value) for value in sorted(values)}
+    gaps = ((axis.place(right) - axis.place(left), own[right]) for left, right in pairwise(own))
+    has_room = all(gap / 100 * _MOST_CHARACTERS >= len(label) for gap, label in gaps)
+    return axis._replace(ticks=own) if has_room else axis
 
 
 def share_axis(title: str) -> Axis:
@@ -73,16 +78,6 @@ def date_axis(timestamps: Sequence[float]) -> Axis:
     ticks = {d.timestamp(): f"{d:%b %Y}" if len(days) > 365 else f"{d.day} {d:%b}" for d in dates}
     years = (f"{datetime.fromtimestamp(end(timestamps), UTC):%Y}" for end in (min, max))
     return Axis(f"date of measurement, {' to '.join(dict.fromkeys(years))} (UTC)", low, high, ticks)
-
-
-def with_unit(like: Result) -> str:
-    """Name a metric with its unit, such as `latency p50 (ms)`."""
-    name, unit = numbers.metric_name(like), like.unit
-    if like.kind == "difference" and like.scale == "relative":
-        unit = "%"
-    elif numbers.is_share(like) or unit == "%":
-        unit = "points" if like.kind == "difference" else "%"
-    return f"{name} ({unit})" if unit and unit != name else name
 
 
 def _spans_decades(values: Sequence[float]) -> bool:

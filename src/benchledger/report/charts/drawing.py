@@ -20,7 +20,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 
 from benchledger.core import numbers
-from benchledger.core.text import printable
+from benchledger.core.text import joined, printable
 from benchledger.report.charts.chart import Axis, IntervalChart, Marker, Plot, Row
 from benchledger.report.exhibit import Exhibit
 
@@ -87,10 +87,8 @@ class _Text(NamedTuple):
 @cache
 def _advance(character: str, weight: str) -> float:
     """Measure how much wider a character makes a line of text, at a size of one point."""
-    font, measure = (
-        FontProperties(weight=weight, size=1),
-        text_to_path.get_text_width_height_descent,
-    )
+    font = FontProperties(weight=weight, size=1)
+    measure = text_to_path.get_text_width_height_descent
     return measure(f"|{character}|", font, False)[0] - measure("||", font, False)[0]
 
 
@@ -196,7 +194,7 @@ class _Sheet:
 
     def _legend(self, plot: Plot) -> None:
         """Draw the legend in as many columns as its longest entry allows."""
-        words = (": ".join(filter(None, [entry.label, entry.note])) for entry in plot.legend)
+        words = (joined(": ", entry.label, entry.note) for entry in plot.legend)
         texts = [_Text(each, 7.5, is_struck=plot.is_struck) for each in words]
         step = min(max((text.width for text in texts), default=0) + 28, _RIGHT - _LEFT)
         columns, top = cycle(range(int((_RIGHT - _LEFT) / step))), self._y
@@ -237,9 +235,8 @@ class _Sheet:
     def _line(
         self, x: Sequence[float], y: Sequence[float], colour: str, width: float = 0.7, **style: Any
     ) -> None:
-        self.figure.add_artist(
-            Line2D(x, y, color=colour, lw=width, transform=self._points, **style)
-        )
+        line = Line2D(x, y, color=colour, linewidth=width, transform=self._points, **style)
+        self.figure.add_artist(line)
 
     def _band(self, start: float, end: float, y: float, colour: str, opacity: float) -> None:
         self._line((start, end), (y, y), colour, 10, alpha=opacity, zorder=1)
@@ -253,13 +250,13 @@ class _Sheet:
 def _texts_of_row(row: Row, *, with_sample: bool) -> tuple[list[_Text], list[_Text]]:
     number, is_struck = row.number, row.number.is_struck
     sample = f"on {number.sample}" if with_sample and number.sample not in row.note else ""
-    note = _Text(" · ".join(filter(None, [row.note, sample])), 7, _MUTED, is_struck=is_struck)
+    note = _Text(joined(" · ", row.note, sample), 7, _MUTED, is_struck=is_struck)
     verdict = number.verdict and number.verdict + numbers.grounds(number.result)
-    goals = [": ".join(filter(None, [goal.label, goal.text])) for goal in number.goals]
+    goals = [joined(": ", goal.label, goal.text) for goal in number.goals]
     return [_Text(row.label), note], [
         _Text(number.value, weight="bold", is_struck=is_struck),
         _Text(number.interval, 7, is_struck=is_struck),
-        _Text("; ".join(filter(None, [verdict, *goals])), 7, _COLOURS[row.marker.colour]),
+        _Text(joined("; ", verdict, *goals), 7, _COLOURS[row.marker.colour]),
     ]
 
 

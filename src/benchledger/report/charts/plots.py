@@ -5,28 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import groupby, pairwise
-from statistics import median
+from itertools import groupby
 from typing import get_args
 
 from benchledger.core import numbers
 from benchledger.core.result import Result
 from benchledger.ledger.records import RunScore
-from benchledger.report.charts import axes
-from benchledger.report.charts.chart import (
-    Axis,
-    LegendEntry,
-    Line,
-    Marker,
-    Pair,
-    Plot,
-    Point,
-    Shape,
-)
+from benchledger.report.charts import axes, chart
+from benchledger.report.charts.chart import Axis, LegendEntry, Line, Marker, Pair, Plot, Point
 from benchledger.report.charts.intervals import verdict_marker
 from benchledger.report.result_view import ResultView
 
-_MOST_CORNERS = 100
+_MOST_CORNERS = 200
 _CHARACTER_WIDTH = 1.2
 """The width of one character of a label, as a percentage of the plot's width."""
 
@@ -53,29 +43,6 @@ def run_order(scores: Sequence[RunScore], like: Result, sittings: Mapping[int, s
                 plot.points.append(Point(run, value, marker, reading))
     if sittings:
         plot.caption += " A dashed line begins a sitting. Differences are taken within sittings."
-    return plot
-
-
-def distribution(samples: Mapping[str, Sequence[float]], like: Result) -> Plot:
-    """Plot the share of each arm's trials that finished by each time."""
-    ends = [end(values) for values in samples.values() if values for end in (min, max)]
-    plot = Plot(
-        f"Distribution of {like.wording.metric or like.metric} over all trials",
-        axes.number_axis(axes.with_unit(like.replace(summary="mean")), ends),
-        axes.share_axis("trials at or below (%)"),
-        "The share of trials at or below each value. The mark is the median.",
-    )
-    for arm, marker in _markers(samples):
-        if values := sorted(samples[arm]):
-            name, n = like.wording.arm(arm), len(values)
-            ranks = sorted({*range(0, n, math.ceil(n / _MOST_CORNERS)), n - 1})
-            steps = [(values[0], 0.0), *((values[rank], (rank + 1) / n) for rank in ranks)]
-            corners = [corner for (_, y), to in pairwise(steps) for corner in ((to[0], y), to)]
-            least, most = numbers.level(like, values[0]), numbers.level(like, values[-1])
-            reading = f"{name}: {numbers.counted(n, 'trial')} from {least} to {most}"
-            plot.legend.append(LegendEntry(name, marker))
-            plot.lines.append(Line(corners, marker.colour))
-            plot.points.append(Point(median(values), 0.5, marker, reading))
     return plot
 
 
@@ -156,11 +123,8 @@ def precision_against_recall(levels: Sequence[ResultView]) -> Plot:
     )
     by_class, markers = defaultdict(list), dict(_markers(level.result.arm for level in levels))
     for level in levels:
-        name, marker, note = (
-            numbers.arms(level.result),
-            markers[level.result.arm],
-            level.named_value,
-        )
+        name, marker = numbers.arms(level.result), markers[level.result.arm]
+        note = level.named_value
         for n in (n for n in level.result.confusion if n.tp + n.fp and n.tp + n.fn):
             recall, precision = n.tp / (n.tp + n.fn), n.tp / (n.tp + n.fp)
             rates = f"precision {numbers.percent(precision)}%, recall {numbers.percent(recall)}%"
@@ -206,7 +170,7 @@ def roc_points(scores: Sequence[float], is_positive: Sequence[bool]) -> list[Pai
         classes = [positive for _, positive in tied]
         true, false = true + sum(classes), false + classes.count(False)
         points.append((false / (len(scores) - positives), true / positives))
-    return [*points[: -1 : math.ceil(len(points) / (2 * _MOST_CORNERS))], points[-1]]
+    return [*points[: -1 : math.ceil(len(points) / _MOST_CORNERS)], points[-1]]
 
 
 @dataclass
@@ -284,6 +248,6 @@ def _lines(points: Iterable[tuple[float, float | None]], colour: str) -> Iterato
 
 def _markers(arms: Iterable[str]) -> Iterator[tuple[str, Marker]]:
     """Give each arm a colour and a shape of its own."""
-    shapes = get_args(Shape)
+    shapes = get_args(chart.Shape)
     for n, arm in enumerate(dict.fromkeys(arms)):
         yield arm, Marker(f"series-{n % 8 + 1}", shapes[n % len(shapes)])

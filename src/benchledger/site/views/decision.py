@@ -26,9 +26,8 @@ class DecisionView:
         self.grounds = [views[slug] for slug in decision.findings if slug in views]
         self.locks = [(lock.file, lock.key, shown(lock.value, lock.key)) for lock in decision.locks]
         self.successors = public.mentions(library.superseded_by(decision))
-        self.predecessors = public.mentions(
-            filter(None, map(library.decisions.get, decision.supersedes))
-        )
+        earlier = filter(None, map(library.decisions.get, decision.supersedes))
+        self.predecessors = public.mentions(earlier)
         rounds = [each for view in self.grounds for each in view.rounds]
         self.checklist = site.checklist("decision", decision.slug, rounds)
 

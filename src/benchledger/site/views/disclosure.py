@@ -87,16 +87,14 @@ class Disclosure:
         for check in checks:
             self.checks[check.kind, check.subject].append(check)
         self.findings = list(library.findings.values()) if preview else library.published
-        self.decisions = {
-            s: d for s, d in library.decisions.items() if preview or self.is_chosen(d)
-        }
+        shown = (each for each in library.decisions.values() if preview or self.is_chosen(each))
+        self.decisions = {decision.slug: decision for decision in shown}
         self.evidence: dict[str, dict[str, Cited]] = {each.slug: {} for each in self.findings}
         """The cited results by slug, and then by name. Broken citations are left out."""
         self._citing: dict[str, dict[str, Finding]] = {}
         """By round id, the findings that cite the round, even if it is damaged."""
-        self.chosen_experiments = {
-            n for n, e in self.workspace.config.experiments.items() if e.publish
-        }
+        declared = self.workspace.config.experiments
+        self.chosen_experiments = {name for name in declared if declared[name].publish}
         for finding in self.findings:
             for name, citation in finding.evidence.items():
                 with suppress(BenchError):
@@ -105,7 +103,7 @@ class Disclosure:
                     if finding.status != "draft":
                         self.chosen_experiments.add(ledger.name_today(stored.experiment))
                     self.evidence[finding.slug][name] = library.cited(citation)
-        self._all_experiments = {name: list[str]() for name in self.workspace.config.experiments}
+        self._all_experiments = {name: list[str]() for name in declared}
         for name in ledger.rounds:
             self._all_experiments.setdefault(self.experiment_of(name), []).append(name)
 
@@ -211,9 +209,7 @@ class Disclosure:
     @property
     def contents(self) -> dict[str, list[str]]:
         """Name everything that is public, by kind."""
-        shown = [
-            (e, self.of_round(name)) for e, names in self.experiments.items() for name in names
-        ]
+        shown = ((self.experiment_of(name), self.of_round(name)) for name in self.rounds)
         exposures = {(experiment, each.exposure) for experiment, each in shown if not each.withheld}
         found: dict[str, Iterable[str]] = {
             "finding": self.evidence,

@@ -19,6 +19,7 @@ from benchledger.site.views.finding import FindingView
 from benchledger.site.views.published_round import PublishedRound
 from benchledger.site.views.site import Site
 
+_TOP_UP = "Some answers are from earlier rounds."
 _WARNINGS = {
     "current": "",
     "exploratory": "Not gated: this finding is exploratory, and is not a conclusion.",
@@ -91,10 +92,8 @@ def _notes(shown: Sequence[ResultView]) -> list[str]:
     """List the results' conditions and doubts, for a reader who does not have the ledger."""
     caveats = [caveat for number in shown for caveat in number.result.caveats]
     noise = (caveat.message for caveat in caveats if caveat.rule == RuleId.NOISE_FLOOR)
-    top_ups = {
-        c.message: "Some answers are from earlier rounds." for c in caveats if c.code == "grew-from"
-    }
-    return list(dict.fromkeys(top_ups.get(note, note) for note in (*notes_on(shown), *noise)))
+    shorter = {caveat.message: _TOP_UP for caveat in caveats if caveat.code == "grew-from"}
+    return list(dict.fromkeys(shorter.get(note, note) for note in (*notes_on(shown), *noise)))
 
 
 def _source(site: Site, shown: Sequence[ResultView], finding: str = "") -> str:
@@ -108,10 +107,8 @@ class Citation:
 
     def __init__(self, site: Site, view: FindingView) -> None:
         author, title, top = site.settings.name, view.mention.title, site.settings.url
-        date, self.url = (
-            view.finding.date or view.updated,
-            top and top + quote(view.mention.address),
-        )
+        date = view.finding.date or view.updated
+        self.url = top and top + quote(view.mention.address)
         status = "" if view.status == "current" else view.shown_status.capitalize()
         # The page follows the finding to newer rounds, so a citation names the rounds it means.
         kind = f"{status} finding" if status else "Finding"
@@ -124,9 +121,8 @@ class Citation:
         self.bibtex = f"@misc{{{view.slug}-{date.year},\n{''.join(lines)}}}"
 
         self.exhibit = of_finding(site, view) if view.charts else None
-        self.figures = {
-            kind: f"figures/{view.slug}.{kind}" for kind in ("svg", "png") if view.charts
-        }
+        kinds = ("svg", "png") if self.exhibit else ()
+        self.figures = {kind: f"figures/{view.slug}.{kind}" for kind in kinds}
         # The description has no number, since a card has no room for the number's conditions.
         tags = {"type": "article", "site_name": author, "url": self.url, "description": f"{note}."}
         tags["title"] = f"{status}: {title}" if status else title

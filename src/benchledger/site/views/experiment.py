@@ -105,12 +105,9 @@ class ExperimentView:
         if before := self._last_standing:
             pair = self._site.workspace, before.stored, stored
             roles = {c.role for c in series.changes_between(*pair) if c.ends_comparability}
-            causes = {
-                "model": moved,
-                "instrument": Role.GRADING in roles,
-                "dataset": roles - {Role.GRADING},
-            }
-            names = [name for name, has_changed in causes.items() if has_changed]
+            names = ["model"] if moved else []
+            names += ["instrument"] if Role.GRADING in roles else []
+            names += ["dataset"] if roles - {Role.GRADING} else []
             if not names and series.why_incomparable(*pair):
                 names = ["judge, machine or conditions"]
             row.changed = f"{' and '.join(names)} changed" if names else None
@@ -140,9 +137,8 @@ class ExperimentView:
         rows = [row for row in self._rows if row.id in self._standing or row.status == "withdrawn"]
         for row in rows[-_ROUNDS_IN_A_HISTORY:]:
             is_alike = row.number and measure(row.number.result) == measure(like)
-            moments.append(
-                replace(row, number=row.number if is_alike else None, step=steps.get(row.id))
-            )
+            number = row.number if is_alike else None
+            moments.append(replace(row, number=number, step=steps.get(row.id)))
         values = [m.number.result.value for m in moments if m.number]
         return history(moments, like) if len(values) - values.count(None) > 1 else None
 
@@ -159,16 +155,10 @@ def steps_in(site: Site, experiment: str) -> list[StepView]:
             if number := (after := site.round(step.after)).numbers.get(step.level.id):
                 like = number.result.replace(scale=step.scale)
                 values = (numbers.level(like, v) for v in (step.before_value, step.after_value))
-                ends = [
-                    after.privacy.commit(c)[:7] for c in (step.before_commit, step.after_commit)
-                ]
-                change, commits = (
-                    numbers.change(like, step.delta),
-                    "..".join(ends) if all(ends) else "",
-                )
-                views.append(
-                    StepView(step, experiment, number, change, " → ".join(values), commits)
-                )
+                ends = list(map(after.privacy.commit, (step.before_commit, step.after_commit)))
+                commits = f"{ends[0][:7]}..{ends[1][:7]}" if all(ends) else ""
+                words = numbers.change(like, step.delta), " → ".join(values), commits
+                views.append(StepView(step, experiment, number, *words))
         return views
 
     return site.workspace.once(("steps to show", experiment), find)

@@ -4,17 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
-from math import isnan
 
 import polars as pl
 
-from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.curves import Curves, curves
-from benchledger.analysis.errata import with_errata
-from benchledger.analysis.estimators import estimator_behind
 from benchledger.analysis.ranking import HOW_TO_READ, Ranking, rankings
 from benchledger.core import numbers
-from benchledger.core.result import Result, slice_label
+from benchledger.core.result import slice_label
 from benchledger.report.audit import cautions, correction, errors_table, labelled
 from benchledger.report.charts import plots
 from benchledger.report.charts.axes import category_axis, number_axis
@@ -114,8 +110,8 @@ class RoundFigures:
             costs = (n.named_value for n in self._round.costs_of(level.result, level.result.arm))
             notes.append(" · ".join([f"rank {place.ranks}" if place.rank else place.ranks, *costs]))
         chart = intervals(levels, notes=notes, remark=HOW_TO_READ)
-        where = f", where {slice_label(tags)}" if (tags := levels[0].result.slice) else ""
-        chart.conclusion = f"On {numbers.metric_name(levels[0].result)}{where}, {ranking.sentence}"
+        name, tags = numbers.metric_name(levels[0].result), levels[0].result.slice
+        chart.conclusion = f"On {numbers.in_slice(name, tags, 'where ')}, {ranking.sentence}"
         return chart
 
     def trade_off(self, chosen: str | None = None) -> Plot | None:
@@ -152,7 +148,7 @@ class RoundFigures:
             sentences.append(drawn.sentence(labelled))
             if each.shown and {each.before, each.after}.issuperset(self._main.result.arms):
                 main.append(sentences[-1].removesuffix("."))
-        across = number_axis(drawn.axis, places, label_each=True)
+        across = number_axis(drawn.axis, places)
         chart = plots.curve(levels, across, f"{name} by {drawn.axis}{where}", " ".join(sentences))
         chart.conclusion = f"On {name}{where}, {', and '.join(main[:2])}" if main else ""
         return chart
@@ -165,13 +161,12 @@ class RoundFigures:
             value = {"delta" if result.kind == "difference" else "arm_value": audit.value}
             corrected = result.replace(**value, low=audit.low, high=audit.high, noise_floor=None)
             corrected = corrected.replace(verdict=None, expect=None, thresholds=())
+            remarks = [f"{labelled(audit)}.", correction(result, audit), *cautions(audit)]
             chart = intervals(
                 [number] if audit.uncorrected else [number, replace(number, result=corrected)],
                 title=f"Audit of the judge on {number.subject}",
                 labels=["As the judge scored it", "Corrected for the judge's errors"],
-                remark=" ".join(
-                    [f"{labelled(audit)}.", correction(result, audit), *cautions(audit)]
-                ),
+                remark=" ".join(remarks),
             )
             rates = errors_table([audit]).rows
             yield chart, [(result.wording.arm(arm), *rest) for arm, *rest in rates]
@@ -211,30 +206,11 @@ class RoundFigures:
 
     @property
     def run_orders(self) -> list[Plot]:
-        scores = self._round.analysis.run_scores if self._round.analysis else ()
-        return [plots.run_order(scores, m, self.sittings) for m in self._measured[:2] if scores[1:]]
-
-    @property
-    def distributions(self) -> Iterator[Plot]:
-        """For each timing, the trials that count, without copies or items that errata exclude."""
-        experiment, arms = self._experiment, self._experiment.arms
-        timings = [r for r in self._measured if estimator_behind(r, experiment).scores_are_logs]
-        for like in timings[:_MOST_OF_A_KIND]:
-            # The figure pools all trials, which is fair only if the result does so too.
-            if not (like.slice or experiment.metrics[like.metric].where or experiment.never_pool):
-                runs_of = AlignedRound(with_errata(self._round.whole)).runs_of
-                runs = {
-                    arm: [run.values(like.metric).tolist() for run in runs_of(arm)] for arm in arms
-                }
-                values = {a: [v for run in runs[a] for v in run if not isnan(v)] for a in arms}
-                yield plots.distribution(values, like)
-
-    @property
-    def _measured(self) -> list[Result]:
-        """One level of each metric that some run has a score for."""
+        """Each run's score in order, for the first two metrics that have scores."""
         scores = self._round.analysis.run_scores if self._round.analysis else ()
         scored = (m for m in self._metrics if any(run.values.get(m) is not None for run in scores))
-        return list(filter(None, map(self._round.level_of, scored)))
+        levels = list(filter(None, map(self._round.level_of, scored)))[:2]
+        return [plots.run_order(scores, level, self.sittings) for level in levels if scores[1:]]
 
     @property
     def grid(self) -> list[Plot]:

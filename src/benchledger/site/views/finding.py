@@ -46,13 +46,15 @@ class FindingView:
     """A finding as the site shows it. If it is not open, it has no numbers and no summary."""
 
     def __init__(self, site: Site, finding: Finding) -> None:
-        self._site, self.finding, self.slug, public = site, finding, finding.slug, site.public
-        [self.mention], self.is_open = public.mentions([finding]), public.is_open(finding)
+        self._site, self.finding, self.slug = site, finding, finding.slug
+        [self.mention] = site.public.mentions([finding])
+        self.is_open = site.public.is_open(finding)
         self.status, self.rounds = self.mention.status, site.cited_rounds(finding)
         is_withdrawn = self.status == "historical" and site.withdrawal_under(finding)
         self.shown_status = "withdrawn" if is_withdrawn else self.status
         """The status, except that a historical finding on a withdrawn round is `withdrawn`."""
-        self.cited = public.evidence[self.slug] if self.is_open else {}
+
+        self.cited = site.public.evidence[self.slug] if self.is_open else {}
         found = {name: site.cited_number(finding, cited) for name, cited in self.cited.items()}
         self.numbers = {name: number for name, number in found.items() if number}
         self.lost = [name for name in finding.evidence if name not in self.numbers]
@@ -62,6 +64,7 @@ class FindingView:
         names = [name for name in self.numbers if name in given] or list(self.numbers)
         self.lead = self.numbers[names[0]] if names else None
         """The first result that the summary gives, or else the first that is cited."""
+
         self._figures = self.lead and RoundFigures(site.round(self.lead.round), self.lead)
         self.ranking = self.ranking_of(next(iter(self.numbers))) if self.numbers else None
         is_one_slice = self.lead and self.lead.result.slice and len(self.numbers) == 1
@@ -70,10 +73,9 @@ class FindingView:
         self.sentence = shown.conclusion if shown else self.lead and self.lead.sentence
         """What stands in for a summary. It has no full stop."""
         own = self.lead.conditions if self.lead else []
-        if self.lead and self.lead.estimate_note and self.crossing:
-            own = own[1:]  # The note is about a change, which a crossing does not give.
         self.notes = list(dict.fromkeys([*own, *(self.summary.conditions if self.summary else ())]))
         """The conditions that must be shown with the summary and the main result."""
+
         events = (event for each in self.rounds for event in (each.plan, each.withdrawal) if event)
         written = datetime.combine(finding.date, time(), UTC) if finding.date else EPOCH
         self.updated = max([written, *(event.created for event in events)])
@@ -81,10 +83,8 @@ class FindingView:
 
     def ranking_of(self, name: str) -> IntervalChart | None:
         """Chart one of the citations, if it is of a ranking."""
-        number = self.numbers[name]
-        return RoundFigures(self._site.round(number.round), number).ranking(
-            self.cited[name].ranking
-        )
+        number, ranking = self.numbers[name], self.cited[name].ranking
+        return RoundFigures(self._site.round(number.round), number).ranking(ranking)
 
     def lead_for(self, arm: str | None) -> ResultView | None:
         """Choose the result to give beside a decision that chose `arm`."""
@@ -136,9 +136,8 @@ class FindingView:
 
     def _intervals(self, most: int) -> IntervalChart | None:
         """Chart the main result above the others that are cited on its scale."""
-        if not (
-            groups := comparable(sorted(self.numbers.values(), key=lambda n: n is not self.lead))
-        ):
+        groups = comparable(sorted(self.numbers.values(), key=lambda n: n is not self.lead))
+        if not groups:
             return None
         first = groups[0][0]
         # A level means little alone, so the other levels are shown however little room there is.
@@ -200,9 +199,8 @@ class FindingView:
     def failed_predictions(self) -> list[str]:
         """The failed claims of its rounds, except the main result, which shows its own outcome."""
         results = ((each, r) for each in self.rounds if self.is_open for r in each.all_results)
-        failed = (
-            e.privacy.result(r).id for e, r in results if r.standing == "claim" and r.held is False
-        )
+        claims = (each.privacy.result(r) for each, r in results if r.standing == "claim")
+        failed = (claim.id for claim in claims if claim.held is False)
         return [name for name in failed if not self.lead or name != self.lead.result.id]
 
     @cached_property
@@ -242,7 +240,7 @@ def _doubts(number: ResultView) -> Iterator[str]:
     if (result := number.result).verdict == "inconclusive":
         doubt = f"Inconclusive does not mean that there is no difference ({number.subject})."
         if result.resolvable is not None:
-            size = numbers.change(result, result.resolvable, signed=False)
+            size = numbers.size(result, result.resolvable)
             doubt += f" The round could not have detected less than {size}."
         yield doubt
     if result.standing in ("exploratory", "post-hoc"):

@@ -40,9 +40,8 @@ class MatrixTable:
         self.rows: list[tuple[str, str, list[Cell]]] = []
         ranks = {arm: level.rank for arm, level in overall.levels.items() if level.rank}
         front = {(matrix.cost_metric, arm): "on the front" for arm in matrix.front}
-        for arm in sorted(
-            matrix.arms, key=lambda a: ranks[a].rank if a in ranks else len(ranks) + 1
-        ):
+        ranked = sorted(ranks, key=lambda arm: ranks[arm].rank)
+        for arm in dict.fromkeys([*ranked, *matrix.arms]):
             cells = [self._cell(column, arm) for column in columns]
             cells[1:1] = (Cell(spent.get((m, arm)), front.get((m, arm), "")) for m in costs)
             rank = f"rank {ranks_text(ranks[arm])}" if arm in ranks else ""

@@ -1,11 +1,12 @@
 """Gathers every finding, decision and experiment, for the pages that list them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from benchledger.core.numbers import counted
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import grouped
 from benchledger.gate.check import Check
 from benchledger.gate.rulebook import RULES
 from benchledger.ledger.records import Amendment
@@ -38,9 +39,7 @@ class Overview(Site):
     def __init__(self, workspace: Workspace, *, preview: bool) -> None:
         super().__init__(workspace, preview=preview)
         public = self.public
-        views = {
-            f.slug: FindingView(self, f) for f in sorted(public.findings, key=lambda f: f.slug)
-        }
+        views = {finding.slug: FindingView(self, finding) for finding in public.findings}
         self.findings = sorted(views.values(), key=lambda view: view.updated, reverse=True)
         decisions = sorted(public.decisions.values(), key=lambda d: (d.date, d.slug), reverse=True)
         self.decisions = [DecisionView(self, decision, views) for decision in decisions]
@@ -53,9 +52,7 @@ class Overview(Site):
         self.retractions = [each for each in self.notices if each.amendment.kind in _RETRACTIONS]
         dates = [*(v.updated for v in self.findings), *(n.amendment.created for n in self.notices)]
         self.updated = max(dates, default=EPOCH)
-        self.rules = defaultdict(list)
-        for rule in RULES.values():
-            self.rules[str(rule.group)].append(rule)
+        self.rules = grouped(RULES.values(), lambda rule: rule.group)
 
         accepted = (each for each in self.decisions if each.mention.status == "accepted")
         decided = {slug for each in accepted for slug in each.decision.findings}
@@ -63,11 +60,8 @@ class Overview(Site):
         def weight(view: FindingView) -> tuple[bool, ...]:
             """Rank a finding by the strength of its evidence, whatever it found."""
             is_on_a_holdout = any(number.looks for number in view.numbers.values())
-            signs = (
-                is_on_a_holdout,
-                view.slug in decided,
-                bool(view.lead and view.lead.result.expect),
-            )
+            is_predicted = bool(view.lead and view.lead.result.expect)
+            signs = is_on_a_holdout, view.slug in decided, is_predicted
             return view.finding.featured, view.status == "current", *signs
 
         self._live = sorted(self.with_status("current", "exploratory"), key=weight, reverse=True)
@@ -82,9 +76,9 @@ class Overview(Site):
         self, without: Collection[FindingView]
     ) -> Iterator[tuple[str | None, list[FindingView], dict[str, int]]]:
         """Yield each topic with its live findings, and footnotes for the notes that they share."""
-        names = dict.fromkeys(view.finding.topic for view in self._live)
-        for name in sorted(names, key=lambda name: name is None):
-            if views := [v for v in self._live if v.finding.topic == name and v not in without]:
+        topics = grouped(self._live, lambda view: view.finding.topic)
+        for name in sorted(topics, key=lambda name: name is None):
+            if views := [view for view in topics[name] if view not in without]:
                 uses = Counter(note for view in views for note in view.notes)
                 shared = (note for note in uses if uses[note] > 1)
                 yield name, views, {note: n for n, note in enumerate(shared, 1)}

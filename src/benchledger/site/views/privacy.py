@@ -138,12 +138,8 @@ class RoundPrivacy:
         """Return a copy of the result that may be published."""
         if self.shows_text:
             return result
-        name, over, qualifier, audit = (
-            result.id,
-            result.averaged_over,
-            result.qualifier,
-            result.audit,
-        )
+        name, over, qualifier = result.id, result.averaged_over, result.qualifier
+        audit = result.audit
         for tag, value in (pair for tags in _slices(result) for pair in tags.items()):
             name = name.replace(f"{tag}={value}", f"{tag}={self.value(tag, value)}")
         coded = {self.value(over or "", group): weight for group, weight in result.weights.items()}
@@ -222,10 +218,9 @@ class RoundPrivacy:
 
     @cached_property
     def _class_codes(self) -> dict[str, str]:
-        values = (
-            v for tag in self._stored.plan.declaration.label_columns for v in self._values[tag]
-        )
-        return self._stand_ins(set(map(class_name, values)) - self._classes)
+        columns = self._stored.plan.declaration.label_columns
+        names = {class_name(value) for column in columns for value in self._values[column]}
+        return self._stand_ins(names - self._classes)
 
     def _is_shown(self, column: str, value: str) -> bool:
         is_workload = self._stored.plan.declaration.unit == "trial"

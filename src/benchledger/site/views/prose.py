@@ -66,16 +66,14 @@ class Prose:
             else f"{_OPEN}{n}{_CLOSE}{suffixes.get(n, '')}"
             for n, piece in enumerate(pieces)
         )
-        markdown = Markdown(
-            extensions=MARKDOWN_EXTENSIONS, extension_configs={"toc": {"marker": ""}}
-        )
+        no_contents = {"toc": {"marker": ""}}
+        markdown = Markdown(extensions=MARKDOWN_EXTENSIONS, extension_configs=no_contents)
         markdown.preprocessors.deregister("html_block")  # Raw HTML is shown as text.
         markdown.inlinePatterns.deregister("html")
         markdown.treeprocessors.register(_Relinker(site, document), "relinker", -1)
         html = markdown.convert(_without_comments(source))
-        html = re.sub(
-            f"{_PLACE}|<[^>]*>", self._part, re.sub("</?p>", "", html) if inline else html
-        )
+        html = re.sub("</?p>", "", html) if inline else html
+        html = re.sub(f"{_PLACE}|<[^>]*>", self._part, html)
         # MkDocs takes no part of the HTML for Markdown if it is all on one line.
         self.html = Markup((html if inline else html + self._note()).replace("\n", "&#10;"))
 
@@ -167,9 +165,8 @@ class _Relinker(Treeprocessor):
         """Find a project file's address on the site. An image beside a document is published."""
         public, file = self._site.public, self._site.workspace.root / path
         if path.startswith(f"{PAGES}/") and "/." not in path and file.is_file():
-            return addresses.of_source(
-                path.removeprefix(f"{PAGES}/").replace("README.md", "index.md")
-            )
+            name = path.removeprefix(f"{PAGES}/").replace("README.md", "index.md")
+            return addresses.of_source(name)
         is_beside = path.startswith((f"{FINDINGS}/", f"{DECISIONS}/")) and not file.is_symlink()
         if is_beside and path.lower().endswith(_IMAGES) and file.is_file():
             self._site.pictures[address := path.removeprefix("ledger/")] = file.read_bytes()

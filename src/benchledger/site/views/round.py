@@ -12,6 +12,7 @@ from benchledger.core import numbers
 from benchledger.core.hashing import short
 from benchledger.core.result import Counts, Result, claim_name
 from benchledger.core.scrub import scrub
+from benchledger.core.text import joined
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
@@ -42,9 +43,8 @@ class RoundRecord:
         self._plan, self._privacy = plan, privacy = published.stored.plan, published.privacy
         self.sources = [each.id for each in published.relatives if each.id in plan.derived_from]
         self.other_analyses = [e.id for e in published.relatives if e.id not in plan.derived_from]
-        self.grew_from = [
-            n for n in published.stored.grew_from if n in published.workspace.ledger.rounds
-        ]
+        recorded = published.workspace.ledger.rounds
+        self.grew_from = [name for name in published.stored.grew_from if name in recorded]
         self.under_contract = [n for n in published.numbers.values() if n.result.thresholds]
         verbs = ("show", "replicate") if plan.origin == "run" else ("show",)
         self.commands = [f"bench {verb} {shlex.quote(published.id)}" for verb in verbs]
@@ -69,9 +69,8 @@ class RoundRecord:
         published, plan, privacy, runs = self.round, self._plan, self._privacy, self._runs
         results, read, dataset = published.all_results, published.experiment.read, plan.dataset
         results = tuple(result for result in results if not result.slice) or results
-        commits = [run.commit or privacy.commit(run.harness.commit) for run in runs] or [
-            plan.commit or ""
-        ]
+        judges = _listed(privacy.models(result.judge) for result in results if result.judge)
+        commits = [run.commit or privacy.commit(run.harness.commit) for run in runs]
         edits = ", with uncommitted edits" if any(run.dirty for run in runs) else ""
         harnesses = _listed(
             f"{name} {privacy.version(run.harness.version)}"
@@ -80,7 +79,7 @@ class RoundRecord:
         )
         spent = paid(total(run.spent for run in runs))
         spent = {m: n for m, n in spent.items() if m not in published.disclosure.hidden_metrics}
-        sizes = ((run.harness.rows_in, run.harness.rows_out) for run in runs)
+        sizes = {(h.rows_in, h.rows_out) for r in runs if (h := r.harness).rows_in and h.rows_out}
         passes = "; ".join(f"{name} is {' or '.join(each)}" for name, each in read.pass_.items())
 
         def declared(text: str | None, *, can_name_items: bool = False) -> str | None:
@@ -91,16 +90,14 @@ class RoundRecord:
             "Fingerprint": published.analysis and short(published.analysis.fingerprint or ""),
             "Model": _listed(privacy.models(r.model) for r in results if r.kind == "level"),
             "Resolved to": _listed(privacy.identifier(m) for r in runs for m in r.resolved_models),
-            "Judge": _listed(privacy.models(r.judge) for r in results if r.judge)
-            or "none declared",
+            "Judge": judges or "none declared",
             "Noise floor": published.headline and published.headline.floor,
-            "Commit": _listed(short(commit or "unknown") for commit in commits) + edits,
+            "Commit": _listed(short(c or "unknown") for c in commits or [plan.commit or ""])
+            + edits,
             "Instrument": short(plan.instrument.digest or "") or "none declared",
             "Dataset": dataset and "/".join(filter(None, [dataset.name, dataset.split])),
             "Pin": ", ".join(short(each.sha256 or "not pinned") for each in each_dataset(dataset)),
-            "Revisions": _listed(
-                f"{name} at {short(r.commit)}" for name, r in plan.revisions.items()
-            ),
+            "Revisions": _listed(f"{n} at {short(r.commit)}" for n, r in plan.revisions.items()),
             "Spent": spending_text(published.experiment, spent),
             "Versions": _listed(f"{r.arm}: {v}" for r in runs if (v := privacy.version(r.version))),
             "Imported from": plan.origin == "import" and (harnesses or "result files"),
@@ -110,9 +107,7 @@ class RoundRecord:
             "Arm column": declared(read.arm),
             "Repeats differ in": declared(", ".join(read.repeat)),
             "A pass": declared(passes, can_name_items=True),
-            "Rows of the query": _listed(
-                (f"{a:,} in, {b:,} out" for a, b in sizes if a and b), "; "
-            ),
+            "Rows of the query": "; ".join(f"{a:,} in, {b:,} out" for a, b in sorted(sizes)),
             "Extra look": plan.look_reason and published.public.masked(plan.look_reason),
         }
 
@@ -139,13 +134,11 @@ class RoundRecord:
     def recomputed(self) -> list[tuple[str, str, str]]:
         """Each result that today's methods change, as it was recorded and as it is today."""
 
-        def stated(r: Result | None) -> str:
-            verdict = f", {numbers.verdict_word(r)}" if r and r.verdict else ""
-            return (
-                f"{numbers.value_with_interval(r)}{verdict}, noise floor {numbers.floor(r)}"
-                if r
-                else "absent"
-            )
+        def stated(result: Result | None) -> str:
+            if result is None:
+                return "absent"
+            value, verdict = numbers.value_with_interval(result), numbers.verdict_word(result)
+            return joined(", ", value, verdict, f"noise floor {numbers.floor(result)}")
 
         return [
             (numbers.subject(self._privacy.result(either)), stated(then), stated(today))
@@ -154,8 +147,8 @@ class RoundRecord:
         ]
 
 
-def _listed(values: Iterable[str], separator: str = ", ") -> str:
-    return separator.join(sorted({value.strip() for value in values if value}))
+def _listed(values: Iterable[str]) -> str:
+    return ", ".join(sorted({value.strip() for value in values if value}))
 
 
 class RoundView(RoundRecord):
@@ -163,83 +156,70 @@ class RoundView(RoundRecord):
 
     def __init__(self, published: PublishedRound, *, in_full: bool) -> None:
         super().__init__(published)
-        self.in_full, self.trials, headline = in_full, TrialTable(published), published.headline
-        self.queries = {
-            n.result.id: self.trials.query(n.result) for n in published.numbers.values()
-        }
-        self.withheld = len(published.all_results) - len(published.numbers)
+        self.in_full, self.trials, shown = in_full, TrialTable(published), published.numbers
+        self.queries = {n.result.id: self.trials.query(n.result) for n in shown.values()}
+        self.withheld = len(published.all_results) - len(shown)
         notes = published.analysis.notes if published.analysis else ()
         self.notes = [note for note in notes if published.privacy.may_quote(note)]
-        self.scored = published.metrics[:_MOST_SCORES]
+        self.scored = list(filter(None, map(published.level_of, published.metrics[:_MOST_SCORES])))
         self.flips = list(self._flips(5 if in_full else 2))
         flipped = (item for _, *sides in self.flips[:1] for side in sides for item in side)
         self.sample = self.trials.sample(flipped, 120 if in_full else 24)
         self.figures, self.matrix, self.factors = None, None, []
-        if in_full and headline:
-            self.figures = RoundFigures(published, headline, published.metrics)
+        if in_full and published.headline:
+            self.figures = RoundFigures(published, published.headline, published.metrics)
             self.matrix = (matrix := shown_matrix(published)) and MatrixTable(published, matrix)
-        if (
-            in_full
-            and next(iter(published.experiment.metrics)) not in published.disclosure.disputed
-        ):
-            effects = list(factor_effects(published.whole, published.all_results))
-            self.factors = [(effect, factor_text(effect, effects)) for effect in effects]
+            if next(iter(published.experiment.metrics)) not in published.disclosure.disputed:
+                effects = list(factor_effects(published.whole, published.all_results))
+                self.factors = [(effect, factor_text(effect, effects)) for effect in effects]
+        self._sort_into_tables()
 
-        cited, shown = published.disclosure.published, published.numbers
+    def _sort_into_tables(self) -> None:
+        """Divide the results among the page's tables. Only `results` is shown unfolded."""
+        cited, shown = self.round.disclosure.published, self.round.numbers
         linked = {*cited, *(level.id for level in (self.matrix.levels if self.matrix else ()))}
-        sliced = {
-            k: n for k, n in shown.items() if not (n.result.is_leading or n.result.thresholds)
-        }
-        rows = sorted(sliced, key=lambda name: name not in linked)
-        room = len(linked & sliced.keys()) + (150 if in_full else 20)
-        self.slices = ResultTable([sliced[name] for name in rows[:room]], len(rows[room:]))
-        leading = sorted(
-            (shown[k] for k in shown if k not in sliced), key=lambda n: n is not headline
-        )
+        leading, slices, spare = list[ResultView](), list[ResultView](), list[ResultView]()
+        for name, number in shown.items():
+            is_leading = number.result.is_leading or number.result.thresholds
+            (leading if is_leading else slices if name in linked else spare).append(number)
+        most = 150 if self.in_full else 20
+        self.slices = ResultTable(slices + spare[:most], len(spare[most:]))
+        leading.sort(key=lambda number: number is not self.round.headline)
         changes = [number for number in leading if number.result.kind == "difference"]
         self.levels = ResultTable([n for n in leading if changes and n.result.kind == "level"])
-        # Of many results, those on other metrics are folded away unless cited or predicted.
-        listed, main, others = changes or leading, list[ResultView](), list[ResultView]()
-        for number in listed:
-            is_main = (
-                len(listed) <= _MOST_IN_VIEW or number.result.metric == listed[0].result.metric
-            )
-            (main if is_main or number.goals or number.result.id in cited else others).append(
-                number
-            )
-        self.results, self.others = ResultTable(main), ResultTable(others)
+        listed = changes or leading
+        others = [
+            number
+            for number in listed
+            if len(listed) > _MOST_IN_VIEW and number.result.metric != listed[0].result.metric
+            if not (number.goals or number.result.id in cited)
+        ]
+        self.results = ResultTable([number for number in listed if number not in others])
+        self.others = ResultTable(others)
 
     def results_json(self) -> str:
         shown = self.round.numbers.values()
         results = [number.to_dict() | {"query": self.queries[number.result.id]} for number in shown]
-        document = {"round": self.round.id, "withdrawn": self.round.withdrawal_reason}
-        return (
-            json.dumps(
-                {**document, "withheld": self.withheld, "results": results}, ensure_ascii=False
-            )
-            + "\n"
-        )
+        about = {"round": self.round.id, "withdrawn": self.round.withdrawal_reason}
+        document = {**about, "withheld": self.withheld, "results": results}
+        return json.dumps(document, ensure_ascii=False) + "\n"
 
     @property
     def stop(self) -> str | None:
         """Say why the round stopped early, if it did."""
         if not (stop := next((run.stop for run in self._runs), None)) or stop.reason == "end":
             return None
-        ended = (
-            f"The round ended at check {stop.check} of {CHECKS}, since {_WHY_STOPPED[stop.reason]}."
-        )
-        return f"{ended} Its intervals are widened to allow for the checks."
+        ended = f"ended at check {stop.check} of {CHECKS}, since {_WHY_STOPPED[stop.reason]}"
+        return f"The round {ended}. Its intervals are widened to allow for the checks."
 
     @property
     def runs(self) -> Iterator[tuple[RunRecord, list[str], str, str]]:
         """Yield each run with its scores, what moved in the system's state, and a note."""
-        analysis, likes = self.round.analysis, list(map(self.round.level_of, self.scored))
+        analysis = self.round.analysis
         scores = {run.position: run.values for run in (analysis.run_scores if analysis else ())}
         for run in self._runs:
             own, note = scores.get(run.position, {}), ""
-            cells = [
-                numbers.level(r, own.get(r.metric)) if r else numbers.UNMEASURED for r in likes
-            ]
+            cells = [numbers.level(level, own.get(level.metric)) for level in self.scored]
             if run.status == "skipped":
                 reason = self._privacy.text(run.reason or "", instead="the reason is not published")
                 note = f"Skipped: {reason or 'no reason given'}"
@@ -261,16 +241,14 @@ class RoundView(RoundRecord):
     def _flips(self, most: int) -> Iterator[tuple[ResultView, dict[str, str], dict[str, str]]]:
         """Yield a few leading results, each with some gained items and some lost ones."""
         shown = self.round.numbers
-        leading = (
-            r for r in self.round.all_results if r.id in shown and r.is_leading and not r.between
-        )
-        results = [r for r in leading if r.flips and r.flips.gained + r.flips.lost][:3]
+        leading = (r for r in self.round.all_results if r.id in shown and r.is_leading)
+        flipping = (r for r in leading if r.flips and r.flips.gained + r.flips.lost)
+        results = [result for result in flipping if not result.between][:3]
         for result, table in zip(results, flipped_items(self.round.whole, results), strict=True):
-            sides: list[dict[str, str]] = [{}, {}]
-            for side, rows in zip(
-                sides, (table.filter(gained=g) for g in (True, False)), strict=True
-            ):
-                for item, *scores in rows.select(ITEM, "baseline", ARM).head(most).rows():
+            gained, lost = dict[str, str](), dict[str, str]()
+            for side in (gained, lost):
+                rows = table.filter(gained=side is gained).select(ITEM, "baseline", ARM)
+                for item, *scores in rows.head(most).rows():
                     change = " → ".join(numbers.level(result, score) for score in scores)
                     side[self._privacy.value(ITEM, item)] = change
-            yield shown[result.id], sides[0], sides[1]
+            yield shown[result.id], gained, lost

@@ -13,17 +13,8 @@ from benchledger.core.result import Result
 from benchledger.core.text import spreadsheet_text
 from benchledger.site import addresses
 from benchledger.site.views.published_round import PublishedRound
-from benchledger.trials.columns import (
-    CACHED,
-    ERROR,
-    ITEM,
-    OK,
-    OPTIONAL,
-    REASON,
-    REPEAT,
-    SKIPPED,
-    STATUS,
-)
+from benchledger.trials import columns as standard
+from benchledger.trials.columns import CACHED, ITEM, REASON, REPEAT, STATUS
 
 ARM, RUN = "arm", "__run__"
 COUNTED = "__counted__"
@@ -51,33 +42,26 @@ class TrialTable:
         )
         for tag, values in rows.tags.fixed.items():
             own = table.get_column(tag, default=None)
-            table = table.with_columns(
-                pl.col(ITEM).replace_strict(aligned.ids, values, default=own).alias(tag)
-            )
+            of_item = pl.col(ITEM).replace_strict(aligned.ids, values, default=own)
+            table = table.with_columns(of_item.alias(tag))
         positions = [run.record.position for run in aligned.runs]
         counted = pl.col(RUN).is_in(positions) & pl.col(ITEM).is_in(aligned.ids.implode())
         table = table.with_columns(counted.alias(COUNTED)).drop(hidden)
         if not privacy.shows_text:
             codes, listed = privacy.codes, {ITEM, ARM, STATUS, *self._tags}
-            texts = table.select(pl.col(pl.String)).columns
+            free_text = {*table.select(pl.col(pl.String)).columns} - listed
             table = table.with_columns(
                 *(pl.col(column).replace(codes[column]) for column in codes if column in listed),
-                *(
-                    pl.lit(None, pl.String).alias(column)
-                    for column in texts
-                    if column not in listed
-                ),
+                *(pl.lit(None, pl.String).alias(column) for column in free_text),
             )
             # The dataset's own order would reveal which item each stand-in is for.
             table = table.sort(RUN, ITEM, maintain_order=True) if ITEM in codes else table
-        optional = {*OPTIONAL} & {*table.columns} - {*published.metrics, *self._tags}
+        optional = {*standard.OPTIONAL} & {*table.columns} - {*published.metrics, *self._tags}
         table = table.drop(column for column in optional if table[column].is_null().all())
         self.table = table.drop(COUNTED) if table[COUNTED].all() else table
         self._statuses, self._has_repeats = {*table[STATUS].unique()}, table[REPEAT].n_unique() > 1
         self._with_gaps = {t for t in rows.tags.varying if t in table and table[t].has_nulls()}
-        self.number_columns = [
-            self._name(c) for c, kind in table.schema.items() if kind.is_numeric()
-        ]
+        self.number_columns = [self._name(each.name) for each in table if each.dtype.is_numeric()]
 
     def _name(self, column: str) -> str:
         """Return a column's name in the download. A metric or a tag may itself be called `run`."""
@@ -96,7 +80,7 @@ class TrialTable:
     def sample(self, first_items: Iterable[str], most: int) -> list[list[str]]:
         """Return a header and some rows: `first_items`, some that failed, and one of each slice."""
         table, experiment = self.table.sort(ITEM, maintain_order=True), self._round.experiment
-        failed = table.filter(pl.col(STATUS) != OK)[ITEM].unique(maintain_order=True)
+        failed = table.filter(pl.col(STATUS) != standard.OK)[ITEM].unique(maintain_order=True)
         items = [*first_items, *failed.head(max(2, most // 24))]
         for tag in experiment.slice_tags:
             items.extend(table.unique(tag, keep="first", maintain_order=True)[ITEM].head(most))
@@ -104,13 +88,9 @@ class TrialTable:
         rank = pl.col(ITEM).replace_strict(ranks, default=len(ranks), return_dtype=pl.Int64)
         named = [c for c in (*experiment.number_columns, *self._tags) if c in table][:_MOST_COLUMNS]
         # The main score comes early, so that a phone shows it without scrolling.
-        columns = [ITEM, ARM, *named[:1], STATUS, RUN, REPEAT, *named[1:], CACHED, REASON]
-        is_used = {
-            REPEAT: self._has_repeats,
-            CACHED: table[CACHED].any(),
-            REASON: table[REASON].count(),
-        }
-        columns = [column for column in columns if is_used.get(column, True)]
+        columns = [ITEM, ARM, *named[:1], STATUS, RUN, *([REPEAT] if self._has_repeats else ())]
+        columns += [*named[1:], *([CACHED] if table[CACHED].any() else ())]
+        columns += [REASON] if table[REASON].count() else []
         rows = table.sort(rank, ITEM, REPEAT, RUN).head(most).select(columns).rows()
         return [[*map(self._name, columns)], *([*map(_cell, row, columns)] for row in rows)]
 
@@ -129,10 +109,11 @@ class TrialTable:
         return f"SELECT exp({gap}) - 1" if result.scale == "relative" else f"SELECT {gap}"
 
     def _query(self, result: Result, where: Mapping[str, str], filling: float | None) -> Query:
-        plan, metric, has_errors = self._plan, result.metric, ERROR in self._statuses
+        plan, metric = self._plan, result.metric
+        has_errors = standard.ERROR in self._statuses
         conditions = [f"{name(tag)} = {text(value)}" for tag, value in where.items()]
-        if SKIPPED in self._statuses:
-            conditions.append(f"{STATUS} <> '{SKIPPED}'")
+        if standard.SKIPPED in self._statuses:
+            conditions.append(f"{STATUS} <> '{standard.SKIPPED}'")
         if COUNTED in self.table:
             conditions.append(f"{self._name(COUNTED)} = 'true'")
         sources = [run.source for run in plan.schedule]
