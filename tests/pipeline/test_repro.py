@@ -7,7 +7,6 @@ from collections import Counter
 from ruamel.yaml import YAML
 
 from benchledger.core.hashing import hash_file
-from tests.released.frozen import RELEASES
 from tests.support.cli import bench
 from tests.support.dvc import dvc
 from tests.support.repo import Repo
@@ -133,16 +132,6 @@ def test_data_that_differs_from_its_pin_stops_everything(repo):
 
     assert "failed to reproduce 'pin'" in failed.stderr
     assert not rounds(repo)
-
-
-def test_an_experiment_that_the_pipeline_of_release_0_2_cannot_see_is_reported(repo):
-    start(repo, **{"2024": {}})
-    repo.write("dvc.yaml", (RELEASES[1] / "project/dvc.yaml").read_text())
-    repo.edit("bench.yaml", '"2024":', "2024:")
-
-    failed = dvc(repo.root, "repro", status=255)
-
-    assert "DVC ran no stage for the experiment 2024" in failed.stderr
 
 
 def test_it_runs_beside_another_pipeline_in_a_subfolder_with_spaces(repo):

@@ -17,7 +17,7 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.report.metrics_files import refresh_metrics
 from benchledger.runner.progress import Progress, silent
 from benchledger.runner.staleness import NotRun, is_dataset_needed, need_of, reason_not_to_start
-from benchledger.scaffold.markers import mark_done, require_run_stages
+from benchledger.scaffold.markers import mark_done
 from benchledger.spec.loading import find_root
 
 if TYPE_CHECKING:
@@ -65,9 +65,7 @@ class Project:
     def stage(self, name: str) -> None:
         """Mark a stage of `dvc.yaml` as done. The stage `validate` also updates `metrics/`."""
         if name == "validate":
-            workspace = self._workspace()
-            require_run_stages(self.root, workspace.config.experiments)
-            refresh_metrics(workspace)
+            refresh_metrics(self._workspace())
         mark_done(self.root, name)
 
     def pin(
