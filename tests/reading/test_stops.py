@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -307,3 +308,63 @@ def test_a_formula_with_the_true_class_first_stops(tmp_path, function, other):
     assert (
         f"{function}={function}({other}, y_true)" in printed_commands(tmp_path, *FILES, *given)[0]
     )
+
+
+def other_reading(folder, *arguments):
+    """The results of the first command that a report prints as another way to read its files."""
+    notes = bench_json(folder, *arguments)["note_details"]
+    command = next(note["fields"]["command"] for note in notes if note["code"] == "other-reading")
+    return bench_json(folder, *shlex.split(command)[1:])["results"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"sparse": [0.2, 0.3] * 20, "dense": [0.7, 0.8] * 20, "gain": [-1.5, 2] * 20},
+        {"a_rating": [0.2, 0.3] * 20, "b_rating": [0.7, 0.8] * 20},
+        {"a_verdict": ["pass"] * N, "a_correct": passes(10, N), "b_correct": passes(30, N)},
+        {
+            "small": ["pass"] * 10 + ["fail"] * 30,
+            "large": ["pass"] * 15 + ["fail"] * 5 + ["pending"] * 20,
+        },
+    ],
+)
+def test_a_column_for_each_arm_is_offered_whatever_the_columns_are_called(tmp_path, columns):
+    write_csv(tmp_path / "all.csv", id=ids(N), **columns)
+    assert levels(other_reading(tmp_path, "compare", "all.csv")) == [0.25, 0.75]
+
+
+@pytest.mark.parametrize("unique", ["run", "response", "log"])
+def test_text_that_is_new_on_every_row_does_not_make_retries_items(tmp_path, unique):
+    columns = {"puzzle": ids(30) + ids(10), unique: [f"x{n}" for n in range(N)]}
+    write_csv(tmp_path / "a.csv", **columns, solved=passes(10, N))
+    assert after_pasting(tmp_path, "compare", "a.csv")[0]["n_items"] == 30
+
+
+@pytest.mark.parametrize("header", ["accuracy", "base_correct"])
+def test_a_total_for_each_of_many_benchmarks_gets_no_command(tmp_path, header):
+    benchmarks = ["arc", "bbh", "drop", "gpqa", "math", "mmlu", "piqa", "race"]
+    totals = {header: [24, 30, 41, 17, 50, 33, 12, 45], "lora_correct": range(20, 44, 3)}
+    write_csv(tmp_path / "a.csv", benchmark=benchmarks, **totals)
+    error = bench_json(tmp_path, "compare", "a.csv", status=2)["error"]
+    assert (error["code"], error["fields"]["commands"]) == ("only-aggregates", [])
+
+
+def test_one_printed_command_compares_every_column_of_numbers(tmp_path):
+    old, new = ({"note": pair * 20, "done": passes(9, N)} for pair in ("AB", "BC"))
+    write(tmp_path, old | {"mid_secs": RISING}, new | {"mid_secs": DOUBLED})
+    assert "mid_secs" in {result["metric"] for result in after_pasting(tmp_path, *FILES, which=1)}
+
+
+@pytest.mark.parametrize(("on", "off"), [("on", "off"), ("True", "False"), ("cache", "no_cache")])
+def test_the_arm_with_a_switch_off_is_the_baseline(tmp_path, on, off):
+    write_csv(tmp_path / "a.csv", id=ids(20) * 2, arm=[on] * 20 + [off] * 20, correct=passes(25, N))
+    assert bench_json(tmp_path, "compare", "a.csv")["results"][0]["baseline"] == off
+
+
+def test_a_table_with_no_header_is_read_by_a_printed_command(tmp_path):
+    (tmp_path / "a.tsv").write_text(
+        "".join(f"q{n}\t{'PASS' if n % 4 else 'FAIL'}\t7\n" for n in range(N))
+    )
+    result = after_pasting(tmp_path, "compare", "a.tsv")[0]
+    assert (result["arm_value"], result["n_items"]) == (0.75, N)

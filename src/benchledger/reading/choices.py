@@ -10,8 +10,16 @@ from itertools import permutations
 
 import polars as pl
 
+from benchledger.core.text import some_of
 from benchledger.reading import names
-from benchledger.reading.columns import NUMERIC, Column, Kind, describe, sampled, values_of
+from benchledger.reading.columns import (
+    NUMERIC,
+    Column,
+    Kind,
+    describe,
+    sampled,
+    values_of,
+)
 from benchledger.reading.mapping import as_labels
 from benchledger.reading.names import Measure, meaning
 from benchledger.reading.sheets import ArmSheet, Sheets
@@ -20,6 +28,7 @@ from benchledger.trials import cells, spellings
 from benchledger.trials.columns import STATUS
 
 _PASSING = {*spellings.TRUE, "right", "good", "ok"} - {"y"}
+_GRADES = (*spellings.PASSED, *spellings.FAILED, *"✅✓✔❌✗✘")
 _VERDICT = rf"(?i)^\W*(?:{'|'.join((*spellings.PASSED, *spellings.FAILED))})\W+\w"
 _PASS = f"(?i)^[^a-z]*({'|'.join(spellings.PASSED)})"
 _MOST_PAIRED = 25
@@ -61,16 +70,21 @@ def of_items(sheet: ArmSheet, *, has_arms: bool) -> Iterator[Choice]:
     is_timed = not has_score(sheet.headers) and any(meaning(h).is_time for h in sheet.headers)
     # A column whose values all occur about equally often was set, and not measured.
     key: list[str] = []
-    for column in sorted(columns, key=lambda c: -sheet.rows[c.name].n_unique()):
+    for column in sorted(
+        columns, key=lambda c: (c.kind is Kind.FLAG, -sheet.rows[c.name].n_unique())
+    ):
         counts = sheet.rows[column.name].unique_counts().to_list()
         is_even = len(counts) > 1 and 1 < min(counts) >= max(counts) * _LEAST_BALANCE
         is_new = not key or sheet.rows.n_unique([*key, column.name]) > sheet.rows.n_unique(key)
-        if is_even and is_new and column.kind not in (Kind.FLAG, Kind.TIMESTAMP):
+        if column.kind is Kind.FLAG:  # Unlike a setting, an outcome is only even by chance.
+            pairs = sheet.rows.n_unique([*key, column.name])
+            is_even = len(key) > 0 and pairs == sheet.rows.height == 2 * sheet.rows.n_unique(key)
+        if is_even and is_new and column.kind is not Kind.TIMESTAMP:
             key.append(column.name)
     is_sampled = is_timed and key and sheet.rows.n_unique(key) < sheet.rows.height
     unit = {"unit": "trial"} if is_sampled else {}
-    labels = {column.name for column in columns if column.kind is Kind.LABEL and not has_arms}
-    for arm in [name for name in reversed(key) if name in labels][:2]:
+    labels = {column.name for column in columns if column.kind in (Kind.LABEL, Kind.FLAG)}
+    for arm in [name for name in reversed(key) if name in labels and not has_arms][:2]:
         if (rest := [name for name in key if name != arm]) or unit:
             yield Choice(f"If each {arm} is an arm", {"arm": arm, "item": rest, **unit})
     if key:
@@ -208,29 +222,51 @@ def _answers_and_keys(sheets: Sheets, columns: Sequence[Column]) -> list[tuple[C
     return [pair[1:] for pair in sorted(found.values(), key=lambda pair: -pair[0])[:2]]
 
 
-def of_arms_in_columns(sheet: ArmSheet, headers: Iterable[str]) -> list[Choice]:
-    """Propose arms for columns such as `old.f1` and `new.f1`, or `bfs_ms` and `dfs_ms`."""
+def of_arms_in_columns(sheet: ArmSheet, main: str | None) -> list[Choice]:
+    """Propose that a table has a column for each arm, of which `main` may be one.
+
+    The names may share a metric, as `old.f1` and `new.f1` do, or be only the arms' names.
+    """
+    columns = describe([sheet], sheet.unused_headers() if sheet.key else ())
+    graded = [c.name for c in columns if set(map(str.lower, c.values)) & set(_GRADES)]
+    measured = [c.name for c in columns if c.name in graded or values_of([sheet], c.name)]
     by_metric: dict[str, dict[str, str]] = defaultdict(dict)
-    for header in headers:
+    for header in measured:
         if split := _arm_and_metric(header):
             by_metric[split[1]][split[0]] = header
     metrics = [metric for metric, arms in by_metric.items() if len(arms) > 1]
-    if not (metrics and sheet.key):
-        return []
     metrics.sort(key=lambda metric: meaning(metric).measure)
     metrics.sort(key=lambda metric: (not meaning(metric).better, -len(by_metric[metric])))
-    main, arms = metrics[0], by_metric[metrics[0]].keys()
-    shared = [metric for metric in metrics if arms <= by_metric[metric].keys()]
+    if has_score(metrics) or any(main in by_metric[metric].values() for metric in metrics):
+        shared = (m for m in metrics if by_metric[metrics[0]].keys() <= by_metric[m].keys())
+        return [_unpivoted(sheet, {metric: by_metric[metric] for metric in shared})]
+    if len(graded) > 1 and main in (None, *graded):
+        # Any other word, such as `pending`, marks a trial that has no verdict.
+        used = sorted({v.lower() for c in columns for v in c.values} & set(_GRADES))
+        verdict = f"if(lower(passed) IN ({', '.join(map(literal, used))}), passed, NULL) AS passed"
+        return [_unpivoted(sheet, {"passed": {sheet.headers[h]: h for h in graded}}, verdict)]
+    if main is None or meaning(main).better:
+        return []
+    for kinds in ((Kind.FLAG,), (Kind.SHARE,), (Kind.GRADE, Kind.NUMBER)):
+        alike = [c.name for c in columns if c.kind in kinds and meaning(c.name) == meaning(main)]
+        if main in alike and len(alike) > 1:
+            return [_unpivoted(sheet, {"value": {sheet.headers[h]: h for h in alike}})]
+    return []
+
+
+def _unpivoted(sheet: ArmSheet, by_metric: dict[str, dict[str, str]], sql: str = "") -> Choice:
+    """Propose a row for each item and arm. `by_metric` has each metric's column in each arm."""
+    main, arms = next(iter(by_metric.items()))
     common = set.intersection(*(set(arm.split(".")) for arm in arms))
     listed = ", ".join(
-        f"({', '.join(sheet.sql(by_metric[metric][arm]) for metric in shared)}) AS "
+        f"({', '.join(sheet.sql(headers[arm]) for headers in by_metric.values())}) AS "
         + literal(".".join(part for part in arm.split(".") if part not in common) or arm)
         for arm in arms
     )
-    values, metric = ", ".join(shared), () if meaning(main).better else [main]
+    values, metric = ", ".join(map(sheet.sql, by_metric)), () if meaning(main).better else [main]
     unpivot = f"UNPIVOT INCLUDE NULLS (({values}) FOR arm IN ({listed}))"
-    condition = f"If each column of {main} is an arm"
-    return [by_query(condition, f"{_key(sheet)}, arm, {values}", unpivot, metric=metric)]
+    condition = f"If {some_of(arms.values(), 3)} measure one thing in different arms"
+    return by_query(condition, f"{_key(sheet)}, arm, {sql or values}", unpivot, metric=metric)
 
 
 def _arm_and_metric(header: str) -> tuple[str, str] | None:
@@ -250,10 +286,7 @@ def of_other_readings(
     """Propose what else a plain table may mean, although it was read without a stop."""
     sheet, main = sheets[0], metrics[0]
     if len(sheets) == 1:
-        splits = {h: split[1] for h in sheet.unused_headers() if (split := _arm_and_metric(h))}
-        compared = {splits[h] for h in metrics if h in splits and meaning(splits[h]).better}
-        measured = (h for h in splits if splits[h] in compared and values_of([sheet], h))
-        yield from of_arms_in_columns(sheet, measured)
+        yield from of_arms_in_columns(sheet, cells.find_column(sheet, main) or main)
     if (rate := names.folded(main)) in ("wer", "cer") and values_of([sheet], main):
         keys = filter(names.is_answer_key, sheet.unused_headers())
         for key in [sheet.sql(header) for header in keys if not values_of([sheet], header)][:1]:

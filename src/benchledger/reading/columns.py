@@ -190,7 +190,8 @@ def table_of_columns(sheet: ArmSheet) -> str:
     for path, found in list(sheet.nested.items())[:_MOST_LABELS]:
         rows.append((path, f"lists of {found.per_row:,.0f}", found.fields))
     widths = [max((len(row[at]) for row in rows), default=0) for at in (0, 1)]
-    lines = [f"The columns of {sheet.origin}:"]
+    part = f", in the rows of {sheet.own_arm}" if sheet.own_arm else ""
+    lines = [f"The columns of {sheet.origin}{part}:"]
     for name, kind, values in rows:
         shown = [" ".join(value.split()) for value in values[:3]] + (["..."] if values[3:] else [])
         listed = ", ".join(text if len(text) <= 20 else f"{text[:17]}..." for text in shown)

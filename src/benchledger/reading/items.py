@@ -17,7 +17,7 @@ from benchledger.reading.sheets import ArmSheet, Context, Sheets
 from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.experiment import DATASET_TAG
 from benchledger.trials import cells
-from benchledger.trials.columns import ITEM, QUESTION_FIELDS
+from benchledger.trials.columns import ANSWER_FIELDS, ITEM, QUESTION_FIELDS
 from benchledger.trials.table import WORKLOAD
 
 ONLY_AGGREGATES = "only-aggregates"
@@ -25,6 +25,7 @@ _MOST_AGGREGATES = 60
 _MOST_SYSTEMS = 12
 _FEWEST_ITEMS = 6
 """No command is printed that would take fewer averages than this for items."""
+_VAGUE_NAMES = ("name", "id", "index")
 _QUESTION_OR_FILE = r"\?$|\.[a-z]{3,4}$|(?:\S+\s+){8}"
 
 
@@ -45,7 +46,7 @@ def _keys(sheets: Sheets, context: Context) -> list[Sequence[str]]:
     """Choose the columns that name each sheet's items."""
     options, is_alone = context.options, len(sheets) == 1
     if options.item:
-        if context.is_item_proposed and sheets[0].rows.height < _FEWEST_ITEMS:
+        if context.is_item_proposed and _is_too_few_or_totals(sheets[0]):
             _require_trials(sheets[0], options.item, is_alone=is_alone)
         return [options.item] * len(sheets)
     found = [_candidates(sheet, context) for sheet in sheets]
@@ -54,7 +55,7 @@ def _keys(sheets: Sheets, context: Context) -> list[Sequence[str]]:
     if is_workload and not all(found):
         return [()] * len(sheets)
     for sheet in (sheet for sheet, own in zip(sheets, found, strict=True) if not own):
-        if sheet.rows.height < _FEWEST_ITEMS:
+        if _is_too_few_or_totals(sheet):
             _require_trials(sheet, (), is_alone=is_alone)
         offered = list(choices.of_items(sheet, has_arms=len({s.arm for s in sheets}) > 1))
         raise sheet.stop("no-item-column", "has no column that plainly names the items", offered)
@@ -86,9 +87,14 @@ def _candidates(sheet: ArmSheet, context: Context) -> list[str]:
         return [header for header in varied if not _is_unique(rows[header])] or varied
     if varied:
         return varied
-    unique = [h for h in headers if _is_unique(rows[h]) and not columns.holds_numbers(sheet, h)]
-    texts = [c.name for c in describe([sheet], unique) if c.kind is not Kind.TIMESTAMP]
-    return [header for header in texts if folded(header) in QUESTION_FIELDS] or texts or filled
+    # An answer, or the name of a run, is new on every row without naming an item.
+    free = (h for h in headers if not (names.is_repeat(h) or folded(h) in ANSWER_FIELDS))
+    texts = [c for c in describe([sheet], free) if c.kind in (Kind.TEXT, Kind.LABEL)]
+    unique = [column.name for column in texts if _is_unique(rows[column.name])]
+    if questions := [header for header in unique if folded(header) in QUESTION_FIELDS]:
+        return questions
+    first = next((column.name for column in texts if column.kind is Kind.TEXT), None)
+    return unique if unique and first in (None, *unique) else filled
 
 
 def _is_unique(column: pl.Series) -> bool:
@@ -117,26 +123,19 @@ def _choose(sheets: Sheets, found: Sequence[str]) -> str:
 def _require_trials(sheet: ArmSheet, key: Sequence[str], *, is_alone: bool) -> None:
     """Stop at a short table of averages, whose rows may be systems, datasets or metrics."""
     count = sheet.rows.height
-    if count > _MOST_AGGREGATES or (key and _names_single_items(sheet, key)):
+    if count > _MOST_AGGREGATES or (key and _are_plainly_items(sheet, key)):
         return
     described = describe([sheet], (h for h in sheet.unused_headers() if h not in key))
-    numeric = {column: names.meaning(column.name) for column in described if column.kind in NUMERIC}
-    scores = [column for column, found in numeric.items() if found.measure is Measure.SCORE]
-    # Times and costs are seldom whole numbers, and a few named workloads are usual for them.
-    are_costs = any(each.measure > Measure.UNKNOWN or each.is_time for each in numeric.values())
-    may_be_workloads = count > 2 and (not is_alone or all(map(names.is_id, key)))
-    if not scores and not (may_be_workloads and (are_costs or sheet.unit_columns)):
-        # Among a few rows, a flag with no certain name may be a setting.
-        scores = [c for c in numeric if c.kind is not Kind.FLAG or count >= _FEWEST_ITEMS]
-    are_systems = is_alone and count <= _MOST_SYSTEMS
-    values = (each for column in scores for each in columns.values_of([sheet], column.name))
-    are_averages = (scores and are_systems) or any(map(columns.has_fractions, values))
-    if not are_averages or any(column.kind is Kind.FLAG for column in scores):
+    numeric = {c.name: c.kind for c in described if c.kind in NUMERIC}
+    has_totals = any(_holds_totals(sheet, header) for header in numeric)
+    is_named = key and item_rank(key[0]) is not None and folded(key[0]) not in _VAGUE_NAMES
+    is_trusted = is_named and count >= _FEWEST_ITEMS
+    if not has_totals and (is_trusted or not _has_averages(sheet, key, numeric, is_alone)):
         return
     offered = []
-    if is_alone and key:
-        offered = choices.of_arms_in_columns(sheet.using(key[0], "item"), [c.name for c in numeric])
-    if not are_systems and count >= _FEWEST_ITEMS:
+    if is_alone and key and not has_totals:
+        offered = choices.of_arms_in_columns(sheet.using(key[0], "item"), next(iter(numeric)))
+    if count >= (_MOST_SYSTEMS + 1 if is_alone else _FEWEST_ITEMS) and not has_totals:
         offered.append(Choice("Only if each row is one item", {"item": key}))
     flags = " ".join(f"--item {quote(name)}" for name in key or ["COLUMN"])
     remedy = f"{EXPORT_SAMPLES} If each row is one item after all, give {flags}."
@@ -144,17 +143,51 @@ def _require_trials(sheet: ArmSheet, key: Sequence[str], *, is_alone: bool) -> N
     raise sheet.stop(ONLY_AGGREGATES, cause, offered, remedy)
 
 
-def _names_single_items(sheet: ArmSheet, key: Sequence[str]) -> bool:
-    """Whether the ids of a short table plainly name items, and not systems or datasets."""
-    ids, name = item_ids(sheet, key).fill_null(""), folded(key[0])
-    is_vague, rank = name in ("name", "id", "index"), item_rank(name)
+def _are_plainly_items(sheet: ArmSheet, key: Sequence[str]) -> bool:
+    """Whether ids repeat, are questions or files, or are a numbered series such as `q1`, `q2`."""
+    ids, rank = item_ids(sheet, key).fill_null(""), item_rank(key[0])
     is_numbered = ids.str.replace_all(r"\d+|^\w$", "").n_unique() == 1
     return (
         not _is_unique(ids)
         or ids.str.contains(_QUESTION_OR_FILE).any()
         or (is_numbered and (rank is not None or len(ids) > _MOST_SYSTEMS))
-        or (rank is not None and not is_vague and (rank <= 1 or len(ids) >= _FEWEST_ITEMS))
+        or (rank in (0, 1) and folded(key[0]) not in _VAGUE_NAMES)
     )
+
+
+def _is_too_few_or_totals(sheet: ArmSheet) -> bool:
+    """Whether a table is still checked for averages when a printed command names its items."""
+    count, headers = sheet.rows.height, sheet.unused_headers()
+    is_short = count <= _MOST_AGGREGATES
+    return count < _FEWEST_ITEMS or (is_short and any(_holds_totals(sheet, h) for h in headers))
+
+
+def _holds_totals(sheet: ArmSheet, header: str) -> bool:
+    """Whether a column such as `accuracy` or `base_correct` holds more than one trial's verdict."""
+    last = names.words(header)[-1]
+    values = next(iter(columns.values_of([sheet], header)), pl.Series(dtype=pl.Float64))
+    if last in ("accuracy", "acc"):
+        return not columns.is_binary(values)
+    return names.meaning(last).is_share and 2 * (values > 1).sum() > len(values)
+
+
+def _has_averages(
+    sheet: ArmSheet, key: Sequence[str], numeric: Mapping[str, Kind], is_alone: bool
+) -> bool:
+    """Whether the likeliest scores hold no verdict, and are fractions or are very few."""
+    count, meanings = sheet.rows.height, {name: names.meaning(name) for name in numeric}
+    scores = [name for name in numeric if meanings[name].measure is Measure.SCORE]
+    # Times and costs are seldom whole numbers, and a few named workloads are usual for them.
+    are_costs = any(each.measure > Measure.UNKNOWN or each.is_time for each in meanings.values())
+    may_be_workloads = count > 2 and (not is_alone or all(map(names.is_id, key)))
+    if not scores and not (may_be_workloads and (are_costs or sheet.unit_columns)):
+        is_long = count >= _FEWEST_ITEMS
+        # Among a few rows, a flag with no certain name may be a setting.
+        scores = [n for n, kind in numeric.items() if kind is not Kind.FLAG or is_long]
+    if not scores or any(numeric[name] is Kind.FLAG for name in scores):
+        return False
+    values = (each for name in scores for each in columns.values_of([sheet], name))
+    return (is_alone and count <= _MOST_SYSTEMS) or any(map(columns.has_fractions, values))
 
 
 def _keyed(sheet: ArmSheet, key: Sequence[str], context: Context) -> ArmSheet:

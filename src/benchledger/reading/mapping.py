@@ -3,6 +3,7 @@
 `bench compare`, `bench import` and `bench run` all read through this module.
 """
 
+import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +14,10 @@ import polars as pl
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.notices import Note, Some, note, some
 from benchledger.reading import names, registry
-from benchledger.reading.plain import frames, json_document, json_lines
+from benchledger.reading.plain import delimited, frames, json_document, json_lines
 from benchledger.reading.plain.finish import PASSED, finish
 from benchledger.reading.plain.nested import lists_in
-from benchledger.reading.stops import EVERY_ROW
+from benchledger.reading.stops import EVERY_ROW, Choice, UndeclaredError
 from benchledger.spec.read import Read
 from benchledger.trials import cells, limits, spellings
 from benchledger.trials.columns import ITEM, LINE, STATUS
@@ -39,7 +40,14 @@ def labels_scored(column: str, passing: Some, others: Some) -> str:
 def read_path(path: Path, read: Read, *, own_arms: bool = False) -> list[Sheet]:
     """Read the sheets of a file or folder, applying `rows` and `query`."""
     if read.query is None:
-        return registry.read(path, own_arms=own_arms, rows=read.rows)
+        try:
+            return registry.read(path, own_arms=own_arms, rows=read.rows)
+        except InputError as error:
+            if error.code != "no-header":
+                raise
+            offered = [Choice("If the first line is a trial too", {"query": EVERY_ROW})]
+            problems, remedy = error.problems, error.remedy
+            raise UndeclaredError(problems, offered, None, remedy, code=error.code) from None
     source = Source(path, table=read.rows)
     if read.rows is None and registry.is_of_a_harness(source):
         return [_queried(sheet, (), read.query) for sheet in registry.read(path, own_arms=own_arms)]
@@ -55,6 +63,8 @@ def read_table(table: object, origin: str, read: Read) -> Sheet:
 def _file(source: Source) -> tuple[Sheet, Records]:
     """Read every row of a file. A query sees the lines that hold totals or settings too."""
     reader = registry.reader_for(source, registry.PLAIN)
+    if reader is delimited.READER:
+        return _with_any_header(source), ()
     if reader is None or reader not in (json_lines.READER, json_document.READER, frames.PARQUET):
         return registry.read(source.path, rows=source.table)[0], ()
     with registry.as_input_error(reader, source):
@@ -63,6 +73,21 @@ def _file(source: Source) -> tuple[Sheet, Records]:
             return sheet, found()
         is_lines = reader is json_lines.READER
         return json_lines.with_records(source) if is_lines else json_document.with_records(source)
+
+
+def _with_any_header(source: Source) -> Sheet:
+    """Read a delimited file. If it has no header, its columns are `c1`, `c2` and so on."""
+    try:
+        return registry.read(source.path)[0]
+    except InputError as error:
+        if error.code != "no-header":
+            raise
+    first = source.text.lstrip().partition("\n")[0]
+    mark, named = max("\t;|,", key=first.count), Source(source.path, source.origin)
+    numbers = range(1, len(next(csv.reader([first], delimiter=mark))) + 1)
+    named.data = f"{mark.join(f'c{n}' for n in numbers)}\n{source.text}".encode()
+    with registry.as_input_error(delimited.READER, named):
+        return delimited.READER.read(named, False)[0]
 
 
 def _folder(source: Source) -> tuple[Sheet, Records]:

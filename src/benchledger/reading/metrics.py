@@ -19,6 +19,7 @@ from benchledger.trials.columns import LINE, OF_THE_TRIAL, STATUS
 from benchledger.trials.status import error_columns
 
 _MOST_UNKNOWN = 6
+_MOST_OFFERED = 10
 
 
 def require_no_longer_list(sheets: Sheets, context: Context) -> None:
@@ -251,13 +252,19 @@ def _require_a_plain_choice(
         cause = f"has no column that is certainly the score, and {what} does not guess"
     else:
         return
+    numbers = [*(column.name for column in unknown), *certain]
+    every = Choice("If all its numbers are to be compared", {"metric": numbers[:_MOST_OFFERED]})
+    singly = choices.of_metrics((grades or all_true)[:3])
     offered = [
         *choices.under_one_name(sheet, renamed),
+        *(choices.of_arms_in_columns(sheet, None) if len(sheets) == 1 else ()),
         *likely,
-        *choices.of_arms_in_columns(sheet, (c.name for c in unknown if len(sheets) == 1)),
-        *choices.of_metrics((grades or all_true)[:3]),
+        *(choices.of_arms_in_columns(sheet, numbers[0]) if numbers and len(sheets) == 1 else ()),
+        *singly[:1],
+        *([every] if len(numbers) > 1 and not context.is_deciding else ()),
+        *singly[1:],
         *possible,
-        *choices.of_metrics([*(c.name for c in unknown if c.name not in grades), *certain]),
+        *choices.of_metrics(name for name in numbers if name not in grades),
     ]
     numeric = [column.name for column in free if columns.values_of(sheets, column.name)]
     remedy = "" if offered else "Scores are numbers, true and false, or pass and fail."

@@ -1,6 +1,7 @@
 """Checks that an item's rows are repeats, and not different arms, turns or questions."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import polars as pl
 
@@ -52,7 +53,12 @@ def _unexplained(
             yield column, _choices(sheet, column, options, has_arms, bool(questions))
     elif not options.item:
         # The ids may only number the rows, while each question recurs under several labels.
-        for key in (h for h in headers if names.is_id(h) or names.folded(h) in QUESTION_FIELDS):
+        keys = [h for h in headers if names.is_id(h) or names.folded(h) in QUESTION_FIELDS]
+        if sheet.key and not names.is_id(sheet.key[0]):
+            # Text that is new on every row, and follows other labels, may be an answer or a log.
+            before = takewhile(lambda header: header != sheet.key[0], sheet.headers)
+            keys += [header for header in before if header in headers]
+        for key in keys:
             rekeyed = sheet.with_column(ITEM, ids := cells.texts(sheet, key))
             if not _FEWEST_CLUSTERS // 2 <= ids.n_unique() <= len(ids) // 2:
                 continue
