@@ -2,14 +2,15 @@ import polars as pl
 import pytest
 
 from benchledger.core.errors import CheckError
-from benchledger.ledger.tables import all_in_ledger_order, read_table
+from benchledger.ledger.tables import in_ledger_order, read_table
 
 
 @pytest.mark.parametrize("start", ["", "a rather long é"])
 def test_ids_sort_by_their_bytes_however_little_tells_them_apart(start):
     ends = ["", "\0", "\0a", "é", "ê", "z", "12345678", "123456789", "12345678!", "1234567é", "😀"]
     rows = [(start + end, repeat) for end in reversed(ends) for repeat in (1, 0)]
-    (found,) = all_in_ledger_order([pl.DataFrame(rows, ["item", "repeat"], orient="row")])
+    table = pl.DataFrame(rows, ["item", "repeat"], orient="row")
+    found = in_ledger_order(table, table.schema)
     assert found.rows() == sorted(rows, key=lambda row: (row[0].encode(), row[1]))
 
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from benchledger.gate.check import GateReport
     from benchledger.gate.verification import Verification
     from benchledger.importer.recording import State
-    from benchledger.query.answer import Answer
+    from benchledger.query.sql import Answer
     from benchledger.report.flips import FlipReport
     from benchledger.report.log import History, LogEntry
     from benchledger.report.outcome import Outcome
@@ -218,8 +218,7 @@ class Project:
         """
         from benchledger.amending.amendments import withdraw_replaced
         from benchledger.history.round_inputs import refuse_rounds
-        from benchledger.importer.duplicates import already_recorded, lacking_models
-        from benchledger.importer.recording import prepare, record
+        from benchledger.importer.recording import already_recorded, lacking_models, prepare, record
         from benchledger.reading.options import Options
         from benchledger.report.stored_outcome import new_outcome, stored_outcome
 

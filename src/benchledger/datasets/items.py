@@ -13,8 +13,7 @@ from benchledger.core.hashing import hash_bytes
 from benchledger.core.text import some_of
 from benchledger.datasets.errata import corrected_rows, read_errata
 from benchledger.datasets.hashing import verified_hash
-from benchledger.datasets.inputs import holdout_twins, require_inputs
-from benchledger.datasets.rows import DatasetRows
+from benchledger.datasets.rows import DatasetRows, holdout_twins, require_inputs
 from benchledger.spec.config import Config
 from benchledger.spec.experiment import DATASET_TAG, Experiment, suite_prefix
 from benchledger.stats.weighted import MIN_GROUP_SIZE

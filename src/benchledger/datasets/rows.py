@@ -1,24 +1,28 @@
-"""Reads a dataset's rows, and finds their ids, tags and splits."""
+"""Reads a dataset's rows, and finds their ids, tags and splits, and what the system sees."""
 
+import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem, suggest
+from benchledger.core.json_values import converted
 from benchledger.core.text import some_of
 from benchledger.reading import read_table
 from benchledger.reading.plain.records import frame_of
 from benchledger.shell.process import Capture, run_command
-from benchledger.spec.config import Dataset
+from benchledger.spec.config import CONFIG_NAME, Dataset
 from benchledger.trials import cells, limits
+from benchledger.trials.cells import fold
 from benchledger.trials.columns import LINE
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 _ONE_TABLE = "Give one table with a row for each item, or print its rows with `items: COMMAND`."
+_MOSTLY_DISTINCT = 0.9
 
 
 class DatasetRows:
@@ -115,7 +119,7 @@ def _printed(root: Path, key: str, command: str) -> bytes:
 def read_rows(source: Source, *, is_json_lines: bool = False) -> dict[int, dict[str, Any]]:
     """Read a file's rows by their line, or by their position if the file has no lines."""
     if not (rows := dict(source.json_lines if is_json_lines else _numbered_rows(source))):
-        raise InputError(Problem("has no rows", source.origin), _ONE_TABLE, code="no-rows")
+        raise source.error("no-rows", "has no rows", _ONE_TABLE)
     if bad := [line for line, row in rows.items() if not isinstance(row, dict)]:
         problem = Problem("is not a JSON object", source.origin, bad[0])
         raise InputError(problem, _ONE_TABLE, code="row-not-an-object")
@@ -123,16 +127,14 @@ def read_rows(source: Source, *, is_json_lines: bool = False) -> dict[int, dict[
 
 
 def _numbered_rows(source: Source) -> Iterable[tuple[int, Any]]:
-    def refusal(cause: str, code: str = "dataset-not-a-table") -> InputError:
-        return InputError(Problem(cause, source.origin), _ONE_TABLE, code=code)
-
     if source.is_folder:
-        raise refusal("is a folder, which has no rows", "dataset-is-a-folder")
+        raise source.error("dataset-is-a-folder", "is a folder, which has no rows", _ONE_TABLE)
     if source.data.startswith(b"PAR1"):
         try:
             return enumerate(pl.read_parquet(source.data).to_dicts(), 1)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise refusal(f"cannot be read as Parquet: {error}") from error
+            cause = f"cannot be read as Parquet: {error}"
+            raise source.error("dataset-not-a-table", cause, _ONE_TABLE) from error
     if not source.opens_as_json:
         return [(row.pop(LINE), row) for row in read_table(source.path, _ONE_TABLE).rows.to_dicts()]
     if isinstance(source.json, list):
@@ -142,5 +144,58 @@ def _numbered_rows(source: Source) -> Iterable[tuple[int, Any]]:
     lists = (value for value in source.json.values() if value and isinstance(value, list))
     tables = [rows for rows in lists if isinstance(rows[0], dict)]
     if len(tables) != 1:
-        raise refusal(f"holds {len(tables)} lists of objects, where one would be the rows")
+        cause = f"holds {len(tables)} lists of objects, where one would be the rows"
+        raise source.error("dataset-not-a-table", cause, _ONE_TABLE)
     return enumerate(tables[0], 1)
+
+
+def without_key(dataset: Dataset, row: dict[str, Any]) -> dict[str, Any]:
+    """Keep only a row's id and its `inputs`."""
+    return _picked(row, [dataset.item, *dataset.inputs])
+
+
+def require_inputs(data: DatasetRows) -> None:
+    """Refuse a misspelt name in `inputs`, since the command would get no such field."""
+    for field in data.dataset.inputs:
+        if not any(_picked(row, [field]) for row in data.rows):
+            cause = f"`inputs` names {field!r}, which no row of {data.dataset.path} has"
+            remedy = f"{suggest(field, data.rows[0])} List the fields that the command reads."
+            raise InputError(Problem(cause, CONFIG_NAME), remedy.strip(), code="no-such-input")
+
+
+def holdout_twins(data: DatasetRows, held_out: Collection[str]) -> list[str]:
+    """Find the held-out items whose inputs, apart from case and spacing, a tuning row has too.
+
+    Without `inputs`, whole rows are compared, less their ids and the fields that choose splits.
+    """
+    dataset = data.dataset
+    apart = {dataset.item, *(field for split in dataset.splits.values() for field in split.where)}
+    ignored = {fold(field.partition(".")[0]) for field in apart}
+
+    def content(row: dict[str, Any]) -> str:
+        seen = _picked(row, dataset.inputs or (key for key in row if fold(key) not in ignored))
+        return json.dumps(converted(seen, _normalised), sort_keys=True, default=str) if seen else ""
+
+    contents = dict(zip(data.ids, map(content, data.rows), strict=True))
+    tuning = [text for item, text in contents.items() if item not in held_out]
+    known = set(tuning) - {""}
+    if not dataset.inputs and len(known) < _MOSTLY_DISTINCT * len(tuning):
+        return []  # The rows hold only labels, and the command finds each input by its id.
+    return [item for item in held_out if contents[item] in known]
+
+
+def _picked(row: dict[str, Any], fields: Iterable[str]) -> dict[str, Any]:
+    """Copy the named fields. A dotted name such as `task.prompt` picks part of an object."""
+    names, picked = [fold(field) for field in fields], {}
+    for key, value in row.items():
+        start = f"{fold(key)}."
+        inner = [name.removeprefix(start) for name in names if name.startswith(start)]
+        if fold(key) in names or any(start.startswith(f"{name}.") for name in names):
+            picked[key] = value
+        elif inner and isinstance(value, dict) and (part := _picked(value, inner)):
+            picked[key] = part
+    return picked
+
+
+def _normalised(value: Any, _key: str) -> Any:
+    return " ".join(value.casefold().split()) if isinstance(value, str) else value

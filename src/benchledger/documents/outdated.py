@@ -9,9 +9,8 @@ from benchledger.analysis.stored import analysis_of, under_todays_analysis
 from benchledger.core import numbers
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result, plain_id
-from benchledger.ledger.side_files import side_changes_since
 from benchledger.ledger.stored import StoredRound
-from benchledger.ledger.workspace import Workspace
+from benchledger.ledger.workspace import Workspace, side_changes_since
 from benchledger.plans.derived import can_regrade
 from benchledger.plans.identity import Change, in_words
 from benchledger.plans.plan import each_dataset

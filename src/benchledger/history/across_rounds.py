@@ -19,10 +19,9 @@ from benchledger.history.since import Since
 from benchledger.importer.requirement import required_claims
 from benchledger.ledger.records import Analysis
 from benchledger.ledger.round import Round, Run, under_plan
-from benchledger.ledger.side_files import side_changes_between
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import StoredRound
-from benchledger.ledger.workspace import Workspace
+from benchledger.ledger.workspace import Workspace, side_changes_between
 from benchledger.plans.identity import Change, affecting_results, in_words
 from benchledger.plans.schedule import PlannedRun
 from benchledger.reading.options import EVERY, Options

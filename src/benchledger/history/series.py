@@ -15,9 +15,8 @@ from benchledger.core.record import Record
 from benchledger.core.result import Result
 from benchledger.core.text import some_of
 from benchledger.ledger.records import RunRecord
-from benchledger.ledger.side_files import side_changes_between
 from benchledger.ledger.stored import StoredRound
-from benchledger.ledger.workspace import Workspace
+from benchledger.ledger.workspace import Workspace, side_changes_between
 from benchledger.plans.identity import Change, affecting_results
 from benchledger.trials.conditions import differences
 

@@ -15,7 +15,6 @@ from benchledger.importer.commands import Invocation
 from benchledger.importer.requirement import required_claims
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.round import Round, declared_trials, revealed_items, to_runs
-from benchledger.ledger.tables import all_in_ledger_order
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
 from benchledger.reading import arms, choices, columns, failures, layouts, metrics, scales, totals
@@ -32,7 +31,7 @@ from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.experiment import Arm, Average, Experiment
 from benchledger.spec.flaws import metric_flaws
 from benchledger.trials import cells
-from benchledger.trials.columns import ITEM
+from benchledger.trials.columns import ITEM, REPEAT
 from benchledger.trials.status import UNCLEAR_STATUS
 from benchledger.trials.table import OUT_OF_RANGE, REPEAT_COLUMNS, REPEAT_TWICE
 
@@ -56,7 +55,8 @@ class DraftRound:
     other_readings: Iterable[Choice]
 
     def in_ledger_order(self) -> "DraftRound":
-        return replace(self, tables=all_in_ledger_order(self.tables))
+        """Sort each run's trials by item and repeat, so that sums agree to the last digit."""
+        return replace(self, tables=[table.sort(ITEM, REPEAT) for table in self.tables])
 
     def round(self, plan: Plan, items: pl.DataFrame) -> Round:
         pairs = list(zip(self.records, self.tables, strict=True))

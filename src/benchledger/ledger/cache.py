@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 
 from benchledger.core.files import read_bytes, write_atomically
 from benchledger.core.hashing import hash_bytes, hash_json
-from benchledger.spec.fields import WrittenFloat, WrittenInt
+from benchledger.core.json_values import converted
+from benchledger.spec.fields import WrittenFloat, WrittenInt, as_text
 from benchledger.spec.yaml_file import YamlFile, parse_yaml
 
 Value = TypeVar("Value")
+_TYPES = {kind.__name__: kind for kind in (str, WrittenInt, WrittenFloat)}
 
 
 class Cache:
@@ -59,29 +61,18 @@ def recalled_yaml(cache: Cache, text: str, name: str, first_line: int) -> YamlFi
 
     def compute() -> list[Any]:
         file = parse_yaml(text, name, first_line)
-        return [_packed(file.data), list(file.lines.items())]
+        return [converted(file.data, _packed), list(file.lines.items())]
 
     data, lines = cache.recall_json("yaml", [text, first_line], compute)
-    return YamlFile(name, first_line, _unpacked(data), {tuple(at): line for at, line in lines})
+    places = {tuple(at): line for at, line in lines}
+    return YamlFile(name, first_line, converted(data, _unpacked), places)
 
 
-def _packed(value: Any) -> Any:
-    """Encode a YAML value as JSON, keeping the way each number was written."""
-    if isinstance(value, dict):
-        return {key: _packed(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return ["list", [_packed(inner) for inner in value]]
-    if isinstance(value, WrittenInt | WrittenFloat):
-        return ["int" if isinstance(value, int) else "float", value.text]
-    return value
+def _packed(value: Any, _key: str) -> Any:
+    """Write text or a number after its type's name, to keep the way that a number was written."""
+    return f"{type(value).__name__} {as_text(value)}" if type(value) in _TYPES.values() else value
 
 
-def _unpacked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _unpacked(inner) for key, inner in value.items()}
-    if not isinstance(value, list):
-        return value
-    kind, content = value
-    if kind == "list":
-        return [_unpacked(inner) for inner in content]
-    return WrittenInt(content) if kind == "int" else WrittenFloat(content)
+def _unpacked(value: Any, _key: str) -> Any:
+    name, _, text = str(value).partition(" ")
+    return _TYPES[name](text) if name in _TYPES else value

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from benchledger.ledger.side_files import written_by
 from benchledger.ledger.stored import PLAN, StoredRound
-from benchledger.ledger.workspace import Workspace
+from benchledger.ledger.workspace import Workspace, written_by
 from benchledger.plans.file_sets import CommittedSets
 from benchledger.plans.plan import FileSet
 from benchledger.shell.git import Move, Repository

@@ -1,7 +1,7 @@
 """Reads and writes the ledger's CSV: UTF-8, LF, sorted, with an empty cell for unmeasured."""
 
 import csv
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import polars as pl
@@ -11,11 +11,6 @@ from benchledger.ledger.records import invalid_record, record_bytes
 from benchledger.trials.columns import ITEM, OPTIONAL, REPEAT
 
 Dtypes = Mapping[str, pl.DataType]
-
-
-def all_in_ledger_order(tables: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Sort each run's trials by item and repeat, so that sums agree to the last digit."""
-    return [table.sort(ITEM, REPEAT) for table in tables]
 
 
 def in_ledger_order(table: pl.DataFrame, dtypes: Dtypes) -> pl.DataFrame:

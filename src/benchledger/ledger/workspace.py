@@ -9,13 +9,13 @@ from typing import Any
 from benchledger.core.errors import BenchError, CheckError, InputError, suggest
 from benchledger.ledger.cache import Cache, recalled_yaml
 from benchledger.ledger.format import with_recovered_hashes
-from benchledger.ledger.side_files import written_by
 from benchledger.ledger.store import Ledger, rounds_matching
 from benchledger.ledger.stored import ITEMS, ROUNDS, StoredRound
 from benchledger.plans.checkout import Answer, Checkout
-from benchledger.plans.freeze import then_and_today
+from benchledger.plans.freeze import side_files, then_and_today
 from benchledger.plans.identity import Change, affecting_results
 from benchledger.plans.plan import Plan
+from benchledger.plans.side_files import side_changes
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
 from benchledger.spec.yaml_file import YamlFile
@@ -150,3 +150,29 @@ class Workspace(Checkout):
         message = f"There is no experiment or round {name!r}."
         remedy = suggest(name, [*self.config.experiments, *self.ledger.rounds])
         raise InputError(message, remedy, code="no-such-round", name=name)
+
+
+def written_by(stored: StoredRound) -> frozenset[str]:
+    """List the project's ignored or named files that the round's runs wrote."""
+    return frozenset(name for record in stored.run_records() for name in record.wrote)
+
+
+def side_changes_between(old: StoredRound, new: StoredRound) -> list[Change]:
+    return side_changes(old.plan, new.plan, lambda: written_by(old) | written_by(new))
+
+
+def side_changes_since(
+    checkout: Checkout, stored: StoredRound, name: str | None, *, only_edits: bool = False
+) -> list[Change]:
+    """Name the files that differ today. `name` is the experiment's, if it is still declared.
+
+    An ignored file that is absent, as in a fresh clone, has not changed. With `only_edits`, a new
+    one does not count either.
+    """
+    then, recorded = stored.plan, stored.plan.ignored_files
+    if recorded is None or name is None or (only_edits and not recorded):
+        return []
+    today = side_files(checkout, then, checkout.config.experiments[name])
+    ignored = recorded | today["ignored_files"]
+    today["ignored_files"] = {file: ignored[file] for file in recorded} if only_edits else ignored
+    return side_changes(then, then.replace(**today), partial(written_by, stored))

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from benchledger.plans.plan import Plan
+from benchledger.shell.git import Repository
+from benchledger.spec.config import Config
+from benchledger.spec.loading import load_config
 from benchledger.spec.yaml_file import YamlFile, parse_yaml
-
-if TYPE_CHECKING:
-    from benchledger.plans.plan import Plan
-    from benchledger.shell.git import Repository
-    from benchledger.spec.config import Config
 
 Answer = TypeVar("Answer")
 
@@ -32,9 +31,7 @@ class Checkout:
         return answer
 
     @cached_property
-    def config(self) -> "Config":
-        from benchledger.spec.loading import load_config
-
+    def config(self) -> Config:
         return load_config(self.root, self.parse_yaml)
 
     def parse_yaml(self, text: str, name: str, first_line: int) -> YamlFile:
@@ -44,7 +41,7 @@ class Checkout:
         """Compute a value. `Workspace` overrides this to use its cache on disk."""
         return compute()
 
-    def recorded_plans(self, experiment: str) -> Iterator["Plan"]:
+    def recorded_plans(self, experiment: str) -> Iterator[Plan]:
         """Yield the plans of the experiment's rounds, oldest first. Only a workspace has any."""
         return iter(())
 
@@ -53,7 +50,5 @@ class Checkout:
         return ()
 
     @cached_property
-    def git(self) -> "Repository | None":
-        from benchledger.shell.git import Repository
-
+    def git(self) -> Repository | None:
         return Repository.around(self.root)

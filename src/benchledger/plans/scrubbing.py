@@ -4,6 +4,7 @@ from typing import Any
 
 from benchledger.core.credentials import HIDDEN, hide_credentials
 from benchledger.core.hashing import hash_json, short
+from benchledger.core.json_values import leaves
 from benchledger.core.scrub import scrub_json
 from benchledger.plans.identity import differences
 from benchledger.spec.experiment import Experiment
@@ -32,11 +33,9 @@ def scrubbed_hashes(experiment: Experiment) -> dict[Role, dict[str, str]]:
     return hashes
 
 
-def keys_with_secrets(value: Any, key: str = "") -> list[str]:
+def keys_with_secrets(fields: Any) -> list[str]:
     """List the dotted keys of a scrubbed experiment's JSON from which a secret was removed."""
-    if isinstance(value, dict):
-        return [found for k, v in value.items() for found in keys_with_secrets(v, f"{key}.{k}")]
-    return [key[1:]] if HIDDEN in str(value) else []
+    return [".".join(place) for place, value in leaves(fields) if HIDDEN in str(value)]
 
 
 def _scrubbed(value: Any) -> Any:

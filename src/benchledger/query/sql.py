@@ -5,9 +5,13 @@ The views that it names are copied into a DuckDB file, so that it needs access t
 
 import glob
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
 from functools import partial
 from itertools import count
 from operator import itemgetter
@@ -25,7 +29,6 @@ from benchledger.history.catalogue import catalogue
 from benchledger.ledger.stored import TRIALS
 from benchledger.ledger.tables import stored_columns
 from benchledger.ledger.workspace import Workspace
-from benchledger.query.answer import Answer
 from benchledger.query.views import COLUMNS, ROUND, ROWS, STATUS_COLUMNS, Row, outputs, with_status
 from benchledger.shell.sql import Connection, confine, connect, quoted, require_one_select
 from benchledger.trials.columns import OPTIONAL, trial_dtypes
@@ -58,6 +61,32 @@ _INSERT_TRIALS = r"""
 
 _Column = tuple[str, str]
 """A name in `trials.csv`, and its SQL type."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    columns: tuple[str, ...]
+    rows: Iterator[tuple[Any, ...]]
+    """The rows, which are fetched on demand and can be read only once."""
+    warnings: tuple[str, ...] = ()
+
+    def dicts(self) -> Iterator[dict[str, Any]]:
+        """Yield each row as a dict of JSON values."""
+        for row in self.rows:
+            yield dict(zip(self.columns, map(json_value, row), strict=True))
+
+
+def json_value(value: Any) -> Any:
+    """Convert a cell to a JSON value. NaN and infinity become None."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {str(key): json_value(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_value(inner) for inner in value]
+    return value.isoformat() if isinstance(value, datetime | date | time) else str(value)
 
 
 def run_query(workspace: Workspace, sql: str, offered: Sequence[str] = VIEW_NAMES) -> Answer:

@@ -70,7 +70,8 @@ def _choose(source: Source, *, plain: bool) -> Reader | None:
         return reader  # With `--rows`, even a harness's file is read as a plain table.
     is_text = not (source.is_folder or source.opens_as_json or source.data.startswith(b"PK"))
     names = harnesses.OF_TEXT if is_text else (*harnesses.OF_JSON, *harnesses.OF_TEXT)
-    special = (import_module(f"{harnesses.__name__}.{name}").READER for name in names)
+    modules = (import_module(f"{harnesses.__name__}.{name}") for name in names)
+    special = (Reader(module.NAME, module.recognises, module.read) for module in modules)
     reader = reader_for(source, chain(_plugins(tuple(sys.path)), special, PLAIN if plain else ()))
     if plain and reader is None:
         remedy = "Save it as CSV, TSV, JSON, JSON Lines, Parquet or xlsx, with a row per trial."

@@ -8,8 +8,6 @@ from benchledger.core.table import Table
 from benchledger.core.text import counted, grouped
 from benchledger.report.layout import Line, Section
 
-UNAUDITED = "The judge has not been audited against trusted labels."
-
 
 def audit_sections(results: Sequence[Result], *, in_full: bool = True) -> Iterator[Section]:
     """Give a section for each audited metric. It shows levels only if there is no difference."""

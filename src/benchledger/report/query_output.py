@@ -9,7 +9,7 @@ from typing import Any
 
 from benchledger.core.table import Row, Table
 from benchledger.core.text import printable, spreadsheet_text
-from benchledger.query.answer import Answer, json_value
+from benchledger.query.sql import Answer, json_value
 
 _ROWS_THAT_SET_WIDTHS = 1000
 

@@ -9,9 +9,8 @@ from benchledger.core.errors import BenchError
 from benchledger.core.notices import Note
 from benchledger.core.text import counted, joined, some_of
 from benchledger.history.looks import looks_at
-from benchledger.ledger.side_files import side_changes_since
 from benchledger.ledger.stored import StoredRound
-from benchledger.ledger.workspace import Workspace
+from benchledger.ledger.workspace import Workspace, side_changes_since
 from benchledger.plans.forewarnings import forewarnings, levels_without_a_floor
 from benchledger.plans.freeze import todays_plan
 from benchledger.plans.identity import in_words

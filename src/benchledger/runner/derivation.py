@@ -18,9 +18,8 @@ from benchledger.ledger.derivation import forbidden_changes
 from benchledger.ledger.outputs import stored_outputs
 from benchledger.ledger.records import RESTORE
 from benchledger.ledger.round import Round, Run, revealed_items, under_plan
-from benchledger.ledger.side_files import written_by
 from benchledger.ledger.stored import StoredRound
-from benchledger.ledger.workspace import Workspace
+from benchledger.ledger.workspace import Workspace, written_by
 from benchledger.ledger.writer import new_round_id, write_whole_round
 from benchledger.plans.derived import can_regrade, derived_plan, pooled_schedule
 from benchledger.plans.errata import with_new_input_and_key

@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from benchledger.core.errors import InputError
-from benchledger.datasets.inputs import without_key
 from benchledger.datasets.items import Items, Naming, load_items, require_groups
 from benchledger.datasets.pins import fetch_if_pinned
+from benchledger.datasets.rows import without_key
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.freeze import freeze
 from benchledger.plans.plan import Plan

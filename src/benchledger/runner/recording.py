@@ -14,9 +14,9 @@ from benchledger.core.text import some_of
 from benchledger.datasets.items import load_items
 from benchledger.ledger.artifacts import track_artifacts
 from benchledger.ledger.round import first_hashes, revealed_items, to_run
-from benchledger.ledger.side_files import written_by
 from benchledger.ledger.spending import is_over, round_spending, spending_text
 from benchledger.ledger.stored import StoredRound
+from benchledger.ledger.workspace import written_by
 from benchledger.ledger.writer import RoundWriter
 from benchledger.plans.derived import continuing_plan
 from benchledger.plans.side_files import ignored_files, require_checked_out, written_since

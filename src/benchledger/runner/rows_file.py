@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from benchledger.core.files import write_atomically
+from benchledger.core.json_values import leaves
 from benchledger.ledger.outputs import TRIAL_FILES, items_of
 from benchledger.ledger.spending import Spending
 from benchledger.trials import cells
@@ -99,10 +100,6 @@ def amounts_in(row: Row, metrics: Collection[str]) -> Spending:
     return amounts
 
 
-def folded_cells(row: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def folded_cells(row: Row) -> Iterator[tuple[str, Any]]:
     """Yield each value, also from nested objects, under the folded form of its column's name."""
-    for key, value in row.items():
-        if isinstance(value, dict):
-            yield from folded_cells(value, f"{prefix}{key}.")
-        else:
-            yield cells.fold(f"{prefix}{key}"), value
+    return ((cells.fold(".".join(place)), value) for place, value in leaves(row))

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
+from benchledger.core.json_values import converted
+
 
 class _Written:
     """A YAML number that remembers its text, such as `007` or `3.10`."""
@@ -28,11 +30,7 @@ def as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _as_plain_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _as_plain_json(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_as_plain_json(inner) for inner in value]
+def _plain_number(value: Any, _key: str) -> Any:
     if isinstance(value, WrittenInt):
         return int(value)
     return float(value) if isinstance(value, WrittenFloat) else value
@@ -68,7 +66,7 @@ def empty_if_none(value: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(as_text), Field(min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
-Json = Annotated[JsonValue, BeforeValidator(_as_plain_json)]
+Json = Annotated[JsonValue, BeforeValidator(lambda value: converted(value, _plain_number))]
 Where = dict[str, Text]
 RelativePath = Annotated[str, BeforeValidator(as_text), AfterValidator(_inside_project)]
 RelativePaths = Annotated[tuple[RelativePath, ...], BeforeValidator(as_list)]

@@ -129,7 +129,7 @@ def parse_json(text: str, decoder: JSONDecoder, origin: str, line: int | None = 
 
 @dataclass(frozen=True)
 class Reader:
-    """One format. Harness modules and plug-ins each export one."""
+    """One format. A plug-in exports one."""
 
     name: str
     recognises: Callable[[Source], bool]

@@ -1,4 +1,4 @@
-"""One module for each harness, which exports `READER`. Modules that start with `_` are helpers."""
+"""One module for each harness, with the `NAME`, `recognises` and `read` of a `Reader`."""
 
 OF_JSON = (
     *("harbor", "inspect_ai", "lm_eval", "promptfoo", "swe_bench", "terminal_bench", "deepeval"),

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, FiniteFloat
 
-from benchledger.core.errors import InputError, Problem
 from benchledger.reading.harnesses import _names
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at
@@ -212,7 +211,7 @@ def _unpack(source: Source) -> Iterator[Any]:
     except (*damage, KeyError, ValueError, RuntimeError, OverflowError) as error:
         cause = f"is a damaged or unfinished Inspect log ({error})"
         remedy = "Copy it again, or rebuild it with `inspect log recover`."
-        raise InputError(Problem(cause, source.origin), remedy, code="invalid-archive") from error
+        raise source.error("invalid-archive", cause, remedy) from error
 
 
 def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, data: bytes) -> bytes:

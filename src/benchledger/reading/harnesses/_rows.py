@@ -1,8 +1,8 @@
 """Turns a reader's rows, or a timing tool's workloads, into sheets."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -20,7 +20,6 @@ from benchledger.trials.facts import HarnessFacts, Headline, Usage
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
-K = TypeVar("K")
 V = TypeVar("V")
 
 UNIT_RANGE = (0.0, 1.0)
@@ -109,7 +108,7 @@ def only_measured(
     if metrics := {name: hint for name, hint in hints.items() if measured(rows, name)}:
         return metrics
     remedy = "Check that the run finished, and was scored."
-    raise InputError(Problem("holds no scores", source.origin), remedy, code="no-scores")
+    raise source.error("no-scores", "holds no scores", remedy)
 
 
 def _frame(rows: Sequence[Row], metrics: Sequence[str], tags: Sequence[str]) -> pl.DataFrame:
@@ -217,18 +216,11 @@ def only_aggregates(source: Source, remedy: str) -> InputError:
 
 def missing_samples(source: Source, remedy: str) -> InputError:
     """Make the error for a run that kept no samples. It stops the reading of a folder too."""
-    return InputError(Problem("has only aggregates", source.origin), remedy, code="only-aggregates")
+    return source.error("only-aggregates", "has only aggregates", remedy)
 
 
 def no_rows(source: Source, remedy: str) -> InputError:
-    return InputError(Problem("holds no results", source.origin), remedy, code="no-rows")
-
-
-def grouped(values: Iterable[V], key: Callable[[V], K]) -> dict[K, list[V]]:
-    groups = defaultdict(list)
-    for value in values:
-        groups[key(value)].append(value)
-    return dict(groups)
+    return source.error("no-rows", "holds no results", remedy)
 
 
 def sole(values: Iterable[V]) -> V | None:

@@ -3,9 +3,10 @@
 import re
 
 from benchledger.reading.harnesses import _rows
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
+NAME = "a summary"
 _TEXT_SUMMARIES = {
     "Export every run's time with `hyperfine --export-json FILE`.": (
         r"\Acommand,mean,stddev,median,user,system,min,max|\A\| Command \| Mean \["
@@ -61,8 +62,9 @@ def _remedy(source: Source) -> str | None:
     return None
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def recognises(source: Source) -> bool:
+    return _remedy(source) is not None
+
+
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     raise _rows.only_aggregates(source, _remedy(source) or "")
-
-
-READER = Reader("a summary", lambda source: _remedy(source) is not None, _read)

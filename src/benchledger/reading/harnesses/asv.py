@@ -11,7 +11,7 @@ from benchledger.reading.harnesses._rows import Workload
 from benchledger.reading.harnesses._shapes import Shape, has_keys, malformed
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "asv"
@@ -34,12 +34,12 @@ class _File(Shape):
     env_vars: dict[str, Any] | None = None
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     extras = ("result_columns", "env_name", "requirements")
     return any(has_keys(source.json, "commit_hash", "results", key) for key in extras)
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     file = _File.load(source)
     workloads: list[Workload] = []
     conditions = {**file.params, "env_vars": file.env_vars}
@@ -80,6 +80,3 @@ def _workloads(name: str, result: _Result, origin: str) -> Iterator[Workload]:
             yield Workload(item, metric, skipped="skipped")
         else:  # Memory and tracked values are measured once, so the result is the sample.
             yield Workload(item, metric, [samples or ([] if metric == "time" else [value])])
-
-
-READER = Reader(NAME, _recognises, _read)

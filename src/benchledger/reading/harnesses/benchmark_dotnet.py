@@ -11,7 +11,7 @@ from benchledger.reading.harnesses._rows import Workload
 from benchledger.reading.harnesses._shapes import Shape, at, has_keys
 from benchledger.trials.conditions import merged, recorded
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "benchmarkdotnet"
@@ -61,11 +61,11 @@ class _Report(Shape):
     Benchmarks: list[_Benchmark]
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return has_keys(source.json, "HostEnvironmentInfo", "Benchmarks")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     exports = _exports_of_run(source)
     report = next(iter(exports.values()))
     host, benchmarks = report.HostEnvironmentInfo, report.Benchmarks
@@ -88,7 +88,7 @@ def _exports_of_run(source: Source) -> dict[Path, _Report]:
     if not (named := re.fullmatch(rf"(.*-report)(?:{'|'.join(_EXPORTS)})\.json", source.path.name)):
         return {source.path: given}
     paths = (source.path.with_name(f"{named[1]}{ending}.json") for ending in _EXPORTS)
-    files = filter(_recognises, map(Source, filter(Path.is_file, paths)))
+    files = filter(recognises, map(Source, filter(Path.is_file, paths)))
     reports = {file.path: _Report.load(file) for file in files}
     figures = [each.Statistics for each in given.Benchmarks]
     return {p: r for p, r in reports.items() if [b.Statistics for b in r.Benchmarks] == figures}
@@ -104,6 +104,3 @@ def _workload(name: str, benchmark: _Benchmark) -> Workload:
             launches[each.LaunchIndex].append(each.Nanoseconds / each.Operations)
     others = {} if benchmark.allocated is None else {"bytes_per_op": benchmark.allocated}
     return Workload(name, "time", list(launches.values()) or [benchmark.values or []], others)
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -6,13 +6,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from benchledger.core.errors import InputError, Problem
 from benchledger.core.notices import Note
+from benchledger.core.text import grouped
 from benchledger.reading.harnesses import _rows
 from benchledger.reading.harnesses._rows import Workload
 from benchledger.reading.harnesses._shapes import Shape, has_keys
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "criterion"
@@ -43,7 +43,7 @@ def _is_sample_file(file: Path) -> bool:
     return any(file.with_name(name).is_file() for name in (_IDENTITY, "estimates.json"))
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     if not source.is_folder:
         return has_keys(source.json, "iters", "times")
     has_own_tables = any(path.suffix in _TABLES for path in source.path.glob("*.*"))
@@ -66,9 +66,9 @@ def _workload(file: Path) -> Workload:
     return Workload(_name(file), "time", [times])
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     found = _sample_files(source.path) if source.is_folder else [source.path]
-    files = _rows.grouped(found, lambda file: file.parent.name)
+    files = grouped(found, lambda file: file.parent.name)
     baselines = {name: list(map(_workload, own)) for name, own in files.items()}
     chosen = [name for name in baselines if name != _LATEST]
     saved = [each for name in chosen for each in baselines[name]]
@@ -79,7 +79,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     if len(chosen) > 1 and not own_arms:
         cause = f"holds the baselines {', '.join(chosen)}, and no latest run in {_LATEST!r}"
         remedy = "Give the folder alone to compare them, or give each baseline's own folder."
-        raise InputError(Problem(cause, source.origin), remedy, code="several-runs")
+        raise source.error("several-runs", cause, remedy)
     notes = []
     if others := ", ".join(name for name in baselines if name not in chosen):
         notes = [Note(f"Read the baseline {', '.join(chosen)}, not {others}.", "baseline-chosen")]
@@ -90,6 +90,3 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         arm = name if len(chosen) > 1 else None
         sheets.append(replace(sheet, arm=arm, files=tuple(filter(Path.is_file, paths))))
     return sheets
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -13,7 +13,7 @@ from benchledger.reading.harnesses._shapes import Shape, finite, first_of, has_k
 from benchledger.trials import columns
 from benchledger.trials.conditions import merged, recorded
 from benchledger.trials.facts import HarnessFacts, Usage
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "deepeval"
@@ -65,7 +65,7 @@ def _run_of(source: Source) -> Any:
     return source.json["testRunData"] if has_keys(source.json, "testRunData") else source.json
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     run = _run_of(source)
     cases = (first_of(run, key) for key in ("testCases", "conversationalTestCases"))
     return (
@@ -75,7 +75,7 @@ def _recognises(source: Source) -> bool:
     )
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     run = _Run.parse(_run_of(source), source.origin)
     cases = [*run.test_cases, *run.conversational_test_cases, *run.test_results]
     scores = [pair for case in cases for pair in case.scores.items()]
@@ -124,6 +124,3 @@ def _hint(scores: Sequence[_Score]) -> MetricHint:
         if each.score != each.threshold and not each.error
     )
     return MetricHint(None if better is None else "higher" if better else "lower", _rows.UNIT_RANGE)
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -7,13 +7,14 @@ from typing import Any
 
 from benchledger.core.errors import Problem
 from benchledger.core.notices import Note
+from benchledger.core.text import grouped
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Shape, at, has_keys
 from benchledger.reading.plain.finish import NoRowsError
 from benchledger.trials.conditions import merged, only, recorded, without
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "every-eval-ever"
@@ -79,12 +80,12 @@ def _is_aggregate(source: Source) -> bool:
     return has_keys(source.json, "evaluation_id", "model_info", "evaluation_results")
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     keys = ("model_id", "evaluation_name", "sample_id", "evaluation")
     return _is_aggregate(source) or has_keys(source.first_json, *keys)
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     path, files = source.path, [source]
     beside = Source(path.with_name(f"{path.name.removesuffix(_SUFFIX)}.json"))
     if _is_aggregate(source):
@@ -95,7 +96,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     elif beside.path.is_file() and _is_aggregate(beside):
         files.append(beside)
     aggregate = _Aggregate.load(files[1]) if len(files) > 1 else _Aggregate()
-    by_model = _rows.grouped(_Sample.load_lines(files[0]), lambda sample: sample.model_id)
+    by_model = grouped(_Sample.load_lines(files[0]), lambda sample: sample.model_id)
     sheets = [_sheet(source, samples, aggregate) for samples in by_model.values()]
     return [replace(sheet, files=tuple(file.path for file in files)) for sheet in sheets]
 
@@ -141,7 +142,7 @@ def _merged_epochs(rows: list[Row]) -> list[Row]:
     Logs converted from Inspect copy one score into every epoch, which would suggest no noise.
     """
     reduced = []
-    for own in _rows.grouped(rows, lambda row: row.item).values():
+    for own in grouped(rows, lambda row: row.item).values():
         scores = [each for row in own if (each := without(row.values, *_OTHERS))] or [{}]
         if any(each != scores[0] for each in scores):
             return []
@@ -170,6 +171,3 @@ def _facts(model: str, aggregate: _Aggregate) -> HarnessFacts:
     judge = _names.model_list(each.get("id") or each.get("name") for each in judges)
     system, scoring = merged(settings), merged(conditions)
     return HarnessFacts(name=NAME, model=model, judge=judge, settings=system, conditions=scoring)
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -5,12 +5,13 @@ from collections import Counter
 from dataclasses import replace
 
 from benchledger.core.notices import Note
+from benchledger.core.text import grouped
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Moment, Shape, has_keys
 from benchledger.trials.conditions import merged, only, recorded, without
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "go-bench"
@@ -118,7 +119,7 @@ def _values(text: str) -> dict[str, float]:
         return {}
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     if not source.opens_as_json:  # A table can quote Go's output in a cell.
         return bool(re.search(_SIGNATURE, source.head)) and not re.match(_TABLE_HEADER, source.head)
     first = source.first_json
@@ -126,11 +127,11 @@ def _recognises(source: Source) -> bool:
     return action in ("start", "run", "output") or has_keys(first, "Action", "ImportPath")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     events = _Event.load_lines(source) if source.opens_as_json else [_Event(Output=source.text)]
     output = _Parser()
     # One result can be split over events, and packages can interleave.
-    for package, own in _rows.grouped(events, lambda event: event.Package).items():
+    for package, own in grouped(events, lambda event: event.Package).items():
         output.read("".join(event.Output for event in own), package)
     if not output.rows:
         remedy = "Run `go test -run '^$' -bench . -count 10`, and save all that it prints."
@@ -187,6 +188,3 @@ def _items(output: _Parser, suffix: str) -> list[str]:
     pairs = list(zip(names, machines, strict=True))
     uses = Counter(name for name, _ in set(pairs))
     return [f"{name} ({machine})" if uses[name] > 1 else name for name, machine in pairs]
-
-
-READER = Reader(NAME, _recognises, _read)

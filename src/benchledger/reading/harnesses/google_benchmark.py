@@ -19,7 +19,7 @@ from benchledger.reading.harnesses._shapes import (
 )
 from benchledger.trials.conditions import recorded, without
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "google-benchmark"
@@ -73,14 +73,14 @@ class _Report(Shape):
     cpu_scaling: bool | None = at("context", "cpu_scaling_enabled")
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return has_keys(source.json, "context", "benchmarks") and (
         has_keys(source.json["context"], "num_cpus")
         or has_keys(first_of(source.json, "benchmarks"), "name", "real_time", "cpu_time")
     )
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     report = _Report.load(source)
     names = dict.fromkeys(row.name for row in report.benchmarks)
     runs = [row for row in report.benchmarks if not _is_aggregate(row, names)]
@@ -133,6 +133,3 @@ def _row(run: _Run, item: str, counters: dict[str, str]) -> Row:
     for name, time in (("real_time", run.real_time), ("cpu_time", run.cpu_time)):
         values[name] = None if time is None else time * NANOSECONDS[run.time_unit]
     return Row(item, values, repeat=run.repetition_index)
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -12,12 +12,13 @@ from pydantic import FiniteFloat
 from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_value
+from benchledger.core.text import grouped
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, finite, has_keys, peek
 from benchledger.trials.conditions import merged, only, recorded, without
 from benchledger.trials.facts import HarnessFacts, Headline, Usage
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "harbor"
@@ -161,7 +162,7 @@ class _Job:
             own = identity(trials[0].agent_config or {})
             return [*map(identity, self.agents), own].index(own)
 
-        return sorted(_rows.grouped(self.trials, lambda trial: trial.arm).values(), key=place)
+        return sorted(grouped(self.trials, lambda trial: trial.arm).values(), key=place)
 
     def notes(self) -> Iterator[str]:
         if not self.summary:
@@ -188,14 +189,14 @@ def _is_job(folder: Path) -> bool:
     return b'"n_total_trials"' in peek(folder / _RESULT) or any(map(_is_trial, folder.glob("*/")))
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     if source.is_folder:
         return _is_trial(source.path) or any(map(_is_job, [source.path, *source.path.glob("*/")]))
     is_trial = has_keys(source.json, "task_name", "trial_name", "agent_info")
     return is_trial or has_keys(source.json, "n_total_trials", "stats")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     path = source.path / _RESULT if source.is_folder else source.path
     if _is_trial(source.path) or has_keys(source.json, "task_name"):
         jobs = [_Job(path)]
@@ -295,6 +296,3 @@ def _headlines(job: _Job, trials: list[_Trial], names: dict[str, str]) -> Iterat
         if value is not None:
             recounted = _rows.mean([trial.scores.get(reward) or 0.0 for trial in valid])
             yield _rows.headline(metric, value, recounted, " and ".join(causes), lost)
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -12,7 +12,7 @@ from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Shape, at, first_of, has_keys
 from benchledger.trials.conditions import only, recorded, without
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "helm"
@@ -61,7 +61,7 @@ class _RunSpec(Shape):
     annotators: list[Any] | None = None
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     if source.is_folder:
         return (source.path / _STATS).is_file()
     first = first_of(source.json)
@@ -69,7 +69,7 @@ def _recognises(source: Source) -> bool:
     return is_helm and has_keys(first, "instance_id", "stats")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     file = Source(source.path / _STATS) if source.is_folder else source
     beside = file.path.with_name("run_spec.json")
     has_spec = file.path.name.startswith(_STATS) and beside.is_file()
@@ -128,6 +128,3 @@ def _hint(name: str) -> MetricHint:
         return MetricHint("lower")  # An error rate can pass 1, so it has no range.
     hint = _rows.SHARE if _HIGHER_IS_BETTER.fullmatch(name) else _rows.NO_DIRECTION
     return replace(hint, incidental=bool(re.match(_BOOKKEEPING, name)))
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
+from benchledger.core.text import grouped
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Shape, finite, first_of, has_keys
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "hyperfine"
@@ -35,20 +36,20 @@ class _Export(Shape):
     results: list[_Command]
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     first = first_of(source.json, "results")
     has_times = has_keys(first, "times") or has_keys(first, "user", "system")
     return has_times and has_keys(first, "command", "mean")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     commands = _Export.load(source).results
     if not own_arms or len(commands) == 1:
         # One name given with `-n` can cover a whole parameter scan.
         uses = Counter(name for name, _ in {(c.command, c.setting) for c in commands})
         ids = (f"{c.command} {c.setting}" if uses[c.command] > 1 else c.command for c in commands)
         return [_sheet(source, dict(zip(_names.numbered(ids), commands, strict=True)), None)]
-    scan = _rows.grouped(commands, lambda each: each.setting)
+    scan = grouped(commands, lambda each: each.setting)
     size = _rows.sole(map(len, scan.values())) or 1
     arms = [{"workload": each} for each in commands]
     if size > 1 and "" not in scan:  # In a parameter scan, each setting is an item of every arm.
@@ -91,6 +92,3 @@ def _sheet(source: Source, commands: dict[str, _Command], arm: str | None) -> Sh
     facts = HarnessFacts(name=NAME, settings=recorded(settings), headlines=headlines)
     sheet = _rows.to_sheet(source, facts, rows, {"time": _rows.TIME_IN_S}, notes, workloads=True)
     return replace(sheet, arm=arm, arms_by="command")
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -15,7 +15,7 @@ from benchledger.reading.harnesses._shapes import finite, has_keys, peek
 from benchledger.trials import columns
 from benchledger.trials.conditions import only, recorded, without
 from benchledger.trials.facts import HarnessFacts, Headline
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "inspect"
@@ -36,19 +36,12 @@ _NOT_LIMITS = re.compile(
 )
 _HARMLESS = (
     *("max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections"),
-    *(
-        "adaptive_connections",
-        "batch",
-        "cache",
-        "cache_prompt",
-        "base_url",
-        "seed",
-        "params_passed",
-    ),
+    *("adaptive_connections", "batch", "cache", "cache_prompt", "base_url", "seed"),
+    "params_passed",
 )
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     if source.is_folder:
         return bool(_logs_in(source.path))
     if (data := source.data).startswith(ZIP):
@@ -68,7 +61,7 @@ def _logs_in(folder: Path) -> list[Path]:
     return [path for path in paths if _opens_as_log(peek(path))]
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     found = list(map(Log, map(Source, _logs_in(source.path)) if source.is_folder else [source]))
     found.sort(key=_created)
     # A retry, or a conversion to JSON, repeats the samples of a log and keeps its task id.
@@ -233,6 +226,3 @@ def _notes(log: Log, names: dict[ScoreKey, str]) -> Iterator[str]:
     for scorer, count in Counter(scorers).items():
         values = f"{counted(count, 'value')} of {_names.public_id(scorer)}"
         yield Note(f"Left {values} unmeasured: not a grade or a number.", "scores-unreadable")
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -10,7 +10,7 @@ from benchledger.reading.harnesses._rows import Workload
 from benchledger.reading.harnesses._shapes import Shape, at, finite, first_of, has_keys, malformed
 from benchledger.trials.conditions import merged, only, recorded
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "jmh"
@@ -49,7 +49,11 @@ class _Result(Shape, extra="allow"):
         return {key: score for key, score in scores.items() if not key.startswith(("p0.", "p1."))}
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def recognises(source: Source) -> bool:
+    return has_keys(first_of(source.json), "mode", "primaryMetric")
+
+
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     results = _Result.load_list(source)
     modes = Counter(name for name, _ in {(each.name, each.mode) for each in results})
     names = _names.column_names((name for each in results for name in each.profiled), _METRICS)
@@ -85,8 +89,3 @@ def _samples(measured: _Metric, origin: str) -> tuple[str, list[list[float]]]:
         for fork in measured.histograms
     ]
     return metric, [[value * factor for value in fork] for fork in forks]
-
-
-READER = Reader(
-    NAME, lambda source: has_keys(first_of(source.json), "mode", "primaryMetric"), _read
-)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.text import grouped
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import finite
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "junit"
@@ -23,7 +24,11 @@ _NOT_RUN = ("notrun", "disabled", "skipped", "suppressed")
 """What GoogleTest and CTest write as a case's `status` or `result`."""
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def recognises(source: Source) -> bool:
+    return _ROOT.match(source.head) is not None
+
+
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     suites = dict(_suites(_parse(source)))
     cases = [(suite, case, retries) for suite in suites for case, retries in _cases(suite)]
     properties = [_properties(case) for _, case, _ in cases]
@@ -36,8 +41,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         row.tags = {_CLASS: case.get(_CLASS), **{names[n]: own[n] for n in own if n in labels}}
         rows.append(row)
     if all(row.skipped for row in rows):
-        problem = Problem("holds no test cases that ran", source.origin)
-        raise InputError(problem, "Check that the tests ran.", code="no-test-cases")
+        raise source.error("no-test-cases", "holds no test cases that ran", "Check that they ran.")
     hints = _METRICS | {column: _rows.COUNTER for n, column in names.items() if n not in labels}
     unlisted = sum(  # pytest's count includes subtests, which it does not list.
         max(0, int(_number(suite.get("tests")) or 0) - len(suite.findall(".//testcase")))
@@ -85,7 +89,7 @@ def _cases(suite: Element) -> Iterator[tuple[Element, int]]:
     if not _is_pytest(suite):
         yield from ((case, sum(each.tag in _EARLIER_ATTEMPTS for each in case)) for case in cases)
         return
-    for listed in _rows.grouped(cases, _name).values():
+    for listed in grouped(cases, _name).values():
         failed = (n for n, case in enumerate(listed) if case.find("failure") is not None)
         last = next(failed, len(listed) - 1)
         yield listed[last], last
@@ -99,7 +103,7 @@ def _items(suites: dict[Element, str], cases: list[tuple[Element, Element, int]]
     """Name each case. Where two suites use one name, the suite's name tells them apart."""
     # Playwright gives each project's suites the same names, and the project as the `hostname`.
     keys = [(suites[suite], suite.get("hostname"), _name(case)) for suite, case, _ in cases]
-    namesakes = _rows.grouped(set(keys), lambda key: key[2])
+    namesakes = grouped(set(keys), lambda key: key[2])
     for key in keys:
         prefix = [key[part] for part in (0, 1) if len({k[part] for k in namesakes[key[2]]}) > 1]
         yield "::".join(filter(None, [*prefix, key[2]]))
@@ -133,6 +137,3 @@ def _number(text: str | None) -> float | None:
         return finite(float(text.replace(",", "") if "." in text else text)) if text else None
     except ValueError:
         return None
-
-
-READER = Reader(NAME, lambda source: _ROOT.match(source.head) is not None, _read)

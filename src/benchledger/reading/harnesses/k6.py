@@ -14,7 +14,7 @@ from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Shape, at, has_keys
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "k6"
@@ -40,12 +40,12 @@ class _Line(Shape):
     tags: dict[str, Any] | None = at("data", "tags")
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     first = source.first_json
     return has_keys(first, "type", "metric", "data") and first["type"] in ("Metric", "Point")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     declared: dict[str, _Line] = {}
     points: dict[str, dict[str, list[tuple[float, str | None]]]] = defaultdict(dict)
     most_users = None
@@ -114,6 +114,3 @@ def _hints(names: dict[str, str], declared: dict[str, _Line]) -> dict[str, Metri
         )
         for m in [*main, *names]
     }
-
-
-READER = Reader(NAME, _recognises, _read)

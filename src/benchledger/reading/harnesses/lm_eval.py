@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchledger.core.errors import InputError, Problem
 from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.reading.harnesses import _names, _rows
@@ -15,7 +14,7 @@ from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Shape, at, finite, has_keys, malformed
 from benchledger.trials.conditions import only, recorded, without
 from benchledger.trials.facts import HarnessFacts, Headline
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "lm-eval"
@@ -156,13 +155,13 @@ def _run(folder: Path, stamp: str) -> _Run:
     return _Run(next((path for path in paths if _RESULTS.fullmatch(path.name)), None), samples)
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     if source.is_folder:
         return bool(_runs_in(source.path))
     return _is_results(source) or has_keys(source.first_json, "doc_id", "resps", "filtered_resps")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     path = source.path
     if source.is_folder:
         found = _runs_in(path)
@@ -187,8 +186,8 @@ def _sheet(source: Source, run: _Run, summary: _Summary, notes: Sequence[str]) -
     files = {name: source if p == source.path else Source(p) for name, p in run.samples.items()}
     every = [_Task(name, file, summary) for name, file in files.items()]
     if not (tasks := [task for task in every if task.means]):
-        problem = Problem("has no metric that is a mean over documents", source.origin)
-        raise InputError(problem, "Export a score for each document as a table.", code="no-scores")
+        remedy = "Export a score for each document as a table."
+        raise source.error("no-scores", "has no metric that is a mean over documents", remedy)
     sizes: Counter[Measure] = Counter()  # The measure that covers most documents comes first.
     for task in tasks:
         sizes.update(dict.fromkeys(task.means, len(task.documents)))
@@ -299,6 +298,3 @@ def _notes(summary: _Summary, tasks: list[_Task], absent: list[str]) -> Iterator
     if (summary.config or {}).get("use_cache"):
         message = "The run used a response cache, and does not say which answers were replayed."
         yield Note(message, "response-cache")
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -10,12 +10,13 @@ from typing import Any
 from pydantic import FiniteFloat
 
 from benchledger.core.numbers import counted
+from benchledger.core.text import grouped
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, has_keys
 from benchledger.trials.conditions import Recorded, hashed, merged, only, recorded, without
 from benchledger.trials.facts import HarnessFacts, Usage
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "promptfoo"
@@ -140,12 +141,12 @@ def _evaluation(document: Any) -> Any:
     return next((each for each in found if has_keys(each["stats"], "successes", "failures")), None)
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     is_row = has_keys(source.first_json, "promptIdx", "testIdx", "success", "provider")
     return is_row or _evaluation(source.json) is not None
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     if (raw := _evaluation(source.json)) is not None:
         evaluation, export = _Evaluation.parse(raw, source.origin), _Export.load(source)
     else:
@@ -161,7 +162,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     asserted = _asserted_scores(results)
     for name, column in names.items():
         hints[column] = _rows.SHARE if re.fullmatch(asserted, name) else _rows.NO_DIRECTION
-    arms = _rows.grouped(zip(_item_ids(results), results, strict=True), lambda pair: pair[1].arm)
+    arms = grouped(zip(_item_ids(results), results, strict=True), lambda pair: pair[1].arm)
     labels = list(dict.fromkeys(own[0][1].label for own in arms.values()))
     arm_names = _names.arm_names({key: _arm_parts(own[0][1], labels) for key, own in arms.items()})
     sheets = []
@@ -319,6 +320,3 @@ def _conditions(results: list[_Result], export: _Export) -> Recorded:
         limits |= only(export.run_options, *_LIMITS)
         entries.append({"config": only(export.config, "derivedMetrics", "extensions") | limits})
     return merged(recorded(entry, _HARMLESS) for entry in entries)
-
-
-READER = Reader(NAME, _recognises, _read)

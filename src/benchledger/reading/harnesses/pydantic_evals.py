@@ -10,7 +10,7 @@ from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Shape, at, finite, first_of, has_keys
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "pydantic-evals"
@@ -74,13 +74,13 @@ class _Report(Shape):
     experiment_metadata: dict[str, Any] | None = None
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     case, failure = first_of(source.json, "cases"), first_of(source.json, "failures")
     has_failures = has_keys(failure, "inputs", "error_stacktrace") and "cases" in source.json
     return has_failures or has_keys(case, "assertions", "scores", "task_duration")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     report = _Report.load(source)
     cases = [*report.cases, *report.failures]
     checks = {name: each.evaluator for case in cases for name, each in case.assertions.items()}
@@ -145,6 +145,3 @@ def _facts(report: _Report) -> HarnessFacts:
         conditions=recorded(settings),
         headlines=_rows.stated_headline(_ASSERTIONS, average, how),
     )
-
-
-READER = Reader(NAME, _recognises, _read)

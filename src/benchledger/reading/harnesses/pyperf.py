@@ -7,7 +7,7 @@ from benchledger.reading.harnesses._rows import Workload
 from benchledger.reading.harnesses._shapes import Shape, first_of, has_keys, malformed
 from benchledger.trials.conditions import merged, only, recorded
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "pyperf"
@@ -32,13 +32,13 @@ class _Suite(Shape):
     benchmarks: list[_Benchmark]
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     run = first_of(first_of(source.json, "benchmarks"), "runs")
     is_run = any(has_keys(run, key) for key in ("values", "warmups", "samples"))
     return is_run and "version" in source.json
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     suite = _Suite.load(source)
     workloads, conditions, settings = [], [], []
     for each in suite.benchmarks:
@@ -56,6 +56,3 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     facts = HarnessFacts(name=NAME, version=version, conditions=machine, settings=python)
     remedy = "Run it again with pyperf 1.0 or later, and without `--calibrate-loops`."
     return _rows.workload_sheets(source, facts, workloads, _METRICS, remedy)
-
-
-READER = Reader(NAME, _recognises, _read)

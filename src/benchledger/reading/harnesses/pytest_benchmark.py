@@ -8,7 +8,7 @@ from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, has_keys
 from benchledger.trials.conditions import merged, recorded, without
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "pytest-benchmark"
@@ -37,7 +37,11 @@ class _Report(Shape):
     dirty: bool | None = at("commit_info", "dirty")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def recognises(source: Source) -> bool:
+    return has_keys(source.json, "benchmarks", "machine_info")
+
+
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     report = _Report.load(source)
     if not (benchmarks := report.benchmarks):
         raise _rows.no_rows(source, "Check that the tests ran.")
@@ -70,6 +74,3 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         planned_trials=sum(each.rounds for each in benchmarks),
     )
     return [_rows.to_sheet(source, facts, rows, {"time": _rows.TIME_IN_S}, notes, workloads=True)]
-
-
-READER = Reader(NAME, lambda source: has_keys(source.json, "benchmarks", "machine_info"), _read)

@@ -9,7 +9,7 @@ from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Shape, has_keys, malformed
 from benchledger.reading.plain.finish import NoRowsError
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "swe-bench"
@@ -30,7 +30,7 @@ class _Report(Shape):
     failure_reasons: dict[str, str] = {}
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     report = source.json if isinstance(source.json, dict) else {}
     # Terminal-Bench has such lists too, beside its rows.
     is_report = "resolved_ids" in report and "results" not in report
@@ -39,7 +39,7 @@ def _recognises(source: Source) -> bool:
     return is_report or is_one_instance or has_keys(report, "resolved", "no_generation")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     report = _Report.load(source)
     if report.unresolved_ids is None and not report.submitted:
         problem = Problem("lists some instances, but not those that failed", source.origin)
@@ -70,6 +70,3 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
         facts = HarnessFacts(name=NAME, planned_trials=total, headlines=headlines)
     metrics = _rows.only_measured(source, listed, {"resolved": _rows.SHARE})
     return [_rows.to_sheet(source, facts, listed, metrics)]
-
-
-READER = Reader(NAME, _recognises, _read)

@@ -8,7 +8,7 @@ from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, first_of, has_keys
 from benchledger.trials.conditions import recorded
 from benchledger.trials.facts import HarnessFacts, Usage
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "terminal-bench"
@@ -58,12 +58,12 @@ def _results_file(source: Source) -> Source:
     return Source(source.path / _RESULTS) if (source.path / _RESULTS).is_file() else source
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     first = first_of(_results_file(source).json, "results")
     return has_keys(first, "task_id", "is_resolved", "failure_mode")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     file = _results_file(source)
     results = _Results.load(file)
     # Beside a file under another name, these could belong to another run.
@@ -106,6 +106,3 @@ def _row(trial: _Trial) -> Row:
         item_hash=trial.instruction and _names.digest(trial.instruction),
         tags={"failure_mode": trial.failure_mode},
     )
-
-
-READER = Reader(NAME, _recognises, _read)

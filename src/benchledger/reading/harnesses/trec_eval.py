@@ -9,7 +9,7 @@ from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import malformed
 from benchledger.trials.conditions import without
 from benchledger.trials.facts import HarnessFacts, Headline
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "trec_eval"
@@ -30,7 +30,11 @@ _USUAL = ("map", "ndcg", "ndcg_cut_10", "recip_rank", "P_10")
 _LAST_DIGIT = 1e-4
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def recognises(source: Source) -> bool:
+    return _START.match(f"{source.head}\n") is not None
+
+
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     values, run = _values(source)
     summary = values.pop("all", {})
     if not values:
@@ -81,6 +85,3 @@ def _values(source: Source) -> tuple[dict[str, dict[str, float]], str | None]:
             cause = "is not a measure, a query and a number"
             raise malformed(cause, source.origin, number) from None
     return values, run
-
-
-READER = Reader(NAME, lambda source: _START.match(f"{source.head}\n") is not None, _read)

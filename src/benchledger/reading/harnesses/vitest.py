@@ -6,7 +6,7 @@ from benchledger.reading.harnesses import _rows
 from benchledger.reading.harnesses._rows import Workload
 from benchledger.reading.harnesses._shapes import Shape, at, first_of, has_keys
 from benchledger.trials.facts import HarnessFacts
-from benchledger.trials.readers import Reader, Source
+from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "vitest"
@@ -44,7 +44,7 @@ class _Report(Shape):
     files: list[_File] = at("testResults", default=[])
 
 
-def _recognises(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     """Recognise Vitest's other benchmark files too, so that they are refused with the remedy."""
     if has_keys(document := source.json, "numTotalTests", "testResults"):
         tests = (test for file in document["testResults"] for test in file["assertionResults"])
@@ -53,7 +53,7 @@ def _recognises(source: Source) -> bool:
     return is_task or has_keys(first_of(first_of(document, "files"), "groups"), "benchmarks")
 
 
-def _read(source: Source, own_arms: bool) -> list[Sheet]:
+def read(source: Source, own_arms: bool) -> list[Sheet]:
     workloads = []
     for file in _Report.load(source).files:
         # Ordinary tests can share the report, so only a file with benchmarks counts.
@@ -66,6 +66,3 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     if not workloads:
         raise _rows.only_aggregates(source, _REMEDY)
     return _rows.workload_sheets(source, HarnessFacts(name=NAME), workloads, _METRICS, _REMEDY)
-
-
-READER = Reader(NAME, _recognises, _read)

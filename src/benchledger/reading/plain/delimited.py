@@ -26,7 +26,6 @@ _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=\r|\n)', re.I)
 _DECIMAL_POINT = re.compile(r"(?:^|;)-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:;|\r|$)", re.M)
 _DECIMAL_COMMA = re.compile(r"(?:^|;)-?(?:0,\d+|[\d.]+,(?:\d\d?|\d{4,}))(?:;|\r|$)", re.M)
 _COMMENT = re.compile(r"#\s|```")
-_MOST_RAGGED = 50
 
 
 def _recognises(source: Source) -> bool:
@@ -122,19 +121,17 @@ def _whole_rows(source: Source, delimiter: str, header: grid.Row) -> Iterator[gr
             remedy = 'Inside a quoted cell, write each quote twice: "a ""b"" c".'
             problem = Problem(cause, source.origin, error.args[0])
             raise InputError(problem, remedy, code="invalid-syntax") from error
-    width, named, ragged = len(header[1]), grid.extent(header[1]), list[Problem]()
+    width, named, ragged = len(header[1]), grid.extent(header[1]), dict[int, list[int]]()
     for line, cells in _split(source.text, delimiter, **options):
         is_aside = len(cells) != width and (not grid.extent(cells) or _COMMENT.match(cells[0]))
         if line <= header[0] or is_aside:
             continue
         if len(cells) >= named and grid.extent(cells) <= width:
             yield line, (cells + [""] * width)[:width]
-        elif len(ragged) < _MOST_RAGGED:
-            cause = f"has {len(cells)} cells, but the header on line {header[0]} has {width}"
-            ragged.append(Problem(cause, source.origin, line))
+        else:
+            ragged.setdefault(len(cells), []).append(line)
     if ragged:
-        remedy = f"Give each row a cell for every column, and quote cells that hold {delimiter!r}."
-        raise InputError(ragged, remedy, code="ragged-rows")
+        raise grid.ragged_rows(ragged, header, source.origin, f"quote cells with {delimiter!r}")
 
 
 READER = Reader("CSV", _recognises, _read)

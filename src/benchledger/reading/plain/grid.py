@@ -10,6 +10,7 @@ import polars as pl
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.notices import Note
+from benchledger.core.text import some_of
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError, empty_sheet
 from benchledger.trials import limits, spellings
 from benchledger.trials.cells import matches
@@ -56,7 +57,7 @@ def find_header(sample: Sequence[Row], origin: str) -> Row:
     if not has_number:
         return line, cells
     cause = f"holds values where the column names should be: {', '.join(cells)[:80]}"
-    remedy = "Put a header above the first row, with a name for every column: item,score."
+    remedy = f"Put a header above the first row, with a name for each of its {len(cells)} columns."
     raise InputError(Problem(cause, origin, line), remedy, code="no-header")
 
 
@@ -95,6 +96,17 @@ def column_names(header: Row, origin: str) -> list[str]:
         problem = Problem(f"the header {twice[0]!r} appears more than once", origin, line)
         raise InputError(problem, "Give each column its own name.", code="duplicate-column")
     return names
+
+
+def ragged_rows(lines: dict[int, list[int]], header: Row, origin: str, advice: str) -> InputError:
+    """Make the error for rows of the wrong width. `lines` has their lines by their width."""
+    problems = []
+    for width, (first, *others) in lines.items():
+        cause = f"has {width} cells, but the header on line {header[0]} has {len(header[1])}"
+        also = f" (also line {some_of(map(str, others))})" if others else ""
+        problems.append(Problem(cause + also, origin, first))
+    remedy = f"Give each row a cell for every column, and {advice}."
+    return InputError(problems, remedy, code="ragged-rows")
 
 
 def frame_of(rows: Iterable[Row], header: Row, origin: str) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.json_values import leaves
 from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.reading.plain import nested, records
@@ -121,14 +122,6 @@ def _by_name(values: list[Any]) -> dict[str, Any]:
     return {}
 
 
-def _leaves(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _leaves(inner, (*place, key))
-    else:
-        yield place, value
-
-
 def _stated(value: Any, place: Place, table: str) -> Iterator[tuple[str, str]]:
     """Yield the single values that stand outside the table, and lists of names, such as judges."""
     if ".".join(place) == table or len(place) > _DEEPEST_STATED:
@@ -152,7 +145,7 @@ def _is_samples(value: Any) -> bool:
 
 def _no_table(document: Any, source: Source) -> InputError:
     """Make the stop for a file without rows. Bare numbers could as well be seeds or a curve."""
-    sizes = {p: len(v) for p, v in _leaves(document) if _is_samples(v) and len(v) >= _FEWEST_VALUES}
+    sizes = {p: len(v) for p, v in leaves(document) if _is_samples(v) and len(v) >= _FEWEST_VALUES}
     if not sizes:
         cause = "holds no rows of results, only single values or aggregates"
         return NoRowsError(Problem(cause, source.origin), EXPORT_SAMPLES, code="no-rows")

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from benchledger.core.errors import InputError, Problem
+from benchledger.core.errors import Problem
 from benchledger.reading.plain import grid
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError, finish
 from benchledger.reading.stops import several_tables
@@ -34,9 +34,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     for line, _ in rows:  # The parser pads or cuts a ragged row, which would misplace its scores.
         inside = lines[line - 1].strip(" \t>").removeprefix("|").removesuffix("|")
         if (width := len(re.split(r"(?<!\\)\|", inside))) != len(header[1]):
-            cause = f"has {width} cells, but the header on line {header[0]} has {len(header[1])}"
-            remedy = r"Give each row a cell for every column, and write a bar inside a cell as \|."
-            raise InputError(Problem(cause, source.origin, line), remedy, code="ragged-rows")
+            raise grid.ragged_rows({width: [line]}, header, source.origin, r"write a bar as \|")
     frame = grid.frame_of(rows[1:], header, source.origin)
     return [finish(grid.sheet_of(source, "markdown", frame, header))]
 

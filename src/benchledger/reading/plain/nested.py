@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from benchledger.core.errors import InputError, Problem
+from benchledger.core.json_values import leaves
 from benchledger.core.text import some_of
 from benchledger.reading.plain import records
 from benchledger.trials import limits
@@ -111,7 +112,8 @@ def lists_in(rows: Sequence[Row], table: str = "", depth: int = 0) -> dict[str, 
         if not values or not (objects or all(map(records.is_score, filter(None, values)))):
             continue
         path, per_row = f"{table}{name}{EACH}", len(values) / len(sample)
-        fields = dict.fromkeys(key for each in objects[:SAMPLE_ROWS] for key in _leaves(each))
+        cells = (cell for each in objects[:SAMPLE_ROWS] for cell in leaves(each))
+        fields = dict.fromkeys(".".join(at) for at, value in cells if not isinstance(value, list))
         has_verdicts = all(isinstance(each, bool) for each in values)
         found[path] = NestedList(per_row, tuple(fields) or (name.rpartition(".")[2],), has_verdicts)
         if depth < _DEEPEST_LIST:
@@ -126,11 +128,3 @@ def _lists(row: Row, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
             yield from _lists(value, f"{prefix}{key}.")
         elif isinstance(value, list | tuple):
             yield f"{prefix}{key}", list(value)
-
-
-def _leaves(row: Row, prefix: str = "") -> Iterator[str]:
-    for key, value in row.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}.")
-        elif not isinstance(value, list):
-            yield f"{prefix}{key}"

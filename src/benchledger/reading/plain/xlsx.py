@@ -9,7 +9,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from benchledger.core.errors import InputError, Problem
+from benchledger.core.errors import InputError
 from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.reading.plain import grid
@@ -71,7 +71,7 @@ def _worksheets(source: Source) -> dict[str, list[grid.Row]]:
             if found := _UNCALCULATED.search(archive.read(name)):
                 cause = f"cell {found[1].decode()} holds a formula that was never calculated"
                 remedy = "Open the workbook in a spreadsheet program and save it again."
-                raise InputError(Problem(cause, source.origin), remedy, code="invalid-archive")
+                raise source.error("invalid-archive", cause, remedy)
     with warnings.catch_warnings(action="ignore"):
         book = openpyxl.load_workbook(io.BytesIO(source.data), read_only=True, data_only=True)
         visible = (each for each in book.worksheets if each.sheet_state == "visible")
