@@ -2,6 +2,10 @@ import os
 import sys
 from pathlib import Path
 
+# With AVX-512, NumPy's logarithms differ in the last digit from those that the released projects
+# recorded. This must be set before NumPy is imported.
+os.environ["NPY_DISABLE_CPU_FEATURES"] = "X86_V4 AVX512_ICL AVX512_SPR"
+
 import pytest
 from jinja2 import FileSystemBytecodeCache
 from mkdocs.theme import Theme
