@@ -427,6 +427,8 @@ experiments:
       pass-at-level: {label: "pass@3, a level"}
       pass-all: {label: "pass^3, a difference"}
       pass-all-level: {label: "pass^3, a level"}
+      speed: {label: "tokens per second, a difference"}
+      speed-level: {label: "tokens per second, a level"}
     baseline: f1
     metrics:
       items_50: {<<: *wanted, label: coverage on 50 items}

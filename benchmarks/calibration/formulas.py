@@ -9,7 +9,6 @@ import numpy as np
 from rounds import Design
 from scipy.stats import rankdata
 
-from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows, RoundRows
 
@@ -59,6 +58,13 @@ def agent(rng, size, runs):
         yield {"cost_usd": rng.lognormal(-0.3 * skill, 0.7), "solved": skill > -0.2}
 
 
+def generator(rng, size, runs):
+    """Answers are of very unlike length. Each takes a fixed time to start, and a time per token."""
+    tokens = np.ceil(rng.lognormal(5, 0.8, size))
+    for skill in runs:
+        yield {"tokens": tokens, "seconds": (0.5 + tokens / 100) * rng.lognormal(-0.3 * skill, 0.2)}
+
+
 def attempts(rng, size, runs):
     for skill in runs:
         yield {"passed": (skill[:, None] + rng.normal(size=(size, ATTEMPTS)) > 0).ravel()}
@@ -99,6 +105,9 @@ FORMULAS = {
         "pass-at": ("pass_at(3, passed)", lambda passed: of_three(passed).any(axis=1).mean()),
         "pass-all": ("pass_all(3, passed)", lambda passed: of_three(passed).all(axis=1).mean()),
     },
+    generator: {
+        "speed": ("ratio(tokens, seconds)", lambda tokens, seconds: tokens.sum() / seconds.sum())
+    },
 }
 
 
@@ -124,10 +133,7 @@ def coverage(size, rng, _, order="ab", clusters=None, between=None):
     def simulate(rng):
         answers = {}
         for system, truths, design in cases:
-            aligned = AlignedRound(
-                design.round(system(rng, size, skills(rng, groups, spread, order)))
-            )
-            rows = RoundRows(aligned, Tags(aligned, ()))
+            rows = RoundRows(design.round(system(rng, size, skills(rng, groups, spread, order))))
             for name, truth in truths.items():
                 old, new = (0, 0) if between else truth
                 level = QuestionRows(rows, Question(name, "b", between=between)).measured

@@ -2,7 +2,7 @@ import pytest
 
 from benchledger.analysis.analyse import analyse
 from benchledger.analysis.curves import curves
-from tests.support.rounds import SHARE, round_of, scored
+from tests.support.rounds import round_of, scored
 
 TIME = {"x": {"unit": "ms"}}
 WORKERS = (128, 2, 32, 8)
@@ -72,21 +72,9 @@ def test_a_crossing_lies_between_leads_that_are_more_than_noise(passes, crossing
         ({"slices": ["name"]}, "no slices by name: it has 201 values"),
         ({"slices": ["absent"]}, "no slices by absent"),
         ({"axis": "kind"}, "not numbers: even, odd"),
-        (
-            {"errors": "fail", "metrics": {"x": {"better": "higher"}}},
-            "`errors: fail` has no effect",
-        ),
-        ({"metrics": {"x": {"unit": "ms", "interval": "t"}}}, "`interval: t` has no effect on x"),
-        ({"metrics": TIME, "average": {"over": "kind"}}, "does not weight times"),
-        ({"metrics": {"x": SHARE, "y": {"guard": {"min": 0}, "margin": 1}}}, "`margin` has no"),
-        ({"shards": 2}, "`shards` has no effect without a `command`"),
+        ({"metrics": TIME, "average": {"over": "kind"}}, "weights only means"),
     ],
 )
 def test_a_key_that_can_do_nothing_says_so(keys, note):
     rows = scored([1] * 201, name=str, kind=lambda i: ("even", "odd")[i % 2])
     assert note in " ".join(analysed(("a", rows), **keys)[0].notes)
-
-
-def test_a_cluster_of_workloads_says_that_it_does_nothing():
-    analysis, _ = analysed(("a", workloads(float)), metrics=TIME, unit="trial", cluster="workers")
-    assert analysis.notes == ("`cluster` has no effect: each workload is a comparison of its own.",)

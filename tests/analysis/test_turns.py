@@ -9,7 +9,7 @@ from benchledger.analysis.analyse import analyse
 from benchledger.analysis.estimators.measure import CHECK_OF_STAGE
 from benchledger.ledger.round import Turns
 from benchledger.stats import ALPHA
-from benchledger.stats.distributions import normal_p
+from benchledger.stats.estimate import normal_p
 from benchledger.stats.ranks import hodges_lehmann_shift, shift_in_turns
 from benchledger.stats.sequential import CRITICAL_Z
 from tests.support.rounds import round_of

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 
-from benchledger.stats.audit import corrected_difference, corrected_level, favour
+from benchledger.stats.audit import corrected, corrected_difference, favour
 from benchledger.stats.levels import wilson
 
 
@@ -26,7 +26,7 @@ def test_a_corrected_difference_and_level_follow_their_definition():
     truth = rng.choice([1.0, 2, 5], 200, p=[0.1, 0.2, 0.7])
     judged = np.where(rng.random(200) < 0.2, 5, truth)
     level = truth[:40], judged[:40], judged[40:]
-    found = corrected_level(*level, (1, 5))
+    found = corrected(*level, (1, 5))
     expected = by_definition(*level, [(1, 5), (5, 1)])
     assert (found.value, found.low, found.high) == pytest.approx(expected)
     gaps = [each - 4 for each in level]
@@ -44,7 +44,7 @@ def audits(labels, false_passes, false_fails, rates, datasets=400):
         judged = passes ^ (rng.random((2, 500)) < wrong)
         y, g = (np.diff(each.astype(float), axis=0)[0] for each in (passes, judged))
         sample = y[:labels], g[:labels]
-        yield favour(*sample, 1), corrected_difference(*sample, g[labels:], 1)
+        yield favour(sample[1] - sample[0], 1), corrected_difference(*sample, g[labels:], 1)
 
 
 @pytest.mark.parametrize(("labels", "least_exposed"), [(30, 0.15), (60, 0.55), (200, 0.98)])
@@ -63,7 +63,7 @@ def test_with_a_judge_that_is_seldom_wrong_the_corrected_interval_holds_the_trut
 
 def test_a_judge_that_matches_every_label_still_leaves_an_interval():
     same = np.zeros(30)
-    for found in (favour(same, same, 1), corrected_difference(same, same, np.zeros(470), 1)):
+    for found in (favour(same - same, 1), corrected_difference(same, same, np.zeros(470), 1)):
         assert found.low < found.value == 0 < found.high
 
 
@@ -75,7 +75,7 @@ def test_with_every_item_labelled_the_judge_plays_no_part():
 
 
 def test_a_judge_that_reverses_both_arms_has_a_favour_of_twice_the_range():
-    found = favour(-np.ones(30), np.ones(30), 1)
+    found = favour(np.full(30, 2.0), 1)
     assert 1 < found.low < found.value == found.high == 2
 
 
@@ -97,10 +97,8 @@ def test_equal_weights_change_nothing_and_others_give_the_weighted_mean():
         plain.low
     )
     weights, passes = np.array([2.5, 0.5, 0.5, 0.5] * 10), np.array([1.0, 0, 0, 1] * 10)
-    assert corrected_level(passes, judged, np.empty(0), (0, 1), weights).value == pytest.approx(
-        0.75
-    )
-    assert favour(passes, judged, 1, weights).value == 0
+    assert corrected(passes, judged, np.empty(0), (0, 1), weights).value == pytest.approx(0.75)
+    assert favour(judged - passes, 1, weights).value == 0
 
 
 def test_a_suites_corrected_interval_covers_though_its_datasets_are_sampled_unequally():

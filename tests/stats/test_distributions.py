@@ -5,7 +5,7 @@ import math
 import pytest
 from scipy import optimize, stats
 
-from benchledger.stats.distributions import at_least, at_most, t_critical, t_p
+from benchledger.stats.estimate import at_least, at_most, t_critical, t_p
 from benchledger.stats.roots import crossing
 
 DEGREES = [0.3, 1, 1.5, 2, 4.7, 28, 234, 1e4, 1e7, math.inf]

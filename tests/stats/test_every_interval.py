@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from benchledger.stats import quantiles, ranks, timing
+from benchledger.stats import ranks, timing
 from benchledger.stats.levels import bounded_level
 from benchledger.stats.paired import clustered, score_difference, t_difference
 from benchledger.stats.unpaired import newcombe, slice_contrast, stratified_contrast
@@ -26,11 +26,11 @@ METHODS = {
     "sign": lambda b, a, g: timing.paired_median_ratio(np.log(a) - np.log(b)),
     "shift": lambda b, a, g: ranks.hodges_lehmann_shift(b, a),
     "ratio": lambda b, a, g: timing.hodges_lehmann_ratio(b, a),
-    "tail": lambda b, a, g: quantiles.tail_ratio(b, a, 0.7),
+    "tail": lambda b, a, g: timing.tail_ratio(b, a, 0.7),
     "paired means": lambda b, a, g: timing.mean_ratio(b, a, True),
     "unpaired means": lambda b, a, g: timing.mean_ratio(b, a, False),
     "widened ratio": lambda b, a, g: timing.widen(timing.hodges_lehmann_ratio(b, a), SHIFT),
-    "widened tail": lambda b, a, g: timing.widen(quantiles.tail_ratio(b, a, 0.7), SHIFT),
+    "widened tail": lambda b, a, g: timing.widen(timing.tail_ratio(b, a, 0.7), SHIFT),
 }
 every_method = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 
@@ -78,7 +78,7 @@ def test_the_order_of_items_changes_no_bit(method):
         (0.05, lambda r: score_difference(r.choice([1.0, -1, 0], 50, p=[0.1, 0.05, 0.85]), 1)),
         (-0.0106, lambda r: score_difference(np.where(r.random(19) < 0.03, -1, 0.02), 1)),
         (0.95, lambda r: bounded_level((r.random(30) < 0.95) / 1, 0, 1)),
-        (math.log(20), lambda r: quantiles.quantile_level(r.exponential(size=100), 0.95)),
+        (math.log(20), lambda r: timing.quantile_level(r.exponential(size=100), 0.95)),
         (0.2, lambda r: timing.hodges_lehmann_ratio(r.lognormal(0, 1, 8), r.lognormal(0.2, 1, 8))),
     ],
     ids=["flips", "rare crashes", "level", "p95", "repeats"],

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from benchledger.stats.levels import bounded_level, pass_all_k, pass_at_k, t_level
+from benchledger.stats.levels import bounded_level, pass_all_k, pass_chances, t_level
 from benchledger.stats.paired import clustered
 
 
@@ -43,17 +43,13 @@ def test_a_clustered_level_is_clipped_to_its_range():
 
 
 @pytest.mark.parametrize("k", [1, 2, 4])
-@pytest.mark.parametrize(("estimator", "rule"), [(pass_at_k, any), (pass_all_k, all)])
-def test_pass_rates_average_over_every_choice_of_k_attempts(estimator, rule, k):
+@pytest.mark.parametrize("rule", [any, all])
+def test_pass_rates_average_over_every_choice_of_k_attempts(rule, k):
     successes, attempts = np.array([0, 2, 2, 5, 4]), np.array([4, 6, 6, 5, 7])
     per_item = [
         np.mean([rule(chosen) for chosen in combinations(np.arange(tried) < passed, k)])
         for passed, tried in zip(successes, attempts, strict=True)
     ]
-    assert estimator(successes, attempts, k) == approx(np.mean(per_item))
-
-
-def test_pass_rates_are_unknown_when_an_item_has_too_few_attempts():
-    successes, attempts = np.array([1, 1]), np.array([5, 2])
-    assert pass_at_k(successes, attempts, 3) is None
-    assert pass_all_k(successes, attempts, 3) is None
+    assert pass_chances(successes, attempts, k, rule is all) == approx(per_item)
+    if rule is all:
+        assert pass_all_k(successes, attempts, k) == approx(np.mean(per_item))

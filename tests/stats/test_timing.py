@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from benchledger.stats import quantiles, ranks, timing
+from benchledger.stats import ranks, timing
 from benchledger.stats.paired import t_difference
 
 
@@ -59,7 +59,7 @@ def test_times_equal_but_for_rounding_do_not_differ():
         timing.hodges_lehmann_ratio(base, arm),
         ranks.hodges_lehmann_shift(base, arm),
         timing.paired_median_ratio(np.log(arm / base)),
-        quantiles.tail_ratio(base, arm, 0.95),
+        timing.tail_ratio(base, arm, 0.95),
     ):
         assert (found.value, found.low, found.high, found.p) == (0, 0, 0, 1)
 
@@ -67,17 +67,17 @@ def test_times_equal_but_for_rounding_do_not_differ():
 @pytest.mark.parametrize(("q", "needed"), [(0.5, 6), (0.95, 72), (0.99, 368)])
 def test_a_quantile_has_limits_only_with_enough_samples(q, needed):
     times = np.arange(1.0, needed + 1)
-    short = quantiles.quantile_level(times[1:], q)
-    assert quantiles.samples_needed(q) == needed
-    assert quantiles.quantile_level(times, q).high == needed
+    short = timing.quantile_level(times[1:], q)
+    assert timing.samples_needed(q) == needed
+    assert timing.quantile_level(times, q).high == needed
     assert (short.value, short.low, short.high) == (approx(np.quantile(times[1:], q)), None, None)
-    assert quantiles.tail_ratio(times, times[1:], q).p is None
+    assert timing.tail_ratio(times, times[1:], q).p is None
 
 
 @pytest.mark.parametrize(("n", "q"), [(6, 0.5), (101, 0.5), (72, 0.95), (50_000, 0.99)])
 def test_quantile_limits_are_the_binomial_order_statistics(n, q):
     cdf = stats.binom.cdf(np.arange(n + 1), n, q)
-    found = quantiles.quantile_level(np.arange(1.0, n + 1), q)
+    found = timing.quantile_level(np.arange(1.0, n + 1), q)
     assert (found.low, found.high) == ((cdf <= 0.025).sum(), 1 + (cdf < 0.975).sum())
 
 
@@ -95,8 +95,8 @@ def test_unchanged_items_count_against_a_typical_change():
 
 def test_tail_ratio_divides_opposite_limits():
     base, arm = np.random.default_rng(0).lognormal(size=(2, 300))
-    before, after = quantiles.quantile_level(base, 0.95), quantiles.quantile_level(arm, 0.95)
-    found = quantiles.tail_ratio(base, arm, 0.95)
+    before, after = timing.quantile_level(base, 0.95), timing.quantile_level(arm, 0.95)
+    found = timing.tail_ratio(base, arm, 0.95)
     assert np.exp([found.value, found.low, found.high]) == approx(
         [after.value / before.value, after.low / before.high, after.high / before.low]
     )

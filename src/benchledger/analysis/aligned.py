@@ -48,7 +48,7 @@ class RunRows:
 
 
 class AlignedRound:
-    """A round in which each item is a place in `ids`, the same for every run."""
+    """A round whose items are numbered by their place in `ids`, in the same way in every run."""
 
     def __init__(self, round_: Round) -> None:
         self.planned_items = len(round_.items)
@@ -103,7 +103,7 @@ class AlignedRound:
 
     @cached_property
     def is_much_skipped(self) -> bool:
-        """So many items were skipped that a harness may have stopped while its score was good."""
+        """Over a tenth of the items were skipped, so a harness may have quit while ahead."""
         return not self.workloads and int(self.excused.sum()) > _MUCH_OF_A_PLAN * self.size
 
     def names(self, flags: Flags) -> list[str]:
@@ -111,7 +111,7 @@ class AlignedRound:
 
 
 def without_unpriced(round_: Round) -> Round:
-    """Leave a cost of 0 beside spent tokens unmeasured, if other trials have a price."""
+    """Blank the cost of trials that used tokens at a cost of 0, if other trials have a price."""
     experiment, runs = round_.experiment, round_.runs
     if not any(run.trials[UNPRICED].any() for run in runs):
         return round_

@@ -2,23 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import groupby
+from itertools import combinations, groupby
+from math import prod
 
 from benchledger.analysis import errata
-from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.caveats import counting, meaning, stillness, variables
 from benchledger.analysis.caveats.suspects import Suspects
 from benchledger.analysis.confirming import replayed
 from benchledger.analysis.correction import correct
+from benchledger.analysis.curves import curves, position
 from benchledger.analysis.derivations import with_hindsight
 from benchledger.analysis.drafts import Draft
 from benchledger.analysis.fingerprint import fingerprint
 from benchledger.analysis.method_versions import METHODS
-from benchledger.analysis.questions import Question, lead_questions, questions
+from benchledger.analysis.questions import MOST_SLICES, Question, lead_questions, questions
 from benchledger.analysis.ranks import rank_arms
 from benchledger.analysis.rows import RoundRows, factors_in_use
-from benchledger.analysis.unused_keys import unused_keys
-from benchledger.core.result import Caveat
+from benchledger.core.notices import Note
+from benchledger.core.result import Caveat, Result
+from benchledger.core.text import some_of
 from benchledger.ledger.records import AddedTag, Analysis, RunScore
 from benchledger.ledger.round import Round
 from benchledger.trials.columns import ITEM, item_set_hash
@@ -56,9 +58,7 @@ def _corrected(round_: Round, tags: Sequence[AddedTag]) -> Analysis:
 
 
 def _of_its_rows(round_: Round, tags: Sequence[AddedTag]) -> Analysis:
-    aligned = AlignedRound(round_)
-    rows = RoundRows(aligned, Tags(aligned, tags))
-    item_set = item_set_hash(round_.items)
+    rows, item_set = RoundRows(round_, tags), item_set_hash(round_.items)
     measured_on = fingerprint(round_.plan, item_set, [run.record for run in round_.runs])
     asked = questions(rows)
     factors = factors_in_use(rows, asked)
@@ -84,9 +84,9 @@ def _of_its_rows(round_: Round, tags: Sequence[AddedTag]) -> Analysis:
         methods=METHODS,
         fingerprint=measured_on,
         item_set=item_set,
-        run_scores=tuple(_run_scores(aligned, drafts)),
+        run_scores=tuple(_run_scores(rows, drafts)),
         results=results,
-        notes=tuple(unused_keys(rows, results)),
+        notes=tuple(_missing_views(rows, results)),
     )
 
 
@@ -106,8 +106,7 @@ def _add_round_caveats(rows: RoundRows, drafts: Sequence[Draft]) -> None:
     @cache
     def about(arms: tuple[str, ...]) -> tuple[bool, list[Caveat]]:
         caveats = [found for find in _ABOUT_THE_ARMS for found in find(rows, arms)]
-        moved = stillness.has_moved(rows.aligned, arms)
-        return moved or variables.is_confounded(rows.aligned, arms), caveats
+        return stillness.has_moved(rows, arms) or variables.is_confounded(rows, arms), caveats
 
     guards, constant = list(meaning.guard_caveats(drafts)), dict(meaning.constant_metrics(rows))
     for draft in drafts:
@@ -119,7 +118,36 @@ def _add_round_caveats(rows: RoundRows, drafts: Sequence[Draft]) -> None:
                 draft.add(constant[question.metric])
 
 
-def _run_scores(aligned: AlignedRound, drafts: Sequence[Draft]) -> Iterator[RunScore]:
+def _missing_views(rows: RoundRows, results: Sequence[Result]) -> Iterator[Note]:
+    """Say why a slice, a curve or an average that the experiment asks for is not given."""
+    experiment = rows.experiment
+    sizes = {tag: len(rows.tags.values(tag)) for tag in experiment.slice_tags}
+    for tag in (tag for tag in sizes if not sizes[tag]):
+        text = f"There are no slices by {tag}: no item or trial has a value of it."
+        yield Note(text, "tag-without-values", {"tag": tag})
+    pairs = combinations((tag for tag in sizes if sizes[tag] <= MOST_SLICES), 2)
+    for tags in (*combinations(sizes, 1), *pairs):
+        if (n := prod(sizes[tag] for tag in tags)) > MOST_SLICES:
+            why = f"it has {n:,} values, and the most is {MOST_SLICES}"
+            text = f"There are no slices by {' × '.join(tags)}: {why}."
+            yield Note(text, "too-many-slices", {"tags": tags, "values": n})
+    if axis := experiment.axis:
+        if words := [value for value in rows.tags.values(axis) if position(value) is None]:
+            text = f"`axis` leaves out the values of {axis} that are not numbers: {some_of(words)}."
+            yield Note(text, "no-effect", {"key": "axis"})
+        if not curves(experiment, results):
+            text = (
+                f"There is no curve: it needs one score of an arm at each of two numeric values of "
+                f"{axis}. If workloads share one, add the tag that tells them apart to `slices`."
+            )
+            yield Note(text, "no-effect", {"key": "axis"})
+    for name, estimator in rows.estimators.items():
+        if experiment.average and not estimator.is_item_mean:
+            text = f"`average` has no effect on {name}: it weights only means over items."
+            yield Note(text, "no-effect", {"key": "average"})
+
+
+def _run_scores(aligned: RoundRows, drafts: Sequence[Draft]) -> Iterator[RunScore]:
     """Give each run's own level of each metric. A round of several workloads has none."""
     levels = [draft for draft in drafts if draft.question.is_level and not draft.question.where]
     for record in (run.record for run in aligned.round.runs):

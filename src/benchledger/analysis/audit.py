@@ -19,7 +19,7 @@ from benchledger.ledger.round import Round
 from benchledger.spec.experiment import DATASET_TAG, Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import audit as stats
-from benchledger.stats.estimate import Estimate, Floats, Ints
+from benchledger.stats.estimate import Estimate, Floats, Ints, minus
 from benchledger.stats.levels import wilson
 from benchledger.stats.weighted import MIN_GROUP_SIZE
 from benchledger.trials.columns import ERROR, ITEM, REPEAT, SKIPPED, STATUS
@@ -125,51 +125,56 @@ class _Scores:
         trusted[self.places] = np.where(self.errored, self.judged, self.trusted)
         return judged, trusted
 
+    def compared(self, items: Flags) -> Flags:
+        """Flag the trials of those items that have both a judgement and a label."""
+        has_both = ~np.isnan(self.judged + self.trusted)
+        return np.asarray(has_both & ~self.errored & items[self.places])
+
     def gaps(self, size: int) -> Floats:
         """Return each item's mean of judged minus trusted, over its labelled trials."""
-        known = _compared(self, np.ones(size, dtype=bool))
+        known = self.compared(np.ones(size, dtype=bool))
         sums = np.bincount(self.places[known], (self.judged - self.trusted)[known], size)
         counts = np.bincount(self.places[known], minlength=size)
         return np.where(counts > 0, sums / counts.clip(min=1), np.nan)
 
 
 class _MetricAudit:
-    """One metric's labels, beside what its judge made of the same answers."""
+    """Compares one metric's labels with the judge's scores of the same answers."""
 
     def __init__(
         self, rows: RoundRows, name: str, labellings: Sequence[Labelling], regraded: bool
     ) -> None:
-        self.metric = rows.aligned.experiment.metrics[name]
-        self._rows, self._aligned, self._name, self._regraded = rows, rows.aligned, name, regraded
+        self.metric = rows.experiment.metrics[name]
+        self._rows, self._name, self._regraded = rows, name, regraded
         self._labellings, self._sheets = labellings, [each for each in labellings if each.drawn]
-        aligned, self._range = rows.aligned, self.metric.range or (0, 1)
+        self._range = self.metric.range or (0, 1)
         self._span = self._range[1] - self._range[0]
-        self._datasets = rows.tags.codes(DATASET_TAG) if aligned.experiment.is_suite else None
-        self._groups = np.zeros(aligned.size, dtype=np.int64)
+        self._datasets = rows.tags.codes(DATASET_TAG) if rows.experiment.is_suite else None
+        self._groups = np.zeros(rows.size, dtype=np.int64)
         """Each item's group of the average."""
         if weighting := rows.weightings.get(name):
             self._groups[rows.tags.scope(self.metric.where).items] = weighting.group_of
         draws = sorted({each.drawn for each in self._sheets}, key=len, reverse=True)
-        self._draws = [aligned.ids.is_in(list(items)).to_numpy() for items in draws]
+        self._draws = [rows.ids.is_in(list(items)).to_numpy() for items in draws]
         """Which items each sheet held, the largest sheet first."""
-        arms = [arm for arm in aligned.experiment.arms if aligned.runs_of(arm)]
+        arms = [arm for arm in rows.experiment.arms if rows.runs_of(arm)]
         seed = labellings[0].answers_of
-        self._drawn = {a: self._scores(drawn_trials(aligned, seed, a), self._sheets) for a in arms}
-        self._every_label = {arm: self._scores(trials_of(aligned, arm), labellings) for arm in arms}
+        self._drawn = {a: self._scores(drawn_trials(rows, seed, a), self._sheets) for a in arms}
+        self._every_label = {arm: self._scores(trials_of(rows, arm), labellings) for arm in arms}
         values = _labels(self._sheets or labellings).group_by(TRIAL).n_unique()
         self._relabelled = int((values[_LABEL] > 1).sum())
 
     def of(self, result: Result, scope: Ints) -> Audit | None:
-        in_scope = np.zeros(self._aligned.size, dtype=bool)
+        in_scope = np.zeros(self._rows.size, dtype=bool)
         in_scope[scope] = True
         judged, trusted = self._quantity(result)
         counted = in_scope & ~np.isnan(judged)
         finished = (d & counted for d in self._draws if not np.isnan(trusted[d & counted]).any())
         drawn = next(finished, None)
-        # Hand-picked labels would skew the rates of a random draw, and so give way to it.
+        # Use only the random draw if it is finished, since chosen labels would skew its rates.
         scores, items = (self._every_label, in_scope) if drawn is None else (self._drawn, drawn)
         arms = {arm: self._errors(scores[arm], items) for arm in result.arms}
-        labelled = [scores[arm].places[_compared(scores[arm], items)] for arm in result.arms]
+        labelled = [scores[arm].places[scores[arm].compared(items)] for arm in result.arms]
         if not (n_items := np.unique(np.concatenate(labelled)).size):
             return None
         audit = Audit(
@@ -187,7 +192,8 @@ class _MetricAudit:
                 audit = audit.replace(**self._correction(result, counted, drawn))
         # Labels beyond a finished sheet still count, unless that sheet rules out what they show.
         other = self._favour_in_every_label(result, counted)
-        if favour is None or (other and _overrules(other, favour)):
+        is_new = other and favour and other.excludes_zero and favour.covers(other.value)
+        if favour is None or (is_new and not favour.excludes_zero):
             favour = other
         if favour is None:
             return audit
@@ -207,7 +213,7 @@ class _MetricAudit:
         if is_all_paired or (paired and paired.excludes_zero):
             return paired
         unlabelled = Estimate(0.0, 0.0, 0.0, "none")
-        apart = stats.unpaired_favour(favour(baseline[0]) or unlabelled, favour(arm) or unlabelled)
+        apart = minus(favour(arm) or unlabelled, favour(baseline[0]) or unlabelled)
         return apart if apart.excludes_zero else paired
 
     def _favour(
@@ -221,8 +227,7 @@ class _MetricAudit:
             if weights is not None and shares is not None:
                 weights = stats.sample_weights(weights, shares)
         clusters = None if self._rows.groups is None else self._rows.groups[labelled]
-        own = gaps[labelled]
-        return stats.favour(np.zeros(own.size), own, self._span, weights, clusters)
+        return stats.favour(gaps[labelled], self._span, weights, clusters)
 
     def _obstacle(self, result: Result, counted: Flags, drawn: Flags | None) -> str | None:
         """Say why the labels cannot correct the result, if they cannot."""
@@ -232,7 +237,7 @@ class _MetricAudit:
             return "the sheet is unfinished"
         if drawn.sum() < stats.MIN_LABELLED:
             return f"it takes {stats.MIN_LABELLED} labelled items"
-        if self._aligned.experiment.cluster:
+        if self._rows.experiment.cluster:
             return "the method is not calibrated for clusters"
         if short := self._short_groups(result, counted, drawn):
             lack = f"{short:,} {'has' if short == 1 else 'have'} fewer"
@@ -252,7 +257,7 @@ class _MetricAudit:
     def _weights(
         self, result: Result, counted: Flags, labelled: Flags
     ) -> tuple[Floats | None, Floats | None]:
-        """Return the `weights` and `shares` of `stats.corrected_level`."""
+        """Return the `weights` and `shares` of `stats.corrected`."""
         weights = shares = None
         if result.averaged_over:
             groups = np.append(self._groups[labelled], self._groups[counted & ~labelled])
@@ -270,23 +275,23 @@ class _MetricAudit:
         sample = trusted[drawn], judged[drawn], judged[counted & ~drawn]
         weighting = self._weights(result, counted, drawn)
         if result.kind == "level":
-            field, found = "level", stats.corrected_level(*sample, self._range, *weighting)
+            field, found = "level", stats.corrected(*sample, self._range, *weighting)
         else:
             field, found = "delta", stats.corrected_difference(*sample, self._span, *weighting)
         return {field: found.value, "low": found.low, "high": found.high}
 
     def _quantity(self, result: Result) -> tuple[Floats, Floats]:
         """Give each item's judged and trusted score, or difference in score, for this result."""
-        judged, trusted = self._drawn[result.arm].by_item(self._aligned.size)
+        judged, trusted = self._drawn[result.arm].by_item(self._rows.size)
         if result.baseline is None:
             return judged, trusted
-        base_judged, base_trusted = self._drawn[result.baseline].by_item(self._aligned.size)
+        base_judged, base_trusted = self._drawn[result.baseline].by_item(self._rows.size)
         return judged - base_judged, trusted - base_trusted
 
     def _errors(self, scores: _Scores, items: Flags) -> ArmAudit:
         """Count the judge's errors. A score is a pass if it is in the better half of the range."""
         worst, best = self.metric.worst_and_best or (0, 1)
-        compared = _compared(scores, items)
+        compared = scores.compared(items)
         judged, trusted = (
             (values[compared] - worst) / (best - worst) > 1 / 2
             for values in (scores.judged, scores.trusted)
@@ -311,21 +316,8 @@ def _labels(labellings: Sequence[Labelling]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _compared(scores: _Scores, items: Flags) -> Flags:
-    """Flag the trials of those items that have both a judgement and a label."""
-    has_both = ~np.isnan(scores.judged) & ~np.isnan(scores.trusted)
-    compared: Flags = has_both & ~scores.errored & items[scores.places]
-    return compared
-
-
 def _error_rate(wrong: Flags) -> ErrorRate:
     if not wrong.size:
         return ErrorRate(wrong=0, of=0)
     rate = wilson(n := int(wrong.sum()), wrong.size)
     return ErrorRate(wrong=n, of=wrong.size, rate=rate.value, low=rate.low, high=rate.high)
-
-
-def _overrules(other: Estimate, drawn: Estimate) -> bool:
-    """Tell whether other labels show a favour that a finished sheet neither shows nor refutes."""
-    is_refuted = not (drawn.low or 0) <= other.value <= (drawn.high or 0)
-    return other.excludes_zero and not drawn.excludes_zero and not is_refuted

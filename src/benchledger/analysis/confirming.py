@@ -87,7 +87,7 @@ def unconfirmed_wins(results: Sequence[Result], *severities: Severity) -> set[st
 
 
 def confirming_runs(plan: Plan, results: Sequence[Result], *, is_last: bool) -> list[PlannedRun]:
-    """Plan the next step for those of `results` that hold. The last needs runs that differ."""
+    """Plan more runs for the results that hold. The last step is only for runs that vary."""
     arms: dict[str, None] = {}
     for result in results:
         holds = _is_win(result) or _is_main_change(plan.declaration, result)
@@ -100,7 +100,7 @@ def confirming_runs(plan: Plan, results: Sequence[Result], *, is_last: bool) -> 
 
 
 def _arms_to_run(plan: Plan, result: Result, *, is_last: bool) -> list[str]:
-    """Name the arm, and the others that it needs beside it, since a baseline drifts over days."""
+    """List the arms to run again. A new sitting also needs the baseline, which may drift."""
     here = {run.arm for run in plan.schedule if run.source == plan.sitting}
     if result.arm in here and not is_last:
         return [result.arm]
@@ -128,13 +128,13 @@ def _is_win(result: Result) -> bool:
 
 
 def _is_main_change(experiment: Experiment, result: Result) -> bool:
-    """Without claims, a loss in the main metric is confirmed as a gain is."""
+    """Tell whether there are no claims and the main metric changed, for better or worse."""
     is_main = not experiment.claims and result.metric == next(iter(experiment.metrics))
     return is_main and result.verdict in ("improved", "regressed")
 
 
 def _held_to(result: Result, then: Result | None, runs: int) -> Result:
-    """Take back whatever `result` concludes and an earlier step did not."""
+    """Withdraw each conclusion of `result` that the earlier result, `then`, did not reach."""
     taken_back: dict[str, object] = {}
     conclusion: str | None = None
     is_loss = result.verdict == "regressed" and result.expect in (None, "regressed")

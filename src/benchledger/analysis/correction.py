@@ -64,7 +64,7 @@ def _p_as_claimed(draft: Draft) -> float | None:
 
 
 def _test(draft: Draft, conclusion: Conclusion, family: _Family, index: int, known: float) -> None:
-    """Correct one conclusion. Its p replaces the family's at `index`, which adjusts to `known`."""
+    """Test one conclusion as member `index` of a family. `known` is that member's adjusted p."""
     ps, noun, looks = family
     if (tests := len(ps) * looks) == 1:
         return

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from benchledger.analysis.caveats import public, with_caveats
 from benchledger.core import numbers
-from benchledger.core.notices import caveat
-from benchledger.core.record import Record
 from benchledger.core.result import Caveat, Result, claim_name, plain_id
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import joined, some_of
@@ -25,24 +23,13 @@ class OtherAnalysis(NamedTuple):
     is_withdrawn: bool
 
 
-class _Told(Record):
-    """What a result says of one other analysis. A verdict or value is given only if it differs."""
-
-    made: str
-    withdrawn: bool
-    verdict: str | None = None
-    value: float | None = None
-    written: str | None = None
-    """The value with its interval, as that round writes it."""
-
-
 def with_hindsight(plan: Plan, result: Result) -> Result:
     caveats = list(_hindsight(plan, result))
     return _qualified(result, caveats, " ".join(each.message for each in caveats))
 
 
 def post_hoc_label(result: Result) -> Caveat | None:
-    """Return the caveat which says that its claim or its analysis came after the data."""
+    """Find the caveat which says that the result's claim or analysis came after the data."""
     codes = ("post-hoc-claim", "post-hoc-analysis")
     return next((found for found in result.caveats if found.code in codes), None)
 
@@ -58,7 +45,9 @@ def with_other_analyses(
     for result in results:
         theirs = [index.get(plain_id(result)) for index in indexed]
         told = [_told(result, *pair) for pair in zip(others, theirs, strict=True)]
-        listed = other_analyses([other.round for other in others], told)
+        text = f"The same answers are also in {'; '.join(words for words, _ in told)}."
+        fields = {"rounds": [other.round for other in others], "analyses": [f for _, f in told]}
+        listed = public.note(RuleId.SIBLINGS, "other-analyses", text, **fields)
         verdicts = {other.verdict for other in theirs if other} - {result.verdict, None}
         named = " or ".join(sorted(map(str, verdicts)))
         dissent = f"Another analysis of these answers found it {named}." if verdicts else ""
@@ -103,20 +92,14 @@ def _qualified(result: Result, caveats: Sequence[Caveat], qualifier: str) -> Res
     return with_caveats(result, *caveats, qualifier=whole or None)
 
 
-def _told(ours: Result, other: OtherAnalysis, theirs: Result | None) -> _Told:
-    told = _Told(made=other.plan.made, withdrawn=other.is_withdrawn)
+def _told(ours: Result, other: OtherAnalysis, theirs: Result | None) -> tuple[str, object]:
+    """Describe another analysis in words and as fields, with any verdict or value that differs."""
+    verdict = value = written = None
     if theirs and theirs.verdict != ours.verdict:
-        told = told.replace(verdict=theirs.verdict or "sound")
+        verdict = theirs.verdict or "sound"
     if theirs and numbers.value(theirs) != numbers.value(ours) and not other.is_withdrawn:
-        told = told.replace(value=theirs.value, written=numbers.value_with_interval(theirs))
-    return told
-
-
-@caveat(RuleId.SIBLINGS, public=True)
-def other_analyses(rounds: list[str], analyses: list[_Told]) -> str:
-    def details(told: _Told) -> str:
-        withdrawn = "withdrawn" if told.withdrawn else None
-        return joined(", ", told.made, withdrawn, told.verdict, told.written)
-
-    listed = (f"{name} ({details(told)})" for name, told in zip(rounds, analyses, strict=True))
-    return f"The same answers are also in {'; '.join(listed)}."
+        value, written = theirs.value, numbers.value_with_interval(theirs)
+    made, withdrawn = other.plan.made, other.is_withdrawn
+    details = joined(", ", made, "withdrawn" if withdrawn else None, verdict, written)
+    fields = {"made": made, "withdrawn": withdrawn, "verdict": verdict, "value": value}
+    return f"{other.round} ({details})", fields | {"written": written}

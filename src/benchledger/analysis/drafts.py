@@ -1,4 +1,4 @@
-"""Works out one result: its numbers, what they support, and whether that survives its gaps."""
+"""Builds one result: its numbers, its conclusions, and whether missing scores could undo them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from benchledger.analysis.caveats import public
+from benchledger.analysis.caveats import private, public
 from benchledger.analysis.conclusions import Conclusion, Criteria, holds, margin_of, verdict_of
 from benchledger.analysis.estimators.measure import EXACT, Measure
 from benchledger.analysis.questions import Question
@@ -21,11 +21,10 @@ from benchledger.core.result import (
     PassRate,
     Rank,
     Result,
-    Severity,
     Threshold,
 )
 from benchledger.core.rule_ids import RuleId
-from benchledger.stats.levels import pass_all_k, pass_at_k
+from benchledger.stats.levels import pass_all_k
 from benchledger.stats.paired import MIN_CLUSTERS
 
 _LARGEST_K = 10
@@ -48,7 +47,7 @@ class Draft(QuestionRows):
         self.rank: Rank | None = None
         measure = self.measured
         declared = (question.claim and question.claim.margin) or self.metric.margin
-        # The second slice of a ratio is itself a ratio, which no margin in a unit is a share of.
+        # A contrast of two ratios has no baseline value to turn a margin in a unit into a share.
         is_ratio_of_ratios = measure.in_logs and question.between and question.baseline
         is_usable = not question.is_level and (isinstance(declared, str) or not is_ratio_of_ratios)
         margin = margin_of(declared, measure) if is_usable else None
@@ -157,23 +156,23 @@ class Draft(QuestionRows):
             held = (value is not None and line.admits(value)) if applicable else None
             limits = line.model_dump(include={"min", "max", "target"})
             yield (threshold := Threshold(**limits, applicable=applicable, held=held))
-            result = self.numbers.replace(thresholds=(threshold,))  # So as not to round to it.
+            result = self.numbers.replace(thresholds=(threshold,))  # Rounding must not hide a miss.
             stated = f"{numbers.subject(result)} is {numbers.value(result)}"
-            wanted, found = numbers.threshold(result, threshold), list[tuple[Severity, str, str]]()
+            wanted = numbers.threshold(result, threshold)
+            # The sentence names the result's slice, whose tag values may be private.
+            maker, rule = private if result.slice else public, RuleId.CONTRACT
+            fields = {"line": threshold, "slice": result.slice}
             if held is False and line.target:
-                found = [("note", "target-missed", f"{stated}, short of its target of {wanted}.")]
+                text = f"{stated}, short of its target of {wanted}."
+                self.add(maker.note(rule, "target-missed", text, **fields))
             elif held is False:
-                found = [("block", "contract-missed", f"{stated}, and must be {wanted}.")]
+                text = f"{stated}, and must be {wanted}."
+                self.add(maker.block(rule, "contract-missed", text, **fields))
             for other in self.alternatives if held and not line.target else ():
                 if other.name in _DOUBTS and not line.admits(other.value):
                     doubt = f"but {numbers.level(result, other.value)} {_DOUBTS[other.name]}"
                     text = f"{stated}, {doubt}. It must be {wanted}."
-                    found.append(("warn", "contract-in-doubt", text))
-            for severity, code, text in found:
-                fields = {"line": threshold, "slice": result.slice}
-                made = public.caveat(severity, RuleId.CONTRACT, code, text, **fields)
-                # The sentence names the result's slice, whose tag values may be private.
-                self.add(made.replace(public=not result.slice))
+                    self.add(maker.warn(rule, "contract-in-doubt", text, **fields))
 
     def _qualifiers(self) -> Iterator[str]:
         if self.experiment.qualifier:
@@ -275,8 +274,8 @@ def _pass_rates(rows: QuestionRows) -> Iterator[PassRate]:
     passes, attempts = (n[scores.is_scored] for n in scores.pooled.passes_and_attempts(scores.size))
     if attempts.size and attempts.min() > 1 and np.isin(scores.pooled.values, (0, 1)).all():
         for k in range(1, min(int(attempts.min()), _LARGEST_K) + 1):
-            some, every = pass_at_k(passes, attempts, k), pass_all_k(passes, attempts, k)
-            yield PassRate(k=k, any=some or 0.0, all=every or 0.0)
+            none, every = (pass_all_k(n, attempts, k) for n in (attempts - passes, passes))
+            yield PassRate(k=k, any=1 - none, all=every)
 
 
 def _joined(names: Iterable[str | None]) -> str | None:

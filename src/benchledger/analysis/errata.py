@@ -6,7 +6,6 @@ from functools import partial
 
 import polars as pl
 
-from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.caveats import public, with_caveats
 from benchledger.analysis.rows import RoundRows
 from benchledger.core import numbers
@@ -33,8 +32,7 @@ def with_errata(round_: Round) -> Round:
 
 def counted_rows(round_: Round, added_tags: Sequence[AddedTag] = ()) -> RoundRows:
     """Give the round's rows with its errata applied, as its results count them."""
-    aligned = AlignedRound(with_errata(round_))
-    return RoundRows(aligned, Tags(aligned, added_tags))
+    return RoundRows(with_errata(round_), added_tags)
 
 
 def beside_the_uncorrected(
@@ -57,7 +55,7 @@ def beside_the_uncorrected(
 def beside(
     results: Iterable[Result], others: Sequence[Result], *, is_uncorrected: bool
 ) -> tuple[Result, ...]:
-    """Add the figure of `others`, which count the excluded items and may lack the corrections."""
+    """Add to each result its value in `others`, which were computed with the excluded items."""
     by_id = {other.id: other for other in others}
 
     def with_figure(result: Result) -> Result:

@@ -99,13 +99,13 @@ def _side(pairs: Sequence[QuestionRows], side: int) -> ArmScores:
 
 
 def _figures(pairs: Sequence[QuestionRows], is_invalid: bool) -> dict[str, Any]:
-    """Measure the mean change over the pairs. Only reruns count as noise, not unlike pairs."""
+    """Measure the mean change over the pairs. Differences between pairs are not noise."""
     own, n = max((p.measured.noise for p in pairs), key=lambda noise: noise.floor or 0), len(pairs)
     noise = Noise(own.floor and own.floor / n**0.5, own.run_variance / n, own.basis)
     rows, base, arm = pairs[0], _side(pairs, 0), _side(pairs, 1)
     estimate = rows.estimator.across_batches(base, arm, noise).estimate
     measure = replace(rows.estimator.difference(base, arm), estimate=estimate, noise=noise)
-    rows.measured = measure = measure.at_stop(rows.aligned.round.stop)
+    rows.measured = measure = measure.after_checks(rows.aligned.round.stop)
     verdict = verdict_of(Criteria(rows.metric.direction, margin=None).supported(measure))
     verdict, result = "invalid" if is_invalid else verdict, bare_result(rows, "", None)
     text = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"

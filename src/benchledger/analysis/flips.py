@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows, RoundRows
@@ -18,9 +17,8 @@ from benchledger.trials.columns import ITEM
 
 def item_scores(round_: Round, metric: str, arm: str) -> pl.DataFrame:
     """List `item` and `score`, for the items that have one under the plan's policy for errors."""
-    aligned = AlignedRound(round_)
-    rows = QuestionRows(RoundRows(aligned, Tags(aligned, ())), Question(metric, arm))
-    ids = aligned.ids.gather(rows.scopes[0].items)
+    rows = QuestionRows(RoundRows(round_), Question(metric, arm))
+    ids = rows.aligned.ids.gather(rows.scopes[0].items)
     table = pl.DataFrame({ITEM: ids, "score": rows.estimator.outcomes(rows.scores(arm))})
     return table.filter(pl.col("score").is_not_nan()).sort(ITEM)
 

@@ -4,15 +4,13 @@ An audit is about a judge, so its evidence also counts against a rerun, a pool, 
 slice that has the same judge and the same arms.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from benchledger.analysis.caveats import public, with_caveats
 from benchledger.analysis.conclusions import Criteria, holds
 from benchledger.analysis.derivations import with_arms_renamed
-from benchledger.analysis.estimators.measure import Measure
-from benchledger.core import numbers
+from benchledger.analysis.estimators.measure import Measure, written
 from benchledger.core.hashing import hash_json
 from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
@@ -21,28 +19,19 @@ from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.identity import arm_hashes
 from benchledger.spec.roles import Role
-from benchledger.stats.estimate import Estimate
+from benchledger.stats.estimate import Estimate, minus
 from benchledger.trials.columns import ITEM, REPEAT
 
 _SEVERITIES = ("note", "warn", "block")
 
 
 class OtherAudit(NamedTuple):
-    """A difference in another round that its audit showed the judge to move."""
+    """Another round's difference, whose audit showed that the judge favours one arm."""
 
     round: str
     result: Result
     """With its arms named as in the round that is being judged."""
     is_same_judge: bool
-
-
-class _Limits(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-    def written(self, result: Result) -> str:
-        return f"{numbers.change(result, self.value)} {numbers.limits(result, self.low, self.high)}"
 
 
 def other_audits(
@@ -78,14 +67,14 @@ def other_audits(
                 _scores(workspace, each, result.metric) == _scores(workspace, other, result.metric)
                 for each in regrades
             )
-            # Labels carry over to a regrade, whose audit then speaks for its own judge.
+            # Labels carry over to a regrade, so the new judge has an audit of its own.
             is_answered = any(each.id in audited for each in regrades)
             if is_same or (other.plan.created < stored.plan.created and not is_answered):
                 yield OtherAudit(other.id, with_arms_renamed(result, names), is_same)
 
 
 def _scores(workspace: Workspace, stored: StoredRound, metric: str) -> bytes:
-    """Return a hash of every trial's score."""
+    """Give a hash of every trial's score."""
 
     def compute() -> bytes:
         tables = [run.trials.sort(ITEM, REPEAT) for run in stored.load().runs]
@@ -122,13 +111,13 @@ def _caveats(round_id: str, result: Result, audits: Sequence[OtherAudit]) -> Ite
         return
     favour, corrected = _audited(result)
     if favour and result.audit and result.audit.moves:
-        lost = _unsupported(result, corrected or _without(result, favour))
-        moves, fields = favour.written(result), {"favour": favour._asdict(), "lost": lost}
+        lost = _unsupported(result, corrected, favour)
+        moves, fields = written(result, favour), {"favour": _as_field(favour), "lost": lost}
         if not (unlabelled := [arm for arm, own in result.audit.arms.items() if not own.labels]):
             text = f"The judge moves the difference by {moves}"
             if corrected:
                 outcome = f"which does not support `{lost}`" if lost else _consequence(None)
-                text += f". Corrected, it is {corrected.written(result)}, {outcome}."
+                text += f". Corrected, it is {written(result, corrected)}, {outcome}."
             else:
                 text += f" on the labelled answers, {_consequence(lost)}."
             make = public.block if lost else public.note
@@ -146,7 +135,7 @@ def _caveats(round_id: str, result: Result, audits: Sequence[OtherAudit]) -> Ite
 
 
 def _from_other(round_id: str, result: Result, other: OtherAudit) -> Iterator[Caveat]:
-    """Apply another audit's favour, unless the result's own audit answers it."""
+    """Subtract the favour that another audit found, unless the result's own audit refutes it."""
     theirs, own = other.result, result.audit
     is_alike = (theirs.metric, theirs.scale) == (result.metric, result.scale)
     is_wider = theirs.slice in (None, result.slice) and theirs is not result
@@ -155,14 +144,14 @@ def _from_other(round_id: str, result: Result, other: OtherAudit) -> Iterator[Ca
     if (favour := _audited(theirs)[0]) is None or (own and not other.is_same_judge):
         return
     if theirs.arm != result.arm:
-        favour = _Limits(-favour.value, -favour.high, -favour.low)
+        favour = Estimate(-favour.value, -(favour.high or 0), -(favour.low or 0), favour.method)
     ours, corrected = _audited(result)
     if own and own.has_every_arm and ours:
-        is_ruled_out = not ours.low <= favour.value <= ours.high
-        if is_ruled_out or (corrected and not _unsupported(result, corrected)):
+        stands = corrected and not _unsupported(result, corrected, ours)
+        if stands or not ours.covers(favour.value):
             return
-    lost, moves = _unsupported(result, _without(result, favour)), favour.written(theirs)
-    fields = {"rounds": [other.round], "favour": favour._asdict(), "lost": lost}
+    lost, moves = _unsupported(result, None, favour), written(theirs, favour)
+    fields = {"rounds": [other.round], "favour": _as_field(favour), "lost": lost}
     if other.is_same_judge and (lost or other.round != round_id):
         text = (
             f"The audit of {other.round} shows that this judge moves the difference between these "
@@ -180,35 +169,30 @@ def _from_other(round_id: str, result: Result, other: OtherAudit) -> Iterator[Ca
         yield public.warn(RuleId.JUDGE, "earlier-judge-favoured", text, **fields)
 
 
-def _audited(result: Result) -> tuple[_Limits | None, _Limits | None]:
+def _audited(result: Result) -> tuple[Estimate | None, Estimate | None]:
     """Give the judge's favour and the corrected difference, where the audit has them."""
     if (audit := result.audit) is None:
         return None, None
-    favour = _limits(audit.favour, audit.favour_low, audit.favour_high)
-    return favour, _limits(audit.delta, audit.low, audit.high)
+    favour = _estimate(audit.favour, audit.favour_low, audit.favour_high)
+    return favour, _estimate(audit.delta, audit.low, audit.high)
 
 
-def _limits(value: float | None, low: float | None, high: float | None) -> _Limits | None:
-    return None if value is None or low is None or high is None else _Limits(value, low, high)
+def _estimate(value: float | None, low: float | None, high: float | None) -> Estimate | None:
+    return None if value is None or None in (low, high) else Estimate(value, low, high, "audited")
 
 
-def _without(result: Result, favour: _Limits) -> _Limits | None:
-    """Subtract the favour from a difference, allowing for the uncertainty of both."""
-    if (judged := _limits(result.delta, result.low, result.high)) is None:
-        return None
-    value = judged.value - favour.value
-    below = math.hypot(judged.value - judged.low, favour.high - favour.value)
-    above = math.hypot(judged.high - judged.value, favour.value - favour.low)
-    return _Limits(value, value - below, value + above)
+def _as_field(favour: Estimate) -> dict[str, float | None]:
+    return {"value": favour.value, "low": favour.low, "high": favour.high}
 
 
-def _unsupported(result: Result, without_favour: _Limits | None) -> str | None:
-    """Return the result's conclusion if it no longer follows once the favour is taken out."""
+def _unsupported(result: Result, corrected: Estimate | None, favour: Estimate) -> str | None:
+    """Give the result's conclusion if it is lost once corrected, or else without the favour."""
     concluded = result.expect if result.held else result.verdict
-    if concluded is None or concluded == "invalid" or without_favour is None:
+    judged = _estimate(result.delta, result.low, result.high)
+    fair = corrected or (judged and minus(judged, favour))
+    if concluded is None or concluded == "invalid" or fair is None:
         return None
-    measure = Measure(Estimate(*without_favour, "audited"))
-    supported = Criteria(result.better or "lower", result.margin).supported(measure)
+    supported = Criteria(result.better or "lower", result.margin).supported(Measure(fair))
     return None if holds(concluded, supported) else concluded
 
 

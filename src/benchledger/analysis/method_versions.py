@@ -1,7 +1,7 @@
 """Lists the versions of the statistical methods, and how recorded results may differ."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable, Iterator
 
 from benchledger.core import numbers
 from benchledger.core.result import Result
@@ -9,7 +9,7 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.core.units import NANOSECONDS
 from benchledger.ledger.records import Analysis
 
-Excuse = Callable[[Result, Result], Collection[str]]
+Excuse = Callable[[Result, Result], Iterable[str]]
 """Takes a result as recorded and as it is today, and lists the fields that a change explains."""
 Disagreements = list[tuple[Result | None, Result | None]]
 
@@ -19,81 +19,51 @@ _OUTCOME = ("verdict", "held")
 _NO_CHANGE = ("inconclusive", "equivalent")
 
 
-def _uncorrected_harms(old: Result, new: Result) -> Collection[str]:
-    """Holm's correction no longer hides a harm."""
-    if not (old.verdict in _NO_CHANGE and new.uncorrected):
-        return ()
-    return _OUTCOME if new.expect == "inconclusive" else ("verdict",)
-
-
-def _uneven_skips(old: Result, new: Result) -> Collection[str]:
-    """Skips used to face the least favourable filling only where the metric had a range."""
+def _version_2(old: Result, new: Result) -> Iterator[str]:
+    # Holm's correction no longer hides a harm.
+    if old.verdict in _NO_CHANGE and new.uncorrected:
+        yield from _OUTCOME if new.expect == "inconclusive" else ["verdict"]
+    # Skips used to face the least favourable filling only where the metric had a range.
     is_unbounded = new.range is None or new.summary != "mean"
     has_skips = any(counts.skipped for counts in new.counts.values())
-    is_weaker = new.verdict in _NO_CHANGE and not new.held
-    return _OUTCOME if is_unbounded and has_skips and is_weaker else ()
-
-
-def _gains_of_guardrails(old: Result, new: Result) -> Collection[str]:
-    """A gain that a `no-worse` claim did not predict is now corrected like any comparison."""
+    if is_unbounded and has_skips and new.verdict in _NO_CHANGE and not new.held:
+        yield from _OUTCOME
+    # A gain that a `no-worse` claim did not predict is now corrected like any comparison.
     was_shown = new.expect == "no-worse" and old.verdict in ("improved", "equivalent")
-    return ("verdict",) if was_shown and new.verdict in _NO_CHANGE else ()
+    if was_shown and new.verdict in _NO_CHANGE:
+        yield "verdict"
 
 
-def _uncorrected_guardrails(old: Result, new: Result) -> Collection[str]:
-    """Plans of release 0.1 kept `no-worse` claims in Holm's family, which is now smaller."""
+def _version_3(old: Result, new: Result) -> Iterator[str]:
+    # Plans of release 0.1 kept `no-worse` claims in Holm's family, which is now smaller.
     is_corrected = None not in (new.expect, old.p_adjusted, new.p_adjusted)
-    return _OUTCOME if is_corrected and not _same(old, new, "p_adjusted") else ()
-
-
-def _family_of_the_main_metric(old: Result, new: Result) -> Collection[str]:
-    """Without claims, the main metric no longer shares Holm's correction with the others."""
+    if is_corrected and not _same(old, new, "p_adjusted"):
+        yield from _OUTCOME
+    # Without claims, the main metric no longer shares Holm's correction with the others.
     is_overall = old.standing == new.standing == "overall"
     was_corrected = is_overall and any(caveat.rule == RuleId.VERDICT for caveat in old.caveats)
     is_stronger = old.verdict in _NO_CHANGE and new.verdict != "inconclusive"
-    return ("verdict",) if was_corrected and is_stronger and not new.uncorrected else ()
-
-
-def _where_that_differs(old: Result, new: Result) -> Collection[str]:
-    """A `where` that selects other items in each arm used to give a difference."""
-    is_refused = any(caveat.code == "where-differs" for caveat in new.caveats)
-    return (*_NUMBERS, "n_items", "noise_floor_basis", *_OUTCOME) if is_refused else ()
-
-
-def _one_value_a_run(old: Result, new: Result) -> Collection[str]:
-    """A workload's runs that each gave one and the same value used to count as exact."""
-    changed = ("delta", "low", "high", "p", "noise_floor", "noise_floor_basis", *_OUTCOME)
-    return changed if old.method == "exact" != new.method else ()
-
-
-def _more_units_of_time(old: Result, new: Result) -> Collection[str]:
-    """A unit such as `hours` or `microseconds` did not make a metric a timing, as `h` did."""
+    if was_corrected and is_stronger and not new.uncorrected:
+        yield "verdict"
+    # A `where` that selects other items in each arm used to give a difference.
+    if any(caveat.code == "where-differs" for caveat in new.caveats):
+        yield from (*_NUMBERS, "n_items", "noise_floor_basis", *_OUTCOME)
+    # A workload's runs that each gave one and the same value used to count as exact.
+    if old.method == "exact" != new.method:
+        yield from ("delta", "low", "high", "p", "noise_floor", "noise_floor_basis", *_OUTCOME)
+    # A unit such as `hours` or `microseconds` did not make a metric a timing, as `h` did.
     is_now_timed = old.summary == "mean" and (old.summary, old.method) != (new.summary, new.method)
     was_known = new.unit in "ns us µs μs ms s sec seconds milliseconds min minutes h".split()  # noqa: SIM905
-    is_new_unit = new.unit in NANOSECONDS and not was_known
-    return (*_NUMBERS, "noise_floor_basis", *_OUTCOME) if is_now_timed and is_new_unit else ()
+    if is_now_timed and new.unit in NANOSECONDS and not was_known:
+        yield from (*_NUMBERS, "noise_floor_basis", *_OUTCOME)
+    # The interval of a percentage, or of a percentile with a range, used to pass its ends.
+    if new.kind == "level" and old.low is not None and old.high is not None:
+        least, most = new.range or (0, 100)
+        cut = {"low": old.low < least == new.low, "high": old.high > most == new.high}
+        yield from (field for field, is_cut in cut.items() if is_cut)
 
 
-def _levels_within_their_range(old: Result, new: Result) -> Collection[str]:
-    """The interval of a percentage, or of a percentile with a range, used to pass its ends."""
-    if new.kind != "level" or old.low is None or old.high is None:
-        return ()
-    least, most = new.range or (0, 100)
-    cut = {"low": old.low < least == new.low, "high": old.high > most == new.high}
-    return [field for field, is_cut in cut.items() if is_cut]
-
-
-CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {
-    2: (_uncorrected_harms, _uneven_skips, _gains_of_guardrails),
-    3: (
-        _uncorrected_guardrails,
-        _family_of_the_main_metric,
-        _where_that_differs,
-        _one_value_a_run,
-        _levels_within_their_range,
-        _more_units_of_time,
-    ),
-}
+CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {2: (_version_2,), 3: (_version_3,)}
 """The changes that each version made. Keep each narrow, since `bench verify` excuses them."""
 
 METHODS = max(CHANGES_OF_METHODS, default=1)

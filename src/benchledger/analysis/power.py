@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
@@ -48,14 +49,11 @@ def needs(
 
 def parse_margin(text: str, noun: str) -> float | str:
     """Read a size such as `0.05` or `5%`. `noun` names it in the error."""
-    try:
+    with suppress(ValidationError):
         margin = text if "%" in text else TypeAdapter(FiniteFloat).validate_python(text)
         return TypeAdapter[float | str](Margin).validate_python(margin)
-    except ValidationError:
-        cause = f"The {noun} {text!r} is not a size."
-        raise InputError(
-            cause, "Write it as 0.05 or 5%.", code="invalid-option", value=text
-        ) from None
+    cause = f"The {noun} {text!r} is not a size."
+    raise InputError(cause, "Write it as 0.05 or 5%.", code="invalid-option", value=text)
 
 
 def _need(rows: QuestionRows, result: Result, declared: float | str | None, prices: Prices) -> Need:
@@ -66,8 +64,7 @@ def _need(rows: QuestionRows, result: Result, declared: float | str | None, pric
     size = math.log1p(wanted) if measure.in_logs else wanted
     if not (declared or result.margin):
         size = abs(measure.estimate.value)
-    base, arm = map(rows.scores, result.arms)
-    sizes = rows.estimator.sample_sizes(base, arm, measure, size)
+    sizes = rows.estimator.sample_sizes([*map(rows.scores, result.arms)], measure, size)
     options = tuple(_priced(option, rows, prices) for option in sizes)
     return Need(result=result, effect=wanted, options=options)
 

@@ -58,7 +58,7 @@ class Question:
 
 def questions(rows: "RoundRows") -> list[Question]:
     """List claims and differences, starting with the main metric's, then levels, then slices."""
-    experiment, metrics = rows.aligned.experiment, list(rows.estimators)
+    experiment, metrics = rows.experiment, list(rows.estimators)
 
     def split(general: Iterable[Question]) -> list[Question]:
         return [question for each in general for question in _by_workload(each, rows)]
@@ -108,7 +108,7 @@ def _overall(experiment: Experiment, where: Where, standing: Standing) -> Iterat
 
 def _by_workload(question: Question, rows: "RoundRows") -> Iterator[Question]:
     """Split a question into one for each workload, if the round has several."""
-    estimator, ids, tags = rows.estimators[question.metric], rows.aligned.ids, rows.tags
+    estimator, ids, tags = rows.estimators[question.metric], rows.ids, rows.tags
     where = estimator.metric.where | question.where
     is_single = estimator.is_paired or len(ids) == 1 or ITEM in where or question.between
     items = [] if is_single else sorted(ids.gather(tags.scope(where).items), key=natural_order)
@@ -124,7 +124,7 @@ def _by_workload(question: Question, rows: "RoundRows") -> Iterator[Question]:
 
 
 def _exploratory(rows: "RoundRows") -> Iterator[Question]:
-    experiment, tags = rows.aligned.experiment, rows.tags
+    experiment, tags = rows.experiment, rows.tags
     # Workloads are apart already, so only a tag of their trials can be pooled by mistake.
     apart = (tag for tag in experiment.never_pool if rows.is_paired or tag in tags.varying)
     values = {tag: tags.values(tag) for tag in (*experiment.slice_tags, *apart, *tags.added)}

@@ -194,11 +194,7 @@ def find_cited(results: Sequence[Result], wanted: str) -> tuple[Result, Ranking 
 
 
 def cost_metric(results: Sequence[Result]) -> str | None:
-    """Choose the metric to show as a cost: one in money, or else one with a unit.
-
-    Only metrics after the main one count, and only those where lower is better and that are not
-    shares.
-    """
+    """Choose a side metric to show as a cost. Prefer one in money, and then one with a unit."""
     main = _main_metric(results)
     units = {
         result.metric: result.unit
@@ -224,16 +220,15 @@ def _ranking(own: list[Result], of_cost: list[Result]) -> Ranking:
     places = [Place(level, level.rank, costs.get(level.arm)) for level in levels]
     places.sort(key=lambda place: place.rank.rank if place.rank else len(levels) + 1)
     ranked, baseline = {level.arm for level in levels if level.rank}, levels[0].arm
-    differences = {r.arm: r for r in own if r.baseline == baseline and r.arm in ranked}
+    # A ranking names no cause, so it does not matter that arms differ in several settings.
+    differences = {
+        r.arm: r.replace(caveats=tuple(c for c in r.caveats if c.code != "several-changes"))
+        for r in own
+        if r.baseline == baseline and r.arm in ranked
+    }
     first = next((level.arm for level in levels if level.rank and level.rank.worst == 1), None)
     leads = (r for r in own if r.arm == first and r.baseline in ranked - {baseline})
-    return Ranking(tuple(places), tuple(map(_without_cause, differences.values())), tuple(leads))
-
-
-def _without_cause(difference: Result) -> Result:
-    """Drop the warning of several changes, since a ranking names no cause."""
-    caveats = tuple(c for c in difference.caveats if c.code != "several-changes")
-    return difference.replace(caveats=caveats)
+    return Ranking(tuple(places), tuple(differences.values()), tuple(leads))
 
 
 def _floor_size(result: Result) -> float:

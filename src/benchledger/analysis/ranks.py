@@ -21,7 +21,7 @@ from benchledger.core.result import Rank
 from benchledger.core.rule_ids import RuleId
 from benchledger.spec.experiment import Experiment
 from benchledger.stats import timing
-from benchledger.stats.distributions import t_critical
+from benchledger.stats.estimate import t_critical
 from benchledger.stats.noise import Noise
 from benchledger.stats.rank_sets import rank_sets
 from benchledger.trials.columns import ITEM
@@ -57,7 +57,7 @@ class _Contender:
 
     @cached_property
     def merit(self) -> float:
-        """The level, signed so that more is better, and without the rounding that breaks a tie."""
+        """The level, signed so that more is better, and rounded so that equal levels tie."""
         value = float(f"{self.level.measured.arm_value:.12g}")
         return value if self.level.metric.direction == "higher" else -value
 
@@ -129,7 +129,7 @@ def _p_of(ahead: _Contender, behind: _Contender, own: ArmScores, other: ArmScore
         control = ahead.control.scores(ahead.control.question.arm)
         drift = partial(level.estimator.difference, noise=noise)
         measure = across_sittings(measure, drift, control, other, own)
-    estimate = measure.at_stop(level.aligned.round.stop).estimate
+    estimate = measure.after_checks(level.aligned.round.stop).estimate
     if estimate is None or measure.doubt or not (excludes_zero(measure) and clears_floor(measure)):
         return 1.0
     p = estimate.p if level.criteria.is_gain(estimate.value) else None

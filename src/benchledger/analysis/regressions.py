@@ -91,7 +91,7 @@ def no_worse_claims(experiment: Experiment, arm: str, given: Margins | None) -> 
         raise InputError("No metric says which way is worse.", remedy, code="no-direction")
     if claims:
         return claims
-    # Scores that repeat exactly can do without one. Finding out whether they do must be free.
+    # Scores that repeat exactly need no margin. Run to find that out only if running is free.
     scores = [name for name in metrics if not estimator_for(experiment, name).scores_are_logs]
     if not (scores and is_free(experiment, arm)):
         raise InputError(
@@ -150,7 +150,7 @@ def checks_of(round_: Round, results: Sequence[Result]) -> tuple[Checked, ...]:
     tested = {r.id: r.p for r in compared if r.p is not None and not _is_tied(r)}
     corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
     answers = [_answer(result, corrected.get(result.id, 1.0)) for result in compared]
-    # More of the same will not rule out a loss that is there, so plan for showing it.
+    # More data cannot rule out a real loss, so plan the data that would show it instead.
     unclear = [
         result.replace(margin=None) if _seems_worse(result) else result
         for result, answer in zip(compared, answers, strict=True)

@@ -1,6 +1,6 @@
 """Selects the rows behind one question, and measures them under any filling of their gaps."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import combinations
@@ -17,12 +17,13 @@ from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.pooling import across_sittings
 from benchledger.analysis.questions import Question
 from benchledger.analysis.scores import ArmRows, ArmScores, Filling
-from benchledger.core.notices import caveat
 from benchledger.core.numbers import PERCENT_UNITS
 from benchledger.core.result import Caveat, Counts, Result
 from benchledger.core.rule_ids import RuleId
+from benchledger.ledger.records import AddedTag
+from benchledger.ledger.round import Round
 from benchledger.plans.schedule import batch_of
-from benchledger.stats.estimate import Bounds, Estimate, within
+from benchledger.stats.estimate import Bounds, within
 from benchledger.stats.noise import Drift
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.trials.columns import ITEM
@@ -33,31 +34,24 @@ _LARGEST_VALUE = 1e100
 """Well short of where sums of squares overflow."""
 
 
-@caveat(RuleId.DENOMINATOR, "block", public=True)
-def where_differs(metric: str, tag: str) -> str:
-    return (
-        f"The arms cannot be compared on {metric}: its `where` selects by {tag}, which differs "
-        "between them, so only the items that they agree on would be paired. For precision, "
-        f"declare `formula: precision({tag}, ACTUAL)` in place of `where`."
-    )
+class RoundRows(AlignedRound):
+    """A round's rows, with the tags and the estimators that all of its questions share."""
 
-
-class RoundRows:
-    """A round's rows and each metric's estimator, which many questions share."""
-
-    def __init__(self, aligned: AlignedRound, tags: Tags) -> None:
-        self.aligned, self.tags, experiment = aligned, tags, aligned.experiment
+    def __init__(self, round_: Round, added_tags: Sequence[AddedTag] = ()) -> None:
+        super().__init__(round_)
+        self.tags = tags = Tags(self, added_tags)
+        experiment = self.experiment
         self.estimators = estimators = {
-            name: estimator_for(experiment, name, of_workloads=aligned.workloads)
+            name: estimator_for(experiment, name, of_workloads=self.workloads)
             for name in experiment.metrics
         }
-        self.inputs = {name: e.inputs_type(aligned, tags, name) for name, e in estimators.items()}
+        self.inputs = {name: e.inputs_type(self, tags, name) for name, e in estimators.items()}
         self.arm_rows = cache(ArmRows)
         self.is_paired = all(estimator.is_paired for estimator in estimators.values())
         cluster, average = experiment.cluster, experiment.average
         self.groups = tags.codes(cluster) if cluster and self.is_paired else None
-        is_batched = self.is_paired and any(run.batched for run in aligned.plan.schedule)
-        self.batches = np.array([batch_of(item) for item in aligned.ids]) if is_batched else None
+        is_batched = self.is_paired and any(run.batched for run in self.plan.schedule)
+        self.batches = np.array([batch_of(item) for item in self.ids]) if is_batched else None
         self.weightings = {
             name: weighting_of(average, tags, tags.scope(estimator.metric.where))
             for name, estimator in estimators.items()
@@ -69,32 +63,31 @@ class QuestionRows:
     """The rows of one question: a part for each of its arms, in each of its slices."""
 
     def __init__(
-        self, round_rows: RoundRows, question: Question, factors: Mapping[str, float] | None = None
+        self, aligned: RoundRows, question: Question, factors: Mapping[str, float] | None = None
     ) -> None:
         """`factors` are calibration factors by arm, which multiply the scores."""
-        self.round_rows, self.question, self.factors = round_rows, question, factors or {}
-        self.aligned, self.tags = round_rows.aligned, round_rows.tags
-        self.experiment = self.aligned.experiment
+        self.aligned, self.question, self.factors = aligned, question, factors or {}
+        self.experiment, self.tags = aligned.experiment, aligned.tags
         self.metric = self.experiment.metrics[question.metric]
         self.is_main = question.metric == next(iter(self.experiment.metrics))
         self.wheres = [self.metric.where | question.where | s for s in question.between or ({},)]
         self.scopes = [self.tags.scope(where) for where in self.wheres]
         # Slices are not averaged, as they may well lack a group.
-        self.weighting = None if question.is_slice else round_rows.weightings.get(question.metric)
-        self.estimator = self._fitted(round_rows.estimators[question.metric])
-        self.inputs, self.filling = round_rows.inputs[question.metric], self.estimator.filling
+        self.weighting = None if question.is_slice else aligned.weightings.get(question.metric)
+        self.estimator = self._fitted(aligned.estimators[question.metric])
+        self.inputs, self.filling = aligned.inputs[question.metric], self.estimator.filling
         self.chance = self.metric.chance if question.is_level else None
         self.has_verdict = not question.is_level or self.chance is not None
         self._sittings = self.aligned.plan.shared_sittings(*question.arms)
         self.parts = [self._rows(arm, n) for n in range(len(self.scopes)) for arm in question.arms]
 
     @classmethod
-    def behind(cls, result: Result, round_rows: RoundRows) -> Self:
+    def behind(cls, result: Result, aligned: RoundRows) -> Self:
         """Select a result's rows, with the calibration factors that its numbers include."""
         question = Question(result.metric, result.arm, result.baseline, result.slice or {})
         is_calibrated = any(other.name == "raw" for other in result.alternatives)
-        factors = round_rows.aligned.plan.calibration[result.metric] if is_calibrated else None
-        return cls(round_rows, question, factors)
+        factors = aligned.plan.calibration[result.metric] if is_calibrated else None
+        return cls(aligned, question, factors)
 
     def _fitted(self, estimator: Estimator) -> Estimator:
         """Fit the metric's estimator to this question's items, runs and calibration factors."""
@@ -104,7 +97,7 @@ class QuestionRows:
             bounds = (min(ends), max(ends))
         groups, batches = (
             None if codes is None else codes[self.scopes[0].items]
-            for codes in (self.round_rows.groups, self.round_rows.batches)
+            for codes in (self.aligned.groups, self.aligned.batches)
         )
         # After a skipped run, the arms' nth runs are no longer neighbours.
         in_turns = aligned.round.turns is not None and not aligned.skipped_runs(*self.question.arms)
@@ -113,7 +106,7 @@ class QuestionRows:
         return replace(estimator, bounds=bounds, groups=groups, batches=batches, in_turns=in_turns)
 
     def _rows(self, arm: str, side: int = 0) -> ArmRows:
-        return self.round_rows.arm_rows(self.inputs, arm, self.scopes[side], self._sittings)
+        return self.aligned.arm_rows(self.inputs, arm, self.scopes[side], self._sittings)
 
     def scores(self, arm: str, filling: Filling | None = None, side: int = 0) -> ArmScores:
         return self._rows(arm, side).scores(filling or self.filling, self.factors.get(arm, 1.0))
@@ -137,12 +130,17 @@ class QuestionRows:
         if any(part.largest > _LARGEST_VALUE for part in self.parts):
             text = "A value is beyond 1e100. If it stands for a failure, mark its trial an error."
             found.append(public.block(RuleId.UNMEASURED, "value-too-large", text))
-        if question.baseline and self.estimator.is_paired:
-            for tag, value in (
-                self.metric.where | (question.where if question.claim else {})
-            ).items():
-                if self.tags.picks_other_items(tag, value, question.arms):
-                    found.append(where_differs(question.metric, tag))
+        where = self.metric.where | (question.where if question.claim else {})
+        for tag, value in where.items() if question.baseline and self.estimator.is_paired else ():
+            if self.tags.picks_other_items(tag, value, question.arms):
+                text = (
+                    f"The arms cannot be compared on {question.metric}: its `where` selects by "
+                    f"{tag}, which differs between them, so only the items that they agree on "
+                    f"would be paired. For precision, declare `formula: precision({tag}, ACTUAL)` "
+                    "in place of `where`."
+                )
+                fields = {"metric": question.metric, "tag": tag}
+                found.append(public.block(RuleId.DENOMINATOR, "where-differs", text, **fields))
         return tuple(found)
 
     def _measure(self, fillings: Fillings, estimator: Estimator) -> Measure:
@@ -150,7 +148,7 @@ class QuestionRows:
         if question.between:
             measure = between.contrast(
                 *self._sides(fillings),
-                self.round_rows.groups,
+                self.aligned.groups,
                 in_logs=estimator.scores_are_logs,
                 of_differences=bool(question.baseline),
             )
@@ -160,13 +158,13 @@ class QuestionRows:
             measure = estimator.level(self.scores(question.arm, fillings[1]))
             if measure.estimate:
                 measure = replace(measure, estimate=within(measure.estimate, self._limits))
-        return measure.at_stop(round_.stop).at_stage(round_.turns if question.baseline else None)
+        return measure.after_checks(round_.stop, round_.turns if question.baseline else None)
 
     def _difference(self, estimator: Estimator, base: ArmScores, arm: ArmScores) -> Measure:
         measure, name = estimator.across_batches(base, arm), self.experiment.control
         if self.aligned.plan.top_up is None:
             return measure
-        every_sitting = self.round_rows.arm_rows(self.inputs, name, self.scopes[0], None)
+        every_sitting = self.aligned.arm_rows(self.inputs, name, self.scopes[0], None)
         control = every_sitting.scores(self.filling, self.factors.get(name, 1.0))
         first = control.of_source(*control.sources[:1])
         if measure.noise.floor is None and len(first.runs) > 1:
@@ -182,14 +180,14 @@ class QuestionRows:
 
         return side(0, fillings), side(1, fillings[::-1])
 
-    def confounding(self, gap: float, text: Callable[[Estimate], str]) -> Caveat:
+    def confounding(self, gap: float, result: Result) -> Caveat:
         """Check whether another tag explains the gap between the two slices."""
         tags, accounted = self.tags, {tag for where in self.wheres for tag in where}
         if (self.measured.n_groups or 0) >= MIN_CLUSTERS:  # They are in the interval already.
             accounted.add(self.experiment.cluster or "")
         others = (tag for tag in tags.fixed if tag not in accounted and not tags.is_outcome(tag))
         strata = {tag: tags.codes(tag) for tag in others if tags.values(tag)}
-        return between.confounding(*self._sides((self.filling, self.filling)), strata, gap, text)
+        return between.confounding(*self._sides((self.filling, self.filling)), strata, gap, result)
 
     @cached_property
     def _seen(self) -> Bounds | None:
@@ -198,7 +196,7 @@ class QuestionRows:
 
     @property
     def _limits(self) -> Bounds | None:
-        """What a level cannot pass: its range, or 0 and 100 for percentages that lie between."""
+        """The bounds of a level's interval: its range, or 0 and 100 for ordinary percentages."""
         if self.factors:
             return None
         seen = self._seen if self.metric.unit in PERCENT_UNITS else None
@@ -255,9 +253,9 @@ class QuestionRows:
 
 
 def factors_in_use(rows: RoundRows, questions: list[Question]) -> dict[str, Mapping[str, float]]:
-    """Give by metric the factors that replace its estimates, as they change a sign or an order."""
+    """Find the metrics to calibrate: those whose factors change a sign or the arms' order."""
     found: dict[str, Mapping[str, float]] = {}
-    for metric, factors in rows.aligned.plan.calibration.items():
+    for metric, factors in rows.plan.calibration.items():
         moves, levels = [], []
         for question in (q for q in questions if q.metric == metric and q.is_leading):
             raw, true = (QuestionRows(rows, question, f).measured.estimate for f in (None, factors))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -85,11 +85,10 @@ class ArmScores:
         """One score per item: the mean over the runs that scored it, or NaN."""
         if len(self.runs) == 1:
             return np.asarray(self.by_run[0])
-        if len(self.sources) > 1:
-            # Each counts alike in every arm, so that a source's own level cancels in a difference.
-            each = np.array([self.of_source(source).items for source in self.sources])
-            return _ratio(np.nansum(each, axis=0), (~np.isnan(each)).sum(axis=0))
-        return _ratio(np.nansum(self.by_run, axis=0), (self.counts_by_run > 0).sum(axis=0))
+        # Sources count alike in every arm, so that a source's own level cancels in a difference.
+        by_source = (self.of_source(source).items for source in self.sources)
+        each = np.array([*by_source]) if len(self.sources) > 1 else self.by_run
+        return _ratio(np.nansum(each, axis=0), (~np.isnan(each)).sum(axis=0))
 
     @cached_property
     def pooled(self) -> Trials:
@@ -137,12 +136,7 @@ class Inputs:
         self.aligned, self.tags, self.name = aligned, tags, name
         self.metric = aligned.experiment.metrics[name]
         self.columns = self.metric.columns(name)
-        self._read: dict[RunRows, Floats] = {}
-
-    def of(self, run: RunRows) -> Floats:
-        if run not in self._read:
-            self._read[run] = self.read(run)
-        return self._read[run]
+        self.of = cache(self.read)
 
     def read(self, run: RunRows) -> Floats:
         """Give the values of the run's trials as `Trials` holds them, with NaN for none."""
@@ -150,7 +144,7 @@ class Inputs:
         return np.array(columns) if columns[1:] else columns[0]
 
     def fill(self, items: Ints, partial: Floats, score: float) -> Floats:
-        """Give values that are worth `score` to trials of these items that have `partial`."""
+        """Make up values worth `score` for unscored trials. `partial` has what they reported."""
         return np.full(items.size, score)
 
     def extremes(self, seen: list[Floats]) -> tuple[float, float] | None:
@@ -221,7 +215,7 @@ class ArmRows:
 
 
 class _RunCells:
-    """One run's part of `ArmRows`."""
+    """One run's scored trials and gaps within a scope."""
 
     def __init__(self, run: RunRows, inputs: Inputs, scope: Scope) -> None:
         rows, places, planned = scope.rows(run)

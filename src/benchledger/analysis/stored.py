@@ -128,7 +128,7 @@ def analysis_of_rows(
 
 
 def under_todays_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
-    """Give what a reanalysis would, from the stored columns and with the round's own arm names."""
+    """Analyse a stored round under today's bench.yaml, keeping the round's own arm names."""
     then, today = workspace.then_and_today(stored)
     names = today.declaration.renames_since(then.declaration)
     today = today.with_arms_renamed({new: old for old, new in names.items()})

@@ -4,10 +4,6 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from shlex import quote
 
-from benchledger.analysis.caveats.variables import is_unexplained
-from benchledger.analysis.estimators.classes import positive_class_absent, positive_class_unknown
-from benchledger.analysis.estimators.passes import not_pass_or_fail
-from benchledger.analysis.rows import where_differs
 from benchledger.core import numbers
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result, result_id
@@ -17,7 +13,12 @@ from benchledger.reading.options import EVERY, Options
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.metric import Claim
 
-_MISDECLARED = (positive_class_unknown, positive_class_absent, not_pass_or_fail, where_differs)
+_MISDECLARED = {
+    "positive-class-unknown",
+    "positive-class-absent",
+    "not-pass-or-fail",
+    "where-differs",
+}
 
 
 def required_claims(experiment: Experiment, options: Options) -> dict[str, Claim]:
@@ -69,7 +70,7 @@ def require_fitting_margin(results: Sequence[Result], margins: Mapping[str, floa
 def require_sound_declaration(results: Sequence[Result]) -> None:
     """Refuse a metric that these rows can never give, as it is declared."""
     for found in (each for result in results if result.is_leading for each in result.caveats):
-        if any(found.code == kind.code for kind in _MISDECLARED):
+        if found.code in _MISDECLARED:
             raise InputError(found.message, code=found.code, **found.fields)
 
 
@@ -96,7 +97,7 @@ def _failure(result: Result, errors: str | None) -> str | None:
         # Nobody reads a warning in a job that passed.
         if errors != "exclude" and (lopsided := _more_errors(result)):
             return f"may owe its result to failures. {lopsided} `--errors exclude` accepts that."
-        doubt = next(filter(is_unexplained, result.caveats), None)
+        doubt = next((found for found in result.caveats if found.code == "files-differ"), None)
         return f"may be no fair comparison. {doubt.message}" if doubt else None
     if result.expect == "no-worse":
         return f"is {result.verdict}, and a loss larger than the margin is not ruled out."

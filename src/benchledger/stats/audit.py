@@ -1,12 +1,10 @@
 """Compares a judge's scores with trusted labels, to estimate its bias and correct for it."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from benchledger.stats.distributions import t_estimate
-from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints
+from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, t_estimate
 from benchledger.stats.levels import padded_moments
 from benchledger.stats.paired import clustered
 from benchledger.stats.sample import mean, ordered
@@ -16,34 +14,19 @@ MIN_LABELLED = 30
 
 
 def favour(
-    trusted: Floats,
-    judged: Floats,
-    span: float,
-    weights: Floats | None = None,
-    clusters: Ints | None = None,
+    gaps: Floats, span: float, weights: Floats | None = None, clusters: Ints | None = None
 ) -> Estimate:
-    """Estimate how far the judge's mean lies above the trusted one.
+    """Estimate the mean of `gaps`, which are the judge's scores minus the trusted ones.
 
     `span` is the width of the metric's range. `weights` are those of the labelled items.
     """
-    gaps = judged - trusted
     widest = max(span, float(np.abs(gaps).max()))  # Both arms of an item can be misjudged.
     if weights is not None:
         gaps, span = gaps * weights[: gaps.size], span * float(weights.max())
     centre, variance = padded_moments(ordered(gaps), -span, span)
     padded = t_estimate(centre, variance, gaps.size - 1, "padded-t", (-widest, widest))
     padded = replace(padded, value=float(np.clip(mean(ordered(gaps)), -widest, widest)))
-    return padded if clusters is None else clustered(padded, gaps, clusters, span=widest)
-
-
-def unpaired_favour(baseline: Estimate, arm: Estimate) -> Estimate:
-    """Combine each arm's own favour, for labels that are on different items (Newcombe's method)."""
-    value = arm.value - baseline.value
-    if None in (baseline.low, baseline.high, arm.low, arm.high):
-        return Estimate(value, None, None, "unpaired")
-    (base_below, base_above), (below, above) = baseline.reach, arm.reach
-    low, high = value - math.hypot(below, base_above), value + math.hypot(above, base_below)
-    return Estimate(value, low, high, "unpaired")
+    return clustered(padded, gaps, clusters, span=widest)
 
 
 def sample_weights(weights: Floats, shares: Floats) -> Floats:
@@ -52,51 +35,35 @@ def sample_weights(weights: Floats, shares: Floats) -> Floats:
     return own
 
 
-def corrected_level(
-    trusted: Floats,
-    judged: Floats,
-    unlabelled: Floats,
-    bounds: Bounds,
-    weights: Floats | None = None,
-    shares: Floats | None = None,
-) -> Estimate:
-    """Correct a level. The judge's scores are split into `judged`, with labels, and `unlabelled`.
-
-    For a weighted average, `weights` has every item's, the labelled first. Their mean is 1. For a
-    suite, `shares` gives each labelled item the share of its dataset that is labelled.
-    """
-    return _corrected(trusted, judged, unlabelled, bounds, (bounds[1], bounds[0]), weights, shares)
-
-
 def corrected_difference(
-    trusted: Floats,
-    judged: Floats,
-    unlabelled: Floats,
-    span: float,
-    weights: Floats | None = None,
-    shares: Floats | None = None,
+    trusted: Floats, judged: Floats, unlabelled: Floats, span: float, *weighting: Floats | None
 ) -> Estimate:
     """Correct a difference. Every value is one item's difference between two arms."""
-    return _corrected(trusted, judged, unlabelled, (-span, span), (0.0, 0.0), weights, shares)
+    return corrected(trusted, judged, unlabelled, (-span, span), *weighting, misjudged_as=(0, 0))
 
 
-def _corrected(
+def corrected(
     trusted: Floats,
     judged: Floats,
     unlabelled: Floats,
     bounds: Bounds,
-    misjudged_as: Bounds,
-    weights: Floats | None,
-    shares: Floats | None,
+    weights: Floats | None = None,
+    shares: Floats | None = None,
+    *,
+    misjudged_as: Bounds | None = None,
 ) -> Estimate:
-    """Apply prediction-powered inference (PPI++), with two made-up items that were misjudged.
+    """Correct a judge's mean by prediction-powered inference (PPI++).
 
-    Without them, a judge that happens to match every label would get an interval of no width.
-    They weigh as much as any item does.
+    The judge's scores are split into `judged`, with labels, and `unlabelled`. For a weighted
+    average, `weights` has every item's, the labelled first, and their mean is 1. For a suite,
+    `shares` gives each labelled item the share of its dataset that is labelled.
+
+    Two made-up items at the bounds are misjudged, by default as the opposite bound. Without them,
+    a judge that happens to match every label would get an interval of no width.
     """
     every = np.concatenate((judged, unlabelled))
     k, share = trusted.size, trusted.size / every.size
-    y, g = np.append(trusted, bounds), np.append(judged, misjudged_as)
+    y, g = np.append(trusted, bounds), np.append(judged, misjudged_as or bounds[::-1])
     if shares is not None and weights is None:
         weights = np.ones(every.size)
     if weights is not None:

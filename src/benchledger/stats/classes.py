@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from benchledger.stats.distributions import normal_p
-from benchledger.stats.estimate import Estimate, Floats, Ints, Z
+from benchledger.stats.estimate import Estimate, Floats, Ints, Z, lopsided, normal_p, within
 from benchledger.stats.levels import wilson
 from benchledger.stats.roots import crossing
 
@@ -95,11 +94,7 @@ def _mean_of_rates(rates: list[Estimate]) -> Estimate:
     value, factor = math.fsum(r.value for r in rates) / len(rates), math.sqrt(2) / len(rates)
     below = factor * math.hypot(*(rate.value - (rate.low or 0.0) for rate in rates))
     above = factor * math.hypot(*((rate.high or 1.0) - rate.value for rate in rates))
-
-    def p_at(theta: float) -> float:
-        return normal_p(Z * (theta - value) / max(below if theta < value else above, 1e-300))
-
-    return Estimate(value, max(value - below, 0.0), min(value + above, 1.0), "wilson", p_at)
+    return within(lopsided(value, below, above, "wilson"), (0.0, 1.0))
 
 
 def auc_scores(scores: Floats, is_positive: Floats, weights: Floats) -> tuple[float, Floats]:

@@ -1,7 +1,9 @@
-"""Defines `Estimate`: a value, its 95% interval, and a test that agrees with the interval."""
+"""Defines `Estimate`, the ways to combine estimates, and the distributions behind them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -14,6 +16,7 @@ Ints = NDArray[np.integer]
 Bounds = tuple[float, float]
 
 Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+UNBOUNDED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Estimate:
     def excludes_zero(self) -> bool:
         return (self.low or 0) > 0 or (self.high or 0) < 0
 
+    def covers(self, value: float) -> bool:
+        return self.low is not None and self.high is not None and self.low <= value <= self.high
+
     @property
     def half_width(self) -> float | None:
         return None if self.low is None or self.high is None else (self.high - self.low) / 2
@@ -55,6 +61,24 @@ def moved(estimate: Estimate, by: float) -> Estimate:
     if low is None or high is None or p_at is None:
         return replace(estimate, value=value)
     return Estimate(value, low + by, high + by, estimate.method, lambda theta: p_at(theta - by))
+
+
+def minus(first: Estimate, second: Estimate) -> Estimate:
+    """Subtract two independent estimates, adding their reaches in quadrature (Newcombe)."""
+    if first.low is None or second.low is None:
+        return Estimate(first.value - second.value, None, None, first.method)
+    (under, over), (other_under, other_over) = first.reach, second.reach
+    below, above = math.hypot(under, other_over), math.hypot(over, other_under)
+    return lopsided(first.value - second.value, below, above, first.method)
+
+
+def lopsided(value: float, below: float, above: float, method: str) -> Estimate:
+    """Give a normal interval that reaches a different distance on each side."""
+
+    def p_at(theta: float) -> float:
+        return normal_p(Z * (theta - value) / max(below if theta < value else above, 1e-300))
+
+    return Estimate(value, value - below, value + above, method, p_at)
 
 
 def union(first: Estimate, second: Estimate) -> Estimate:
@@ -76,3 +100,55 @@ def within(estimate: Estimate, bounds: Bounds | None) -> Estimate:
     least, most = bounds
     cut = replace(estimate, low=max(low, least), high=min(high, most))
     return replace(cut, p_at=lambda theta: p_at(theta) if least <= theta <= most else 0.0)
+
+
+def normal_p(z: float) -> float:
+    return math.erfc(abs(z) / math.sqrt(2))
+
+
+def t_p(t: float, degrees: float) -> float:
+    """Give the two-sided p. Infinite degrees of freedom give the normal's."""
+    if math.isinf(degrees):
+        return normal_p(t)
+    from scipy.special import stdtr
+
+    return 2 * float(stdtr(degrees, -abs(t)))
+
+
+@lru_cache(maxsize=1024)
+def t_critical(degrees: float) -> float:
+    if math.isinf(degrees):
+        return Z
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 1 - ALPHA / 2))
+
+
+def at_most(k: int, n: int, q: float) -> float:
+    """Give P(B <= k) for B ~ Binomial(n, q)."""
+    if not 0 <= k < n:
+        return float(k >= n)
+    from scipy.special import betainc
+
+    return float(betainc(n - k, k + 1, 1 - q))
+
+
+def at_least(k: int, n: int, q: float) -> float:
+    """Give P(B >= k) for B ~ Binomial(n, q)."""
+    return at_most(n - k, n, 1 - q)
+
+
+def t_estimate(
+    centre: float, variance: float, degrees: float, method: str, bounds: Bounds = UNBOUNDED
+) -> Estimate:
+    """Give centre ± t·sqrt(variance) within the bounds. An interval needs variance and degrees."""
+    if degrees <= 0 or not 0 < variance < math.inf:
+        return Estimate(centre, None, None, method)
+    error = math.sqrt(variance)
+    half = t_critical(degrees) * error
+    lo, hi = float(bounds[0]), float(bounds[1])
+
+    def p_at(theta: float) -> float:
+        return t_p((centre - theta) / error, degrees) if lo <= theta <= hi else 0.0
+
+    return Estimate(centre, max(centre - half, lo), min(centre + half, hi), method, p_at)

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchledger.stats.distributions import at_most, normal_p, t_estimate
-from benchledger.stats.estimate import Estimate, Floats, Ints, Z
+from benchledger.stats.estimate import Estimate, Floats, Ints, Z, at_most, normal_p, t_estimate
 from benchledger.stats.paired import t_difference
 from benchledger.stats.sample import mean, ordered
 
@@ -51,21 +50,10 @@ def padded_moments(sample: Floats, lo: float, hi: float) -> tuple[float, float]:
     return centre, float(np.square(padded - centre).sum()) / padded.size**2
 
 
-def pass_at_k(successes: Ints, attempts: Ints, k: int) -> float | None:
-    """Give the chance that any of k attempts passes, or None if an item has fewer than k."""
-    all_fail = pass_all_k(np.subtract(attempts, successes), attempts, k)
-    return None if all_fail is None else 1 - all_fail
-
-
-def pass_all_k(successes: Ints, attempts: Ints, k: int) -> float | None:
-    """Give the chance that all of k attempts pass, or None if an item has fewer than k."""
+def pass_all_k(successes: Ints, attempts: Ints, k: int) -> float:
+    """Give the mean chance that all of k attempts pass. Every item has at least k attempts."""
     tallies = Counter(zip(map(int, successes), map(int, attempts), strict=True))
-    if not tallies or any(tried < k for _, tried in tallies):
-        return None
-    chances = (
-        items * math.comb(passed, k) / math.comb(tried, k)
-        for (passed, tried), items in tallies.items()
-    )
+    chances = (n * math.comb(c, k) / math.comb(m, k) for (c, m), n in tallies.items())
     return math.fsum(chances) / tallies.total()
 
 

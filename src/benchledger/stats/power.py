@@ -8,42 +8,29 @@ from benchledger.stats.estimate import Z
 POWER_FACTOR = 2.80
 
 
-def items_needed(
-    effect: float, variance_of_differences: float, span: float | None, run_variance: float = 0.0
-) -> int | None:
-    """Give the items that an effect needs, or None if the noise of whole runs always hides it."""
-    allowed = _allowed_variance(effect, run_variance)
-    if allowed <= 0:
+def items_needed(effect: float, spread: float, span: float | None, extra: float = 0) -> int | None:
+    """Give the items that an effect needs, or None if the noise of whole runs always hides it.
+
+    `spread` is the variance of the items' differences, and `extra` what whole runs add.
+    """
+    if (allowed := (effect / POWER_FACTOR) ** 2 - extra) <= 0:
         return None
-    return max(2, _round_up(variance_of_differences / allowed), _fewest_items(effect, span))
+    # However small the spread, the score interval needs this many.
+    fewest = 0 if span is None else _round_up(Z * Z * span / abs(effect))
+    return max(2, _round_up(spread / allowed), fewest)
 
 
 def repeats_needed(
-    effect: float,
-    n_items: int,
-    between_item_variance: float,
-    within_variance: float,
-    span: float | None,
-    run_variance: float = 0.0,
+    effect: float, n: int, between: float, within: float, span: float | None, extra: float = 0
 ) -> int | None:
-    """Give the repeats that each item needs in each arm, or None if no number is enough.
+    """Give the repeats that each of `n` items needs in each arm, or None if no number is enough.
 
-    With k repeats an item's difference has variance `between_item_variance + within_variance/k`,
-    so `within_variance` is the sum of the two arms' variances between repeats.
+    With k repeats an item's difference has the variance `between + within / k`.
     """
-    allowed = _allowed_variance(effect, run_variance) * n_items - between_item_variance
-    if allowed <= 0 or n_items < max(2, _fewest_items(effect, span)):
+    allowed = ((effect / POWER_FACTOR) ** 2 - extra) * n - between
+    if allowed <= 0 or n < (items_needed(effect, 0.0, span) or 0):
         return None
-    return max(1, _round_up(within_variance / allowed))
-
-
-def _allowed_variance(effect: float, run_variance: float) -> float:
-    return (effect / POWER_FACTOR) ** 2 - run_variance
-
-
-def _fewest_items(effect: float, span: float | None) -> int:
-    """Give the fewest items on which the score interval can resolve the effect at all."""
-    return 0 if span is None else _round_up(Z * Z * span / abs(effect))
+    return max(1, _round_up(within / allowed))
 
 
 def _round_up(amount: float) -> int:

@@ -7,15 +7,18 @@ from functools import lru_cache
 import numpy as np
 
 from benchledger.stats import ALPHA
-from benchledger.stats.distributions import normal_p, t_critical, t_p
-from benchledger.stats.estimate import Estimate, Floats, Z
-from benchledger.stats.pairwise import ranked_differences
+from benchledger.stats.estimate import Estimate, Floats, Ints, Z, normal_p, t_critical, t_p
 from benchledger.stats.sample import fuzz, ordered, sums_by
 
 MIN_SAMPLES = 5
 _EXACT_BELOW = 50
 METHOD = "hodges-lehmann"
 METHOD_IN_TURNS = "hodges-lehmann-in-turns"
+_SMALL_TABLE = 65_536
+_PROBES = 16_384
+_PROBE_MARGIN = 192
+# Offsets by the golden ratio keep evenly spaced probes from falling in step with the rows.
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def hodges_lehmann_shift(base: Floats, arm: Floats) -> Estimate:
@@ -55,7 +58,7 @@ def shift_in_turns(base: Sequence[Floats], arm: Sequence[Floats], usual: Estimat
         return p if fewer else min(p, 2 / math.comb(sum(runs), runs[0]), usual_p(theta))
 
     outside = max(math.ceil(pairs * (0.5 - t_critical(degrees) * error)) - 1, 0)
-    low, high = ranked_differences(before, after, [outside, pairs - 1 - outside], rounding)
+    low, high = _ranked_differences(before, after, [outside, pairs - 1 - outside], rounding)
     return Estimate(usual.value, low, high, METHOD_IN_TURNS, p_at)
 
 
@@ -82,7 +85,7 @@ class _MannWhitney:
         self._exact = max(base.size, arm.size) < _EXACT_BELOW and self._pooled_ties(0.0) == 0
 
     def differences(self, ranks: list[int]) -> list[float]:
-        return ranked_differences(self._base, self._arm, ranks, self._fuzz)
+        return _ranked_differences(self._base, self._arm, ranks, self._fuzz)
 
     def largest_rejected_count(self) -> int:
         """Give the most differences that can lie on one side of a shift that is rejected."""
@@ -132,3 +135,41 @@ def _exact_cdf(n: int, m: int) -> Floats:
         for offset in range(i):
             ways[offset::i] = np.cumsum(ways[offset::i])
     return np.asarray(np.cumsum(ways) / math.comb(n + m, n), dtype=np.float64)
+
+
+def _ranked_differences(base: Floats, arm: Floats, ranks: list[int], fuzz: float) -> list[float]:
+    """Find these 0-based ranks among all arm[i] − base[j], without listing every difference."""
+    if base.size * arm.size <= _SMALL_TABLE:
+        values = np.sort(np.subtract.outer(arm, base), axis=None)[ranks].tolist()
+    else:
+        found = {rank: _select(arm, -base[::-1], rank, fuzz) for rank in set(ranks)}
+        values = [found[rank] for rank in ranks]
+    return [0.0 if abs(value) <= fuzz else value for value in values]
+
+
+def _select(rows: Floats, columns: Floats, rank: int, fuzz: float) -> float:
+    """Narrow each row's window of candidate sums around the rank until few are left."""
+    start: Ints = np.zeros(rows.size, dtype=np.int64)
+    stop: Ints = np.full(rows.size, columns.size, dtype=np.int64)
+    steps = np.arange(_PROBES)
+    fractions = (steps + steps * _GOLDEN % 1) / _PROBES
+    while (left := int((stop - start).sum())) > _SMALL_TABLE:
+        probes = _candidates(rows, columns, start, stop, (fractions * left).astype(np.int64))
+        near = (rank - int(start.sum())) * _PROBES // left
+        for pivot in probes.take([near - _PROBE_MARGIN, near + _PROBE_MARGIN], mode="clip"):
+            below = columns.searchsorted(pivot - fuzz - rows).clip(start, stop)
+            if rank < below.sum():
+                stop = below
+                break
+            start = columns.searchsorted(pivot + fuzz - rows, "right").clip(start, stop)
+            if rank < start.sum():
+                return float(pivot)
+    return float(_candidates(rows, columns, start, stop, np.arange(left))[rank - start.sum()])
+
+
+def _candidates(rows: Floats, columns: Floats, start: Ints, stop: Ints, places: Ints) -> Floats:
+    """Give the sorted sums at these places of the windows laid end to end."""
+    ends: Ints = (stop - start).cumsum()
+    row = ends.searchsorted(places, "right")
+    column: Ints = stop[row] - (ends[row] - places)
+    return np.sort(rows[row] + columns[column])

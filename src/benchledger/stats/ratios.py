@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from benchledger.stats.distributions import t_estimate
-from benchledger.stats.estimate import Estimate, Floats
-from benchledger.stats.sample import differences, ordered, variance
+from benchledger.stats.estimate import Estimate, Floats, Ints, t_estimate, union
+from benchledger.stats.paired import MIN_CLUSTERS
+from benchledger.stats.sample import differences, ordered, sums_by, variance
 
-FEWEST_DENOMINATORS = 10
+_FEWEST_DENOMINATORS = 10
 """With fewer items that add to the denominator, a ratio has no interval."""
 
 Terms = tuple[Floats, Floats]
@@ -17,12 +18,22 @@ Terms = tuple[Floats, Floats]
 
 
 def jackknife(
-    value: float, arms: Sequence[Terms], *, in_logs: bool, run_variance: float = 0.0
+    value: float, arms: list[Terms], groups: Ints | None, in_logs: bool = False, extra: float = 0
 ) -> Estimate:
-    """Put an interval on one arm's ratio, or on the second arm's minus the first's.
+    """Put an interval on one arm's ratio, or on a change. Whole runs add the variance `extra`."""
+    if any(np.count_nonzero(b) < _FEWEST_DENOMINATORS for _, b in arms):
+        return Estimate(value, None, None, "jackknife")
+    estimate = _leaving_one_out(value, arms, in_logs, extra)
+    labels, group_of = np.unique([] if groups is None else groups, return_inverse=True)
+    if labels.size < MIN_CLUSTERS:
+        return estimate
+    by_group = [(sums_by(group_of, a), sums_by(group_of, b)) for a, b in arms]
+    clusters = _leaving_one_out(value, by_group, in_logs, extra)
+    return replace(union(estimate, clusters), method="jackknife+cluster")
 
-    Heavy tails make the variance itself uncertain, so they cost degrees of freedom.
-    """
+
+def _leaving_one_out(value: float, arms: Sequence[Terms], in_logs: bool, extra: float) -> Estimate:
+    """Give the t interval, with fewer degrees of freedom where the tails are heavy."""
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = [(a.sum() - a) / (b.sum() - b) for a, b in arms]
         ratios = [np.log(each) for each in ratios] if in_logs else ratios
@@ -35,7 +46,7 @@ def jackknife(
     squares = np.square(left_out - left_out.mean()) / spread
     kurtosis = float(np.square(squares).mean() / squares.mean() ** 2)
     degrees = min(n - 1, 2 * n / (kurtosis - 1)) if kurtosis > 1 else n - 1
-    return t_estimate(value, (n - 1) ** 2 / n * spread + run_variance, degrees, "jackknife")
+    return t_estimate(value, (n - 1) ** 2 / n * spread + extra, degrees, "jackknife")
 
 
 def out_of_logs(estimate: Estimate, value: float) -> Estimate:

@@ -44,6 +44,11 @@ def sums_by(groups: Ints, values: Floats, size: int = 0) -> Floats:
     return np.asarray(np.bincount(groups, values, size), dtype=np.float64)
 
 
+def means_by(groups: Ints, values: Floats) -> Floats:
+    group_of = np.unique(groups, return_inverse=True)[1]
+    return sums_by(group_of, values) / np.bincount(group_of)
+
+
 def mean(sample: Floats) -> float:
     """Give the mean of an ordered sample. It is exactly 0 when the terms cancel."""
     value = float(sample.sum()) / sample.size

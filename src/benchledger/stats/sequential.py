@@ -5,8 +5,7 @@ from collections.abc import Callable
 from statistics import NormalDist
 
 from benchledger.stats import ALPHA
-from benchledger.stats.distributions import normal_p
-from benchledger.stats.estimate import Estimate, Z
+from benchledger.stats.estimate import Estimate, Z, normal_p
 from benchledger.stats.power import POWER_FACTOR
 from benchledger.stats.roots import crossing
 

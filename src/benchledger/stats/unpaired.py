@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchledger.stats.distributions import normal_p, t_estimate
-from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, Z
+from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, Z, normal_p, t_estimate
 from benchledger.stats.levels import padded_moments
 from benchledger.stats.roots import crossing
 from benchledger.stats.sample import differences, mean, ordered, variance

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from benchledger.stats.distributions import UNBOUNDED, t_estimate
-from benchledger.stats.estimate import Bounds, Estimate, Floats
+from benchledger.stats.estimate import UNBOUNDED, Bounds, Estimate, Floats, t_estimate
 from benchledger.stats.sample import mean, ordered, variance
 
 MIN_GROUP_SIZE = 10

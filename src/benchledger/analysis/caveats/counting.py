@@ -1,13 +1,14 @@
 """Finds trials that are missing, skipped, errored or empty, or that are not fresh attempts."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 
 from benchledger.analysis.aligned import AlignedRound, RunRows
-from benchledger.analysis.caveats import public
+from benchledger.analysis.caveats import private, public
 from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.core import numbers
 from benchledger.core.notices import Some, caveat, some
@@ -15,7 +16,6 @@ from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.stats import ALPHA
-from benchledger.stats.estimate import Floats
 from benchledger.stats.paired import score_difference
 from benchledger.stats.sample import differences
 from benchledger.stats.unpaired import newcombe
@@ -28,9 +28,8 @@ _FATES = {
 }
 
 
-def absence_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
+def absence_caveats(aligned: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
     """Find rows that an arm lacks or should not have. These affect every slice of the arm."""
-    aligned = rows.aligned
     for arm in arms:
         runs, absent = aligned.runs_of(arm), np.zeros(aligned.size, dtype=np.int64)
         for run in runs:
@@ -40,28 +39,31 @@ def absence_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
         if unplanned := sorted({item for run in runs for item in run.unplanned.to_list()}):
             yield unplanned_rows(arm, some(unplanned))
         for run in runs:
-            facts, n = run.record.harness, run.item.size + len(run.unplanned)
-            harness, position = facts.name or "The harness", run.record.position
-            if facts.planned_trials not in (None, n):
-                yield other_total_planned(arm, position, harness, facts.planned_trials or 0, n)
+            facts, position = run.record.harness, run.record.position
+            harness, n = facts.name or "The harness", run.item.size + len(run.unplanned)
+            block = partial(private.block, RuleId.DENOMINATOR, arm=arm, run=position)
+            if (planned := facts.planned_trials) not in (None, n):
+                has = f"run {position} ({arm}), which has {counted(n, 'row')}"
+                text = f"{harness} planned {planned:,} trials for {has}."
+                yield block("other-total-planned", text, harness=harness, planned=planned, rows=n)
             if facts.complete is False:
-                yield run_unfinished(arm, position, harness)
+                text = f"{harness} says that run {position} ({arm}) did not end."
+                yield block("run-unfinished", text, harness=harness)
             present = run.rows_per_item[run.rows_per_item > 0]
-            if rows.is_paired and not absent.any() and present.size and np.ptp(present):
-                n, items = run.item.size, present.size
-                cover = f"{counted(n, 'row')} of {arm} cover {items:,} items"
+            if aligned.is_paired and not absent.any() and present.size and np.ptp(present):
+                cover = f"{counted(run.item.size, 'row')} of {arm} cover {present.size:,} items"
                 text = f"{cover}: an item's repeats are averaged first."
-                fields = {"arm": arm, "rows": n, "items": items}
+                fields = {"arm": arm, "rows": run.item.size, "items": present.size}
                 yield public.note(RuleId.DENOMINATOR, "uneven-repeats", text, **fields)
 
 
-def skip_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
-    aligned = rows.aligned
+def skip_caveats(aligned: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
     for arm in arms:
         runs = aligned.runs_of(arm)
-        for record in aligned.skipped_runs(arm):
-            made = run_skipped(arm, record.position, record.reason)
-            yield made.at("warn") if runs and record.reason else made
+        for position, why in ((r.position, r.reason) for r in aligned.skipped_runs(arm)):
+            text = f"Run {position} ({arm}) was skipped{f': {why}' if why else ', with no reason.'}"
+            make = private.warn if runs and why else private.block
+            yield make(RuleId.SKIPS, "run-skipped", text, arm=arm, run=position, reason=why)
         reasons = [run.trials[REASON].filter(run.skipped) for run in runs]
         if n := sum(each.null_count() for each in reasons):
             text = f"{arm} skipped {counted(n, 'trial')} with no reason."
@@ -94,8 +96,12 @@ def gap_caveats(rows: QuestionRows) -> Iterator[Caveat]:
     errored, attempted = zip(*tried.values(), strict=True)
     if len(tried) < 2 or not any(errored) or not all(attempted):
         return
-    first, second = tried.values()
-    p = _p_of_errors_by_item(rows) if rows.estimator.is_paired else newcombe(*first, *second).p
+    if rows.estimator.is_paired:  # An item's repeats count as one observation.
+        by_arm = ([part.error_shares for part in rows.parts if part.arm == arm] for arm in tried)
+        d = differences(*map(np.concatenate, by_arm))
+        p = None if np.isnan(d).all() else score_difference(d[~np.isnan(d)], 1.0).p
+    else:
+        p = newcombe(errored[0], attempted[0], errored[1], attempted[1]).p
     if p is not None and p < ALPHA:
         shares = " against ".join(f"{n:,} of {of:,} in {arm}" for arm, (n, of) in tried.items())
         text = f"The arms error at different rates: {shares} (p {numbers.p_value(p)})."
@@ -103,7 +109,7 @@ def gap_caveats(rows: QuestionRows) -> Iterator[Caveat]:
 
 
 def _why_empty(rows: QuestionRows, arm: str, empty: int) -> Iterator[Caveat]:
-    """Say which of an arm's empty values are the grader's fault, or lack a price."""
+    """Report an arm's empty values. A failed grade or a missing price has its own caveat."""
     runs, metric = rows.aligned.runs_of(arm), rows.question.metric
     trials = pl.concat(run.trials[scope.rows(run)[0]] for run in runs for scope in rows.scopes)
     is_empty = pl.any_horizontal(pl.col(rows.inputs.columns).is_null())
@@ -124,31 +130,20 @@ def _why_empty(rows: QuestionRows, arm: str, empty: int) -> Iterator[Caveat]:
         yield public.block(RuleId.DENOMINATOR, "empty-values", text, **fields, trials=empty - n)
 
 
-def _p_of_errors_by_item(rows: QuestionRows) -> float | None:
-    """Test the error rates by item, so that an item's repeats count as one observation."""
-
-    def shares(arm: str) -> Floats:
-        return np.concatenate([part.error_shares for part in rows.parts if part.arm == arm])
-
-    d = differences(*map(shares, rows.question.arms))
-    paired = d[~np.isnan(d)]
-    return score_difference(paired, 1.0).p if paired.size else None
-
-
 def _commonest(columns: list[pl.Series]) -> str | None:
     tally = pl.concat(columns).drop_nulls().value_counts(name="n")
     return next(iter(tally.sort("n", REASON, descending=[True, False])[REASON]), None)
 
 
-def freshness_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
+def freshness_caveats(aligned: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
     """Find trials that were cached, copied, or tried again only because they failed."""
-    aligned, rule = rows.aligned, RuleId.FRESH
+    rule = RuleId.FRESH
     for arm in arms:
         runs = aligned.runs_of(arm)
         if n := sum(int(run.trials[CACHED].sum()) for run in runs):
             text = f"{counted(n, 'trial')} of {arm} replayed a cached answer."
             yield public.block(rule, "cached-answers", text, arm=arm, trials=n)
-        if rows.is_paired and (n := _retried_failures(aligned, runs)):
+        if aligned.is_paired and (n := _retried_failures(aligned, runs)):
             text = f"{arm} had more attempts at {counted(n, 'item')}, all failures."
             yield public.block(rule, "retried-failures", text, arm=arm, items=n)
         for old, new in combinations(runs, 2):
@@ -167,7 +162,11 @@ def freshness_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
             yield public.warn(rule, "identical-repeats", text, arm=arm)
     for copies in (pair for pair in aligned.copies if all(run.arm in arms for run in pair)):
         files = [run.sources[0].name if run.sources else "A table" for run in copies]
-        yield file_given_twice(files, [r.position for r in copies], [r.arm for r in copies])
+        file = files[0] if files[0] == files[1] else f"{files[0]}, of which {files[1]} is a copy,"
+        both = " and ".join(f"run {run.position} ({run.arm})" for run in copies)
+        text = f"{file} was given as both {both}, and one file is one run."
+        fields = {"runs": [run.position for run in copies], "arms": [run.arm for run in copies]}
+        yield private.block(rule, "file-given-twice", text, files=files, **fields)
     firsts = [runs[0] for runs in map(aligned.runs_of, arms) if runs]
     if len(firsts) > 1 and _are_identical(aligned, *firsts):
         text = f"{arms[0]} and {arms[1]} are identical on every value: did the change apply?"
@@ -223,28 +222,12 @@ def unplanned_rows(arm: str, items: Some) -> str:
     return f"{arm} has rows for {counted(items.count, 'item')} not in the plan: {items}."
 
 
-@caveat(RuleId.DENOMINATOR, "block")
-def other_total_planned(arm: str, run: int, harness: str, planned: int, rows: int) -> str:
-    has = counted(rows, "row")
-    return f"{harness} planned {planned:,} trials for run {run} ({arm}), which has {has}."
-
-
-@caveat(RuleId.DENOMINATOR, "block")
-def run_unfinished(arm: str, run: int, harness: str) -> str:
-    return f"{harness} says that run {run} ({arm}) did not end."
-
-
 @caveat(RuleId.ERRORS, "warn", private=["reason"])
 def grader_failed(arm: str, trials: int, reason: str | None, can_regrade: bool) -> str:
     why = f" ({reason})" if reason else ""
     remedy = " `bench regrade` grades only those again." if can_regrade else ""
     answers = f"{counted(trials, 'answer')} of {arm}"
     return f"The grader failed on {answers}{why}, so no score is counted there.{remedy}"
-
-
-@caveat(RuleId.SKIPS, "block")
-def run_skipped(arm: str, run: int, reason: str | None) -> str:
-    return f"Run {run} ({arm}) was skipped" + (f": {reason}" if reason else ", with no reason.")
 
 
 @caveat(RuleId.SKIPS, "warn", private=["reason"])
@@ -265,10 +248,3 @@ def errored_trials(
     share = f"({numbers.percent(errored / planned)}%){_because(reason)}"
     count = f"{errored:,} of {counted(planned, 'trial')}"
     return f"{count} of {arm} errored {share}. In {metric} they {_FATES[scoring]}."
-
-
-@caveat(RuleId.FRESH, "block")
-def file_given_twice(files: list[str], runs: list[int], arms: list[str]) -> str:
-    file = files[0] if files[0] == files[1] else f"{files[0]}, of which {files[1]} is a copy,"
-    both = f"run {runs[0]} ({arms[0]}) and run {runs[1]} ({arms[1]})"
-    return f"{file} was given as both {both}, and one file is one run."

@@ -2,23 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from benchledger.analysis.caveats import public
+from benchledger.analysis.caveats import private, public
 from benchledger.analysis.conclusions import CHANGES, excludes_zero, holds, verdict_of
 from benchledger.analysis.drafts import Draft
 from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.core import numbers
 from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
-from benchledger.core.result import Caveat, Result
+from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import natural_order, some_of
 from benchledger.spec.experiment import DATASET_TAG
-from benchledger.spec.metric import Bounds
-from benchledger.stats.estimate import Estimate
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.stats.sequential import CRITICAL_Z
 from benchledger.trials.columns import SEAT
@@ -111,7 +110,7 @@ def _why_unmeasured(draft: Draft) -> tuple[str, str]:
 
 def _of_sample(draft: Draft) -> Iterator[Caveat]:
     """Find clusters that are few or unknown, and tags that must not be pooled."""
-    cluster, groups = draft.experiment.cluster, draft.round_rows.groups
+    cluster, groups = draft.experiment.cluster, draft.aligned.groups
     if few := draft.few_groups:
         text = f"With fewer than {MIN_CLUSTERS} groups, the result holds only on {few}."
         fields = {"cluster": cluster, "groups": draft.measured.n_groups}
@@ -135,30 +134,21 @@ def _of_sample(draft: Draft) -> Iterator[Caveat]:
 
 
 def _of_slices(draft: Draft) -> Iterator[Caveat]:
-    question, measure, result = draft.question, draft.measured, draft.numbers
+    question, measure = draft.question, draft.measured
     for tag in filter(draft.tags.is_outcome, dict.fromkeys(t for w in draft.wheres for t in w)):
         text = f"Not causal: {tag} depends on how the trials went."
         yield public.note(RuleId.CONFOUNDED, "not-causal", text, tag=tag)
-    weighting = draft.round_rows.weightings.get(question.metric)
-    if weighting and question.is_slice and weighting.tag not in draft.wheres[0]:
-        text = f"A slice is the mean of its items, and not the average over {weighting.tag}."
-        yield public.note(RuleId.VERDICT, "slice-not-averaged", text, over=weighting.tag)
     if question.standing == "post-hoc":
         text = "Post hoc: a tag was added after the round."
         yield public.note(RuleId.PREREGISTERED, "post-hoc-tag", text)
     elif question.standing == "exploratory":
         yield public.note(RuleId.PREREGISTERED, "exploratory", "Exploratory: no claim named it.")
-
-    def written(gap: Estimate) -> str:
-        value, low, high = map(measure.shown, (gap.value, gap.low, gap.high))
-        return f"{numbers.change(result, value)} {numbers.limits(result, low, high)}"
-
     if question.between and measure.estimate and draft.supported.intersection(CHANGES):
-        yield draft.confounding(measure.estimate.value, written)
+        yield draft.confounding(measure.estimate.value, draft.numbers)
 
 
 def _of_stop(draft: Draft) -> Iterator[Caveat]:
-    """Explain `stop: early`, and see that a stop for futility never counts as equivalence."""
+    """Explain `stop: early`. A round that stopped for futility cannot show equivalence."""
     if (stop := draft.aligned.round.stop) is None or draft.question.is_level:
         return
     z, unneeded = CRITICAL_Z[stop.check - 1], draft.aligned.planned_items - draft.aligned.size
@@ -176,15 +166,20 @@ def _of_headlines(draft: Draft) -> Iterator[Caveat]:
     if draft.question.is_slice or draft.measured.estimate is None:
         return
     differing: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
+    metric = draft.question.metric
     for arm in draft.question.arms:
         for index, facts in enumerate(run.record.harness for run in draft.aligned.runs_of(arm)):
-            for told in (each for each in facts.headlines if each.metric == draft.question.metric):
-                ours, theirs = draft.run_value(arm, index), told.value
+            for line in (each for each in facts.headlines if each.metric == metric):
+                ours, theirs = draft.run_value(arm, index), line.value
                 if ours is not None and not math.isclose(ours, theirs, rel_tol=_HEADLINE_TOLERANCE):
-                    cause = arm, facts.name or "The harness", told.how
+                    cause = arm, facts.name or "The harness", line.how
                     differing.setdefault(cause, []).append((theirs, ours))
-    for cause, pairs in differing.items():
-        yield harness_reports_otherwise(draft.numbers, *cause, pairs)
+    for (arm, harness, why), pairs in differing.items():
+        told, own = (some_of(numbers.level(draft.numbers, p[n]) for p in pairs) for n in (0, 1))
+        reported = f"{harness} reports {metric} {told} for {arm}"
+        text = f"{reported}, where this is {own}, because it {why}."
+        fields = {"arm": arm, "harness": harness, "why": why, "theirs_and_ours": pairs}
+        yield private.note(RuleId.DENOMINATOR, "harness-reports-otherwise", text, **fields)
 
 
 def _of_calibration(draft: Draft) -> Iterator[Caveat]:
@@ -197,7 +192,7 @@ def _of_calibration(draft: Draft) -> Iterator[Caveat]:
             text = f"{metric} is an estimate, with no calibration factor for {arms}."
             yield public.block(rule, "uncalibrated", text, metric=metric, arms=lacking)
         return
-    other = QuestionRows(draft.round_rows, question, None if draft.factors else factors).measured
+    other = QuestionRows(draft.aligned, question, None if draft.factors else factors).measured
     draft.add_alternative("raw" if draft.factors else "calibrated", other)
     listed = ", ".join(f"{arm} ×{numbers.plain(factor)}" for arm, factor in factors.items())
     if draft.factors:
@@ -224,40 +219,26 @@ def guard_caveats(drafts: Sequence[Draft]) -> Iterator[tuple[str, Caveat]]:
         is_part = (question.contract or question.claim) and question.where
         is_whole = question.is_level and question.is_leading and not is_part
         if guard and is_whole and (value is None or not guard.admits(value)):
-            arm = question.arm
-            yield arm, guard_failed(draft.numbers, question.metric, arm, value, guard)
+            level, limits = partial(numbers.level, draft.numbers), (guard.min, guard.max)
+            ends = zip(("at least", "at most"), limits, strict=True)
+            wanted = " and ".join(f"{words} {level(n)}" for words, n in ends if n is not None)
+            arm, metric = question.arm, question.metric
+            text = f"The guard {metric} is {level(value)} for {arm}, and must be {wanted}."
+            fields = {"metric": metric, "arm": arm, "value": value, "guard": guard}
+            yield arm, private.block(RuleId.GUARD, "guard-failed", text, **fields)
 
 
 def constant_metrics(rows: RoundRows) -> Iterator[tuple[str, Caveat]]:
     """Yield each metric that has one value in every trial of every arm, with its caveat."""
-    for metric in rows.estimators.keys() & rows.aligned.experiment.number_columns:
-        seen = [v[~np.isnan(v)] for v in (run.values(metric) for run in rows.aligned.runs)]
+    for metric in rows.estimators.keys() & rows.experiment.number_columns:
+        seen = [v[~np.isnan(v)] for v in (run.values(metric) for run in rows.runs)]
         values = np.concatenate([np.empty(0), *seen])
         if values.size > 1 and not np.ptp(values) and all(part.size for part in seen):
-            yield metric, constant_metric(metric, float(values[0]))
-
-
-@caveat(RuleId.UNMEASURED, "warn")
-def constant_metric(metric: str, value: float) -> str:
-    return f"{metric} is {numbers.plain(value)} in every trial of every arm."
+            text = f"{metric} is {numbers.plain(values[0])} in every trial of every arm."
+            fields = {"metric": metric, "value": values[0]}
+            yield metric, private.warn(RuleId.UNMEASURED, "constant-metric", text, **fields)
 
 
 @caveat(RuleId.NO_POOLING, "block", private=["values"])
 def tag_pooled(tag: str, values: Some) -> str:
     return f"It spans {tag}: {values}."
-
-
-@caveat(RuleId.DENOMINATOR)
-def harness_reports_otherwise(
-    result: Result, arm: str, harness: str, why: str, theirs_and_ours: list[tuple[float, float]]
-) -> str:
-    theirs, ours = (some_of(numbers.level(result, p[n]) for p in theirs_and_ours) for n in (0, 1))
-    reported = f"{harness} reports {result.metric} {theirs} for {arm}"
-    return f"{reported}, where this is {ours}, because it {why}."
-
-
-@caveat(RuleId.GUARD, "block")
-def guard_failed(result: Result, metric: str, arm: str, value: float | None, guard: Bounds) -> str:
-    limits = (("at least", guard.min), ("at most", guard.max))
-    wanted = " and ".join(f"{w} {numbers.level(result, n)}" for w, n in limits if n is not None)
-    return f"The guard {metric} is {numbers.level(result, value)} for {arm}, and must be {wanted}."

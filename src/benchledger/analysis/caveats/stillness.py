@@ -6,13 +6,12 @@ from itertools import groupby
 from statistics import NormalDist
 
 from benchledger.analysis.aligned import AlignedRound
-from benchledger.analysis.caveats import public
+from benchledger.analysis.caveats import private, public
 from benchledger.analysis.conclusions import clears_floor, excludes_zero
 from benchledger.analysis.drafts import Draft
 from benchledger.analysis.fingerprint import readings, state_changes, state_groups
-from benchledger.analysis.rows import RoundRows
 from benchledger.core import numbers
-from benchledger.core.notices import Some, caveat, some
+from benchledger.core.notices import some
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import RunRecord
@@ -34,26 +33,32 @@ def has_moved(aligned: AlignedRound, arms: Sequence[str]) -> bool:
     return moved or any(run.record.changed_items for run in aligned.runs_of(*arms))
 
 
-def state_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
-    aligned, experiment = rows.aligned, rows.aligned.experiment
+def state_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
+    experiment, rule = aligned.experiment, RuleId.STILL
     for runs in _groups(aligned, arms):
         taken = readings(runs)
         if changes := state_changes(aligned.plan, runs):
             when, first_move = changes[0]
-            moved = movements(taken[0][1], taken[-1][1], experiment.probe) or first_move
-            is_across_rounds = aligned.plan.origin == "compare"
-            yield states_differ(some(moved)) if is_across_rounds else state_moved(when, some(moved))
-        busy = ((when, undrained(reading, experiment.probe)) for when, reading in taken)
-        if found := next((pair for pair in busy if pair[1]), None):
-            yield not_drained(found[0], some(found[1]))
+            moved = some(movements(taken[0][1], taken[-1][1], experiment.probe) or first_move)
+            if aligned.plan.origin == "compare":
+                text = f"The runs were not measured on one state: {moved}."
+                yield private.block(rule, "states-differ", text, changes=moved)
+            else:
+                text = f"The state moved during the round, first {when}: {moved}."
+                yield private.block(rule, "state-moved", text, when=when, changes=moved)
+        for when, reading in taken:
+            if pending := undrained(reading, experiment.probe):
+                text = f"The system was not drained {when}: {some(pending)}."
+                yield private.block(rule, "not-drained", text, when=when, pending=some(pending))
+                break
         if len(taken) < 2 and experiment.state != "none" and aligned.plan.origin != "compare":
             seen = "was read only once" if taken else "was not probed"
             text = f"The system's state {seen}, so it is unknown whether it moved."
-            yield public.warn(RuleId.STILL, "state-unknown", text, readings=len(taken))
+            yield public.warn(rule, "state-unknown", text, readings=len(taken))
 
 
-def order_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
-    aligned, sources = rows.aligned, {run.source for run in rows.aligned.runs}
+def order_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
+    sources = {run.source for run in aligned.runs}
     if len(arms) < 2 or all(_is_controlled(aligned, source, *arms) for source in sources):
         return
     (baseline, arm), order = arms, some((run.record.arm for run in aligned.runs), 8)
@@ -88,7 +93,7 @@ def _groups(aligned: AlignedRound, arms: Sequence[str]) -> list[list[RunRecord]]
 
 
 def check_drift(drafts: Sequence[Draft]) -> None:
-    """Test each result for drift. An invalid overall difference spoils its levels and slices."""
+    """Test for drift. If it invalidates a difference, it does so for its levels and slices too."""
     spoiled: dict[tuple[str, str | None, str], Caveat] = {}
     for draft in drafts:
         question = draft.question
@@ -148,23 +153,8 @@ def _why_ordinary(draft: Draft, moved: Drift) -> str | None:
     return "its interval allows for" if is_aside and not excludes_zero(draft.measured) else None
 
 
-@caveat(RuleId.STILL, "block")
-def state_moved(when: str, changes: Some) -> str:
-    return f"The state moved during the round, first {when}: {changes}."
-
-
-@caveat(RuleId.STILL, "block")
-def states_differ(changes: Some) -> str:
-    return f"The runs were not measured on one state: {changes}."
-
-
-@caveat(RuleId.STILL, "block")
-def not_drained(when: str, pending: Some) -> str:
-    return f"The system was not drained {when}: {pending}."
-
-
 def note_earlier_looks(drafts: Sequence[Draft], round_: Round) -> None:
-    """List earlier rounds and tries beside the results, and sittings beside the main metric's."""
+    """Note earlier rounds and tries on every result, and the sittings on the main metric's."""
     found, of_sittings = [], []
     if n := round_.plan.tries:
         text = f"These items were explored beforehand in {n} {'try' if n == 1 else 'tries'}."

@@ -12,7 +12,6 @@ from functools import cache
 
 import polars as pl
 
-from benchledger.analysis.aligned import AlignedRound, Tags
 from benchledger.analysis.caveats import public
 from benchledger.analysis.drafts import Draft
 from benchledger.analysis.estimators.measure import Measure
@@ -69,7 +68,7 @@ class Suspects:
     """The suspect trials of one round. Results with the same arms share the work."""
 
     def __init__(self, rows: RoundRows) -> None:
-        self._rows, self._experiment = rows, rows.aligned.experiment
+        self._rows, self._experiment = rows, rows.experiment
         self._parts, self._constant = cache(self._split), cache(self._constant_answer)
 
     def caveats(self, draft: Draft) -> Iterator[Caveat]:
@@ -92,7 +91,7 @@ class Suspects:
         An item is suspect if any of these arms' trials is. A workload is split by trials.
         """
         is_suspect = suspicion.is_suspect
-        found = [run.trials.filter(is_suspect)[ITEM] for run in self._rows.aligned.runs_of(*arms)]
+        found = [run.trials.filter(is_suspect)[ITEM] for run in self._rows.runs_of(*arms)]
         if not any(map(len, found)):
             return []
         if self._rows.is_paired:
@@ -100,17 +99,17 @@ class Suspects:
         return [self._part(is_suspect), self._part(~is_suspect)]
 
     def _part(self, is_kept: pl.Expr) -> RoundRows | None:
-        round_, is_paired = self._rows.aligned.round, self._rows.is_paired
+        round_, is_paired = self._rows.round, self._rows.is_paired
         items = round_.items.filter(is_kept) if is_paired else round_.items
         if is_paired and len(items) < 2:
             return None
         runs = tuple(Run(run.record, run.trials.filter(is_kept)) for run in round_.runs)
-        aligned = AlignedRound(replace(round_, items=items, runs=runs))
-        return RoundRows(aligned, Tags(aligned, list(self._rows.tags.added.values())))
+        part = replace(round_, items=items, runs=runs)
+        return RoundRows(part, list(self._rows.tags.added.values()))
 
     def _constant_answer(self, arm: str) -> Caveat | None:
         """Warn of an arm that nearly always gives one answer, unless it is finding a rare class."""
-        runs = [r.trials for r in self._rows.aligned.runs_of(arm) if r.trials[SAME_ANSWER].any()]
+        runs = [r.trials for r in self._rows.runs_of(arm) if r.trials[SAME_ANSWER].any()]
         # A metric of classes, such as F1, gives no credit for always naming the common one.
         if not runs or self._experiment.label_columns:
             return None
@@ -143,7 +142,7 @@ def _measure(part: RoundRows | None, draft: Draft) -> Measure:
 def _judged(
     kind: _Suspicion, draft: Draft, whole: Estimate, suspect: Measure, rest: Measure
 ) -> Iterator[Caveat]:
-    """Give the figure without the suspects, if it differs or rests on too few items."""
+    """Warn if the result differs without the suspects, or too few other items are left."""
     unit = "item" if draft.measured.n_trials is None else "trial"
     total, left = (each.n_trials or each.n_items for each in (draft.measured, rest))
     if left >= total:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from shlex import quote
 
 from benchledger.analysis.aligned import AlignedRound
-from benchledger.analysis.caveats import public
+from benchledger.analysis.caveats import private, public
 from benchledger.analysis.rows import RoundRows
 from benchledger.core.notices import Some, caveat, some
 from benchledger.core.numbers import counted
@@ -30,6 +30,14 @@ _MODEL: tuple[_Trait, ...] = (
     lambda run: run.harness.model,
     lambda run: ", ".join(run.resolved_models) or None,
 )
+_LISTS = {
+    "conditions-differ": (private.block, "The conditions differ"),
+    "files-differ": (private.warn, "The files also differ"),
+    "condition-is-compared": (private.note, "A condition is what is compared"),
+    "prompts-differ": (private.note, "The model was asked differently"),
+    "not-reruns": (private.block, "The runs of {arm} are of different systems, so not reruns"),
+}
+"""The caveats that list recorded settings, by code, and how their sentences begin."""
 _MOST_SPELT_OUT = 4
 _OF_SCORING = re.compile(r"unit|mode|timer|judge|grade|rubric|scor", re.I)
 _PROVIDER = re.compile(r"^(?:.*/)?(?:[a-z]+[.:](?=[a-z.]+-))*")
@@ -38,14 +46,14 @@ _MOVING_TAG = re.compile(r"(?:[-:@]latest|-v\d(?::\d+)|\.gguf)$")
 _SNAPSHOT = re.compile(r"[-_@:]v?(20\d\d-?\d\d-?\d\d|\d\d-\d\d(?:\d\d)?|\d{4}|0\d\d)$")
 
 
-def variable_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
-    aligned, runs = rows.aligned, [run.record for run in rows.aligned.runs_of(*arms)]
+def variable_caveats(aligned: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
+    runs = [run.record for run in aligned.runs_of(*arms)]
     yield from _differing("judge", runs, lambda run: run.harness.judge or run.judge)
     yield from _differing("time limit", runs, lambda run: run.harness.time_limit)
     if changed := sorted({item for run in runs for item in run.changed_items}):
         yield items_differ(some(changed))
     for together in _by_source(aligned, arms):
-        yield from _recorded_caveats(rows, arms, together)
+        yield from _recorded_caveats(aligned, arms, together)
     yield from _model_caveats(aligned.experiment, runs)
     for own in (_of(arm, runs) for arm in arms):
         yield from _differing("version of the system", own, lambda run: run.version)
@@ -54,7 +62,8 @@ def variable_caveats(rows: RoundRows, arms: Sequence[str]) -> Iterator[Caveat]:
         yield from _param_caveats(aligned.experiment, *arms)
     harnesses = _seen(runs, [_harness(run) for run in runs])
     if aligned.plan.origin != "run" and len(harnesses) > 1:
-        yield harness_differs(harnesses)
+        text = f"The harness differs: {_values(harnesses)}."
+        yield private.block(RuleId.SAME_ROUND, "harness-differs", text, values=harnesses)
     for arm in (arm for arm in arms if aligned.experiment.arms[arm].role == "reference"):
         if arm == arms[-1]:
             text = f"{arm} is a reference arm: a ceiling, not a candidate."
@@ -72,11 +81,6 @@ def is_confounded(aligned: AlignedRound, arms: Sequence[str]) -> bool:
     )
 
 
-def is_unexplained(found: Caveat) -> bool:
-    """Tell whether it reports a difference that may be in the system or in a judge."""
-    return found.code == files_differ.code
-
-
 def _by_source(aligned: AlignedRound, arms: Sequence[str]) -> list[list[RunRecord]]:
     """Group the runs by their round. Pooled rounds may differ, for example in their machines."""
     return [*grouped((run.record for run in aligned.runs_of(*arms)), aligned.source_of).values()]
@@ -86,27 +90,37 @@ def _of(arm: str, runs: _Runs) -> list[RunRecord]:
     return [run for run in runs if run.arm == arm]
 
 
-def _recorded_caveats(rows: RoundRows, arms: Sequence[str], runs: _Runs) -> Iterator[Caveat]:
+def _recorded_caveats(aligned: RoundRows, arms: Sequence[str], runs: _Runs) -> Iterator[Caveat]:
     """Compare the settings that the runs' files record."""
-    aligned, experiment = rows.aligned, rows.aligned.experiment
+    experiment = aligned.experiment
     conditions = _conditions(experiment, runs)
     if found := {k: v for k, v in conditions.items() if not _names_the_judge(runs, v)}:
         # Timings may compare two builds or machines, but never two ways of scoring or two units.
         is_few = len(_patterns(found)) <= _MOST_SPELT_OUT
-        is_plain = is_few and not any(map(_OF_SCORING.search, found))
-        is_of_files = aligned.plan.origin != "run" and len(arms) > 1 and not rows.is_paired
-        yield conditions_differ(_seen_for_each(found, runs), is_plain and is_of_files)
+        is_of_files = aligned.plan.origin != "run" and len(arms) > 1 and not aligned.is_paired
+        can_vary = is_few and is_of_files and not any(map(_OF_SCORING.search, found))
+        remedy = _how_to_vary(found) if can_vary else ""
+        yield _listed("conditions-differ", found, runs, remedy, can_vary=can_vary)
     if found := _unplanned(experiment, runs, lambda facts: facts.unexplained):
-        yield files_differ(_seen_for_each(found, runs))
+        yield _listed("files-differ", found, runs, _how_to_vary(found))
     recorded = _differences(runs, lambda facts: facts.conditions)
     if varied := {name: values for name, values in recorded.items() if name not in conditions}:
-        yield condition_is_compared(_seen_for_each(varied, runs))
+        yield _listed("condition-is-compared", varied, runs)
     prompting = _unplanned(experiment, runs, lambda facts: facts.prompting)
     if len(arms) > 1 and prompting.keys() - conditions.keys():
-        yield prompts_differ(_seen_for_each(prompting, runs))
+        yield _listed("prompts-differ", prompting, runs)
     for arm in arms:
         if found := _systems(aligned, own := _of(arm, runs)):
-            yield not_reruns(arm, _seen_for_each(found, own))
+            yield _listed("not-reruns", found, own, " Give each an arm of its own.", arm=arm)
+
+
+def _listed(code: str, found: _Differences, runs: _Runs, remedy: str = "", **f: object) -> Caveat:
+    """Make one of the `_LISTS`, with each setting's values. `f` has its other fields."""
+    (make, lead), settings = _LISTS[code], {name: _seen(runs, v) for name, v in found.items()}
+    first, rest = [*settings][:_MOST_SPELT_OUT], [*settings][_MOST_SPELT_OUT:]
+    spelt = "; ".join(f"{name} is {_values(settings[name])}" for name in first)
+    text = f"{lead.format(**f)}: {spelt}{f'; also {some_of(rest)}' if rest else ''}.{remedy}"
+    return make(RuleId.ONE_VARIABLE, code, text, settings=settings, **f)
 
 
 def _conditions(experiment: Experiment, runs: _Runs) -> _Differences:
@@ -168,11 +182,20 @@ def _model_caveats(experiment: Experiment, runs: _Runs) -> Iterator[Caveat]:
         if first := next(found, None):
             yield first
         elif mixed := next((run for run in group if len(run.resolved_models) > 1), None):
-            yield several_models(mixed.arm, mixed.position, some(mixed.resolved_models))
+            models = some(mixed.resolved_models)
+            text = f"Run {mixed.position} ({mixed.arm}) used several models: {models}."
+            fields = {"arm": mixed.arm, "run": mixed.position, "models": models}
+            yield private.block(RuleId.ONE_VARIABLE, "several-models", text, **fields)
     for declared in dict.fromkeys(r.model for r in runs if r.model not in (UNKNOWN_MODEL, "none")):
         answering = {name for run in runs if run.model == declared for name in run.resolved_models}
         if others := sorted(name for name in answering if not is_same_model(declared, name)):
-            yield other_model(declared, some(others))
+            text = (
+                f"The model is declared as {declared}, but the trials say that {some(others)} "
+                "answered. Check for a fallback. If the name is only an alias, declare the model "
+                "that answers."
+            )
+            fields = {"declared": declared, "answered_by": some(others)}
+            yield private.warn(RuleId.ONE_VARIABLE, "other-model", text, **fields)
 
 
 def is_same_model(declared: str, answering: str) -> bool:
@@ -213,7 +236,8 @@ def _param_caveats(experiment: Experiment, baseline: str, arm: str) -> Iterator[
 
 def _differing(name: str, runs: _Runs, trait: _Trait) -> Iterator[Caveat]:
     if len(seen := _seen(runs, [trait(run) for run in runs])) > 1:
-        yield setting_differs(name, seen)
+        text = f"The {name} differs: {_values(seen)}."
+        yield private.block(RuleId.ONE_VARIABLE, "setting-differs", text, setting=name, values=seen)
 
 
 def _seen(runs: _Runs, values: Sequence[object]) -> _Seen:
@@ -224,22 +248,12 @@ def _seen(runs: _Runs, values: Sequence[object]) -> _Seen:
     return seen
 
 
-def _seen_for_each(found: _Differences, runs: _Runs) -> dict[str, _Seen]:
-    return {name: _seen(runs, values) for name, values in found.items()}
-
-
 def _harness(run: RunRecord) -> str | None:
     return run.harness.version and f"{run.harness.name} {run.harness.version}"
 
 
 def _values(seen: _Seen) -> str:
     return some_of(f"{value} in {run}" for value, run in seen.items())
-
-
-def _spelt_out(settings: dict[str, _Seen]) -> str:
-    first, rest = [*settings][:_MOST_SPELT_OUT], [*settings][_MOST_SPELT_OUT:]
-    spelt = "; ".join(f"{name} is {_values(settings[name])}" for name in first)
-    return f"{spelt}; also {some_of(rest)}" if rest else spelt
 
 
 def _patterns(names: Collection[str]) -> list[str]:
@@ -249,7 +263,7 @@ def _patterns(names: Collection[str]) -> list[str]:
     return list(dict.fromkeys(re.sub(r"^.*\.", "*.", name) for name in names))
 
 
-def _how_to_vary(settings: dict[str, _Seen]) -> str:
+def _how_to_vary(settings: Collection[str]) -> str:
     flags = " ".join(f"--vary {quote(name)}" for name in _patterns(settings)[:_MOST_SPELT_OUT])
     return f" If that is what you compare, give `{flags}`."
 
@@ -257,53 +271,3 @@ def _how_to_vary(settings: dict[str, _Seen]) -> str:
 @caveat(RuleId.ONE_VARIABLE, "block", private=["items"])
 def items_differ(items: Some) -> str:
     return f"The content of {counted(items.count, 'item')} differs between runs: {items}."
-
-
-@caveat(RuleId.ONE_VARIABLE, "block")
-def setting_differs(setting: str, values: _Seen) -> str:
-    return f"The {setting} differs: {_values(values)}."
-
-
-@caveat(RuleId.SAME_ROUND, "block")
-def harness_differs(values: _Seen) -> str:
-    return f"The harness differs: {_values(values)}."
-
-
-@caveat(RuleId.ONE_VARIABLE, "block")
-def conditions_differ(settings: dict[str, _Seen], can_vary: bool) -> str:
-    remedy = _how_to_vary(settings) if can_vary else ""
-    return f"The conditions differ: {_spelt_out(settings)}.{remedy}"
-
-
-@caveat(RuleId.ONE_VARIABLE, "warn")
-def files_differ(settings: dict[str, _Seen]) -> str:
-    return f"The files also differ: {_spelt_out(settings)}.{_how_to_vary(settings)}"
-
-
-@caveat(RuleId.ONE_VARIABLE)
-def condition_is_compared(settings: dict[str, _Seen]) -> str:
-    return f"A condition is what is compared: {_spelt_out(settings)}."
-
-
-@caveat(RuleId.ONE_VARIABLE)
-def prompts_differ(settings: dict[str, _Seen]) -> str:
-    return f"The model was asked differently: {_spelt_out(settings)}."
-
-
-@caveat(RuleId.ONE_VARIABLE, "block")
-def not_reruns(arm: str, settings: dict[str, _Seen]) -> str:
-    cause = f"The runs of {arm} are of different systems, so they are not reruns"
-    return f"{cause}: {_spelt_out(settings)}. Give each an arm of its own."
-
-
-@caveat(RuleId.ONE_VARIABLE, "block")
-def several_models(arm: str, run: int, models: Some) -> str:
-    return f"Run {run} ({arm}) used several models: {models}."
-
-
-@caveat(RuleId.ONE_VARIABLE, "warn")
-def other_model(declared: str, answered_by: Some) -> str:
-    return (
-        f"The model is declared as {declared}, but the trials say that {answered_by} answered. "
-        "Check for a fallback. If the name is only an alias, declare the model that answers."
-    )

@@ -5,11 +5,15 @@ Only `estimator_for` asks which kind of metric it has. Everything else asks the 
 
 from benchledger.analysis.estimators.base import Estimator
 from benchledger.analysis.estimators.classes import Auc, ClassRate, MacroF1
-from benchledger.analysis.estimators.means import Mean
-from benchledger.analysis.estimators.passes import PassChance
-from benchledger.analysis.estimators.timings import MeanTime, Median, Tail
+from benchledger.analysis.estimators.means import Mean, PassChance
+from benchledger.analysis.estimators.timings import (
+    MeanTime,
+    Median,
+    Tail,
+    WorkloadMean,
+    WorkloadRatio,
+)
 from benchledger.analysis.estimators.whole_set import CountRate, Ratio, TimeRatio
-from benchledger.analysis.estimators.workloads import WorkloadMean, WorkloadRatio
 from benchledger.core.result import Result
 from benchledger.core.units import TIME, parse_unit
 from benchledger.spec.experiment import Experiment

@@ -1,4 +1,4 @@
-"""Defines what every estimator must answer, with the answers that most of them share."""
+"""Defines `Estimator`, the interface of every kind of metric, with its default behaviour."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from benchledger.analysis.aligned import Flags
 from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators import pooling, sizing
 from benchledger.analysis.estimators.measure import Measure
+from benchledger.analysis.estimators.sizing import Option
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores, Filling, Inputs
 from benchledger.core.result import Confusion, Flips
@@ -37,9 +38,9 @@ class Estimator(ABC):
     batches: Ints | None = None
     """Each item's batch, where the arms ran in batches."""
     in_logs: bool | None = None
-    """The scale of the result, once it is known. Other views of its rows must share it."""
+    """The result's scale, once it is known. Other fillings and subsets must use the same one."""
     in_turns: bool = False
-    """The arms' nth runs were neighbours."""
+    """The arms took turns, so their nth runs were made one after the other."""
 
     inputs_type: ClassVar[type[Inputs]] = Inputs
     is_paired: ClassVar[bool] = True
@@ -68,7 +69,7 @@ class Estimator(ABC):
 
     @property
     def is_head_to_head(self) -> bool:
-        """One arm's score is what the other did not win."""
+        """A judge compares the two arms' answers, so one arm's win is the other's loss."""
         return bool(self.experiment.pairwise) and self.name == WINS
 
     @property
@@ -126,8 +127,9 @@ class Estimator(ABC):
         return self.bounds
 
     def outcomes(self, arm: ArmScores) -> Floats:
-        """Give each item's own result, as a list of flips shows it."""
-        return arm.items
+        """Give each item's own result, as `bench flips` shows it."""
+        scores = self.item_scores(arm) if self.function else [arm]
+        return scores[0].items if scores else np.full(arm.size, np.nan)
 
     def confusion(self, arm: ArmScores, inputs: Inputs) -> tuple[Confusion, ...]:
         return ()
@@ -147,12 +149,10 @@ class Estimator(ABC):
         both = ~np.isnan(first) & ~np.isnan(last)
         return floors.drift(first[both], last[both]) if both.any() else None
 
-    def sample_sizes(
-        self, base: ArmScores, arm: ArmScores, measure: Measure, effect: float
-    ) -> list[sizing.Option]:
+    def sample_sizes(self, arms: list[ArmScores], measure: Measure, size: float) -> list[Option]:
         """List the ways to find an effect of this size four times in five."""
-        runs = [len(base.runs), len(arm.runs)]
-        return sizing.from_interval(measure, effect, runs, self.metric.quantile)
+        runs = [len(arm.runs) for arm in arms]
+        return sizing.from_interval(measure, size, runs, self.metric.quantile)
 
     def _scores_in_difference(self, *arms: ArmScores) -> list[ArmScores]:
         """Give `item_scores`, doubled if head to head, since one arm's gain is the other's loss."""

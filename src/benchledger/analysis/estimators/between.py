@@ -1,7 +1,7 @@
 """Contrasts one slice with another, and checks whether a third tag explains the gap."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,14 +9,14 @@ import numpy as np
 from benchledger.analysis.aligned import Scope
 from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators.base import Estimator, noise_of_scores, scored_by
-from benchledger.analysis.estimators.measure import Measure, resolvable
+from benchledger.analysis.estimators.measure import Measure, written
 from benchledger.analysis.scores import ArmScores
-from benchledger.core.result import Caveat
+from benchledger.core.result import Caveat, Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, union
 from benchledger.stats.noise import UNMEASURED, Noise
 from benchledger.stats.paired import MIN_CLUSTERS
-from benchledger.stats.sample import differences, mean, ordered, sums_by
+from benchledger.stats.sample import differences, mean, means_by, ordered
 from benchledger.stats.unpaired import slice_contrast, stratified_contrast
 
 
@@ -51,17 +51,17 @@ def contrast(
     noise, n_groups = _combined(first.noise, second.noise), None
     gap = slice_contrast(first.values, second.values, _bounds(first, second), noise.run_variance)
     if groups is not None:
-        by_group = [_group_means(part, groups) for part in (first, second)]
+        by_group = [means_by(groups[part.items], part.values) for part in (first, second)]
         if (n_groups := min(part.size for part in by_group)) >= MIN_CLUSTERS:
             gap = _no_narrower_than(gap, slice_contrast(by_group[0], by_group[1], None))
     undo = (math.expm1 if of_differences else math.exp) if in_logs else float
     new, old = (undo(mean(ordered(part.values))) for part in (first, second))
-    n, least = first.values.size + second.values.size, resolvable(gap, noise)
-    return Measure(gap, noise, new, old, in_logs, n_items=n, n_groups=n_groups, resolvable=least)
+    n = first.values.size + second.values.size
+    return Measure(gap, noise, new, old, in_logs, n_items=n, n_groups=n_groups).with_resolvable()
 
 
 def confounding(
-    first: Side, second: Side, tags: Mapping[str, Ints], gap: float, text: Callable[[Estimate], str]
+    first: Side, second: Side, tags: Mapping[str, Ints], gap: float, result: Result
 ) -> Caveat:
     """Check that a gap of this sign holds among items that agree on each of the other `tags`."""
     if not tags:
@@ -74,7 +74,8 @@ def confounding(
         if within is None:
             failures[tag] = f"no value of {tag} has two items on each side"
         elif min(gap * (within.low or 0), gap * (within.high or 0)) <= 0:
-            failures[tag] = f"among items with the same {tag} the gap is {text(within)}"
+            text = written(result, within, result.scale == "relative")
+            failures[tag] = f"among items with the same {tag} the gap is {text}"
     checked = f"Checked: {', '.join(tags)}."
     if failures:
         said = f"The slices are confounded: {'; '.join(failures.values())}. {checked}"
@@ -96,13 +97,8 @@ def _combined(first: Noise, second: Noise) -> Noise:
     return Noise(floor, first.run_variance + second.run_variance, basis)
 
 
-def _group_means(part: Side, groups: Ints) -> Floats:
-    group_of = np.unique(groups[part.items], return_inverse=True)[1]
-    return sums_by(group_of, part.values) / np.bincount(group_of)
-
-
 def _no_narrower_than(estimate: Estimate, by_group: Estimate) -> Estimate:
-    """Cover an interval as wide as the groups' own, around the items' estimate."""
+    """Widen the items' interval to at least the width of the interval over groups."""
     if estimate.p_at is None or by_group.p_at is None:
         return estimate
     half, offset = by_group.reach[1], by_group.value - estimate.value

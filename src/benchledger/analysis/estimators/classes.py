@@ -221,10 +221,6 @@ class Auc(OfWholeSet):
 
     inputs_type = _ClassInputs
 
-    def outcomes(self, arm: ArmScores) -> Floats:
-        scores = self.item_scores(arm)
-        return scores[0].items if scores else np.full(arm.size, np.nan)
-
     def sql(self, query: sql.Query) -> str:
         score, actual = self.metric.columns(self.name)
         y, run = query.is_positive(actual), f"{query.run}, arm"

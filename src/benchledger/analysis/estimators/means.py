@@ -1,26 +1,26 @@
-"""Estimates the mean over items, paired between arms, and the weighted mean of a tag's groups."""
+"""Estimates means over items, paired between arms: plain, weighted by group, and of pass@k."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from benchledger.analysis.aligned import Flags, Scope, Tags
-from benchledger.analysis.caveats import public
+from benchledger.analysis.caveats import private, public
 from benchledger.analysis.estimators import sizing
 from benchledger.analysis.estimators.base import Estimator, flips, noise_of_scores, scored_by
 from benchledger.analysis.estimators.measure import Measure
+from benchledger.analysis.estimators.sizing import Option
 from benchledger.analysis.estimators.sql import Query
-from benchledger.analysis.scores import ArmScores
-from benchledger.core.notices import Some, caveat, some
+from benchledger.analysis.scores import ArmScores, Inputs, Trials
+from benchledger.core.notices import some
 from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import natural_order
 from benchledger.spec.experiment import Average
-from benchledger.stats.distributions import UNBOUNDED
-from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, Z
-from benchledger.stats.levels import bounded_level, t_level
-from benchledger.stats.noise import Noise
+from benchledger.stats.estimate import UNBOUNDED, Bounds, Estimate, Floats, Ints, Z
+from benchledger.stats.levels import bounded_level, pass_chance_variances, pass_chances, t_level
+from benchledger.stats.noise import Noise, noise_from_repeats
 from benchledger.stats.paired import clustered, score_difference, t_difference
 from benchledger.stats.power import POWER_FACTOR
 from benchledger.stats.sample import differences, mean, ordered
@@ -60,10 +60,8 @@ class Mean(Estimator):
     def sql(self, query: Query) -> str:
         return query.weighted_mean() if query.result.averaged_over else self.contrast_sql(query)
 
-    def sample_sizes(
-        self, base: ArmScores, arm: ArmScores, measure: Measure, effect: float
-    ) -> list[sizing.Option]:
-        return sizing.from_items(base, arm, measure, effect, self._score_span, self.bounds)
+    def sample_sizes(self, arms: list[ArmScores], measure: Measure, size: float) -> list[Option]:
+        return sizing.from_items(arms, measure, size, self._score_span, self.bounds)
 
     @property
     def _score_span(self) -> float | None:
@@ -107,22 +105,13 @@ def weighting_of(average: Average, tags: Tags, scope: Scope) -> Weighting:
         text = f"There is no average over {tag}: no {tag} is known for {counted(n, 'item')}."
         problem = public.block(RuleId.UNMEASURED, "average-tag-missing", text, tag=tag, items=n)
     elif unweighted := sorted(set(values.unique()) - set(names), key=natural_order):
-        problem = average_weight_missing(tag, some(unweighted))
+        text = f"There is no average over {tag}: `weights` lacks {some(unweighted)}."
+        fields = {"tag": tag, "groups": some(unweighted)}
+        problem = private.block(RuleId.UNMEASURED, "average-weight-missing", text, **fields)
     else:
         places = {name: place for place, name in enumerate(names)}
         group_of[:] = [places[value] for value in values]
     return Weighting(tag, names, weights / weights.sum(), group_of, problem)
-
-
-@caveat(RuleId.UNMEASURED, "block")
-def average_weight_missing(tag: str, groups: Some) -> str:
-    return f"There is no average over {tag}: `weights` lacks {groups}."
-
-
-@caveat(RuleId.UNMEASURED, "block")
-def average_group_too_small(tag: str, sizes: dict[str, int]) -> str:
-    small = some(f"{name} has {counted(size, 'scored item')}" for name, size in sizes.items())
-    return f"There is no average over {tag}: {small}, and each needs {MIN_GROUP_SIZE}."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,11 +174,101 @@ class WeightedMean(Mean):
 
     def _refusal(self, kept: Flags) -> Measure | None:
         """Refuse a missing or small group. Giving the others more weight would hide it."""
-        weighting = self.weighting
+        weighting, tag = self.weighting, self.weighting.tag
         if not kept.any():
             return Measure()
         if weighting.problem:
             return Measure(caveats=(weighting.problem,))
         sizes = np.bincount(weighting.group_of[kept], minlength=len(weighting.names)).tolist()
         small = {g: n for g, n in zip(weighting.names, sizes, strict=True) if n < MIN_GROUP_SIZE}
-        return Measure(caveats=(average_group_too_small(weighting.tag, small),)) if small else None
+        if not small:
+            return None
+        listed = some(f"{name} has {counted(n, 'scored item')}" for name, n in small.items())
+        text = f"There is no average over {tag}: {listed}, and each needs {MIN_GROUP_SIZE}."
+        fields = {"tag": tag, "sizes": small}
+        why = private.block(RuleId.UNMEASURED, "average-group-too-small", text, **fields)
+        return Measure(caveats=(why,))
+
+
+class _PassInputs(Inputs):
+    @property
+    def caveats(self) -> tuple[Caveat, ...]:
+        values = (np.nan_to_num(self.of(run)) for run in self.aligned.runs)
+        if all(((each == 0) | (each == 1)).all() for each in values):
+            return ()
+        fields = {"metric": self.name, "column": self.columns[0]}
+        text = f"{self.name} counts passes, and {self.columns[0]} has values other than 0 and 1."
+        return (public.block(RuleId.UNMEASURED, "not-pass-or-fail", text, **fields),)
+
+
+class PassChance(Estimator):
+    """The chance that any (pass@k) or all (pass^k) of k attempts pass, from each item's repeats."""
+
+    inputs_type = _PassInputs
+    has_floor_from_repeats = True
+
+    def level(self, arm: ArmScores) -> Measure:
+        return self._completed(Mean(**vars(self)).level(*self.item_scores(arm)), arm)
+
+    def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
+        old, new = self.item_scores(base, arm)
+        measure = Mean(**vars(self)).difference(old, new, noise)
+        return measure if noise else self._completed(measure, base, arm)
+
+    def sample_sizes(self, arms: list[ArmScores], measure: Measure, size: float) -> list[Option]:
+        return sizing.from_items(self.item_scores(*arms), measure, size, self.span, self.bounds)
+
+    def item_scores(self, *arms: ArmScores) -> list[ArmScores]:
+        return [ArmScores(self._chances(arm), arm.size) for arm in arms]
+
+    def sql(self, query: Query) -> str:
+        k, score = self._k, query.filled(*self.metric.columns(self.name))
+        run, keys = query.run, "arm, item, source" if query.is_pool else "arm, item"
+        # The chance that k attempts, drawn without replacement, all come from `m` of them.
+        m = "passes" if self._needs_all else "(n - passes)"
+        chance = f"list_product([greatest({m} - i, 0) / (n - i) FOR i IN range({k})])"
+        return (
+            query.trials({"x": score}, table="attempts")
+            + f",\nruns AS (SELECT {run}, {keys}, count(*) AS n, sum(x) AS passes\n"
+            "  FROM attempts GROUP BY ALL),\n"
+            f"sets AS (SELECT own AS {run}, {keys}, sum(n) AS n, sum(passes) AS passes\n"
+            f"  FROM (SELECT *, if(max(n) OVER (PARTITION BY arm) >= {k}, {run}, '') AS own\n"
+            "  FROM runs) GROUP BY ALL),\n"
+            f"trials AS (SELECT *, {'' if self._needs_all else '1 - '}{chance} AS x\n"
+            f"  FROM sets WHERE n >= {k})" + query.paired("x")
+        )
+
+    @property
+    def _k(self) -> int:
+        assert self.metric.parsed
+        return int(self.metric.parsed.arguments["K"])
+
+    @property
+    def _needs_all(self) -> bool:
+        return self.function == "pass_all"
+
+    def _chances(self, arm: ArmScores) -> tuple[Trials, ...]:
+        """Score the items of each run. Runs are taken together if none has k attempts alone."""
+        runs, found = list(arm.runs), []
+        if arm.counts_by_run.max(initial=0) < self._k:
+            runs = [replace(arm.of_source(source).pooled, source=source) for source in arm.sources]
+        for run in runs:
+            passes, attempts = run.passes_and_attempts(arm.size)
+            places = np.flatnonzero(attempts >= self._k)
+            scores = pass_chances(passes[places], attempts[places], self._k, self._needs_all)
+            found.append(Trials(places, scores, run.source))
+        return tuple(found)
+
+    def _completed(self, measure: Measure, *arms: ArmScores) -> Measure:
+        """Report the items that lack attempts, and without reruns take the floor from repeats."""
+        kept, k, name = scored_by(*self.item_scores(*arms)), self._k, self.name
+        if n := int((scored_by(*arms) & ~kept).sum()):
+            text = f"{name} needs {k} attempts at each item, but {counted(n, 'item')} had fewer."
+            make = public.warn if kept.any() else public.block
+            said = make(RuleId.DENOMINATOR, "too-few-attempts", text, metric=name, k=k, items=n)
+            measure = replace(measure, caveats=(said,))
+        if measure.estimate is None or measure.noise.floor is not None:
+            return measure
+        tallies = [[n[kept] for n in arm.pooled.passes_and_attempts(arm.size)] for arm in arms]
+        repeats = [(pass_chance_variances(c, n, k, self._needs_all) * n, n) for c, n in tallies]
+        return replace(measure, noise=noise_from_repeats(repeats))

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from benchledger.core.result import Caveat, Flips
+from benchledger.core import numbers
+from benchledger.core.result import Caveat, Flips, Result
 from benchledger.ledger.records import Stop
 from benchledger.ledger.round import Turns
 from benchledger.stats.estimate import Estimate, moved
@@ -45,15 +46,18 @@ class Measure:
     is_ratio_in_turns: bool = False
     """It is a ratio from `bench check`, where more runs narrow the interval but not the floor."""
 
-    def at_stop(self, stop: Stop | None) -> "Measure":
-        """Widen the intervals to allow for the checks of `stop: early`."""
-        return self if stop is None else self._widened(stop.check)
-
-    def at_stage(self, turns: Turns | None) -> "Measure":
-        """Widen a ratio's interval for the stages of `bench check`, which adds runs for ratios."""
-        if turns is None or not self.in_logs:
+    def with_resolvable(self) -> "Measure":
+        """Add the smallest effect that could be found: 2.80 standard errors, or the floor."""
+        if self.estimate is None or (half := self.estimate.half_width) is None:
             return self
-        ratio = replace(self, is_ratio_in_turns=True)
+        return replace(self, resolvable=max(self.noise.floor or 0.0, half * 2.80 / 1.96))
+
+    def after_checks(self, stop: Stop | None, turns: Turns | None = None) -> "Measure":
+        """Widen the intervals for the checks of `stop: early`, or a ratio's for `bench check`."""
+        measure = self._widened(stop.check) if stop else self
+        if turns is None or not self.in_logs:
+            return measure
+        ratio = replace(measure, is_ratio_in_turns=True)
         return ratio if turns.stage is None else ratio._widened(CHECK_OF_STAGE[turns.stage])
 
     def _widened(self, check: int) -> "Measure":
@@ -86,7 +90,7 @@ class Measure:
         return figures if is_level else [*map(self.shown, figures)]
 
 
-def resolvable(estimate: Estimate, noise: Noise) -> float | None:
-    """Give the smallest effect that could be found: 2.80 standard errors, or the noise floor."""
-    half = estimate.half_width
-    return None if half is None else max(noise.floor or 0.0, half * 2.80 / 1.96)
+def written(result: Result, change: Estimate, in_logs: bool = False) -> str:
+    """Write a change and its interval in the units of `result`."""
+    value, low, high = Measure(change, in_logs=in_logs).figures()
+    return f"{numbers.change(result, value)} {numbers.limits(result, low, high)}"

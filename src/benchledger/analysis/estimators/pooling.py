@@ -1,6 +1,6 @@
 """Compares arms whose runs come from several sources: pooled rounds, or a top-up's sittings.
 
-A shift that a source gives both arms alike is no part of their difference.
+If a source shifts both arms alike, that must not change their difference.
 """
 
 import math
@@ -13,8 +13,7 @@ from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.scores import ArmScores
 from benchledger.core.rule_ids import RuleId
-from benchledger.stats.distributions import normal_p
-from benchledger.stats.estimate import Estimate, Floats, Ints, Z
+from benchledger.stats.estimate import Estimate, Floats, Ints, minus, union
 from benchledger.stats.sample import fuzz
 
 _LARGEST_LEAK = 0.05
@@ -88,15 +87,7 @@ def across_sittings(
     drift = moved.estimate
     if drift is None or drift.p_at is None or moved.in_logs != measure.in_logs:
         return replace(measure, estimate=Estimate(direct.value, None, None, direct.method))
-    (under, over), (drift_under, drift_over) = direct.reach, drift.reach
-    value, direct_p = direct.value - drift.value, direct.p_at
-    below, above = math.hypot(under, drift_over), math.hypot(over, drift_under)
-
-    def p_at(theta: float) -> float:
-        if min(value, direct.value) <= theta <= max(value, direct.value):
-            return 1.0
-        reach = below if theta < value else above
-        return max(direct_p(theta), normal_p(Z * abs(theta - value) / reach) if reach else 0.0)
-
-    low, high = min(direct.value - under, value - below), max(direct.value + over, value + above)
-    return replace(measure, estimate=Estimate(direct.value, low, high, direct.method, p_at))
+    both = union(direct, gains := minus(direct, drift))
+    (least, most), p_at = sorted((direct.value, gains.value)), both.p_at or direct.p_at
+    both = replace(both, p_at=lambda theta: 1.0 if least <= theta <= most else p_at(theta))
+    return replace(measure, estimate=both)

@@ -8,13 +8,12 @@ import numpy as np
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.scores import ArmScores
 from benchledger.core.record import Record
-from benchledger.stats.distributions import t_critical
-from benchledger.stats.estimate import Bounds, Estimate, Floats, Z
+from benchledger.stats.estimate import Bounds, Estimate, Floats, Z, t_critical
 from benchledger.stats.paired import resolvable_effect
 from benchledger.stats.power import POWER_FACTOR, items_needed, repeats_needed
-from benchledger.stats.quantiles import samples_needed
 from benchledger.stats.ranks import METHOD_IN_TURNS
 from benchledger.stats.sample import differences, ordered, variance
+from benchledger.stats.timing import samples_needed
 
 RUNS = "runs of each arm"
 _MOST_RUNS = 100
@@ -54,23 +53,19 @@ def with_power(measure: Measure, d: Floats, span: float | None) -> Measure:
 
 
 def from_items(
-    base: ArmScores,
-    arm: ArmScores,
-    measure: Measure,
-    effect: float,
-    span: float | None,
-    bounds: Bounds | None,
+    arms: list[ArmScores], measure: Measure, effect: float, span: float | None, ends: Bounds | None
 ) -> list[Option]:
     """Plan from the spread of per-item scores. `span` is that of the score interval, if used."""
     assert measure.estimate
+    base, arm = arms
     extra, n, kept = measure.noise.run_variance, measure.n_items, base.is_scored & arm.is_scored
     d = differences(base.items[kept], arm.items[kept])
     spread = _planning_variance(d, measure.estimate, extra)
-    if span and np.isin(arm.items, bounds or ()).all():
+    if span and np.isin(arm.items, ends or ()).all():
         # However little the arms disagreed here, a real effect must flip some items.
         spread = max(spread, effect * (span - effect))
     options = [Option(what="items", count=items_needed(effect, spread, span, extra), now=n)]
-    repeats = [(v[kept & (k > 1)], k[kept]) for v, k in (s.repeat_variances() for s in (base, arm))]
+    repeats = [(v[kept & (k > 1)], k[kept]) for v, k in (s.repeat_variances() for s in arms)]
     if known := [float(variances.mean()) for variances, _ in repeats if variances.size]:
         within = sum(known) * 2 / len(known)
         current = [float(counts.mean()) for _, counts in repeats]
@@ -81,7 +76,7 @@ def from_items(
     if extra <= 0:
         return options
     allowed = (effect / POWER_FACTOR) ** 2
-    shift = 2 * extra / sum(1 / len(scores.runs) for scores in (base, arm))
+    shift = 2 * extra / sum(1 / len(scores.runs) for scores in arms)
     room = allowed - spread / n if n >= (items_needed(effect, 0.0, span) or 0) else 0.0
     count = max(2, math.ceil(shift / room)) if room > 0 else None
     options.append(Option(what=RUNS, count=count, now=min(len(base.runs), len(arm.runs))))

@@ -22,6 +22,7 @@ from benchledger.analysis.estimators.base import (
     scored_by,
 )
 from benchledger.analysis.estimators.measure import Measure
+from benchledger.analysis.estimators.sizing import Option
 from benchledger.analysis.estimators.timings import has_negatives, noise_of_shift
 from benchledger.analysis.scores import ArmScores, Inputs
 from benchledger.core.result import Caveat, Confusion
@@ -31,9 +32,9 @@ from benchledger.stats import timing
 from benchledger.stats.classes import SHARES, rate_level
 from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, union, within
 from benchledger.stats.noise import Noise
-from benchledger.stats.paired import MIN_CLUSTERS, clustered, score_difference
-from benchledger.stats.ratios import FEWEST_DENOMINATORS, jackknife, out_of_logs
-from benchledger.stats.sample import differences, sums_by, total
+from benchledger.stats.paired import clustered, score_difference
+from benchledger.stats.ratios import Terms, jackknife, out_of_logs
+from benchledger.stats.sample import differences, total
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Scored:
     """The formula's inputs."""
     value: float
     scores: ArmScores
-    """Their mean over items is the value, or its log."""
+    """A score for each trial. Their mean over items is the value, or its log."""
     range: Bounds | None = None
     """The least and greatest score that an item could have."""
 
@@ -63,14 +64,14 @@ class OfWholeSet(Estimator):
         kept, in_logs = scored_by(base, arm), self._in_logs(base, arm)
         if isinstance(found := self._score([base, arm], in_logs), Measure):
             return found
-        (old, new), noise = found, noise or self._noise(kept, found)
+        (old, new), known = found, noise if self.has_floor_from_repeats else None
+        noise = known or self._noise(kept, found)
         d = differences(old.scores.items[kept], new.scores.items[kept])
         change = math.log(new.value / old.value) if in_logs else new.value - old.value
-        estimate = self._change(found, kept, d, noise.run_variance, in_logs)
+        estimate = replace(self, in_logs=in_logs)._change(found, change, kept, noise.run_variance)
         is_tied = math.isclose(old.value, new.value, rel_tol=1e-13)
         estimate = replace(estimate, value=0.0 if is_tied else change)
-        if self.span and not in_logs:
-            estimate = within(estimate, (-self.span, self.span))
+        estimate = within(estimate, (-self.span, self.span) if self.span and not in_logs else None)
         measure = Measure(estimate, noise, new.value, old.value, in_logs, doubt=self._doubt(*found))
         return sizing.with_power(self._counted(measure, kept), d, self._largest_change(old, new))
 
@@ -83,13 +84,11 @@ class OfWholeSet(Estimator):
         ends = [] if isinstance(found, Measure) else [e for each in found for e in each.range or ()]
         return (min(ends), max(ends)) if ends else None
 
-    def sample_sizes(
-        self, base: ArmScores, arm: ArmScores, measure: Measure, effect: float
-    ) -> list[sizing.Option]:
-        found = self._score([base, arm], measure.in_logs)
+    def sample_sizes(self, arms: list[ArmScores], measure: Measure, size: float) -> list[Option]:
+        found = self._score(arms, measure.in_logs)
         assert not isinstance(found, Measure)
-        (old, new), span = found, self._largest_change(*found)
-        return sizing.from_items(old.scores, new.scores, measure, effect, span, None)
+        scores, span = [each.scores for each in found], self._largest_change(*found)
+        return sizing.from_items(scores, measure, size, span, None)
 
     def _score(self, arms: list[ArmScores], in_logs: bool) -> list[Scored] | Measure:
         """Score each arm on the items that all of them have, or say why one has no value."""
@@ -108,10 +107,9 @@ class OfWholeSet(Estimator):
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
         """Put an interval on one arm's value."""
 
-    def _change(
-        self, arms: list[Scored], kept: Flags, d: Floats, extra: float, in_logs: bool
-    ) -> Estimate:
-        """Put an interval on the mean of `d`. `extra` is the variance that whole runs add."""
+    def _change(self, arms: list[Scored], change: float, kept: Flags, extra: float) -> Estimate:
+        """Put an interval on the change. `extra` is the variance that whole runs add."""
+        d = differences(*(arm.scores.items[kept] for arm in arms))
         span = max(self._largest_change(*arms) or 0.0, float(abs(d).max()))
         return clustered(score_difference(d, span, extra), d, self._groups_of(kept), extra, span)
 
@@ -162,7 +160,7 @@ class _RatioInputs(Inputs):
         return np.repeat(self._seen[:, [extreme]], items.size, axis=1)
 
     def extremes(self, seen: list[Floats]) -> tuple[float, float]:
-        """Give only signs: a gap copies the trial that pulls the ratio furthest down, or up."""
+        """Give only the directions, since `fill` copies the trial that moves the ratio the most."""
         return -math.inf, math.inf
 
     @cached_property
@@ -183,13 +181,6 @@ class Ratio(OfWholeSet):
     inputs_type: ClassVar[type[Inputs]] = _RatioInputs
     _counts: ClassVar[slice] = slice(1, None)
     """Which of the formula's columns cannot be negative."""
-
-    def level(self, arm: ArmScores) -> Measure:
-        return self._explained(super().level(arm), arm)
-
-    def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
-        known = noise if self.has_floor_from_repeats else None
-        return self._explained(super().difference(base, arm, known), base, arm)
 
     def outcomes(self, arm: ArmScores) -> Floats:
         if not arm.runs:
@@ -229,31 +220,17 @@ class Ratio(OfWholeSet):
 
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
         """Work in logs where that is possible, since a ratio of positive sums is skewed."""
+        sums, groups = self._sums([arm]), self._groups_of(kept)
         if not self._can_be_logged(arm.trials):
-            return self._jackknife(arm.value, [arm], kept)
-        in_logs = self._jackknife(math.log(arm.value), [arm], kept, in_logs=True)
-        return out_of_logs(in_logs, arm.value)
+            return jackknife(arm.value, sums, groups)
+        return out_of_logs(jackknife(math.log(arm.value), sums, groups, in_logs=True), arm.value)
 
-    def _change(
-        self, arms: list[Scored], kept: Flags, d: Floats, extra: float, in_logs: bool
-    ) -> Estimate:
-        old, new = (arm.value for arm in arms)
-        change = math.log(new / old) if in_logs else new - old
-        return self._jackknife(change, arms, kept, extra, in_logs)
+    def _change(self, arms: list[Scored], change: float, kept: Flags, extra: float) -> Estimate:
+        return jackknife(change, self._sums(arms), self._groups_of(kept), bool(self.in_logs), extra)
 
-    def _jackknife(
-        self, value: float, arms: list[Scored], kept: Flags, extra: float = 0, in_logs: bool = False
-    ) -> Estimate:
-        by_item = [(a.items[kept], b.items[kept]) for a, b in (self._terms(x.trials) for x in arms)]
-        if any(np.count_nonzero(b) < FEWEST_DENOMINATORS for _, b in by_item):
-            return Estimate(value, None, None, "jackknife")
-        estimate = jackknife(value, by_item, in_logs=in_logs, run_variance=extra)
-        if (groups := self._groups_of(kept)) is None or np.unique(groups).size < MIN_CLUSTERS:
-            return estimate
-        group_of = np.unique(groups, return_inverse=True)[1]
-        by_group = [(sums_by(group_of, a), sums_by(group_of, b)) for a, b in by_item]
-        clusters = jackknife(value, by_group, in_logs=in_logs, run_variance=extra)
-        return replace(union(estimate, clusters), method="jackknife+cluster")
+    def _sums(self, arms: list[Scored]) -> list[Terms]:
+        by_trial = (self._terms(arm.trials) for arm in arms)
+        return [(a.items[a.is_scored], b.items[b.is_scored]) for a, b in by_trial]
 
     def _in_logs(self, *arms: ArmScores) -> bool:
         if self.in_logs is not None:
@@ -267,16 +244,6 @@ class Ratio(OfWholeSet):
         a = self._terms(trials)[0]
         return not has_negatives(a) and int((a.items > 0).sum()) > 1
 
-    def _explained(self, measure: Measure, *arms: ArmScores) -> Measure:
-        """Add a caveat if too few items in the denominator are why there is no interval."""
-        if measure.estimate is None or measure.estimate.low is not None:
-            return measure
-        if min((self._terms(arm)[1].items > 0).sum() for arm in arms) >= FEWEST_DENOMINATORS:
-            return measure
-        text = f"{self.name} needs {FEWEST_DENOMINATORS} items in its denominator for an interval."
-        said = public.note(RuleId.VERDICT, "few-denominators", text, metric=self.name)
-        return replace(measure, caveats=(said,))
-
 
 class TimeRatio(Ratio):
     """A ratio with a time in it, such as tokens a second. Whole runs shift, as for any timing."""
@@ -288,14 +255,11 @@ class TimeRatio(Ratio):
 
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
         level = super()._level(arm, kept)
-        if not self._in_logs(arm.trials):
-            return level
-        return timing.widen_level(level, _shift(kept, [arm]))
+        is_in_logs = self._in_logs(arm.trials)
+        return timing.widen_level(level, _shift(kept, [arm])) if is_in_logs else level
 
-    def _change(
-        self, arms: list[Scored], kept: Flags, d: Floats, extra: float, in_logs: bool
-    ) -> Estimate:
-        return timing.widen(super()._change(arms, kept, d, extra, in_logs), _shift(kept, arms))
+    def _change(self, arms: list[Scored], change: float, kept: Flags, extra: float) -> Estimate:
+        return timing.widen(super()._change(arms, change, kept, extra), _shift(kept, arms))
 
     def _noise(self, kept: Flags, arms: list[Scored]) -> Noise:
         return noise_of_shift(_shift(kept, arms), *(arm.trials for arm in arms))
@@ -310,7 +274,7 @@ class _CountInputs(Inputs):
     """Each trial's true positives, false positives and false negatives."""
 
     def fill(self, items: Ints, partial: Floats, score: float) -> Floats:
-        """Make a wrong answer miss all that the item holds, and report as many things falsely."""
+        """Fill a wrong answer as missing all of the item's targets, with as many false hits."""
         wanted, none = self._wanted[items], np.zeros(items.size)
         return np.array([wanted, none, none] if score == 1 else [none, wanted.clip(min=1), wanted])
 
@@ -348,5 +312,5 @@ class CountRate(Ratio):
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
         """Add Wilson's interval, which keeps a width where every item was right."""
         tp, fp, fn = (total(column.items[kept]) for column in arm.trials.columns)
-        by_item = self._jackknife(arm.value, [arm], kept)
+        by_item = jackknife(arm.value, self._sums([arm]), self._groups_of(kept))
         return union(by_item, rate_level(self.function, tp, tp + fp, tp + fn))

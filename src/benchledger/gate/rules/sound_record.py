@@ -157,15 +157,21 @@ def schema(case: Case) -> Remarks:
 )
 def pinned(case: Case) -> Remarks:
     for stored in case.rounds:
-        plan, metrics = stored.plan, stored.plan.declaration.metrics.values()
-        is_workload = plan.declaration.unit == "trial" or all(m.is_relative for m in metrics)
+        plan = stored.plan
         if plan.dataset:
             yield from (_pin_today(case.workspace, stored, d) for d in each_dataset(plan.dataset))
-        elif plan.origin == "import" or not is_workload:
+        elif plan.origin == "import" or not _is_workload(stored):
             items = short(stored.recorded.item_set)
             message = f"{stored.id} has no pinned dataset, only the hash of its items ({items})."
             remedy = "Declare the data under `datasets`, run `bench pin`, and record it again."
             yield warning("no-dataset", message, remedy)
+
+
+def _is_workload(stored: StoredRound) -> bool:
+    """Tell whether the round repeats fixed workloads, or has only times and percentiles."""
+    return stored.plan.declaration.unit == "trial" or all(
+        result.scale == "relative" and not result.formula for result in stored.recorded.results
+    )
 
 
 def _pin_today(workspace: Workspace, stored: StoredRound, planned: PlannedDataset) -> Remark:

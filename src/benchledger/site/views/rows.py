@@ -30,7 +30,7 @@ class TrialTable:
     def __init__(self, published: PublishedRound) -> None:
         self._round, self._plan, privacy = published, published.stored.plan, published.privacy
         rows = counted_rows(published.whole, published.workspace.ledger.added_tags(published.id))
-        aligned, hidden = rows.aligned, _hidden_columns(published)
+        hidden = _hidden_columns(published)
         self._tags = [tag for tag in (*rows.tags.fixed, *rows.tags.varying) if tag not in hidden]
         table = pl.concat(
             run.trials.select(
@@ -42,10 +42,10 @@ class TrialTable:
         )
         for tag, values in rows.tags.fixed.items():
             own = table.get_column(tag, default=None)
-            of_item = pl.col(ITEM).replace_strict(aligned.ids, values, default=own)
+            of_item = pl.col(ITEM).replace_strict(rows.ids, values, default=own)
             table = table.with_columns(of_item.alias(tag))
-        positions = [run.record.position for run in aligned.runs]
-        counted = pl.col(RUN).is_in(positions) & pl.col(ITEM).is_in(aligned.ids.implode())
+        positions = [run.record.position for run in rows.runs]
+        counted = pl.col(RUN).is_in(positions) & pl.col(ITEM).is_in(rows.ids.implode())
         table = table.with_columns(counted.alias(COUNTED)).drop(hidden)
         if not privacy.shows_text:
             codes, listed = privacy.codes, {ITEM, ARM, STATUS, *self._tags}
