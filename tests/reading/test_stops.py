@@ -368,3 +368,29 @@ def test_a_table_with_no_header_is_read_by_a_printed_command(tmp_path):
     )
     result = after_pasting(tmp_path, "compare", "a.tsv")[0]
     assert (result["arm_value"], result["n_items"]) == (0.75, N)
+
+
+def test_an_error_in_place_of_the_verdict_marks_a_trial_that_still_has_a_time(tmp_path):
+    verdicts = ["PASS"] * 30 + ["FAIL"] * 6 + ["ERROR"] * 4
+    level = benchledger.compare(table(result=verdicts, duration=RISING)).results[0]
+    assert (level.arm_value, level.counts[level.arm].errored) == (0.75, 4)
+
+
+def test_a_stop_with_no_working_command_gives_the_next_problem(tmp_path):
+    scores = [*passes(30, N - 1), "7"]
+    write_csv(tmp_path / "a.csv", id=ids(20) * 2, llm="a" * 20 + "b" * 20, correct=scores)
+    assert "line 41" in bench(tmp_path, "compare", "a.csv", status=2).stderr
+
+
+@pytest.mark.parametrize("column", ["seed", "fold"])
+def test_an_accuracy_for_each_seed_or_fold_is_a_sample(tmp_path, column):
+    scores = [0.5, 0.6, 0.7, 0.6, 0.6, 0.8, 0.9, 0.7, 0.8, 0.8]
+    write_csv(tmp_path / "a.csv", model="aaaaabbbbb", accuracy=scores, **{column: [*range(5)] * 2})
+    assert levels(after_pasting(tmp_path, "compare", "a.csv")) == [0.6, 0.8]
+
+
+def test_several_columns_of_answers_to_one_key_are_offered_as_arms(tmp_path):
+    key = list("ABCD" * 10)
+    answers = {"small": key[:10] + ["E"] * 30, "large": key[:30] + ["F"] * 10}
+    write_csv(tmp_path / "a.csv", id=ids(N), expected=key, **answers)
+    assert levels(after_pasting(tmp_path, "compare", "a.csv")) == [0.25, 0.75]

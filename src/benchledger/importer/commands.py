@@ -38,6 +38,8 @@ class Invocation:
     tries: int = 0
     refusal: UndeclaredError | None = None
     """Set if the likeliest reading shows that the files hold only averages."""
+    failure: str = ""
+    """What went wrong with the first choice that failed, in case no choice works."""
 
     def explain(self, stop: UndeclaredError) -> InputError:
         """Make the error that shows the columns, and the commands that work."""
@@ -48,7 +50,7 @@ class Invocation:
             stop, commands = self.refusal, {}
         listed = "\n".join(f"{condition}:\n  {command}" for command, condition in commands.items())
         if not (listed or stop.remedy):
-            listed = "Say how to read it with --item, --metric, --pass, --rows or --query."
+            listed = self.failure or "Say how to read it with --item, --metric, --pass or --query."
         parts = (stop.remedy, table_of_columns(stop.sheet) if stop.sheet else "", listed)
         remedy = ("" if stop.remedy else "\n") + "\n\n".join(filter(None, parts))
         fields = {**stop.fields, "commands": list(commands)}
@@ -81,8 +83,8 @@ class Invocation:
                     further = islice(self._working(stop.choices, changed, step + 1), branches)
                     for then, final in further:
                         yield f"{choice.condition}, and {then[0].lower()}{then[1:]}", final
-            except BenchError:
-                continue
+            except BenchError as error:
+                self.failure = self.failure or f"{choice.condition}, the next problem is:\n{error}"
             else:
                 yield choice.condition, changed
 

@@ -81,7 +81,11 @@ def of_items(sheet: ArmSheet, *, has_arms: bool) -> Iterator[Choice]:
             is_even = len(key) > 0 and pairs == sheet.rows.height == 2 * sheet.rows.n_unique(key)
         if is_even and is_new and column.kind is not Kind.TIMESTAMP:
             key.append(column.name)
-    is_sampled = is_timed and key and sheet.rows.n_unique(key) < sheet.rows.height
+    has_verdict = any(column.kind is Kind.FLAG for column in describe([sheet], sheet.headers))
+    is_rerun = is_timed or (
+        any(map(names.is_repeat, sheet.headers)) and len(key) == 1 and not has_verdict
+    )
+    is_sampled = is_rerun and key and sheet.rows.n_unique(key) < sheet.rows.height
     unit = {"unit": "trial"} if is_sampled else {}
     labels = {column.name for column in columns if column.kind in (Kind.LABEL, Kind.FLAG)}
     for arm in [name for name in reversed(key) if name in labels and not has_arms][:2]:
@@ -124,7 +128,12 @@ def of_scores(sheets: Sheets, columns: Sequence[Column]) -> tuple[list[Choice], 
         if column.kind is Kind.LABEL and column.differs_by_arm is not False and not is_class:
             is_likely = has_score([column.name]) or any(map(_sounds_like_a_pass, column.values))
             (likely if is_likely else possible).extend(of_labels(sheets[0], column))
-    for answer, key in pairs:
+    answers = {c.name: c.name for c in columns if pairs and (c, pairs[0][1]) in pairs}
+    if len(answers) > 1 and len(sheets) == 1 and sheets[0].key:
+        right = f"lower(trim({sheets[0].sql(pairs[0][1].name)}::TEXT))"
+        test = f"coalesce(lower(trim(correct::TEXT)) = {right}, false) AS correct"
+        likely.append(_unpivoted(sheets[0], {"correct": answers}, test))
+    for answer, key in pairs[:2]:
         form = "{}" if answer.kind in NUMERIC and key.kind in NUMERIC else "lower(trim({}::TEXT))"
         test = " = ".join(form.format(sheets[0].sql(each.name)) for each in (answer, key))
         condition = f"If a trial is right where {answer.name} equals {key.name}"
@@ -202,7 +211,7 @@ def _key(sheet: ArmSheet) -> str:
 
 
 def _answers_and_keys(sheets: Sheets, columns: Sequence[Column]) -> list[tuple[Column, Column]]:
-    """Find up to two columns that often, but not always, equal a key. Pair each with its key."""
+    """Find the columns that often, but not always, equal a key. Pair each with its key."""
     samples = sampled(sheets)
     labels = {
         column: as_labels(pl.concat(cells.texts(sheet, column.name) for sheet in samples))
@@ -219,7 +228,8 @@ def _answers_and_keys(sheets: Sheets, columns: Sequence[Column]) -> list[tuple[C
         share = (labels[answer] == labels[key]).sum() / len(labels[key])
         if is_key and answer.differs_by_arm is not False and _LEAST_AGREEMENT <= share < 1:
             found.setdefault(frozenset((answer, key)), (float(share), answer, key))
-    return [pair[1:] for pair in sorted(found.values(), key=lambda pair: -pair[0])[:2]]
+    ranked = sorted(found.values(), key=lambda p: (not names.is_answer_key(p[2].name), -p[0]))
+    return [pair[1:] for pair in ranked]
 
 
 def of_arms_in_columns(sheet: ArmSheet, main: str | None) -> list[Choice]:
@@ -237,7 +247,9 @@ def of_arms_in_columns(sheet: ArmSheet, main: str | None) -> list[Choice]:
     metrics = [metric for metric, arms in by_metric.items() if len(arms) > 1]
     metrics.sort(key=lambda metric: meaning(metric).measure)
     metrics.sort(key=lambda metric: (not meaning(metric).better, -len(by_metric[metric])))
-    if has_score(metrics) or any(main in by_metric[metric].values() for metric in metrics):
+    is_unknown = main is not None and not meaning(main).better and main not in graded
+    has_main = any(main in by_metric[metric].values() for metric in metrics)
+    if has_score(metrics) or has_main or (is_unknown and metrics and meaning(metrics[0]).is_time):
         shared = (m for m in metrics if by_metric[metrics[0]].keys() <= by_metric[m].keys())
         return [_unpivoted(sheet, {metric: by_metric[metric] for metric in shared})]
     if len(graded) > 1 and main in (None, *graded):
@@ -245,7 +257,7 @@ def of_arms_in_columns(sheet: ArmSheet, main: str | None) -> list[Choice]:
         used = sorted({v.lower() for c in columns for v in c.values} & set(_GRADES))
         verdict = f"if(lower(passed) IN ({', '.join(map(literal, used))}), passed, NULL) AS passed"
         return [_unpivoted(sheet, {"passed": {sheet.headers[h]: h for h in graded}}, verdict)]
-    if main is None or meaning(main).better:
+    if main is None or not is_unknown:
         return []
     for kinds in ((Kind.FLAG,), (Kind.SHARE,), (Kind.GRADE, Kind.NUMBER)):
         alike = [c.name for c in columns if c.kind in kinds and meaning(c.name) == meaning(main)]

@@ -55,9 +55,10 @@ def _keys(sheets: Sheets, context: Context) -> list[Sequence[str]]:
     if is_workload and not all(found):
         return [()] * len(sheets)
     for sheet in (sheet for sheet, own in zip(sheets, found, strict=True) if not own):
-        if _is_too_few_or_totals(sheet):
-            _require_trials(sheet, (), is_alone=is_alone)
         offered = list(choices.of_items(sheet, has_arms=len({s.arm for s in sheets}) > 1))
+        is_crossed = "arm" in offered[0].options and sheet.rows.height >= _FEWEST_ITEMS
+        if _is_too_few_or_totals(sheet) and not is_crossed:
+            _require_trials(sheet, (), is_alone=is_alone)
         raise sheet.stop("no-item-column", "has no column that plainly names the items", offered)
     if shared:
         keys = [_choose(sheets, shared)] * len(sheets)
@@ -147,8 +148,10 @@ def _are_plainly_items(sheet: ArmSheet, key: Sequence[str]) -> bool:
     """Whether ids repeat, are questions or files, or are a numbered series such as `q1`, `q2`."""
     ids, rank = item_ids(sheet, key).fill_null(""), item_rank(key[0])
     is_numbered = ids.str.replace_all(r"\d+|^\w$", "").n_unique() == 1
+    are_folds = len(ids) >= 5 and ids.is_in([str(n) for n in range(len(ids) + 1)]).all()
     return (
-        not _is_unique(ids)
+        are_folds
+        or not _is_unique(ids)
         or ids.str.contains(_QUESTION_OR_FILE).any()
         or (is_numbered and (rank is not None or len(ids) > _MOST_SYSTEMS))
         or (rank in (0, 1) and folded(key[0]) not in _VAGUE_NAMES)

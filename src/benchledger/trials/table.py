@@ -59,6 +59,8 @@ def to_trials(
         measured |= metric[VALUE].is_not_null()
         if _EXCUSE in metric:
             excuses = excuses.zip_with(excuses.is_not_null(), metric[_EXCUSE])
+    if parsed and _EXCUSE in (main := next(iter(parsed.values()))):
+        measured &= main[_EXCUSE].is_null()  # A trial with no main score may still have a time.
     outcome, status_problems = read_status(sheet, measured, excuses, taken)
     repeats, repeat_problems = number_repeats(sheet, items, taken)
     cached, cached_problems = _cached(sheet)
