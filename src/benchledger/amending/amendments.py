@@ -11,9 +11,8 @@ from benchledger.core.clock import now
 from benchledger.core.errors import InputError
 from benchledger.core.hashing import hash_bytes, short
 from benchledger.core.notices import Note
-from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub
-from benchledger.core.text import printable, some_of
+from benchledger.core.text import counted, printable, some_of
 from benchledger.documents.library import Library, cites
 from benchledger.history.catalogue import catalogue
 from benchledger.history.looks import item_hashes_in

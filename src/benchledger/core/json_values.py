@@ -20,3 +20,12 @@ def converted(value: Any, convert: Callable[[Any, str], Any], key: str = "") -> 
     if isinstance(value, list | tuple):
         return [converted(inner, convert, key) for inner in value]
     return convert(value, key)
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """Yield every string among the values of nested lists and dictionaries."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(part)

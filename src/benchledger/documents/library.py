@@ -72,7 +72,8 @@ class Library:
 
     def cited(self, citation: Citation) -> Cited:
         """Find a cited result. Raise BenchError if it is unknown, or if its round is damaged."""
-        stored = cited_round(self.workspace, citation)
+        # An experiment's name is refused here, since its latest round changes.
+        stored = self.workspace.ledger.find_round(citation.round)
         if stored.id not in self._results:
             results = analysis_of(self.workspace, stored).results
             self._results[stored.id] = tuple(map(stored.on_its_split, results))
@@ -124,11 +125,6 @@ def document_files(root: Path, folder: str) -> list[Path]:
         if path.suffix.lower() in (".md", ".markdown") and path.stem != "README"
         if not any(part.startswith(".") for part in path.relative_to(root).parts)
     )
-
-
-def cited_round(workspace: Workspace, citation: Citation) -> StoredRound:
-    """Find the cited round. An experiment's name is refused, since its latest round changes."""
-    return workspace.ledger.find_round(citation.round)
 
 
 def cites(finding: Finding, rounds: Collection[str]) -> bool:

@@ -8,7 +8,7 @@ from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import BenchError, InputError
 from benchledger.core.result import Result
 from benchledger.core.text import some_of
-from benchledger.documents.library import Cited, Library, cited_round
+from benchledger.documents.library import Cited, Library
 from benchledger.documents.outdated import Outdating, outdatings
 from benchledger.documents.records import Decision, Finding, parse_decision, parse_finding
 
@@ -28,7 +28,7 @@ def lapse_of(library: Library, finding: Finding) -> Lapse | None:
         return Lapse(f"{slug} is withdrawn", withdrawn=True)
     for name, citation in {c.round: c for c in finding.evidence.values()}.items():
         try:
-            stored = cited_round(library.workspace, citation)
+            stored = library.workspace.ledger.find_round(citation.round)
         except InputError:
             # Deleting a round must have the same effect as withdrawing it.
             changes.append(Outdating("withdrawn", f"{name} is not in the ledger", ""))

@@ -10,7 +10,7 @@ from benchledger.analysis.harms import is_drawback
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import BenchError, CheckError, InputError, suggest
 from benchledger.core.rule_ids import RuleId
-from benchledger.documents.library import Library, cited_round, cites
+from benchledger.documents.library import Library, cites
 from benchledger.documents.markers import listed_files
 from benchledger.documents.records import DECISIONS, FINDINGS, Finding
 from benchledger.gate.check import Check, GateReport, Remarks, SubjectKind, block
@@ -91,7 +91,7 @@ def _of_finding(library: Library, finding: Finding) -> Iterator[Check]:
     evidence, unresolved = [], []
     for name, citation in finding.evidence.items():
         with suppress(InputError):
-            rounds[cited_round(library.workspace, citation)] = None
+            rounds[library.workspace.ledger.find_round(citation.round)] = None
         try:
             cited = library.cited(citation)
         except BenchError as error:

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from benchledger.core.errors import CheckError
 from benchledger.core.hashing import hash_bytes
-from benchledger.core.numbers import counted
-from benchledger.core.text import some_of
+from benchledger.core.text import counted, some_of
 from benchledger.history.catalogue import catalogue
 from benchledger.ledger.records import ItemHashes
 from benchledger.ledger.store import started

@@ -13,6 +13,7 @@ from typing import Literal
 
 from benchledger.core.errors import BenchError, InputError
 from benchledger.core.hashing import hash_json
+from benchledger.core.json_values import strings_in
 from benchledger.history.catalogue import catalogue
 from benchledger.history.looks import all_looks
 from benchledger.ledger.stored import StoredRound
@@ -175,15 +176,6 @@ def _quotes(text: str, rows: object) -> bool:
     long_fields = "\n".join(field for field in fields if len(field) > _LONGEST_COINCIDENCE)
     starts = range(len(said) - _LONGEST_COINCIDENCE)
     return any(said[n : n + _LONGEST_COINCIDENCE + 1] in long_fields for n in starts)
-
-
-def strings_in(value: object) -> Iterator[str]:
-    """Yield every string among the values of nested lists and dictionaries."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(part)
 
 
 def ids_by_dataset(

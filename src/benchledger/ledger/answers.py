@@ -120,8 +120,6 @@ def _start_of(path: Path) -> str:
 
 @dataclass(frozen=True)
 class StoredQuestion:
-    row: dict[str, Any]
-    """The item's whole row in the dataset."""
     question: str | None
     """The field that is named like a question, or else all but the id, the key and the tags."""
     key: str | None
@@ -151,13 +149,13 @@ def question_among(fields: dict[str, Any]) -> StoredQuestion:
     """Find the question and the key in a result's own row, for a round with no dataset."""
     names = (_named(fields, each) for each in (QUESTION_FIELDS, _KEY_FIELDS))
     question, key = (name and value_text(fields[name]) for name in names)
-    return StoredQuestion(fields, question, key)
+    return StoredQuestion(question, key)
 
 
 def _question(row: dict[str, Any], known: set[str]) -> StoredQuestion:
     key = _named(row, _KEY_FIELDS)
     rest = {name: value for name, value in row.items() if name not in known and name != key}
-    return StoredQuestion(row, _text(rest, QUESTION_FIELDS), key and value_text(row[key]))
+    return StoredQuestion(_text(rest, QUESTION_FIELDS), key and value_text(row[key]))
 
 
 def _named(fields: Collection[str], names: Sequence[str]) -> str | None:

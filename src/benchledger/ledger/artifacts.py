@@ -11,8 +11,7 @@ from benchledger.core.errors import CheckError, InputError, Problem
 from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_file, short
 from benchledger.core.notices import Note
-from benchledger.core.numbers import counted
-from benchledger.core.text import some_of
+from benchledger.core.text import counted, some_of
 from benchledger.ledger.records import ArtifactFolder, HashedFile
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace

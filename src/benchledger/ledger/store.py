@@ -9,6 +9,7 @@ from benchledger.core.clock import stamp
 from benchledger.core.errors import CheckError, InputError, Problem, no_such
 from benchledger.core.files import write_atomically
 from benchledger.core.hashing import hash_bytes, hash_file
+from benchledger.core.text import grouped
 from benchledger.ledger import format as formats
 from benchledger.ledger.records import AddedTag, Amendment, Labelling
 from benchledger.ledger.stored import ROUNDS, StoredRound
@@ -49,10 +50,7 @@ class Ledger:
 
     @cached_property
     def _by_experiment(self) -> dict[str, list[StoredRound]]:
-        grouped: dict[str, list[StoredRound]] = {}
-        for stored in self.rounds.values():
-            grouped.setdefault(self.name_today(stored.experiment), []).append(stored)
-        return grouped
+        return grouped(self.rounds.values(), lambda stored: self.name_today(stored.experiment))
 
     def latest(self, experiment: str) -> StoredRound | None:
         """Find the sealed, unwithdrawn round whose answers were measured most recently."""

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from benchledger.core.notices import Note
-from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL
-from benchledger.core.text import some_of
+from benchledger.core.text import counted, some_of
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import CONFIRMED_CLAIMS
 from benchledger.plans.scrubbing import keys_with_secrets

@@ -1,6 +1,5 @@
 """Estimates the cost and time of the work that an experiment needs, from its earlier rounds."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -100,16 +99,14 @@ def unconfirmed_runs(stored: StoredRound) -> list[str]:
 def _cost(workspace: Workspace, like: StoredRound, answers: Mapping[str, float]) -> float | None:
     """Price each arm's answers at its rate in the round `like`, and a new arm's at the average."""
 
-    def compute() -> bytes:
+    def compute() -> dict[str, float]:
         prices = run_prices(workspace.ledger, like)
         runs = [run for run in like.finished_runs() if run.position in prices]
         paid = total({run.arm: prices[run.position]} for run in runs)
         bought = _answers_in(runs, _items_attempted(like))
-        return json.dumps({arm: paid[arm] / bought[arm] for arm in paid}).encode()
+        return {arm: paid[arm] / bought[arm] for arm in paid}
 
-    rates: dict[str, float] = json.loads(
-        workspace.cache.recall("rates", like.hash_files(), compute)
-    )
+    rates = workspace.cache.recall_json("rates", like.hash_files(), compute)
     usual = sum(rates.values()) / len(rates) if rates else None
     return usual and sum(n * rates.get(arm, usual) for arm, n in answers.items())
 

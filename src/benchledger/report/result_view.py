@@ -165,11 +165,6 @@ class ResultView:
         return numbers.in_slice(text, result.slice, "where ")
 
     @property
-    def estimate_note(self) -> str | None:
-        note = numbers.estimate_note(self.result)
-        return note and f"{note[0].upper()}{note[1:]}."
-
-    @property
     def named_estimate_note(self) -> str | None:
         """The same note with the metric's name, for a place that shows other metrics too."""
         note = numbers.estimate_note(self.result)

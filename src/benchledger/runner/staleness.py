@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from benchledger.analysis.confirming import announced, unconfirmed_wins
 from benchledger.core.errors import BenchError
-from benchledger.core.numbers import counted
-from benchledger.core.text import some_of
+from benchledger.core.text import counted, some_of
 from benchledger.datasets.hashing import hash_dataset, is_present
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace

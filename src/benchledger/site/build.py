@@ -9,8 +9,7 @@ from tempfile import TemporaryDirectory
 
 from mkdocs.structure.files import File
 
-from benchledger.core.numbers import counted
-from benchledger.core.text import some_of
+from benchledger.core.text import counted, some_of
 from benchledger.ledger.workspace import Workspace
 from benchledger.site import addresses
 from benchledger.site.generate import generate

@@ -1,6 +1,5 @@
 """Generates the site's pages and downloads from the ledger."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from html import escape
@@ -11,6 +10,7 @@ from pydantic_core import to_json
 
 from benchledger.core.errors import BenchError
 from benchledger.core.hashing import hash_bytes
+from benchledger.core.text import grouped
 from benchledger.report.exhibit import Exhibit
 from benchledger.report.flips import flip_report
 from benchledger.site import addresses, feeds
@@ -118,14 +118,13 @@ def _answers(published: PublishedRound) -> str:
     shown = (number.result for number in published.numbers.values())
     if published.privacy.is_private or not any(r.flips and r.is_leading for r in shown):
         return ""
-    flips = defaultdict(list)
+    flips = {}
     try:
         report = flip_report(published.workspace, published.stored, None, None, None)
     except BenchError as error:
         notes: tuple[str, ...] = (str(error),)
     else:
         notes = report.notes
-        for flip in report.flips:
-            flips[flip.result, flip.change].append(flip)
+        flips = grouped(report.flips, lambda flip: (flip.result, flip.change))
     values = {"round": published, "flips": flips, "notes": notes}
     return fragment("each/answers", published.address, **values) if flips or notes else ""

@@ -13,10 +13,9 @@ from benchledger.analysis.drafts import Draft
 from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.core import numbers
 from benchledger.core.notices import Some, caveat, some
-from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import natural_order, some_of
+from benchledger.core.text import counted, natural_order, some_of
 from benchledger.spec.experiment import DATASET_TAG
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.stats.sequential import CRITICAL_Z

@@ -8,10 +8,9 @@ from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.caveats import private, public
 from benchledger.analysis.rows import RoundRows
 from benchledger.core.notices import Some, caveat, some
-from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL, Caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import grouped, some_of
+from benchledger.core.text import counted, grouped, some_of
 from benchledger.ledger.records import RunRecord
 from benchledger.spec.experiment import Experiment
 from benchledger.trials.conditions import NOT_SET, Recorded, differences

@@ -13,10 +13,9 @@ from benchledger.analysis.estimators.sizing import Option
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores, Inputs, Trials
 from benchledger.core.notices import some
-from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import natural_order
+from benchledger.core.text import counted, natural_order
 from benchledger.spec.experiment import Average
 from benchledger.stats.estimate import UNBOUNDED, Bounds, Estimate, Floats, Ints, Z
 from benchledger.stats.levels import bounded_level, pass_chance_variances, pass_chances, t_level

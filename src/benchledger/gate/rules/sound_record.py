@@ -1,9 +1,8 @@
 """Defines the rules that check that a round's records, data and code are intact."""
 
 from benchledger.core.hashing import short
-from benchledger.core.numbers import counted
 from benchledger.core.result import UNKNOWN_MODEL
-from benchledger.core.text import some_of
+from benchledger.core.text import counted, some_of
 from benchledger.datasets.hashing import hash_dataset, is_present
 from benchledger.gate.check import Remark, Remarks, block, passed, warning
 from benchledger.gate.rule import Case, Group

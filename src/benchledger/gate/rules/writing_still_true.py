@@ -1,8 +1,7 @@
 """Defines the rules that check that findings, decisions and bound numbers are still up to date."""
 
 from benchledger.core.errors import InputError
-from benchledger.core.numbers import counted
-from benchledger.core.text import some_of
+from benchledger.core.text import counted, some_of
 from benchledger.documents.bindings import Binding, bindings_in
 from benchledger.documents.library import Library
 from benchledger.documents.locks import same_value, setting, shown

@@ -6,17 +6,9 @@ from typing import Any, Literal
 
 from benchledger.core.notices import Note
 from benchledger.core.units import NANOSECONDS
-from benchledger.reading.harnesses import _names, _rows
+from benchledger.reading.harnesses import _names, _rows, _shapes
 from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import (
-    Count,
-    Moment,
-    Shape,
-    at,
-    finite,
-    first_of,
-    has_keys,
-)
+from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, finite, has_keys
 from benchledger.trials.conditions import recorded, without
 from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Source
@@ -76,7 +68,7 @@ class _Report(Shape):
 def recognises(source: Source) -> bool:
     return has_keys(source.json, "context", "benchmarks") and (
         has_keys(source.json["context"], "num_cpus")
-        or has_keys(first_of(source.json, "benchmarks"), "name", "real_time", "cpu_time")
+        or has_keys(_shapes.first_of(source.json, "benchmarks"), "name", "real_time", "cpu_time")
     )
 
 

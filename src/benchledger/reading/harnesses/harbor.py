@@ -10,9 +10,8 @@ from typing import Any
 from pydantic import FiniteFloat
 
 from benchledger.core.notices import Note
-from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_value
-from benchledger.core.text import grouped
+from benchledger.core.text import counted, grouped
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, finite, has_keys, peek

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from benchledger.core.notices import Note
-from benchledger.core.numbers import counted
-from benchledger.core.text import grouped
+from benchledger.core.text import counted, grouped
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Shape, finite, first_of, has_keys

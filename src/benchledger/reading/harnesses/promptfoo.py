@@ -9,8 +9,7 @@ from typing import Any
 
 from pydantic import FiniteFloat
 
-from benchledger.core.numbers import counted
-from benchledger.core.text import grouped
+from benchledger.core.text import counted, grouped
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, has_keys

@@ -23,6 +23,7 @@ from mkdocs.utils import nest_paths
 from mkdocs.utils.meta import get_data
 
 from benchledger.core.errors import CheckError, Problem
+from benchledger.core.json_values import strings_in
 from benchledger.site.addresses import TABS
 from benchledger.site.hosting.folders import PAGES, holds_a_built_site
 from benchledger.site.hosting.settings import Settings
@@ -89,9 +90,10 @@ class Build(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
         kept = [f for f in files if not (self._is_foreign and f.src_dir == config.docs_dir)]
         pages = Files(kept).documentation_pages(inclusion=InclusionLevel.is_in_nav)
         team = config.nav or nest_paths([page.src_uri for page in pages])  # type: ignore[no-untyped-call]
+        placed = set(strings_in(team))
         # The order is the team's home page, then our tabs that it did not place, then the rest.
-        ours = [{title: name} for title, name in self._tabs.items() if name not in {*_leaves(team)}]
-        home = [entry for entry in team[:1] if {"index.md", "README.md"} & set(_leaves(entry))]
+        ours = [{title: name} for title, name in self._tabs.items() if name not in placed]
+        home = [entry for entry in team[:1] if {"index.md", "README.md"} & {*strings_in(entry)}]
         config.nav, taken = [*home, *ours, *team[len(home) :]], {file.dest_uri for file in kept}
         for path in sorted(filter(Path.is_file, self._pages.rglob("[!.]*"))):
             name, level = path.relative_to(self._pages).as_posix(), InclusionLevel.NOT_IN_NAV
@@ -148,11 +150,3 @@ class Build(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
             source = worker.read_bytes().partition(b"//# sourceMappingURL")[0]
             wrapped = b"function benchWorker(addEventListener, postMessage, importScripts) {\n%b\n}"
             worker.with_suffix(".offline.js").write_bytes(wrapped % source)
-
-
-def _leaves(nav: Any) -> Iterator[str]:
-    if isinstance(nav, str):
-        yield nav
-    elif isinstance(nav, dict | list):
-        for entry in nav.values() if isinstance(nav, dict) else nav:
-            yield from _leaves(entry)

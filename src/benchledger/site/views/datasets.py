@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from benchledger.core.errors import BenchError
-from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_reason
-from benchledger.core.text import some_of
+from benchledger.core.text import counted, some_of
 from benchledger.history.privacy import ids_by_dataset
 from benchledger.plans.errata import errata_of
 from benchledger.plans.plan import each_dataset

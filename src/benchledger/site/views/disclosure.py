@@ -20,7 +20,7 @@ from typing import NamedTuple
 from benchledger.core.errors import BenchError
 from benchledger.core.record import Record
 from benchledger.core.result import Result
-from benchledger.documents.library import Cited, Library, cited_round, cites
+from benchledger.documents.library import Cited, Library, cites
 from benchledger.documents.records import Decision, Finding
 from benchledger.gate.check import Check
 from benchledger.history.catalogue import Entry, catalogue
@@ -98,7 +98,7 @@ class Disclosure:
         for finding in self.findings:
             for name, citation in finding.evidence.items():
                 with suppress(BenchError):
-                    stored = cited_round(self.workspace, citation)
+                    stored = self.workspace.ledger.find_round(citation.round)
                     self._citing.setdefault(stored.id, {})[finding.slug] = finding
                     if finding.status != "draft":
                         self.chosen_experiments.add(ledger.name_today(stored.experiment))

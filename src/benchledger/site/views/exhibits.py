@@ -5,9 +5,8 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from benchledger.analysis.ranking import HOW_TO_READ, main_rankings
-from benchledger.core.numbers import counted
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import latex_text
+from benchledger.core.text import counted, latex_text
 from benchledger.documents.library import Cited
 from benchledger.report.charts.chart import Chart
 from benchledger.report.charts.intervals import main_chart

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from benchledger.core.numbers import counted
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import grouped
+from benchledger.core.text import counted, grouped
 from benchledger.gate.check import Check
 from benchledger.gate.rulebook import RULES
 from benchledger.ledger.records import Amendment

@@ -6,7 +6,6 @@ an id that may be shown, or a slice's label. A field that is added to a result l
 hidden, if it holds text, until it is listed here.
 """
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -240,7 +239,7 @@ class RoundPrivacy:
         workspace, stored = self._workspace, self._stored
         added = workspace.ledger.added_tags(stored.id)
 
-        def read_tags() -> bytes:
+        def read_tags() -> dict[str, dict[str, bool]]:
             whole = stored.load()
             items: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
             for tag in whole.experiment.kept_tags:
@@ -253,11 +252,10 @@ class RoundPrivacy:
             for each in added:
                 for item, value in each.values.items():
                     items[each.name][value].add(item)
-            shared = {tag: {v: len(of[v]) > 1 for v in sorted(of)} for tag, of in items.items()}
-            return json.dumps(shared).encode()
+            return {tag: {v: len(of[v]) > 1 for v in sorted(of)} for tag, of in items.items()}
 
         key = [stored.content_hash, [tag.model_dump_json() for tag in added]]
-        tags = json.loads(workspace.cache.recall("tag-values", key, read_tags))
+        tags = workspace.cache.recall_json("tag-values", key, read_tags)
         return {**tags, ITEM: dict.fromkeys(item_ids(workspace, stored), False)}
 
 

@@ -9,8 +9,8 @@ from benchledger.analysis.ranking import main_rankings
 from benchledger.analysis.stored import analysis_of, read_analysis
 from benchledger.core import numbers
 from benchledger.core.errors import BenchError
+from benchledger.core.json_values import strings_in
 from benchledger.core.result import Result, main_result, plain_id
-from benchledger.history.privacy import strings_in
 from benchledger.history.siblings import quantity
 from benchledger.ledger.records import Amendment, Analysis
 from benchledger.plans.plan import AS_MEASURED, Plan

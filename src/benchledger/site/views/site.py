@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from benchledger.core.errors import BenchError
 from benchledger.core.rule_ids import RuleId
-from benchledger.documents.library import Cited, Library, cited_round, cites
+from benchledger.documents.library import Cited, Library, cites
 from benchledger.documents.records import Finding
 from benchledger.gate.apply import check_everything, check_named
 from benchledger.gate.check import Check, GateReport
@@ -114,7 +114,7 @@ class Site:
         found: dict[str, None] = {}
         for citation in finding.evidence.values():
             with suppress(BenchError):
-                found[cited_round(self.workspace, citation).id] = None
+                found[self.workspace.ledger.find_round(citation.round).id] = None
         return [self.round(name) for name in found]
 
     def cited_number(self, finding: Finding, cited: Cited) -> ResultView | None:
