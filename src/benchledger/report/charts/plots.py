@@ -80,8 +80,8 @@ def trade_off(
         f"{numbers.metric_name(quality)} against {numbers.metric_name(cost)}",
         axes.value_axis(cost, (x for x, _ in places.values())),
         _axis_for(shown),
-        "Filled marks are the front: the arms that no other beat on both. A vertical line is the "
-        "95% interval." + (" The ring marks the chosen arm." if chosen in options else ""),
+        "Filled marks are the front: the arms that no other beats on both axes. A vertical line is "
+        "the 95% interval." + (" The ring marks the chosen arm." if chosen in options else ""),
         lines=[Line([places[arm] for arm in front], "plain")],
         numbers=shown,
     )
