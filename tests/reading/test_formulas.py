@@ -31,7 +31,7 @@ def test_two_classifiers_are_compared_by_their_text_labels(folder):
     change = bench_json(folder, *arguments, "--require", "improved")["results"][0]
     assert (change["baseline_value"], change["arm_value"]) == pytest.approx((40 / 62, 76 / 80))
     counts = bench(folder, *arguments, "--all").stdout.partition("Confusion counts")[2].split()
-    assert " ".join(counts).count("new (f1): class spam: 38 true positives, 2 false pos") == 1
+    assert " ".join(counts).count("new spam 38 2 2 58 f1") == 1
 
 
 def test_a_cost_for_each_solved_task_is_better_lower(folder):

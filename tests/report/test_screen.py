@@ -3,7 +3,12 @@
 import re
 import shlex
 
+from click import unstyle
+
+from benchledger import compare
 from benchledger.cli.main import main
+from benchledger.report.layout import sections_text
+from benchledger.report.summary import screen_sections
 from tests.support.chance import around, solves
 from tests.support.lab import SHARE, THREE_RUNS, errored, rows
 
@@ -88,3 +93,15 @@ def test_an_audit_gives_up_its_table_to_fit_beside_errata_and_another_analysis(l
     everything = " ".join(lab.bench("show", "trial", "--all").stdout.split())
     assert "false passes" in everything
     assert everything.count("leave out 1 item.") == 1 < everything.count("Without the errata")
+
+
+def test_each_qualifier_is_shown_with_its_results_even_inside_a_longer_one():
+    outcome = compare({"old": [0, 1] * 20, "new": [1] * 40})
+    gain, *levels = outcome.results
+    results = (
+        gain.replace(qualifier="Not only short questions."),
+        *(level.replace(qualifier="short questions.") for level in levels),
+    )
+    screen = unstyle(sections_text(screen_sections(outcome.replace(results=results))))
+    assert "Qualifier of score/new/old: Not only short questions." in screen
+    assert "Qualifier of score/old, score/new: short questions." in screen

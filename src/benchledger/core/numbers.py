@@ -273,15 +273,17 @@ def grounds(result: Result) -> str:
     return f"{text} {reason}" if reason else text
 
 
+def confusion_counts(counts: Confusion) -> list[str]:
+    """Format the true positives, false positives, false negatives and true negatives."""
+    four = (counts.tp, counts.fp, counts.fn, counts.tn)
+    return ["" if n is None else plain(round(n, 1), digits=_MOST_DIGITS) for n in four]
+
+
 def confusion(counts: Confusion) -> str:
     """List the counts, as `class spam: 34 true positives, 6 false positives, ...`."""
     kinds = ("true positive", "false positive", "false negative", "true negative")
-    pairs = zip((counts.tp, counts.fp, counts.fn, counts.tn), kinds, strict=True)
-    text = ", ".join(
-        f"{plain(round(n, 1), digits=9)} {kind}{'' if n == 1 else 's'}"
-        for n, kind in pairs
-        if n is not None
-    )
+    pairs = zip(confusion_counts(counts), kinds, strict=True)
+    text = ", ".join(f"{n} {kind}{'' if n == '1' else 's'}" for n, kind in pairs if n)
     return text if counts.label is None else f"class {counts.label}: {text}"
 
 

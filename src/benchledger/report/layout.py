@@ -55,11 +55,6 @@ def sections_text(sections: Iterable[Section | str]) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def height(*sections: Section) -> int:
-    """Count the lines that the sections take in this terminal."""
-    return len(sections_text(sections).splitlines())
-
-
 def terminal_width() -> int:
     return min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else _WIDEST
 
@@ -91,6 +86,8 @@ def _line_text(line: Line) -> list[str]:
 
 
 def _table_text(table: Table) -> Iterator[str]:
+    if not table.rows:
+        return
     names, *rows = (tuple(map(_one_line, row)) for row in (table.header, *table.rows))
     header, *body = Table(names, rows, table.numeric).without_empty_columns().aligned()
     yield click.style(header, dim=True)
@@ -121,6 +118,6 @@ def _markdown(section: Section) -> str:
 
 def _part_markdown(part: Line | Table) -> str:
     if isinstance(part, Table):
-        return part.without_empty_columns().markdown()
+        return part.without_empty_columns().markdown() if part.rows else ""
     label = f"**{number_markdown(part.label)}** " if part.label else ""
     return f"{'    ' if part.nested else ''}- {label}{number_markdown(part.text)}"

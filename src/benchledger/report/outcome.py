@@ -25,7 +25,6 @@ from benchledger.ledger.round import Round
 if TYPE_CHECKING:
     import polars as pl
 
-_LONGEST_REPR = 200  # pytest cuts the middle out of a longer one.
 _MOST_FLIPS = 100
 _NOT_IN_JSON = Field(exclude=True)
 
@@ -117,10 +116,8 @@ class Outcome(WithNotes):
     def __repr__(self) -> str:
         state = self.required and ("passed" if self.passed else "not passed")
         first, *others = map(repr, self.main_results)
-        text = joined(" ", "Outcome", self.withdrawn and "withdrawn", state, first)
-        while others and len(text) + len(others[0]) < _LONGEST_REPR:
-            text += f" {others.pop(0)}"
-        text += f" and {len(others):,} more" if others else ""
+        more = f"and {len(others):,} more" if others else None
+        text = joined(" ", "Outcome", self.withdrawn and "withdrawn", state, first, more)
         # If every claim held, the numbers do not show why the requirement failed.
         is_unexplained = self.unmet and self.main_results[0].held is not False
         return f"<{text} {self.unmet[0]}>" if is_unexplained else f"<{text}>"

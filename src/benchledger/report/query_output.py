@@ -29,13 +29,9 @@ def table_lines(answer: Answer) -> Iterator[str]:
 
 def csv_lines(answer: Answer) -> Iterator[str]:
     """Write NULL as an empty cell."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
     for row in chain([answer.columns], answer.rows):
-        writer.writerow(map(_csv_cell, row))
-        yield buffer.getvalue().removesuffix("\r\n")
-        buffer.seek(0)
-        buffer.truncate()
+        csv.writer(line := io.StringIO()).writerow(map(_csv_cell, row))
+        yield line.getvalue().removesuffix("\r\n")
 
 
 def json_lines(answer: Answer) -> Iterator[str]:

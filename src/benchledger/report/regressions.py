@@ -77,10 +77,8 @@ def _is_only_noisy(result: Result) -> bool:
 def _advice(checked: Checked, runs: int) -> str:
     """Say what would settle an unclear result."""
     result, option = checked.result, checked.would_settle
-    if result.delta is None:
-        return f"{_name(result)} was not measured on both sides. Check that the command reports it."
     if not _is_only_noisy(result):
-        return f"{_name(result)} can be judged once the fault below is corrected."
+        return f"{_name(result)} was not measured on both sides, or a fault below blocks it."
     if result.margin is None:
         return f"To settle {_name(result)}, say with `--margin` how large a loss does not matter."
     if option and option.count and option.what == "items":
@@ -90,7 +88,4 @@ def _advice(checked: Checked, runs: int) -> str:
     else:
         growth = option.count / option.now if option and option.count else 4
         more = f"`--runs {math.ceil(runs * growth)}`"
-    limit = result.low if result.better == "higher" else result.high
-    at_most = f" The loss is at most {numbers.size(result, abs(limit))}." if limit else ""
-    quieter = " or a quieter machine" if result.scale == "relative" else ""
-    return f"To settle {_name(result)}, try {more}{quieter}.{at_most}"
+    return f"To settle {_name(result)}, try {more}."

@@ -9,34 +9,70 @@ from benchledger.analysis.factors import FactorEffect
 from benchledger.analysis.matrix import Column, Matrix
 from benchledger.analysis.ranking import Ranking
 from benchledger.core import numbers
-from benchledger.core.result import Result, slice_label
+from benchledger.core.result import Caveat, Result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.table import Table
 from benchledger.core.text import grouped, joined
-from benchledger.report.caveats import Footnotes
 from benchledger.report.layout import Line, Section, terminal_width
 from benchledger.report.outcome import Outcome
 
 _MARKS: dict[str | None, str] = {"improved": "+", "regressed": "-", "invalid": "!"}
 _LEGEND = "Against the baseline in that cell: + improved, - regressed, ! invalid."
 _MOST_SLICES = 12
+_FEW_CAVEATS = 3
+_ALWAYS_SHOWN = (RuleId.ERRORS, RuleId.SIBLINGS)
 
 
-def results(
-    shown: Sequence[Result], notes: Footnotes, *, in_full: bool, by_slice: bool = False
-) -> list[Table]:
+class Footnotes:
+    """Numbers the caveats in the order in which their results are printed.
+
+    With `main`, the layout is brief. It has notes only on the main result, and only if they are
+    few or matter most. The other results' warnings and blocks share one footnote for each rule.
+    """
+
+    def __init__(self, main: Result | None = None) -> None:
+        self.in_full, self._own = main is None, main.caveats if main else ()
+        has_room = len(self._own) <= _FEW_CAVEATS
+        self._shown = {c for c in self._own if has_room or c.rule in _ALWAYS_SHOWN}
+        self._footnotes: dict[object, tuple[int, dict[Caveat, None]]] = {}
+        self.left_out: set[Caveat] = set()
+
+    def marks(self, *results: Result, leave_out: RuleId | None = None) -> str:
+        """Return the results' footnote numbers, such as `(1, 3)`, or an empty string."""
+        # A heading or the qualifier already says that a result is exploratory.
+        skipped = (RuleId.PREREGISTERED, leave_out)
+        caveats = (c for result in results for c in result.caveats if c.rule not in skipped)
+        found = sorted(set(filter(None, map(self._number, caveats))))
+        return f"({', '.join(map(str, found))})" if found else ""
+
+    def lines(self) -> Iterator[Line]:
+        for number, (caveat, *others) in self._footnotes.values():
+            more = f" And {len(others):,} more like it." if others else ""
+            yield Line(caveat.message + more, f"({number}) {caveat.rule}:", caveat.severity)
+
+    def _number(self, caveat: Caveat) -> int | None:
+        if not self.in_full and caveat.severity == "note" and caveat not in self._shown:
+            self.left_out.add(caveat)
+            return None
+        key = caveat if self.in_full or caveat in self._own else (caveat.rule, caveat.severity)
+        number, alike = self._footnotes.setdefault(key, (len(self._footnotes) + 1, {}))
+        alike[caveat] = None
+        return number
+
+
+def results(shown: Sequence[Result], notes: Footnotes, *, by_slice: bool = False) -> list[Table]:
     """Make a table of differences or of levels. Its title says what all the rows share."""
     if not shown:
         return []
     title, names = (_unsliced(shown[0]), map(_slice_name, shown)) if by_slice else _names(shown)
-    has_n = in_full or len(set(map(_size, shown))) > 1
+    has_n = notes.in_full or len(set(map(_size, shown))) > 1
     rows = [
         (
             name,
             numbers.before_and_after(result) if result.kind == "difference" else "",
             numbers.value(result),
             numbers.interval(result),
-            _floor(result) if in_full else "",
+            _floor(result) if notes.in_full else "",
             _size(result) if has_n else "",
             numbers.verdict_text(result.replace(standing="overall")),
             notes.marks(result),
@@ -46,7 +82,8 @@ def results(
     figure, verdict = ("value", "") if shown[0].kind == "level" else ("change", "verdict")
     header = (title, "values", figure, "95% interval", "noise floor", "n", verdict, "")
     table = Table(header, rows, range(1, 6))
-    if in_full or sum(w + 2 for w in table.without_empty_columns().widths()) <= terminal_width():
+    width = sum(width + 2 for width in table.without_empty_columns().widths())
+    if notes.in_full or width <= terminal_width():
         return [table]
     # To save width, leave out the arm's value. It follows from the baseline's and the change.
     rows = [(row[0], row[1].partition(" -> ")[0], *row[2:]) for row in rows]
@@ -76,6 +113,17 @@ def _floor(result: Result) -> str:
 
 def _size(result: Result) -> str:
     return f"{result.n_trials or result.n_items:,}"
+
+
+def confusion(levels: Sequence[Result]) -> Section:
+    """Give a row for each arm and class, since precision, recall and F1 share their counts."""
+    pairs = ((result, counts) for result in levels for counts in result.confusion)
+    rows = []
+    for (arm, counts), alike in grouped(pairs, lambda pair: (pair[0].arm, pair[1])).items():
+        metrics = ", ".join(dict.fromkeys(result.metric for result, _ in alike))
+        rows.append((arm, counts.label or "", *numbers.confusion_counts(counts), metrics))
+    header = ("arm", "class", "true pos.", "false pos.", "false neg.", "true neg.", "in")
+    return Section("Confusion counts", [Table(header, rows, range(2, 6))], secondary=True)
 
 
 def ranking(board: Ranking, notes: Footnotes) -> Section:
@@ -116,8 +164,8 @@ def factors(effects: Sequence[FactorEffect]) -> Section:
         (e.factor, f"{e.against} -> {e.value}", factor_text(e, effects), e.verdict or "")
         for e in effects
     ]
-    table = [Table(("", "", effects[0].metric, ""), rows)] if rows else []
-    return Section("Factors (exploratory; each averaged over the others)", table)
+    table = Table(("", "", effects[0].metric if effects else "", ""), rows)
+    return Section("Factors (exploratory; each averaged over the others)", [table])
 
 
 def matrix(arms: Matrix, notes: Footnotes) -> Section:
@@ -172,7 +220,7 @@ def main_slices(outcome: Outcome, notes: Footnotes) -> Section:
         and _has_items(result)
     ]
     cut = f"; the first {_MOST_SLICES} of {len(slices):,}" if len(slices) > _MOST_SLICES else ""
-    table = results(slices[:_MOST_SLICES], notes, in_full=False, by_slice=True)
+    table = results(slices[:_MOST_SLICES], notes, by_slice=True)
     return Section(f"Slices (exploratory{cut})", table)
 
 
@@ -187,7 +235,7 @@ def all_slices(outcome: Outcome, notes: Footnotes) -> Iterator[Section]:
         compared = {result.metric for result in by_one if result.baseline}
         wanted = (r for r in by_one if r.kind == "difference" or r.metric not in compared)
         groups = grouped(wanted, lambda result: (_unsliced(result), result.kind)).values()
-        parts = [t for rows in groups for t in results(rows, notes, in_full=True, by_slice=True)]
+        parts = [t for rows in groups for t in results(rows, notes, by_slice=True)]
         yield Section(f"Slices ({label})", parts, secondary=True)
         for down, across in dict.fromkeys(tags for r in own if len(tags := _tags(r)) == 2):
             # This includes the cells that a claim or a contract names.

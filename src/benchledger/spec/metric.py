@@ -1,10 +1,9 @@
 """Defines metrics, claims and contracts. The fields' docstrings are the manual's reference."""
 
 import math
-from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from benchledger.core.errors import InputError
 from benchledger.core.record import Record
@@ -76,20 +75,12 @@ class Metric(Declaration):
     @model_validator(mode="before")
     @classmethod
     def _describe_a_rate(cls, keys: Any) -> Any:
-        """Give a formula that is a rate its range and its direction."""
-        with suppress(ValueError):  # The field's own validator reports a bad formula.
-            formula = keys.get("formula") if isinstance(keys, dict) else None
-            if isinstance(formula, str) and parse_formula(formula).is_rate:
-                stated = {key: value for key, value in keys.items() if value is not None}
-                return {"better": "higher", "range": (0, 1)} | stated
+        """Check the formula, and give one that is a rate its range and its direction."""
+        formula = keys.get("formula") if isinstance(keys, dict) else None
+        if isinstance(formula, str) and parse_formula(formula).is_rate:
+            stated = {key: value for key, value in keys.items() if value is not None}
+            return {"better": "higher", "range": (0, 1)} | stated
         return keys
-
-    @field_validator("formula")
-    @classmethod
-    def _parses(cls, formula: str | None) -> str | None:
-        if formula is not None:
-            parse_formula(formula)
-        return formula
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:

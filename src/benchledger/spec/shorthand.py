@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from benchledger.core.scrub import scrub
+from benchledger.core.text import grouped
 from benchledger.spec.experiment import WINS
 from benchledger.spec.fields import as_list, as_text
 
@@ -75,16 +76,12 @@ def value_names(matrix: Matrix) -> dict[str, list[str]]:
     room = max((_LONGEST_NAME + 1 - taken) // max(long_ones, 1), _SHORT_VALUE)
     names = {factor: [word[:room].rstrip("-.") for word in own] for factor, own in words.items()}
     for factor, own in names.items():
-        seen: dict[str, Any] = {}
         for name, value in zip(own, matrix[factor], strict=True):
             if not name:
                 raise ValueError(f"in `matrix`, {value!r} has no letter or digit to name an arm by")
-            if name.lower() in seen:
-                both = f"{seen[name.lower()]!r:.60} and {value!r:.60}"
-                remedy = "List short names, and look the values up in your code"
-                clash = f"{both} would both be named {factor}-{name}"
-                raise ValueError(f"in `matrix`, {clash}. {remedy}")
-            seen[name.lower()] = value
+        for alike in (group for group in grouped(own, str.lower).values() if len(group) > 1):
+            clash = f"in `matrix`, two values would both be named {factor}-{alike[0]}"
+            raise ValueError(f"{clash}. List short names, and look the values up in your code")
     return names
 
 
