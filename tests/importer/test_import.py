@@ -184,7 +184,7 @@ def test_supplying_an_unknown_model_replaces_the_round(project):
     project.bench("new", "finding", "gain", "--from", "lookup")
     assert "another" in refusal(project, "lookup", *RUNS, "--model", "tiny", "--errors", "exclude")
     second = project.json("import", "lookup", *RUNS, "--model", "tiny")
-    assert f"Change `round` to {second['round']} in the finding gain." in second["notes"]
+    assert f"Change `round` to {second['round']} in the finding gain." in second["notes"][-1]
     assert project.json("show", first)["withdrawn"] and not second["withdrawn"]
     project.edit("ledger/findings/gain.md", first, second["round"])
     assert project.json("publish-gate")["passed"]
