@@ -225,7 +225,7 @@ def _ending(outcome: Outcome, left_out: int) -> Section:
 
 
 def _next_command(outcome: Outcome) -> str | None:
-    main = outcome.results[0]
+    main, since = outcome.results[0], outcome.since
     blocks = {caveat.rule for caveat in main.caveats if caveat.severity == "block"}
     if outcome.tried or outcome.compared or outcome.withdrawn:
         return None
@@ -235,6 +235,9 @@ def _next_command(outcome: Outcome) -> str | None:
         return "`bench import NAME` with the same files records this"
     if outcome.is_source_cited:
         return "`bench cite` moves the findings to this round"
+    if since and (worse := [r.arm for r in since.results if r.verdict == "regressed"]):
+        rounds = (f"{name.rpartition('-')[2]}:{worse[0]}" for name in (since.round, outcome.round))
+        return f"`bench compare {' '.join(rounds)}` shows what got worse"
     name = outcome.short_name or outcome.round
     contract = [result.held for result in outcome.results if result.thresholds]
     if blocks or False in contract or (main.held is False and main.verdict != "inconclusive"):
