@@ -463,6 +463,12 @@ def test_a_value_far_above_the_others_warns_and_stops_a_requirement(tmp_path, na
     assert after_pasting(tmp_path, *command, which=1, status=None)[0]["arm_value"] > 90
 
 
+def test_a_time_out_among_the_messages_of_failed_tests_is_a_real_fail():
+    messages = ["passed"] * 30 + ["failed: wrong"] * 9 + ["timed out"]
+    columns = {"passed": passes(30, N), "result": messages}
+    assert not compare(columns, columns).alerts
+
+
 def test_one_zero_beside_an_error_warns():
     columns = {"score": [0, *GRADES[1:]], "judge_status": ["error"] + ["ok"] * (N - 1)}
     assert compare(columns, columns).alerts[0].code == "may-be-placeholders"

@@ -183,8 +183,11 @@ def _values_at_lowest_score(
         texts = cells.as_tag(cells.texts(sheet, header))
         suspects = texts.filter(~texts.is_in(texts.filter(~is_lowest).implode())).drop_nulls()
         errors = suspects.filter(suspects.str.contains(_AN_ERROR))
-        is_flag = is_graded and texts.n_unique() == 2 and len(suspects) >= _FEWEST_PLACEHOLDERS
-        for value in (suspects if is_flag else errors).mode().sort().head(1):
+        is_flag, is_many = texts.n_unique() == 2, len(suspects) >= _FEWEST_PLACEHOLDERS
+        # Among the messages of failed tests, an error or two may be the answer's own.
+        if not (is_graded or is_flag) and len(errors) < _FEWEST_PLACEHOLDERS:
+            continue
+        for value in (suspects if is_graded and is_flag and is_many else errors).mode().sort()[:1]:
             yield header, value, int((suspects == value).sum())
 
 
