@@ -70,5 +70,5 @@ def test_swapped_columns_are_not_read_by_position(stored):
 
 def test_a_mistyped_cell_is_located(stored):
     edit_quietly(stored.folder / "01-only/trials.csv", "0.0", "n/a")
-    with pytest.raises(CheckError, match="line 3, column 'correct': 'n/a'"):
+    with pytest.raises(CheckError, match=r"trials\.csv: .*n/a.*column 'correct'"):
         stored.load()

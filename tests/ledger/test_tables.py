@@ -1,8 +1,7 @@
 import polars as pl
 import pytest
 
-from benchledger.core.errors import CheckError
-from benchledger.ledger.tables import in_ledger_order, read_table
+from benchledger.ledger.tables import in_ledger_order
 
 
 @pytest.mark.parametrize("start", ["", "a rather long é"])
@@ -12,9 +11,3 @@ def test_ids_sort_by_their_bytes_however_little_tells_them_apart(start):
     table = pl.DataFrame(rows, ["item", "repeat"], orient="row")
     found = in_ledger_order(table, table.schema)
     assert found.rows() == sorted(rows, key=lambda row: (row[0].encode(), row[1]))
-
-
-def test_a_mistyped_cell_has_its_file_line_and_column(tmp_path):
-    (tmp_path / "rows").write_bytes(b"item,score\na,1\nb,x\n")
-    with pytest.raises(CheckError, match="rows, line 3, column 'score'"):
-        read_table(tmp_path / "rows", {"item": pl.String(), "score": pl.Float64()}, "rows")

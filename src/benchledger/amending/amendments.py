@@ -119,9 +119,8 @@ def withdraw_instrument(workspace: Workspace, prefix: str, reason: str) -> Amend
     _refuse_withdrawn(name, workspace.ledger.withdrawal_of_instrument(digest))
     rounds = _measured_with(workspace, digest)
     summary = f"{name} is withdrawn, with its {counted(len(rounds), 'round')}: {some_of(rounds)}."
-    note = Note("Later rounds are withdrawn too, until you correct it.", "later-rounds-withdrawn")
-    amendment = draft("withdrawal", reason, instrument=digest)
-    return record(workspace, amendment, summary, rounds=rounds, notes=[note])
+    summary += " Later rounds are withdrawn too, until you correct it."
+    return record(workspace, draft("withdrawal", reason, instrument=digest), summary, rounds=rounds)
 
 
 def declare_equivalent(workspace: Workspace, name: str, reason: str) -> Amended:

@@ -1,7 +1,6 @@
 """Records trusted labels as an amendment: from an audit's sheet, or from a team's own table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +14,7 @@ from benchledger.core.errors import InputError, Problem, no_such, suggest
 from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_reason
+from benchledger.core.text import grouped
 from benchledger.ledger.records import Label, Labelling
 from benchledger.ledger.workspace import Workspace
 from benchledger.reading import read_table
@@ -29,16 +29,8 @@ _TWO_FORMS = (
     "the columns `item`, `arm` and `label`."
 )
 
-
-@dataclass
-class _Rows:
-    """The answer that each row of a file is about. It is None for a blank or faulty row."""
-
-    trials: list[Trial | None] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    drawn: Draw | None = None
-    """The random draw that the rows come from, unless they are a team's own choice."""
-    notes: list[str] = field(default_factory=list)
+_Rows = list[Trial | Problem | None]
+"""For each row of a file, the answer that it labels or what is wrong with it. None is blank."""
 
 
 def record_labels(
@@ -51,113 +43,109 @@ def record_labels(
     if not by.strip():
         raise InputError("--by is empty.", "Say who gave the labels.", code="invalid-option")
     sheet = read_table(file, _TWO_FORMS)
-    rows = _rows(sheet, AlignedRound(stored.load()), seed)
+    if not cells.find_column(sheet, LABEL):
+        problem = Problem(f"has no column {LABEL!r}", sheet.origin)
+        raise InputError(problem, _TWO_FORMS, code="no-such-column")
+    aligned, matches = AlignedRound(stored.load()), map(ROW_ID.fullmatch, _texts(sheet, ID))
+    if sizes := sorted({int(match[1]) for match in matches if match}):
+        rows, drawn = _rows_of_sheet(sheet, [draw(aligned, seed, n) for n in sizes], aligned)
+        notes: list[str] = []
+    else:
+        rows, notes = _rows_of_table(sheet, aligned)
+        drawn = Draw([], {})
     labels = _labels(sheet, rows, metrics[metric])
     labelling = Labelling(
         answers_of=seed,
         metric=metric,
         by=scrub_reason(by),
-        drawn=tuple(rows.drawn.items) if rows.drawn else (),
+        drawn=tuple(drawn.items),
         labels=tuple(Label(run=r, item=i, repeat=k, value=v) for (r, i, k), v in labels.items()),
     )
     earlier = [each for each in workspace.ledger.labellings(stored) if each.metric == metric]
     if earlier[-1:] == [labelling]:
         raise InputError("These labels are already recorded.", code="already-recorded")
-    known = audit_sheet.labelled_trials([*earlier, labelling])
-    if rows.drawn and (lacking := len({*rows.drawn.trials.values()} - known)):
+    known = {(e.run, e.item, e.repeat) for each in earlier if each.drawn for e in each.labels}
+    if lacking := len({*drawn.trials.values()} - known - labels.keys()):
         message = f"{counted(lacking, 'answer')} of the sheet still to label. Record it again then."
-        rows.notes.append(Note(message, "sheet-unfinished", {"answers": lacking}))
+        notes.append(Note(message, "sheet-unfinished", {"answers": lacking}))
     reason = f"Labelled by {labelling.by}"
     amendment = draft("audit", reason, rounds=[stored.id], labelling=labelling)
     summary = f"Recorded {counted(len(labels), 'label')} of {metric} for {stored.id}."
     same_answers = [each.id for each in workspace.ledger.derivations(stored)]
-    return record(workspace, amendment, summary, rounds=same_answers, notes=rows.notes)
+    return record(workspace, amendment, summary, rounds=same_answers, notes=notes)
 
 
-def _texts(sheet: Sheet, name: str) -> list[str | None]:
+def _texts(sheet: Sheet, name: str) -> list[str]:
+    """Read a column, with "" for an empty cell, and for every cell if the column is absent."""
     column = cells.find_column(sheet, name)
-    return cells.texts(sheet, column).to_list() if column else [None] * sheet.rows.height
+    return list(cells.texts(sheet, column).fill_null("")) if column else [""] * sheet.rows.height
 
 
-def _rows(sheet: Sheet, aligned: AlignedRound, seed: str) -> _Rows:
-    if not cells.find_column(sheet, LABEL):
-        problem = Problem(f"has no column {LABEL!r}", sheet.origin)
-        raise InputError(problem, _TWO_FORMS, code="no-such-column")
-    matches = (ROW_ID.fullmatch(text or "") for text in _texts(sheet, ID))
-    if sizes := {int(match[1]) for match in matches if match}:
-        return _rows_of_sheet(sheet, [draw(aligned, seed, n) for n in sorted(sizes)], aligned)
-    if cells.find_column(sheet, _ARM) or len(aligned.experiment.arms) == 1:
-        return _rows_of_table(sheet, aligned)
-    problem = Problem("does not say which answers it labels", sheet.origin)
-    raise InputError(problem, _TWO_FORMS, code="labels-name-no-answers")
-
-
-def _rows_of_sheet(sheet: Sheet, draws: list[Draw], aligned: AlignedRound) -> _Rows:
+def _rows_of_sheet(sheet: Sheet, draws: list[Draw], aligned: AlignedRound) -> tuple[_Rows, Draw]:
     """Match a sheet's rows to answers. It may include rows pasted from a smaller sheet."""
-    ids, labels = _texts(sheet, ID), _texts(sheet, LABEL)
+    ids = _texts(sheet, ID)
     known = {row_id: trial for each in draws for row_id, trial in each.trials.items()}
     present = [each for each in draws if not each.trials.keys().isdisjoint(ids)]
-    has_strangers = any(ROW_ID.fullmatch(each or "") and each not in known for each in ids)
+    has_strangers = any(ROW_ID.fullmatch(each) and each not in known for each in ids)
     if not present or (has_strangers and aligned.experiment.is_suite):
         raise InputError(
             Problem("was drawn from another round, or from a suite by release 0.2", sheet.origin),
             "Name the round that `bench audit sample` named, or draw and label a new sheet.",
             code="sheet-of-another-round",
         )
-    rows = _Rows(drawn=present[-1])
-    for index, (row_id, label) in enumerate(zip(ids, labels, strict=True)):
-        rows.trials.append(known.get(row_id or ""))
+    rows: _Rows = [known.get(row_id) for row_id in ids]
+    for index, (row_id, label) in enumerate(zip(ids, _texts(sheet, LABEL), strict=True)):
         if row_id not in known and (row_id or label):
-            cause = f"{row_id or ''!r} is not an id on this round's sheet"
-            rows.problems.append(cells.problem_at(sheet, index, ID, cause))
-    return rows
+            rows[index] = cells.problem_at(sheet, index, ID, f"{row_id!r} is not an id of the draw")
+    return rows, present[-1]
 
 
-def _rows_of_table(sheet: Sheet, aligned: AlignedRound) -> _Rows:
+def _rows_of_table(sheet: Sheet, aligned: AlignedRound) -> tuple[_Rows, list[str]]:
     """Match a table's rows to answers by item and arm, and by `run` and `repeat` if given."""
-    arms = [arm for arm in aligned.experiment.arms if aligned.runs_of(arm)]
-    attempts: dict[tuple[str | None, str | None], list[Trial]] = {}
-    for name in arms:
-        for trial in trials_of(aligned, name).select(TRIAL).iter_rows():
-            attempts.setdefault((name, trial[1]), []).append(trial)
+    if not cells.find_column(sheet, _ARM) and len(aligned.experiment.arms) > 1:
+        problem = Problem("does not say which answers it labels", sheet.origin)
+        raise InputError(problem, _TWO_FORMS, code="labels-name-no-answers")
+    attempts: dict[str, dict[str, list[Trial]]] = {
+        arm: grouped(trials_of(aligned, arm).select(TRIAL).iter_rows(), lambda trial: trial[1])
+        for arm in filter(aligned.runs_of, aligned.experiment.arms)
+    }
     items = _texts(sheet, ITEM if cells.find_column(sheet, ITEM) else ID)
     given = zip(items, *(_texts(sheet, name) for name in (_ARM, _RUN, REPEAT)), strict=True)
-    rows, guessed = _Rows(), 0
+    rows: _Rows = []
+    guessed, only_arm = 0, next(iter(attempts)) if len(attempts) == 1 else ""
     for index, (item, arm, run, repeat) in enumerate(given):
-        named = arm or (None if arms[1:] else arms[0])
-        own = attempts.get((named, item), [])
-        meant = [t for t in own if run in (None, str(t[0])) and repeat in (None, str(t[2]))]
-        rows.trials.append(meant[0] if meant else None)
+        own = attempts.get(arm or only_arm, {}).get(item, [])
+        meant = [t for t in own if run in ("", str(t[0])) and repeat in ("", str(t[2]))]
+        column, cause = ITEM, f"{arm or only_arm} has no answer to {item!r} that fits this row"
+        if (arm or only_arm) not in attempts:
+            column, cause = _ARM, f"{arm!r} is not an arm of the round. {suggest(arm, attempts)}"
+        rows.append(meant[0] if meant else cells.problem_at(sheet, index, column, cause))
         guessed += len(meant) > 1
-        if named not in arms:
-            cause = f"{arm or ''!r} is not an arm of the round. {suggest(arm or '', arms)}"
-            rows.problems.append(cells.problem_at(sheet, index, _ARM, cause))
-        elif not meant:
-            cause = f"{named} has no {'such ' * bool(own)}answer to {item or ''!r}"
-            rows.problems.append(cells.problem_at(sheet, index, ITEM, cause))
-    if guessed:
-        message = f"{counted(guessed, 'label')} went to the first of an arm's several answers."
-        remedy = "The columns `run` and `repeat` name another."
-        rows.notes.append(Note(f"{message} {remedy}", "first-answer-labelled", {"labels": guessed}))
-    return rows
+    message = f"{counted(guessed, 'label')} went to the first of an arm's several answers."
+    remedy = "The columns `run` and `repeat` name another."
+    note = Note(f"{message} {remedy}", "first-answer-labelled", {"labels": guessed})
+    return rows, [note] if guessed else []
 
 
 def _labels(sheet: Sheet, rows: _Rows, metric: Metric) -> dict[Trial, float]:
     """Read the labels. If any rows are bad, report them all and record nothing."""
     labels: dict[Trial, float] = {}
-    problems = list(rows.problems)
-    given = zip(rows.trials, _texts(sheet, LABEL), _values(sheet, metric), strict=True)
+    problems = []
+    given = zip(rows, _texts(sheet, LABEL), _values(sheet, metric), strict=True)
     for index, (trial, text, value) in enumerate(given):
-        if text and value is None:
-            problems.append(cells.problem_at(sheet, index, LABEL, f"{text[:40]!r} is not a label"))
+        if isinstance(trial, Problem):
+            problems.append(trial)
         elif trial and value is not None and labels.setdefault(trial, value) != value:
             cause = "an earlier row gives this answer another label"
             problems.append(cells.problem_at(sheet, index, LABEL, cause))
-    remedy = f"A label is {audit_sheet.label_wanted(metric)}. Nothing was recorded."
-    if problems:
-        raise InputError(sorted(problems, key=lambda p: p.line or 0), remedy, code="bad-cells")
-    if not labels:
-        raise InputError(Problem("is empty", sheet.origin, column=LABEL), remedy, code="no-labels")
+        if text and value is None:
+            problems.append(cells.problem_at(sheet, index, LABEL, f"{text[:40]!r} is not a label"))
+    if problems or not labels:
+        raise InputError(
+            problems or Problem("is empty", sheet.origin, column=LABEL),
+            f"A label is {audit_sheet.label_wanted(metric)}. Nothing was recorded.",
+            code="bad-cells" if problems else "no-labels",
+        )
     return dict(sorted(labels.items()))
 
 

@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from glob import escape
 from pathlib import Path, PurePosixPath
@@ -27,14 +27,12 @@ from benchledger.core.text import printable, some_of, spreadsheet_text
 from benchledger.ledger import answers
 from benchledger.ledger.answers import StoredAnswer, answer_field, question_among, value_text
 from benchledger.ledger.artifacts import AbsentArtifactsError
-from benchledger.ledger.records import HashedFile, Labelling
+from benchledger.ledger.records import HashedFile
 from benchledger.ledger.round import Run
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.reading import read
 from benchledger.spec.metric import Metric
-from benchledger.stats.audit import MIN_LABELLED
-from benchledger.stats.weighted import MIN_GROUP_SIZE
 from benchledger.trials import cells
 from benchledger.trials.columns import ERROR, ITEM, LINE, STATUS
 from benchledger.trials.sheet import Sheet
@@ -53,10 +51,8 @@ ID, LABEL = "id", "label"
 ROW_ID = re.compile(r"of(\d{1,9})-[0-9a-f]{12}")
 """A row's id is the draw's size and a hash of the trial. No spreadsheet reads it as a number."""
 
-_ENOUGH_ITEMS = 100
 _LONGEST_CELL = 32_000  # A spreadsheet holds 32,767 characters.
 _HEADER = [ID, ITEM, "question", "key", "answer", LABEL]
-_COLUMN_WIDTHS = {ID: 18, ITEM: 14, LABEL: 10}
 
 
 @dataclass(frozen=True)
@@ -116,13 +112,11 @@ def write_sheet(
     rows = [[row_id, trial[1], *shown[trial], ""] for row_id, trial in drawn.trials.items()]
     table = [_HEADER, *([_cell(cell) for cell in row] for row in rows)]
     write_atomically(out, _workbook(table) if out.suffix.lower() == ".xlsx" else _csv(table))
-    notes = tuple(_advice(workspace, stored, drawn, columns))
+    name, metric = next(iter(auditable_metrics(stored.plan.declaration).items()))
+    chosen = f"The answers are the output's `{some_of(columns)}`. --column names another."
+    how = f"Fill in `{LABEL}` with the true value of {name}: {label_wanted(metric)}."
+    notes = Note(chosen, "answer-column-chosen", {"columns": columns}), Note(how, "how-to-label")
     return AuditSheet(out, stored.id, tuple(drawn.items), len(rows), notes)
-
-
-def labelled_trials(labellings: Iterable[Labelling]) -> set[Trial]:
-    """Collect the trials that have a label from a random sheet."""
-    return {(e.run, e.item, e.repeat) for each in labellings if each.drawn for e in each.labels}
 
 
 def label_wanted(metric: Metric) -> str:
@@ -141,28 +135,6 @@ def _is_blank_sheet(file: Path) -> bool:
     return bool(sheet and column and not cells.texts(sheet, column).count())
 
 
-def _advice(
-    workspace: Workspace, stored: StoredRound, drawn: Draw, columns: list[str]
-) -> Iterator[Note]:
-    experiment = stored.plan.declaration
-    message = f"The answers are the output's `{some_of(columns)}`. --column names another."
-    yield Note(message, "answer-column-chosen", {"columns": columns})
-    name, metric = next(iter(auditable_metrics(experiment).items()))
-    message = f"Fill in `{LABEL}` with the true value of {name}: {label_wanted(metric)}."
-    yield Note(message, "how-to-label", {"name": name})
-    known = labelled_trials(workspace.ledger.labellings(stored))
-    if done := [row_id for row_id, trial in drawn.trials.items() if trial in known]:
-        message = f"{len(done):,} of these answers are labelled already, as far as {done[-1]}."
-        yield Note(message, "already-labelled", {"done": len(done)})
-    needed = max(MIN_LABELLED, MIN_GROUP_SIZE * len(experiment.datasets))
-    if experiment.cluster:
-        message = "With a `cluster`, labels show the judge's bias, but cannot correct for it."
-        yield Note(message, "clusters-uncorrected")
-    elif len(drawn.items) < max(needed, min(_ENOUGH_ITEMS, len(stored.item_ids()))):
-        message = f"A correction needs {needed} items, and under {_ENOUGH_ITEMS} may miss a bias."
-        yield Note(message, "small-audit", {"needed": needed})
-
-
 def _cell(text: str) -> str:
     text = printable(text.replace("\r\n", "\n"))
     return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]} [cut]"
@@ -177,7 +149,6 @@ def _csv(table: Sequence[Sequence[str]]) -> bytes:
 def _workbook(table: Sequence[Sequence[str]]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment
-    from openpyxl.utils import get_column_letter
 
     book = Workbook()
     sheet, wrapped = book.worksheets[0], Alignment(wrap_text=True, vertical="top")
@@ -186,8 +157,8 @@ def _workbook(table: Sequence[Sequence[str]]) -> bytes:
             if text:
                 cell = sheet.cell(line, place, text)
                 cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
-    for place, name in enumerate(table[0], 1):
-        sheet.column_dimensions[get_column_letter(place)].width = _COLUMN_WIDTHS.get(name, 60)
+    for letter, width in zip("ABCDEF", (18, 14, 60, 60, 60, 10), strict=True):
+        sheet.column_dimensions[letter].width = width
     sheet.freeze_panes = "A2"
     book.save(stream := io.BytesIO())
     return stream.getvalue()
@@ -249,22 +220,18 @@ def _answer_columns(rows: Mapping[Trial, dict[str, Any]], fields: Sequence[str])
 
 def _answers(
     workspace: Workspace, stored: StoredRound, places: Sequence[Path]
-) -> list[StoredAnswer]:
-    if stored.plan.origin == "import":
-        places = places or [workspace.root, Path()]
-        return [answer for run in stored.runs() for answer in _imported(run, places)]
-    try:
-        return answers.stored_answers(workspace, stored)
-    except AbsentArtifactsError as error:
-        raise _not_found(str(error.problems[0]), error.remedy) from error
-
-
-def _imported(run: Run, places: Sequence[Path]) -> Iterator[StoredAnswer]:
-    """Find an imported round's files again by their hashes, which is all that the ledger keeps."""
-    files = [_file_of(source, places) for source in run.record.sources]
-    tables = [sheet for file in files for sheet in read(file) if not sheet.metrics]
-    own = [each for sheet in tables if (each := _rows_of(run, sheet))]
-    return answers.answers_in(own, run.record)
+) -> Iterator[StoredAnswer]:
+    """Read the answers. An import's files are found by their hashes, which the ledger keeps."""
+    if stored.plan.origin != "import":
+        try:
+            yield from answers.stored_answers(workspace, stored)
+        except AbsentArtifactsError as error:
+            raise _not_found(str(error.problems[0]), error.remedy) from error
+        return
+    for run in stored.runs():
+        files = (_file_of(each, places or [workspace.root, Path()]) for each in run.record.sources)
+        own = (_rows_of(run, sheet) for file in files for sheet in read(file) if not sheet.metrics)
+        yield from answers.answers_in(list(filter(None, own)), run.record)
 
 
 def _file_of(source: HashedFile, places: Sequence[Path]) -> Path:

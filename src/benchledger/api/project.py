@@ -12,6 +12,7 @@ from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import InputError
 from benchledger.core.notices import Note
 from benchledger.history.looks import looks_at, spend_look
+from benchledger.history.privacy import PrivateItems
 from benchledger.ledger.spending import run_prices
 from benchledger.ledger.workspace import Workspace
 from benchledger.report.metrics_files import refresh_metrics
@@ -231,6 +232,8 @@ class Project:
             text = f"These files are already recorded as {stored.id}: no round was added."
             note = Note(text, "already-recorded", {"round": stored.id})
             return stored_outcome(workspace, stored, [note]).held_to(given.require, given.errors)
+        if reason:
+            PrivateItems(workspace).refuse_quotation(reason)
         spend_look(workspace, pending.round.plan.dataset, pending.round.items, reason)
         replaced = lacking_models(workspace, pending.round)
         stored = record(workspace, pending)

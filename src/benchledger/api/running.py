@@ -13,7 +13,8 @@ from benchledger.core.errors import CheckError, InputError
 from benchledger.core.files import locked, project_lock
 from benchledger.core.notices import Note
 from benchledger.datasets.pins import pin_datasets
-from benchledger.history.looks import holdout_touched, spend_look
+from benchledger.history.looks import next_look, spend_look
+from benchledger.history.privacy import PrivateItems
 from benchledger.history.siblings import siblings_of
 from benchledger.ledger.safekeeping import require_lasting_folder
 from benchledger.ledger.spending import is_over, round_spending, spending_text
@@ -112,6 +113,8 @@ def run(
     if resume and not earlier and _has_failed_grades(workspace, name):
         return regrade(workspace.root, name, options.jobs, options.progress)
     workspace = workspace if resume else _with_pins(workspace, name, options.say)
+    if options.reason:
+        PrivateItems(workspace).refuse_quotation(options.reason)
     prepared = prepare(workspace, name, options.reason, earlier=earlier.plan if earlier else None)
     if automatic and prepared.items and prepared.items.holdouts:
         return not_run(workspace, name, "holdout")
@@ -126,8 +129,8 @@ def run(
     if not resume and (notice := confirming_notice(plan)):
         options.say(notice)
     if options.confirm and not resume and any(refusals(plan)):
-        holdout = holdout_touched(workspace, plan.dataset, prepared.table)
-        outlay = f"a look at the holdout {holdout}" if holdout else "money"
+        holdout = next_look(workspace, plan.dataset, prepared.table)
+        outlay = f"a look at the holdout {holdout.name}" if holdout else "money"
         is_costly = holdout or plan.may_cost_money or plan.declaration.judge
         if is_costly and not options.confirm(f"Spend {outlay} on this plan?"):
             raise CheckError("Nothing was run.", "Follow the warnings first.", code="declined")

@@ -125,8 +125,10 @@ def refuse_uncounted_look(
     workspace: Workspace, plan: Plan, items: "Items | None", what: str
 ) -> None:
     """Refuse a check or a try on a holdout, since neither leaves a record of its look."""
-    table, declared = (items.table, some_of(items.holdouts)) if items else (None, "")
-    if touched := declared or holdout_touched(workspace, plan.dataset, table):
+    table, touched = (items.table, some_of(items.holdouts)) if items else (None, "")
+    if not touched and (looks := next_look(workspace, plan.dataset, table)):
+        touched = looks.name
+    if touched:
         raise CheckError(
             f"{plan.experiment} touches the holdout {touched}, and a {what} would be a "
             "look that no ledger counts. Nothing was run.",
@@ -141,13 +143,8 @@ def spend_look(
     items: "pl.DataFrame | None",
     reason: str | None,
 ) -> None:
-    """Refuse a round that would exceed a holdout's budget without a publishable reason."""
-    if reason and reason.strip():
-        from benchledger.history.privacy import PrivateItems  # That module imports this one.
-
-        PrivateItems(workspace).refuse_quotation(reason)
-        return
-    looks = _next_look(workspace, dataset, items)
+    """Refuse a round that would exceed a holdout's budget, unless a reason is given."""
+    looks = None if reason and reason.strip() else next_look(workspace, dataset, items)
     if looks and looks.is_over_budget:
         earlier = [name for name in looks.rounds if name != "next"]
         raise CheckError(
@@ -159,17 +156,10 @@ def spend_look(
         )
 
 
-def holdout_touched(
-    workspace: Workspace, dataset: PlannedDataset | None, items: "pl.DataFrame | None"
-) -> str | None:
-    """Return the name of a holdout that running these items would look at, if any."""
-    looks = _next_look(workspace, dataset, items)
-    return looks.name if looks else None
-
-
-def _next_look(
+def next_look(
     workspace: Workspace, dataset: PlannedDataset | None, items: "pl.DataFrame | None"
 ) -> Looks | None:
+    """Return the holdout that running these items would look at, with that look counted."""
     table = b"" if items is None else items.write_csv().encode()
     coming = [
         _Selection(each, ["next"], given=item_hashes_in(table, member))

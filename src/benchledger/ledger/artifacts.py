@@ -83,11 +83,9 @@ def verified_folder(workspace: Workspace, place: ArtifactFolder) -> Path:
     absent = sorted(recorded.keys() - present.keys())
     remedy = f"Copy {top} from the machine that ran the round."
     if (workspace.root / f"{top}.dvc").is_file():
+        verb = "pull" if has_remote(workspace.root) else "checkout"
         pointer = f"{top}.dvc" if absent else f"--force {top}.dvc"
-        fetch = f"DVC has no remote, but try `dvc checkout {pointer}`."
-        if has_remote(workspace.root):
-            fetch = f"Get them with `dvc pull {pointer}`."
-        remedy = f"{fetch} If that fails: {remedy}"
+        remedy = f"Get them with `dvc {verb} {pointer}`. If that fails: {remedy}"
     if absent:
         experiment = workspace.ledger.name_today(holder.experiment)
         raise AbsentArtifactsError(

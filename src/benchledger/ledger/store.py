@@ -240,8 +240,7 @@ class Ledger:
         """List the tags that amendments added to the round or to its sources."""
         tagging = self.amendments_of("tags")
         names = self.ancestry(self.rounds[round_id]) if tagging and round_id in self.rounds else []
-        tagging = [amendment for amendment in tagging if {round_id, *names} & {*amendment.rounds}]
-        return tuple(tag for amendment in tagging for tag in amendment.tags)
+        return tuple(tag for a in tagging if {round_id, *names} & {*a.rounds} for tag in a.tags)
 
     def answered_in(self, stored: StoredRound) -> str | None:
         """Return the id of the one round that bought all the answers, or None for a pool."""
@@ -249,14 +248,11 @@ class Ledger:
         known = (self.rounds[name] for name in ancestry if name in self.rounds)
         return None if any(each.derived_from[1:] for each in known) else ancestry[-1]
 
-    def audits(self, stored: StoredRound) -> list[Amendment]:
-        """List the audits of the round's answers, under any grading of them."""
-        audits = self.amendments_of("audit")
-        answered = self.answered_in(stored) if audits else None
-        return [a for a in audits if a.labelling and a.labelling.answers_of == answered]
-
     def labellings(self, stored: StoredRound) -> list[Labelling]:
-        return [audit.labelling for audit in self.audits(stored) if audit.labelling]
+        """List the audits of the round's answers, under any grading of them."""
+        every = [audit.labelling for audit in self.amendments_of("audit") if audit.labelling]
+        answered = self.answered_in(stored) if every else None
+        return [labelling for labelling in every if labelling.answers_of == answered]
 
     def same_instrument(self, first: str | None, second: str | None) -> bool:
         """Whether two instruments are equal, or are joined by a chain of equivalence amendments."""

@@ -29,8 +29,7 @@ def read_table(path: Path, dtypes: Dtypes, name: str) -> pl.DataFrame:
     try:
         table = pl.read_csv(data, schema=stored)
     except pl.exceptions.PolarsError as error:
-        problems = _mistyped_cells(data, stored, name)
-        raise invalid_record(problems or [Problem(str(error).splitlines()[0], name)]) from None
+        raise invalid_record([Problem(str(error).splitlines()[0], name)]) from None
     absent = (pl.Series(key, dtype=dtypes[key]) for key in dtypes if key not in stored)
     return table.hstack([column.clear(table.height) for column in absent])[list(dtypes)]
 
@@ -42,22 +41,3 @@ def stored_columns(header: bytes, expected: Collection[str], name: str) -> tuple
     if found != wanted:
         raise invalid_record([Problem(f"should start with {','.join(wanted)}", name, 1)])
     return found
-
-
-def _mistyped_cells(data: bytes, dtypes: Dtypes, name: str) -> list[Problem]:
-    try:
-        cells = pl.read_csv(data, infer_schema=False)
-    except pl.exceptions.PolarsError:
-        return []
-    problems = []
-    for column, dtype in dtypes.items():
-        text = cells[column]
-        if dtype == pl.Boolean:
-            readable = text.is_in(["true", "false"])
-        else:
-            readable = text.cast(dtype, strict=False).is_not_null()
-        problems += [
-            Problem(f"{text[row]!r} is not of type {dtype}", name, row + 2, column)
-            for row in (text.is_not_null() & ~readable).arg_true()
-        ]
-    return problems

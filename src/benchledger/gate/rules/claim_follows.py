@@ -18,7 +18,6 @@ from benchledger.history.looks import looks_at, looks_by_dataset, reasons_past
 from benchledger.history.loosening import covering_decision, loosenings
 from benchledger.history.siblings import Dissent, dissents, is_disclosed, siblings_of
 from benchledger.history.thresholds import requirements_of
-from benchledger.spec.roles import Role
 
 FOLLOWS = Group("Does the claim follow?")
 
@@ -146,9 +145,8 @@ def _found(cited: CitedResult) -> str:
 )
 def clusters(cited: CitedResult) -> str | None:
     cluster = cited.stored.plan.declaration.cluster
-    if cluster is None or cited.result.value is None or cited.result.n_trials:
-        return None
-    return f"The items fall into five or more groups by {cluster}."
+    applies = cluster and cited.result.value is not None and not cited.result.n_trials
+    return f"The items fall into five or more groups by {cluster}." if applies else None
 
 
 @FOLLOWS.caveat_rule(
@@ -294,15 +292,11 @@ def siblings(case: Case) -> Remarks:
                 for dissent in dissents(workspace, stored, cited.result, cited.ranking, found)
                 if not is_disclosed(library, findings, stored, cited.result, dissent.stored)
             ]:
-                yield _hidden_dissent(case, cited, hidden)
-        if names:
-            count = f"{stored.id} has {numbers.counted(len(names), 'sibling')}"
-            yield passed(f"{count}, and hides none that disagrees: {some_of(names)}.")
-        else:
-            yield passed(f"No other round has the items, arms and code of {stored.id}.")
+                yield _hidden_dissent(cited, hidden)
+        yield passed(f"{stored.id} hides no disagreement. Siblings: {some_of(names) or 'none'}.")
 
 
-def _hidden_dissent(case: Case, cited: CitedResult, hidden: list[Dissent]) -> Remark:
+def _hidden_dissent(cited: CitedResult, hidden: list[Dissent]) -> Remark:
     ours, stored, other = cited.result, cited.stored, hidden[0].stored
     message = (
         f"{ours.id} is {ours.verdict or 'cited'} in {stored.id}, but with the same items, "
@@ -312,10 +306,7 @@ def _hidden_dissent(case: Case, cited: CitedResult, hidden: list[Dissent]) -> Re
     remedy = f"Cite both, or say what was wrong: `bench withdraw {faulty.id} --reason TEXT`."
     # Pooling cannot help if a round is invalid, or could stop early.
     is_valid = "invalid" not in (ours.verdict, *(dissent.verdict for dissent in hidden))
-    changed = {change.role for change in case.workspace.ledger.changes(other, stored)}
-    if is_valid and Role.GRADING in changed:
-        remedy = f"It was graded differently, so first run `bench regrade {other.id}`. {remedy}"
-    elif is_valid and not any(each.plan.declaration.stop for each in (stored, other)):
+    if is_valid and not any(each.plan.declaration.stop for each in (stored, other)):
         remedy += f" Or pool them with `bench reanalyse {stored.id} --pool`, then `bench cite`."
     return block("sibling-disagrees", message, remedy, line=cited.line)
 

@@ -85,10 +85,8 @@ def unmeasured(case: Case) -> Remarks:
     waivable=False,
 )
 def tail_samples(cited: CitedResult) -> str | None:
-    result = cited.result
-    if result.summary not in ("p95", "p99") or result.value is None:
-        return None
-    return f"The {result.summary} of {result.metric} has {numbers.sample(result)}."
+    is_tail = cited.result.summary in ("p95", "p99") and cited.result.value is not None
+    return f"{cited.result.id} has {numbers.sample(cited.result)}." if is_tail else None
 
 
 @COUNTED.caveat_rule(

@@ -23,10 +23,8 @@ FAIR = Group("Was it a fair comparison?")
     waivable=False,
 )
 def still(cited: CitedResult) -> str:
-    experiment = cited.stored.plan.declaration
-    if experiment.state == "none":
-        return "The plan declares that the system has no state."
-    return f"Every reading of the state agrees{' within its arm' if experiment.has_setup else ''}."
+    is_stateless = cited.stored.plan.declaration.state == "none"
+    return "The plan declares no state." if is_stateless else "The state did not move."
 
 
 @FAIR.caveat_rule(
@@ -39,14 +37,8 @@ def still(cited: CitedResult) -> str:
     "`order: interleaved`.",
 )
 def order_control(cited: CitedResult) -> str | None:
-    plan = cited.stored.plan
-    if cited.result.baseline is None:
-        return None
-    if any(run.batched for run in plan.schedule):
-        return "The arms took turns over ten batches of items."
-    if isinstance(plan.declaration.order, str):
-        return f"The arms ran {plan.declaration.order}."
-    return f"The order of the runs was {', '.join(run.arm for run in plan.schedule)}."
+    how = "The arms alternated or ran together, or the baseline ran before and after the other arm."
+    return how if cited.result.baseline else None
 
 
 @FAIR.rule(
@@ -61,10 +53,7 @@ def order_control(cited: CitedResult) -> str | None:
     waivable=False,
 )
 def drift(case: Case) -> Remarks:
-    if_small = (
-        "The round stands, and its noise floor includes this drift. If it recurs, look for what "
-        "changes between runs, or use `order: interleaved`."
-    )
+    if_small = "The noise floor includes this drift. If it recurs, use `order: interleaved`."
     for result in (cited.result for cited in case.evidence):
         yield from objections(result, RuleId.DRIFT, if_small)
         if result.drift_z is not None:
@@ -113,11 +102,10 @@ def _gap(runs: list[RunRecord], most_hours: float, *, is_import: bool) -> Remark
         remedy = "Make sure that the baseline is not an old one, or record with `bench run`."
         return warning("times-unknown", "The files do not say when each run took place.", remedy)
     hours = max(0.0, max(starts) - min(ends)) / 3600
-    gap = f"The runs are {numbers.plain(round(hours, 1))} hours apart"
-    if hours <= most_hours:
-        return passed(f"{gap}.")
-    message = f"{gap}, and `gate.max_gap` allows {numbers.plain(most_hours)}."
-    return Remark("block" if is_import else "warn", "runs-far-apart", message)
+    apart, most = numbers.plain(round(hours, 1)), numbers.plain(most_hours)
+    message = f"The runs are {apart} hours apart, and `gate.max_gap` allows {most}."
+    objection = block if is_import else warning
+    return passed(message) if hours <= most_hours else objection("runs-far-apart", message)
 
 
 @FAIR.caveat_rule(
@@ -145,10 +133,8 @@ def comparators(case: Case) -> Remarks:
     for stored in case.rounds if required else ():
         ran = {run.arm for run in stored.run_records() if run.status == "ok"}
         if absent := ", ".join(arm for arm in required if arm not in ran):
-            message = f"{stored.id} did not run {absent}, which `gate.require_arms` lists."
-            yield block("required-arm-absent", message)
-        else:
-            yield passed(f"The required arms ran: {', '.join(required)}.")
+            yield block("required-arm-absent", f"{stored.id} did not run the required {absent}.")
+        yield passed(f"The required arms ran: {', '.join(required)}.")
     for cited in case.evidence:
         yield from objections(cited.result, RuleId.COMPARATORS)
         if cited.result.baseline:
@@ -165,12 +151,9 @@ def comparators(case: Case) -> Remarks:
 def no_pooling(case: Case) -> Remarks:
     asymmetry = case.finding and case.finding.asymmetry
     for cited in case.stated():
-        for objection in objections(cited.result, RuleId.NO_POOLING):
-            message = f"{cited.result.id}: {objection.message}"
-            if asymmetry:
-                yield passed(f"{message} The finding states the asymmetry: {asymmetry}")
-            else:
-                yield Remark(objection.outcome, objection.code, message)
+        for each in objections(cited.result, RuleId.NO_POOLING):
+            objection = Remark(each.outcome, each.code, f"{cited.result.id}: {each.message}")
+            yield passed(f"The asymmetry is stated: {asymmetry}") if asymmetry else objection
         if not asymmetry and (tags := cited.stored.plan.declaration.never_pool):
             yield passed(f"{cited.result.id} keeps to one {' and one '.join(tags)}.")
 
@@ -197,11 +180,7 @@ def calibrated(cited: CitedResult) -> str:
     "may still hold, label a larger random sample of this round: `bench audit sample`.",
 )
 def judge(cited: CitedResult) -> str:
-    found, audit = notes(cited.result, RuleId.JUDGE), cited.result.audit
-    if audit is None:
-        return found
-    labels = numbers.counted(sum(arm.labels for arm in audit.arms.values()), "label")
-    found = found or "They do not show that the judge moves the result."
-    if audit.uncorrected:
-        found += f" They give no correction: {audit.uncorrected}."
-    return f"{cited.result.id} was audited with {labels}. {found}"
+    audit = cited.result.audit
+    labels = audit and numbers.counted(sum(arm.labels for arm in audit.arms.values()), "label")
+    quiet = f"An audit with {labels} does not show that the judge moves {cited.result.id}."
+    return notes(cited.result, RuleId.JUDGE) or (quiet if audit else "")
