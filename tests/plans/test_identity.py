@@ -52,21 +52,10 @@ def test_current_says_what_changed_and_blocks_only_a_reversed_verdict(published)
     assert gate.blocking == {"current"} and "regressed" in gate.says("current")
 
 
-def test_a_changed_contract_is_told_in_words(published):
-    floor, aim = {"metric": "correct", "min": 0.5}, {"metric": "correct", "max": 1, "target": True}
-
-    def because(*contract):
-        published.declare(contract=contract)
-        return published.repo.json("status", "trial")["experiments"][0]["because"]
-
-    assert because(floor, aim) == (
-        "the contract gained correct at least 0.5, a target of correct at most 1"
-    )
-    published.repo.bench("reanalyse", "trial")
-    assert because(floor) == "the contract lost a target of correct at most 1"
-    assert because(floor | {"min": 0.25, "arm": "new"}, aim) == (
-        "the contract lost correct at least 0.5 and gained correct at least 0.25 for new"
-    )
+def test_a_changed_contract_needs_a_reanalysis(published):
+    published.declare(contract=[{"metric": "correct", "min": 0.5}])
+    status = published.repo.json("status", "trial")["experiments"][0]
+    assert (status["needs"], status["because"]) == ("reanalysis", "the contract has changed")
 
 
 def test_an_edit_to_text_that_the_plan_scrubs_is_still_a_change(lab):

@@ -75,6 +75,32 @@ def test_a_top_up_judges_only_the_new_items(repo):
     assert (len(project.calls), len(project.logged("verdicts"))) == (63, 84)
 
 
+def test_a_top_up_with_a_new_judge_seats_only_the_runs_of_one_sitting_together(repo):
+    arms = {"old": {"params": {"skill": 4}}, "new": {"params": {"skill": 18}, "setup": "true"}}
+    project = judged(repo, "'tie'", arms=arms)
+    project.run()
+    project.write("judge.py", _JUDGE.format(verdict="fair"))
+    repo.commit()
+    repo.bench("regrade", "exp")
+    project.run("--top-up")  # It confirms the win in a second sitting.
+    calls, verdicts = len(project.calls), len(project.logged("verdicts"))
+    assert calls == 5 * 20
+
+    project.write("judge.py", _JUDGE.format(verdict="fair.upper()"))
+    repo.append("data.jsonl", '{"id": "q20", "level": 10, "key": "word 20"}\n')
+    project.dataset["sha256"] = hash_file(repo.root / "data.jsonl")
+    project.declare()
+    repo.commit()
+    found = project.results("--top-up")["wins/new/old"]
+    assert found["delta"] == pytest.approx(15 / 21)
+    pairs = (2 + 1) * 21  # The baseline ran twice in the first sitting, and once in the second.
+    assert fields(found, "orders-disagree") == {"disagreeing": 0, "pairs": pairs}
+    assert len(project.calls) - calls == 5
+    assert len(project.logged("verdicts")) - verdicts == 2 * pairs
+    repo.commit()
+    repo.bench("verify")
+
+
 def test_a_failed_answer_loses_and_a_failed_verdict_is_left_out_and_asked_again(repo):
     broken = "if (arm, item['id']) == ('new', 'q05'): raise ValueError"
     verdict = "'?' if item['id'] == 'q06' and not Path('mended.flag').exists() else fair"

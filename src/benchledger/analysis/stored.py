@@ -14,6 +14,7 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.plans.derived import derived_plan, leaving_out_the_ungraded
 from benchledger.plans.identity import role_hashes
 from benchledger.plans.plan import Plan
+from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
 
 _Results = tuple[Result, ...]
@@ -151,14 +152,18 @@ def analysis_under(workspace: Workspace, stored: StoredRound, plan: Plan) -> Ana
     return Analysis.model_validate_json(workspace.cache.recall("reanalysis", key, compute))
 
 
+def wordings_of(experiment: Experiment) -> dict[str, Wording]:
+    """Give the labels that the results of each metric are shown with."""
+    arms = {name: arm.label for name, arm in experiment.arms.items() if arm.label}
+    rivals = tuple(name for name, arm in experiment.arms.items() if arm.role == "rival")
+    metrics = experiment.metrics.items()
+    return {name: Wording(metric=m.label, arms=arms, rivals=rivals) for name, m in metrics}
+
+
 def _in_todays_words(workspace: Workspace, stored: StoredRound, results: _Results) -> _Results:
     """Apply today's labels and declared qualifier, and any direction that is no longer assumed."""
     then, today = stored.plan.declaration.qualifier, workspace.declaration_of(stored)
-    arms = {name: arm.label for name, arm in today.arms.items() if arm.label}
-    rivals = tuple(name for name, arm in today.arms.items() if arm.role == "rival")
-    wordings = {
-        n: Wording(metric=m.label, arms=arms, rivals=rivals) for n, m in today.metrics.items()
-    }
+    wordings = wordings_of(today)
 
     def worded(result: Result) -> Result:
         if result.direction_assumed and not today.metrics[result.metric].assumed:

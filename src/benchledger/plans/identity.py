@@ -1,17 +1,14 @@
 """Defines when two plans are the same experiment, and describes how they differ."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from benchledger.core.hashing import hash_json, short
-from benchledger.core.numbers import plain
-from benchledger.core.result import slice_label
 from benchledger.core.text import some_of
 from benchledger.plans.file_sets import changed_files
 from benchledger.plans.plan import FileSet, Plan, PlannedDataset, each_dataset
-from benchledger.spec.metric import ContractLine
 from benchledger.spec.roles import Role
 
 Key = tuple[str, ...]
@@ -101,15 +98,8 @@ def arm_hashes(plan: Plan) -> dict[str, str]:
 def measurement_hash(plan: Plan, arm: str, *, with_code: bool = True) -> str:
     """Identify all that decides an arm's answer to an item, apart from the item itself."""
     said = identity(plan)[Role.MEASUREMENT]
-    apart = [
-        "arms",
-        "pin",
-        "items",
-        "errata",
-        "order",
-        "scrubbed",
-        *([] if with_code else ["code"]),
-    ]
+    apart = ["arms", "pin", "items", "errata", "order", "scrubbed"]
+    apart += [] if with_code else ["code"]
     hidden = {
         key.removeprefix(f"arms.{arm}."): digest
         for key, digest in said.get("scrubbed", {}).items()
@@ -213,16 +203,8 @@ def _described(role: Role, old: Plan, new: Plan, key: Key, was: Any, now: Any) -
             return None  # The files are not kept, so only the next import can read them anew.
         case ("grade",) if old.declaration.pairwise and new.declaration.pairwise:
             return None  # It only repeats `pairwise`.
-        case ("judge",):
-            text = f"the judge was {was or 'none'} and is now {now or 'none'}"
         case ("contract",):
-            before, after = old.declaration.contract, new.declaration.contract
-            lines = {
-                "lost": _contract_lines(before, after),
-                "gained": _contract_lines(after, before),
-            }
-            said = " and ".join(f"{verb} {own}" for verb, own in lines.items() if own)
-            text = f"the contract {said or 'was rearranged'}"
+            text = "the contract has changed"
         case _:
             return Change(role, name, _of_a_key(old, new, key, was, now))
     return Change(role, name, text, is_known)
@@ -238,18 +220,6 @@ def _of_a_key(old: Plan, new: Plan, key: Key, was: Any, now: Any) -> str:
         inner = differences(was or {}, now or {}, key)
         return "; ".join(_of_a_key(old, new, *each) for each in inner)
     return f"`{'.'.join(key)}` was {_written(was)} and is now {_written(now)}"
-
-
-def _contract_lines(these: Sequence[ContractLine], those: Sequence[ContractLine]) -> str:
-    """Describe the lines of one contract that the other lacks."""
-    texts = []
-    for line in (line for line in these if line not in those):
-        bounds = (("at least", line.min), ("at most", line.max))
-        limits = [f"{word} {plain(n, digits=15)}" for word, n in bounds if n is not None]
-        scope = [line.arm and f"for {line.arm}", line.where and f"where {slice_label(line.where)}"]
-        words = ["a target of" if line.target else "", line.metric, " and ".join(limits), *scope]
-        texts.append(" ".join(str(word) for word in words if word))
-    return some_of(texts)
 
 
 def _in_scrubbed_text(role: Role, old: Plan, new: Plan) -> Change | None:

@@ -81,7 +81,7 @@ def _reanalysed(workspace: Workspace, source: StoredRound) -> Derived:
     plan = _as_derived(workspace, plan, [source], "reanalysis")
     round_, notes = rows_under(workspace, source, plan)
     stored = write_whole_round(workspace.root, new_round_id(plan), round_, analyse(round_))
-    return stored, [*notes, *_still_outdated(workspace, source, [Role.ANALYSIS])]
+    return stored, notes
 
 
 def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Progress) -> Derived:
@@ -123,7 +123,7 @@ def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Prog
         notes = [*grader.notes, *(note for run in runs for note in run.notes)]
         notes += track_artifacts(root, StoredRound(root, round_id))
         stored = write_whole_round(root, round_id, round_, analysis)
-    return stored, [*dict.fromkeys(notes), *_still_outdated(workspace, source, roles)]
+    return stored, list(dict.fromkeys(notes))
 
 
 def pool(workspace: Workspace, sources: Sequence[StoredRound]) -> Derived:
@@ -170,11 +170,6 @@ def _as_derived(
         benchledger=VERSION,
         **hindsight(plan, originals),
     )
-
-
-def _still_outdated(workspace: Workspace, source: StoredRound, roles: Sequence[Role]) -> list[str]:
-    left = in_words(c for c in workspace.changes_since(source) if c.role not in roles)
-    return [Note(f"Since these answers were given, {left}.", "changed-since")] if left else []
 
 
 def rows_under(

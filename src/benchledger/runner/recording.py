@@ -1,6 +1,6 @@
 """Records a round as it is conducted: the plan first, each run as it ends, and the seal last."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -14,7 +14,6 @@ from benchledger.core.text import some_of
 from benchledger.datasets.items import load_items
 from benchledger.ledger.artifacts import track_artifacts
 from benchledger.ledger.round import first_hashes, revealed_items, to_run
-from benchledger.ledger.spending import is_over, round_spending, spending_text
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import written_by
 from benchledger.ledger.writer import RoundWriter
@@ -151,25 +150,14 @@ class _Recorder:
             tables = [stored.run(planned).trials for planned in stored.plan.schedule]
             writer.add_items(revealed_items(prepared.experiment, [self._hashes, *tables]))
         analysis = analyse(stored.load())
-        notes = [*self._closing_notes(stored), *self._conductor.notes]
-        notes += track_artifacts(prepared.root, stored)
-        return writer.seal(analysis), list(dict.fromkeys(notes))
-
-    def _closing_notes(self, stored: StoredRound) -> Iterator[Note]:
-        plan, experiment = self._prepared.plan, self._prepared.experiment
-        if plan.continues:
-            text = f"This round took over the answers of {plan.continues}, to grade them again."
-            yield Note(text, "answers-taken-over")
-        if files := sorted(plan.named_files & written_by(stored)):
+        notes = [*self._conductor.notes, *track_artifacts(prepared.root, stored)]
+        if files := sorted(prepared.plan.named_files & written_by(stored)):
             text = (
                 f"{some_of(files)} changed while the round ran, so it counts as an output and not "
                 "as code. If you edited it, list it under `code` or `instrument`, and run again."
             )
-            yield Note(text, "taken-for-outputs", {"files": files})
-        spent = round_spending(stored)
-        if over := {m: limit for m, limit in experiment.budget.items() if is_over(spent, m, limit)}:
-            text = f"The last answers went past the budget of {spending_text(experiment, over)}."
-            yield Note(text, "over-budget")
+            notes.insert(0, Note(text, "taken-for-outputs", {"files": files}))
+        return writer.seal(analysis), list(dict.fromkeys(notes))
 
     def _standing(self) -> str:
         if self._writer is None:

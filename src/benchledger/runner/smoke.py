@@ -57,8 +57,7 @@ def smoke_test(
     prepared: Prepared, size: int, *, jobs: int, scheduler: str | None, progress: Progress
 ) -> Smoke:
     if size < 1:
-        cause = f"A smoke test of {size} items tries nothing."
-        raise InputError(cause, "Give 1 or more.", code="invalid-option")
+        raise InputError("A smoke test needs 1 item or more.", code="invalid-option")
     experiment, plan, items = prepared.experiment, prepared.plan, _outside_holdouts(prepared)
     tried = shuffled(items.table[ITEM])[:size]  # A file's first rows are seldom typical.
     order = "together" if experiment.order == "together" else tuple(experiment.arms)
@@ -148,8 +147,6 @@ def _projection(prepared: Prepared, spent: Spending, seconds: float) -> Iterator
         f"A round, of {counted(runs, 'run')} on {counted(len(prepared.lines), 'item')}, would "
         f"{cost}take up to {timedelta(seconds=round(seconds))} at this pace."
     )
-    if experiment.stop:
-        yield "With `stop: early` it may need as little as a fifth of that."
     if passed := {m: limit for m, limit in experiment.budget.items() if is_over(spent, m, limit)}:
         yield f"That is more than its budget of {spending_text(experiment, passed)}."
     yield "Nothing was recorded."

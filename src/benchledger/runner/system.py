@@ -51,8 +51,8 @@ class FrozenFiles:
 
     def __init__(self, checkout: Checkout, plan: Plan, hashes: Mapping[str, str | None]) -> None:
         self._checkout, self._sets = checkout, plan.file_sets
-        datasets = each_dataset(plan.dataset)
-        self._datasets = {each.path: hashes[each.name] for each in datasets if each.name in hashes}
+        datasets = (each for each in each_dataset(plan.dataset) if hashes.get(each.name))
+        self._datasets = {each.path: hashes[each.name] for each in datasets}
         self._writable: dict[str, dict[str, str]] = {}
         for kind in self._sets.keys() - {"instrument"}:
             self.allow_outputs(kind)

@@ -13,7 +13,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from benchledger.core.errors import CheckError, InputError, RunError
+from benchledger.core.errors import CheckError, InputError
 from benchledger.ledger.stored import ROUNDS
 from benchledger.plans.file_sets import INITIALISE, CommittedSets, is_under, working_files
 from benchledger.plans.named_files import data_paths, unlisted_files
@@ -55,13 +55,7 @@ def workplaces(prepared: Prepared, stack: ExitStack, *, in_copies: bool) -> dict
     def place_of(arm: str) -> Workplace:
         if not (in_copies or experiment.arms[arm].ref):
             return Workplace(prepared.root, {})
-        folder = stack.enter_context(temporary_folder())
-        try:
-            return _copy_for(prepared, arm, folder, whole_tree=in_copies)
-        except OSError as error:
-            cause = f"The project cannot be copied into {folder.parent}: {error}. Nothing was run."
-            remedy = "If that disk is full, set TMPDIR to a folder on another."
-            raise RunError(cause, remedy, code="copy-failed") from error
+        return _copy_for(prepared, arm, stack.enter_context(temporary_folder()), in_copies)
 
     experiment = prepared.experiment
     if experiment.order == "together":
@@ -94,9 +88,7 @@ def _copy_for(prepared: Prepared, arm: str, folder: Path, whole_tree: bool) -> W
         shutil.copy(prepared.root / name, root / name, follow_symlinks=False)
     _export(committed, root)
     shared = [*datasets, *_dvc_outputs(today), "data", ".env"]
-    if (
-        not setup
-    ):  # A `setup`, or a tool such as uv, might install the revision into the user's own.
+    if not setup:  # A `setup` might install the revision into the user's own environment.
         shared += ["node_modules", *(n for n in (".venv", "venv") if f"{n}/bin/" in command)]
     for name in (name for name in shared if (root / name).resolve().is_relative_to(top)):
         _link(prepared.root / name, root / name)
