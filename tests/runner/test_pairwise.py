@@ -127,6 +127,12 @@ def test_what_cannot_be_judged_head_to_head_is_refused(repo, keys, said):
     assert said in project.run(status=2).output
 
 
+def test_a_try_is_refused_since_the_stored_baseline_has_no_scores_of_its_own(repo):
+    project = judged(repo)
+    refusal = repo.bench("try", "exp", "--arm", "new", "--arm", "old", status=2)
+    assert "judged together" in refusal.stderr and project.calls == []
+
+
 @pytest.mark.parametrize(
     ("seat", "loser", "is_pointed_out"),
     [

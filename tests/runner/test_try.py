@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.lab import THREE_RUNS
+from tests.support.lab import SHARE, THREE_RUNS
 from tests.support.shop import Shop, caveats
 
 
@@ -49,6 +49,20 @@ def test_a_new_judge_grades_the_stored_baseline_once(lab):
     for _ in range(2):
         assert tried(shop, "--arm", "new")[0]["delta"] == -0.5
     assert len(lab.read("grades.log").split()) == 120 + 80 + 2 * 40
+
+
+def test_a_try_shows_the_declared_labels(lab):
+    Shop(lab, metrics={"correct": SHARE | {"label": "Solved tasks"}})
+    assert "Solved tasks" in lab.bench("try", "trial", "--items", 10).stdout
+
+
+def test_a_baseline_bought_after_the_code_was_mended_is_not_called_older_than_it(lab):
+    shop = Shop(lab)
+    working = lab.read("system.py")
+    lab.write("system.py", "raise ValueError")
+    lab.bench("try", "trial", status=1)
+    lab.write("system.py", working)
+    assert "shared code" not in str(tried(shop, "--items", 10)[1]["notes"])
 
 
 def test_a_try_refuses_a_holdout_and_an_unclear_arm(lab):

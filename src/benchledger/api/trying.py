@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchledger.analysis.analyse import analyse
+from benchledger.analysis.stored import wordings_of
 from benchledger.core.clock import now
 from benchledger.core.errors import InputError, no_such
 from benchledger.core.files import locked, write_atomically
@@ -65,8 +66,8 @@ def try_arms(
 ) -> Outcome:
     workspace.may_execute = True
     declared = workspace.config.experiment(name)
-    if declared.order == "together":
-        cause = f"The arms of {name} run together, so none can be tried alone."
+    if declared.order == "together" or declared.pairwise:
+        cause = f"The arms of {name} run or are judged together, so none can be tried alone."
         raise InputError(cause, f"Use `bench run {name}`.", code="try-together")
     if unknown := next((arm for arm in arms if arm not in declared.arms), None):
         raise no_such("arm", unknown, declared.arms)
@@ -86,8 +87,9 @@ def try_arms(
     if has_other_code or (source and not source.has(control)):
         text = f"The shared code has changed since {control} answered, so that edit is tried too."
         alerts.append(Note(text, "baseline-predates-code", {"arm": control}))
-    analysis = analyse(round_)
-    analysis = analysis.replace(results=tuple(map(_marked, analysis.results)))
+    analysis, wordings = analyse(round_), wordings_of(prepared.experiment)
+    results = (_marked(r).replace(wording=wordings[r.metric]) for r in analysis.results)
+    analysis = analysis.replace(results=tuple(results))
     outcome = outcome_of(round_, [*alerts, *notes], analysis)
     cost = spending_text(declared, paid(meter.spent))
     return outcome.replace(tried=name, alerts=tuple(alerts), spent=meter.spent, spent_text=cost)
@@ -105,11 +107,12 @@ def _measure(
     folder, code = _baseline_folder(prepared, source), measurement_hash(prepared.plan, control)
     with locked(folder.parent / ".lock"), temporary_folder() as temporary, ExitStack() as stack:
         (folder.parent / ".gitignore").write_text("*\n")
-        if not (folder / "code").exists():
-            write_atomically(folder / "code", code)
         lasting = Conductor(stack, prepared, meter, jobs, folder=folder, kept=kept)
         passing = Conductor(stack, prepared, meter, jobs, folder=temporary)
-        has_other_code = bool(lasting.plan_for(baseline)) and (folder / "code").read_text() != code
+        lacks_answers = bool(lasting.plan_for(baseline))
+        if not any(map(lasting.scratch.run_log, baseline.runs)):  # No earlier try bought any.
+            write_atomically(folder / "code", code)
+        has_other_code = lacks_answers and (folder / "code").read_text() != code
         meter.counted["paid by earlier tries"] = 0, scaled(meter.spent, -1)
         # The tried arms go first, since a broken one should cost no answer of the baseline.
         answers = list(passing.buy(tried))
@@ -161,7 +164,9 @@ def _to_try(declared: Experiment, names: Sequence[str], params: Mapping[str, obj
     model = {"model": str(params["model"])} if "model" in params else {}
     for name in names:
         arm = declared.arms[name].replace(params={**declared.arms[name].params, **params}, **model)
-        arms[f"{name}-tried" if name == control else name] = arm.replace(was=())
+        if name == control:
+            name, arm = f"{name}-tried", arm.replace(label=None)
+        arms[name] = arm.replace(was=())
     known = {None, *arms}
     return declared.replace(
         arms=arms,
@@ -178,11 +183,8 @@ def _stored_baseline(prepared: Prepared) -> tuple[Source | None, list[KeptRun]]:
     """Find the newest round that has answers of today's baseline, whatever the shared code was."""
     ledger, control = prepared.workspace.ledger, prepared.experiment.control
     for stored in reversed(ledger.rounds_of(prepared.plan.experiment)):
-        if (
-            stored.seal_problems
-            or ledger.withdrawal_of_answers(stored)
-            or stored.plan.origin != "run"
-        ):
+        is_usable = not (stored.seal_problems or ledger.withdrawal_of_answers(stored))
+        if not is_usable or stored.plan.origin != "run":
             continue
         wanted = item_hashes(prepared.items.table if prepared.items else stored.items())
         source = Source(prepared.workspace, stored, wanted)
