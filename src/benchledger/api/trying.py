@@ -16,6 +16,7 @@ from benchledger.core.errors import InputError, no_such
 from benchledger.core.files import locked, write_atomically
 from benchledger.core.hashing import hash_json, short
 from benchledger.core.notices import Note, caveat, note
+from benchledger.core.numbers import duration
 from benchledger.core.result import Result
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
@@ -27,7 +28,6 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.plans.identity import corrected_inputs, measurement_hash
 from benchledger.plans.schedule import PlannedRun, shuffled
 from benchledger.report.outcome import Outcome, outcome_of
-from benchledger.report.power import duration
 from benchledger.runner.conductor import Conductor
 from benchledger.runner.executions import Wanted
 from benchledger.runner.meter import Meter

@@ -151,6 +151,12 @@ def passes(result: Result) -> Iterator[str]:
         yield ", ".join(f"pass^{rate.k} {level(result, rate.all)}" for rate in rates)
 
 
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
 def p_value(p: float | None) -> str:
     if p is None:
         return UNMEASURED

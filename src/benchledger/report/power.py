@@ -35,11 +35,5 @@ def _row(option: Option) -> Row:
         return (option.what, f"{option.now:,}", "not enough alone", "", "")
     what = f"{option.what}, with {option.runs:,} runs of each arm" if option.runs else option.what
     cost = "unknown" if option.cost_usd is None else f"${option.cost_usd:,.2f}"
-    time = "unknown" if option.seconds is None else duration(option.seconds)
+    time = "unknown" if option.seconds is None else numbers.duration(option.seconds)
     return (what, f"{option.now:,}", f"{option.count:,}", cost, time)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

@@ -1,24 +1,37 @@
 """Works out what each experiment needs, why, and at what cost, for `bench status`."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from pydantic import SkipValidation
 
+from benchledger.analysis.confirming import unconfirmed_wins
 from benchledger.core.errors import BenchError
 from benchledger.core.notices import Note
+from benchledger.core.numbers import duration
+from benchledger.core.record import Record
 from benchledger.core.text import counted, joined, some_of
 from benchledger.history.looks import looks_at
+from benchledger.ledger.spending import dollars, run_prices, total
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace, side_changes_since
-from benchledger.plans.forewarnings import forewarnings, levels_without_a_floor
+from benchledger.plans.forewarnings import (
+    forewarnings,
+    levels_without_a_floor,
+    possible_confirming_runs,
+)
 from benchledger.plans.freeze import todays_plan
 from benchledger.plans.identity import in_words
+from benchledger.plans.schedule import PlannedRun
 from benchledger.report.layout import Line, Section
-from benchledger.report.power import duration
-from benchledger.report.prices import Price, price_of_need, unconfirmed_runs
-from benchledger.runner.interrupted import against_resuming, how_far, interrupted_rounds
-from benchledger.runner.staleness import NeededWork, Work, never_automatic
+from benchledger.runner.interrupted import (
+    against_resuming,
+    how_far,
+    interrupted_rounds,
+    waiting_answers,
+)
+from benchledger.runner.staleness import NeededWork, Work, never_automatic, todays_items
 
 _COMMANDS = {
     "pinning": "bench pin",
@@ -28,6 +41,19 @@ _COMMANDS = {
     "top-up": "bench run {} --top-up",
     "run": "bench run {}",
 }
+
+
+class Price(Record):
+    """None means unknown."""
+
+    cost: float | None = None
+    """In dollars."""
+    seconds: float | None = None
+    answers: int | None = None
+    """How many answers are missing. It is also None if the work buys no answers."""
+    confirming_cost: float | None = None
+    """The most that the runs which confirm a result could add, in dollars."""
+    confirming_runs: int = 0
 
 
 class Status(Price):
@@ -50,7 +76,7 @@ def status_of(workspace: Workspace, name: str, need: NeededWork) -> Status:
     if cause == "import-only" and need.work == "run":
         command = f"bench import {name} FILE..."
     with suppress(BenchError):  # The gate reports a damaged round.
-        price = price_of_need(workspace, name, need)
+        price = _price_of_need(workspace, name, need)
     is_paid_for = need.work not in ("nothing", "pinning") and not (cause or need.is_optional)
     return Status(
         name=name,
@@ -75,7 +101,7 @@ def _warnings(workspace: Workspace, name: str, need: NeededWork) -> Iterator[str
         with suppress(BenchError):  # The gate reports a broken round.
             if any(result.verdict == "invalid" for result in last.recorded.results):
                 yield f"The gate refuses the invalid results of {last.id}. Record a new round."
-    if last and need.work == "nothing" and (arms := unconfirmed_runs(last)):
+    if last and need.work == "nothing" and (arms := _unconfirmed_runs(last)):
         yield (
             f"The wins of {some_of(arms[:-1])} are unconfirmed. "
             f"`bench run {name} --top-up` confirms them with {counted(len(arms), 'run')} or more."
@@ -97,6 +123,114 @@ def side_notes(workspace: Workspace, stored: StoredRound) -> list[Note]:
     )
     fields = {"round": stored.id, "experiment": name, "changes": changes}
     return [Note(text, "side-files-changed", fields)] if changes else []
+
+
+def _price_of_need(workspace: Workspace, name: str, need: NeededWork) -> Price:
+    last, grading = need.round, None
+    if last and need.work in ("regrading", "top-up") and not workspace.graded_as_today(last):
+        spent = total(record.spent_on_grading for record in last.run_records())
+        grading = dollars(last.plan.declaration, spent)
+        if need.work == "regrading":
+            return Price(cost=grading)
+    if need.work not in ("run", "top-up", "resuming"):
+        return Price(cost=0, seconds=0)
+    like = workspace.ledger.newest(name, lambda _: True)
+    if need.work == "resuming" and last and last.finished_runs():
+        like = last
+    missing, confirming, per_run = _missing_answers(workspace, name, need, like)
+    answers = round(sum(missing.values())) if like or need.work == "resuming" else None
+    price = Price(answers=answers, confirming_runs=len(confirming))
+    if like is None:
+        return price
+    cost = _cost(workspace, like, missing) if answers else 0.0
+    extra = {arm: runs * per_run for arm, runs in Counter(confirming).items()}
+    return price.replace(
+        cost=None if cost is None else cost + (grading or 0.0),
+        seconds=_seconds(workspace, like, sum(missing.values())) if answers else 0.0,
+        confirming_cost=_cost(workspace, like, extra) if extra else None,
+    )
+
+
+def _missing_answers(
+    workspace: Workspace, name: str, need: NeededWork, like: StoredRound | None
+) -> tuple[Mapping[str, float], list[str], float]:
+    """Return each arm's missing answers, the runs that confirming may add, and a run's answers."""
+    plan, last = todays_plan(workspace, name), need.round
+    repeats = len(plan.schedule[0].repeats)
+    if need.work == "resuming" and last:
+        return _left_to_do(workspace, last), [], 0
+    if need.is_optional and last:
+        arms, each = _unconfirmed_runs(last), _items_attempted(last) * repeats
+        return dict.fromkeys(arms, each), arms, each
+    items = len(todays_items(workspace, name, like) or like.item_ids()) if like else 0
+    if need.work == "top-up" and (shortfall := need.shortfall):
+        plan, missing = shortfall.planned(plan), shortfall.missing_answers(items)
+    else:
+        missing = _answers_in(plan.schedule, items)
+    return missing, possible_confirming_runs(plan), items * repeats
+
+
+def _left_to_do(workspace: Workspace, stored: StoredRound) -> dict[str, float]:
+    plan, waiting = stored.plan, waiting_answers(workspace.root, stored)
+    lacking = dict.fromkeys(waiting, len(stored.item_ids()) or 1)
+    if plan.top_up:
+        from benchledger.runner.top_up import kept_runs  # It loads polars.
+
+        kept = kept_runs(workspace, plan, stored.items() if stored.has_items else None)
+        lacking |= {n: len(run.missing) for n, run in enumerate(kept, 1)}
+    return total(
+        {run.arm: max(0, lacking[run.position] * len(run.repeats) - waiting[run.position])}
+        for run in plan.schedule
+        if run.position in waiting
+    )
+
+
+def _unconfirmed_runs(stored: StoredRound) -> list[str]:
+    """List the arms that must run again to confirm the round's wins. The baseline is last."""
+    results = stored.recorded.results if stored.plan.confirms else ()
+    wins = unconfirmed_wins(results, "warn")
+    arms = dict.fromkeys(result.arm for result in results if result.id in wins)
+    return [*arms, stored.plan.declaration.control] if arms else []
+
+
+def _cost(workspace: Workspace, like: StoredRound, answers: Mapping[str, float]) -> float | None:
+    """Price each arm's answers at its rate in the round `like`, and a new arm's at the average."""
+
+    def compute() -> dict[str, float]:
+        prices = run_prices(workspace.ledger, like)
+        runs = [run for run in like.finished_runs() if run.position in prices]
+        paid = total({run.arm: prices[run.position]} for run in runs)
+        bought = _answers_in(runs, _items_attempted(like))
+        return {arm: paid[arm] / bought[arm] for arm in paid}
+
+    rates = workspace.cache.recall_json("rates", like.hash_files(), compute)
+    usual = sum(rates.values()) / len(rates) if rates else None
+    return usual and sum(n * rates.get(arm, usual) for arm, n in answers.items())
+
+
+def _seconds(workspace: Workspace, like: StoredRound, answers: float) -> float | None:
+    """Estimate the time from the pace of `like`. Where runs overlapped, that time counts once."""
+    # A top-up's runs span several sittings, so only its first round shows the pace.
+    if not (first := workspace.ledger.rounds.get(like.grew_from[0]) if like.grew_from else like):
+        return None
+    spans = sorted((r.started, r.finished) for r in first.run_records() if r.started and r.finished)
+    seconds, reached = 0.0, None
+    for start, end in spans:
+        since = max(start, reached or start)
+        reached = max(since, end)
+        seconds += (reached - since).total_seconds()
+    done = sum(_answers_in(first.finished_runs(), _items_attempted(first)).values())
+    return seconds / done * answers if seconds else None
+
+
+def _answers_in(runs: Iterable[PlannedRun], items: float) -> dict[str, float]:
+    return total({run.arm: len(run.repeats) * items} for run in runs)
+
+
+def _items_attempted(stored: StoredRound) -> float:
+    """Count the items in each run. A round that stopped early attempted only some."""
+    stop = next((record.stop for record in stored.run_records()), None)
+    return (len(stored.item_ids()) or 1) * (stop.share if stop else 1)
 
 
 def total_cost(found: Sequence[Status]) -> float:
@@ -139,11 +273,11 @@ def _total_text(needed: Sequence[Status]) -> str:
     unknown = [status.name for status in needed if status.cost is None]
     if len(unknown) == len(needed):
         return "the price is unknown, because no earlier round recorded a cost."
-    total, automatic = total_cost(needed), total_cost([s for s in needed if s.automatic])
-    text = f"about ${total:,.2f}"
+    cost, automatic = total_cost(needed), total_cost([s for s in needed if s.automatic])
+    text = f"about ${cost:,.2f}"
     if confirming := sum(status.confirming_cost or 0.0 for status in needed):
         text += f", and up to ${confirming:,.2f} more to confirm results"
-    if automatic < total:
+    if automatic < cost:
         text += f". Of that, `dvc repro` would spend about ${automatic:,.2f}"
     return f"{text}. The price of {some_of(unknown)} is unknown." if unknown else f"{text}."
 
