@@ -8,9 +8,9 @@ hidden, if it holds text, until it is listed here.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from benchledger.core.hashing import hash_json
 from benchledger.core.notices import Note, Some
@@ -20,11 +20,14 @@ from benchledger.core.result import UNCODED, UNKNOWN_MODEL, Audit, Caveat, Resul
 from benchledger.core.rule_ids import RuleId
 from benchledger.gate.check import Check
 from benchledger.gate.rulebook import RULES
-from benchledger.history.privacy import HIDDEN, Exposure, item_ids
+from benchledger.history.privacy import HIDDEN, Exposure
 from benchledger.ledger.stored import StoredRound
 from benchledger.site.views.disclosure import Disclosure
 from benchledger.spec.formula import class_name
 from benchledger.trials.columns import ITEM
+
+if TYPE_CHECKING:
+    from benchledger.ledger.round import Round
 
 _LONGEST_LABEL = 40
 _IDENTIFIER = re.compile(r"[!-~]{1,100}")
@@ -59,10 +62,15 @@ Shown = TypeVar("Shown", Result, Audit)
 
 class RoundPrivacy:
     def __init__(
-        self, public: Disclosure, stored: StoredRound, results: Sequence[Result], exposure: Exposure
+        self,
+        public: Disclosure,
+        stored: StoredRound,
+        load: Callable[[], "Round"],
+        results: Sequence[Result],
+        exposure: Exposure,
     ) -> None:
         self._workspace, self._items = public.workspace, public.private_items
-        self._stored, self._results = stored, results
+        self._stored, self._load, self._results = stored, load, results
         self.is_private, self.shows_text = exposure == "nothing", exposure == "text"
         self._slices = [tags for result in results for tags in _slices(result)]
         self._sliced = {tag for tags in self._slices for tag in tags}
@@ -239,11 +247,12 @@ class RoundPrivacy:
         workspace, stored = self._workspace, self._stored
         added = workspace.ledger.added_tags(stored.id)
 
-        def read_tags() -> dict[str, dict[str, bool]]:
-            whole = stored.load()
+        def read() -> dict[str, dict[str, bool]]:
+            whole = self._load()
+            tables = [whole.items, *(run.trials for run in whole.runs)]
             items: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
             for tag in whole.experiment.kept_tags:
-                for table in (whole.items, *(run.trials for run in whole.runs)):
+                for table in tables:
                     for item, value in table.select(ITEM, tag).drop_nulls().unique().iter_rows():
                         items[tag][value].add(item)
             for erratum in whole.plan.errata:
@@ -252,11 +261,11 @@ class RoundPrivacy:
             for each in added:
                 for item, value in each.values.items():
                     items[each.name][value].add(item)
-            return {tag: {v: len(of[v]) > 1 for v in sorted(of)} for tag, of in items.items()}
+            shared = {tag: {v: len(of[v]) > 1 for v in sorted(of)} for tag, of in items.items()}
+            return shared | {ITEM: {item: False for table in tables for item in table[ITEM]}}
 
         key = [stored.content_hash, [tag.model_dump_json() for tag in added]]
-        tags = workspace.cache.recall_json("tag-values", key, read_tags)
-        return {**tags, ITEM: dict.fromkeys(item_ids(workspace, stored), False)}
+        return workspace.cache.recall_json("tag-values", key, read)
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -1,8 +1,7 @@
 """Gives the pages a round's results, as far as they may be shown."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property
 
 from benchledger.analysis.derivations import with_arms_renamed
 from benchledger.analysis.ranking import main_rankings
@@ -18,9 +17,6 @@ from benchledger.report.result_view import Relative, ResultView
 from benchledger.site import addresses
 from benchledger.site.views.disclosure import ROUND_ID, Disclosure
 from benchledger.site.views.privacy import RoundPrivacy
-
-if TYPE_CHECKING:
-    from benchledger.ledger.round import Round
 
 _MOST_COSTS = 4
 
@@ -58,7 +54,8 @@ class PublishedRound:
         self.withdrawal_reason = public.masked(self.withdrawal.reason) if self.withdrawal else None
         self.all_results = self.analysis.results if self.analysis else ()
         """Every result, including withheld ones and private ids. Never print these."""
-        self.privacy = RoundPrivacy(public, stored, self.all_results, self.disclosure.exposure)
+        self.load, exposure = cache(stored.load), self.disclosure.exposure
+        self.privacy = RoundPrivacy(public, stored, self.load, self.all_results, exposure)
 
     def fail(self, error: BenchError) -> None:
         """Stop showing the round, because its rows turned out to be unreadable."""
@@ -191,7 +188,3 @@ class PublishedRound:
     def level_of(self, metric: str) -> Result | None:
         """Find a result that says how the metric's values are formatted. It may be withheld."""
         return next((r for r in self.all_results if r.kind == "level" and r.metric == metric), None)
-
-    @cached_property
-    def whole(self) -> "Round":
-        return self.stored.load()

@@ -170,7 +170,7 @@ class RoundView(RoundRecord):
             self.figures = RoundFigures(published, published.headline, published.metrics)
             self.matrix = (matrix := shown_matrix(published)) and MatrixTable(published, matrix)
             if next(iter(published.experiment.metrics)) not in published.disclosure.disputed:
-                effects = list(factor_effects(published.whole, published.all_results))
+                effects = list(factor_effects(published.load(), published.all_results))
                 self.factors = [(effect, factor_text(effect, effects)) for effect in effects]
         self._sort_into_tables()
 
@@ -244,7 +244,7 @@ class RoundView(RoundRecord):
         leading = (r for r in self.round.all_results if r.id in shown and r.is_leading)
         flipping = (r for r in leading if r.flips and r.flips.gained + r.flips.lost)
         results = [result for result in flipping if not result.between][:3]
-        for result, table in zip(results, flipped_items(self.round.whole, results), strict=True):
+        for result, table in zip(results, flipped_items(self.round.load(), results), strict=True):
             gained, lost = dict[str, str](), dict[str, str]()
             for side in (gained, lost):
                 rows = table.filter(gained=side is gained).select(ITEM, "baseline", ARM)

@@ -29,7 +29,7 @@ class TrialTable:
 
     def __init__(self, published: PublishedRound) -> None:
         self._round, self._plan, privacy = published, published.stored.plan, published.privacy
-        rows = counted_rows(published.whole, published.workspace.ledger.added_tags(published.id))
+        rows = counted_rows(published.load(), published.workspace.ledger.added_tags(published.id))
         hidden = _hidden_columns(published)
         self._tags = [tag for tag in (*rows.tags.fixed, *rows.tags.varying) if tag not in hidden]
         table = pl.concat(
@@ -38,7 +38,7 @@ class TrialTable:
                 pl.lit(run.record.arm, pl.String).alias(ARM),
                 pl.all(),
             )
-            for run in without_unpriced(published.whole).runs
+            for run in without_unpriced(published.load()).runs
         )
         for tag, values in rows.tags.fixed.items():
             own = table.get_column(tag, default=None)
