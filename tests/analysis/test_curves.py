@@ -53,7 +53,7 @@ def test_slices_label_workloads_and_tell_their_curves_apart():
     ("passes", "crossings"),
     [
         ((35, 21, 5), [(("-1", "10"), True)]),
-        ((22, 21, 19), [(("0.5", "10"), False)]),
+        ((22, 21, 19), []),
         ((21, 19, 21), []),
     ],
 )

@@ -29,8 +29,8 @@ class Crossing(Record):
     """The arm that is better at the first of the two points."""
     after: str
     between: tuple[str, str]
-    shown: bool
-    """The lead at each of the two points is more than noise."""
+    shown: bool = True
+    """Always true, since a change of order that is within the noise is not listed."""
 
 
 class Curves(Record):
@@ -44,9 +44,7 @@ class Curves(Record):
     def sentence(self, crossing: Crossing) -> str:
         first, second = crossing.between
         where = f"between {self.axis} {first} and {second}"
-        if crossing.shown:
-            return f"{crossing.after} overtakes {crossing.before} {where}."
-        return f"{crossing.after} seems to overtake {crossing.before} {where}, within the noise."
+        return f"{crossing.after} overtakes {crossing.before} {where}."
 
 
 def curves(experiment: Experiment, results: Sequence[Result]) -> list[Curves]:
@@ -102,25 +100,19 @@ def _curves(axis: str, results: list[Result]) -> Curves | None:
 def _crossings(
     pair: tuple[str, str], arms: Mapping[str, Sequence[Point]], leads: _Leads, is_higher: bool
 ) -> list[Crossing]:
-    """Find where a significant lead changes sides, or else a single change of order."""
+    """Find where a lead that is more than noise changes sides."""
     theirs = {point.at: point for point in arms[pair[1]]}
-    observed, shown = [], []
-    for own in arms[pair[0]]:
-        if (other := theirs.get(own.at)) and own.value != other.value:
-            lead = own.at, pair[0] if (own.value > other.value) == is_higher else pair[1]
-            observed.append(lead)
-            if leads.get((own.at, frozenset(pair)), _are_apart(own, other)):
-                shown.append(lead)
-
-    def changes(ahead: list[tuple[str, str]], is_shown: bool) -> list[Crossing]:
-        return [
-            Crossing(before=before, after=after, between=(first, second), shown=is_shown)
-            for (first, before), (second, after) in pairwise(ahead)
-            if before != after
-        ]
-
-    seeming = changes(observed, False)
-    return changes(shown, True) or (seeming if len(seeming) == 1 else [])
+    ahead = [
+        (own.at, pair[0] if (own.value > other.value) == is_higher else pair[1])
+        for own in arms[pair[0]]
+        if (other := theirs.get(own.at)) and own.value != other.value
+        if leads.get((own.at, frozenset(pair)), _are_apart(own, other))
+    ]
+    return [
+        Crossing(before=before, after=after, between=(first, second))
+        for (first, before), (second, after) in pairwise(ahead)
+        if before != after
+    ]
 
 
 def _are_apart(first: Point, second: Point) -> bool:

@@ -76,10 +76,6 @@ class Ranking:
         return f"ranking by {numbers.metric_name(self.places[0].level)}{where}"
 
     @property
-    def cost_metric(self) -> str | None:
-        return next((place.cost.metric for place in self.places if place.cost), None)
-
-    @property
     def leaders(self) -> tuple[str, ...]:
         """Return the arms that could be first."""
         return tuple(p.level.arm for p in self.places if p.rank and p.rank.best == 1)

@@ -137,6 +137,10 @@ def _of_slices(draft: Draft) -> Iterator[Caveat]:
     for tag in filter(draft.tags.is_outcome, dict.fromkeys(t for w in draft.wheres for t in w)):
         text = f"Not causal: {tag} depends on how the trials went."
         yield public.note(RuleId.CONFOUNDED, "not-causal", text, tag=tag)
+    weighting = draft.aligned.weightings.get(question.metric)
+    if weighting and question.is_slice and weighting.tag not in draft.wheres[0]:
+        text = f"A slice is the mean of its items, and not the average over {weighting.tag}."
+        yield public.note(RuleId.VERDICT, "slice-not-averaged", text, over=weighting.tag)
     if question.standing == "post-hoc":
         text = "Post hoc: a tag was added after the round."
         yield public.note(RuleId.PREREGISTERED, "post-hoc-tag", text)

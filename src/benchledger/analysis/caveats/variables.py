@@ -34,7 +34,7 @@ _LISTS = {
     "files-differ": (private.warn, "The files also differ"),
     "condition-is-compared": (private.note, "A condition is what is compared"),
     "prompts-differ": (private.note, "The model was asked differently"),
-    "not-reruns": (private.block, "The runs of {arm} are of different systems, so not reruns"),
+    "not-reruns": (private.block, "The runs of {arm} are not reruns, as their systems differ"),
 }
 """The caveats that list recorded settings, by code, and how their sentences begin."""
 _MOST_SPELT_OUT = 4
