@@ -8,6 +8,7 @@ from benchledger.plans import freeze
 from benchledger.plans.checkout import Checkout
 from benchledger.plans.file_sets import working_set
 from benchledger.plans.named_files import files_named_by
+from benchledger.runner.system import ChangedFilesError, FrozenFiles
 from tests.support.benchmark import PYTHON, Benchmark
 from tests.support.dvc import dvc
 
@@ -126,3 +127,11 @@ def test_weights_that_differ_from_their_pointer_are_not_measured(repo):
     dvc(repo.root, "add", "weights.bin")
     benchmark.run()
     assert "weights.bin.dvc" in benchmark.rounds[-1].plan.code.paths
+
+
+def test_a_workers_copy_of_the_dataset_is_checked_only_if_there_is_a_pin(repo):
+    Benchmark(repo)
+    plan = freeze.todays_plan(Checkout(repo.root), "exp")
+    FrozenFiles(Checkout(repo.root), plan, {plan.dataset.name: None}).check()
+    with pytest.raises(ChangedFilesError):
+        FrozenFiles(Checkout(repo.root), plan, {plan.dataset.name: "0" * 64}).check()

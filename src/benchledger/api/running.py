@@ -1,39 +1,61 @@
-"""Carries out `Project.run`, `regrade` and `reanalyse`, and tells the user what they will cost."""
+"""Carries out `Project.run`, `regrade` and `reanalyse`: says the cost, then records the round."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
+
+from benchledger.analysis.analyse import analyse
 from benchledger.analysis.confirming import unconfirmed_wins
 from benchledger.api.trying import count_tries
-from benchledger.core.errors import CheckError, InputError
-from benchledger.core.files import locked, project_lock
+from benchledger.core.errors import BenchError, CheckError, InputError, RunError
+from benchledger.core.files import locked, project_lock, write_atomically
 from benchledger.core.notices import Note
+from benchledger.core.text import some_of
+from benchledger.datasets.items import load_items
 from benchledger.datasets.pins import pin_datasets
 from benchledger.history.looks import next_look, spend_look
 from benchledger.history.privacy import PrivateItems
 from benchledger.history.siblings import siblings_of
+from benchledger.ledger.artifacts import track_artifacts
+from benchledger.ledger.round import first_hashes, revealed_items, to_run
 from benchledger.ledger.safekeeping import require_lasting_folder
 from benchledger.ledger.spending import is_over, round_spending, spending_text
 from benchledger.ledger.stored import StoredRound
-from benchledger.ledger.workspace import Workspace
+from benchledger.ledger.workspace import Workspace, written_by
+from benchledger.ledger.writer import RoundWriter
+from benchledger.plans.derived import continuing_plan
 from benchledger.plans.forewarnings import confirming_notice, forewarnings, refusals
 from benchledger.plans.plan import Plan
+from benchledger.plans.side_files import ignored_files, require_checked_out, written_since
 from benchledger.report.metrics_files import refresh_metrics
 from benchledger.report.outcome import Outcome
 from benchledger.report.status import need_text, side_notes, status_of
 from benchledger.report.stored_outcome import new_outcome, stored_outcome
 from benchledger.runner import derivation
-from benchledger.runner.interrupted import how_far, interrupted_rounds, resumable_round
+from benchledger.runner.conductor import Conductor
+from benchledger.runner.course import WHOLE_ROUND, Course
+from benchledger.runner.executions import Wanted
+from benchledger.runner.interrupted import (
+    claim_interrupted,
+    how_far,
+    interrupted_rounds,
+    keep_plan,
+    resumable_round,
+    scratch_folder,
+)
+from benchledger.runner.meter import Meter
 from benchledger.runner.preparation import Prepared, prepare
 from benchledger.runner.progress import Progress
-from benchledger.runner.recording import record_round
+from benchledger.runner.runs import FinishedRun, keep_outputs
 from benchledger.runner.staleness import NeededWork, NotRun, need_of, not_run, ungraded_answers
-from benchledger.runner.top_up import item_hashes, shortfall_of
+from benchledger.runner.top_up import item_hashes, kept_runs, shortfall_of
 from benchledger.spec.roles import Role
+from benchledger.trials.columns import ITEM, ITEM_HASH
 
 
 class RunOptions(NamedTuple):
@@ -135,15 +157,133 @@ def run(
         if is_costly and not options.confirm(f"Spend {outlay} on this plan?"):
             raise CheckError("Nothing was run.", "Follow the warnings first.", code="declined")
 
-    def admit() -> None:
-        spend_look(Workspace(workspace.root), plan.dataset, prepared.table, options.reason)
-
-    how = options.jobs, options.scheduler, options.progress
-    stored, notes = record_round(prepared, None if resume else admit, *how)
+    with ExitStack() as stack:
+        stored, notes = _Recorder(stack, prepared, options, resume=resume).record()
     after = _after_recording(workspace)
     if resume and _has_failed_grades(after, name):
         return regrade(workspace.root, name, options.jobs, options.progress)
     return new_outcome(after, stored, [*unheard, *notes])
+
+
+class _Recorder:
+    """Records a round as it runs: the plan first, each run as it ends, and the seal last."""
+
+    def __init__(
+        self, stack: ExitStack, prepared: Prepared, options: RunOptions, *, resume: bool
+    ) -> None:
+        workspace, resumed, folder = prepared.workspace, None, None
+        require_checked_out(workspace, prepared.plan.experiment, prepared.plan.watched_paths)
+        if resume:
+            resumed, prepared = _resuming(prepared, stack)
+            folder = scratch_folder(prepared.root, resumed.plan)
+        self._prepared, self._reason = prepared, options.reason
+        if not resume:
+            self._spend_look()  # Asking now too spares a refused round the wait for its state.
+        kept = kept_runs(workspace, prepared.plan, prepared.table)
+        how = Meter(prepared.experiment, options.progress), options.jobs, options.scheduler
+        conductor = Conductor(stack, prepared, *how, folder=folder, kept=kept, resumed=resumed)
+        self._conductor = conductor
+        self._writer = RoundWriter(resumed) if resumed else None
+        self._course = Course(prepared, conductor.buy)
+        self._files_before = ignored_files(prepared.workspace, prepared.experiment)
+        self._hash_file = conductor.scratch.folder / "item-hashes.csv"
+        saved = self._hash_file.read_bytes() if self._hash_file.exists() else b"item,item_hash\n"
+        schema = {ITEM: pl.String, ITEM_HASH: pl.String}
+        # Without a dataset, the first round's runs have said which hash each item has.
+        known = [run.parts[0].source.stored.items() for run in kept[:1] if not prepared.items]
+        self._hashes = first_hashes([*known, pl.read_csv(saved, schema=schema)])
+        conductor.before_executing = self._begun
+
+    def record(self) -> tuple[StoredRound, list[str]]:
+        course, conductor, unwritten = self._course, self._conductor, list[FinishedRun]()
+        earlier = (*conductor.recorded.values(), *conductor.kept.records)
+        course.stop = next((record.stop for record in earlier), None)
+
+        def keep(run: FinishedRun) -> None:
+            if (position := run.record.position) not in conductor.recorded:
+                # Until something is bought, a top-up can still be refused without leaving a round.
+                (unwritten.append if conductor.kept.is_whole(position) else self._write)(run)
+
+        try:
+            conductor.plan_for(Wanted(course.plan.schedule))  # The budget counts all that is paid.
+            course.follow(*WHOLE_ROUND, keep=keep)
+            for run in unwritten:
+                self._write(run)
+            return self._seal()
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise RunError(cause, self._standing(), code="system-error") from error
+        except BenchError as error:
+            error.remedy = f"{error.remedy}\n{self._standing()}".strip()
+            raise
+
+    def _spend_look(self) -> None:
+        prepared = self._prepared
+        spend_look(Workspace(prepared.root), prepared.plan.dataset, prepared.table, self._reason)
+
+    def _begun(self) -> RoundWriter:
+        """Write the plan if that is not done. It is put off, so a failed set-up costs no look."""
+        if self._writer is None:
+            prepared = self._prepared
+            with project_lock(prepared.root):  # No other round may take the look meanwhile.
+                self._spend_look()
+                self._writer = RoundWriter.begin(prepared.root, prepared.plan, prepared.table)
+            keep_plan(self._writer.stored, self._conductor.scratch.folder)
+        return self._writer
+
+    def _write(self, run: FinishedRun) -> None:
+        prepared, experiment, writer = self._prepared, self._prepared.experiment, self._begun()
+        self._hashes = first_hashes([self._hashes, run.trials])
+        if len(self._hashes):  # A resumed round compares its later runs with these too.
+            write_atomically(self._hash_file, self._hashes.write_csv())
+        record = keep_outputs(prepared.root, writer.stored.id, self._course.plan, run).record
+        wrote = written_since(prepared.workspace, experiment, self._files_before)
+        record = record.replace(wrote=tuple(sorted({*record.wrote, *wrote})))
+        writer.add_run(to_run(experiment, prepared.table, record, run.trials, self._hashes))
+
+    def _seal(self) -> tuple[StoredRound, list[str]]:
+        """Analyse the files as they were written, which is all that anyone else will have."""
+        prepared, writer = self._prepared, self._begun()
+        stored = writer.stored
+        if not stored.has_items:
+            tables = [stored.run(planned).trials for planned in stored.plan.schedule]
+            writer.add_items(revealed_items(prepared.experiment, [self._hashes, *tables]))
+        analysis = analyse(stored.load())
+        notes = [*self._conductor.notes, *track_artifacts(prepared.root, stored)]
+        if files := sorted(prepared.plan.named_files & written_by(stored)):
+            text = (
+                f"{some_of(files)} changed while the round ran, so it counts as an output and not "
+                "as code. If you edited it, list it under `code` or `instrument`, and run again."
+            )
+            notes.insert(0, Note(text, "taken-for-outputs", {"files": files}))
+        return writer.seal(analysis), list(dict.fromkeys(notes))
+
+    def _standing(self) -> str:
+        if self._writer is None:
+            return "Nothing was recorded."
+        stored, planned = self._writer.stored, len(self._course.plan.schedule)
+        return (
+            f"{stored.id} stays unsealed, with {len(stored.finished_runs())} of {planned} runs. "
+            f"`bench run {stored.experiment} --resume` goes on, and keeps what was paid for."
+        )
+
+
+def _resuming(today: Prepared, stack: ExitStack) -> tuple[StoredRound, Prepared]:
+    """Claim the interrupted round, and prepare to go on under the analysis that it froze."""
+    workspace, root, items = today.workspace, today.root, today.items
+    stored = claim_interrupted(workspace, today.plan, stack)
+    if not workspace.has_todays_grading(stored):
+        # A plan is never edited, so a new round takes over the answers, and grades them all again.
+        plan = continuing_plan(stored.plan, today.plan).replace(continues=stored.id)
+        with project_lock(root):
+            table = stored.items() if stored.has_items and items else None
+            stored = RoundWriter.begin(root, plan, table).stored
+        keep_plan(stored, scratch_folder(root, plan))
+    plan, frozen = stored.plan.before_confirming(), stored.plan.declaration
+    experiment = today.experiment.with_arms_named_as(frozen).taking([Role.ANALYSIS], frozen)
+    if experiment.kept_tags != today.experiment.kept_tags:
+        items = load_items(root, workspace.config, experiment, execute=True)
+    return stored, replace(today, plan=plan, items=items, experiment=experiment)
 
 
 def _budget_warnings(prepared: Prepared) -> Iterator[Note]:
