@@ -356,12 +356,6 @@ def test_one_printed_command_compares_every_column_of_numbers(tmp_path):
     assert "mid_secs" in {result["metric"] for result in after_pasting(tmp_path, *FILES, which=1)}
 
 
-@pytest.mark.parametrize(("on", "off"), [("on", "off"), ("True", "False"), ("cache", "no_cache")])
-def test_the_arm_with_a_switch_off_is_the_baseline(tmp_path, on, off):
-    write_csv(tmp_path / "a.csv", id=ids(20) * 2, arm=[on] * 20 + [off] * 20, correct=passes(25, N))
-    assert bench_json(tmp_path, "compare", "a.csv")["results"][0]["baseline"] == off
-
-
 def test_a_table_with_no_header_is_read_by_a_printed_command(tmp_path):
     (tmp_path / "a.tsv").write_text(
         "".join(f"q{n}\t{'PASS' if n % 4 else 'FAIL'}\t7\n" for n in range(N))

@@ -24,7 +24,6 @@ from benchledger.trials import cells
 from benchledger.trials.columns import ITEM
 
 _BASELINES = ("baseline", "base", "control", "old", "before", "main", "master")
-_SWITCHED_OFF = ("off", "false", "no", "without")
 _CANDIDATES = ("new", "after", "candidate")
 _VERSION = re.compile(r"(?<![a-z])v\d+(?:\.\d+)*|\d+\.\d+\.\d+|20\d\d-?[01]\d-?[0-3]\d")
 _MOST_ARMS = 100
@@ -153,7 +152,7 @@ def _age(name: str, names: Collection[str]) -> tuple[int, list[int]]:
     own = said[name] - set.intersection(*said.values())
     is_series = len({_VERSION.sub("", each.lower()) for each in names}) == 1
     version = re.findall(r"\d+", " ".join(_VERSION.findall(name.lower()))) if is_series else []
-    is_earlier = not own.isdisjoint((*_BASELINES, *_SWITCHED_OFF, "again"))
+    is_earlier = not own.isdisjoint((*_BASELINES, "again"))
     return (not own.isdisjoint(_CANDIDATES)) - is_earlier, list(map(int, version))
 
 
