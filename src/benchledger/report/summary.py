@@ -42,7 +42,7 @@ def screen_sections(outcome: Outcome) -> list[Section]:
         _title(outcome),
         *(tables.ranking(ranking, notes) for ranking in rankings),
         *(_difference(result, outcome, notes) for result in in_words),
-        *(Section("", [*_table(rows, notes)]) for rows in (rest, levels)),
+        *(Section("", [*_table(rows, notes, main.metric)]) for rows in (rest, levels)),
         *audit_sections(outcome.results, in_full=False),
         tables.factors(outcome.factors),
         *([tables.matrix(matrix, notes)] if matrix and has_matrix else []),
@@ -161,11 +161,13 @@ def _resolution(result: Result) -> str | None:
     return f"{text}; a change of this size needs about {needed:,} items" if needed else text
 
 
-def _table(results: Sequence[Result], notes: Footnotes) -> Iterator[Table | Line]:
+def _table(results: Sequence[Result], notes: Footnotes, main: str = "") -> Iterator[Table | Line]:
     """Give a table of results, then how they were estimated, and in full their pass rates."""
     yield from tables.results(results, notes)
-    # How a metric was estimated matters little if it shows no change.
-    telling = (result for result in results if notes.in_full or result.verdict != "inconclusive")
+    # How a side metric was estimated matters little if it shows no change.
+    telling = (
+        r for r in results if notes.in_full or r.metric == main or r.verdict != "inconclusive"
+    )
     for note, alike in grouped(telling, numbers.estimate_note).items():
         if note:
             names = dict.fromkeys(result.wording.metric or result.metric for result in alike)
