@@ -350,7 +350,6 @@ experiments:
     command: python benchmarks/calibration/measure.py audits 100
     code:
       - src/benchledger/stats/audit.py
-      - src/benchledger/stats/distributions.py
       - src/benchledger/stats/estimate.py
       - src/benchledger/stats/paired.py
       - src/benchledger/stats/sample.py

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import benchledger
-from benchledger.analysis.caveats import public
+from benchledger.analysis import caveats
 from benchledger.core.errors import BenchError, Problem
 from benchledger.core.notices import Kind, Note
 from benchledger.core.result import Caveat
@@ -58,7 +58,7 @@ def every_sentence_scrambled():
         def reworded_caveat(message, **fields):
             return Caveat(message=f"Reworded {scrambled(message)}", **fields)
 
-        patch.setattr(public, "Caveat", reworded_caveat)
+        patch.setattr(caveats, "Caveat", reworded_caveat)
         patch.setattr(Kind, "parts", reworded_parts)
         patch.setattr(Note, "__new__", reworded_note)
         for kind, field in ((Problem, "cause"), (BenchError, "remedy"), (Remark, "message")):

@@ -15,14 +15,15 @@ from benchledger.core.rule_ids import RuleId
 
 class _Maker:
     def __init__(self, is_public: bool) -> None:
-        self._caveat = partial(Caveat, public=is_public)
+        self._is_public = is_public
         self.note = partial(self._make, "note")
         self.warn = partial(self._make, "warn")
         self.block = partial(self._make, "block")
 
     def _make(self, severity: Severity, rule: RuleId, code: str, text: str, **f: object) -> Caveat:
         fields = to_jsonable_python(f, inf_nan_mode="null", fallback=lambda number: number.item())
-        return self._caveat(rule=rule, severity=severity, code=code, message=text, fields=fields)
+        kind = {"rule": rule, "severity": severity, "code": code, "public": self._is_public}
+        return Caveat(message=text, fields=fields, **kind)
 
 
 public, private = _Maker(is_public=True), _Maker(is_public=False)
