@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from benchledger.history.looks import all_looks
+from benchledger.history.privacy import PrivateItems
 from tests.support.projects import abandon, add_experiment, record, write_questions
 from tests.support.records import edit_quietly, seal_again
 
@@ -45,6 +46,11 @@ def test_a_reason_that_quotes_a_holdout_item_is_refused(study):
     before = study.rounds()
     refused = study.json("run", "confirm", "--reason", f"It failed on: {question}", status=2)
     assert "reason-quotes-private-item" in str(refused) and study.rounds() == before
+
+
+def test_a_holdouts_ids_are_known_to_be_private_after_an_interrupted_round(study):
+    abandon(study, "confirm")
+    assert PrivateItems(study.workspace()).known_of("questions") == 40
 
 
 def test_looks_are_counted_without_a_budget(study):

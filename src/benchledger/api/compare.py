@@ -75,7 +75,7 @@ def _of_rounds(named: Sequence[tuple[str | None, object]], options: Options) -> 
         found = RoundInputs(Path(scratch))
         if not (sides := found.sides(named)):
             return None
-        compared = compare_rounds(found.ledger, sides, options)
-        outcome = outcome_of(compared.round, [*found.notes, *compared.notes], compared.analysis)
+        round_, notes, analysis = compare_rounds(found.ledger, sides, options)
+        outcome = outcome_of(round_, [*found.notes, *notes], analysis)
         rounds = tuple(dict.fromkeys(side.stored.id for side in sides))
         return outcome.having_read((), found.alerts).replace(compared=rounds)

@@ -21,8 +21,8 @@ from benchledger.ledger.records import Analysis
 from benchledger.ledger.round import Round, Run, under_plan
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import StoredRound
-from benchledger.ledger.workspace import Workspace, side_changes_between
-from benchledger.plans.identity import Change, affecting_results, in_words
+from benchledger.ledger.workspace import Workspace, changes_affecting_results
+from benchledger.plans.identity import Change, in_words
 from benchledger.plans.schedule import PlannedRun
 from benchledger.reading.options import EVERY, Options
 from benchledger.spec.experiment import Experiment
@@ -50,18 +50,13 @@ class RoundArm(NamedTuple):
     arm: str
 
 
-class Comparison(NamedTuple):
-    round: Round
-    """The combined round, which exists only in memory."""
-    analysis: Analysis
-    notes: Sequence[str]
-
-
-def compare_rounds(ledger: Ledger, sides: Sequence[RoundArm], options: Options) -> Comparison:
-    """Compare arms of recorded rounds, or refuse if their items or graders differ."""
+def compare_rounds(
+    ledger: Ledger, sides: Sequence[RoundArm], options: Options
+) -> tuple[Round, list[Note], Analysis]:
+    """Combine and analyse arms of recorded rounds, or refuse if their items or graders differ."""
     notes = []
     for old, new in pairwise({side.stored.id: side.stored for side in sides}.values()):
-        changes = affecting_results(ledger.changes(old, new)) + side_changes_between(old, new)
+        changes = changes_affecting_results(ledger, old, new)
         if fatal := [change for change in changes if change.ends_comparability]:
             remedy = f"`bench log {new.experiment}` shows which rounds are comparable."
             if all(change.key == "instrument" for change in fatal):
@@ -72,7 +67,7 @@ def compare_rounds(ledger: Ledger, sides: Sequence[RoundArm], options: Options) 
         changed = in_words(changes) or "nothing that they declare has changed"
         notes.append(Note(f"From {old.id} to {new.id}, {changed}.", "changes-between-rounds"))
     round_ = _as_one_round(sides, _experiment(sides, options))
-    return Comparison(round_, _analysis(round_, sides), notes)
+    return round_, notes, _analysis(round_, sides)
 
 
 def change_since(workspace: Workspace, stored: StoredRound) -> Since | None:

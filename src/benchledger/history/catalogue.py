@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from benchledger.core.errors import CheckError
 from benchledger.core.hashing import hash_json
-from benchledger.history.thresholds import requirements_of
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.identity import arm_hashes
@@ -21,7 +20,7 @@ class Entry(NamedTuple):
     arms: dict[str, str]
     """For each arm, a hash of what it runs."""
     requirements: str | None
-    """A hash of the contract and the margins, or None if there are none."""
+    """A hash of the keys that set thresholds and margins. None without a contract or claims."""
     continues: str | None
 
 
@@ -46,8 +45,10 @@ def _rows(workspace: Workspace) -> list[list[Any]]:
             plan = StoredRound(workspace.root, name).plan
             # An import's arms are hashed with its experiment's name, which may have changed.
             arms = arm_hashes(plan.replace(experiment=workspace.ledger.name_today(plan.experiment)))
-            limits = sorted(map(repr, requirements_of(plan.declaration).items())) or None
+            declared, keys = plan.declaration, {"contract", "claims", "metrics", "arms", "baseline"}
+            has_limits = declared.contract or declared.claims
+            limits = hash_json(declared.model_dump_json(include=keys)) if has_limits else None
             dataset = plan.dataset and plan.dataset.model_dump_json()
             hashes = plan.item_set, plan.instrument.digest, plan.recorded_code.digest, arms
-            rows.append([name, dataset, *hashes, limits and hash_json(limits), plan.continues])
+            rows.append([name, dataset, *hashes, limits, plan.continues])
     return rows

@@ -186,7 +186,9 @@ def ids_by_dataset(
     for name, item in stored.items().select(DATASET_TAG, "item").rows() if members else ():
         yield name, item.removeprefix(suite_prefix(name or ""))
     name = planned.name if planned and not members else None
-    yield from ((name, item) for item in item_ids(workspace, stored))
+    # An interrupted round lacks some runs, but its planned items are just as private.
+    ids = item_ids(workspace, stored) if stored.is_sealed else stored.item_ids()
+    yield from ((name, item) for item in ids)
 
 
 def item_ids(workspace: Workspace, stored: StoredRound) -> list[str]:

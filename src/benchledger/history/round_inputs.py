@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import NamedTuple
 
 from benchledger.core.errors import InputError, Problem, no_such, suggest
 from benchledger.core.notices import Note
@@ -18,12 +17,6 @@ from benchledger.ledger.workspace import Workspace
 from benchledger.reading.inputs import named_inputs
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.loading import find_root
-
-
-class _Found(NamedTuple):
-    name: str
-    stored: StoredRound
-    arm: str | None
 
 
 class RoundInputs:
@@ -72,7 +65,7 @@ class RoundInputs:
             return [RoundArm(arm, rounds[0].stored, arm) for arm in arms]
         return self._named([name for name, _ in arguments], rounds) if rounds else []
 
-    def _named(self, names: Sequence[str | None], rounds: Sequence[_Found]) -> list[RoundArm]:
+    def _named(self, names: Sequence[str | None], rounds: Sequence[RoundArm]) -> list[RoundArm]:
         arms = [each.arm or self._usual_arm(each.stored, rounds) for each in rounds]
         sides: dict[tuple[str, str], RoundArm] = {}
         for name, (typed, stored, _), arm in zip(names, rounds, arms, strict=True):
@@ -85,25 +78,25 @@ class RoundInputs:
             sides[stored.id, arm] = RoundArm(name or own, stored, arm)
         return list(sides.values())
 
-    def _usual_arm(self, stored: StoredRound, rounds: Sequence[_Found]) -> str:
+    def _usual_arm(self, stored: StoredRound, rounds: Sequence[RoundArm]) -> str:
         """Choose the arm that another input names, or else the one that the last round is about."""
         declared = stored.plan.declaration
         wanted = (*(r.arm for r in rounds), main_result(rounds[-1].stored.recorded.results).arm)
-        arm = next((a for a in wanted if a and a in declared.arms), declared.candidates[0])
+        arm = next((a for a in wanted if a in declared.arms), declared.candidates[0])
         message = f"The arm {arm} of each round is compared. Add `:ARM` to pick another."
         if len(declared.arms) > 1 and message not in self.notes:
             self.notes.append(Note(message, "arm-assumed", {"arm": arm}))
         return arm
 
-    def _find(self, text: str) -> _Found | None:
-        """Find the round that `ROUND` or `ROUND:ARM` names."""
-        name, arm = text, None
+    def _find(self, text: str) -> RoundArm | None:
+        """Find the round that `ROUND` or `ROUND:ARM` names. Without `:ARM`, the arm is empty."""
+        name, arm = text, ""
         if ":" in text and not Path(text).exists():
             name, _, arm = text.rpartition(":")
         if not name or (stored := self._round(name)) is None:
             return None
         ending = stored.id.rpartition("-")[2]
-        return _Found(ending if ending in name or Path(name).exists() else name, stored, arm)
+        return RoundArm(ending if ending in name or Path(name).exists() else name, stored, arm)
 
     def _round(self, name: str) -> StoredRound | None:
         if _is_round_folder(folder := Path(name)):

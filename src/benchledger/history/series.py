@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from statistics import median
 from typing import Literal
@@ -16,8 +16,8 @@ from benchledger.core.result import Result
 from benchledger.core.text import some_of
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.stored import StoredRound
-from benchledger.ledger.workspace import Workspace, side_changes_between
-from benchledger.plans.identity import Change, affecting_results
+from benchledger.ledger.workspace import Workspace, changes_affecting_results
+from benchledger.plans.identity import Change
 from benchledger.trials.conditions import differences
 
 Points = list[tuple[StoredRound, Result]]
@@ -46,7 +46,7 @@ class Step(Record):
     """The level in the round `after`."""
 
 
-def listed_results(workspace: Workspace, stored: StoredRound) -> Sequence[Result]:
+def listed_results(workspace: Workspace, stored: StoredRound) -> tuple[Result, ...]:
     """Return a round's recorded results, which is quick, unless the methods have changed since."""
     if stored.seal_problems or stored.recorded.methods != METHODS:
         return analysis_of(workspace, stored).results
@@ -55,11 +55,7 @@ def listed_results(workspace: Workspace, stored: StoredRound) -> Sequence[Result
 
 def changes_between(workspace: Workspace, old: StoredRound, new: StoredRound) -> list[Change]:
     """List the differences between two sealed rounds that may affect their results."""
-
-    def compute() -> list[Change]:
-        planned = affecting_results(workspace.ledger.changes(old, new))
-        return planned + side_changes_between(old, new)
-
+    compute = partial(changes_affecting_results, workspace.ledger, old, new)
     return workspace.once(("changes", old.id, new.id), compute)
 
 

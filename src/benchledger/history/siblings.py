@@ -12,14 +12,14 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from benchledger.analysis.derivations import with_arms_renamed
-from benchledger.analysis.method_versions import METHODS
 from benchledger.analysis.ranking import Ranking, rankings
-from benchledger.analysis.stored import analysis_of, analysis_under
+from benchledger.analysis.stored import analysis_under
 from benchledger.core.errors import BenchError, CheckError
 from benchledger.core.result import Result
 from benchledger.documents.library import Library
 from benchledger.documents.records import Finding
 from benchledger.history.catalogue import Entry, catalogue
+from benchledger.history.series import listed_results
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.derived import derived_plan
@@ -152,10 +152,8 @@ def _as_analysed_in(
         plan = derived_plan(renamed, stored.plan, [Role.ANALYSIS])
         if role_hashes(plan) != role_hashes(form.plan) or ledger.added_tags(form.id):
             results = analysis_under(workspace, form, plan).results
-        elif form.recorded.methods == METHODS:
-            results = form.recorded.results
         else:
-            results = analysis_of(workspace, form).results
+            results = listed_results(workspace, form)
         has_columns = {*stored.plan.declaration.kept_tags} <= {*form.plan.declaration.kept_tags}
         if has_columns and result.metric in form.plan.declaration.metrics:
             return results

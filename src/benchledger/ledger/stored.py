@@ -103,10 +103,6 @@ class StoredRound:
     def plan_hash(self) -> str:
         return self.glance.sha256
 
-    @property
-    def seal_hash(self) -> str | None:
-        return self.file_hash(SEAL)
-
     @cached_property
     def seal(self) -> Seal:
         return self._read(Seal, SEAL)

@@ -157,8 +157,9 @@ def written_by(stored: StoredRound) -> frozenset[str]:
     return frozenset(name for record in stored.run_records() for name in record.wrote)
 
 
-def side_changes_between(old: StoredRound, new: StoredRound) -> list[Change]:
-    return side_changes(old.plan, new.plan, lambda: written_by(old) | written_by(new))
+def changes_affecting_results(ledger: Ledger, old: StoredRound, new: StoredRound) -> list[Change]:
+    in_files = side_changes(old.plan, new.plan, lambda: written_by(old) | written_by(new))
+    return affecting_results(ledger.changes(old, new)) + in_files
 
 
 def side_changes_since(

@@ -40,11 +40,12 @@ class RoundWriter:
         with _appearing_whole(stored.folder) as folder:
             write_atomically(folder / PLAN, encode(plan))
             if items is not None:
-                write_atomically(folder / ITEMS, _items_csv(plan, items))
+                cls(StoredRound(root, stored.id, folder)).add_items(items)
         return cls(stored)
 
     def add_items(self, items: pl.DataFrame) -> None:
-        write_atomically(self.stored.folder / ITEMS, _items_csv(self.stored.plan, items))
+        table = in_ledger_order(items, item_dtypes(self.stored.plan.declaration.kept_tags))
+        write_atomically(self.stored.folder / ITEMS, encode_table(table))
 
     def add_run(self, run: Run) -> None:
         plan = self.stored.plan
@@ -87,10 +88,6 @@ def write_whole_round(root: Path, round_id: str, round_: Round, analysis: Analys
             writer.add_run(run)
         writer.seal(analysis)
     return stored
-
-
-def _items_csv(plan: Plan, items: pl.DataFrame) -> bytes:
-    return encode_table(in_ledger_order(items, item_dtypes(plan.declaration.kept_tags)))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from benchledger.core.result import Result, main_result
 from benchledger.core.table import Row, Table
 from benchledger.core.text import some_of
 from benchledger.history.series import Step, changes_between, commit_of, listed_results, steps_of
-from benchledger.ledger.stored import StoredRound
+from benchledger.ledger.stored import SEAL, StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.report.layout import Line, Section
 
@@ -69,7 +69,7 @@ def history(workspace: Workspace, experiment: str | None) -> History:
         steps = steps_of(workspace, experiment) if experiment else []
         return adapter.dump_json(History(entries, steps))
 
-    files = [(r.id, r.seal_hash or r.plan_hash, [*map(str, r.seal_problems)]) for r in rounds]
+    files = [(r.id, r.file_hash(SEAL) or r.plan_hash, [*map(str, r.seal_problems)]) for r in rounds]
     key = [experiment, files, [*ledger.amendments], hash_file(workspace.root / "bench.yaml")]
     return adapter.validate_json(workspace.cache.recall("log", key, compute))
 

@@ -15,9 +15,8 @@ from benchledger.documents.markers import marker_for, read_listed
 from benchledger.gate.check import Remark, Remarks, block, notes, objections, passed, warning
 from benchledger.gate.rule import Case, CitedResult, Group
 from benchledger.history.looks import looks_at, looks_by_dataset, reasons_past
-from benchledger.history.loosening import covering_decision, loosenings
+from benchledger.history.loosening import covering_decision, loosenings, requirements_of
 from benchledger.history.siblings import Dissent, dissents, is_disclosed, siblings_of
-from benchledger.history.thresholds import requirements_of
 
 FOLLOWS = Group("Does the claim follow?")
 
