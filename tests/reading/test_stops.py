@@ -388,3 +388,15 @@ def test_several_columns_of_answers_to_one_key_are_offered_as_arms(tmp_path):
     answers = {"small": key[:10] + ["E"] * 30, "large": key[:30] + ["F"] * 10}
     write_csv(tmp_path / "a.csv", id=ids(N), expected=key, **answers)
     assert levels(after_pasting(tmp_path, "compare", "a.csv")) == [0.25, 0.75]
+
+
+@pytest.mark.parametrize("small", [[1] * N, SHARES])
+def test_a_command_that_makes_arms_never_rescales_one_of_them(tmp_path, small):
+    write_csv(tmp_path / "all.csv", id=ids(N), a_rank=small, b_rank=[20, 32] * 20)
+    found = other_reading(tmp_path, "compare", "all.csv", "--metric", "a_rank")
+    assert found[0]["arm_value"] == 26
+
+
+def test_a_conversion_is_said_before_the_answer():
+    old, new = {"score": SHARES}, {"score": [100 * share for share in SHARES]}
+    assert compare(old, new, scale={"score/new": 0.01}).alerts[0].code == "multiplied"

@@ -80,7 +80,9 @@ class Invocation:
                 if step < _MOST_STEPS and changed != options:
                     # Only the likeliest choice branches, but nothing favours either direction.
                     branches = 2 if place == 0 or stop.code == "no-direction" else 1
-                    further = islice(self._working(stop.choices, changed, step + 1), branches)
+                    # A command that is printed for another reason never converts values as well.
+                    offered = stop.choices[-1:] if stop.code == "other-scale" else stop.choices
+                    further = islice(self._working(offered, changed, step + 1), branches)
                     for then, final in further:
                         yield f"{choice.condition}, and {then[0].lower()}{then[1:]}", final
             except BenchError as error:

@@ -261,7 +261,7 @@ def of_arms_in_columns(sheet: ArmSheet, main: str | None) -> list[Choice]:
         return []
     for kinds in ((Kind.FLAG,), (Kind.SHARE,), (Kind.GRADE, Kind.NUMBER)):
         alike = [c.name for c in columns if c.kind in kinds and meaning(c.name) == meaning(main)]
-        if main in alike and len(alike) > 1:
+        if main in alike and len(alike) > 1 and not any(map(names.is_answer_key, alike)):
             return [_unpivoted(sheet, {"value": {sheet.headers[h]: h for h in alike}})]
     return []
 
@@ -282,13 +282,14 @@ def _unpivoted(sheet: ArmSheet, by_metric: dict[str, dict[str, str]], sql: str =
 
 
 def _arm_and_metric(header: str) -> tuple[str, str] | None:
-    """Split a header that begins or ends with a certain name, or else at its last word."""
+    """Split a header that begins or ends with a certain name, or else at its last dot or word."""
     if "." not in header and meaning(header).better:
         return None
     ends = [(header[: cut.start()], header[cut.end() :]) for cut in re.finditer(r"[._ -]", header)]
     for arm, metric in (*ends, *(pair[::-1] for pair in reversed(ends))):
         if arm and "." not in metric and meaning(metric).better:
             return arm, names.folded(metric)
+    ends = [pair for pair in ends if header[len(pair[0])] == "."] or ends
     return (ends[-1][0], names.folded(ends[-1][1])) if ends else None
 
 

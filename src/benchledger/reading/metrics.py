@@ -253,7 +253,8 @@ def _require_a_plain_choice(
     else:
         return
     numbers = [*(column.name for column in unknown), *certain]
-    every = Choice("If all its numbers are to be compared", {"metric": numbers[:_MOST_OFFERED]})
+    listed = [*all_true, *numbers][:_MOST_OFFERED]
+    every = Choice("If all its numbers are to be compared", {"metric": listed})
     singly = choices.of_metrics((grades or all_true)[:3])
     offered = [
         *choices.under_one_name(sheet, renamed),
@@ -261,7 +262,7 @@ def _require_a_plain_choice(
         *likely,
         *(choices.of_arms_in_columns(sheet, numbers[0]) if numbers and len(sheets) == 1 else ()),
         *singly[:1],
-        *([every] if len(numbers) > 1 and not context.is_deciding else ()),
+        *([every] if len(listed) > 1 and not context.is_deciding else ()),
         *singly[1:],
         *possible,
         *choices.of_metrics(name for name in numbers if name not in grades),

@@ -136,7 +136,7 @@ def rescaled(sheets: Sheets, metrics: Sequence[str], context: Context) -> Sheets
             if sheet.arm == arm and factor != 1 and (header := cells.find_column(sheet, name)):
                 sheets[index] = _multiplied(sheet, header, pl.Series([factor]))
                 said = f"{name} of {arm} is multiplied by {factor:g}."
-                context.note("multiplied", said, metric=name, arm=arm, factor=factor)
+                context.warn("multiplied", said, (), stop=False, metric=name, arm=arm)
     return sheets
 
 
@@ -220,7 +220,8 @@ def _factor(small: _Spread, large: _Spread, found: Meaning, metric: Metric) -> f
         if small.top == 1:
             are_grades = is_open and large.least >= 1 and not large.has_fractions
             has_percentages = is_score and large.top == 100 and small.has_fractions
-            differs = is_far or are_grades or has_percentages
+            may_be_share = is_score or small.least < 1  # Counts and ranks may all be 1.
+            differs = (is_far and may_be_share) or are_grades or has_percentages
         else:  # A poor arm can also stay at the foot of one scale.
             reach_their_tops = (small.most, large.most) == (small.top, large.top)
             differs = is_open and (reach_their_tops or (is_far and large.top == 100))
