@@ -224,3 +224,24 @@ def test_a_pool_names_a_source_from_an_unpublished_experiment_only_once_it_is_ci
     cite(lab, "gain", "trial", says="improved")
     lab.repo.bench("site")
     assert mentions(lab, "quokka") and not mentions(lab, MARKER)
+
+
+def test_a_ranking_of_a_private_workload_hides_its_id_in_look_ups_and_bound_tables(lab):
+    items = [f"{MARKER}-{n}" for n in range(2)]
+    lab.set_items(2, id=items.__getitem__)
+    lab.config["datasets"]["questions"]["private"] = True
+    arms = {"old": {}, "new": {}, "other": {}}
+    metrics = {"ms": {"unit": "ms"}}
+    lab.declare(unit="trial", arms=arms, order=[*arms, "old"], metrics=metrics, claims=None)
+
+    def timed(ms):
+        return [{"item": item, "ms": ms + n / 10} for item in items for n in range(8)]
+
+    lab.run(*map(timed, (30, 20, 10, 30.1)))
+    ranking = f"ranking/ms[item={items[0]}]"
+    cite(lab, "board", "trial", ranking, body="See the {{ it.subject }}.")
+    lab.repo.write("site/about.md", "<!-- bench board table --><!-- /bench -->\n")
+    lab.repo.bench("site")
+    assert mentions(lab, MARKER) == []
+    assert "See the ranking by ms p50, where item=private-" in words(lab, "findings/board.html")
+    assert "where item=private-" in words(lab, "about.html")
