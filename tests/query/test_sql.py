@@ -102,9 +102,9 @@ def test_python_gets_every_row_of_a_long_answer(study):
         ("SET enable_external_access = true", "read-only"),
         ("ATTACH 'out.db'", "read-only"),
         ("COPY (SELECT 1) TO 'out.csv'", "read-only"),
-        ("WITH c AS (COPY (SELECT 1) TO 'out.csv') FROM c", "reaches for a file"),
+        ("WITH c AS (COPY (SELECT 1) TO 'out.csv') FROM c", "tries to use a file"),
         ("WITH d AS (DELETE FROM rounds RETURNING *) FROM d", "read-only"),
-        ("FROM read_text('scorer.txt')", "reaches for a file"),
+        ("FROM read_text('scorer.txt')", "tries to use a file"),
     ],
 )
 def test_a_query_that_cannot_be_answered_says_why_and_changes_nothing(study, sql, cause):

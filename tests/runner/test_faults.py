@@ -168,7 +168,7 @@ def test_the_time_limit_ends_a_hanging_harness_and_all_that_it_started(repo, mon
         hang()
     """
     benchmark = Benchmark(repo, stubborn, timeout=3)
-    assert "passed its time limit" in benchmark.run(status=1).stderr
+    assert "exceeded its time limit" in benchmark.run(status=1).stderr
     for pid in (benchmark.hanging_pid(), *map(int, repo.read("kin.log").split())):
         assert wait_until(lambda pid=pid: has_ended(pid))
     benchmark.run("--resume")

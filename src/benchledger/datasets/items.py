@@ -55,7 +55,7 @@ class Items:
         return {name: naming.prefix for name, naming in self.namings.items() if naming.prefix}
 
     def only(self, ids: Iterable[str]) -> "Items":
-        """Keep these items, in the dataset's order."""
+        """Return a copy with only the given items, in the dataset's order."""
         chosen = self.table[ITEM].is_in(list(ids))
         lines = [line for line, is_chosen in zip(self.lines, chosen, strict=True) if is_chosen]
         return replace(self, table=self.table.filter(chosen), lines=lines)
@@ -111,7 +111,7 @@ def require_groups(items: Items, experiment: Experiment) -> None:
     if experiment.is_suite:
         refuse_shared(items)
     if average is None or table[average.over].has_nulls():
-        return  # The trials may yet give the tag.
+        return  # The trials may still report the tag.
     sizes = dict.fromkeys(average.weights, 0) | dict(table[average.over].value_counts().iter_rows())
     if small := sorted(name for name, size in sizes.items() if size < MIN_GROUP_SIZE):
         need = f"An average over {average.over} needs {MIN_GROUP_SIZE} items in each group"

@@ -48,7 +48,7 @@ def pin_datasets(
     accept: str | None,
     is_needed: Callable[[str], bool],
 ) -> list[Pin]:
-    """Verify and pin datasets, fetching any that `is_needed`. Write no pin unless all pass."""
+    """Verify and pin datasets, fetching any that `is_needed`. Write no pin if any fails."""
     if accept is not None and not (name and re.fullmatch("[0-9a-f]{64}", accept := accept.lower())):
         cause = "`--accept` takes one dataset and its whole new hash."
         raise InputError(cause, "`bench pin DATASET` shows the command.", code="invalid-option")
@@ -87,8 +87,8 @@ def _pin(root: Path, name: str, dataset: Dataset, accept: str | None) -> Pin:
         found = fetch(root, name, dataset, accept)
     elif (found := hash_dataset(path)) != (accept or dataset.sha256) and marker.exists():
         raise CheckError(
-            f"The last fetch of {dataset.path} was interrupted, so it may not be whole.",
-            f"Delete it and run `bench pin {name}` again. If you know that it is whole:\n"
+            f"The last fetch of {dataset.path} was interrupted, so it may be incomplete.",
+            f"Delete it and run `bench pin {name}` again. If you know it is complete:\n"
             f"  bench pin {name} --accept {found}",
             code="fetch-interrupted",
         )

@@ -164,7 +164,7 @@ def require_inputs(data: DatasetRows) -> None:
 
 
 def holdout_twins(data: DatasetRows, held_out: Collection[str]) -> list[str]:
-    """Find the held-out items whose inputs, apart from case and spacing, a tuning row has too.
+    """Find the holdout items whose inputs also occur in a tuning row, ignoring case and spacing.
 
     Without `inputs`, whole rows are compared, less their ids and the fields that choose splits.
     """

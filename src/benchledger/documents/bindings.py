@@ -40,7 +40,7 @@ class Binding:
 
     @property
     def is_stale(self) -> bool:
-        """Compare the two texts, ignoring how a formatter wraps lines or pads a table."""
+        """Whether `shown` differs from `wanted`, apart from line wrapping and table padding."""
         texts = (html.unescape(text) for text in (self.shown, self.wanted))
         shown, wanted = (one_line(re.sub(r"\| *:?-+:? *(?=\|)", "|-", text)) for text in texts)
         return shown != wanted

@@ -68,7 +68,7 @@ def _in_use(library: Library) -> list[Finding]:
 
 
 def _newest_derivation(workspace: Workspace, stored: StoredRound) -> StoredRound | None:
-    """Find the newest round that has all of this one's answers, preferring today's grading."""
+    """Find the newest round that has all of a round's answers, preferring today's grader."""
     ledger = workspace.ledger
     answers, is_withdrawn = set(ledger.measured_rounds(stored)), ledger.withdrawal(stored)
     later = [

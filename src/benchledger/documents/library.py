@@ -57,7 +57,7 @@ class Library:
         self.findings = {s: f for s, f in findings.items() if f.path not in self.unreadable}
         self.decisions = {s: d for s, d in decisions.items() if d.path not in self.unreadable}
         self.published = [f for f in self.findings.values() if f.status != "draft"]
-        # Documents with bad links count here, so that a typo cannot revive what they replaced.
+        # Include documents with bad links, so that a typo cannot revive what they replaced.
         parsed: list[Finding | Decision] = [*findings.values(), *decisions.values()]
         self._replaced = {(type(d), slug) for d in parsed for slug in _replaces(d)}
 

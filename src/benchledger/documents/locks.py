@@ -31,7 +31,7 @@ def setting(root: Path, lock: Lock) -> Any:
 
 
 def same_value(first: Any, second: Any) -> bool:
-    """Compare two settings, without taking `true` for 1."""
+    """Return whether two settings are equal. `true` does not equal 1."""
     if isinstance(first, dict) and isinstance(second, dict):
         return first.keys() == second.keys() and all(same_value(first[k], second[k]) for k in first)
     if isinstance(first, list) and isinstance(second, list):

@@ -48,7 +48,7 @@ def split_prose(library: Library, document: Finding | Decision) -> list[str | Fi
 
 
 def figure_in(library: Library, document: Finding | Decision, written: str) -> Figure:
-    """Resolve what a document has between one pair of double braces."""
+    """Return the figure that one `{{ ... }}` in a document refers to."""
     form, target = "NAME" if isinstance(document, Finding) else "FINDING/NAME", written.strip()
     if not re.fullmatch(r"[\w./-]+", target) or ("/" in target) != ("/" in form):
         cause = f"A look-up here is {{{{ {form} }}}} or {{{{ {form}.FIELD }}}}, and nothing more."

@@ -66,7 +66,7 @@ def start_decision(library: Library, slug: str, findings: Sequence[str]) -> Path
 
 
 def _to_cite(results: Sequence[Result], leaders: Sequence[str]) -> list[Result]:
-    """Choose every claim, or else the main metric's results, followed by the contract's levels.
+    """Choose what to cite: every claim or else the main metric's results, then contract levels.
 
     Beside one ranking, the only main result is its leader's gain over the baseline, if it has one.
     """

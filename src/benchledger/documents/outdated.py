@@ -146,7 +146,7 @@ def _under_errata(
 def _pairs(
     before: tuple[Result, ...], today: tuple[Result, ...], cited: Collection[str]
 ) -> Iterator[tuple[Result, Result]]:
-    """Pair each cited result with today's by what it measures, since a claim can be renamed."""
+    """Pair each cited result with its recomputed version by quantity, as ids can change."""
     for name in cited:
         try:
             old, ranking = find_cited(before, name)
@@ -160,7 +160,7 @@ def _pairs(
 
 
 def _conclusion(result: Result) -> tuple[object, ...]:
-    """Summarise what a result concludes. For a ranking, that is the leader and its ranks."""
+    """Return a result's conclusion, for comparison. A ranking's is its leader and ranks."""
     return result.verdict, result.held, is_headline(result) and (result.arm, result.rank)
 
 

@@ -119,7 +119,7 @@ class Finding(_FindingKeys, _Source):
     evidence: dict[str, Citation]
 
     def summary_as_body(self) -> Self | None:
-        """Return a copy whose prose is the summary, so that it is checked in the same way."""
+        """Return a copy whose prose is the summary, so that the checks on prose apply to it."""
         prose = {"body": self.summary, "body_line": self.lines.get(("summary",), 1)}
         return self.replace(**prose) if self.summary else None
 
@@ -131,7 +131,7 @@ class _LockKeys(Record):
 
 
 class Lock(_LockKeys):
-    """A setting that must keep its value while the decision stands."""
+    """A setting that must keep its value while the decision is in force."""
 
     line: int | None = None
 
@@ -162,7 +162,7 @@ class Decision(_DecisionKeys, _Source):
         return self.status not in ("draft", "proposed")
 
     def chosen_among(self, arms: Mapping[str, Arm]) -> str | None:
-        """Find the arm that `chosen` names, or else the only one that the other keys leave."""
+        """Find the arm that `chosen` names, or else the only one that is not ruled out."""
         if self.chosen:
             return next((n for n, arm in arms.items() if self.chosen in (n, arm.label)), None)
         declined = {each.option for each in (*self.rejected, *self.deferred)}

@@ -46,7 +46,7 @@ def lapse_of(library: Library, finding: Finding) -> Lapse | None:
 
 
 def is_historical(library: Library, decision: Decision) -> bool:
-    """Return whether a decision no longer stands, or rests on a finding that has lapsed."""
+    """Return whether a decision is no longer in force, or rests on an outdated finding."""
     return library.status_of(decision) in ("superseded", "rejected") or any(
         library.status_of(finding) not in ("draft", "exploratory") and lapse_of(library, finding)
         for finding in library.findings_under(decision)
@@ -85,7 +85,7 @@ def findings_when_taken(library: Library, decision: Decision) -> dict[str, Findi
 
 
 class ThenAndNow(NamedTuple):
-    """A result that a decision was taken on, beside today's."""
+    """A result as it was when a decision was taken, and its counterpart today."""
 
     finding: Finding
     then: Cited

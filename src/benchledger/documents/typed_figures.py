@@ -19,14 +19,14 @@ _START = r"(?<![\w.,/#§$€£:=^~-])[-+−]?"
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?"
 _POINTS = r"(?:percentage )?(?:points?|pts?|pp)\b"
 _END = r"(?![\w/%-]|[.,]\d)"
-# Only a result is written like these.
+# These forms are only ever used for results.
 _CERTAIN = (
     rf"{_START}\d+[.,]\d+\s?(?:%|percent\b|{_POINTS})",
     rf"(?<![\w-])[-+−]\d+\s?(?:%|{_POINTS})",
     rf"{_START}(?:{_NUMBER})\s?(?:[x×%]|times) (?:faster|slower|better|worse|cheaper)\b",
     r"\bp\s?=\s?0?\.\d+",
 )
-# These are results only in a sentence that speaks of results.
+# These forms count as results only in a sentence about results.
 _LIKELY = (
     rf"{_START}\d+\s?(?:%|percent\b|{_POINTS})",
     rf"{_START}0\.\d{{2,}}{_END}",

@@ -34,7 +34,7 @@ from benchledger.shell.sql import Connection, confine, connect, quoted, require_
 from benchledger.trials.columns import OPTIONAL, trial_dtypes
 
 LEDGER_VIEWS = ("rounds", "runs", "trials", "results", "findings")
-"""The views that hold nothing from the artifacts, and so may reach the gate and the site."""
+"""The views that hold nothing from the artifacts, so the gate and the site may use them."""
 VIEW_NAMES = (*LEDGER_VIEWS, "outputs")
 
 _HELP = f"The views are {', '.join(VIEW_NAMES)}; `DESCRIBE trials` lists the columns of one."
@@ -137,7 +137,7 @@ def _as_input_error() -> Iterator[None]:
     try:
         yield
     except duckdb.PermissionException:
-        cause = "The query reaches for a file or an extension."
+        cause = "The query tries to use a file or an extension."
         raise InputError(cause, _READ_ONLY, code="query-not-allowed") from None
     except duckdb.Error as error:
         message = re.sub(r'\nDid you mean "(pg_|duckdb_|sqlite_|information_).*', "", str(error))

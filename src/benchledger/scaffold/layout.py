@@ -160,7 +160,7 @@ def _add_git_rules(changes: _Changes, repository: Repository | None, adds_exampl
     # A pattern ends at its first space, so `?` stands in for a space.
     patterns = [f"/{path.replace(' ', '?')} -text" for path in hashed]
     changes.add_lines(".gitattributes", "benchledger hashes these byte for byte", patterns)
-    # This file outranks what `git lfs track` may add later. Records that are in LFS already must
+    # This file overrides what `git lfs track` may add later. Records that are in LFS already must
     # keep their rule, or a clone would get only pointers.
     if not (repository and repository.files_in_lfs(str(changes.root / "ledger"))):
         rules = [f"/{folder}/** !filter !diff !merge" for folder in ("rounds", "amendments")]

@@ -141,7 +141,7 @@ class Repository:
         raise InputError(cause, remedy, code="no-such-revision")
 
     def is_published(self, commit: str) -> bool:
-        """Whether every clone of this branch has the commit, because HEAD or a tag reaches it."""
+        """Whether the commit is in the history of HEAD or a tag, so that every clone has it."""
         return not self.run("rev-list", "-1", commit, "--not", self.head or "--tags", "--tags")
 
     def uncommitted(self, paths: Sequence[str]) -> list[str]:

@@ -56,7 +56,7 @@ class Capture:
 
 # The group's leader waits on a pipe that only we hold, so the kernel itself tells it of our death.
 _WATCHDOG = "trap '' TERM INT HUP; read -r _; kill -s KILL 0"
-# A command that is being ended at the same moment may still write there, so it looks again.
+# A command that is being ended at the same moment may still write there, so the removal is retried.
 _REMOVER = """trap '' TERM INT HUP; read -r _
 for pause in 0.05 1 3; do chmod -R u+rwX "$1"; rm -rf "$1"; sleep $pause; [ -e "$1" ] || break; done
 """
@@ -80,7 +80,7 @@ class Finished:
     @property
     def how(self) -> str:
         if self.status is None:
-            return "passed its time limit and was ended"
+            return "exceeded its time limit and was ended"
         if self.status < 0:
             return f"was ended by signal {-self.status}"
         return f"exited with status {self.status}"
@@ -217,7 +217,7 @@ def _end_group(process: subprocess.Popen[bytes], group: int) -> None:
     finally:
         with suppress(OSError):
             os.killpg(group, signal.SIGKILL)
-        for member in family:  # Some may have left the group.
+        for member in family:  # Some processes may have left the group.
             with suppress(psutil.Error):
                 member.kill()
         process.wait()

@@ -43,7 +43,7 @@ def of_number(number: ResultView, arm: str | None = None) -> str:
 
 
 def query_of(number: ResultView) -> str:
-    """Link to a result's query. For a ranking, that is the query of its first arm's level."""
+    """Link to the SQL that recomputes a result, or a ranking's first arm's level."""
     name = plain_id(number.result) if is_headline(number.result) else number.result.id
     return f"{of_round(number.round)}#{result_anchor(name)}"
 

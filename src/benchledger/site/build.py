@@ -41,7 +41,7 @@ class BuiltSite:
 
     @property
     def summary(self) -> list[str]:
-        """Say what is public, what is newly so, and how much is not."""
+        """Say what is published, what is new since the last build, and how much is left out."""
         news = "all of it" if self.newly_public == self.public else _listed(self.newly_public)
         lines = [f"Public: {_listed(self.public)}."]
         lines += [f"Newly public: {news}."] if self.public else []
@@ -67,7 +67,7 @@ def publish(workspace: Workspace) -> BuiltSite:
 
 
 def build(workspace: Workspace, plain: Path, target: Path, *, preview: bool) -> BuiltSite:
-    """Write the pages to `plain`, and build them. `target` changes only once the site is whole."""
+    """Write Markdown to `plain` and build it. `target` changes only if the build completes."""
     folders.remove_old_pages(workspace.root)
     site = Overview(workspace, preview=preview)
     (scratch := workspace.root / "build").mkdir(exist_ok=True)
@@ -99,7 +99,7 @@ def build(workspace: Workspace, plain: Path, target: Path, *, preview: bool) -> 
 def _with_team_files(
     site: Overview, ours: Iterable[tuple[str, bytes]], team: list[File], refusals: list[str]
 ) -> Iterator[tuple[str, bytes]]:
-    """Add the team's own files to ours. One of theirs hides a generated file of the same name."""
+    """Add the team's files to ours. A team file overrides a generated one of its name."""
     taken = {file.dest_uri for file in team}
     for name, content in ours:
         if addresses.of_source(name) in taken:

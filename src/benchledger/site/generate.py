@@ -114,7 +114,7 @@ def _cache_key(published: PublishedRound) -> str:
 
 
 def _answers(published: PublishedRound) -> str:
-    """Show both arms' answers to the flipped items, unless they are private. This is not cached."""
+    """Render both arms' answers to the items whose score changed, unless they are private."""
     shown = (number.result for number in published.numbers.values())
     if published.privacy.is_private or not any(r.flips and r.is_leading for r in shown):
         return ""

@@ -20,7 +20,7 @@ from benchledger.site import addresses, glossary
 File = tuple[str, bytes]
 
 _TOP = "\x00"
-"""Stands for the path to the site's root, until the page's address is known."""
+"""A placeholder for the path to the site's root, until the page's address is known."""
 _GLOSSARY = "statistics.html"
 # Search drops the tags, so without a space after these the words would run together.
 _CELL_END = re.compile(r'</d[td]>|(?=<span class="bl-note">)')

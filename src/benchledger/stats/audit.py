@@ -16,7 +16,7 @@ MIN_LABELLED = 30
 def favour(
     gaps: Floats, span: float, weights: Floats | None = None, clusters: Ints | None = None
 ) -> Estimate:
-    """Estimate the mean of `gaps`, which are the judge's scores minus the trusted ones.
+    """Estimate a judge's bias: the mean of `gaps`, its scores minus the trusted scores.
 
     `span` is the width of the metric's range. `weights` are those of the labelled items.
     """
@@ -38,7 +38,7 @@ def sample_weights(weights: Floats, shares: Floats) -> Floats:
 def corrected_difference(
     trusted: Floats, judged: Floats, unlabelled: Floats, span: float, *weighting: Floats | None
 ) -> Estimate:
-    """Correct a difference. Every value is one item's difference between two arms."""
+    """Correct a difference for the judge's bias. Each value is one item's arm difference."""
     return corrected(trusted, judged, unlabelled, (-span, span), *weighting, misjudged_as=(0, 0))
 
 

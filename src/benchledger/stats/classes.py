@@ -1,4 +1,4 @@
-"""Computes precision, recall, F1 and AUC, and scores for the trials whose mean is the metric."""
+"""Computes precision, recall, F1 and AUC, and per-trial scores whose mean equals each metric."""
 
 import math
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ class ClassRates:
         return min(math.fsum(self._rates[self.classes]) / self.classes.size, 1.0)
 
     def scores(self, predicted: Ints, actual: Ints) -> Floats:
-        """Score trials by how far each moves the rate, around the rate itself."""
+        """Give each trial a score: the rate plus that trial's influence on the rate."""
         hit, of_predicted, of_actual = self._pulls
         moves = (predicted == actual) * hit[actual] - of_predicted[predicted] - of_actual[actual]
         return np.asarray(self.value + moves)

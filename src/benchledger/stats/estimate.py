@@ -50,7 +50,7 @@ class Estimate:
 
     @property
     def reach(self) -> tuple[float, float]:
-        """How far the interval, which must exist, reaches below and above the value."""
+        """The distances from the value down to `low` and up to `high`, which must exist."""
         assert self.low is not None and self.high is not None
         return self.value - self.low, self.high - self.value
 
@@ -64,7 +64,7 @@ def moved(estimate: Estimate, by: float) -> Estimate:
 
 
 def minus(first: Estimate, second: Estimate) -> Estimate:
-    """Subtract two independent estimates, adding their reaches in quadrature (Newcombe)."""
+    """Subtract two independent estimates, adding half-widths in quadrature (Newcombe)."""
     if first.low is None or second.low is None:
         return Estimate(first.value - second.value, None, None, first.method)
     (under, over), (other_under, other_over) = first.reach, second.reach
@@ -73,7 +73,7 @@ def minus(first: Estimate, second: Estimate) -> Estimate:
 
 
 def lopsided(value: float, below: float, above: float, method: str) -> Estimate:
-    """Give a normal interval that reaches a different distance on each side."""
+    """Give a normal interval with a different half-width on each side."""
 
     def p_at(theta: float) -> float:
         return normal_p(Z * (theta - value) / max(below if theta < value else above, 1e-300))
@@ -141,7 +141,7 @@ def at_least(k: int, n: int, q: float) -> float:
 def t_estimate(
     centre: float, variance: float, degrees: float, method: str, bounds: Bounds = UNBOUNDED
 ) -> Estimate:
-    """Give centre ± t·sqrt(variance) within the bounds. An interval needs variance and degrees."""
+    """Give centre ± t·sqrt(variance) within the bounds. Without variance or df, no interval."""
     if degrees <= 0 or not 0 < variance < math.inf:
         return Estimate(centre, None, None, method)
     error = math.sqrt(variance)

@@ -13,7 +13,7 @@ from benchledger.stats.sample import mean, ordered
 
 
 def bounded_level(scores: Floats, lo: float, hi: float) -> Estimate:
-    """Estimate the mean, with an interval that allows for an extreme that the sample missed."""
+    """Estimate the mean of scores that have a range, allowing for extremes the sample missed."""
     sample = ordered(scores)
     slack = 1e-9 * (hi - lo)
     if sample[0] < lo - slack or sample[-1] > hi + slack:

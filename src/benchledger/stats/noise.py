@@ -1,4 +1,4 @@
-"""Measures how far a mean moves when nothing has changed."""
+"""Measures how much a mean varies between runs of the same configuration."""
 
 import math
 from collections.abc import Sequence
@@ -52,7 +52,7 @@ def noise_from_runs(arms: Sequence[Floats]) -> Noise:
 
 
 def noise_from_repeats(arms: Sequence[tuple[Floats, Ints]]) -> Noise:
-    """Measure noise from each arm's variances and trial counts by item. Half must have repeats."""
+    """Measure noise from per-item variances and trial counts. Half the items must repeat."""
     predicted = 0.0
     for variances, counts in arms:
         repeated = counts > 1
@@ -66,7 +66,7 @@ def noise_from_repeats(arms: Sequence[tuple[Floats, Ints]]) -> Noise:
 
 
 def drift(first: Floats, last: Floats) -> Drift:
-    """Test whether the same items moved mostly one way between two runs of one arm."""
+    """Test whether items' scores mostly rose, or mostly fell, between two runs of one arm."""
     gaps = ordered(differences(first, last))
     size = math.sqrt(np.square(gaps).sum())
     mean_gap = mean(gaps)

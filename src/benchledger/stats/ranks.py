@@ -33,7 +33,7 @@ def hodges_lehmann_shift(base: Floats, arm: Floats) -> Estimate:
 
 
 def shift_in_turns(base: Sequence[Floats], arm: Sequence[Floats], usual: Estimate) -> Estimate:
-    """Estimate the shift from runs made in turn, or give `usual` if they are few or all tie.
+    """Estimate the shift from alternating runs, or give `usual` if they are few or all tie.
 
     A busy machine makes a few trials several times slower. That scatters the runs' medians, but
     hardly moves this shift. So the interval comes from how the ranks vary between pairs of

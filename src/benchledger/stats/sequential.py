@@ -40,7 +40,7 @@ def loss_of_resolution(check: int) -> float:
 
 
 def is_futile(p: float, check: int) -> bool:
-    """Tell whether the trend so far would seldom end in a verdict. `p` is of a `widened` test."""
+    """Tell whether going on is unlikely to give a verdict. `p` is from a `widened` test."""
     if not _FIRST_CHECK_FOR_FUTILITY <= check < CHECKS:
         return False
     z, share = _z_of(p) * CRITICAL_Z[check - 1] / Z, check / CHECKS
@@ -55,7 +55,7 @@ def _z_of(p: float) -> float:
 def _limit(p_at: Callable[[float], float], inside: float, step: float) -> float:
     """Find the last value that the test accepts, going from `inside` in the direction of `step`."""
     if p_at(inside + step * _NEXT_TO) < ALPHA:
-        return inside  # It is already at the end of the metric's range.
+        return inside  # The limit is already at the end of the metric's range.
     reach = 1.0
     while p_at(inside + reach * step) >= ALPHA and reach < _FARTHEST:
         reach *= 2

@@ -34,7 +34,7 @@ _METHOD = "order-statistics"
 
 @dataclass(frozen=True)
 class RunShift:
-    """How far whole runs move, in logs: the noise floor, and the 95% half-width it adds."""
+    """The variation between whole runs, in logs: the noise floor, and its 95% half-width."""
 
     floor: float
     half_width: float
@@ -77,7 +77,7 @@ def mean_ratio(base: Floats, arm: Floats, paired: bool) -> Estimate:
 
 
 def run_shift(arms: Sequence[Floats]) -> RunShift | None:
-    """Estimate the shift from each arm's median log in each run. None if no arm ran twice."""
+    """Estimate run-to-run variation from each run's median log. None if no arm ran twice."""
     degrees = sum(len(runs) - 1 for runs in arms)
     if degrees < 1:
         return None
@@ -127,7 +127,7 @@ def samples_needed(q: float) -> int:
 
 
 def independent_size(values: Floats, groups: Ints | None, q: float) -> int:
-    """Give how many independent values would locate the quantile as well as these groups do."""
+    """Give the effective sample size for a quantile of values that come in groups."""
     if groups is None:
         return values.size
     labels, group_of = np.unique(groups, return_inverse=True)

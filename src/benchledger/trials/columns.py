@@ -23,7 +23,7 @@ UNPRICED = "flag_unpriced"
 SAME_ANSWER = "flag_same_answer"
 """True where a trial gave the answer that nearly all trials of its run gave."""
 TWIN = "flag_twin"
-"""True for an item of a holdout whose inputs also stand in a row outside the holdouts."""
+"""True for an item of a holdout whose inputs also occur in a row outside the holdouts."""
 OPTIONAL: dict[str, pl.DataType] = {
     FINISH_REASON: pl.String(),
     RETRIES: pl.Int64(),
@@ -58,7 +58,7 @@ ANSWER_FIELDS = ("answer", "prediction", "response", "output", "completion", "ge
 """The usual names of the field that holds a trial's answer, the likeliest first."""
 
 LINE = "__line__"
-"""Where a row stands in its file, for messages. Never recorded."""
+"""A row's line or position in its file, for messages. Never recorded."""
 
 
 def trial_dtypes(metrics: Iterable[str], tags: Iterable[str]) -> dict[str, pl.DataType]:

@@ -41,7 +41,7 @@ class HarnessFacts(Record):
     conditions: Recorded = {}
     """The scoring, limits, machine, build and unit. They must be the same in every run."""
     unexplained: Recorded = {}
-    """A plain table's constant columns that differ between files, and could be of either kind."""
+    """Columns with one value per file that differ between files: system or conditions."""
     commit: str | None = None
     started: datetime | None = None
     finished: datetime | None = None

@@ -33,7 +33,7 @@ def read_file(path: Path, origin: str) -> bytes:
 
 
 def read_up_to(stream: BufferedIOBase, limit: int) -> bytes:
-    """Read up to one chunk past the limit, so that the caller can see that it was passed."""
+    """Read up to one chunk past the limit, so the caller can see that it was exceeded."""
     chunks, size = [], 0
     while size <= limit and (chunk := stream.read(MIB)):
         chunks.append(chunk)
@@ -48,7 +48,7 @@ def check_unpacked(size: int, origin: str) -> None:
 
 
 def check_archive(archive: zipfile.ZipFile, origin: str) -> None:
-    """Refuse by the declared sizes, which `zipfile` never reads beyond."""
+    """Refuse an archive whose declared sizes are too large. `zipfile` never reads past them."""
     check_unpacked(sum(member.file_size for member in archive.infolist()), origin)
 
 

@@ -113,7 +113,7 @@ class Source:
 
 
 def parse_json(text: str, decoder: JSONDecoder, origin: str, line: int | None = None) -> Any:
-    """One JSON value, or an error that says where it breaks."""
+    """Parse one JSON value, or raise an error that says where the text is invalid."""
     try:
         return decoder.decode(text)
     except RecursionError:
@@ -133,6 +133,6 @@ class Reader:
 
     name: str
     recognises: Callable[[Source], bool]
-    """Decides from content, cheaply. It is asked about every file and folder."""
+    """Tells cheaply from its content whether a file or folder is in this format."""
     read: Callable[[Source, bool], list[Sheet]]
     """The second argument, `own_arms`: the file was given alone and may supply its own arms."""

@@ -68,7 +68,7 @@ class Sheet:
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Columns by the names that the file itself has for them, which users may give too."""
     arms_by: str | None = None
-    """What the format calls its items, if they may as well be arms, as timed commands may.
+    """The format's word for its items, such as `command`, if they could be arms instead.
 
     `--arm` with this word makes them the arms, and a sheet's only item may differ between arms.
     """

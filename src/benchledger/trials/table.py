@@ -33,7 +33,7 @@ REPEAT_TWICE = "repeat-twice"
 OUT_OF_RANGE = "out-of-range"
 _EXCUSE = "excuse"
 _ROUNDING = 1e-6
-"""How far a score may pass its bound, as a share of it. A cosine can come out as 1.0000001."""
+"""The share by which a score may exceed its bound. A cosine can come out as 1.0000001."""
 
 
 def to_trials(
@@ -114,7 +114,7 @@ def _items(sheet: Sheet, item: str | None) -> tuple[pl.Series, list[Problem]]:
 
 
 def _parse_metric(sheet: Sheet, header: str, bounds: Range | None) -> pl.DataFrame:
-    """Parse a column. If any cell is bad, add the words such as "timeout" that replace a score."""
+    """Parse a metric's column. If a cell is bad, also give words like "timeout" found there."""
     parsed = cells.parse_numbers(sheet, header, percent=bounds is not None and bounds[1] == 100)
     if bounds and not (values := parsed[VALUE]).is_between(*bounds).all():
         low, high = bounds

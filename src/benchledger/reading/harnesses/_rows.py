@@ -171,7 +171,7 @@ def workload_sheets(
     notes: Iterable[str] = (),
     **fields: Any,
 ) -> list[Sheet]:
-    """Make a sheet for each process, since processes differ more than one process's samples do.
+    """Make a sheet for each process, since times vary more between processes than within one.
 
     `remedy` says how to make the tool write its samples.
     """
@@ -184,7 +184,7 @@ def workload_sheets(
     notes = [*notes, *summaries_left_out([each.name for each in summaries], remedy)]
     processes = [len(each.runs) for each in kept if each.runs] or [1]
     if (runs := min(processes)) < max(processes):
-        message = f"The benchmarks ran in {runs} to {max(processes)} processes, read as {runs}."
+        message = f"Benchmarks used {runs} to {max(processes)} processes. Runs counted: {runs}."
         notes.append(Note(message, "uneven-processes", {"runs": runs}))
     used = {name for each in kept for name in (each.metric, *each.others)}
     metrics = {name: hint for name, hint in hints.items() if name in used}

@@ -1,4 +1,4 @@
-"""Reads criterion.rs folders. Each sample is a batch's time over its iterations, in nanoseconds."""
+"""Reads criterion.rs folders. Each sample is a batch's time per iteration, in nanoseconds."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -75,7 +75,7 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     if _LATEST in baselines and not own_arms:
         chosen = [_LATEST]
     elif any(each not in saved for each in baselines.get(_LATEST, ())):
-        chosen.append(_LATEST)  # It is no mere copy of a saved baseline.
+        chosen.append(_LATEST)  # The latest run is not just a copy of a saved baseline.
     if len(chosen) > 1 and not own_arms:
         cause = f"holds the baselines {', '.join(chosen)}, and no latest run in {_LATEST!r}"
         remedy = "Give the folder alone to compare them, or give each baseline's own folder."

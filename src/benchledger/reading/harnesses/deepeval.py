@@ -116,7 +116,7 @@ def _row(case: _Case, names: dict[str, str], *, is_shared: bool) -> Row:
 
 
 def _hint(scores: Sequence[_Score]) -> MetricHint:
-    """Take the direction from the side of the threshold that passes, since releases differ."""
+    """Infer whether higher is better from which side of the threshold passes. Releases differ."""
     better = _rows.sole(
         (each.score > each.threshold) == each.success
         for each in scores

@@ -35,7 +35,7 @@ _SCORING = (
 
 
 class _Sample(Shape):
-    """A sample's line. It has one for each result that it counts towards, and for each repeat."""
+    """One line of the file. A sample has a line for each of its results and repeats."""
 
     model_id: str
     evaluation_name: str

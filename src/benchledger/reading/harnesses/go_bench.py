@@ -160,7 +160,7 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     )
     notes = []
     if suffix:
-        message = f"Took the {suffix} that ends every name for GOMAXPROCS, and dropped it."
+        message = f"Removed the suffix {suffix} from every name, assuming it is GOMAXPROCS."
         notes.append(Note(message, "gomaxprocs-dropped"))
     for name in map(_names.public_id, output.broken):
         notes.append(Note(f"Package {name} failed, so results may be missing.", "package-failed"))

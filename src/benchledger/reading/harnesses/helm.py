@@ -125,6 +125,6 @@ def _hint(name: str) -> MetricHint:
     if name.startswith("num_") and name.endswith("_tokens"):
         return _rows.SPEND["input_tokens"]
     if _LOWER_IS_BETTER.fullmatch(name):
-        return MetricHint("lower")  # An error rate can pass 1, so it has no range.
+        return MetricHint("lower")  # An error rate can exceed 1, so it has no range.
     hint = _rows.SHARE if _HIGHER_IS_BETTER.fullmatch(name) else _rows.NO_DIRECTION
     return replace(hint, incidental=bool(re.match(_BOOKKEEPING, name)))

@@ -19,7 +19,7 @@ from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "lm-eval"
 _NOT_MEANS = ("perplexity", "bypass")
-"""These store a plain number for each document, but do not reduce with the mean."""
+"""These metrics store a number for each document, but their total is not the mean."""
 _ACCURACIES = ("acc", "acc_norm", "acc_mutual_info", "exact_match")
 _NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
 _YEAR_3000 = 32_503_680_000

@@ -227,10 +227,10 @@ def _arm_parts(result: _Result, labels: list[str | None]) -> tuple[str, str]:
 def _row(item: str, result: _Result, names: dict[str, str]) -> Row:
     cached = result.cached
     if cached is None and result.cached_tokens and not result.input_tokens:
-        cached = True  # The first format shows a replay only in its tokens.
+        cached = True  # The first format shows a cached answer only in its token counts.
     item_hash = f"test:{result.content}"
     row = Row(item, cached=cached, finish_reason=result.finish_reason, item_hash=item_hash)
-    # A replay says nothing about the model's time or cost.
+    # A cached answer says nothing about the model's time or cost.
     spent = {} if cached else {"latency": result.latency, **_rows.spend(result.usage)}
     if not result.success and result.grading and result.grading.crashed:
         return replace(row, values=spent, ungraded=True)

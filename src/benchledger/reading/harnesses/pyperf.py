@@ -13,7 +13,7 @@ from benchledger.trials.sheet import MetricHint, Sheet
 NAME = "pyperf"
 _METRICS = {"time": _rows.TIME_IN_S, "memory": _rows.MEMORY, "value": MetricHint()}
 _METRIC_OF_UNIT = {"second": "time", "byte": "memory", "integer": "value"}
-# Most of the metadata are readings, such as the load. The interpreter is what pyperf compares.
+# Most metadata varies by itself, such as the load. The interpreter is what pyperf compares.
 _MACHINE = ("aslr", "cpu_affinity", "cpu_config", "cpu_count", "cpu_model_name", "platform")
 _PYTHON = ("python_implementation", "python_version", "python_compiler", "python_cflags")
 

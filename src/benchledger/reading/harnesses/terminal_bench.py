@@ -66,7 +66,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source, own_arms: bool) -> list[Sheet]:
     file = _results_file(source)
     results = _Results.load(file)
-    # Beside a file under another name, these could belong to another run.
+    # If the results file was renamed, the files beside it could belong to another run.
     beside = [file.path.with_name(name) for name in ("run_metadata.json", "tb.lock")]
     found = [path if file.path.name == _RESULTS and path.is_file() else None for path in beside]
     run, lock = _Metadata.load_optional(found[0]), _Lock.load_optional(found[1])

@@ -91,7 +91,7 @@ def _read_regular(source: Source, mark: str, header: grid.Row) -> pl.DataFrame |
         frame = pl.read_csv(
             data, separator=mark, has_header=False, infer_schema=False, null_values=""
         )
-    except (pl.exceptions.PolarsError, OSError):  # OSError: it took `x^` for a zlib header.
+    except (pl.exceptions.PolarsError, OSError):  # OSError: polars mistook `x^` for a zlib header.
         return None
     quoted = frame.select(_count_in_cells(mark).sum()).item() if has_quotes else 0
     delimiters = data.count(mark.encode()) - quoted

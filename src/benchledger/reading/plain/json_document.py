@@ -144,7 +144,7 @@ def _is_samples(value: Any) -> bool:
 
 
 def _no_table(document: Any, source: Source) -> InputError:
-    """Make the stop for a file without rows. Bare numbers could as well be seeds or a curve."""
+    """Make the error for a file without rows. Bare numbers could as well be seeds or a curve."""
     sizes = {p: len(v) for p, v in leaves(document) if _is_samples(v) and len(v) >= _FEWEST_VALUES}
     if not sizes:
         cause = "holds no rows of results, only single values or aggregates"

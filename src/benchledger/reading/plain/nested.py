@@ -85,7 +85,7 @@ def entries(value: Any, name: str) -> list[Row]:
 
 
 def _plain_fields(row: Row, followed: str, taken: set[str]) -> dict[str, Any]:
-    """Pick the fields that a parent passes on. One that its rows have too becomes `parent.NAME`."""
+    """Pick the parent's fields that its rows inherit. A clashing name becomes `parent.NAME`."""
     fields = {}
     for key, value in row.items():
         if not isinstance(value, list) and key != followed:

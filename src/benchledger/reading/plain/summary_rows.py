@@ -64,7 +64,7 @@ def without_summary_rows(sheet: Sheet) -> Sheet:
 
 
 class _Table:
-    """A sheet as labels and figures."""
+    """A sheet's columns, split into text labels and numbers."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet, self._height = sheet, sheet.rows.height
@@ -154,7 +154,7 @@ class _Table:
             is_telling = stands_out or (figure != 0 and figure not in others)
             if is_telling and _equals(figure, self._statistic(row), others):
                 return True
-        # A macro average follows from no rows here, but no trial could have scored it either.
+        # A macro average cannot be derived from these rows, but no trial could score it.
         return row in self.totals and any(_is_impossible(*c) for c in self._columns(row, [body]))
 
     def _fits_beside_a_summary(self, row: int, body: _Flags) -> bool:

@@ -106,7 +106,7 @@ def _table(source: Source, rows: list[grid.Row]) -> Sheet:
     header, *body = [(n, texts + [""] * (width - len(texts))) for n, texts in rows if n >= line]
     frame = grid.frame_of(body, header, source.origin)
     sheet = grid.sheet_of(source, "xlsx", frame, header, sample)
-    # A point proves nothing here, since every cell that holds a real number is written with one.
+    # A decimal point shows nothing about the locale, since numeric cells always use one.
     has_commas = numerals.shown_mark(sheet.rows.head(grid.SAMPLE_ROWS)) == ","
     return finish(replace(sheet, decimal_mark="," if has_commas else None))
 

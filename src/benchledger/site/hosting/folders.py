@@ -34,7 +34,7 @@ def has_own_home(root: Path) -> bool:
 
 
 def remove_old_pages(root: Path) -> None:
-    """Delete the pages that release 0.2 generated, which would now pass for the team's own."""
+    """Delete the pages that release 0.2 generated, which would be mistaken for the team's."""
     folder = root / PAGES / "generated"
     with suppress(FileNotFoundError, NotADirectoryError):
         if (folder / ".gitignore").read_bytes().startswith(b"# `bench site` writes this folder"):
@@ -59,7 +59,7 @@ def refuse_a_foreign_folder(root: Path) -> None:
 
 
 def fill(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
-    """Leave exactly `files` in the folder, without touching those that are already right."""
+    """Make the folder hold exactly `files`, rewriting only those that differ."""
     wanted = set()
     for name, content in files:
         wanted.add(path := folder / name)

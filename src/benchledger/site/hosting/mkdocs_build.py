@@ -30,7 +30,7 @@ from benchledger.site.hosting.settings import Settings
 
 # Material takes a link whose `rel` is exactly `alternate` for a translation, and fetches it.
 _FEED_LINK = '<link rel="alternate feed" type="application/atom+xml" title="Findings" href="{}">'
-# Markdown parses raw HTML twice only to hand it back, and these hold most of a page's tags.
+# Markdown parses raw HTML twice and leaves it unchanged. These blocks hold most of the tags.
 _BULKY = re.compile(r"<(table|figure)\b.*?</\1>", re.S)
 
 
@@ -43,7 +43,7 @@ class Build(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
         self._tabs = {title: f"{name}.md" for name, title in TABS.items()} | {"Findings": findings}
         self.search_entries: list[dict[str, object]] = []
         self.refusals: list[str] = []
-        """The warnings that strict mode refuses. The site is built whole even so."""
+        """The warnings that fail MkDocs's strict mode. The whole site is still built."""
         (settings.root / PAGES).mkdir(exist_ok=True)
         with self._running(NO_MKDOCS_2_WARNING="1"):
             self.settings, warnings = settings.for_mkdocs(target)
@@ -60,7 +60,7 @@ class Build(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
             try:
                 build(self.settings)
             except (Abort, TemplateError, UnicodeError) as error:
-                # Strict mode objects last of all, with no other error behind its objection.
+                # Strict mode raises after the build is complete, and its error has no other cause.
                 failure = error if not isinstance(error, Abort) or error.__context__ else None
             finally:
                 plugins.on_shutdown()

@@ -16,7 +16,7 @@ _MOST_LOOKS_LISTED = 10
 
 
 def erratum_row(item: str, reason: str, fields: Iterable[str]) -> tuple[str, str, str]:
-    """Describe an erratum. It names the corrected fields, but not their values, which are keys."""
+    """Describe an erratum. Name its corrected fields, but hide their values: answer keys."""
     names = ", ".join(dict.fromkeys(fields))
     return item, f"{names} corrected" if names else "left out", scrub_reason(reason)
 
@@ -90,7 +90,7 @@ class DatasetView:
         return f"It is private, but rounds that name no dataset may publish its items: {named}."
 
     def _looks_at(self, split: str) -> Iterator[tuple[str, str, str, bool, list[str]]]:
-        """Yield a split's name, role and looks, whether those are over budget, and their ids."""
+        """Yield a split's name, role and use count, whether it is over budget, and round ids."""
         site = self._site
         tallies = [t for t in site.looks or () if (t.dataset, t.split) == (self.name, split)]
         for looks in tallies:

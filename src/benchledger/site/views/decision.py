@@ -57,7 +57,7 @@ class DecisionView:
 
     @property
     def chart(self) -> Chart | None:
-        """Quality against cost for a choice among arms, or else the ranking that it rests on."""
+        """A chart of quality against cost for a choice among arms, or else of a cited ranking."""
         figures = (RoundFigures(each, each.headline) for each in self._rounds_then if each.headline)
         ranked = (v.charts[0] for v in self.grounds if v.ranking and not self.has_new_evidence)
         return next(filter(None, chain((f.trade_off(self.chosen) for f in figures), ranked)), None)

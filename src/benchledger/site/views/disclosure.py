@@ -55,7 +55,7 @@ class RoundDisclosure(Record):
     sibling_of: tuple[Mention, ...] = ()
     """If its experiment is not public, the findings whose results it repeats."""
     quantities: tuple[str, ...] = ()
-    """What those findings cite. Only the results that measure the same are shown."""
+    """The results that those findings cite. Only results for the same quantity are shown."""
     replaced_by: str | None = None
     """If no live finding cites this round, the later round of its experiment that one cites."""
     disputed: tuple[str, ...] = ()
@@ -135,7 +135,7 @@ class Disclosure:
 
     @cached_property
     def lone_siblings(self) -> dict[str, list[tuple[Finding, Cited]]]:
-        """The rounds of unpublished experiments that repeat or pool a cited result, with those."""
+        """Map each unpublished round that repeats or pools a cited result to what it repeats."""
         found = defaultdict(list)
         for finding in filter(self.is_open, self.findings):
             for cited in self.evidence[finding.slug].values():
@@ -245,7 +245,7 @@ class Disclosure:
         return self.preview or self.status(finding) not in ("blocked", "draft")
 
     def mentions(self, documents: Iterable[Finding | Decision]) -> list[Mention]:
-        """Name those of the documents that have a page."""
+        """Return a mention of each of these documents that has a page."""
         found = []
         for each in documents:
             if isinstance(each, Finding) and each.slug in self.evidence:

@@ -1,4 +1,4 @@
-"""Prepares what leaves the site with a result: a figure or a table, and a finding's citation."""
+"""Prepares a result's figure or table for export, and a finding's citation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -88,7 +88,7 @@ def of_round(
 
 
 def _notes(shown: Sequence[ResultView]) -> list[str]:
-    """List the results' conditions and doubts, for a reader who does not have the ledger."""
+    """List the results' qualifiers and caveats, for a reader who does not have the ledger."""
     caveats = [caveat for number in shown for caveat in number.result.caveats]
     noise = (caveat.message for caveat in caveats if caveat.rule == RuleId.NOISE_FLOOR)
     shorter = {caveat.message: _TOP_UP for caveat in caveats if caveat.code == "grew-from"}

@@ -37,7 +37,7 @@ class RoundRow(Moment):
 
 
 class StepView(NamedTuple):
-    """A lasting move of one arm's main metric."""
+    """A lasting change in one arm's main metric."""
 
     step: series.Step
     experiment: str
@@ -68,7 +68,7 @@ class ExperimentView:
 
     @cached_property
     def headline(self) -> ResultView | None:
-        """The latest round's result for what was cited last, or else that round's own headline."""
+        """The latest round's version of the last cited result, or else that round's headline."""
         if self.latest is None:
             return None
         cited = map(self._site.round, filter(self._site.public.is_cited, reversed(self.round_ids)))
@@ -121,7 +121,7 @@ class ExperimentView:
 
     @property
     def history(self) -> Plot | None:
-        """The headline over time. A reanalysed round is drawn once, on its original date."""
+        """A chart of the headline over time. A reanalysed round is drawn once, as first dated."""
 
         def measure(result: Result) -> tuple[object, ...]:
             return quantity(result), result.scale, result.unit, result.range

@@ -67,7 +67,7 @@ class RoundFigures:
 
     @property
     def slices(self) -> list[IntervalChart]:
-        """The main result by slice. A suite's datasets and a curve's points have other charts."""
+        """Charts of the main result by slice. A suite's datasets and curves are drawn apart."""
         drawn = (self._main.result.averaged_over, self._experiment.axis)
         sliced = (number for tag, number in self._by_slice if tag not in drawn)
         unplanned = [n for n in sliced if n.result.standing in ("exploratory", "post-hoc")]
@@ -75,7 +75,7 @@ class RoundFigures:
 
     @property
     def suite(self) -> list[IntervalChart]:
-        """The main result's average, above each dataset or group with its own scores."""
+        """A chart of the main result's average, above a row for each dataset or group."""
         main, over = self._main, self._main.result.averaged_over
         rows = [main, *(number for tag, number in self._by_slice if tag == over)]
         if not (over and comparable(rows)):
@@ -132,7 +132,7 @@ class RoundFigures:
 
     @property
     def crossing(self) -> Plot | None:
-        """The main metric's curves if they cross, since an average over them then says little."""
+        """A chart of the main metric's curves if they cross, since their average then misleads."""
         own = (c for c in self.curves if c.numbers[0].result.metric == self._main.result.metric)
         return next((chart for chart in own if chart.conclusion), None)
 
@@ -155,7 +155,7 @@ class RoundFigures:
 
     @property
     def audits(self) -> Iterator[tuple[IntervalChart, list[tuple[str, ...]]]]:
-        """Each audited result above its corrected value, with the judge's error rates by arm."""
+        """Charts of each audited result, its corrected value, and the judge's error rates."""
         audited = [(n, n.result, n.result.audit) for n in self._leading if n.result.audit]
         for number, result, audit in audited[:_MOST_OF_A_KIND]:
             value = {"delta" if result.kind == "difference" else "arm_value": audit.value}
@@ -173,7 +173,7 @@ class RoundFigures:
 
     @property
     def analyses(self) -> list[IntervalChart]:
-        """The main result above its versions in the other analyses of the same answers."""
+        """A chart of the main result in this and every other analysis of the same answers."""
         main, rounds = self._main, self._round.workspace.ledger.rounds
         others = (
             ResultView(r.result, r.round, gated=r.gated, withdrawn=r.withdrawn, made=r.made)
@@ -206,7 +206,7 @@ class RoundFigures:
 
     @property
     def run_orders(self) -> list[Plot]:
-        """Each run's score in order, for the first two metrics that have scores."""
+        """Charts of each run's score in run order, for the first two metrics with scores."""
         scores = self._round.analysis.run_scores if self._round.analysis else ()
         scored = (m for m in self._metrics if any(run.values.get(m) is not None for run in scores))
         levels = list(filter(None, map(self._round.level_of, scored)))[:2]
@@ -214,7 +214,7 @@ class RoundFigures:
 
     @property
     def grid(self) -> list[Plot]:
-        """For a `matrix`: the main metric along one factor, with a line for the others' values."""
+        """Charts of a `matrix`: the main metric by one factor, a line per value of the others."""
         matrix, lines = self._experiment.matrix, defaultdict(list)
         if not (names := {f: own for f, own in value_names(matrix).items() if len(own) > 1}):
             return []
@@ -233,7 +233,7 @@ class RoundFigures:
 
     @property
     def formula(self) -> list[Plot]:
-        """For a classifier's formula: precision against recall, or the ROC curve."""
+        """A classifier's chart: precision against recall, or the ROC curve."""
         main, metric = self._main.result, self._experiment.metrics[self._main.result.metric]
         levels = [n for n in self._levels if n.result.slice == main.slice and not main.between]
         levels = [n for n in levels if main.baseline is None or n.result.arm in main.arms]

@@ -71,7 +71,7 @@ class FindingView:
         self.crossing = self._figures.crossing if self._figures and not is_one_slice else None
         shown = self.crossing or self.ranking
         self.sentence = shown.conclusion if shown else self.lead and self.lead.sentence
-        """What stands in for a summary. It has no full stop."""
+        """The text that is shown if the finding has no summary. It has no full stop."""
         own = self.lead.conditions if self.lead else []
         self.notes = list(dict.fromkeys([*own, *(self.summary.conditions if self.summary else ())]))
         """The conditions that must be shown with the summary and the main result."""
@@ -79,7 +79,7 @@ class FindingView:
         events = (event for each in self.rounds for event in (each.plan, each.withdrawal) if event)
         written = datetime.combine(finding.date, time(), UTC) if finding.date else EPOCH
         self.updated = max([written, *(event.created for event in events)])
-        """When it last changed, going by the ledger alone so that builds are reproducible."""
+        """When the finding last changed, by the ledger alone so that builds are reproducible."""
 
     def ranking_of(self, name: str) -> IntervalChart | None:
         """Chart one of the citations, if it is of a ranking."""
@@ -107,13 +107,13 @@ class FindingView:
 
     @cached_property
     def charts(self) -> list[Chart]:
-        """The picture of what it claims, followed by any others that its page shows unfolded."""
+        """The chart of the finding's claim, then the other charts that its page shows open."""
         if not (self.lead and (figures := self._figures)):
             return []
         own = self.ranking or self._intervals(MOST_HEADLINES)
         suite = [] if self.ranking and not self.lead.result.averaged_over else figures.suite
         if suite and own and len(own.rows) == 1:
-            own = None  # It would only repeat the suite's first row.
+            own = None  # The finding's own chart would only repeat the suite's first row.
         # A ranking claims something of every arm, and a difference only of two.
         claimed = [*figures.grid, own, *suite] if self.ranking else [*suite, own, *figures.grid]
         curves = (c for each in self.evidence for c in each.figures.curves if c != self.crossing)
@@ -163,7 +163,7 @@ class FindingView:
 
     @cached_property
     def later_steps(self) -> list[StepView]:
-        """The lasting moves of a cited arm's metric since the cited round, newest first."""
+        """The lasting changes in a cited arm's metric since the cited round, newest first."""
         found, public = {}, self._site.public
         for number in self.numbers.values():
             experiment, cited = public.experiment_of(number.round), number.result
@@ -197,7 +197,7 @@ class FindingView:
 
     @cached_property
     def failed_predictions(self) -> list[str]:
-        """The failed claims of its rounds, except the main result, which shows its own outcome."""
+        """The cited rounds' failed claims, except the main result, which shows its outcome."""
         results = ((each, r) for each in self.rounds if self.is_open for r in each.all_results)
         claims = (each.privacy.result(r) for each, r in results if r.standing == "claim")
         failed = (claim.id for claim in claims if claim.held is False)
@@ -205,7 +205,7 @@ class FindingView:
 
     @cached_property
     def limits(self) -> tuple[list[str], list[str]]:
-        """What the evidence does not show: a few limits for the first screen, and all of them."""
+        """The finding's limitations: a short list for the first screen, and the full list."""
         cited, notes = self.numbers.values(), self.chart_notes
         caveats = (c.message for n in cited for c in n.result.caveats if c.severity != "note")
         grave = [*caveats, self.finding.asymmetry, *(_doubts(self.lead) if self.lead else ())]

@@ -94,16 +94,16 @@ class RoundPrivacy:
         return {tag: self.value(tag, value) for tag, value in tags.items()}
 
     def class_(self, name: str) -> str:
-        """Show a class, or a stand-in that is the same whether it is predicted or actual."""
+        """Return a class's name or its stand-in, which is the same for predicted and actual."""
         is_shown = self.shows_text or name in self._classes
         return name if is_shown else self._class_codes.get(name, HIDDEN)
 
     def text(self, text: str, instead: str = "") -> str:
-        """Show free text that a trial or a run wrote, or else `instead`."""
+        """Return a trial's or a run's free text if it is public, or else `instead`."""
         return text if self.shows_text or not text else instead
 
     def identifier(self, name: str | None) -> str:
-        """Show the name that a trial or a run gave for a model or a harness, or else nothing."""
+        """Return a reported model or harness name if it may be shown, or else an empty string."""
         is_plain = not self.is_private and _IDENTIFIER.fullmatch(name or "")
         return name if name and (self.shows_text or is_plain) else ""
 

@@ -74,11 +74,11 @@ class Prose:
         html = markdown.convert(_without_comments(source))
         html = re.sub("</?p>", "", html) if inline else html
         html = re.sub(f"{_PLACE}|<[^>]*>", self._part, html)
-        # MkDocs takes no part of the HTML for Markdown if it is all on one line.
+        # If the HTML is all on one line, MkDocs parses none of it as Markdown.
         self.html = Markup((html if inline else html + self._note()).replace("\n", "&#10;"))
 
     def _pieces(self, findings: Mapping[str, Finding]) -> Iterator[str | Figure]:
-        """Split the prose into text and figures. A look-up that fails spoils only itself."""
+        """Split the prose into text and figures. A failed look-up does not affect the rest."""
         site, body, end = self._site, _UNANSWERED.sub("", self._document.body), 0
         for match in lookups.LOOKUP.finditer(without_code(body)):
             yield body[end : match.start()]
@@ -180,7 +180,7 @@ class _Relinker(Treeprocessor):
 
 
 def own_page(site: Site, name: str, source: str, findings: Callable[[], str]) -> str:
-    """Return the text to publish for `site/NAME`. Comments go, since they can name drafts."""
+    """Return the text to publish for `site/NAME`. Comments are removed: they can name drafts."""
     markdown, meta = get_data(source)
     markdown = _with_todays_numbers(site, f"{PAGES}/{name}", markdown)
     if name in ("index.md", "README.md") and meta.get("findings") is not False:

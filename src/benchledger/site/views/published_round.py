@@ -31,7 +31,7 @@ class PublishedRound:
         self.address, self.disclosure = addresses.of_round(round_id), public.of_round(round_id)
         self.experiment_name = self.label = name = public.experiment_of(round_id)
         self.is_listed = name in public.experiments
-        """Whether its experiment has a page."""
+        """Whether the round's experiment has a page."""
         self.is_only_previewed = public.preview and name not in public.chosen_experiments
         self.question: str | None = None
         self.plan: Plan | None = None
@@ -67,7 +67,7 @@ class PublishedRound:
 
     @property
     def status(self) -> str | None:
-        """Why the round does not stand, or None if it does."""
+        """`withdrawn`, `unreadable`, `interrupted` or `withheld`, or None for a usable round."""
         if self.withdrawal:
             return "withdrawn"
         if self.fault:
@@ -129,7 +129,7 @@ class PublishedRound:
 
     @cached_property
     def relatives(self) -> list["PublishedRound"]:
-        """The other public rounds that were made from any of its answers, oldest first."""
+        """The other public rounds that share answers with this one, oldest first."""
         others = self.workspace.ledger.derivations(self.stored) if self.analysis else []
         return [self.round_named(other.id) for other in others if other.id in self.public.rounds]
 

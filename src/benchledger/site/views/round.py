@@ -152,7 +152,7 @@ def _listed(values: Iterable[str]) -> str:
 
 
 class RoundView(RoundRecord):
-    """An open round's page. Without `in_full` it is plainer, since there can be thousands."""
+    """A shown round's page. Without `in_full` it has less detail, as there can be thousands."""
 
     def __init__(self, published: PublishedRound, *, in_full: bool) -> None:
         super().__init__(published)
@@ -214,7 +214,7 @@ class RoundView(RoundRecord):
 
     @property
     def runs(self) -> Iterator[tuple[RunRecord, list[str], str, str]]:
-        """Yield each run with its scores, what moved in the system's state, and a note."""
+        """Yield each run with its scores, any change in the system's state, and a note."""
         analysis = self.round.analysis
         scores = {run.position: run.values for run in (analysis.run_scores if analysis else ())}
         for run in self._runs:
@@ -228,7 +228,7 @@ class RoundView(RoundRecord):
             yield run, cells, self._moved(run), note
 
     def _moved(self, run: RunRecord) -> str:
-        """Say what moved in the system's state between the first reading and this run."""
+        """Say what changed in the system's state between the first snapshot and this run."""
         if (experiment := self.round.experiment).state == "none":
             return "stateless"
         peers = (r for r in self._runs if r.arm == run.arm or not experiment.has_setup)
@@ -239,7 +239,7 @@ class RoundView(RoundRecord):
         return self._privacy.text("; ".join(moved), "something").replace(" -> ", " → ") or "nothing"
 
     def _flips(self, most: int) -> Iterator[tuple[ResultView, dict[str, str], dict[str, str]]]:
-        """Yield a few leading results, each with some gained items and some lost ones."""
+        """Yield a few main results, each with some items that improved and some that worsened."""
         shown = self.round.numbers
         leading = (r for r in self.round.all_results if r.id in shown and r.is_leading)
         flipping = (r for r in leading if r.flips and r.flips.gained + r.flips.lost)

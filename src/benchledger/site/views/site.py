@@ -89,13 +89,13 @@ class Site:
 
     @cached_property
     def looks(self) -> list[Looks] | None:
-        """The looks at each holdout, or None if they cannot be counted."""
+        """The rounds that used each holdout, or None if they cannot be counted."""
         with suppress(BenchError):
             return all_looks(self.workspace)
         return None
 
     def looks_of(self, round_id: str) -> str | None:
-        """Describe the looks at the holdouts that a round, or one of its sources, has touched."""
+        """Say how often each holdout of a round, or of the round's sources, has been used."""
         if self.looks is None:
             return "Looks at a holdout could not be counted"
         ledger = self.workspace.ledger
@@ -165,7 +165,7 @@ class Site:
             names = set(re.findall(r"\w(?:[\w.-]*\w)?", said))
             if not self.preview and drafts & (names | {name.removesuffix(".md") for name in names}):
                 return None
-            # The rule `decision` speaks of grounds and locks, and quotes no measurement.
+            # The rule `decision` names findings and locked settings, and quotes no measurement.
             if self.preview or check.outcome == "not-applicable" or check.rule == RuleId.DECISION:
                 return check.message
             if names & blocked or any(metric in said for metric in hidden):
