@@ -55,7 +55,7 @@ def test_a_top_up_shows_its_sittings_and_is_withheld_with_the_round_that_it_grew
     lab.finding({"it": (topped, "correct/late/old", "improved")}, status="exploratory")
     lab.bench("site")
     page = words(lab, "findings/result.html").partition("The evidence in full")[0]
-    assert f"This top-up grew from {first}." in page and "sitting 2, " in page
+    assert f"This top-up reuses answers from {first}." in page and "sitting 2, " in page
 
     lab.finding({"it": (first, "correct/new/old", "equivalent")})
     lab.bench("site")

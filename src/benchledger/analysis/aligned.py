@@ -70,7 +70,7 @@ class AlignedRound:
         """The runs that count: those that were not skipped and are not copies of an earlier one."""
 
     def source_of(self, record: RunRecord) -> int:
-        """Give the run's sitting: its source in a pool, or the top-up that it was made in."""
+        """Give the number of the pooled round or the top-up that the run was made in."""
         has_several = self.plan.derived_from or self.plan.top_up
         return self.plan.schedule[record.position - 1].source if has_several else 0
 
@@ -103,7 +103,7 @@ class AlignedRound:
 
     @cached_property
     def is_much_skipped(self) -> bool:
-        """Over a tenth of the items were skipped, so a harness may have quit while ahead."""
+        """Over a tenth of the items were skipped, so a harness may have stopped at a good score."""
         return not self.workloads and int(self.excused.sum()) > _MUCH_OF_A_PLAN * self.size
 
     def names(self, flags: Flags) -> list[str]:

@@ -190,7 +190,7 @@ class _MetricAudit:
             favour = self._favour(result, (judged - trusted), drawn, counted)
             if not audit.uncorrected:
                 audit = audit.replace(**self._correction(result, counted, drawn))
-        # Labels beyond a finished sheet still count, unless that sheet rules out what they show.
+        # Labels outside a finished sheet count too, unless the sheet contradicts their estimate.
         other = self._favour_in_every_label(result, counted)
         is_new = other and favour and other.excludes_zero and favour.covers(other.value)
         if favour is None or (is_new and not favour.excludes_zero):
@@ -200,7 +200,7 @@ class _MetricAudit:
         return audit.replace(favour=favour.value, favour_low=favour.low, favour_high=favour.high)
 
     def _favour_in_every_label(self, result: Result, counted: Flags) -> Estimate | None:
-        """Estimate the favour from all labels, however their answers were chosen."""
+        """Estimate the judge's bias from all labels, even those not drawn at random."""
 
         def favour(gaps: Floats) -> Estimate | None:
             return self._favour(result, gaps, counted & ~np.isnan(gaps), counted)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from benchledger.core.result import Expectation, Result, Verdict
 from benchledger.spec.fields import from_percentage
 
-if TYPE_CHECKING:  # The gate asks here too, and must not load numpy.
+if TYPE_CHECKING:  # The gate imports this, and must not load numpy.
     from benchledger.analysis.estimators.measure import Measure
 
 Conclusion = Literal["improved", "regressed", "changed", "equivalent", "no-worse"]
@@ -54,7 +54,7 @@ class Criteria:
         return self.better == ("higher" if delta > 0 else "lower")
 
     def p_of(self, conclusion: Expectation | Conclusion | None, measure: "Measure") -> float | None:
-        """Give a conclusion's p: `no-worse` at its margin, `equivalent` at the worse of its two."""
+        """Give a conclusion's p-value. `no-worse` is tested at its margin, `equivalent` at both."""
         estimate = measure.above(self.chance).estimate
         if estimate is None or estimate.p_at is None:
             return None

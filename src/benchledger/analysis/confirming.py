@@ -1,7 +1,7 @@
 """Confirms results by running again, since one lucky run can look like a win.
 
 Under the default order, a result that holds has its arm run again. If it still holds and whole
-runs differ, both of its arms run once more. It stands only if it held at every step.
+runs differ, both of its arms run once more. It counts only if it held at every step.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -16,14 +16,14 @@ from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import CONFIRMED_CLAIMS, PlannedRun
 from benchledger.spec.experiment import Experiment
 
-if TYPE_CHECKING:  # `bench status` asks here too, and need not load polars.
+if TYPE_CHECKING:  # `bench status` imports this, and need not load polars.
     from benchledger.ledger.round import Round
 
 
 def replayed(
     round_: "Round", results: Sequence[Result], analyse: Callable[["Round"], Sequence[Result]]
 ) -> tuple[Result, ...]:
-    """Take back each result that did not hold at every step, and mark the unconfirmed wins."""
+    """Drop each conclusion that failed at any confirming step, and mark the unconfirmed wins."""
     plan, experiment = round_.plan, round_.experiment
     steps = [_until(round_, step) for step in sorted({run.step for run in plan.schedule})]
 
@@ -111,7 +111,7 @@ def _arms_to_run(plan: Plan, result: Result, *, is_last: bool) -> list[str]:
 
 
 def _until(round_: "Round", step: int) -> "Round":
-    """Give the round as it stood after a step, to be analysed without any replay."""
+    """Give the round with only the runs up to a confirming step, for a plain analysis."""
     plan = round_.plan.replace(confirms=False)
     runs = (run for run in round_.runs if plan.schedule[run.record.position - 1].step <= step)
     return replace(round_, plan=plan, runs=tuple(runs))
@@ -134,7 +134,7 @@ def _is_main_change(experiment: Experiment, result: Result) -> bool:
 
 
 def _held_to(result: Result, then: Result | None, runs: int) -> Result:
-    """Withdraw each conclusion of `result` that the earlier result, `then`, did not reach."""
+    """Withdraw each conclusion of `result` that the earlier result, `then`, did not have."""
     taken_back: dict[str, object] = {}
     conclusion: str | None = None
     is_loss = result.verdict == "regressed" and result.expect in (None, "regressed")

@@ -75,7 +75,7 @@ class Draft(QuestionRows):
             self.alternatives.append(Alternative(name=name, value=value, low=low, high=high))
 
     def _test_gaps(self) -> None:
-        """Fill the trials that have no score least favourably, and see which conclusions stand."""
+        """Give unscored trials their least favourable scores, and see which conclusions survive."""
         errors = sum(part.blank_errors for part in self.parts)
         gaps = errors + sum(part.other_gaps for part in self.parts)
         if not gaps or self.measured.estimate is None or self.extremes is None:

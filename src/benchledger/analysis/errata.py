@@ -38,7 +38,7 @@ def counted_rows(round_: Round, added_tags: Sequence[AddedTag] = ()) -> RoundRow
 def beside_the_uncorrected(
     plan: Plan, results: Sequence[Result], with_all_items: Sequence[Result]
 ) -> tuple[Result, ...]:
-    """Say on each result what the errata do, and give its figure with the excluded items in.
+    """Add a note on the errata to each result, with its value if excluded items are counted.
 
     That is the figure without the errata only if no answer was given or graded under a correction.
     """
@@ -100,7 +100,7 @@ def _with_trials(run: Run, trials: pl.DataFrame) -> Run:
 def beside_first_answers(
     round_: Round, results: Sequence[Result], analyse: Callable[[Round], Analysis]
 ) -> tuple[Result, ...]:
-    """Add each result as it would be had no item been corrected or removed, and block on a change.
+    """Add each result's value before items were corrected or removed. Block on a new verdict.
 
     An arm that was added after such a change has only today's items, and so no earlier figure.
     """
@@ -122,7 +122,7 @@ def beside_first_answers(
         verdict = f", {other.verdict}" if other.verdict and depends else ""
         text = (
             f"{numbers.counted(n, 'item')} {'was' if n == 1 else 'were'} corrected or removed post "
-            f"hoc. With the first answers it is {numbers.value_with_interval(other)}{verdict}."
+            f"hoc. With the original answers it is {numbers.value_with_interval(other)}{verdict}."
         )
         text += " Restore them, or record a new round." if depends else ""
         make = public.block if depends else public.warn

@@ -1,4 +1,4 @@
-"""Hashes what a round was measured on, and finds where the probed state moved."""
+"""Hashes what a round was measured on, and finds where the system's state changed."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -29,7 +29,7 @@ def state_groups(plan: Plan, runs: Sequence[RunRecord]) -> dict[str, list[RunRec
 
 
 def readings(runs: Sequence[RunRecord]) -> list[tuple[str, Reading]]:
-    """List the readings of the state in order, each with when it was taken."""
+    """List the snapshots of the system's state in order, each with when it was taken."""
     return [
         (f"{when} run {run.position} ({run.arm})", reading)
         for run in runs

@@ -1,4 +1,4 @@
-"""Lists scores by item, and the items on which an arm and its comparator disagree."""
+"""Lists scores by item, and the items on which two compared arms disagree."""
 
 from collections.abc import Sequence
 

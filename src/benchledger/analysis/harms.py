@@ -1,4 +1,4 @@
-"""Finds the results against an arm, which publishing that arm's success must not hide."""
+"""Finds an arm's unfavourable results, which must be disclosed with the arm's success."""
 
 from collections.abc import Iterable, Sequence
 
@@ -30,7 +30,7 @@ def undeclared_harms(
 
 
 def is_drawback(result: Result, cited: Sequence[Result]) -> bool:
-    """Tell whether `result` is a loss or a null in an arm for which a success is cited."""
+    """Tell whether `result` shows a loss or no change in an arm whose success is cited."""
     others = [other for other in cited if other.id != result.id]
     is_planned = result.standing == "overall" or result.expect == "no-worse"
     is_adverse = result.verdict in ("regressed", "inconclusive") and not result.held

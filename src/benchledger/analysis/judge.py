@@ -37,7 +37,7 @@ class OtherAudit(NamedTuple):
 def other_audits(
     workspace: Workspace, stored: StoredRound, audited: Mapping[str, Sequence[Result]]
 ) -> Iterator[OtherAudit]:
-    """Yield the evidence that bears on a round. `audited` has each round's audited differences."""
+    """Yield other audits of a round's judge. `audited` has each round's audited differences."""
     ledger = workspace.ledger
 
     def is_same_judge(other: StoredRound, own: StoredRound = stored) -> bool:
@@ -135,7 +135,7 @@ def _caveats(round_id: str, result: Result, audits: Sequence[OtherAudit]) -> Ite
 
 
 def _from_other(round_id: str, result: Result, other: OtherAudit) -> Iterator[Caveat]:
-    """Subtract the favour that another audit found, unless the result's own audit refutes it."""
+    """Subtract the bias that another audit found, unless the result's own audit refutes it."""
     theirs, own = other.result, result.audit
     is_alike = (theirs.metric, theirs.scale) == (result.metric, result.scale)
     is_wider = theirs.slice in (None, result.slice) and theirs is not result
@@ -170,7 +170,7 @@ def _from_other(round_id: str, result: Result, other: OtherAudit) -> Iterator[Ca
 
 
 def _audited(result: Result) -> tuple[Estimate | None, Estimate | None]:
-    """Give the judge's favour and the corrected difference, where the audit has them."""
+    """Give the judge's bias and the corrected difference, where the audit has them."""
     if (audit := result.audit) is None:
         return None, None
     favour = _estimate(audit.favour, audit.favour_low, audit.favour_high)
@@ -186,7 +186,7 @@ def _as_field(favour: Estimate) -> dict[str, float | None]:
 
 
 def _unsupported(result: Result, corrected: Estimate | None, favour: Estimate) -> str | None:
-    """Give the result's conclusion if it is lost once corrected, or else without the favour."""
+    """Give the result's conclusion if correcting for the judge's bias would overturn it."""
     concluded = result.expect if result.held else result.verdict
     judged = _estimate(result.delta, result.low, result.high)
     fair = corrected or (judged and minus(judged, favour))

@@ -21,7 +21,7 @@ from benchledger.spec.fields import Margin
 class Need(Record):
     result: Result
     effect: float | None
-    """The effect to find four times in five, on the scale of the result's `delta`."""
+    """The effect to detect with 80% power, on the scale of the result's `delta`."""
     options: tuple[Option, ...] = ()
     """Empty when the round gives nothing to plan from. The first is the size of the sample."""
 

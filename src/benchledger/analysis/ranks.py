@@ -111,7 +111,7 @@ def _rank(contenders: list[_Contender]) -> None:
 
 
 def _p_of_lead(ahead: _Contender, behind: _Contender) -> float:
-    """Give the p of a lead, or 1 if it fails a verdict's tests or the least favourable filling."""
+    """Give the p of a lead, or 1 if it fails a verdict's tests or with gaps scored at worst."""
     p = _p_of(ahead, behind, ahead.scores, behind.scores)
     worst, best = ahead.at_worst_and_best[0], behind.at_worst_and_best[1]
     if worst is ahead.scores and best is behind.scores:

@@ -1,4 +1,4 @@
-"""Selects the rows behind one question, and measures them under any filling of their gaps."""
+"""Selects the trials that one result needs, and measures them with missing scores filled in."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.trials.columns import ITEM
 
 Fillings = tuple[Filling, Filling]
-"""The comparator's filling and the arm's. For two slices, the second's and the first's."""
+"""The baseline's filling and the arm's. For two slices, the second's and the first's."""
 _LARGEST_VALUE = 1e100
 """Well short of where sums of squares overflow."""
 
@@ -83,7 +83,7 @@ class QuestionRows:
 
     @classmethod
     def behind(cls, result: Result, aligned: RoundRows) -> Self:
-        """Select a result's rows, with the calibration factors that its numbers include."""
+        """Select the trials that a result was computed from, calibrated as the result was."""
         question = Question(result.metric, result.arm, result.baseline, result.slice or {})
         is_calibrated = any(other.name == "raw" for other in result.alternatives)
         factors = aligned.plan.calibration[result.metric] if is_calibrated else None

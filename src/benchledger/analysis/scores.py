@@ -1,4 +1,4 @@
-"""Collects one arm's scores of one metric, with its gaps left out or filled."""
+"""Collects one arm's scores of one metric, with missing scores left out or filled in."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -61,7 +61,7 @@ def _before_corrections(workspace: Workspace, stored: StoredRound) -> StoredRoun
 
 
 def _judged(workspace: Workspace, stored: StoredRound, results: _Results) -> _Results:
-    """Add the caveats from every audit that bears on the round's judge."""
+    """Add the caveats from every audit that applies to the round's judge."""
     key = ("audited", len(workspace.ledger.amendments))
     audited = workspace.once(key, lambda: _audited_differences(workspace))
     if not any(r.audit and r.audit.moves for own in audited.values() for r in own):

@@ -118,7 +118,7 @@ def _of_finding(library: Library, finding: Finding) -> Iterator[Check]:
 
 
 def _newer_round_advice(ledger: Ledger, finding: Finding, cited: Iterable[StoredRound]) -> str:
-    """Point out an uncited newer round. Its id is left out, because the site shows remedies."""
+    """Point out an uncited newer round. The id is left out, because the site shows remedies."""
     with suppress(CheckError):  # The rule `sealed` reports records that cannot be read.
         for stored in cited:
             last = ledger.latest(stored.experiment)

@@ -27,7 +27,7 @@ class CitedResult:
     ranking: Ranking | None = None
     """Set if a ranking is cited. `result` is then its headline, or one of its differences."""
     is_disclosure: bool = False
-    """Whether this is a loss or a null that the finding volunteers beside the arm's success."""
+    """Whether this is a loss or a null result that the finding discloses beside a success."""
 
     @property
     def is_implied(self) -> bool:

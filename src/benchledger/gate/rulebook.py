@@ -45,7 +45,7 @@ def _check_query(rule: CustomRule, case: Case) -> Remarks:
         message = f"Its query failed: {' '.join(map(str, found.problems))}"
         remedy = "Correct it under `gate.custom`, and try it with `bench query`."
         yield block("query-failed", message, remedy, CONFIG_NAME, waivable=False)
-    # A row that names no owner counts against every subject, or the site would publish past it.
+    # A row that names no round or finding counts against all, so the site cannot ignore it.
     elif rows := [row for owner in (*owners, None) for row in found.get(owner, ())]:
         message = f"Its query gives {counted(len(rows), 'row')}: {'; '.join(rows[:3])}"
         yield Remark(rule.outcome, "query-gives-rows", f"{rule.message or ''} {message}".strip())

@@ -2,10 +2,10 @@
 
 1. `registry` finds a reader, in `harnesses/` or `plain/`, and gets a sheet of rows from it.
 2. `mapping` applies what the user declared: `--rows`, `--query` and `--pass`.
-3. `arms`, `items` and `metrics` settle the columns' roles, from that and from the certain `names`.
+3. `arms`, `items` and `metrics` decide the columns' roles, from the mapping and known `names`.
 4. `repeats`, `totals`, `failures`, `scales`, `mispairing`, `copies` and `constants` check the rows.
 
-A step that cannot be certain raises one of the `stops`, with the `choices` that would settle it.
+A step that would have to guess raises an error from `stops`, with `choices` for the user.
 """
 
 from pathlib import Path

@@ -70,7 +70,7 @@ def _split(sheet: ArmSheet, name: str) -> Sheets:
 
 
 def split_by_file(sheets: Sheets, context: Context) -> Sheets:
-    """Make an arm of each file of a lone folder, unless its files hold different items."""
+    """Make an arm of each file of a folder given alone, unless they hold different items."""
     origins = [Path(sheet.origin) for sheet in sheets]
     if any(sheet.named for sheet in sheets) or len(set(origins)) < 2:
         return sheets

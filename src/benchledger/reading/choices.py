@@ -64,7 +64,7 @@ def of_metrics(columns: Iterable[str]) -> list[Choice]:
 
 
 def of_items(sheet: ArmSheet, *, has_arms: bool) -> Iterator[Choice]:
-    """Propose items for a table with no ids: its settings, a column, or the rows' order."""
+    """Propose item ids for a table without any: its settings, a column, or the rows' order."""
     free = (h for h in sheet.unused_headers() if not sheet.rows[h].has_nulls())
     columns = describe([sheet], (h for h in free if not (names.is_repeat(h) or meaning(h).better)))
     is_timed = not has_score(sheet.headers) and any(meaning(h).is_time for h in sheet.headers)
@@ -106,7 +106,7 @@ def has_score(headers: Iterable[str]) -> bool:
 
 
 def of_nested_rows(sheet: ArmSheet, *, is_queried: bool) -> tuple[list[Choice], list[Choice]]:
-    """Propose the lists that are longer than the table: those with a score, and the others."""
+    """Propose nested lists with more entries than the table has rows: scored ones, and the rest."""
     scored, others = list[Choice](), list[Choice]()
     for path, found in sheet.nested.items():
         if found.per_row > 1 and found.has_verdicts and path.count("[]") <= 2:
@@ -172,7 +172,7 @@ def _sounds_like_a_pass(label: str) -> bool:
 
 
 def of_statuses(sheets: Sheets, *, has_metric: bool) -> list[Choice]:
-    """Propose readings of a `status` column whose words are not the usual ones."""
+    """Propose meanings for a `status` column whose words are not the usual ones."""
     [status], sheet = describe(sheets, [STATUS]), sheets[0]
     passes = [] if has_metric else of_labels(sheet, status)[:2]
     others = [by_query("If it says nothing of broken trials", f"* EXCLUDE ({sheet.sql(STATUS)})")]
@@ -282,7 +282,7 @@ def _unpivoted(sheet: ArmSheet, by_metric: dict[str, dict[str, str]], sql: str =
 
 
 def _arm_and_metric(header: str) -> tuple[str, str] | None:
-    """Split a header that begins or ends with a certain name, or else at its last dot or word."""
+    """Split a header that begins or ends with a known metric, or else at its last dot or word."""
     if "." not in header and meaning(header).better:
         return None
     ends = [(header[: cut.start()], header[cut.end() :]) for cut in re.finditer(r"[._ -]", header)]
@@ -296,7 +296,7 @@ def _arm_and_metric(header: str) -> tuple[str, str] | None:
 def of_other_readings(
     sheets: Sheets, metrics: Sequence[str], *, is_named: bool
 ) -> Iterator[Choice]:
-    """Propose what else a plain table may mean, although it was read without a stop."""
+    """Propose other meanings for a plain table that was read without an error."""
     sheet, main = sheets[0], metrics[0]
     if len(sheets) == 1:
         yield from of_arms_in_columns(sheet, cells.find_column(sheet, main) or main)

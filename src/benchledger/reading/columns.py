@@ -43,7 +43,7 @@ NUMERIC = (Kind.FLAG, Kind.SHARE, Kind.GRADE, Kind.NUMBER)
 
 @dataclass(frozen=True)
 class Column:
-    """What the values of a column show, over all the sheets that have it."""
+    """A summary of one column's values, over all the sheets that have the column."""
 
     name: str
     kind: Kind
@@ -154,7 +154,7 @@ def values_of(sheets: Sheets, name: str) -> list[pl.Series]:
 
 
 def meaning_in(sheets: Sheets, name: str) -> Meaning:
-    """Say what is certain of a column: from a reader or a flag, a stated unit, or its name."""
+    """Return what a column measures, from a reader or a flag, a stated unit, or its name."""
     for sheet, header in holders(sheets, name):
         if hint := sheet.metrics.get(header):
             measure = Measure.COST if hint.incidental else Measure.SCORE

@@ -72,7 +72,7 @@ def _constants(sheet: ArmSheet, taken: set[str]) -> Iterator[tuple[str, str]]:
             if is_filled and texts.n_unique() <= most:
                 yield header, " | ".join(texts.unique().sort())
     for name, value in sheet.stated.items():
-        # Beside the table stand totals and remarks too, such as `judge_calls` and `config_path`.
+        # Values outside the table include totals and remarks, like `judge_calls` and `config_path`.
         is_setting = words(name)[-1] not in _RUN_LABELS - {"name"}
         if re.fullmatch(r"[\d.e+%-]+", value):
             is_setting = words(name)[-1] in _CONDITIONS | _SETTINGS
@@ -81,7 +81,7 @@ def _constants(sheet: ArmSheet, taken: set[str]) -> Iterator[tuple[str, str]]:
 
 
 def _fact_of(header: str) -> str | None:
-    """Name the field of `HarnessFacts` for a constant. None is a result, or a label of the run."""
+    """Name the `HarnessFacts` field for a constant, or None if it is a result or a run's label."""
     last = words(header)[-1]
     if last == "label" or (names.mentions_a_measure(header) and last not in _CONDITIONS):
         return None

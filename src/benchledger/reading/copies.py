@@ -1,4 +1,4 @@
-"""Finds rows and files that only repeat others, and would pass for proof that there is no noise.
+"""Finds rows and files that only repeat others, and would falsely suggest that there is no noise.
 
 A deterministic benchmark also repeats itself. So equal content is treated as a copy only where it
 could not have come out equal twice, as with a clock's readings. Otherwise it gets a caveat.
@@ -23,7 +23,7 @@ _COPIES = "__copies__"
 
 
 def has_clock(sheet: Sheet) -> bool:
-    """Whether the sheet holds readings of a clock, which no rerun would give again."""
+    """Whether the sheet holds measured times, which no rerun would repeat exactly."""
     times = (h for h in sheet.rows.columns if meaning(h).is_time or words(h)[-1] == "timestamp")
     # A time with no direction, such as `audio_seconds`, may describe the item.
     clocks = (h for h in times if meaning(h).better or sheet.workloads or not meaning(h).unit)

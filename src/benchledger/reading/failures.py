@@ -50,7 +50,7 @@ def _errored_where(sheet: ArmSheet, header: str, rows: pl.Series) -> ArmSheet:
 
 
 def without_false_scores(sheets: Sheets, metrics: Sequence[str], context: Context) -> Sheets:
-    """Empty each cell that stands in for a missing score, and say so before the answer."""
+    """Empty each cell that marks a missing score, such as a -1, and warn of it."""
     meanings = {name: columns.meaning_in(sheets, name) for name in metrics}
     # Beside a score, an exit code is as likely that of the answer's own program.
     are_costs = all(each.measure > Measure.UNKNOWN or each.unit for each in meanings.values())

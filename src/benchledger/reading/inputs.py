@@ -60,7 +60,7 @@ def _arm_and_path(text: str) -> Given:
 
 
 def read_inputs(given: Sequence[Given], options: Options, declared: Collection[str]) -> Sheets:
-    """Read every input, with `--rows` and `--query`. `declared` are the metrics' columns."""
+    """Read every input into sheets, applying `--rows` and `--query`. `declared` names metrics."""
     if not given:
         remedy = "Give one or more files, as [ARM=]FILE."
         raise InputError("There is nothing to compare.", remedy, code="no-input")

@@ -1,4 +1,4 @@
-"""Finds the column that names the items. A wrong column pairs the wrong rows, so doubt stops."""
+"""Finds the column that names the items. If in doubt, raises rather than mispair rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ ONLY_AGGREGATES = "only-aggregates"
 _MOST_AGGREGATES = 60
 _MOST_SYSTEMS = 12
 _FEWEST_ITEMS = 6
-"""No command is printed that would take fewer averages than this for items."""
+"""No suggested command treats fewer rows of averages than this as items."""
 _VAGUE_NAMES = ("name", "id", "index")
 _QUESTION_OR_FILE = r"\?$|\.[a-z]{3,4}$|(?:\S+\s+){8}"
 
@@ -34,7 +34,7 @@ def with_items(sheets: Sheets, context: Context) -> Sheets:
     if all(sheet.arms_by for sheet in sheets):
         timed = {(sheet.arm, item) for sheet in sheets for item in sheet.rows[ITEM].unique()}
         if len(timed) == len(dict(timed)) == len({item for _, item in timed}) > 1:
-            said = f"Each file times one {sheets[0].arms_by}, so they are compared as one workload."
+            said = f"Each file's {sheets[0].arms_by} is compared as a version of one workload."
             context.note("one-workload", said, kind=sheets[0].arms_by)
             return [sheet.with_column(ITEM, pl.lit(WORKLOAD)) for sheet in sheets]
     plain = [sheet for sheet in sheets if not sheet.metrics]
@@ -103,7 +103,7 @@ def _is_unique(column: pl.Series) -> bool:
 
 
 def _choose(sheets: Sheets, found: Sequence[str]) -> str:
-    """Take the surest name. Stop if equally sure columns would pair different rows."""
+    """Choose the likeliest id column. Raise if equally likely ones would pair different rows."""
     surest = min(item_rank(name) or 0 for name in found)
     best = [name for name in found if (item_rank(name) or 0) == surest]
     if len(best) == 1:
@@ -122,7 +122,7 @@ def _choose(sheets: Sheets, found: Sequence[str]) -> str:
 
 
 def _require_trials(sheet: ArmSheet, key: Sequence[str], *, is_alone: bool) -> None:
-    """Stop at a short table of averages, whose rows may be systems, datasets or metrics."""
+    """Refuse a short table of averages, whose rows may be systems, datasets or metrics."""
     count = sheet.rows.height
     if count > _MOST_AGGREGATES or (key and _are_plainly_items(sheet, key)):
         return
@@ -159,7 +159,7 @@ def _are_plainly_items(sheet: ArmSheet, key: Sequence[str]) -> bool:
 
 
 def _is_too_few_or_totals(sheet: ArmSheet) -> bool:
-    """Whether a table is still checked for averages when a printed command names its items."""
+    """Whether a table has too few rows, or holds totals, so that its rows may not be items."""
     count, headers = sheet.rows.height, sheet.unused_headers()
     is_short = count <= _MOST_AGGREGATES
     return count < _FEWEST_ITEMS or (is_short and any(_holds_totals(sheet, h) for h in headers))
@@ -185,7 +185,7 @@ def _has_averages(
     may_be_workloads = count > 2 and (not is_alone or all(map(names.is_id, key)))
     if not scores and not (may_be_workloads and (are_costs or sheet.unit_columns)):
         is_long = count >= _FEWEST_ITEMS
-        # Among a few rows, a flag with no certain name may be a setting.
+        # Among a few rows, a flag with no known name may be a setting.
         scores = [n for n, kind in numeric.items() if kind is not Kind.FLAG or is_long]
     if not scores or any(numeric[name] is Kind.FLAG for name in scores):
         return False

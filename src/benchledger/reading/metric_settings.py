@@ -69,7 +69,7 @@ def _checked(name: str, metric: Metric) -> Metric:
 
 
 def _of_formula(name: str, text: str, sheets: Sheets) -> Metric:
-    """A ratio takes its unit from its columns, and its direction from its name or from a cost."""
+    """Make a formula's Metric, inferring a ratio's unit and direction from columns and name."""
     formula = parse_formula(text)
     if formula.is_rate:
         return Metric(formula=text)
@@ -121,7 +121,7 @@ def _directions(names: Sequence[str], sheets: Sheets, options: Options) -> dict[
         listed = dict.fromkeys(getattr(options, f"{better}_is_better"))
         named = list(_for_metrics(listed, names, f"--{better}-is-better"))
         if EVERY in named:
-            # A bare flag reverses no certain name, and skips the columns that are only shown.
+            # A flag without a name skips metrics of known direction, and those only shown.
             chosen = names if options.metric or any(s.metrics for s in sheets) else names[:1]
             known = {name: meaning_in(sheets, name).better for name in names}
             fitting = [n for n in names if known[n] == better or (not known[n] and n in chosen)]
@@ -145,7 +145,7 @@ def _hints(name: str, sheets: Sheets, declared: Metric | None) -> list[MetricHin
 
 
 def _check_directions(metrics: Mapping[str, Metric], context: Context) -> None:
-    """Note the metrics with no direction. Stop if one would be recorded or required."""
+    """Note the metrics with no direction. Raise if one would be recorded or required."""
     options, main = context.options, next(iter(metrics))
     undirected = [name for name, each in metrics.items() if each.assumed and not each.direction]
     asked = set(map(folded, (main, *options.metric_names, *options.margin)))

@@ -1,4 +1,4 @@
-"""Chooses the columns that are compared, and stops where the choice would be a guess."""
+"""Chooses the columns that are compared, and raises an error rather than guess."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ _MOST_OFFERED = 10
 
 
 def require_no_longer_list(sheets: Sheets, context: Context) -> None:
-    """Stop if the trials may be in a nested list, unless the rows have a verdict of their own."""
+    """Raise if the trials may be in a nested list, unless the rows have their own verdict."""
     options = context.options
     if context.known or options.metric or options.pass_ or options.directed - {EVERY}:
         return
@@ -94,7 +94,7 @@ def _require_declared_metrics(sheets: Sheets, context: Context) -> None:
 
 
 def _check_argument_order(sheets: Sheets, context: Context) -> None:
-    """Stop if a formula has the true class first, which would turn precision into recall."""
+    """Raise if a formula has the true class first, which would turn precision into recall."""
     for name, text in context.options.formulas.items():
         if (formula := parse_formula(text)).labels and len(formula.columns) == 2:
             first, last = describe(sheets, formula.columns)
@@ -190,14 +190,14 @@ def _of_table(
     if len({sheet.arm for sheet in sheets}) == 1 and (leading or shares):
         shown = shares  # With one arm, nothing tells the other numbers from tags and settings.
     shown = shown[:_MOST_UNKNOWN] if shown or certain or asked else unknown[:1]
-    # A time must not pass for the main result beside what may be a score.
+    # Do not make a time the main result if another column may be a score.
     leading = leading or [column.name for column in shown if column.kind is not Kind.NUMBER]
     chosen = dict.fromkeys([*leading, *rest, *(column.name for column in shown)])
     return list(chosen), [*certain, *(column.name for column in unknown)]
 
 
 def _is_measured(sheets: Sheets, name: str) -> bool:
-    """Whether a column with a certain name has numbers that belong to single trials."""
+    """Whether a column named like a metric holds per-trial numbers, not dates or a status."""
     found, meaning = holders(sheets, name), meaning_in(sheets, name)
     if folded(name) == STATUS or any(header in sheet.inherited for sheet, header in found):
         return False
@@ -232,7 +232,7 @@ def _is_a_key(column: Column) -> bool:
 def _require_a_plain_choice(
     sheets: Sheets, others: list[Column], certain: list[str], partial: list[str], context: Context
 ) -> None:
-    """With no certain score, stop unless the numbers are all that the table offers."""
+    """If no column has a known score's name, raise unless the table offers only these numbers."""
     sheet, unknown = sheets[0], _outcomes(sheets, others)
     free = [column for column in others if not (_is_a_key(column) or _is_plain_status(column))]
     likely, possible = choices.of_scores(sheets, free)

@@ -18,7 +18,7 @@ Direction = Literal["higher", "lower"]
 
 
 class Measure(IntEnum):
-    """What a column measures. The report leads with the lowest."""
+    """What a column measures. The report shows scores first and costs last."""
 
     SCORE = 1
     UNKNOWN = 2
@@ -88,7 +88,7 @@ _NOT_ITEMS = REPEATS | word_set(
 
 @cache
 def meaning(header: str) -> Meaning:
-    """What a column's whole name says for certain. A nested field goes by its own name."""
+    """Return what a column measures, if its name is known. A nested field uses its last part."""
     parent, _, own = header.rpartition(".")
     said = words(own if parent and own[:1].isalpha() else header)
     unit = known_unit(said[-1]) if said[-1] not in ("b", "h", "min", "day", "days") else None
@@ -165,7 +165,7 @@ def words(header: str) -> tuple[str, ...]:
 
 
 def folded(header: str) -> str:
-    """The same for `isCorrect`, `Is Correct` and `is_correct`."""
+    """Normalise a name, so that `isCorrect`, `Is Correct` and `is_correct` are equal."""
     return "_".join(words(header))
 
 
@@ -174,5 +174,5 @@ def has_word(header: str, known: Collection[str]) -> bool:
 
 
 def mentions_a_measure(header: str) -> bool:
-    """Whether a word of the name is a certain name or a unit, as in `judge_score`."""
+    """Whether a word of the name is a known metric or a unit, as in `judge_score`."""
     return has_word(header, _MEANINGS) or known_unit(words(header)[-1]) is not None

@@ -18,7 +18,7 @@ from benchledger.spec.read import Labels, Read
 
 CONTRADICTS = "Leave the option out, or change the declaration."
 EVERY = "*"
-"""In place of a metric's or an arm's name, where an option names none."""
+"""The key for an option that names no metric or arm, and so applies to all."""
 
 
 def _by_name(value: Any) -> Any:
@@ -183,7 +183,7 @@ class Options(Record):
 
     @property
     def read(self) -> Read:
-        """The part that says how to read a file, as `read:` declares it."""
+        """The options that say how to read a file, as `read:` declares it."""
         return Read(**{name: getattr(self, name) for name in Read.model_fields})
 
     def under(self, declared: Read) -> Self:

@@ -120,7 +120,7 @@ def _as_input_error(sheet: Sheet) -> Iterator[None]:
     try:
         yield
     except duckdb.PermissionException:
-        cause = "The query reaches for a file or an extension."
+        cause = "The query tries to use a file or an extension."
         raise InputError(cause, _ONLY_FILE, code="query-not-allowed") from None
     except duckdb.InterruptException:
         cause = f"the query was stopped after {MOST_SECONDS} seconds"

@@ -18,13 +18,13 @@ from benchledger.trials.columns import ITEM, MODEL, OF_THE_TRIAL, QUESTION_FIELD
 
 _MOST_VALUES = 100
 _FEWEST_REPEATED = 0.1
-"""The share of rows that must belong to repeated items. A few ids used twice are no design."""
+"""The share of rows that must belong to repeated items. A few repeated ids may be a mistake."""
 _NEARLY_ALL = 0.8
 _FEWEST_CLUSTERS = 10
 
 
 def with_repeats(sheet: ArmSheet, context: Context, *, has_arms: bool) -> ArmSheet:
-    """Mark the columns of `--repeat`, and stop if another column tells an item's rows apart."""
+    """Mark the columns of `--repeat`, and raise if another column tells an item's rows apart."""
     if sheet.metrics:
         return sheet
     for name in context.options.repeat:

@@ -1,4 +1,4 @@
-"""Puts every arm on one scale. It converts stated units, and stops at signs of another scale."""
+"""Puts every arm on one scale. Converts stated units, and raises if the scales seem to differ."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -177,7 +177,7 @@ class _Spread:
 
 
 def require_one_scale(sheets: Sheets, metrics: Mapping[str, Metric], context: Context) -> None:
-    """Stop if the arms seem to be on different scales. Where a unit is stated, only warn."""
+    """Raise if the arms seem to be on different scales. Where a unit is stated, only warn."""
     confirmed = {key for key, by in _factors(sheets, list(metrics), context).items() if by == 1}
     for name, metric in metrics.items():
         if any(sheet.metrics for sheet in sheets) or (name in context.known and metric.unit):
@@ -222,7 +222,7 @@ def _factor(small: _Spread, large: _Spread, found: Meaning, metric: Metric) -> f
             has_percentages = is_score and large.top == 100 and small.has_fractions
             may_be_share = is_score or small.least < 1  # Counts and ranks may all be 1.
             differs = (is_far and may_be_share) or are_grades or has_percentages
-        else:  # A poor arm can also stay at the foot of one scale.
+        else:  # A poor arm can also score near the bottom of the same scale.
             reach_their_tops = (small.most, large.most) == (small.top, large.top)
             differs = is_open and (reach_their_tops or (is_far and large.top == 100))
         if differs:

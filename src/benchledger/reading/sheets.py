@@ -123,7 +123,7 @@ class Context:
 
     @property
     def is_deciding(self) -> bool:
-        """Whether the reading decides an exit status or is recorded, so that it may not guess."""
+        """Whether the result sets an exit status or is recorded, so guessing is not allowed."""
         return self.for_ledger or self.options.require is not None
 
     @property
@@ -139,7 +139,7 @@ class Context:
     def warn(
         self, code: str, sentence: str, choices: Sequence[Choice], *, stop: bool, **fields: object
     ) -> None:
-        """Put a doubt before the answer or, with `stop`, raise it with the choices."""
+        """Add a warning to print above the result or, with `stop`, raise it with the choices."""
         if stop:
             raise UndeclaredError(sentence, choices, None, "", code=code, **fields)
         self.alerts.append(Note(sentence, code, fields))

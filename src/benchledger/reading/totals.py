@@ -27,7 +27,7 @@ _MOST_COLUMNS = 12
 
 
 def check_totals(sheets: Sheets, context: Context) -> None:
-    """Stop if a file's rows contradict a total that it states. With declared metrics, only warn."""
+    """Raise if a file's rows contradict its stated total. With declared metrics, only warn."""
     for sheet in () if context.options.rows or context.options.query else sheets:
         numeric = (n for n, v in sheet.stated.items() if re.fullmatch(r"\d{1,12}(\.\d+)?", v))
         numbers = {name: float(sheet.stated[name]) for name in numeric}

@@ -155,7 +155,7 @@ def _of_stop(draft: Draft) -> Iterator[Caveat]:
     if (stop := draft.aligned.round.stop) is None or draft.question.is_level:
         return
     z, unneeded = CRITICAL_Z[stop.check - 1], draft.aligned.planned_items - draft.aligned.size
-    text = f"Intervals reach {z:.2f} standard errors, not 1.96, to allow for `stop: early`."
+    text = f"Intervals extend {z:.2f} standard errors, not 1.96, to allow for `stop: early`."
     if stop.reason != "end":
         text += f" {counted(unneeded, 'item')} were not needed."
     if stop.reason == "futile" and draft.numbers.expect in CHANGES:

@@ -1,4 +1,4 @@
-"""Finds changes over time: in the probed state, between runs, and between a top-up's sittings."""
+"""Finds changes over time: in the probed state, between runs, and between top-ups."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -44,7 +44,7 @@ def state_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat
                 text = f"The runs were not measured on one state: {moved}."
                 yield private.block(rule, "states-differ", text, changes=moved)
             else:
-                text = f"The state moved during the round, first {when}: {moved}."
+                text = f"The system's state changed during the round, first {when}: {moved}."
                 yield private.block(rule, "state-moved", text, when=when, changes=moved)
         for when, reading in taken:
             if pending := undrained(reading, experiment.probe):
@@ -93,7 +93,7 @@ def _groups(aligned: AlignedRound, arms: Sequence[str]) -> list[list[RunRecord]]
 
 
 def check_drift(drafts: Sequence[Draft]) -> None:
-    """Test for drift. If it invalidates a difference, it does so for its levels and slices too."""
+    """Test for drift, and invalidate any affected difference with its levels and slices."""
     spoiled: dict[tuple[str, str | None, str], Caveat] = {}
     for draft in drafts:
         question = draft.question
@@ -160,7 +160,7 @@ def note_earlier_looks(drafts: Sequence[Draft], round_: Round) -> None:
         text = f"These items were explored beforehand in {n} {'try' if n == 1 else 'tries'}."
         found.append(public.note(RuleId.SIBLINGS, "after-tries", text, tries=n))
     if top_up := round_.plan.top_up:
-        text = f"This top-up grew from {', '.join(top_up.rounds)}."
+        text = f"This top-up reuses answers from {', '.join(top_up.rounds)}."
         found.append(public.note(RuleId.SIBLINGS, "grew-from", text, rounds=top_up.rounds))
         levels = (d for d in drafts if d.is_main and d.question.is_leading and d.question.is_level)
         control = next(d for d in levels if d.question.arm == round_.experiment.control)

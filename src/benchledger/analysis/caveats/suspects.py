@@ -1,7 +1,7 @@
 """Warns when a result may owe its size to suspect trials, or to an arm that gives one answer.
 
 A suspect trial was cut off at a token limit, has retries in its time, or is of a holdout item that
-also stands in a tuning split. A few of them are normal. So each kind is tested in the same way:
+also occurs in a tuning split. A few of them are normal. So each kind is tested in the same way:
 the change is estimated on the suspect items and on the rest, and the two are compared.
 """
 
@@ -162,7 +162,7 @@ def _judged(
 
 
 def _has_moved(whole: Estimate, suspect: Estimate | None, rest: Estimate) -> bool:
-    """Tell whether leaving the suspects out moves the change by more than chance explains."""
+    """Tell whether leaving out the suspect trials alters the result by more than chance."""
     shift, reach = abs(rest.value - whole.value), _reach(whole, rest.value)
     if suspect is None or suspect.half_width is None:
         return 0 < reach < shift  # The suspects are too few or too alike for an interval.
@@ -173,5 +173,5 @@ def _has_moved(whole: Estimate, suspect: Estimate | None, rest: Estimate) -> boo
 
 
 def _reach(estimate: Estimate, towards: float) -> float:
-    """Give how far an interval reaches towards a value, or 0 if every item changed alike."""
+    """Give the interval's half-width on a value's side, or 0 if every item changed alike."""
     return 0.0 if estimate.half_width is None else abs(estimate.reach[towards > estimate.value])

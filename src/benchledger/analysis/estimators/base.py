@@ -88,7 +88,7 @@ class Estimator(ABC):
 
     @abstractmethod
     def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
-        """Estimate how far the arm lies from its comparator.
+        """Estimate the arm's difference from the arm that it is compared with.
 
         A ranking tests every pair of arms, and passes the `noise` that it knows from their levels.
         The estimator may then use that noise, and give nothing else but the estimate.
@@ -141,7 +141,7 @@ class Estimator(ABC):
         return query.trials() + query.paired(query.log if self.scores_are_logs else "x")
 
     def drift(self, arm: ArmScores) -> Drift | None:
-        """Test how one-sidedly the items moved from the arm's first run to its last."""
+        """Test whether items' scores mostly rose, or fell, from the arm's first run to its last."""
         scores = self._scores_in_difference(arm)
         if not scores or len(scores[0].runs) < 2:
             return None
@@ -150,7 +150,7 @@ class Estimator(ABC):
         return floors.drift(first[both], last[both]) if both.any() else None
 
     def sample_sizes(self, arms: list[ArmScores], measure: Measure, size: float) -> list[Option]:
-        """List the ways to find an effect of this size four times in five."""
+        """List the sample sizes that would detect this effect with 80% power."""
         runs = [len(arm.runs) for arm in arms]
         return sizing.from_interval(measure, size, runs, self.metric.quantile)
 

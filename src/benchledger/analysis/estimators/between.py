@@ -22,7 +22,7 @@ from benchledger.stats.unpaired import slice_contrast, stratified_contrast
 
 @dataclass(frozen=True)
 class Side:
-    """One slice's items, with an arm's scores or its differences from a comparator."""
+    """One slice's items, with an arm's scores or its differences from another arm."""
 
     items: Ints
     values: Floats
@@ -31,7 +31,7 @@ class Side:
 
 
 def side(scope: Scope, arms: Sequence[ArmScores], estimator: Estimator) -> Side:
-    """Score one slice, for one arm or for a comparator and an arm."""
+    """Return one slice's per-item scores for one arm, or the differences between two arms."""
     bounds, arms = estimator.bounds_of_scores(*arms), estimator.item_scores(*arms)
     if not arms or not (kept := scored_by(*arms)).any():
         return Side(scope.items[:0], np.empty(0), None, UNMEASURED)

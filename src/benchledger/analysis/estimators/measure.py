@@ -47,7 +47,7 @@ class Measure:
     """It is a ratio from `bench check`, where more runs narrow the interval but not the floor."""
 
     def with_resolvable(self) -> "Measure":
-        """Add the smallest effect that could be found: 2.80 standard errors, or the floor."""
+        """Add the smallest detectable effect: 2.80 standard errors, or the floor."""
         if self.estimate is None or (half := self.estimate.half_width) is None:
             return self
         return replace(self, resolvable=max(self.noise.floor or 0.0, half * 2.80 / 1.96))

@@ -1,4 +1,4 @@
-"""Works out how many items, repeats or runs it takes to find an effect four times in five."""
+"""Works out how many items, repeats or runs it takes to detect an effect with 80% power."""
 
 import math
 from dataclasses import replace

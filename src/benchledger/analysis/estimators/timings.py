@@ -210,7 +210,7 @@ def _summary(values: Floats, quantile: float | None) -> float:
 
 
 def _checked(measure: Measure, unit: str, levels: str) -> Measure:
-    """Finish a difference. It is in doubt if it points one way and the arms' levels the other."""
+    """Return the difference, with a caveat if its sign disagrees with the arms' own values."""
     old, new = measure.baseline_value, measure.arm_value
     if measure.estimate is None or old is None or new is None:
         return measure

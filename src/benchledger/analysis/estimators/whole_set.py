@@ -1,6 +1,6 @@
 """Estimates metrics of a whole set: what all of them share, and ratios of sums.
 
-Each turns itself into one score for every trial, whose mean is the metric. The noise floor, drift,
+Each metric is converted to one score per trial, whose mean is the metric. The noise floor, drift,
 clusters, ranks and power then work as they do for a mean.
 """
 

@@ -17,7 +17,7 @@ FAIR = Group("Was it a fair comparison?")
     "probed, unless the plan says `state: none`.",
     why="If a background job keeps filling a store, the arm that runs later finds more in it, and "
     "the order of the runs looks like a gain.",
-    remedy="If the state moved, stop whatever writes to the system, let it settle, and run again. "
+    remedy="If the state changed, stop what writes to the system, let it settle, and run again. "
     "If the state is unknown, declare a `state` probe (for an import, `--state FILE`), or "
     "`state: none`.",
     waivable=False,
@@ -172,7 +172,7 @@ def calibrated(cited: CitedResult) -> str:
 
 @FAIR.caveat_rule(
     summary="Blocks when trusted labels show that the judge favours one arm, and the verdict does "
-    "not hold without that favour. Labels of another round with the same judge and arms count too. "
+    "not hold without that bias. Labels of another round with the same judge and arms count too. "
     "Warns when only one arm has labels, and when the judge has changed and the new one has no "
     "audit. Neither a wide corrected interval nor the lack of an audit blocks.",
     why="A judge that passes more of the wordier arm's wrong answers makes that arm look better.",

@@ -78,7 +78,7 @@ def _blind_spots(workspace: Workspace, folder: str | None = None) -> Remarks:
 
 
 def _tampered_rounds(workspace: Workspace) -> dict[str, Remark]:
-    """Return the objection to each round that was edited or deleted."""
+    """Return the gate's remark on each round that was edited or deleted."""
 
     def audit() -> dict[str, Remark]:
         damaged = (r.id for r in workspace.ledger.unsound_rounds if r.is_sealed)
