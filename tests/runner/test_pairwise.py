@@ -117,7 +117,7 @@ def test_a_failed_answer_loses_and_a_failed_verdict_is_left_out_and_asked_again(
     ("keys", "said"),
     [
         ({"arms": {"old": {}, "new": {}, "third": {}}}, "one candidate"),
-        ({"grade": "grader.py:grade"}, "in place of `grade`"),
+        ({"grade": "grader.py:grade"}, "replaces `grade`"),
         ({"pairwise": "sh judge.sh"}, "must name a Python function"),
     ],
 )

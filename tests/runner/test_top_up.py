@@ -124,7 +124,7 @@ def test_a_state_that_moved_starts_a_new_round(lab):
     shop.run()
     shop.add_items(5)
     lab.set_state({"documents": 200})
-    assert "the state moved" in lab.bench("run", "trial", "--top-up", status=1).stderr
+    assert "state changed" in lab.bench("run", "trial", "--top-up", status=1).stderr
     assert (len(lab.rounds()), shop.bought()) == (1, {"old": 80, "new": 40})
     assert "grew-from" not in caveats(shop.repro("top-up")["gain"])
     assert shop.bought() == {"old": 90, "new": 45}

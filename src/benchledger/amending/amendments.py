@@ -157,7 +157,7 @@ def _declare_items_unchanged(
 ) -> Amended:
     """Record that a new pin keeps the round's items, for clones that do not have the data."""
     if (added := workspace.added_items(stored)) is None:
-        message = f"Today's data is not known to hold the items of {stored.id} unchanged."
+        message = f"Could not confirm that today's data has {stored.id}'s items unchanged."
         remedy = "If the data is absent, fetch it with `bench pin`. Otherwise record a new round."
         raise InputError(message, remedy, code="items-changed", round=stored.id)
     pin = dataset.sha256 or ""

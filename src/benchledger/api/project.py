@@ -214,7 +214,7 @@ class Project:
     ) -> "Outcome":
         """Record a round from results. `inputs` and `options` are those of `compare`.
 
-        `state` is one or more readings of the system, as JSON files or mappings. `reason` says why
+        `state` is one or more snapshots of the system, as JSON files or mappings. `reason` says why
         a holdout is used beyond its budget. If `bench.yaml` lacks the experiment, it is added.
         """
         from benchledger.amending.amendments import withdraw_replaced

@@ -222,7 +222,7 @@ class _Recorder:
         spend_look(Workspace(prepared.root), prepared.plan.dataset, prepared.table, self._reason)
 
     def _begun(self) -> RoundWriter:
-        """Write the plan if that is not done. It is put off, so a failed set-up costs no look."""
+        """Write the plan if not yet written. Doing so late means a failed set-up costs no look."""
         if self._writer is None:
             prepared = self._prepared
             with project_lock(prepared.root):  # No other round may take the look meanwhile.
@@ -338,7 +338,7 @@ def reanalyse(root: Path, name: str, *, pool: bool) -> Outcome:
 
 
 def _pool_siblings(workspace: Workspace, source: StoredRound) -> derivation.Derived:
-    """Pool every standing sibling, since a pool is meant to end choosing among them."""
+    """Pool every unwithdrawn sibling, so that nobody can choose among them."""
     ledger = workspace.ledger
     while len(ledger.measured_rounds(source)) > 1:
         source = ledger.rounds[source.derived_from[0]]

@@ -177,7 +177,7 @@ task.add_command(_reanalyze)
 @task.command("import", cls=FilesCommand)
 @shared.name_argument("experiment", "experiment")
 @files_options
-@repeatable("--state", "FILE", "A JSON reading of the system: one in all, or several in run order.")
+@repeatable("--state", "FILE", "The system's state as JSON: one file, or several in run order.")
 @shared.look_reason_option
 def import_(experiment: str, files: tuple[str, ...], **options: Any) -> None:
     """Record result files as a round of EXPERIMENT.

@@ -32,7 +32,7 @@ class InputReading(Record):
 
 
 def in_brief(inputs: Sequence[InputReading]) -> str:
-    """Summarise the reading, as `Read as csv; item: id; metric: correct.`"""
+    """Summarise how the input was read, as `Read as csv; item: id; metric: correct.`"""
     parts = []
     for role in ("item", "metric", "condition", "not compared"):
         names = dict.fromkeys(c.name for each in inputs for c in each.columns if c.role == role)

@@ -160,7 +160,7 @@ class Audit(Record):
     n_items: int
     arms: dict[str, ArmAudit]
     favour: float | None = None
-    """How far the judge raises the result above what the labels say."""
+    """The judge's bias: how far it raises the result above what the labels say."""
     favour_low: float | None = None
     favour_high: float | None = None
     delta: float | None = None
@@ -185,7 +185,7 @@ class Audit(Record):
 
     @property
     def moves(self) -> bool:
-        """Whether the interval of the judge's favour excludes zero."""
+        """Whether the interval of the judge's bias excludes zero."""
         low, high = self.favour_low, self.favour_high
         return low is not None and high is not None and (low > 0 or high < 0)
 

@@ -1,4 +1,4 @@
-"""Compares arms from different rounds. This shows what moved, but can never be published."""
+"""Compares arms from different rounds. This shows what changed, but can never be published."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace

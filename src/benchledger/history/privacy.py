@@ -154,7 +154,7 @@ class PrivateItems:
 
 
 def _without_ids(text: str, ids: set[str]) -> str:
-    """Mask these lower-case ids. A bare number stays, since it is more likely to be a count."""
+    """Mask these lower-case ids in a text, except bare numbers, which are likely to be counts."""
     folded = text.lower()
     found = [item for item in ids if item in folded and not item.isdecimal()]
     if not found:

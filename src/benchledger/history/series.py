@@ -121,7 +121,7 @@ def steps_of(workspace: Workspace, experiment: str) -> list[Step]:
     return sorted(found, key=lambda step: order[step.after])
 
 
-@lru_cache(maxsize=2)  # Rounds are asked about in order, each beside the one before.
+@lru_cache(maxsize=2)  # Rounds are compared in order, each with the one before.
 def _first_run(stored: StoredRound) -> RunRecord:
     return stored.run_record(stored.plan.schedule[0])
 

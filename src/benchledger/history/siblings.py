@@ -56,7 +56,7 @@ def siblings_of(
         alike |= dict.fromkeys(_matching(workspace, form, [names[arm] for arm in wanted]))
     # A later top-up counts too, since its added items may have overturned the result.
     alike |= dict.fromkeys(each.id for each in ledger.top_ups_of(stored, wanted)[-1:])
-    # A top-up keeps the answers of the rounds that it grew from, and so keeps their siblings.
+    # A top-up reuses the answers of earlier rounds, and so inherits their siblings.
     for earlier in filter(None, map(ledger.rounds.get, stored.grew_from)):
         names = {now: then for then, now in ledger.kept_arms(earlier, stored).items()}
         if names.keys() >= set(wanted):
@@ -121,7 +121,7 @@ def is_disclosed(
 ) -> bool:
     """Whether the sibling is withdrawn, or one of the findings cites its counterpart of `ours`."""
     ledger = library.workspace.ledger
-    # Withdrawing only the instrument leaves the answers standing, if they can be graded again.
+    # Withdrawing only the instrument leaves the answers valid, if they can be graded again.
     can_regrade = sibling.plan.declaration.grade
     if ledger.withdrawal_of_answers(sibling) if can_regrade else ledger.withdrawal(sibling):
         return True

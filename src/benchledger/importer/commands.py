@@ -1,4 +1,4 @@
-"""Turns a stop in reading into whole commands to paste. Each is tried before it is printed."""
+"""Turns an ambiguous-file error into commands to paste. Each is tried before it is printed."""
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -57,7 +57,7 @@ class Invocation:
         return InputError(stop.problems, remedy, code=stop.code, **fields)
 
     def as_notes(self, choices: Iterable[Choice]) -> Iterator[str]:
-        """Give a command for each other reading of files that were read without a stop."""
+        """Give a command for each other way to interpret files that were read without an error."""
         for choice in choices:
             for condition, options in islice(self._working([choice], self.options), 1):
                 yield other_reading(condition, self._written(options))
@@ -65,7 +65,7 @@ class Invocation:
     def _working(
         self, choices: Sequence[Choice], options: Options, step: int = 1
     ) -> Iterator[tuple[str, Options]]:
-        """Follow each choice, and any further stops that it meets, to options that work."""
+        """Try each choice, and the choices of any further error, to find options that work."""
         for place, choice in enumerate(choices):
             if self.tries >= _MOST_TRIES:
                 return

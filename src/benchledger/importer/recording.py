@@ -198,19 +198,19 @@ def _with_states(draft: DraftRound, states: Sequence[State]) -> DraftRound:
 
 
 def _around_runs(readings: list[Snapshot], runs: int) -> Iterable[tuple[Snapshot, Snapshot]]:
-    """Give each run its readings from before and after it."""
+    """Give each run the `--state` snapshots of the system from before and after it."""
     if len(readings) == 2 * runs:
         return zip(readings[::2], readings[1::2], strict=True)
     if len(readings) == runs + 1:
         return pairwise(readings)
     if len(readings) in (runs, 1):
-        # Copied to every run, one reading would pass for proof that nothing moved.
+        # Copied to every run, one snapshot would falsely show that nothing changed.
         return zip_longest(readings, [None] * runs)
     if len(readings) == 2:
         return [(readings[0], None), *[(None, None)] * (runs - 2), (None, readings[1])]
     raise InputError(
         f"--state was given {len(readings)} times, for {runs} runs.",
-        "Give one reading for all, one before and one after them all, one for each run, one "
+        "Give one file for all, one before and one after them all, one for each run, one "
         "before the first and after each, or one before and one after each.",
         code="invalid-option",
     )
@@ -258,7 +258,7 @@ def _without_private_text(draft: DraftRound, planned: pl.DataFrame | None) -> Dr
 
 
 def already_recorded(workspace: Workspace, round: Round) -> StoredRound | None:
-    """Find the round that holds these files. Refuse another reading until it is withdrawn."""
+    """Find the round that holds these files. Refuse other options until it is withdrawn."""
     for stored in _of_the_same_files(workspace, round):
         is_withdrawn = workspace.ledger.withdrawal(stored) is not None
         if (difference := _difference(stored, round)) is None:

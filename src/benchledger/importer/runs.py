@@ -144,7 +144,7 @@ def records_of(
 def _with_copies(
     records: Sequence[RunRecord], groups: Sequence[RunSheets], experiment: Experiment
 ) -> Iterator[RunRecord]:
-    """Mark runs that repeat another. With equal clock readings, a run is a copy for certain."""
+    """Mark runs that repeat another. With equal measured times, a run is a copy for certain."""
     is_timed = any(metric.is_relative for metric in experiment.metrics.values())
     # A file that was written twice would show it in every arm that it holds.
     distinct = {

@@ -152,7 +152,7 @@ class RunRecord(Record):
     spent_earlier: dict[str, float] = {}
     """In a top-up: what earlier rounds spent on the answers and grades that it keeps."""
     set_aside: tuple[dict[str, JsonValue], ...] = ()
-    """In a top-up: its first trials of the items that were since corrected or removed."""
+    """In a top-up: its original trials of items that were later corrected or removed."""
     stop: Stop | None = None
     step: int = 0
     """For a run that was added to confirm a result: the step that added it, from 1."""

@@ -32,7 +32,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Turns:
-    """Says that the arms' nth runs were neighbours, as in `bench check`. It is never stored."""
+    """Says that the arms' runs alternated, as in `bench check`. It is never stored."""
 
     stage: int | None = None
     """How often the runs have been doubled. None when their number was fixed beforehand."""

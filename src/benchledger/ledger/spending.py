@@ -50,7 +50,7 @@ def dollars(experiment: Experiment, spent: Mapping[str, float]) -> float | None:
 
 
 def answers_cost(ledger: Ledger, stored: StoredRound, position: int) -> Spending:
-    """Give what a run's answers cost when they were bought, without their grading."""
+    """Give what a run's answers cost when they were produced, without their grading."""
     source, run = stored, stored.plan.schedule[position - 1]
     if stored.derived_from:
         if not (measured := ledger.measured_runs(stored)):

@@ -105,7 +105,7 @@ class Ledger:
         return {then: now for now, then in names if now in kept}
 
     def measured_rounds(self, stored: StoredRound) -> list[StoredRound]:
-        """List the rounds that bought this round's answers: itself, unless it is derived."""
+        """List the rounds that produced this round's answers: itself, unless it is derived."""
         known = (self.rounds[name] for name in self.ancestry(stored) if name in self.rounds)
         return [each for each in known if not each.derived_from]
 
@@ -243,7 +243,7 @@ class Ledger:
         return tuple(tag for a in tagging if {round_id, *names} & {*a.rounds} for tag in a.tags)
 
     def answered_in(self, stored: StoredRound) -> str | None:
-        """Return the id of the one round that bought all the answers, or None for a pool."""
+        """Return the id of the one round that produced all the answers, or None for a pool."""
         ancestry = self.ancestry(stored)
         known = (self.rounds[name] for name in ancestry if name in self.rounds)
         return None if any(each.derived_from[1:] for each in known) else ancestry[-1]

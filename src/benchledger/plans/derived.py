@@ -16,12 +16,12 @@ def derived_plan(then: Plan, today: Plan, roles: Collection[Role]) -> Plan:
     """Copy the plan `then`, taking from `today` the keys of `roles` and those that cost nothing."""
     plan, new = then.renamed_for(today.declaration), today.declaration
     old, taken = plan.declaration, {*roles, Role.OPERATION, Role.WORDS}
-    if then.origin == "import":  # Its files were not kept, so they cannot be read in a new way.
+    if then.origin == "import":  # The files were not kept, so they cannot be read in a new way.
         new = new.replace(read=old.read)
     merged, ran = old.taking(taken, new), {None, *old.arms}
     declaration = merged.replace(
         arms={name: merged.arms[name] for name in new.arms | old.arms if name in old.arms},
-        stop=old.stop,  # It decided which items were answered.
+        stop=old.stop,  # `stop` decided which items were answered.
         baseline=new.baseline if new.baseline in old.arms else old.baseline,
         claims={n: c for n, c in merged.claims.items() if {c.arm, merged.comparator_of(c)} <= ran},
         contract=tuple(line for line in merged.contract if line.arm in ran),

@@ -1,4 +1,4 @@
-"""Identifies the code and the instrument by their content, in the working tree or a commit."""
+"""Hashes the code and the instrument by their content, in the working tree or a commit."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -28,7 +28,7 @@ def working_set(checkout: Checkout, paths: Sequence[str]) -> FileSet:
 def watched_set(
     checkout: Checkout, listed: Sequence[str], named: Iterable[str], fixed: Mapping[str, str]
 ) -> FileSet:
-    """Identify the `listed` paths and the `named` files. `fixed` overrides named files' hashes."""
+    """Hash the `listed` paths and the `named` files. `fixed` overrides named files' hashes."""
     root, key = checkout.root, ("hashes", *listed)
     own = checkout.once(key, lambda: working_hashes(root, working_files(checkout, listed)))
     others = dict(sorted({**working_hashes(root, named), **fixed}.items()))
@@ -80,7 +80,7 @@ def unfetched(checkout: Checkout, paths: Sequence[str]) -> CheckError | None:
 
 
 class CommittedSets:
-    """Identifies file sets as commits hold them, reading each blob only once."""
+    """Hashes file sets as commits hold them, reading each blob only once."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
@@ -88,7 +88,7 @@ class CommittedSets:
         self._pointers: dict[str, str] = {}
 
     def at(self, commit: str, paths: Sequence[str], folder: str = "") -> FileSet:
-        """Identify `paths` as they are in `commit`, where the project was in `folder`."""
+        """Hash `paths` as they are in `commit`, where the project was in `folder`."""
         return file_set(paths, self._hashed(self.entries(commit, paths, folder)))
 
     def entries(self, commit: str, paths: Sequence[str], folder: str = "") -> dict[str, TreeEntry]:
@@ -131,7 +131,7 @@ class CommittedSets:
 
 
 def revision_of(checkout: Checkout, ref: str, paths: Sequence[str]) -> Revision:
-    """Resolve a `ref` to a commit, and identify the code in it, also if the project has moved."""
+    """Resolve a `ref` to a commit, and hash the code in it, also if the project has moved."""
 
     def resolve() -> Revision:
         if (git := checkout.git) is None:
@@ -185,7 +185,7 @@ def _working_hash(path: Path) -> str:
         return _content_hash(path.readlink().as_posix().encode())
     if not path.is_dir():
         return file_hash(path)
-    # A submodule is identified by its commit, or by its files if it has uncommitted edits.
+    # A submodule is hashed by its commit, or by its files if it has uncommitted edits.
     submodule = Checkout(path)
     if not (path / ".git").exists():
         parent = Repository.around(path.parent)

@@ -39,7 +39,7 @@ def changed_analysis(then: Experiment, now: Experiment) -> set[str]:
     """Return the analysis keys that differ. A list that only gained members does not count.
 
     One claim is `claims.NAME` and one metric is `metrics.NAME`. The bare `claims` and `metrics`
-    stand for changes that reach the other claims or metrics too.
+    stand for changes that affect the other claims or metrics too.
     """
     old, new = then.keys_of(Role.ANALYSIS), now.keys_of(Role.ANALYSIS)
     old["baseline"], new["baseline"] = then.control, now.control
@@ -51,7 +51,7 @@ def changed_analysis(then: Experiment, now: Experiment) -> set[str]:
     for part in ("claims", "metrics"):
         before, after = old.get(part, {}), new.get(part, {})
         changed |= {f"{part}.{name}" for name in after if before.get(name) != after[name]}
-    # Holm's correction tests the primary claims together, so each bears on the others.
+    # Holm's correction tests the primary claims together, so each affects the others.
     family = [then.claims[name] for name in then.primary_claims]
     if len(family) > 1 and any(claim not in now.claims.values() for claim in family):
         changed.add("claims" if len(now.primary_claims) < len(family) else OTHER_CLAIMS)

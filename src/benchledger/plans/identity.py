@@ -96,7 +96,7 @@ def arm_hashes(plan: Plan) -> dict[str, str]:
 
 
 def measurement_hash(plan: Plan, arm: str, *, with_code: bool = True) -> str:
-    """Identify all that decides an arm's answer to an item, apart from the item itself."""
+    """Hash all that decides an arm's answer to an item, apart from the item itself."""
     said = identity(plan)[Role.MEASUREMENT]
     apart = ["arms", "pin", "items", "errata", "order", "scrubbed"]
     apart += [] if with_code else ["code"]

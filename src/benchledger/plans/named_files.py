@@ -37,7 +37,7 @@ _PROJECT_ROOT = re.compile(r"\$\{?(?:BENCH_PROJECT|PWD)\}?/")
 def files_to_record(
     checkout: Checkout, written: _Written, part: Part, experiment: Experiment
 ) -> FileSet:
-    """Identify the code or the instrument for a new round."""
+    """Hash the files of the code or the instrument, for a new round."""
     named = _named(checkout, experiment, part, written)
     return watched_set(checkout, _listed(experiment, part), named, {})
 
@@ -50,7 +50,7 @@ def files_to_compare(
     old: Experiment,
     new: Experiment,
 ) -> FileSet:
-    """Identify today's code or instrument by the rules that gave `then` in an earlier plan."""
+    """Hash today's code or instrument by the rules that gave `then` in an earlier plan."""
     # Dropping `code` or `instrument` does not stop the recorded files from being watched.
     listed = _listed(new, part) or then.listed.paths
     if then.named is None:

@@ -21,7 +21,7 @@ FORMAT = 3
 
 
 class FileSet(Record):
-    """Code or instrument, identified by content."""
+    """The files of the code or the instrument, with a hash of their content."""
 
     paths: tuple[str, ...] = ()
     digest: str | None = None
@@ -95,10 +95,10 @@ class Erratum(Record):
 
 
 class TopUp(Record):
-    """How a round grew from earlier ones, whose answers are those of its first runs."""
+    """How a round extends earlier rounds, whose stored answers fill its first runs."""
 
     rounds: tuple[str, ...]
-    """The rounds that it grew from, oldest first."""
+    """The rounds whose answers it reuses, oldest first."""
     new_arms: tuple[str, ...] = ()
     """The arms for which it keeps no answers."""
     confirms_all: bool = False

@@ -63,7 +63,7 @@ def schedule(experiment: Experiment, seed: str) -> tuple[PlannedRun, ...]:
 def top_up_schedule(
     experiment: Experiment, arms: Collection[str], kept: Sequence[PlannedRun], sitting: int
 ) -> tuple[PlannedRun, ...]:
-    """Plan a sitting in which `arms` meet the baseline, in the experiment's own order."""
+    """Schedule a top-up's runs of `arms` and the baseline, in the experiment's own order."""
     control, runs = experiment.control, list[PlannedRun]()
     for run in schedule(experiment, seed=str(sitting)) if arms else ():
         # In batches, the first sitting's two baseline runs have given the noise floor already.

@@ -50,7 +50,7 @@ def _rate(errors: ErrorRate) -> str:
 
 
 def correction(result: Result, audit: Audit) -> str:
-    """Give the corrected value and the judge's favour, even if its interval includes zero."""
+    """Give the corrected value and the judge's bias, even if its interval includes zero."""
     said = f"No correction: {audit.uncorrected}."
     if not audit.uncorrected:
         limits = numbers.limits(result, audit.low, audit.high)
@@ -61,7 +61,7 @@ def correction(result: Result, audit: Audit) -> str:
     limits = numbers.limits(as_change, audit.favour_low, audit.favour_high)
     favour = f"{numbers.change(as_change, audit.favour)} {limits}"
     if not audit.moves:
-        return f"{said} The judge's favour may be none: {favour}."
+        return f"{said} The judge may be unbiased: {favour}."
     what = "difference" if result.kind == "difference" else "score"
     return f"{said} The judge moves the {what} by {favour}."
 

@@ -94,7 +94,7 @@ def _warnings(workspace: Workspace, name: str, need: NeededWork) -> Iterator[str
     yield from (*forewarnings(plan), *levels_without_a_floor(plan))
     looks = looks_at(workspace, last) if last and need.work == "run" else None
     if looks and looks.budget is not None and looks.count >= looks.budget:
-        yield f"A new run would pass the holdout's budget: {looks}."
+        yield f"A new run would exceed the holdout's budget: {looks}."
     if last and need.work != "run":
         yield from side_notes(workspace, last)
     if last and need.work == "nothing":

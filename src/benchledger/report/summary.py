@@ -135,7 +135,7 @@ def _sample(result: Result) -> str:
 
 
 def _flips(result: Result, outcome: Outcome) -> str | None:
-    """Count and name the items that moved. Only a bounded score is "gained" or "lost"."""
+    """Count and name the items that changed. "Gained" and "lost" need a score with a range."""
     if not result.flips:
         return None
     words = ("higher on", "lower on") if result.better == "higher" else ("lower on", "higher on")
@@ -190,7 +190,7 @@ def _trials(outcome: Outcome, levels: Sequence[Result]) -> Iterator[Line]:
 
 
 def _since(outcome: Outcome) -> Section:
-    """Say what moved since the last round, worst first. If nothing did, show the main arm."""
+    """Say what changed since the last round, worst first. If nothing did, show the main arm."""
     if (since := outcome.since) is None:
         return Section("", [])
     if reasons := "; ".join(since.why_incomparable):

@@ -225,7 +225,7 @@ def main_slices(outcome: Outcome, notes: Footnotes) -> Section:
 
 
 def all_slices(outcome: Outcome, notes: Footnotes) -> Iterator[Section]:
-    """Show the slices of the main metric and of other bounded ones. `--json` has the rest."""
+    """Show the slices of the main metric and of others with a range. `--json` has the rest."""
     shown = [r for r in outcome.results if r.metric == outcome.results[0].metric or r.range]
     for standing, label in (("exploratory", "exploratory"), ("post-hoc", "post hoc")):
         own = [result for result in shown if result.standing == standing]

@@ -39,7 +39,7 @@ from benchledger.trials.columns import ITEM
 
 
 class Conductor:
-    """Buys the answers of one plan. Its copies, servers and connections end when `stack` closes.
+    """Runs one plan's commands. Its copies, servers and connections end when `stack` closes.
 
     `folder` is a scratch folder in place of the plan's own. With `in_copies`, arms without a `ref`
     also run in a copy of the project.
@@ -137,7 +137,7 @@ class Conductor:
             self._interrupted |= begun
 
     def _take(self, turn: Turn) -> None:
-        """Set up, execute whatever the turn lacks, and read the state before and after."""
+        """Run the set-up and the turn's missing executions, probing the state before and after."""
         executions, probe = [each for group in turn for each in group], self._experiment.probe
         runs = sorted({run for each in executions for run in each.runs}, key=lambda r: r.position)
         logs = {run: log for run in runs if (log := self.scratch.run_log(run))}
@@ -148,7 +148,7 @@ class Conductor:
         for run in runs:
             self._set_up(run, runs)
         # A `setup` makes a state of its own, where it runs. Otherwise the arms share one state,
-        # and since nothing happens between runs, one run's last reading is the next one's first.
+        # and since nothing happens between runs, one run's last snapshot is the next one's first.
         has_own_state = self._experiment.arms[runs[0].arm].setup
         probed = self._places[runs[0].arm].folder if has_own_state else self._prepared.root
         if probe and (self._experiment.has_setup or not self._state):
@@ -171,7 +171,7 @@ class Conductor:
         if probe:
             self._state = system.read_state(probed, probe)
             for run, record in records.items():
-                # A run of many turns records only one later reading: the first that is unsettled.
+                # A run of many turns records one later snapshot: the first that is not at rest.
                 first = record.state_before or {}
                 readings = filter(None, [record.state_after, before] if record.state_after else [])
                 moved = (r for r in readings if movements(first, r, probe) or undrained(r, probe))

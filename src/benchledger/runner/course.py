@@ -32,7 +32,7 @@ class Course:
         *policies: Callable[["Course"], Iterator[Wanted]],
         keep: Callable[[FinishedRun], None] = lambda _: None,
     ) -> None:
-        """Buy what each policy asks for, and pass each run to `keep` once it is complete."""
+        """Run what each policy asks for, and pass each run to `keep` once it is complete."""
         asked = (wanted for policy in policies for wanted in policy(self))
         for wanted in self._whole_sittings(asked) if self.plan.declaration.pairwise else asked:
             for run in self._buy(wanted):
@@ -82,7 +82,7 @@ def as_planned(course: Course) -> Iterator[Wanted]:
 
 
 def confirming(course: Course) -> Iterator[Wanted]:
-    """Run the arms of the results that hold again, for at most two steps."""
+    """Rerun the arms whose results held, to confirm them. There are at most two steps."""
     chosen: set[str] = set()
     for is_last in (False, True) if course.plan.confirms else ():
         results = analyse(course.round).results

@@ -107,7 +107,7 @@ def regrade(workspace: Workspace, source: StoredRound, jobs: int, progress: Prog
     require_checked_out(workspace, plan.experiment, plan.instrument.paths)
     before, hashes = ignored_files(workspace, experiment), today.items.hashes if today.items else {}
     frozen = FrozenFiles(workspace, plan.replace(code=FileSet(), arm_code={}), hashes)
-    # The folder goes only once the round is written, so after a failure its grades are found.
+    # Delete the folder only once the round is written, so a failure loses no grades.
     with locked_scratch(root / ARTIFACTS / f".regrading-{source.id.replace('/', '-')}") as scratch:
         prepared = replace(today, plan=plan, experiment=experiment)
         grader = Grader(prepared, scratch, jobs, frozen, Meter(experiment, progress))

@@ -263,7 +263,7 @@ def _collect(client: Any, task: Any, starts: Any, out: Path) -> Exit:
                     cause = f"The worker {worker} was lost while it sent {remote / name}."
                     raise RunError(cause, _SEE_LOG, code="worker-lost") from error
                 file.write(part)
-    with suppress(OSError):  # A worker that has gone took its folder with it.
+    with suppress(OSError):  # If the worker has gone, so has its folder.
         client.run(shutil.rmtree, remote.parent, workers=[worker])
     return ended._replace(attempts=attempts, remote=True)
 

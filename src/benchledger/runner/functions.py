@@ -85,7 +85,7 @@ def _fault(code: str, cause: str, output: str, remedy: str) -> RunError:
 class _Process:
     """A worker process, which takes calls from many threads.
 
-    Python cannot end a thread, so a call that passes its time limit retires the whole process: it
+    Python cannot end a thread, so a call that exceeds its time limit retires the whole process: it
     takes no more calls, and is killed once the others in flight have returned.
     """
 
@@ -327,7 +327,7 @@ class Caller:
                     self._write(*run.held.pop(0))
 
     def _write(self, execution: _Execution, row: Row) -> None:
-        if self._is_disk_broken:  # A row after a torn one would spoil the whole file.
+        if self._is_disk_broken:  # A row after a half-written one would spoil the whole file.
             raise StoppedError
         try:
             with execution.file.open("ab") as file:

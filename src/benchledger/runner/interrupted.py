@@ -56,7 +56,7 @@ def keep_plan(stored: StoredRound, scratch: Path) -> None:
     shutil.rmtree(scratch / _PLAN_COPY, ignore_errors=True)
     copy = scratch / _PLAN_COPY / stored.id
     copy.mkdir(parents=True)
-    for name in (ITEMS, PLAN) if stored.has_items else (PLAN,):  # The plan marks a whole copy.
+    for name in (ITEMS, PLAN) if stored.has_items else (PLAN,):  # Written last, to show completion.
         shutil.copyfile(stored.folder / name, copy / name)
 
 

@@ -74,7 +74,7 @@ def prepare(
     experiment = declaration or workspace.config.experiment(name)
     if not experiment.is_runnable:
         cause = f"{name} has no `command` for every arm, so its results can only be imported."
-        remedy = f"Give it one in bench.yaml, or use `bench import {name} FILE...`."
+        remedy = f"Add a `command` in bench.yaml, or use `bench import {name} FILE...`."
         raise InputError(cause, remedy, code="no-command")
     for dataset in experiment.datasets:
         fetch_if_pinned(workspace.root, workspace.config, dataset)

@@ -97,7 +97,7 @@ def replicate_round(
 def compared(
     plan: Plan, ledger: Sequence[Result], again: Sequence[Result], *, same_machine: bool
 ) -> list[Replicated]:
-    """Judge the claims and overall results. Slices are left out, since some always stray."""
+    """Judge the claims and overall results. Slices are left out: some differ by chance."""
     by_id, judged = {result.id: result for result in again}, []
     for old in (result for result in ledger if result.is_leading):
         new, floor = by_id.get(old.id), _largest_floor(old, [*ledger, *again])
@@ -117,7 +117,7 @@ def _judge(
     if new is None or new.value is None or new.scale != old.scale:
         return found(agreement="differs", reason="it was not measured this time")
     if new.verdict == "invalid" != old.verdict:
-        reason = "it is invalid this time: the state moved or the baseline drifted"
+        reason = "it is invalid this time: the state changed or the baseline drifted"
         return found(agreement="differs", reason=reason)
     is_ratio = old.kind == "difference" and old.scale == "relative"
     if estimator.is_timed and not (is_ratio or same_machine):

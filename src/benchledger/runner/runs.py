@@ -135,7 +135,7 @@ def _trials(
 
 
 def trials_of(experiment: Experiment, output: Output) -> pl.DataFrame:
-    """Return one output's trials, with the scores of `grade` if it has been graded."""
+    """Return one execution's trials, joined with the `grade` command's scores if it ran."""
     if not output.grades:
         return _typed(experiment, output.sheets)
     grade_sheets = output.grade_sheets

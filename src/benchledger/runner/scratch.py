@@ -110,7 +110,7 @@ class Scratch:
         return folder
 
     def end(self, execution: Execution, folder: Path, ended: Exit) -> bool:
-        """Take in the answers, and return False if it failed. Bad output raises InputError."""
+        """Read an execution's answers. Return False if it failed. Bad output raises."""
         reason = scrub_reason("".join(ended.process.stderr.last_lines(1))) or None
         facts = {k: v for k, v in ended._asdict().items() if k in _ExecutionLog.model_fields}
         log = _log_of(execution, status=ended.process.status, reason=reason, **facts)
@@ -168,7 +168,7 @@ class Scratch:
                 _save(folder / EXECUTION_LOG, log.replace(status=None))
 
     def recover(self, executions: Sequence[Execution]) -> Iterator[Note]:
-        """Take in what an earlier process left of these runs, and yield notes on what is lost."""
+        """Load an earlier process's output for these runs, and yield notes on what is lost."""
         executions = [each for each in executions if each.runs not in self._answered]
         groups = list(dict.fromkeys(execution.runs for execution in executions))
         for runs in groups:

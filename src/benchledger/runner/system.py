@@ -91,7 +91,7 @@ class FrozenFiles:
         self._stamps = stamps
 
     def glance(self, before: Callable[[], None] = lambda: None) -> None:
-        """Check cheaply, now and then. Call it all through a run, to see edits that are undone."""
+        """Check the files cheaply. Call this all through a run, to catch edits that are undone."""
         if (start := time.monotonic()) >= self._next_glance:
             before()
             moment = time.time_ns()
@@ -115,7 +115,7 @@ class FrozenFiles:
 
 
 def _stamps(paths: Iterable[Path]) -> _Stamps:
-    """Read what any write changes. The change time, unlike the others, cannot be set back."""
+    """Read file attributes that any write changes. The ctime cannot be set back."""
     stamps: _Stamps = {}
     for path in paths:
         with suppress(OSError):
@@ -141,7 +141,7 @@ def read_state(folder: Path, probe: StateProbe) -> Reading:
 
 
 def settled_state(folder: Path, probe: StateProbe, say: Callable[[str], None]) -> Reading:
-    """Wait for two drained readings that agree, `settle` seconds apart, and return the second."""
+    """Wait for two equal snapshots at rest, `settle` seconds apart, and return the second."""
     deadline, reading = time.monotonic() + probe.wait, read_state(folder, probe)
     while True:
         if not (unrest := undrained(reading, probe)):
@@ -186,7 +186,7 @@ def require_same_system(
     comparable = own if experiment.has_setup else earlier
     before = comparable[0].state_before if comparable else None
     if before and (moved := movements(before, coming.state_before or {}, experiment.probe)):
-        cause = f"The round cannot go on: the state moved: {some_of(moved, 10)}."
+        cause = f"The round cannot go on, as the system's state changed: {some_of(moved, 10)}."
         raise CheckError(cause, START_ANEW, code="state-moved")
 
 

@@ -95,13 +95,13 @@ class KeptRun(NamedTuple):
     parts: list[Part]
     """Its stored answers, newest first."""
     set_aside: list[Part]
-    """Its first answers to the items that were since corrected or removed."""
+    """The run's original answers to items that were later corrected or removed."""
     missing: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Shortfall:
-    """What a top-up keeps, and what it buys."""
+    """The stored answers that a top-up keeps, and the missing ones that it must run."""
 
     top_up: TopUp
     kept: list[KeptRun]
@@ -142,7 +142,7 @@ def kept_runs(workspace: Workspace, plan: Plan, items: pl.DataFrame | None) -> l
 
 
 def shortfall_of(workspace: Workspace, last: StoredRound, wanted: ItemHashes) -> Shortfall:
-    """Compare today's plan with the answers of `last`, and of the rounds that it grew from."""
+    """Work out which stored answers of `last` and its sources to keep, and which are missing."""
     rounds, known = (*last.grew_from, last.id), workspace.ledger.rounds
     sources = [Source(workspace, known[name], wanted) for name in reversed(rounds) if name in known]
     newest, experiment = sources[0], sources[0].today.declaration
@@ -269,7 +269,7 @@ class KeptAnswers:
         return [Wanted(tuple(runs), items or wanted.items) for items, runs in lacking.items()]
 
     def run(self, position: int, *bought: FinishedRun) -> FinishedRun:
-        """Join a run's kept answers to those just `bought`, keeping any doubt about either."""
+        """Join a run's stored answers to the new ones, `bought`, keeping the warnings of both."""
         if (kept := self._runs.get(position)) is None:
             return bought[0]
         parts = [*(self._finished(position, part) for part in kept.parts), *bought]

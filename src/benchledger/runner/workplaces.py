@@ -209,7 +209,7 @@ def _variables(prepared: Prepared, root: Path, top: Path, whole_tree: bool) -> d
             twin = (root / os.path.relpath(found, prepared.root.resolve())).resolve()
             yield str(twin) if is_near and twin.is_relative_to(top) and twin.exists() else entry
 
-    # A package that is installed as editable points at the working tree, and these outrank it.
+    # A package that is installed as editable points at the working tree, and these override it.
     packages = dict.fromkeys(str(found) for path in paths for found in _import_roots(root / path))
     search = {"PATH": [*moved("PATH")], "PYTHONPATH": [*packages, *moved("PYTHONPATH")]}
     joined = {name: os.pathsep.join(entries) for name, entries in search.items() if entries}

@@ -62,9 +62,9 @@ class StateProbe(Declaration):
     ignore: Annotated[Texts, Role.MEASUREMENT] = ()
     """Keys to ignore, because a run itself changes them."""
     settle: Annotated[Seconds, Role.OPERATION] = 2
-    """Seconds between the two readings that must agree before the first run."""
+    """Seconds between the two state snapshots that must agree before the first run."""
     wait: Annotated[Seconds, Role.OPERATION] = 600
-    """The most seconds to wait for the `zero` keys to be 0 and for two readings to agree."""
+    """The most seconds to wait for the `zero` keys to be 0 and for two snapshots to agree."""
 
 
 class Average(Declaration):

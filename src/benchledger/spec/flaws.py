@@ -175,7 +175,7 @@ def _pairwise_flaws(experiment: Experiment) -> Flaws:
     if not function_in(experiment.pairwise):
         yield ("pairwise",), "must name a Python function, as FILE.py:NAME"
     if experiment.grade != experiment.pairwise:
-        yield ("pairwise",), "stands in place of `grade`: give one of the two"
+        yield ("pairwise",), "replaces `grade`: give one of the two"
     if len(experiment.arms) != 2:
         yield ("pairwise",), "needs a baseline and one candidate: give each pair an experiment"
     if (wins := experiment.metrics.get(WINS)) and wins.worst_and_best != (0, 1):

@@ -151,7 +151,7 @@ class Metric(Declaration):
 
 
 def require_losable(name: str, metric: Metric, margin: float | str) -> None:
-    """Refuse a margin that any loss would pass, such as `--margin 2` meant as two points."""
+    """Refuse a margin that no loss could exceed, such as `--margin 2` meant as two points."""
     low, high = metric.range or (-math.inf, math.inf)
     if not isinstance(margin, str) and margin >= high - low:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Compares readings of the state probe."""
+"""Compares snapshots of the system's state, as the `state` command prints them."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ Reading = Mapping[str, Any]
 
 
 def watched(reading: Reading, probe: StateProbe | None) -> dict[str, Any]:
-    """Flatten a reading to dotted keys, and drop the keys that the probe ignores."""
+    """Flatten a snapshot to dotted keys, and drop the keys that the probe ignores."""
     flat, ignored = dict(_flattened(reading)), probe.ignore if probe else ()
     return {key: flat[key] for key in sorted(flat) if not any(_names(n, key) for n in ignored)}
 

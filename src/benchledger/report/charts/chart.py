@@ -122,7 +122,7 @@ class Plot:
 
     @property
     def is_struck(self) -> bool:
-        """Whether its labels must be struck out, because all its results are withdrawn."""
+        """Whether the plot's labels are struck out, because all its results are withdrawn."""
         return bool(self.numbers) and all(number.is_struck for number in self.numbers)
 
     @property

@@ -183,7 +183,7 @@ class Moment:
     changed: str | None = None
     """Why it is not comparable with the round before, such as `instrument changed`."""
     step: str | None = None
-    """A lasting move since the round before, such as `step of +12.0%`."""
+    """A lasting change since the round before, such as `step of +12.0%`."""
 
 
 def history(moments: Sequence[Moment], like: Result) -> Plot:
