@@ -37,7 +37,7 @@ _CREATED = re.compile(rb'"created":\s*"([\dT:.-]+)')
 
 
 class Glance(NamedTuple):
-    """What can be told of a plan without parsing it, which is slow for thousands of rounds."""
+    """Facts read from a plan without parsing it, which is slow for thousands of rounds."""
 
     sha256: str
     created: bytes

@@ -50,7 +50,7 @@ class FlipReport(Record):
     round: str
     results: tuple[Result, ...] = Field(exclude=True)
     flips: tuple[Flip, ...]
-    """For each result the lost items, then the gained, the largest moves first."""
+    """For each result the lost items, then the gained, the largest changes first."""
     notes: tuple[str, ...] = ()
 
 

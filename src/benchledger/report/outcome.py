@@ -42,7 +42,7 @@ class Outcome(WithNotes):
     fingerprint: str
     run_scores: tuple[RunScore, ...] = ()
     flipped: dict[str, tuple[FlippedItem, ...]] = {}
-    """For each result's id, the items that moved most: up to 100 in each direction."""
+    """For each result's id, the items that changed most: up to 100 in each direction."""
     ranking: tuple[SerializeAsAny[RankedArm], ...] = ()
     """With three arms or more: each metric's arms, best first, and the ranks they could hold."""
     curves: tuple[Curves, ...] = ()

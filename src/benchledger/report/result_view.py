@@ -250,7 +250,7 @@ class ResultView:
         return self.result.n_total is not None and self.result.n_total > self.result.n_items
 
     def to_dict(self) -> dict[str, object]:
-        """Return the result as `show --json` prints it, with its standing at the gate."""
+        """Return the result as `show --json` prints it, with whether it passed the gate."""
         standing = {"gated": self.gated, "waivers": self.waivers, "withdrawn": self.withdrawn}
         return self.result.model_dump(mode="json") | standing
 

@@ -44,7 +44,7 @@ _COMMANDS = {
 
 
 class Price(Record):
-    """None means unknown."""
+    """What some work would cost. A field is None if it is unknown."""
 
     cost: float | None = None
     """In dollars."""

@@ -1,4 +1,4 @@
-"""Gets the answers that a round wants, by executing only those that are stored nowhere.
+"""Gets the answers that a round needs, running the benchmark only for those not stored.
 
 Answers can already be in three places: in the earlier rounds that a top-up or a try draws on, in
 the recorded runs of a round that is resumed, and in the scratch folder. For each of the rest, the

@@ -8,7 +8,7 @@ SPENT = "; spent "
 
 class Progress(Protocol):
     def __call__(self, doing: str, done: int, total: int) -> None:
-        """`done` of the round's `total` items are answered. Without a dataset: executions."""
+        """Report `done` of `total` items answered, or executions if there is no dataset."""
 
 
 def silent(doing: str, done: int, total: int) -> None:

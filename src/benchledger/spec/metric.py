@@ -156,7 +156,7 @@ def require_losable(name: str, metric: Metric, margin: float | str) -> None:
     if not isinstance(margin, str) and margin >= high - low:
         raise InputError(
             f"{name} runs from {low:g} to {high:g}: no loss could exceed a margin of {margin:g}.",
-            f"A hundredth of that range is `--margin {name}={(high - low) / 100:g}`. "
+            f"For 1% of the range, give `--margin {name}={(high - low) / 100:g}`. "
             "`--margin 1%` is a hundredth of the baseline's value.",
             code="margin-exceeds-range",
         )

@@ -17,7 +17,7 @@ from benchledger.stats.estimate import Estimate, Floats, Ints, minus, union
 from benchledger.stats.sample import fuzz
 
 _LARGEST_LEAK = 0.05
-"""The largest bias, as a share of the interval's width. It costs half a point of coverage."""
+"""The largest bias, as a share of the interval's width. It lowers coverage by half a point."""
 
 Difference = Callable[[ArmScores, ArmScores], Measure]
 
