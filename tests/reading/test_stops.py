@@ -400,3 +400,21 @@ def test_a_command_that_makes_arms_never_rescales_one_of_them(tmp_path, small):
 def test_a_conversion_is_said_before_the_answer():
     old, new = {"score": SHARES}, {"score": [100 * share for share in SHARES]}
     assert compare(old, new, scale={"score/new": 0.01}).alerts[0].code == "multiplied"
+
+
+def test_columns_of_like_size_are_offered_as_arms_though_another_column_leads(tmp_path):
+    sizes = {"base": [100, 300] * 20, "kept": [50, 150] * 20, "bytes_read": [9e4, 8e4] * 20}
+    write_csv(tmp_path / "all.csv", id=ids(N), change=SHARES, **sizes)
+    assert levels(other_reading(tmp_path, "compare", "all.csv")) == [200, 100]
+
+
+def test_the_leading_columns_are_offered_as_the_items_name(tmp_path):
+    columns = {"data": "aaaaabbbbccd", "tool": "xxxyyxxyyxyx", "level": "123121212111"}
+    write_csv(tmp_path / "a.csv", **columns, correct=passes(9, 12))
+    flags = ["--item", "data", "--item", "tool", "--item", "level"]
+    assert ["compare", "a.csv", *flags] in printed_commands(tmp_path, "compare", "a.csv")
+
+
+def test_a_score_that_an_errored_trial_keeps_is_mentioned():
+    rows = table(score=[0, *SHARES[1:]], error=["no reply", *[None] * (N - 1)])
+    assert "errors-scored" in [note.code for note in benchledger.compare(rows).notes]

@@ -162,6 +162,8 @@ def _with_runs(sheets: Sheets, experiment: Experiment, context: Context) -> Draf
     others: Iterable[Choice] = ()
     if not sheets[0].metrics:
         failures.note_empty_scores(tables, names[0], experiment.metrics[names[0]], context)
+        bounded = [name for name in names if experiment.metrics[name].range]
+        failures.note_scored_errors(tables, bounded, context)
     if not (sheets[0].metrics or context.declared):
         others = choices.of_other_readings(sheets, names, is_named=bool(context.options.metric))
     reading = [columns.reading_of(sheet, experiment) for sheet in sheets]

@@ -31,7 +31,10 @@ _PASSING = {*spellings.TRUE, "right", "good", "ok"} - {"y"}
 _GRADES = (*spellings.PASSED, *spellings.FAILED, *"✅✓✔❌✗✘")
 _VERDICT = rf"(?i)^\W*(?:{'|'.join((*spellings.PASSED, *spellings.FAILED))})\W+\w"
 _PASS = f"(?i)^[^a-z]*({'|'.join(spellings.PASSED)})"
+_LONGEST_KEY = 4
 _MOST_PAIRED = 25
+_MOST_APART = 4
+"""How many times larger one arm's column may be than another's, to be proposed beside it."""
 _LEAST_AGREEMENT = 0.2
 _LEAST_BALANCE = 2 / 3
 
@@ -95,6 +98,14 @@ def of_items(sheet: ArmSheet, *, has_arms: bool) -> Iterator[Choice]:
         yield Choice(f"If an item is named by {' and '.join(key)}", {"item": key, **unit})
     for name in [c.name for c in columns if c.kind in (Kind.TEXT, Kind.COUNTER)][:2]:
         yield Choice(f"If {name} names the items", {"item": [name]})
+    # Tables usually begin with the columns that tell their rows apart.
+    leading: list[str] = []
+    for name in (column.name for column in columns[:_LONGEST_KEY]):
+        if sheet.rows.n_unique([*leading, name]) > (sheet.rows.n_unique(leading) if leading else 1):
+            leading.append(name)
+    is_measured = len(leading) < 2 or sheet.rows[leading[-1]].n_unique() > sheet.rows.height // 2
+    if not is_measured and set(leading) != set(key) and sheet.rows[leading].is_unique().all():
+        yield Choice(f"If an item is named by {' and '.join(leading)}", {"item": leading})
     condition = "If each row is an item, in the same order in every file"
     by_row = by_query(condition, "row_number() OVER () AS item, *")
     samples = Choice("If the rows are samples of one fixed workload", {"unit": "trial"})
@@ -259,11 +270,25 @@ def of_arms_in_columns(sheet: ArmSheet, main: str | None) -> list[Choice]:
         return [_unpivoted(sheet, {"passed": {sheet.headers[h]: h for h in graded}}, verdict)]
     if main is None or not is_unknown:
         return []
-    for kinds in ((Kind.FLAG,), (Kind.SHARE,), (Kind.GRADE, Kind.NUMBER)):
-        alike = [c.name for c in columns if c.kind in kinds and meaning(c.name) == meaning(main)]
-        if main in alike and len(alike) > 1 and not any(map(names.is_answer_key, alike)):
+    free = [c for c in columns if c.kind in NUMERIC and not names.is_answer_key(c.name)]
+    sizes = {c.name: values_of([sheet], c.name)[0].abs().to_numpy().mean() for c in free}
+
+    def are_alike(first: Column, other: Column) -> bool:
+        if _is_a_time(first.name) or _is_a_time(other.name):
+            return _is_a_time(first.name) and _is_a_time(other.name)
+        kinds, ratio = {first.kind, other.kind}, sizes[other.name] / (sizes[first.name] or 1)
+        is_same_kind = len(kinds) == 1 or kinds == {Kind.GRADE, Kind.NUMBER}
+        is_near = kinds <= {Kind.FLAG, Kind.SHARE} or 1 / _MOST_APART <= ratio <= _MOST_APART
+        return is_same_kind and is_near and meaning(first.name) == meaning(other.name)
+
+    for first in sorted(free, key=lambda c: (c.name != main, not _is_a_time(c.name))):
+        if len(alike := [column.name for column in free if are_alike(first, column)]) > 1:
             return [_unpivoted(sheet, {"value": {sheet.headers[h]: h for h in alike}})]
     return []
+
+
+def _is_a_time(header: str) -> bool:
+    return meaning(header).is_time or meaning(names.words(header)[-1]).is_time
 
 
 def _unpivoted(sheet: ArmSheet, by_metric: dict[str, dict[str, str]], sql: str = "") -> Choice:

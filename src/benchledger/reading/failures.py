@@ -8,6 +8,7 @@ import polars as pl
 from benchledger.core.errors import InputError
 from benchledger.core.notices import Note
 from benchledger.core.numbers import counted
+from benchledger.core.text import some_of
 from benchledger.reading import choices, columns, names
 from benchledger.reading.names import Measure, folded, word_set
 from benchledger.reading.options import EVERY
@@ -225,3 +226,11 @@ def note_empty_scores(
     if empty and metric.worst_and_best and not (metric.where or is_said):
         said = f"{name} is empty in {counted(empty, 'trial')}. If they failed, give --empty fail."
         context.note("empty-scores", said, metric=name, trials=empty)
+
+
+def note_scored_errors(tables: Sequence[pl.DataFrame], names: list[str], context: Context) -> None:
+    """Say so if errored trials have values, since those count and may be only placeholders."""
+    errored = [table.filter(pl.col(STATUS) == ERROR) for table in tables]
+    if valued := [name for name in names if any(name in t and t[name].count() for t in errored)]:
+        said = f"Some errored trials have a value of {some_of(valued)}, which counts as written."
+        context.note("errors-scored", f"{said} To leave them out, filter the rows with --query.")
