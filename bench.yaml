@@ -529,7 +529,6 @@ experiments:
     code:
       - src/benchledger/stats
       - src/benchledger/analysis
-      - src/benchledger/runner/against.py
       - src/benchledger/api/check.py
     instrument: [benchmarks/calibration/measure.py, benchmarks/calibration/pull_requests.py]
     qualifier: Two small loops on one machine, beside a half-busy neighbour and, mostly, another check with its own.
