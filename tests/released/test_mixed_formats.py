@@ -1,6 +1,7 @@
-"""Rounds of format 1 and of today's in one ledger, seen by today's version and by the first."""
+"""Rounds of every format in one ledger, seen by today's version and by the first."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -25,8 +26,12 @@ def mixed(tmp_path):
 
 
 def test_they_verify_and_publish_together(mixed):
+    for release in frozen.RELEASES[1:]:  # As if a branch from each release had been merged.
+        rounds = "ledger/rounds/startup"
+        shutil.copytree(release / "project" / rounds, mixed.root / rounds, dirs_exist_ok=True)
+    mixed.commit()
     plans = mixed.root.glob("ledger/rounds/*/*/plan.json")
-    assert {json.loads(plan.read_text())["format"] for plan in plans} == {1, FORMAT}
+    assert {json.loads(plan.read_text())["format"] for plan in plans} == {*range(1, FORMAT + 1)}
     derived = mixed.json("show", "lookup")
     (source,) = derived["derived_from"]
     assert source in frozen.sealed_results(frozen.RELEASES[0])
