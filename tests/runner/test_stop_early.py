@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchledger.core.hashing import hash_file
-from benchledger.stats import score
+from benchledger.stats import paired
 from benchledger.stats.paired import score_difference
 from benchledger.stats.sequential import CRITICAL_Z, widened
 from tests.support.benchmark import Benchmark
@@ -40,7 +40,7 @@ def test_a_widened_interval_is_the_score_interval_at_the_critical_value(
 ):
     d = np.repeat([1.0, -1.0, 0.0], gained_lost_tied)
     found = widened(score_difference(d, 1), 2)
-    monkeypatch.setattr(score, "Z", 2.7141)
+    monkeypatch.setattr(paired, "Z", 2.7141)
     direct = score_difference(d, 1)
     assert (found.low, found.high) == pytest.approx((direct.low, direct.high), abs=1e-9)
     assert (found.p < 0.05) == (not found.low <= 0 <= found.high)

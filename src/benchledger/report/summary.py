@@ -38,12 +38,15 @@ def screen_sections(outcome: Outcome) -> list[Section]:
         levels = [result for result in levels if result.thresholds or result.chance is not None]
     has_matrix = matrix and (not rankings or len(matrix.columns) > 1)
     notes, remarks = Footnotes(main), _remarks(outcome)
+    # Without a claim, the contract is the round's question, so its levels come before a ranking.
+    first, last = (levels, []) if rankings and differences and not main.expect else ([], levels)
     return [
         _title(outcome),
+        Section("", [*_table(first, notes, main.metric)]),
         *(tables.ranking(ranking, notes) for ranking in rankings),
         *(_difference(result, outcome, notes) for result in in_words),
-        *(Section("", [*_table(rows, notes, main.metric)]) for rows in (rest, levels)),
-        *audit_sections(outcome.results, in_full=False),
+        *(Section("", [*_table(rows, notes, main.metric)]) for rows in (rest, last)),
+        *audit_sections(outcome.results, in_full=len(differences) == 1),
         tables.factors(outcome.factors),
         *([tables.matrix(matrix, notes)] if matrix and has_matrix else []),
         *(tables.curves(c, outcome, notes) for c in outcome.curves if c.metric == main.metric),

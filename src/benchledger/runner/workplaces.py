@@ -13,7 +13,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from benchledger.core.errors import CheckError, InputError
+from benchledger.core.errors import CheckError, InputError, RunError
 from benchledger.ledger.stored import ROUNDS
 from benchledger.plans.file_sets import INITIALISE, CommittedSets, is_under, working_files
 from benchledger.plans.named_files import data_paths, unlisted_files
@@ -55,7 +55,13 @@ def workplaces(prepared: Prepared, stack: ExitStack, *, in_copies: bool) -> dict
     def place_of(arm: str) -> Workplace:
         if not (in_copies or experiment.arms[arm].ref):
             return Workplace(prepared.root, {})
-        return _copy_for(prepared, arm, stack.enter_context(temporary_folder()), in_copies)
+        folder = stack.enter_context(temporary_folder())
+        try:
+            return _copy_for(prepared, arm, folder, in_copies)
+        except OSError as error:
+            cause = f"The project cannot be copied into {folder.parent}: {error}. Nothing was run."
+            remedy = "If that disk is full, set TMPDIR to a folder on another."
+            raise RunError(cause, remedy, code="copy-failed") from error
 
     experiment = prepared.experiment
     if experiment.order == "together":
