@@ -418,3 +418,10 @@ def test_the_leading_columns_are_offered_as_the_items_name(tmp_path):
 def test_a_score_that_an_errored_trial_keeps_is_mentioned():
     rows = table(score=[0, *SHARES[1:]], error=["no reply", *[None] * (N - 1)])
     assert "errors-scored" in [note.code for note in benchledger.compare(rows).notes]
+
+
+@pytest.mark.parametrize("options", [(), ("--lower-is-better",)])
+def test_a_few_hundredths_of_a_second_are_not_shown_as_a_percentage(tmp_path, options):
+    old, new = ([base + n % 5 / 1000 for n in range(N)] for base in (0.01, 0.02))
+    write(tmp_path, {"solver_time_s": old}, {"solver_time_s": new})
+    assert "0.012 -> 0.022" in bench(tmp_path, *FILES, *options).stdout

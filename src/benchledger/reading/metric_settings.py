@@ -10,7 +10,7 @@ from benchledger.core.errors import InputError, suggest
 from benchledger.core.text import some_of
 from benchledger.core.units import known_unit
 from benchledger.reading.columns import holders, is_binary, meaning_in, values_of
-from benchledger.reading.names import Direction, Measure, folded, meaning, words
+from benchledger.reading.names import Direction, Measure, ends_in_second, folded, meaning, words
 from benchledger.reading.options import EVERY, Options
 from benchledger.reading.sheets import Context, Sheets
 from benchledger.reading.stops import Choice, UndeclaredError
@@ -98,6 +98,8 @@ def _of_column(name: str, hints: Sequence[MetricHint], sheets: Sheets, context: 
 
 def _runs_from_zero_to_one(name: str, sheets: Sheets) -> bool:
     found, values = meaning_in(sheets, name), values_of(sheets, name)
+    if ends_in_second(name) and not all(map(is_binary, values)):
+        return False
     if all(column.is_between(0, 1).all() for column in values):
         # A loss that happens to stay under 1 has no worst value to give an errored trial.
         return found.better != "lower" or "rate" in words(name) or all(map(is_binary, values))

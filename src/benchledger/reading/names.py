@@ -99,14 +99,17 @@ def meaning(header: str) -> Meaning:
         stem = _MEANINGS.get("_".join(said[:-1]), Meaning())
         if stem.measure is Measure.COST and stem.unit is None and stem.is_time == is_time:
             return replace(stem, unit=unit.symbol)
-        # A last `s` or `sec` may as well mean "per second".
-        is_unclear = said[-1] in ("s", "sec", "second")
-        return Meaning() if is_unclear else Meaning(unit=unit.symbol, is_time=is_time)
+        return Meaning() if ends_in_second(header) else Meaning(unit=unit.symbol, is_time=is_time)
     if unit and unit.measures == TIME and len(said) == 1 and len(said[0]) > 1:
         return Meaning(unit=unit.symbol, is_time=True)
     at_k = re.fullmatch(r"([a-z]+)(?:_at)?_?\d+", "_".join(said))
     share = _MEANINGS.get(at_k[1], Meaning()) if at_k and re.search(r"@|at_?\d", header) else None
     return share if share and share.is_share else Meaning()
+
+
+def ends_in_second(header: str) -> bool:
+    """Whether the name ends in `s` or `sec`, which may mean "in seconds" or "per second"."""
+    return words(header)[-1] in ("s", "sec", "second")
 
 
 def with_unit(header: str, stated: str) -> Meaning:
