@@ -83,9 +83,11 @@ def verified_folder(workspace: Workspace, place: ArtifactFolder) -> Path:
     absent = sorted(recorded.keys() - present.keys())
     remedy = f"Copy {top} from the machine that ran the round."
     if (workspace.root / f"{top}.dvc").is_file():
-        verb = "pull" if has_remote(workspace.root) else "checkout"
         pointer = f"{top}.dvc" if absent else f"--force {top}.dvc"
-        remedy = f"Get them with `dvc {verb} {pointer}`. If that fails: {remedy}"
+        if has_remote(workspace.root):
+            remedy = f"Get them with `dvc pull {pointer}`. If that fails: {remedy}"
+        else:
+            remedy = f"DVC has no remote, so try `dvc checkout {pointer}`. If that fails: {remedy}"
     if absent:
         experiment = workspace.ledger.name_today(holder.experiment)
         raise AbsentArtifactsError(
