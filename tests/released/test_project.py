@@ -101,12 +101,14 @@ def test_a_change_to_its_code_still_reruns_the_benchmark(old):
 
 
 @pytest.mark.parametrize(("experiment", "shards"), [("cost", 2), ("confirm", 1)])
-def test_an_interrupted_round_is_resumed_where_it_stopped(old, experiment, shards):
+def test_an_interrupted_round_is_resumed_where_it_stopped(release, old, experiment, shards):
     before = frozen.rounds(old)
     name = old.json("run", experiment, "--resume")["round"]
     assert before[name] == "interrupted"
     assert frozen.rounds(old) == before | {name: "sealed"}
-    assert frozen.calls(old) == ["new"] * shards + ["old"] * shards
+    # Since format 3, the plan has a further run to confirm a claim that holds.
+    confirming = ["new"] if experiment == "confirm" and release in frozen.RELEASES[2:] else []
+    assert frozen.calls(old) == ["new"] * shards + ["old"] * shards + confirming
     assert all(line.startswith("??") for line in changed_records(old))
     assert old.json("run", experiment, "--if-stale")["ran"] is False
     old.bench("verify")
