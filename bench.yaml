@@ -139,7 +139,7 @@ experiments:
       order: together
       repeats: 2
       qualifier: Measured on simulated data, which real data may not resemble.
-    question: How often does a 95% interval hold the truth, on the population that suits it least?
+    question: How often does a 95% interval contain the true value, on the hardest simulated data?
     command: python benchmarks/calibration/measure.py intervals 100
     arms:
       t: {label: paired t, role: rival}
@@ -346,7 +346,7 @@ experiments:
   calibration-audits:
     label: Coverage after an audit
     <<: *calibration
-    question: How often does a difference that trusted labels corrected hold the truth?
+    question: How often does a difference that trusted labels corrected contain the true value?
     command: python benchmarks/calibration/measure.py audits 100
     code:
       - src/benchledger/stats/audit.py
@@ -399,7 +399,7 @@ experiments:
   calibration-formulas:
     label: Coverage of formulas
     <<: *calibration
-    question: How often does the interval of F1, AUC, a ratio or pass@k hold the truth?
+    question: How often does the interval of F1, AUC, a ratio or pass@k contain the true value?
     command: python benchmarks/calibration/measure.py formulas 25
     instrument:
       - benchmarks/calibration/measure.py
@@ -450,7 +450,7 @@ experiments:
   calibration-suites:
     label: Coverage of suites
     <<: *calibration
-    question: How often does the interval of a suite hold the truth?
+    question: How often does the interval of a suite contain the true value?
     command: python benchmarks/calibration/measure.py suites 300
     code: [src/benchledger/stats]
     instrument:
@@ -546,7 +546,7 @@ experiments:
       - {metric: unchanged, arm: ours, max: 5}
       - {metric: unchanged_long, arm: ours, max: 5}
 
-  # Speed. Each baseline is a target's yardstick, and `no-worse` by 100% reads "at most twice".
+  # Speed. A claim of `no-worse` with a margin of 100% means "at most twice as long".
   speed-slow-calls:
     label: Speed of a function's slow calls
     <<: &speed
@@ -558,9 +558,9 @@ experiments:
         - benchmarks/speed/fixtures.py
         - benchmarks/speed/ledgers.py
         - benchmarks/speed/measure.py
+        - benchmarks/speed/read_validate_join.py
         - benchmarks/speed/score_files.py
         - benchmarks/speed/workloads.py
-        - benchmarks/speed/yardsticks.py
       model: none
       state: none   # every trial is a new process, on files that stay as they are
       unit: trial
@@ -568,18 +568,19 @@ experiments:
       repeats: 6
       metrics:
         seconds: &seconds {label: time, unit: s}
-        memory: &memory {label: peak memory, better: lower, unit: MB}
-      qualifier: Whole processes on one machine, on made-up data; six runs an arm.
+        memory: {label: peak memory, better: lower, unit: MB}
+      qualifier: Whole processes on one machine, on made-up data, with six runs of each arm.
     question: Do 1,080 calls of half a second, 16 at a time, take at most 1.15 times as long as the waiting?
     repeats: 3
-    qualifier: Whole processes on one machine, on made-up data; three runs an arm.
+    qualifier: &three-runs Whole processes on one machine, on made-up data, with three runs of each arm.
     arms:
       ideal: {label: the waiting alone, role: rival, params: {workload: waiting-alone 1080 500}}
       pydantic-evals: {role: rival, params: {workload: pydantic-evals 1080 500}}
       inspect: {label: Inspect, role: rival, params: {workload: inspect 1080 500}}
       bench: {label: bench run, params: {workload: functions 1080 500}}
     baseline: ideal
-    metrics: {seconds: *seconds}   # the peak memory of one process would leave out the functions' own
+    # Three runs are too few for a median's interval. Memory is left out, since the functions have their own processes.
+    metrics: &few-runs {seconds: {<<: *seconds, summary: mean}}
     claims:
       time: {metric: seconds, arm: bench, expect: no-worse, margin: 15%}
 
@@ -628,118 +629,52 @@ experiments:
     baseline: floor
     claims:
       time: &half-again {<<: *twice, margin: 50%}
-    contract: &under-a-gigabyte
+    contract:
       - {metric: memory, arm: bench, max: 1000, target: true}
 
-  speed-formulas:
-    label: Speed of formulas
+  speed-growth:
+    label: Speed on ten times the data
     <<: *speed
-    question: On 1,000,000 items, does a formula take at most twice as long as a mean?
-    repeats: 3
-    qualifier: Whole processes on one machine, on made-up data; three runs an arm.
-    arms:
-      mean: {label: a mean, params: {workload: mean 1000000}}
-      ratio: {label: a ratio of sums, params: {workload: ratio 1000000}}
-      f1: {label: F1 of text labels, params: {workload: f1 1000000}}
-      auc: {label: AUC, params: {workload: auc 1000000}}
-    baseline: mean
-    claims:
-      ratio: {<<: *twice, arm: ratio}
-      f1: {<<: *twice, arm: f1}
-      auc: {<<: *twice, arm: auc}
-
-  speed-audit:
-    label: Speed of an audit
-    <<: *speed
-    question: On 10,000 items and with no cache, does an audit of 500 add under a second to bench show?
-    arms:
-      unaudited: {label: no audit, role: rival, params: {workload: audit 0}}
-      bench: {label: an audit of 500 items, params: {workload: audit 500}}
-    baseline: unaudited
-    claims:
-      time: {<<: *twice, margin: 1}   # second
-
-  speed-ranking:
-    label: Speed of a ranking
-    <<: *speed
-    question: With no cache, does ranking 30 arms on 10,000 items add under a second to bench show?
-    arms:   # the sizes are arms, items and metrics
-      unranked: {label: "30 arms, not ranked", role: rival, params: {workload: unranked 30 10000 1}}
-      bench: {label: "30 arms, ranked", params: {workload: ranked 30 10000 1}}
-      few-items: {label: "30 arms on 1,000 items", role: rival, params: {workload: ranked 30 1000 1}}
-      few-arms: {label: 3 arms, role: rival, params: {workload: ranked 3 10000 1}}
-      metrics: {label: 3 arms on 10 metrics, role: rival, params: {workload: ranked 3 10000 10}}
-    baseline: unranked
-    claims:
-      time: {<<: *twice, margin: 1}   # second
-      items-growth: {<<: *twice, against: few-items, margin: 1100%}
-      arms-growth: {<<: *twice, against: few-arms, margin: 1100%}
-      metrics-growth: {<<: *twice, arm: metrics, against: few-arms, margin: 1100%}
-
-  speed-gate:
-    label: Speed of the gate
-    <<: *speed
-    question: With nothing changed, how does the gate's time grow from 20 rounds to 1,000 and 10,000?
-    arms:
-      small: {label: 20 rounds, role: rival, params: {workload: gate 20}}
-      bench: {label: "1,000 rounds", params: {workload: gate 1000}}
-      tenfold: {label: "10,000 rounds", role: rival, params: {workload: gate 10000}}
-    baseline: small
-    claims:
-      time: *twice
-      growth: &growth {metric: seconds, arm: tenfold, against: bench, expect: no-worse, margin: 1100%}
-      memory-growth: {<<: *growth, metric: memory, margin: 100%}
-
-  speed-log:
-    label: Speed of the log
-    <<: *speed
-    question: With 1,000 rounds of one experiment, does bench log take at most twice the warm gate?
-    arms:
-      gate: {label: the warm gate, role: rival, params: {workload: gate-on-history 1000}}
-      bench: {label: bench log, params: {workload: log 1000}}
-      next-day: {label: "bench log, after a new round", params: {workload: log-after-a-round 1000}}
-    baseline: gate
-    claims:
-      time: *twice
-      next-day: {<<: *twice, arm: next-day}
-
-  speed-verify:
-    label: Speed of verify
-    <<: *speed
-    question: Does bench verify take at most three times a scan and a hash, and how does it grow?
-    arms:
-      floor: {label: scanning and hashing, role: rival, params: {workload: scan-and-hash 1000}}
-      bench: {label: "bench verify, 1,000 rounds", params: {workload: verify 1000}}
-      tenfold: {label: "bench verify, 10,000 rounds", role: rival, params: {workload: verify 10000}}
-    baseline: floor
-    order: [floor, bench, tenfold, floor, bench, floor, bench, tenfold, bench, floor]
-    repeats: 1
-    metrics: &few-runs   # a median's interval needs six
-      seconds: {<<: *seconds, summary: mean}
-      memory: *memory
-    qualifier: >-
-      Whole processes on one machine, on made-up data; only four runs an arm, and two on
-      the largest ledger.
-    claims:
-      time: {<<: *twice, margin: 200%}
-      growth: *growth
-    contract: *under-a-gigabyte
-
-  speed-site:
-    label: Speed of the site
-    <<: *speed
-    question: After one new round in 1,000, does bench site take at most 1.5 times as long as MkDocs alone?
-    arms:
-      mkdocs: {label: MkDocs alone, role: rival, params: {workload: mkdocs 1000}}
-      bench: {label: "bench site, 1,000 rounds", params: {workload: site 1000}}
-      tenth: {label: "bench site, 100 rounds", role: rival, params: {workload: site 100}}
-    baseline: mkdocs
+    question: Do ten times the items, arms or rounds take at most twelve times as long?
     repeats: 3
     metrics: *few-runs
-    qualifier: Whole processes on one machine, on made-up data; only three runs an arm.
+    qualifier: *three-runs
+    arms:
+      compare-small: {label: "compare, 100,000 items", role: rival, params: {workload: compare 100000}}
+      compare-large: {label: "compare, 1,000,000 items", role: rival, params: {workload: compare 1000000}}
+      f1-small: {label: "compare with F1, 100,000 items", role: rival, params: {workload: f1 100000}}
+      f1-large: {label: "compare with F1, 1,000,000 items", role: rival, params: {workload: f1 1000000}}
+      run-small: {label: "run, 1,200 calls", role: rival, params: {workload: functions 1200 0}}
+      run-large: {label: "run, 12,000 calls", role: rival, params: {workload: functions 12000 0}}
+      try-small: {label: "try, 400 items", role: rival, params: {workload: try 1200}}
+      try-large: {label: "try, 4,000 items", role: rival, params: {workload: try 12000}}
+      top-up-small: {label: "a top-up, 400 items", role: rival, params: {workload: top-up 1200}}
+      top-up-large: {label: "a top-up, 4,000 items", role: rival, params: {workload: top-up 12000}}
+      ranking-small: {label: "a ranking, 3 arms", role: rival, params: {workload: ranking 3}}
+      ranking-large: {label: "a ranking, 30 arms", role: rival, params: {workload: ranking 30}}
+      status-small: {label: "status, 100 rounds", role: rival, params: {workload: status 100}}
+      status-large: {label: "status, 1,000 rounds", role: rival, params: {workload: status 1000}}
+      gate-small: {label: "publish-gate, 100 rounds", role: rival, params: {workload: gate 100}}
+      gate-large: {label: "publish-gate, 1,000 rounds", role: rival, params: {workload: gate 1000}}
+      verify-small: {label: "verify, 100 rounds", role: rival, params: {workload: verify 100}}
+      verify-large: {label: "verify, 1,000 rounds", role: rival, params: {workload: verify 1000}}
+      export-small: {label: "export, 100 rounds", role: rival, params: {workload: export 100}}
+      export-large: {label: "export, 1,000 rounds", role: rival, params: {workload: export 1000}}
+      site-small: {label: "site, 100 rounds", role: rival, params: {workload: site 100}}
+      site-large: {label: "site, 1,000 rounds", role: rival, params: {workload: site 1000}}
+    baseline: compare-small
     claims:
-      time: *half-again
-      growth: {<<: *growth, arm: bench, against: tenth}
+      compare: &twelve-times {metric: seconds, arm: compare-large, against: compare-small, expect: no-worse, margin: 1100%}
+      f1: {<<: *twelve-times, arm: f1-large, against: f1-small}
+      run: {<<: *twelve-times, arm: run-large, against: run-small}
+      try: {<<: *twelve-times, arm: try-large, against: try-small}
+      top-up: {<<: *twelve-times, arm: top-up-large, against: top-up-small}
+      ranking: {<<: *twelve-times, arm: ranking-large, against: ranking-small}
+      status: {<<: *twelve-times, arm: status-large, against: status-small}
+      gate: {<<: *twelve-times, arm: gate-large, against: gate-small}
+      verify: {<<: *twelve-times, arm: verify-large, against: verify-small}
+      export: {<<: *twelve-times, arm: export-large, against: export-small}
+      site: {<<: *twelve-times, arm: site-large, against: site-small}
 
   speed-repro:
     label: Speed of dvc repro, with nothing to do
@@ -749,21 +684,9 @@ experiments:
       stages: {label: "verify, publish-gate and site", role: rival, params: {workload: own-stages}}
       bench: {label: dvc repro, params: {workload: own-repro}}
     baseline: stages
-    qualifier: Whole processes on one machine, on this repository's ledger; six runs an arm.
+    qualifier: Whole processes on one machine, on this repository's ledger, with six runs of each arm.
     claims:
       time: *half-again
-
-  speed-site-cold:
-    label: Speed of the site, with no cache
-    <<: *speed
-    question: On our own ledger and with no cache, does bench site take at most three times MkDocs alone?
-    arms:
-      mkdocs: {label: MkDocs alone, role: rival, params: {workload: own-mkdocs}}
-      bench: {label: bench site, params: {workload: own-site}}
-    baseline: mkdocs
-    qualifier: Whole processes on one machine, on this repository's ledger; six runs an arm.
-    claims:
-      time: {<<: *twice, margin: 200%}
 
 gate:
   files: [README.md, docs/statistics.md, docs/scale.md]

@@ -34,11 +34,24 @@ def functions(calls: int, milliseconds: int) -> Path:
         run(folder, BENCH, "init")
         run(folder, sys.executable, HERE / "calls.py", "bench", str(calls), str(milliseconds))
         run(folder, BENCH, "pin")
-        run(folder, "git", "add", ".")
-        run(folder, "git", "-c", "user.name=a", "-c", "user.email=a@example.org", "commit", "-qma")
+        _commit(folder)
 
     name = f"functions-{calls}-{milliseconds}"
     return _kept(name, _digest(HERE / "calls.py", *_sources()), write)
+
+
+def changed_arm(calls: int) -> Path:
+    """The project of `functions`, with one recorded round and then a change to its candidate."""
+
+    def write(folder: Path) -> None:
+        shutil.copytree(functions(calls, 0), folder, dirs_exist_ok=True)
+        clean(folder)
+        run(folder, BENCH, "run", "calls")
+        config = folder / "bench.yaml"
+        config.write_text(config.read_text().replace('"lucky": 5', '"lucky": 7'))
+        _commit(folder)
+
+    return _kept(f"changed-arm-{calls}", _digest(HERE / "calls.py", *_sources()), write)
 
 
 def scores(items: int, kind: str = "scores") -> Path:
@@ -49,7 +62,7 @@ def scores(items: int, kind: str = "scores") -> Path:
 
 
 def project(rounds: int) -> Path:
-    """It is written again when benchledger changes, so its caches are never another version's."""
+    """A project with this many rounds, written again whenever benchledger's source changes."""
 
     def write(folder: Path) -> None:
         call(folder, "ledgers", f"write_project(Path.cwd(), {rounds})")
@@ -57,42 +70,15 @@ def project(rounds: int) -> Path:
     return _kept(f"project-{rounds}", _digest(HERE / "ledgers.py", *_sources()), write)
 
 
-def history(rounds: int) -> Path:
-    """Like `project`, with all the rounds in one experiment."""
+def board(arms: int) -> Path:
+    """A project with one imported round of this many arms."""
 
     def write(folder: Path) -> None:
-        call(folder, "ledgers", f"write_history(Path.cwd(), {rounds})")
-
-    return _kept(f"history-{rounds}", _digest(HERE / "ledgers.py", *_sources()), write)
-
-
-def audited(labelled: int) -> Path:
-    """One round of 10,000 items, of which so many have labels."""
-
-    def write(folder: Path) -> None:
-        call(folder, "score_files", "write_answers(Path.cwd(), 10_000)")
         run(folder, BENCH, "init")
-        run(folder, BENCH, "import", "judged", "old.csv", "new.csv")
-        if labelled:
-            sheet = folder / "sheet.csv"
-            run(folder, BENCH, "audit", "sample", "judged", f"--items={labelled}", f"--out={sheet}")
-            sheet.write_bytes(sheet.read_bytes().replace(b",\r\n", b",pass\r\n"))
-            run(folder, BENCH, "audit", "record", "judged", sheet, "--by=a script")
-
-    return _kept(f"audited-{labelled}", _digest(HERE / "score_files.py", *_sources()), write)
-
-
-def board(arms: int, items: int, metrics: int, *, ranked: bool) -> Path:
-    """One round of so many arms."""
-
-    def write(folder: Path) -> None:
-        sizes = f"{arms}, {items}, {metrics}, ranked={ranked}"
-        run(folder, BENCH, "init")
-        call(folder, "score_files", f"write_board(Path.cwd(), {sizes})")
+        call(folder, "score_files", f"write_board(Path.cwd(), {arms}, items=10_000)")
         run(folder, BENCH, "import", "board", *(f"arm-{n}=arm-{n}.csv" for n in range(arms)))
 
-    name = f"{'ranked' if ranked else 'unranked'}-{arms}-{items}-{metrics}"
-    return _kept(name, _digest(HERE / "score_files.py", *_sources()), write)
+    return _kept(f"board-{arms}", _digest(HERE / "score_files.py", *_sources()), write)
 
 
 def own_project() -> Path:
@@ -107,7 +93,7 @@ def own_project() -> Path:
 
 
 def after(command: str, root: Path) -> Path:
-    """The project, once `bench COMMAND` has filled its caches."""
+    """Run `bench COMMAND` once to fill the project's caches, and return the project."""
     mark = root / "build" / f"after-{command}"
     if not mark.exists():
         run(root, BENCH, command)
@@ -116,13 +102,24 @@ def after(command: str, root: Path) -> Path:
 
 
 def call(folder: Path, module: str, expression: str) -> None:
-    """In a process of its own, so that the one that measures stays small."""
+    """Call a function in a new process, so that the measuring process stays small."""
     start = f"import sys; from pathlib import Path; sys.path.insert(0, {str(HERE)!r})"
     run(folder, sys.executable, "-c", f"{start}; import {module}; {module}.{expression}")
 
 
 def run(folder: Path, *command: str | Path) -> None:
     subprocess.run(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
+
+
+def clean(root: Path) -> None:
+    """Remove any round that is not committed."""
+    run(root, "git", "clean", "--quiet", "--force", "-d", "-x", "ledger")
+    run(root, "git", "clean", "--quiet", "--force", "-d", "artifacts", "metrics")
+
+
+def _commit(root: Path) -> None:
+    run(root, "git", "add", ".")
+    run(root, "git", "-c", "user.name=a", "-c", "user.email=a@example.org", "commit", "-qma")
 
 
 def _kept(name: str, version: str, make: Callable[[Path], None]) -> Path:

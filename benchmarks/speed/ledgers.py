@@ -77,25 +77,6 @@ def write_project(root: Path, rounds: int) -> None:
     _commit(root)
 
 
-def write_history(root: Path, rounds: int) -> None:
-    """One experiment, with a round for each of so many commits, and a finding on the last."""
-    _declare(root, ["change-000"])
-    items = _items()
-    plan = _plan(Workspace(root), "change-000", items)
-    recorded: list[StoredRound] = []
-    for turn in range(rounds):
-        tonight = _on_turn(plan, turn, hours=turn, turns=rounds)
-        if turn < rounds - 1:
-            tonight = tonight.model_copy(update={"commit": hash_json(turn)[:40]})
-        if turn < ROUNDS_EACH or turn == rounds - 1:
-            recorded.append(_record(root, tonight, items))
-        else:
-            _copy(root, recorded[turn % ROUNDS_EACH], tonight)
-    (root / "ledger/findings").mkdir(parents=True)
-    (root / "ledger/findings/change-000.md").write_text(_FINDING.format(round=recorded[-1].id))
-    _commit(root)
-
-
 def add_round(root: Path) -> None:
     """One more round of the first experiment, not yet committed."""
     items = _items()
@@ -133,10 +114,10 @@ def _plan(workspace: Workspace, name: str, items: pl.DataFrame) -> Plan:
     return plan.model_copy(update=as_run | {"committed_claims": ("gain",)})
 
 
-def _on_turn(plan: Plan, turn: int, hours: int, turns: int = ROUNDS_EACH) -> Plan:
+def _on_turn(plan: Plan, turn: int, hours: int) -> Plan:
     """The code under test changes between rounds, and the last round has today's."""
     changes: dict[str, object] = {"created": _FIRST_DAY + timedelta(hours=hours)}
-    if turn < turns - 1:
+    if turn < ROUNDS_EACH - 1:
         earlier = hash_json([plan.experiment, turn])
         changes |= {"code": plan.code.model_copy(update={"digest": earlier})}
     return plan.model_copy(update=changes)

@@ -14,7 +14,8 @@ _BYTES_IN_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 def timed(process: Process) -> dict[str, float]:
-    """A child's peak counts its parent's, so this script imports nothing large."""
+    """Run the process, and return its time and peak memory."""
+    # A child's peak memory includes its parent's, so this script imports nothing large.
     started = time.perf_counter()
     child = subprocess.Popen(
         process.command, cwd=process.folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL
@@ -29,10 +30,10 @@ def timed(process: Process) -> dict[str, float]:
 
 def main() -> None:
     name, *size = json.loads(os.environ["BENCH_PARAMS"])["workload"].split()
-    with WORKLOADS[name](*map(int, size)) as process:
-        if process.warm_up:
-            timed(process)
-        trials = [timed(process) for _ in range(process.trials)]
+    process = WORKLOADS[name](*map(int, size))
+    if process.warm_up:
+        timed(process)
+    trials = [timed(process) for _ in range(process.trials)]
     lines = (json.dumps(trial) + "\n" for trial in trials)
     Path(os.environ["BENCH_OUT"], "trials.jsonl").write_text("".join(lines))
 
