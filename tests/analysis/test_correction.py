@@ -2,7 +2,7 @@ import pytest
 
 from benchledger.analysis.analyse import analyse
 from benchledger.analysis.method_versions import is_change_of_methods
-from benchledger.core.numbers import verdict_text
+from benchledger.core.phrases import verdict_text
 from tests.support.rounds import ERROR, SHARE, messages, results_of, round_of, scored
 
 TIMES = {f"t{n}": {"unit": "ms"} for n in (8, *range(8))}

@@ -1,6 +1,6 @@
 import pytest
 
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.result import Counts, Result, Threshold
 
 
@@ -46,7 +46,7 @@ def test_rounding_never_hides_a_missed_contract_or_moves_a_margin():
     line = Threshold(max=250.5, held=False)
     level = result(unit="ms", arm_value=250.54, low=200, high=300, thresholds=(line,))
     assert numbers.value(level) == "250.54 ms"
-    assert numbers.verdict_text(level) == "contract at most 250.5 ms: missed"
+    assert phrases.verdict_text(level) == "contract at most 250.5 ms: missed"
     assert numbers.change(result(delta=3, low=-50, high=50), 0.125, signed=False) == "0.125"
 
 
@@ -54,7 +54,7 @@ def test_a_figure_that_does_not_follow_from_its_neighbours_says_what_it_is():
     timing = {"scale": "relative", "summary": "p50", "delta": 0.9}
     repeated = {"new": Counts(planned=30, scored=30, errored=0, skipped=0, missing=0)}
     workload = result(**timing, method="hodges-lehmann", n_items=1, n_trials=30, counts=repeated)
-    assert numbers.estimate_note(workload).endswith("pairs of trials (Hodges-Lehmann)")
+    assert phrases.estimate_note(workload).endswith("pairs of trials (Hodges-Lehmann)")
     items = result(**timing, method="sign", n_items=10, counts=repeated)
-    assert "geometric mean" in numbers.estimate_note(items)
-    assert numbers.estimate_note(result(delta=0.1, method="t")) is None
+    assert "geometric mean" in phrases.estimate_note(items)
+    assert phrases.estimate_note(result(delta=0.1, method="t")) is None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.errors import InputError, suggest
 from benchledger.core.record import Record
 from benchledger.core.result import Caveat, Rank, Result, find_result, slice_label
@@ -73,7 +73,7 @@ class Ranking:
     @property
     def subject(self) -> str:
         where = f", where {slice_label(self.slice)}" if self.slice else ""
-        return f"ranking by {numbers.metric_name(self.places[0].level)}{where}"
+        return f"ranking by {phrases.metric_name(self.places[0].level)}{where}"
 
     @property
     def leaders(self) -> tuple[str, ...]:
@@ -83,14 +83,14 @@ class Ranking:
     @property
     def sentence(self) -> str:
         """Say which arms lead and which have no score, without a full stop."""
-        unscored = [numbers.arms(p.level) for p in self.places if p.level.value is None]
+        unscored = [phrases.arms(p.level) for p in self.places if p.level.value is None]
         return f"{self._lead} (unmeasured: {some_of(unscored)})" if unscored else self._lead
 
     @property
     def _lead(self) -> str:
         leaders, top = self.leaders, self.places[0]
         assert top.rank is not None
-        first = numbers.arms(top.level)
+        first = phrases.arms(top.level)
         if len(leaders) == 1 and top.rank.worst == 1:
             return f"{first} ranks first, with {numbers.value_with_interval(top.level)}"
         if len(leaders) == 1:
@@ -136,7 +136,7 @@ class Ranking:
         rows: list[Row] = [
             (
                 str(place.rank.rank) if place.rank else "",
-                numbers.arms(place.level),
+                phrases.arms(place.level),
                 numbers.value(place.level),
                 numbers.interval(place.level),
                 place.ranks,
@@ -144,7 +144,7 @@ class Ranking:
             )
             for place in self.places
         ]
-        cost = next((numbers.metric_name(p.cost) for p in self.places if p.cost), "")
+        cost = next((phrases.metric_name(p.cost) for p in self.places if p.cost), "")
         return Table((*header, cost), rows, (0, 2, 3, 4, 5))
 
     def entries(self) -> list[RankedArm]:

@@ -21,7 +21,7 @@ from benchledger.analysis.regressions import (
     is_free_timing,
     may_settle,
 )
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.errors import InputError, RunError, no_such
 from benchledger.core.notices import Note
 from benchledger.core.result import Result
@@ -148,7 +148,7 @@ def _both_sides(
 
 
 def _missed(level: Result) -> Note:
-    figure = numbers.in_slice(f"{level.metric} is {numbers.value(level)}", level.slice, "where ")
+    figure = phrases.in_slice(f"{level.metric} is {numbers.value(level)}", level.slice, "where ")
     text = f"The working tree misses the contract, which the gate will refuse: {figure}."
     return Note(text, "contract-missed", {"result": level.id})
 

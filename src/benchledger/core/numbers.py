@@ -1,31 +1,20 @@
-"""Formats numbers and verdicts, the same way wherever they appear.
+"""Formats numbers, the same way wherever they appear.
 
 A result's figures get enough decimals to show the width of its interval to two digits.
 """
 
 import math
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from importlib import import_module
 
-from benchledger.core.result import Confusion, Counts, Result, Threshold, slice_label
+from benchledger.core.result import Confusion, Counts, Result, Threshold
 from benchledger.core.text import counted as counted
-from benchledger.core.text import joined, some_of
+from benchledger.core.text import joined
 
 UNMEASURED = "unmeasured"
 
 PERCENT_UNITS = ("%", "percent")
-_BESIDE_A_RIVAL = {"improved": "ahead", "regressed": "behind"}
 _MOST_DIGITS = 9
-_OVERRULED_BY = {
-    "lost-to-correction": "after Holm's correction",
-    "inside-floor": "within the noise floor",
-    "lost-to-gaps": "because of unscored trials",
-    "failed-confirmation": "on confirmation",
-    "typical-item-opposed": "as the medians disagree",
-    "typical-trial-opposed": "as the means disagree",
-    "class-sets-differ": "as the classes differ",
-}
-"""For a caveat's code: why a result is inconclusive although its interval shows a change."""
 _ALTERNATIVES = {
     "errors-fail": "with errors as failures",
     "errors-exclude": "with errors left out",
@@ -35,7 +24,6 @@ _ALTERNATIVES = {
     "without-errata": "without the errata",
     "raw": "before calibration",
 }
-_USUALLY_POOLED = re.compile(r"(?<![a-z])(wer|cer|(sacre)?bleu|f1)(?![a-z])", re.IGNORECASE)
 
 
 def plain(number: float, *, signed: bool = False, digits: int = 4) -> str:
@@ -197,88 +185,6 @@ def declared(result: Result, number: float) -> str:
     return _with_unit(plain(number, digits=_MOST_DIGITS), result)
 
 
-def estimate_note(result: Result) -> str | None:
-    """Say how the estimate was computed, if a reader could not derive it from the arms' values."""
-    if result.value is None:
-        return None
-    notes = []
-    kind = "ratio" if result.scale == "relative" else "difference"
-    if result.kind == "difference" and result.method == "hodges-lehmann":
-        notes.append(f"the change is the median {kind} over all pairs of trials (Hodges-Lehmann)")
-    elif result.kind == "difference" and (result.method or "").startswith("sign"):
-        notes.append(f"the change is the median of the items' own {kind}s")
-    is_repeated = any(tally.scored > result.n_items for tally in result.counts.values())
-    if result.summary == "p50" and result.n_trials is None and is_repeated:
-        notes.append("a p50 is the median of each item's geometric mean")
-    if result.formula and not result.formula.startswith(f"{result.metric}("):
-        notes.append(f"computed as {result.formula}")
-    if _USUALLY_POOLED.search(result.metric) and result.summary == "mean" and not result.formula:
-        notes.append("the mean over items, not the pooled figure of the whole set")
-    return "; ".join(notes) or None
-
-
-def average_qualifier(tag: str, weights: Mapping[str, float]) -> str:
-    """Say which groups an average is over, and how they are weighted."""
-    shares = (f"{name} {plain(100 * weight, digits=3)}%" for name, weight in weights.items())
-    how = f"weighted {some_of(shares)}" if len(set(weights.values())) > 1 else "weighted equally"
-    if tag == "dataset":
-        return f"Only on these datasets, {how}."
-    return f"The mean over {counted(len(weights), 'group')} by {tag}, {how}."
-
-
-def metric_name(result: Result) -> str:
-    name = result.wording.metric or result.metric
-    return name if result.summary == "mean" else f"{name} {result.summary}"
-
-
-def arms(result: Result) -> str:
-    """Name the arms by their labels, as `new against old`."""
-    return " against ".join(map(result.wording.arm, reversed(result.arms)))
-
-
-def verdict_word(result: Result, verdict: str | None = None) -> str | None:
-    """Return the word for a verdict, by default the result's. A rival is `ahead` or `behind`."""
-    word = verdict or result.verdict
-    if word == "changed":
-        return "rose" if (result.delta or 0) > 0 else "fell"
-    return _BESIDE_A_RIVAL.get(word, word) if word and result.has_rival else word
-
-
-def expected(result: Result, *, with_margin: bool = True) -> str:
-    """Describe a claim's prediction, such as `improved` or `no worse than +100.0%`."""
-    margin = result.margin if with_margin else None
-    if margin is not None and result.expect == "no-worse":
-        sign = "" if not margin else "-" if result.better == "higher" else "+"
-        return f"no worse than {sign}{size(result, margin)}"
-    if margin is not None and result.expect == "equivalent":
-        return f"equivalent, within {size(result, margin)}"
-    return (verdict_word(result, result.expect) or "").replace("-", " ")
-
-
-def subject(result: Result, *, with_metric: bool = True) -> str:
-    """Describe what was measured, as `correct: new against old, where category=2`."""
-    text = f"{metric_name(result)}: {arms(result)}" if with_metric else arms(result)
-    if result.between:
-        text += f", {slice_label(result.between[0])} minus {slice_label(result.between[1])}"
-    return in_slice(text, result.slice, "where ")
-
-
-def in_slice(text: str, tags: dict[str, str] | None, lead: str = "") -> str:
-    """Add a slice's tags to a description, if there are any."""
-    return f"{text}, {lead}{slice_label(tags)}" if tags else text
-
-
-def grounds(result: Result) -> str:
-    """Give what follows a verdict: ` against chance (50.0%)`, or what overruled the interval."""
-    origin = result.chance or 0
-    text = "" if result.chance is None else f" against chance ({declared(result, origin)})"
-    if result.verdict != "inconclusive" or result.low is None or result.high is None:
-        return text
-    reasons = (_OVERRULED_BY[each.code] for each in result.caveats if each.code in _OVERRULED_BY)
-    reason = None if result.low <= origin <= result.high else next(reasons, None)
-    return f"{text} {reason}" if reason else text
-
-
 def confusion_counts(counts: Confusion) -> list[str]:
     """Format the true positives, false positives, false negatives and true negatives."""
     four = (counts.tp, counts.fp, counts.fn, counts.tn)
@@ -291,29 +197,6 @@ def confusion(counts: Confusion) -> str:
     pairs = zip(confusion_counts(counts), kinds, strict=True)
     text = ", ".join(f"{n} {kind}{'' if n == '1' else 's'}" for n, kind in pairs if n)
     return text if counts.label is None else f"class {counts.label}: {text}"
-
-
-def verdict_text(result: Result) -> str:
-    """Describe the verdict and whether any claim or contract held."""
-    parts = [f"{word}{grounds(result)}"] if (word := verdict_word(result)) else []
-    if result.uncorrected:
-        parts.append("uncorrected")
-    if result.verdict and result.direction_assumed:
-        parts.append("direction assumed")
-    if result.expect:
-        expected = verdict_word(result, result.expect)
-        parts.append(f"predicted {expected}: {_outcome(result.held, 'failed')}")
-    for line in result.thresholds:
-        outcome = _outcome(line.held, "missed") if line.applicable else "not applicable"
-        kind = "target" if line.target else "contract"
-        parts.append(f"{kind} {threshold(result, line)}: {outcome}")
-    if not result.is_leading:
-        parts.append(result.standing.replace("-", " "))
-    return "; ".join(parts)
-
-
-def _outcome(held: bool | None, otherwise: str) -> str:
-    return "not judged" if held is None else "held" if held else otherwise
 
 
 def _bare_change(result: Result, number: float, *, signed: bool = True) -> str:
@@ -402,3 +285,10 @@ def _trimmed(text: str) -> str:
 
 def _with_unit(text: str, result: Result) -> str:
     return f"{text} {result.unit}" if result.unit else text
+
+
+def __getattr__(name):  # type: ignore[no-untyped-def]
+    """Forward the names that moved to `phrases.py`, until their last callers import it."""
+    if name not in ("subject", "average_qualifier", "verdict_text"):
+        raise AttributeError(name)
+    return getattr(import_module("benchledger.core.phrases"), name)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from benchledger.analysis.ranking import HOW_TO_READ, Ranking, is_headline
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.errors import BenchError, CheckError
 from benchledger.core.result import Result, slice_label
 from benchledger.core.rule_ids import RuleId
@@ -177,9 +177,9 @@ def _table(finding: Finding, cited: list[Cited]) -> str:
 def results_table(results: Iterable[Result], quoted: Mapping[str, Quote]) -> Table:
     rows: list[tuple[str, ...]] = []
     for r in results:
-        name, value = numbers.subject(r), numbers.value(r)
+        name, value = phrases.subject(r), numbers.value(r)
         values = (value, "") if r.kind == "level" else (numbers.arm_values(r), value)
-        rest = numbers.interval(r), numbers.floor(r), numbers.sample(r), numbers.verdict_text(r)
+        rest = numbers.interval(r), numbers.floor(r), numbers.sample(r), phrases.verdict_text(r)
         rows.append((name if "/" in r.id else f"{r.id} ({name})", *values, *rest))
     for name, quote in quoted.items():
         rows.append((name, f"{quote.value} (quoted)", "", "", "", "", "not measured here"))
@@ -197,5 +197,5 @@ def quote_notes(quoted: Mapping[str, Quote]) -> list[str]:
 
 def _ranking_table(ranking: Ranking) -> Table:
     where = f", where {slice_label(ranking.slice)}" if ranking.slice else ""
-    score = f"{numbers.metric_name(ranking.headline)}{where} ({numbers.sample(ranking.headline)})"
+    score = f"{phrases.metric_name(ranking.headline)}{where} ({numbers.sample(ranking.headline)})"
     return ranking.table(("Rank", "Arm", score, "Interval", "Could rank")).without_empty_columns()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from benchledger.analysis.ranking import ranks_text
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.errors import BenchError, InputError, Problem, suggest
 from benchledger.core.hashing import short
 from benchledger.core.result import Result, slice_label
@@ -104,7 +104,7 @@ def _arm_value(result: Result, number: float | None) -> str:
 
 def _verdict(result: Result) -> str:
     uncorrected = " (uncorrected)" if result.uncorrected else ""
-    return f"{numbers.verdict_word(result)}{numbers.grounds(result)}{uncorrected}"
+    return f"{phrases.verdict_word(result)}{phrases.grounds(result)}{uncorrected}"
 
 
 # Each function formats one field, or returns None if the result has no such field.
@@ -123,10 +123,10 @@ _OF_ANY_RESULT: dict[str, Callable[[Result], str | None]] = {
     "chance": lambda r: None if r.chance is None else numbers.declared(r, r.chance),
     "rank": lambda r: str(r.rank.rank) if r.rank else None,
     "ranks": lambda r: ranks_text(r.rank) if r.rank else None,
-    "expect": lambda r: r.expect and numbers.verdict_word(r, r.expect),
+    "expect": lambda r: r.expect and phrases.verdict_word(r, r.expect),
     "held": lambda r: None if r.held is None else "held" if r.held else "failed",
     "qualifier": lambda r: r.qualifier,
-    "subject": numbers.subject,
+    "subject": phrases.subject,
     "id": lambda r: r.id,
     "metric": lambda r: r.wording.metric or r.metric,
     "arm": lambda r: r.wording.arm(r.arm),
@@ -194,7 +194,7 @@ def overruling_verdict(result: Result) -> str | None:
         is_within = result.expect == "equivalent" and most_gain <= result.margin
         misleads |= least_gain >= -result.margin and (result.expect == "no-worse" or is_within)
     is_overruled = misleads and result.verdict in ("inconclusive", "equivalent")
-    return numbers.verdict_word(result) if is_overruled else None
+    return phrases.verdict_word(result) if is_overruled else None
 
 
 def verdict_suffixes(pieces: Sequence[str | Figure]) -> dict[int, str]:

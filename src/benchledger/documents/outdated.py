@@ -6,7 +6,7 @@ from typing import Literal
 
 from benchledger.analysis.ranking import find_cited, is_headline, rankings, ranks_text
 from benchledger.analysis.stored import analysis_of, under_todays_analysis
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result, plain_id
 from benchledger.ledger.stored import StoredRound
@@ -173,7 +173,7 @@ def _shown(result: Result) -> tuple[object, ...]:
 
 def _moved(old: Result, new: Result) -> str:
     def told(result: Result) -> str:
-        verdict = numbers.verdict_text(result)
+        verdict = phrases.verdict_text(result)
         if is_headline(result) and result.rank:
             verdict = f"led by {result.arm}, which could rank {ranks_text(result.rank)}"
         return numbers.value_with_interval(result) + (f" ({verdict})" if verdict else "")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from shlex import quote
 
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result, result_id
 from benchledger.core.rule_ids import RuleId
@@ -60,7 +60,7 @@ def require_fitting_margin(results: Sequence[Result], margins: Mapping[str, floa
             share = f"{100 * given:g}%" if given < 1 else f"{given:g}%"
             raise InputError(
                 f"The margin is {numbers.declared(result, given)}, and the baseline's whole "
-                f"{numbers.metric_name(result)} is only {numbers.level(result, whole)}.",
+                f"{phrases.metric_name(result)} is only {numbers.level(result, whole)}.",
                 f"For a share of the baseline, write a percent sign: `--margin {share}`.",
                 code="margin-exceeds-baseline",
                 metric=result.metric,

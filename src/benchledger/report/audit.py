@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.result import Audit, ErrorRate, Result
 from benchledger.core.table import Table
 from benchledger.core.text import counted, grouped
@@ -19,7 +19,7 @@ def audit_sections(results: Sequence[Result], *, in_full: bool = True) -> Iterat
         wrong = sum(arm.false_pass.wrong + arm.false_fail.wrong for arm in arms)
         labels = counted(sum(arm.labels for arm in arms), "label")
         tally = f"It disagrees with {wrong:,} of {labels}."
-        said = {numbers.subject(r): correction(r, r.audit) for r in shown if r.audit}
+        said = {phrases.subject(r): correction(r, r.audit) for r in shown if r.audit}
         title, doubts = f"Audit of the judge on {metric}", [*cautions(audits[0])]
         lines = [Line(text, f"{subject}:") for subject, text in said.items()]
         lines = [Line(lines[0].text)] if len(set(said.values())) == 1 else lines

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from benchledger.analysis.ranking import ranks_text
-from benchledger.core import numbers
+from benchledger.core import phrases
 from benchledger.core.result import Result, slice_label
 from benchledger.core.table import Row, Table
 from benchledger.core.text import (
@@ -82,18 +82,18 @@ class Exhibit:
 
     def _table(self) -> tuple[Table, list[str]]:
         """Make a narrow table, and its notes. What all rows share is not repeated in each."""
-        metrics = {numbers.metric_name(number.result) for number in self.numbers}
+        metrics = {phrases.metric_name(number.result) for number in self.numbers}
         common = metrics.pop() if len(metrics) == 1 else None
         has_samples = len({number.sample for number in self.numbers}) > 1
         has_gated = any(number.gated for number in self.numbers)
         rows: list[Row] = []
         for number in self.numbers:
             result = number.result
-            name = numbers.subject(result, with_metric=not common)
+            name = phrases.subject(result, with_metric=not common)
             name += f" ({number.sample})" if has_samples else ""
             rank = f"rank {ranks_text(result.rank)}" if result.rank else ""
             ungated = "not gated" if has_gated and not number.gated else ""
-            said = joined("; ", rank, numbers.verdict_text(result), ungated)
+            said = joined("; ", rank, phrases.verdict_text(result), ungated)
             rows.append((name, number.arm_values, number.value, number.interval, said))
         rows += ((name, "", q.value, "", "quoted") for name, q in self.quoted.items())
         header = (common or "Result", "Scores", "Value", "95% interval", "Verdict")
@@ -139,7 +139,7 @@ def notes_on(shown: Sequence[ResultView]) -> list[str]:
 
 def _floors(shown: Sequence[ResultView]) -> Iterator[str]:
     differences = (number for number in shown if number.result.kind == "difference")
-    for metric, own in grouped(differences, lambda n: numbers.metric_name(n.result)).items():
+    for metric, own in grouped(differences, lambda n: phrases.metric_name(n.result)).items():
         floors = [number.floor for number in own]
         said = floors[0] if len(set(floors)) == 1 else f"{'; '.join(floors)}, row by row"
         yield f"Noise floor of the change in {metric}: {said}."

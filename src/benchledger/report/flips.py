@@ -9,7 +9,7 @@ from pydantic import Field
 
 from benchledger.analysis.flips import flipped_items
 from benchledger.analysis.stored import analysis_of
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.errors import BenchError, InputError, no_such
 from benchledger.core.record import Record
 from benchledger.core.result import Result
@@ -131,7 +131,7 @@ def flip_sections(report: FlipReport, *, everything: bool) -> Iterator[Section]:
     for result in report.results:
         assert result.flips is not None
         tally = f"{result.flips.gained:,} gained, {result.flips.lost:,} lost, in {report.round}."
-        yield Section(numbers.subject(result), [Line(tally)])
+        yield Section(phrases.subject(result), [Line(tally)])
         for flip in (flip for flip in shown if flip.result == result.id):
             yield Section(f"{flip.item}: {flip.change}", [*_lines(result, flip)])
     rest = len(report.flips) - len(shown)

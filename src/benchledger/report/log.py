@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.errors import CheckError, no_such
 from benchledger.core.hashing import hash_file
 from benchledger.core.record import Record
@@ -127,14 +127,14 @@ def _row(entry: LogEntry) -> Row:
         result.id,
         *figures,
         numbers.interval(result),
-        numbers.verdict_text(result),
+        phrases.verdict_text(result),
         told,
     )
 
 
 def _step_lines(step: Step, entries: Sequence[LogEntry]) -> Iterator[Line]:
     level = step.level.replace(scale=step.scale)
-    name = numbers.in_slice(f"{numbers.metric_name(level)} of {step.arm}", step.slice)
+    name = phrases.in_slice(f"{phrases.metric_name(level)} of {step.arm}", step.slice)
     values = " -> ".join(numbers.level(level, n) for n in (step.before_value, step.after_value))
     labels = {True: ("worse:", "regressed"), False: ("better:", "improved"), None: ("moved:", "")}
     label, tone = labels[step.is_worse]

@@ -6,7 +6,7 @@ from html import escape
 
 from markdown import markdown
 
-from benchledger.core import numbers
+from benchledger.core import phrases
 from benchledger.report.charts.drawing import draw
 from benchledger.report.charts.intervals import main_chart
 from benchledger.report.exhibit import Exhibit, notes_on
@@ -25,7 +25,7 @@ def as_html(outcome: Outcome) -> str:
         notes.append(f"{len(main) - len(shown):,} more results are in to_polars().")
     warning = f"Withdrawn: {outcome.withdrawn}" if outcome.withdrawn else ""
     source = f"Round {outcome.round}." if outcome.round else "Not recorded in a ledger."
-    title = outcome.question or numbers.subject(shown[0].result)
+    title = outcome.question or phrases.subject(shown[0].result)
     exhibit = Exhibit(title, main_chart(shown), shown, notes, source, warning)
     # Without these classes, a notebook sets the text between two dollar signs as mathematics.
     html = '<div class="tex2jax_ignore mathjax_ignore">'

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from benchledger.analysis.estimators.sizing import Option
 from benchledger.analysis.power import Need
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.table import Row, Table
 from benchledger.report.layout import Line, Section
 
 
 def power_sections(needs: Sequence[Need]) -> list[Section]:
-    return [Section(numbers.subject(need.result), _lines(need)) for need in needs]
+    return [Section(phrases.subject(need.result), _lines(need)) for need in needs]
 
 
 def _lines(need: Need) -> list[Line | Table]:

@@ -3,7 +3,7 @@
 import math
 
 from benchledger.analysis.regressions import Checked, RevisionCheck
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.result import Result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.table import Row, Table
@@ -67,7 +67,7 @@ def _row(checked: Checked) -> Row:
 
 
 def _name(result: Result) -> str:
-    return numbers.metric_name(result) + (f" [{slice_label(result.slice)}]" if result.slice else "")
+    return phrases.metric_name(result) + (f" [{slice_label(result.slice)}]" if result.slice else "")
 
 
 def _is_only_noisy(result: Result) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.result import Caveat, Result
 from benchledger.plans.plan import AS_MEASURED
 from benchledger.report.audit import correction
@@ -76,7 +76,7 @@ class Relative:
         elif theirs and numbers.value(theirs) != numbers.value(ours):
             facts.append(numbers.value(theirs))
         if theirs and theirs.verdict != ours.verdict:
-            facts.append(numbers.verdict_word(theirs) or "sound")
+            facts.append(phrases.verdict_word(theirs) or "sound")
         said = ", ".join(facts) or ("the same" if theirs else "not shown")
         if theirs and theirs.judge not in (None, ours.judge):
             return f"{self.made}, judged by {theirs.judge} ({said})"
@@ -117,7 +117,7 @@ class ResultView:
 
     @property
     def verdict(self) -> str | None:
-        return numbers.verdict_word(self.result)
+        return phrases.verdict_word(self.result)
 
     @property
     def goals(self) -> list[Goal]:
@@ -153,7 +153,7 @@ class ResultView:
     def sentence(self) -> str:
         """State the result in a sentence with no full stop, for a finding with no summary."""
         result, wording = self.result, self.result.wording
-        name = numbers.metric_name(result)
+        name = phrases.metric_name(result)
         name = name if wording.metric else name.replace("_", " ")
         name = name[0].upper() + name[1:]
         if result.between or result.arm_value is None:
@@ -162,17 +162,17 @@ class ResultView:
         if result.baseline is not None:
             before = numbers.level(result, result.baseline_value)
             text += f", against {before} for {wording.arm(result.baseline)}"
-        return numbers.in_slice(text, result.slice, "where ")
+        return phrases.in_slice(text, result.slice, "where ")
 
     @property
     def named_estimate_note(self) -> str | None:
         """The same note with the metric's name, for a place that shows other metrics too."""
-        note = numbers.estimate_note(self.result)
-        return note and f"For {numbers.metric_name(self.result)}, {note}."
+        note = phrases.estimate_note(self.result)
+        return note and f"For {phrases.metric_name(self.result)}, {note}."
 
     @property
     def subject(self) -> str:
-        return numbers.subject(self.result)
+        return phrases.subject(self.result)
 
     @property
     def value(self) -> str:
@@ -181,7 +181,7 @@ class ResultView:
     @property
     def named_value(self) -> str:
         """The value with its metric's name, unless the unit says it, as in `12 calls`."""
-        name = numbers.metric_name(self.result)
+        name = phrases.metric_name(self.result)
         return self.value if name == self.result.unit else f"{name} {self.value}"
 
     @property
@@ -210,7 +210,7 @@ class ResultView:
         """The small print under a row of results."""
         result = self.result
         found = [self.arm_values, self.sample, f"noise floor {self.floor}"]
-        found += [numbers.estimate_note(result) or "", "uncorrected" if result.uncorrected else ""]
+        found += [phrases.estimate_note(result) or "", "uncorrected" if result.uncorrected else ""]
         if result.p is not None:
             found.append(f"p {numbers.p_value(result.p)}")
         if result.verdict == "inconclusive" and result.resolvable is not None:
@@ -218,7 +218,7 @@ class ResultView:
         if not result.is_leading:
             found.append(result.standing.replace("-", " "))
         found += [*numbers.alternatives(result), *map(numbers.confusion, result.confusion)]
-        if grounds := numbers.grounds(result):
+        if grounds := phrases.grounds(result):
             found.append(f"{self.verdict}{grounds}")
         return [*filter(None, found), *numbers.passes(result)]
 
@@ -273,7 +273,7 @@ class ResultTable:
 
 
 def _goal_of_claim(result: Result) -> Goal:
-    text, outcome = numbers.expected(result), held_or_failed(result.held)
+    text, outcome = phrases.expected(result), held_or_failed(result.held)
     if result.expect in ("improved", "regressed"):
         return Goal("prediction", f"{text}, by any amount", outcome)
     if result.expect != "no-worse":

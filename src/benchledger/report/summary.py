@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from benchledger.analysis.ranking import HOW_TO_READ, main_rankings
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.hashing import short
 from benchledger.core.notices import Note
 from benchledger.core.reading import in_brief
@@ -116,17 +116,17 @@ def _difference(result: Result, outcome: Outcome, notes: Footnotes) -> Section:
     figures = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"
     if result.better:
         figures += f", {result.better} is better{' (assumed)' if result.direction_assumed else ''}"
-    verdict = f"{numbers.verdict_word(result)}{numbers.grounds(result)}"
+    verdict = f"{phrases.verdict_word(result)}{phrases.grounds(result)}"
     verdict += ", uncorrected:" if result.uncorrected else ":"
     lines = [Line(f"{figures} {notes.marks(result)}", verdict, result.verdict)]
     if result.expect:
         held = "held" if result.held else "failed"
-        lines.append(Line(f"the prediction was {numbers.expected(result)}", f"{held}:", held))
+        lines.append(Line(f"the prediction was {phrases.expected(result)}", f"{held}:", held))
     if result.value is not None:
-        details = [_sample(result), numbers.estimate_note(result), _flips(result, outcome)]
+        details = [_sample(result), phrases.estimate_note(result), _flips(result, outcome)]
         details += numbers.alternatives(result) if notes.in_full else []
         lines += map(Line, filter(None, [*details, _resolution(result)]))
-    name = numbers.subject(result)
+    name = phrases.subject(result)
     return Section(name if "/" in result.id else f"{result.id} ({name})", lines)
 
 
@@ -171,21 +171,21 @@ def _table(results: Sequence[Result], notes: Footnotes, main: str = "") -> Itera
     telling = (
         r for r in results if notes.in_full or r.metric == main or r.verdict != "inconclusive"
     )
-    for note, alike in grouped(telling, numbers.estimate_note).items():
+    for note, alike in grouped(telling, phrases.estimate_note).items():
         if note:
             names = dict.fromkeys(result.wording.metric or result.metric for result in alike)
             yield Line(note, f"{some_of(names, 3)}:")
     for r in results if notes.in_full else ():
         # If an item's attempts always agree, every rate equals the level and adds nothing.
         if any(rate.any - rate.all > 1e-9 for rate in r.pass_rates):
-            yield from (Line(text, f"{numbers.subject(r)}:") for text in numbers.passes(r))
+            yield from (Line(text, f"{phrases.subject(r)}:") for text in numbers.passes(r))
 
 
 def _trials(outcome: Outcome, levels: Sequence[Result]) -> Iterator[Line]:
     main = [result for result in levels if result.metric == outcome.results[0].metric]
     whole = [result for result in main if not result.slice]
     for result in whole or [r for r in main if r.counts[r.arm].scored < r.counts[r.arm].planned]:
-        name = numbers.in_slice(result.arm, result.slice)
+        name = phrases.in_slice(result.arm, result.slice)
         yield Line(numbers.counts(result.counts[result.arm]), f"{name}:")
     if whole and len(runs := outcome.run_scores) > len(whole):
         scores = (f"{r.arm} {numbers.level(whole[0], r.values[whole[0].metric])}" for r in runs)
@@ -203,7 +203,7 @@ def _since(outcome: Outcome) -> Section:
     main = main_result(outcome.results)
     lines = []
     for result in moved[:2] or [r for r in since.results if r.arm == main.arm][:1]:
-        name = numbers.in_slice(f"{numbers.metric_name(result)} of {result.arm}", result.slice)
+        name = phrases.in_slice(f"{phrases.metric_name(result)} of {result.arm}", result.slice)
         figures = f"{numbers.before_and_after(result)}: {numbers.value_with_interval(result)}"
         floor = "noise floor unmeasured" if result.noise_floor is None else ""
         lines.append(Line(joined(", ", name, figures, floor), f"{result.verdict}:", result.verdict))

@@ -8,7 +8,7 @@ from benchledger.analysis.curves import Curves
 from benchledger.analysis.factors import FactorEffect
 from benchledger.analysis.matrix import Column, Matrix
 from benchledger.analysis.ranking import Ranking
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.result import Caveat, Result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.table import Table
@@ -74,7 +74,7 @@ def results(shown: Sequence[Result], notes: Footnotes, *, by_slice: bool = False
             numbers.interval(result),
             _floor(result) if notes.in_full else "",
             _size(result) if has_n else "",
-            numbers.verdict_text(result.replace(standing="overall")),
+            phrases.verdict_text(result.replace(standing="overall")),
             notes.marks(result),
         )
         for name, result in zip(names, shown, strict=True)
@@ -99,9 +99,9 @@ def _names(shown: Sequence[Result]) -> tuple[str, Iterator[str]]:
         return joined(" ", *(a for a, same in zip(both, is_shared, strict=True) if same == shared))
 
     def name(result: Result) -> str:
-        what = joined(": ", numbers.metric_name(result), arms(result, shared=False))
+        what = joined(": ", phrases.metric_name(result), arms(result, shared=False))
         between = result.between and _slice_name(result)
-        return numbers.in_slice(joined(", ", what, between), result.slice)
+        return phrases.in_slice(joined(", ", what, between), result.slice)
 
     return arms(shown[0], shared=True), map(name, shown)
 
@@ -129,8 +129,8 @@ def confusion(levels: Sequence[Result]) -> Section:
 def ranking(board: Ranking, notes: Footnotes) -> Section:
     """Show each arm's score, the ranks that the arm could hold, and its cost."""
     first = board.headline
-    header = ("", "arm", numbers.metric_name(first), "95% interval", "could rank")
-    heading = numbers.in_slice(f"Ranking by {board.metric}", board.slice, "where ")
+    header = ("", "arm", phrases.metric_name(first), "95% interval", "could rank")
+    heading = phrases.in_slice(f"Ranking by {board.metric}", board.slice, "where ")
     heading += f" ({first.better} is better, {numbers.sample(first)})"
     return Section(heading, [Line(f"{board.sentence}. {notes.marks(first)}"), board.table(header)])
 
@@ -146,7 +146,7 @@ def curves(drawn: Curves, outcome: Outcome, notes: Footnotes) -> Section:
         # A level's own noise floor is seldom measured, and a curve makes no claim that needs it.
         rows.append((at, *cells, notes.marks(*filter(None, own), leave_out=RuleId.NOISE_FLOOR)))
     table = Table((drawn.axis, *drawn.arms, ""), rows, range(len(drawn.arms) + 1))
-    heading = numbers.in_slice(f"{drawn.metric} along {drawn.axis}", drawn.slice, "where ")
+    heading = phrases.in_slice(f"{drawn.metric} along {drawn.axis}", drawn.slice, "where ")
     crossings = [Line(drawn.sentence(crossing)) for crossing in drawn.crossings]
     return Section(f"{heading} (exploratory)", [table, *crossings])
 
@@ -281,4 +281,4 @@ def _slice_name(result: Result) -> str:
 
 
 def _unsliced(result: Result) -> str:
-    return f"{numbers.metric_name(result)}: {numbers.arms(result)}"
+    return f"{phrases.metric_name(result)}: {phrases.arms(result)}"

@@ -11,8 +11,8 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from benchledger.core.numbers import counted, subject
-from benchledger.core.text import markdown_text
+from benchledger.core.phrases import subject
+from benchledger.core.text import counted, markdown_text
 from benchledger.gate.rulebook import RULES
 from benchledger.report.result_view import state
 from benchledger.site import addresses, glossary

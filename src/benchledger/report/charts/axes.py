@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
 
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.result import Result
 from benchledger.report.charts.chart import Axis
 
@@ -23,7 +23,7 @@ def value_axis(like: Result, values: Iterable[float | None], *, from_zero: bool 
     is_change = like.kind == "difference"
     is_share = numbers.is_share(like)
     is_ratio = is_change and like.scale == "relative"
-    name, unit = numbers.metric_name(like), like.unit
+    name, unit = phrases.metric_name(like), like.unit
     if is_share or is_ratio or unit == "%":
         unit = "points" if is_change and not is_ratio else "%"
     title = f"change in {name}" if is_change else name

@@ -19,7 +19,7 @@ from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 
-from benchledger.core import numbers
+from benchledger.core import phrases
 from benchledger.core.text import joined, printable
 from benchledger.report.charts.chart import Axis, IntervalChart, Marker, Plot, Row
 from benchledger.report.exhibit import Exhibit
@@ -251,7 +251,7 @@ def _texts_of_row(row: Row, *, with_sample: bool) -> tuple[list[_Text], list[_Te
     number, is_struck = row.number, row.number.is_struck
     sample = f"on {number.sample}" if with_sample and number.sample not in row.note else ""
     note = _Text(joined(" · ", row.note, sample), 7, _MUTED, is_struck=is_struck)
-    verdict = number.verdict and number.verdict + numbers.grounds(number.result)
+    verdict = number.verdict and number.verdict + phrases.grounds(number.result)
     goals = [joined(": ", goal.label, goal.text) for goal in number.goals]
     return [_Text(row.label), note], [
         _Text(number.value, weight="bold", is_struck=is_struck),

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.result import Result, slice_label
 from benchledger.report.charts.axes import value_axis
 from benchledger.report.charts.chart import Bar, IntervalChart, Marker, Row, Shape
@@ -33,10 +33,10 @@ def intervals(
     """Chart one group from `comparable`. `labels` and `notes` are for its rows, in order."""
     shown, like = list(group[:most]), group[0].result
     if not title:
-        name = numbers.metric_name(like)
+        name = phrases.metric_name(like)
         title = f"Change in {name}" if like.kind == "difference" else name
         if all(n.result.slice and n.result.arms == like.arms for n in shown):
-            title += f" by slice: {numbers.arms(like)}"
+            title += f" by slice: {phrases.arms(like)}"
     if len(group) > most:
         title += f" (the first {most} of {len(group)})"
     rows, extent = [], list[float | None]()
@@ -69,7 +69,7 @@ def with_bars(chart: IntervalChart, notes: Mapping[str, str] | None = None) -> I
     if result.between or before is None or after is None or min(before, after) < 0:
         return chart
     longest = 1 if numbers.is_share(result) else max(before, after) or 1
-    chart.title = numbers.metric_name(result)
+    chart.title = phrases.metric_name(result)
     for arm, value in zip(result.arms, (before, after), strict=True):
         colour = "series-1" if arm == result.baseline or number.is_struck else "series-2"
         texts = result.wording.arm(arm), numbers.level(result, value)
@@ -101,7 +101,7 @@ def _labels(group: Sequence[ResultView]) -> list[str]:
     own, has_same_arms = [], len({number.result.arms for number in group}) == 1
     for result in (number.result for number in group):
         between = " minus ".join(map(slice_label, result.between or ()))
-        arms = "" if has_same_arms and result.slice else numbers.arms(result)
+        arms = "" if has_same_arms and result.slice else phrases.arms(result)
         own.append(", ".join(filter(None, [arms, between, slice_label(result.slice or {})])))
     pairs = list(zip(own, group, strict=True))
     candidates = (

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import get_args
 
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.result import Result
 from benchledger.ledger.records import RunScore
 from benchledger.report.charts import axes, chart
@@ -25,7 +25,7 @@ def run_order(scores: Sequence[RunScore], like: Result, sittings: Mapping[int, s
     """Plot each run's score. `sittings` has the label of each sitting, by its first run."""
     values = {run.position: run.values.get(like.metric) for run in scores}
     plot = Plot(
-        f"{numbers.metric_name(like)} in run order",
+        f"{phrases.metric_name(like)} in run order",
         axes.counting_axis("run, in order", list(values)),
         axes.value_axis(like, values.values()),
         "A line joins the runs of one arm. If it slopes, something other than the arm changed.",
@@ -77,7 +77,7 @@ def trade_off(
     quality, cost = (number.result for number in next(iter(options.values()))[:2])
     shown = [options[arm][0] for arm in sorted(options, key=lambda arm: arm != chosen)]
     plot = Plot(
-        f"{numbers.metric_name(quality)} against {numbers.metric_name(cost)}",
+        f"{phrases.metric_name(quality)} against {phrases.metric_name(cost)}",
         axes.value_axis(cost, (x for x, _ in places.values())),
         _axis_for(shown),
         "Filled marks are the front: the arms that no other beats on both axes. A vertical line is "
@@ -90,7 +90,7 @@ def trade_off(
         # A value needs its metric's name, unless its unit says what it is.
         units = [None, "%", *(each.result.unit for each in options[arm])]
         named = (n.value if units.count(n.result.unit) == 1 else n.named_value for n in spent)
-        name, note = numbers.arms(level.result), " · ".join([level.value, *named])
+        name, note = phrases.arms(level.result), " · ".join([level.value, *named])
         note += " · chosen" if arm == chosen else ""
         marker = Marker("series-2" if arm == chosen else "series-1", hollow=arm not in front)
         reading = f"{name}: {note}{', on the front' if arm in front else ''}"
@@ -114,7 +114,7 @@ def _place_label(point: Point, plot: Plot) -> None:
 def precision_against_recall(levels: Sequence[ResultView]) -> Plot:
     """Plot a point for each arm and class, from the levels' counts of true and false positives."""
     plot = Plot(
-        f"Precision against recall, behind {numbers.metric_name(levels[0].result)}",
+        f"Precision against recall, behind {phrases.metric_name(levels[0].result)}",
         axes.share_axis("recall (%)"),
         axes.share_axis("precision (%)"),
         "Each point is one class of one arm, as observed. Nearer the top right is better. A line "
@@ -123,7 +123,7 @@ def precision_against_recall(levels: Sequence[ResultView]) -> Plot:
     )
     by_class, markers = defaultdict(list), dict(_markers(level.result.arm for level in levels))
     for level in levels:
-        name, marker = numbers.arms(level.result), markers[level.result.arm]
+        name, marker = phrases.arms(level.result), markers[level.result.arm]
         note = level.named_value
         for n in (n for n in level.result.confusion if n.tp + n.fp and n.tp + n.fn):
             recall, precision = n.tp / (n.tp + n.fn), n.tp / (n.tp + n.fp)
@@ -140,7 +140,7 @@ def precision_against_recall(levels: Sequence[ResultView]) -> Plot:
 def roc(levels: Sequence[ResultView], curves: Mapping[str, list[Pair]]) -> Plot:
     """Plot the ROC curve behind each level of AUC. `curves` has each arm's `roc_points`."""
     plot = Plot(
-        f"ROC curve, behind {numbers.metric_name(levels[0].result)}",
+        f"ROC curve, behind {phrases.metric_name(levels[0].result)}",
         axes.share_axis("false positive rate (%)"),
         axes.share_axis("true positive rate (%)"),
         "Each curve pools an arm's scored trials. The diagonal is chance, and a mark is the "
@@ -150,7 +150,7 @@ def roc(levels: Sequence[ResultView], curves: Mapping[str, list[Pair]]) -> Plot:
     )
     markers = dict(_markers(level.result.arm for level in levels))
     for level in levels:
-        name, marker = numbers.arms(level.result), markers[level.result.arm]
+        name, marker = phrases.arms(level.result), markers[level.result.arm]
         plot.legend.append(LegendEntry(name, marker, level.named_value))
         if points := curves.get(level.result.arm):
             x, y = max(points, key=lambda point: point[1] - point[0])
@@ -198,7 +198,7 @@ def history(moments: Sequence[Moment], like: Result) -> Plot:
         places = list(range(1, len(times) + 1))
     shown = [moment.number for moment in reversed(moments) if moment.number]
     plot = Plot(
-        f"{numbers.subject(like)}, over time",
+        f"{phrases.subject(like)}, over time",
         across,
         _axis_for(shown, with_zero=like.kind == "difference"),
         "Each round's result with its 95% interval. A line joins only comparable rounds. Verdicts "

@@ -9,7 +9,7 @@ import polars as pl
 
 from benchledger.analysis.curves import Curves, curves
 from benchledger.analysis.ranking import HOW_TO_READ, Ranking, rankings
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.result import slice_label
 from benchledger.report.audit import cautions, correction, errors_table, labelled
 from benchledger.report.charts import plots
@@ -110,8 +110,8 @@ class RoundFigures:
             costs = (n.named_value for n in self._round.costs_of(level.result, level.result.arm))
             notes.append(" · ".join([f"rank {place.ranks}" if place.rank else place.ranks, *costs]))
         chart = intervals(levels, notes=notes, remark=HOW_TO_READ)
-        name, tags = numbers.metric_name(levels[0].result), levels[0].result.slice
-        chart.conclusion = f"On {numbers.in_slice(name, tags, 'where ')}, {ranking.sentence}"
+        name, tags = phrases.metric_name(levels[0].result), levels[0].result.slice
+        chart.conclusion = f"On {phrases.in_slice(name, tags, 'where ')}, {ranking.sentence}"
         return chart
 
     def trade_off(self, chosen: str | None = None) -> Plot | None:
@@ -139,7 +139,7 @@ class RoundFigures:
     def _curve(self, drawn: Curves) -> Plot:
         levels = {a: [(p.x, self._numbers[p.result]) for p in ps] for a, ps in drawn.arms.items()}
         like = next(level.result for own in levels.values() for _, level in own)
-        name, label, tags = numbers.metric_name(like), like.wording.arm, self._round.privacy.tags
+        name, label, tags = phrases.metric_name(like), like.wording.arm, self._round.privacy.tags
         where = f", where {slice_label(tags(drawn.slice))}" if drawn.slice else ""
         places = [x for own in levels.values() for x, _ in own]
         sentences, main = [], []
@@ -228,7 +228,7 @@ class RoundFigures:
         if not 0 < len(lines) <= _MOST_LINES:
             return []
         ordered = {name: sorted(own, key=lambda point: point[0]) for name, own in lines.items()}
-        title = f"{numbers.metric_name(self._main.result)} by {' and '.join(names)}"
+        title = f"{phrases.metric_name(self._main.result)} by {' and '.join(names)}"
         return [plots.curve(ordered, category_axis(factor, names[factor]), title)]
 
     @property

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from benchledger.analysis.matrix import Column, Matrix, preset_matrix
 from benchledger.analysis.ranking import ranks_text
-from benchledger.core import numbers
+from benchledger.core import phrases
 from benchledger.core.result import slice_label
 from benchledger.report.result_view import ResultView
 from benchledger.site.views.published_round import PublishedRound
@@ -33,9 +33,9 @@ class MatrixTable:
             for arm, level in overall.levels.items()
             for n in published.costs_of(level, arm)
         }
-        costs = {metric: numbers.metric_name(n.result) for (metric, _), n in spent.items()}
+        costs = {metric: phrases.metric_name(n.result) for (metric, _), n in spent.items()}
         labels = (slice_label(published.privacy.tags(column.slice or {})) for column in slices)
-        self.header = [numbers.metric_name(self.levels[0]), *costs.values(), *labels]
+        self.header = [phrases.metric_name(self.levels[0]), *costs.values(), *labels]
         self.qualifier = published.numbers[self.levels[0].id].result.qualifier
         self.rows: list[tuple[str, str, list[Cell]]] = []
         ranks = {arm: level.rank for arm, level in overall.levels.items() if level.rank}

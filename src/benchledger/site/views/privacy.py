@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from benchledger.core.hashing import hash_json
 from benchledger.core.notices import Note, Some
-from benchledger.core.numbers import average_qualifier
+from benchledger.core.phrases import average_qualifier
 from benchledger.core.record import Record
 from benchledger.core.result import UNCODED, UNKNOWN_MODEL, Audit, Caveat, Result
 from benchledger.core.rule_ids import RuleId

@@ -8,7 +8,7 @@ from itertools import chain
 from benchledger.analysis.factors import factor_effects
 from benchledger.analysis.flips import flipped_items
 from benchledger.analysis.stored import recomputed_differences
-from benchledger.core import numbers
+from benchledger.core import numbers, phrases
 from benchledger.core.hashing import short
 from benchledger.core.result import Counts, Result, claim_name
 from benchledger.core.scrub import scrub
@@ -116,7 +116,7 @@ class RoundRecord:
         """Yield each claim, its number unless withheld, and its prediction, timing and outcome."""
         for claim in (result for result in self.round.all_results if result.standing == "claim"):
             number = self.round.numbers.get(claim.id)
-            expected = numbers.expected(claim, with_margin=number is not None)
+            expected = phrases.expected(claim, with_margin=number is not None)
             words = expected, self.timing_of(claim), held_or_failed(claim.held)
             yield self._privacy.result(claim), number, *words
 
@@ -137,11 +137,11 @@ class RoundRecord:
         def stated(result: Result | None) -> str:
             if result is None:
                 return "absent"
-            value, verdict = numbers.value_with_interval(result), numbers.verdict_word(result)
+            value, verdict = numbers.value_with_interval(result), phrases.verdict_word(result)
             return joined(", ", value, verdict, f"noise floor {numbers.floor(result)}")
 
         return [
-            (numbers.subject(self._privacy.result(either)), stated(then), stated(today))
+            (phrases.subject(self._privacy.result(either)), stated(then), stated(today))
             for then, today in recomputed_differences(self.round.workspace, self.round.stored)
             if (either := then or today) and self.round.disclosure.shows(either)
         ]
