@@ -11,7 +11,7 @@ from benchledger.analysis.caveats.suspects import Suspects
 from benchledger.analysis.confirming import replayed
 from benchledger.analysis.correction import correct
 from benchledger.analysis.curves import curves, position
-from benchledger.analysis.derivations import with_hindsight
+from benchledger.analysis.derivations import whole_qualifier, with_hindsight
 from benchledger.analysis.drafts import Draft
 from benchledger.analysis.fingerprint import fingerprint
 from benchledger.analysis.method_versions import METHODS
@@ -37,6 +37,16 @@ _ABOUT_THE_ARMS = (
 
 def analyse(round_: Round, added_tags: Sequence[AddedTag] = ()) -> Analysis:
     """Compute all results of a round."""
+    analysis, declared = analyse_rows(round_, added_tags), round_.experiment.qualifier
+    results = tuple(
+        result.replace(qualifier=whole_qualifier(declared, result, result.qualifier) or None)
+        for result in analysis.results
+    )
+    return analysis.replace(results=results)
+
+
+def analyse_rows(round_: Round, added_tags: Sequence[AddedTag] = ()) -> Analysis:
+    """Compute the results, with only the limits that the analysis found in each `qualifier`."""
     plan, analysis = round_.plan, _corrected(round_, added_tags)
     results = analysis.results
     if plan.top_up:

@@ -1,4 +1,4 @@
-"""Marks results that involve hindsight: post hoc changes, pooling, and other analyses."""
+"""Writes qualifiers, and marks hindsight: post hoc changes, pooling, and other analyses."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -21,6 +21,18 @@ class OtherAnalysis(NamedTuple):
     arms: Mapping[str, str]
     """For each of its arms, that arm's name in the round being analysed."""
     is_withdrawn: bool
+
+
+def whole_qualifier(declared: str | None, result: Result, limits: str | None) -> str:
+    """Join the declared qualifier, the weights of an average, and the limits that were found."""
+    over = result.averaged_over
+    return joined(" ", declared, over and numbers.average_qualifier(over, result.weights), limits)
+
+
+def with_qualifier(result: Result) -> Result:
+    """Write the qualifier of a stored round's result from its `wording` and its `weights`."""
+    text = whole_qualifier(result.wording.qualifier, result, result.wording.limits)
+    return result.replace(qualifier=text.strip() or None)
 
 
 def with_hindsight(plan: Plan, result: Result) -> Result:

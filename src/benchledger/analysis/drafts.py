@@ -146,7 +146,7 @@ class Draft(QuestionRows):
             items_needed=measure.items_needed if is_short else None,
             alternatives=tuple(self.alternatives),
             thresholds=thresholds,
-            qualifier=" ".join(self._qualifiers()) or None,
+            qualifier=" ".join(self._limits_found()) or None,
         )
 
     def _thresholds(self) -> Iterator[Threshold]:
@@ -174,11 +174,7 @@ class Draft(QuestionRows):
                     text = f"{stated}, {doubt}. It must be {wanted}."
                     self.add(maker.warn(rule, "contract-in-doubt", text, **fields))
 
-    def _qualifiers(self) -> Iterator[str]:
-        if self.experiment.qualifier:
-            yield self.experiment.qualifier
-        if self.weighting:
-            yield numbers.average_qualifier(self.weighting.tag, self.numbers.weights)
+    def _limits_found(self) -> Iterator[str]:
         if (stop := self.aligned.round.stop) and stop.reason != "end":
             bias = "; early wins overstate, as do early losses" if stop.reason == "settled" else ""
             attempted, planned = self.aligned.stopped_after

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from benchledger.analysis.derivations import OtherAnalysis, with_other_analyses
+from benchledger.analysis.derivations import OtherAnalysis, with_other_analyses, with_qualifier
 from benchledger.analysis.method_versions import Disagreements, disagreements
 from benchledger.core.errors import CheckError
 from benchledger.core.result import Result, Wording
@@ -29,7 +29,7 @@ def analysis_of(workspace: Workspace, stored: StoredRound) -> Analysis:
 def read_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
     """Give the results with today's labels, and caveats on other analyses of the same answers."""
     analysis, ledger = _with_own_audit(workspace, stored), workspace.ledger
-    results = _in_todays_words(workspace, stored, _judged(workspace, stored, analysis.results))
+    results = _judged(workspace, stored, analysis.results)
     others = [
         OtherAnalysis(
             other.id,
@@ -45,7 +45,7 @@ def read_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
 
         results = beside(results, _computed(workspace, original).results, is_uncorrected=True)
     results = tuple(with_other_analyses(results, others)) if others else results
-    return analysis.replace(results=results)
+    return analysis.replace(results=_in_todays_words(workspace.declaration_of(stored), results))
 
 
 def _before_corrections(workspace: Workspace, stored: StoredRound) -> StoredRound | None:
@@ -115,14 +115,14 @@ def _computed(workspace: Workspace, stored: StoredRound) -> Analysis:
 def analysis_of_rows(
     workspace: Workspace, stored: StoredRound, tags: Sequence[AddedTag] = ()
 ) -> Analysis:
-    """Analyse a round that matches its seal, with the labels that its own plan has."""
+    """Analyse a round that matches its seal. The labels and the declared qualifier are left out."""
 
     def compute() -> bytes:
-        from benchledger.analysis.analyse import analyse
+        from benchledger.analysis.analyse import analyse_rows
 
         round_ = replace(stored.load(), plan=workspace.ledger.plan_with_hindsight(stored))
         with refusing_malformed([stored]):
-            return analyse(round_, tags).model_dump_json().encode()
+            return analyse_rows(round_, tags).model_dump_json().encode()
 
     key = [stored.content_hash, [tag.model_dump(mode="json") for tag in tags]]
     return Analysis.model_validate_json(workspace.cache.recall("analysis", key, compute))
@@ -160,18 +160,16 @@ def wordings_of(experiment: Experiment) -> dict[str, Wording]:
     return {name: Wording(metric=m.label, arms=arms, rivals=rivals) for name, m in metrics}
 
 
-def _in_todays_words(workspace: Workspace, stored: StoredRound, results: _Results) -> _Results:
+def _in_todays_words(today: Experiment, results: _Results) -> _Results:
     """Apply today's labels and declared qualifier, and any direction that is no longer assumed."""
-    then, today = stored.plan.declaration.qualifier, workspace.declaration_of(stored)
     wordings = wordings_of(today)
 
     def worded(result: Result) -> Result:
         if result.direction_assumed and not today.metrics[result.metric].assumed:
             caveats = tuple(c for c in result.caveats if c.code != "assumed-direction")
             result = result.replace(direction_assumed=False, caveats=caveats)
-        own = (result.qualifier or "").removeprefix(then or "").strip()
-        qualifier = f"{today.qualifier or ''} {own}".strip() or None
-        return result.replace(qualifier=qualifier, wording=wordings[result.metric])
+        parts = {"qualifier": today.qualifier, "limits": result.qualifier}
+        return with_qualifier(result.replace(wording=wordings[result.metric].replace(**parts)))
 
     return tuple(map(worded, results))
 

@@ -132,6 +132,10 @@ class Wording(Record):
     rivals: tuple[str, ...] = ()
     split: tuple[str, int] | None = None
     """The name and size of the dataset's split that the round ran on."""
+    qualifier: str | None = None
+    """The qualifier that the experiment declares."""
+    limits: str | None = None
+    """What the analysis adds to the qualifier, apart from the sentence on an average's weights."""
 
     def arm(self, name: str) -> str:
         return self.arms.get(name, name)
