@@ -52,6 +52,7 @@ def test_a_bad_finding_is_located_and_stops_no_other(write, header, line, cause)
         (b"# Only prose", "has no front matter"),
         (b"---\ntitle: caf\0\n---\n", "line 2: holds a NUL"),
         (b"---\ntitle: T\nstatus: current\n---\n", "must cite at least one result"),
+        (b"---\nevidence: {gain: {say: improved}}\n---\n", "Did you mean 'says'"),
     ],
 )
 def test_a_file_that_is_no_finding_is_never_skipped_in_silence(write, content, cause):
@@ -63,7 +64,12 @@ def test_a_finding_saved_on_windows_reads_the_same(write):
     expected = write("findings/x", plain.encode(), raw=True).findings["x"]
     saved = plain.replace("\n", "\r\n").encode("utf-8-sig")
     assert write("findings/x", saved, raw=True).findings["x"] == expected
-    assert (expected.body_line, expected.evidence["gain"].line) == (7, 5)
+    assert (expected.body_line, expected.line_of("evidence", "gain")) == (7, 5)
+
+
+def test_a_key_from_a_yaml_merge_has_a_line(write):
+    library = write("findings/x", b"---\n<<: {title: T, status: draft}\n---\n", raw=True)
+    assert library.findings["x"].line_of("title") == 2
 
 
 def test_a_quoted_value_keeps_its_spelling(write):

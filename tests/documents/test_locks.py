@@ -1,7 +1,7 @@
 import pytest
 
 from benchledger.core.errors import InputError
-from benchledger.documents.locks import same_value, setting, shown
+from benchledger.documents.decisions import same_value, setting, shown
 from benchledger.documents.records import Lock
 
 

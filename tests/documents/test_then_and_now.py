@@ -1,5 +1,5 @@
+from benchledger.documents.decisions import is_historical, then_and_now
 from benchledger.documents.library import Library
-from benchledger.documents.standing import is_historical, then_and_now
 from benchledger.ledger.workspace import Workspace
 from tests.support.projects import FINDING
 

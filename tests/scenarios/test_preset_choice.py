@@ -2,8 +2,8 @@
 
 import re
 
+from benchledger.documents.decisions import then_and_now
 from benchledger.documents.library import Library
-from benchledger.documents.standing import then_and_now
 from benchledger.ledger.workspace import Workspace
 from tests.support.chance import around, solves
 from tests.support.lab import SHARE, Lab, rows

@@ -1,28 +1,45 @@
-"""Works out the text that each bound number or table in a file should have today."""
+"""Works out the text that a file's bound numbers, tables and LaTeX macros should have today."""
 
 import html
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from benchledger.analysis.ranking import HOW_TO_READ, Ranking, is_headline
 from benchledger.core import numbers, phrases
-from benchledger.core.errors import BenchError, CheckError
+from benchledger.core.errors import BenchError, CheckError, InputError
+from benchledger.core.hashing import hash_json, short
 from benchledger.core.result import Result, slice_label
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.table import Table
-from benchledger.core.text import markdown_text, number_markdown
+from benchledger.core.text import latex_text, markdown_text, number_markdown
+from benchledger.documents import lookups
 from benchledger.documents.library import Cited, Library
-from benchledger.documents.lookups import Figure, look_up, one_line, verdict_suffixes
-from benchledger.documents.macros import as_latex, macros
+from benchledger.documents.lookups import Figure, look_up, one_line
 from benchledger.documents.markdown_code import COMMENT
-from benchledger.documents.markers import ListedFile, Marker, find_markers
+from benchledger.documents.markers import Marker, find_markers
+from benchledger.documents.outdated import lapse_of
 from benchledger.documents.records import Finding, Quote
-from benchledger.documents.standing import lapse_of
 
-TELLING_NOTES = (RuleId.CALIBRATED, RuleId.SIBLINGS, RuleId.NOISE_FLOOR)
-"""The rules whose notes go with a table or a figure, although they are not warnings."""
+_TELLING_NOTES = (RuleId.CALIBRATED, RuleId.SIBLINGS, RuleId.NOISE_FLOOR)
+"""The rules whose notes go with a table, although they are not warnings."""
 _LINK_OR_TAG = re.compile(r"(?<=\])\([^()\s]*\)|</?[A-Za-z][^<>]*>")
+
+# These fields can contain the text of private items, and the macros travel with the paper.
+_LEFT_OUT = ("id", "slice", "subject", "model", "judge")
+_QUALIFIED = (None, "value", "delta", "arm_value", "baseline_value")
+
+# \benchshown notes in the .aux file that the paper shows a qualifier. Until it does, \benchunless
+# puts the qualifier after each number.
+_COMMANDS = r"""\providecommand\bench{}
+\DeclareRobustCommand\bench[1]{\ifcsname bench:\detokenize{#1}\endcsname
+  \csname bench:\detokenize{#1}\endcsname
+  \else\PackageError{benchledger}{No number is named \detokenize{#1}}{}\fi}
+\def\benchdefine#1{\expandafter\gdef\csname bench:\detokenize{#1}\endcsname}
+\def\benchshown#1{\immediate\write\csname @auxout\endcsname
+  {\global\string\expandafter\let\string\csname\space bench-#1\string\endcsname\string\empty}}
+\def\benchunless#1#2{\ifcsname bench-#1\endcsname\else\ (#2)\fi}"""
 
 
 @dataclass
@@ -31,12 +48,12 @@ class Binding:
     shown: str
     wanted: str
     """The same as `shown` if there is an `error`."""
-    qualifiers: tuple[tuple[str, str], ...] = ()
-    """The qualifiers that the file must show, each as a marker's target and its text."""
+    qualifiers: dict[str, str] = field(default_factory=dict)
+    """The qualifiers that the file must show, by the target of a marker that would show them."""
     error: BenchError | None = None
     withheld: str | None = None
     """Why `wanted` is a word instead of the number."""
-    figure: Figure | None = None
+    is_blocked: bool = False
 
     @property
     def is_stale(self) -> bool:
@@ -46,96 +63,93 @@ class Binding:
         return shown != wanted
 
 
-def bindings_in(
-    library: Library,
-    file: ListedFile,
-    is_blocked: Callable[[str], bool] = lambda slug: False,
-    redact: Callable[[Cited], Cited] = lambda cited: cited,
-) -> list[Binding]:
-    """Work out what each marker in a file should show. `redact` can hide private text.
+class BoundFile:
+    """A file's text, and what each marker in it should show. `redact` can hide private text.
 
     A value is followed by its qualifier, unless the file shows that already. A misleading figure
     is followed by its verdict, unless the file has its finding's table.
     """
-    markers = find_markers(file.text, file.name)
-    tabled = {marker.slug for marker in markers if marker.block}
-    bindings, pieces, end = [], list[str | Figure](), 0
-    for marker in markers:
-        shown = file.text[marker.start : marker.end]
-        bindings.append(binding := Binding(marker, shown, shown))
-        try:
-            _fill(binding, library, file.text, is_blocked, redact)
-        except BenchError as error:
-            binding.error = error
-        figure = binding.figure if marker.slug not in tabled else None
-        pieces += [file.text[end : marker.start], figure or ""]
-        end = marker.end
-    for place, suffix in verdict_suffixes([*pieces, file.text[end:]]).items():
-        bindings[place // 2].wanted += suffix
-    for binding in bindings:
-        qualifier = dict(binding.qualifiers).get(f"{binding.marker.target}.qualifier")
-        if qualifier and not _shows(rewritten(file.text, bindings), qualifier):
-            binding.wanted += f" ({markdown_text(qualifier)})"
-    return bindings
 
+    def __init__(
+        self,
+        library: Library,
+        name: str,
+        text: str,
+        is_blocked: Callable[[str], bool] = lambda slug: False,
+        redact: Callable[[Cited], Cited] = lambda cited: cited,
+    ) -> None:
+        self.name, self.text, self.bindings = name, text, list[Binding]()
+        self._library, self._is_blocked, self._redact = library, is_blocked, redact
+        markers = find_markers(text, name)
+        tabled = {marker.slug for marker in markers if marker.block}
+        pieces, end = list[str | Figure](), 0
+        for marker in markers:
+            shown, figure = text[marker.start : marker.end], None
+            self.bindings.append(binding := Binding(marker, shown, shown))
+            try:
+                figure = self._fill(binding)
+            except BenchError as error:
+                binding.error = error
+            pieces += [text[end : marker.start], "" if marker.slug in tabled else figure or ""]
+            end = marker.end
+        for place, suffix in lookups.verdict_suffixes([*pieces, text[end:]]).items():
+            self.bindings[place // 2].wanted += suffix
+        for binding in self.bindings:
+            qualifier = binding.qualifiers.get(f"{binding.marker.target}.qualifier")
+            if qualifier and not _shows(self.rewritten(), qualifier):
+                binding.wanted += f" ({markdown_text(qualifier)})"
 
-def _fill(
-    binding: Binding,
-    library: Library,
-    text: str,
-    is_blocked: Callable[[str], bool],
-    redact: Callable[[Cited], Cited],
-) -> None:
-    marker, finding = binding.marker, library.finding(binding.marker.slug)
-    lapse, word, cited = lapse_of(library, finding), "", {}
-    if lapse and lapse.withdrawn:
-        word, binding.withheld = "(withdrawn)", lapse.reason
-    elif library.status_of(finding) == "current" and is_blocked(finding.slug):
-        word = "(withheld)"
-        binding.withheld = lapse.reason if lapse else f"the gate blocks {finding.slug}"
-    elif lapse:
-        remedy = "Bind a current finding, or remove this number."
-        raise CheckError(f"{lapse.reason}.", remedy, code="finding-not-current", name=finding.slug)
-    elif marker.block:
-        cited = {name: redact(library.cited(each)) for name, each in finding.evidence.items()}
+    def rewritten(self, *, only_withheld: bool = False) -> str:
+        """Return the text with its stale numbers replaced."""
+        text = self.text
+        for each in reversed(self.bindings):
+            if each.is_stale and (each.withheld or not only_withheld):
+                start, end, padding = each.marker.start, each.marker.end, each.marker.padding
+                text = text[:start] + padding + each.wanted + padding + text[end:]
+        return text
 
-    if marker.block == "macros":
-        # A withheld macro is still defined, so that the paper still compiles.
-        binding.wanted = macros(
-            finding, lambda target: word or as_latex(look_up(library, finding, target, redact))
-        )
-        return
-    if marker.block:
-        binding.wanted = _as_block(word or _table(finding, [*cited.values()]), text, marker)
-    elif word:
-        binding.wanted = word
-    else:
-        binding.figure = figure = look_up(library, finding, marker.lookup or "", redact)
-        binding.wanted = number_markdown(figure.text)
-        cited = {figure.name: figure.cited} if figure.cited else {}
-    binding.qualifiers = tuple(
-        (f"{finding.slug}/{name}.qualifier", each.result.qualifier)
-        for name, each in cited.items()
-        if each.result.qualifier
-    )
+    def missing_qualifiers(self) -> list[tuple[Marker, str, str]]:
+        """List each qualifier that the rewritten text lacks: who needs it, its target, its text."""
+        text, first = self.rewritten(), dict[str, tuple[Marker, str, str]]()
+        for binding in self.bindings:
+            for target, qualifier in binding.qualifiers.items():
+                first.setdefault(qualifier, (binding.marker, target, qualifier))
+        return [need for qualifier, need in first.items() if not _shows(text, qualifier)]
 
+    def _fill(self, binding: Binding) -> Figure | None:
+        """Set what a binding should show. Return its figure, if it shows a single one."""
+        library, marker, redact = self._library, binding.marker, self._redact
+        finding, slug = library.finding(marker.slug), marker.slug
+        lapse, word, figure, cited = lapse_of(library, finding), "", None, {}
+        if lapse and lapse.withdrawn:
+            word, binding.withheld = "(withdrawn)", lapse.reason
+        elif library.status_of(finding) == "current" and self._is_blocked(slug):
+            word, binding.is_blocked = "(withheld)", True
+            binding.withheld = lapse.reason if lapse else f"the gate blocks {slug}"
+        elif lapse:
+            remedy = "Bind a current finding, or remove this number."
+            raise CheckError(f"{lapse.reason}.", remedy, code="finding-not-current", name=slug)
+        elif marker.block:
+            cited = {name: redact(library.cited(each)) for name, each in finding.evidence.items()}
 
-def rewritten(text: str, bindings: list[Binding]) -> str:
-    """Replace the stale numbers in a file's text."""
-    for each in reversed(bindings):
-        if each.is_stale:
-            start, end, padding = each.marker.start, each.marker.end, each.marker.padding
-            text = text[:start] + padding + each.wanted + padding + text[end:]
-    return text
-
-
-def unqualified(text: str, bindings: list[Binding]) -> list[tuple[Binding, str, str]]:
-    """List the qualifiers that `text` lacks, as the first binding, the target and the qualifier."""
-    first: dict[str, tuple[Binding, str, str]] = {}
-    for binding in bindings:
-        for target, qualifier in binding.qualifiers:
-            first.setdefault(qualifier, (binding, target, qualifier))
-    return [need for qualifier, need in first.items() if not _shows(text, qualifier)]
+        if marker.block == "macros":
+            # A withheld macro is still defined, so that the paper still compiles.
+            binding.wanted = _macros(
+                finding, lambda target: word or _as_latex(look_up(library, finding, target, redact))
+            )
+            return None
+        if marker.block:
+            binding.wanted = _as_block(word or _table(finding, cited.values()), self.text, marker)
+        elif word:
+            binding.wanted = word
+        else:
+            figure = look_up(library, finding, marker.lookup or "", redact)
+            binding.wanted = number_markdown(figure.text)
+            cited = {figure.name: figure.cited} if figure.cited else {}
+        for name, each in cited.items():
+            if each.result.qualifier:
+                binding.qualifiers[f"{slug}/{name}.qualifier"] = each.result.qualifier
+        return figure
 
 
 def _shows(text: str, qualifier: str) -> bool:
@@ -158,7 +172,7 @@ def _as_block(markdown: str, text: str, marker: Marker) -> str:
     return newline.join(["", *lines, indent])
 
 
-def _table(finding: Finding, cited: list[Cited]) -> str:
+def _table(finding: Finding, cited: Collection[Cited]) -> str:
     """Tabulate a finding's results and quoted figures, with their caveats below."""
     results = [each.result for each in cited]
     tables = [_ranking_table(each.ranking) for each in cited if each.ranking]
@@ -166,7 +180,7 @@ def _table(finding: Finding, cited: list[Cited]) -> str:
     if (others := [result for result in results if not is_headline(result)]) or finding.quoted:
         tables.append(results_table(others, finding.quoted))
     for caveat in (caveat for result in results for caveat in result.caveats):
-        if caveat.severity != "note" or caveat.rule in TELLING_NOTES:
+        if caveat.severity != "note" or caveat.rule in _TELLING_NOTES:
             notes.append(f"{caveat.rule}: {caveat.message}")
     notes += [f"Waived {rule}: {reason}" for rule, reason in finding.waive.items()]
     notes += [finding.asymmetry, *quote_notes(finding.quoted)]
@@ -199,3 +213,30 @@ def _ranking_table(ranking: Ranking) -> Table:
     where = f", where {slice_label(ranking.slice)}" if ranking.slice else ""
     score = f"{phrases.metric_name(ranking.headline)}{where} ({numbers.sample(ranking.headline)})"
     return ranking.table(("Rank", "Arm", score, "Interval", "Could rank")).without_empty_columns()
+
+
+def _macros(finding: Finding, text_of: Callable[[str], str]) -> str:
+    r"""Define `\bench{FINDING/NAME.FIELD}` wherever `text_of(NAME.FIELD)` raises no InputError.
+
+    The text goes between two markers, each of which is inside a LaTeX comment.
+    """
+    suffixes = ["", *(f".{name}" for name in (*lookups.FIELDS, "source") if name not in _LEFT_OUT)]
+    lines = ["", _COMMANDS]
+    for target in (name + end for name in (*finding.evidence, *finding.quoted) for end in suffixes):
+        with suppress(InputError):
+            lines.append(rf"\benchdefine{{{finding.slug}/{target}}}{{{text_of(target)}}}")
+    return "\n".join([*lines, "% "])
+
+
+def _as_latex(figure: Figure) -> str:
+    """Format a figure, followed by any verdict or qualifier that must go with it."""
+    text = latex_text(figure.text)
+    if figure.cited is None:
+        return text
+    qualifier = figure.cited.result.qualifier
+    key, verdict = short(hash_json(qualifier)), lookups.overruling_verdict(figure.cited.result)
+    if verdict and figure.field in lookups.OF_THE_CHANGE and figure.field not in ("low", "high"):
+        text += f" ({verdict})"
+    if qualifier and figure.field in _QUALIFIED:
+        text += rf"\benchunless{{{key}}}{{{latex_text(qualifier)}}}"
+    return rf"\benchshown{{{key}}}{text}" if figure.field == "qualifier" else text

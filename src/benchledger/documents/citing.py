@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from itertools import filterfalse
 
 from benchledger.analysis.derivations import with_arms_renamed
-from benchledger.analysis.ranking import rankings
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import encode_like, read_text, write_atomically
-from benchledger.core.result import Result, plain_id
-from benchledger.documents.library import Cited, Library, cites
+from benchledger.core.result import Result
+from benchledger.documents.library import Cited, Library, cites, counterpart
 from benchledger.documents.records import FRONT_MATTER, Finding, parse_finding
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
@@ -43,7 +42,7 @@ def cite_derived(library: Library, slugs: Sequence[str]) -> list[MovedCitation]:
             if (result := _counterpart(workspace, old, new)) is None:
                 cause = f"{name}: {new.id} has no result like {old.result.id}"
                 remedy = f"`bench show {new.id} --all` lists its results. Cite one by hand."
-                problem = Problem(cause, finding.path, citation.line)
+                problem = Problem(cause, finding.path, finding.line_of("evidence", name))
                 raise InputError(problem, remedy, code="cannot-move-citation", round=new.id)
             values["evidence", name, "round"] = new.id
             if result.id != old.result.id:
@@ -86,15 +85,11 @@ def _newest_derivation(workspace: Workspace, stored: StoredRound) -> StoredRound
 
 
 def _counterpart(workspace: Workspace, old: Cited, derived: StoredRound) -> Result | None:
-    results = analysis_of(workspace, derived).results
-    if old.ranking:
-        return next((r.headline for r in rankings(results) if r.id == old.ranking.id), None)
     names = workspace.ledger.arms_as_in(old.stored, derived)
     if derived.grew_from:
         names |= workspace.ledger.kept_arms(old.stored, derived)
-    wanted = plain_id(with_arms_renamed(old.result, names))
-    alike = [result for result in results if plain_id(result) == wanted]
-    return min(alike, key=lambda result: result.id != old.result.id, default=None)
+    results = analysis_of(workspace, derived).results
+    return counterpart(with_arms_renamed(old.result, names), old.ranking, results)
 
 
 def _edited(workspace: Workspace, finding: Finding, values: dict[Location, str]) -> str:

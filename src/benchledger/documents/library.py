@@ -1,25 +1,25 @@
 """Loads a project's findings and decisions, checks their links, and resolves their citations."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from benchledger.analysis.ranking import Ranking, find_cited
+from benchledger.analysis.ranking import Ranking, find_cited, rankings
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import BenchError, InputError, Problem, no_such, suggest
 from benchledger.core.files import read_text
-from benchledger.core.result import Result
+from benchledger.core.result import Result, plain_id
 from benchledger.core.rule_ids import RuleId
 from benchledger.documents import records
-from benchledger.documents.records import DECISIONS, FINDINGS, Citation, Decision, Finding
+from benchledger.documents.records import DECISIONS, FINDINGS, Citation, Decision, Document, Finding
 from benchledger.ledger.store import rounds_matching
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.spec.fields import name_problem
 from benchledger.spec.yaml_file import ParseYaml
 
-Document = TypeVar("Document", Finding, Decision)
+Kind = TypeVar("Kind", Finding, Decision)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Library:
         self.decisions = {s: d for s, d in decisions.items() if d.path not in self.unreadable}
         self.published = [f for f in self.findings.values() if f.status != "draft"]
         # Include documents with bad links, so that a typo cannot revive what they replaced.
-        parsed: list[Finding | Decision] = [*findings.values(), *decisions.values()]
+        parsed: list[Document] = [*findings.values(), *decisions.values()]
         self._replaced = {(type(d), slug) for d in parsed for slug in _replaces(d)}
 
     def finding(self, slug: str) -> Finding:
@@ -79,13 +79,13 @@ class Library:
             self._results[stored.id] = tuple(map(stored.on_its_split, results))
         return Cited(stored, *find_cited(self._results[stored.id], citation.result))
 
-    def status_of(self, document: Finding | Decision) -> str:
+    def status_of(self, document: Document) -> str:
         """Return the document's own status, or `superseded` if another document replaces it."""
         is_replaced = (type(document), document.slug) in self._replaced
         is_final = document.status in ("draft", "withdrawn", "rejected")
         return "superseded" if is_replaced and not is_final else document.status
 
-    def superseded_by(self, document: Document) -> list[Document]:
+    def superseded_by(self, document: Kind) -> list[Kind]:
         peers = self.findings if isinstance(document, Finding) else self.decisions
         return [newer for newer in peers.values() if document.slug in _replaces(newer)]
 
@@ -99,8 +99,8 @@ class Library:
         return [self.findings[slug] for slug in decision.findings if slug in self.findings]
 
     def _read(
-        self, folder: str, parse: Callable[[str, str, str, ParseYaml], Document]
-    ) -> dict[str, Document]:
+        self, folder: str, parse: Callable[[str, str, str, ParseYaml], Kind]
+    ) -> dict[str, Kind]:
         documents, taken, root = {}, dict[str, str](), self.workspace.root
         for file in document_files(root, folder):
             slug, path = file.stem, file.relative_to(root).as_posix()
@@ -132,27 +132,32 @@ def cites(finding: Finding, rounds: Collection[str]) -> bool:
     return any(rounds_matching(citation.round, rounds) for citation in finding.evidence.values())
 
 
-def _replaces(document: Finding | Decision) -> tuple[str, ...]:
+def counterpart(cited: Result, ranking: Ranking | None, others: Sequence[Result]) -> Result | None:
+    """Find a cited result or ranking in another analysis, where a claim may have another name."""
+    if ranking:
+        return next((other.headline for other in rankings(others) if other.id == ranking.id), None)
+    wanted = plain_id(cited)
+    alike = (other for other in others if plain_id(other) == wanted)
+    return min(alike, key=lambda other: other.id != cited.id, default=None)
+
+
+def _replaces(document: Document) -> tuple[str, ...]:
     """List the slugs that the document supersedes, if it has taken effect."""
     return () if document.status in ("draft", "proposed", "rejected") else document.supersedes
 
 
-def _unknown_names(
-    document: Finding | Decision, known: Mapping[str, list[str]]
-) -> Iterator[Problem]:
+def _unknown_names(document: Document, known: Mapping[str, list[str]]) -> Iterator[Problem]:
     own = "finding" if isinstance(document, Finding) else "decision"
     nouns = {"findings": "finding", "supersedes": own, "corrects": own, "waive": "rule"}
     for key, noun in nouns.items():
         for position, name in enumerate(getattr(document, key, ())):
             if name not in known[noun]:
-                lines = map(document.lines.get, ((key, position), (key, name), (key,)))
                 cause = f"{key}: there is no {noun} {name!r}. {suggest(name, known[noun])}"
-                yield Problem(cause, document.path, next(filter(None, lines), None))
+                line = document.line_of(key, name if key == "waive" else position)
+                yield Problem(cause, document.path, line)
 
 
-def _cycles(
-    document: Finding | Decision, peers: Mapping[str, Finding | Decision]
-) -> Iterator[Problem]:
+def _cycles(document: Document, peers: Mapping[str, Document]) -> Iterator[Problem]:
     """Report a document that supersedes or corrects itself, directly or through others."""
     trails, seen = [[document.slug]], set()
     for trail in trails:

@@ -109,12 +109,6 @@ def _bound_cells(
                 yield Problem(f"`{written}` should be FINDING/NAME.FIELD", name, line)
 
 
-class ListedFile(NamedTuple):
-    name: str
-    text: str
-    """With its own line ends, and its byte-order mark if it has one."""
-
-
 def listed_files(workspace: Workspace) -> list[str]:
     """List the files of `gate.files`. A missing one is listed too, unless it is the README."""
     root = workspace.root
@@ -125,8 +119,8 @@ def listed_files(workspace: Workspace) -> list[str]:
     return list(names.values())
 
 
-def read_listed(root: Path, name: str) -> ListedFile:
-    return ListedFile(name, read_text(root / name, name, "Correct `gate.files` in bench.yaml."))
+def read_listed(root: Path, name: str) -> str:
+    return read_text(root / name, name, "Correct `gate.files` in bench.yaml.")
 
 
 def _matches(root: Path, entry: str) -> list[str]:

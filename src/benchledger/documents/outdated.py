@@ -1,14 +1,17 @@
-"""Finds what has made a round out of date: a withdrawal, or a change to what it measured."""
+"""Finds why a round or a finding is out of date: a withdrawal, or a change to what it measured."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from contextlib import suppress
+from typing import Literal, NamedTuple
 
-from benchledger.analysis.ranking import find_cited, is_headline, rankings, ranks_text
+from benchledger.analysis.ranking import find_cited, is_headline, ranks_text
 from benchledger.analysis.stored import analysis_of, under_todays_analysis
 from benchledger.core import numbers, phrases
 from benchledger.core.errors import InputError
 from benchledger.core.result import Result, plain_id
+from benchledger.core.text import grouped, some_of
+from benchledger.documents.library import Library, counterpart
+from benchledger.documents.records import Finding
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace, side_changes_since
 from benchledger.plans.derived import can_regrade
@@ -20,8 +23,7 @@ from benchledger.spec.roles import Role
 _HISTORICAL = "or set the finding's status to `historical`."
 
 
-@dataclass(frozen=True)
-class Outdating:
+class Outdating(NamedTuple):
     """One way in which a round is no longer what would be measured today."""
 
     effect: Literal["withdrawn", "superseded", "warning"]
@@ -32,6 +34,37 @@ class Outdating:
     @property
     def blocks(self) -> bool:
         return self.effect != "warning"
+
+
+class Lapse(NamedTuple):
+    """Why a finding is not current."""
+
+    reason: str
+    withdrawn: bool = False
+    """True if the numbers were wrong, and are not merely old."""
+
+
+def lapse_of(library: Library, finding: Finding) -> Lapse | None:
+    """Say why a finding is not current, whatever its status says. Return None if it is current."""
+    status, slug, changes = library.status_of(finding), finding.slug, list[Outdating]()
+    if status == "withdrawn":
+        return Lapse(f"{slug} is withdrawn", withdrawn=True)
+    for name, citations in grouped(finding.evidence.values(), lambda c: c.round).items():
+        try:
+            stored = library.workspace.ledger.find_round(name)
+        except InputError:
+            # Deleting a round must have the same effect as withdrawing it.
+            changes.append(Outdating("withdrawn", f"{name} is not in the ledger", ""))
+        else:
+            changes += outdatings(library.workspace, stored, [c.result for c in citations])
+    if gone := next((change for change in changes if change.effect == "withdrawn"), None):
+        return Lapse(f"{slug} has lost its evidence: {gone.message}", withdrawn=True)
+    if newer := library.superseded_by(finding):
+        return Lapse(f"{slug} is superseded by {some_of(f.slug for f in newer)}")
+    if status != "current":
+        return Lapse(f"{slug} has the status {status}")
+    reasons = (f"{slug} is no longer current: {c.message}" for c in changes if c.blocks)
+    return next(map(Lapse, reasons), None)
 
 
 def outdatings(
@@ -58,7 +91,8 @@ def _since(
     if errata:
         yield _under_errata(workspace, stored, cited, errata)
     for change in (change for change in changes if change.ends_comparability):
-        yield from _incomparable(workspace, stored, change)
+        if change.key != "pin" or change.was_known:  # The rule `pinned` reports a missing pin.
+            yield _incomparable(workspace, stored, change)
     if workspace.declared_name(stored) is None:
         message = f"{stored.id}: bench.yaml no longer declares {stored.experiment}"
         remedy = f"Declare it again, give its new name `was: {stored.experiment}`, {_HISTORICAL}"
@@ -77,16 +111,13 @@ def _since(
         yield from _reanalysed(workspace, stored, cited, analysed)
 
 
-def _incomparable(workspace: Workspace, stored: StoredRound, change: Change) -> Iterator[Outdating]:
+def _incomparable(workspace: Workspace, stored: StoredRound, change: Change) -> Outdating:
     remedy, plan = _remedy(workspace, stored, change.role), stored.plan
     amend = f"`bench amend equivalent {stored.id} --reason TEXT`"
-    if change.key == "pin" and not change.was_known:
-        return  # The rule `pinned` reports this.
     if change.key == "pin" and (added := workspace.added_items(stored)):
         message = f"{stored.id} did not cover {numbers.counted(added, 'item')} added since"
-        yield Outdating("warning", message, remedy)
-        return
-    today = workspace.then_and_today(stored)[1]
+        return Outdating("warning", message, remedy)
+    then, today = workspace.then_and_today(stored)
     paths = (workspace.root / dataset.path for dataset in each_dataset(today.dataset))
     if change.key == "pin" and not all(path.exists() for path in paths):
         remedy += " If its own items are unchanged, fetch the data with `bench pin`, "
@@ -96,13 +127,12 @@ def _incomparable(workspace: Workspace, stored: StoredRound, change: Change) -> 
         judge = today.declaration.judge
         doubt = f"whether it was {judge}" if change.key == "judge" else "a change since"
         message = f"{stored.id} recorded no {change.key}, so {doubt} is unknown"
-        yield Outdating("warning", message, remedy)
-        return
+        return Outdating("warning", message, remedy)
     if change.key == "instrument":
         remedy += f" If the edit measures the same, say so in public: {amend}."
-    is_regradable = change.role is Role.GRADING and can_regrade(*workspace.then_and_today(stored))
-    pending = "regrading" if is_regradable else "rerun"
-    yield Outdating("superseded", f"{stored.id} is superseded, pending {pending}: {change}", remedy)
+    pending = "regrading" if change.role is Role.GRADING and can_regrade(then, today) else "rerun"
+    message = f"{stored.id} is superseded, pending {pending}: {change}"
+    return Outdating("superseded", message, remedy)
 
 
 def _reanalysed(
@@ -146,17 +176,12 @@ def _under_errata(
 def _pairs(
     before: tuple[Result, ...], today: tuple[Result, ...], cited: Collection[str]
 ) -> Iterator[tuple[Result, Result]]:
-    """Pair each cited result with its recomputed version by quantity, as ids can change."""
+    """Pair each cited result with its recomputed version."""
     for name in cited:
-        try:
+        with suppress(InputError):  # The rule `unmeasured` reports an unknown result.
             old, ranking = find_cited(before, name)
-        except InputError:
-            continue
-        alike = [result for result in today if plain_id(result) == plain_id(old)]
-        if ranking:
-            alike = [other.headline for other in rankings(today) if other.id == ranking.id]
-        if alike:
-            yield old, min(alike, key=lambda result: result.id != old.id)
+            if new := counterpart(old, ranking, today):
+                yield old, new
 
 
 def _conclusion(result: Result) -> tuple[object, ...]:

@@ -79,15 +79,15 @@ class _Source(Record):
     lines: dict[Location, int]
     """The line number of each key of the front matter."""
 
+    def line_of(self, *location: str | int) -> int:
+        """Return the line of a key, or else of the nearest key that contains it."""
+        return self.lines[location] if location in self.lines else self.line_of(*location[:-1])
 
-class _CitationKeys(Record):
+
+class Citation(Record):
     round: Text
     result: Text
     says: Annotated[Verdict | None, _ANY_CASE] = None
-
-
-class Citation(_CitationKeys):
-    line: int | None = None
 
 
 class Quote(Record):
@@ -102,7 +102,7 @@ class _FindingKeys(Record):
     status: Annotated[FindingStatus, _ANY_CASE]
     """As the file states it. `Library.status_of` also allows for later findings."""
     date: Day | None = None
-    evidence: Annotated[Mapping[str, _CitationKeys], _MAY_BE_EMPTY] = {}
+    evidence: Annotated[dict[str, Citation], _MAY_BE_EMPTY] = {}
     waive: Annotated[
         dict[str, Annotated[Sentence, BeforeValidator(_waiver_reason)]], _MAY_BE_EMPTY
     ] = {}
@@ -116,24 +116,18 @@ class _FindingKeys(Record):
 
 
 class Finding(_FindingKeys, _Source):
-    evidence: dict[str, Citation]
-
     def summary_as_body(self) -> Self | None:
         """Return a copy whose prose is the summary, so that the checks on prose apply to it."""
-        prose = {"body": self.summary, "body_line": self.lines.get(("summary",), 1)}
+        prose = {"body": self.summary, "body_line": self.line_of("summary")}
         return self.replace(**prose) if self.summary else None
 
 
-class _LockKeys(Record):
+class Lock(Record):
+    """A setting that must keep its value while the decision is in force."""
+
     file: RelativePath
     key: Text
     value: Json
-
-
-class Lock(_LockKeys):
-    """A setting that must keep its value while the decision is in force."""
-
-    line: int | None = None
 
 
 class DeclinedOption(Record):
@@ -148,15 +142,13 @@ class _DecisionKeys(Record):
     """As the file states it. `Library.status_of` also allows for later decisions."""
     findings: Texts = ()
     chosen: Text | None = None
-    locks: Annotated[tuple[_LockKeys, ...], BeforeValidator(as_list)] = ()
+    locks: Annotated[tuple[Lock, ...], BeforeValidator(as_list)] = ()
     supersedes: Texts = ()
     rejected: Annotated[tuple[DeclinedOption, ...], BeforeValidator(_options)] = ()
     deferred: Annotated[tuple[DeclinedOption, ...], BeforeValidator(_options)] = ()
 
 
 class Decision(_DecisionKeys, _Source):
-    locks: tuple[Lock, ...]
-
     @property
     def is_taken(self) -> bool:
         return self.status not in ("draft", "proposed")
@@ -173,6 +165,9 @@ class Decision(_DecisionKeys, _Source):
         return left[0] if len(left) == 1 else None
 
 
+Document = Finding | Decision
+
+
 def parse_finding(text: str, slug: str, path: str, parse: ParseYaml) -> Finding:
     header, source = _split(text, slug, path, parse)
     keys, flaws = validate(_FindingKeys, header), dict[Location, str]()
@@ -185,21 +180,12 @@ def parse_finding(text: str, slug: str, path: str, parse: ParseYaml) -> Finding:
         flaws["quoted", name] = "is also the name of a measured result"
     if flaws:
         raise InputError([header.problem(*flaw) for flaw in flaws.items()], code="invalid-document")
-    source["evidence"] = {
-        name: Citation.model_construct(**dict(cited), line=header.lines.get(("evidence", name)))
-        for name, cited in keys.evidence.items()
-    }
-    return Finding.model_construct(**vars(keys) | source)
+    return Finding.model_construct(**vars(keys), **source)
 
 
 def parse_decision(text: str, slug: str, path: str, parse: ParseYaml) -> Decision:
     header, source = _split(text, slug, path, parse)
-    keys = validate(_DecisionKeys, header)
-    source["locks"] = tuple(
-        Lock.model_construct(**dict(lock), line=header.problem(("locks", n), "").line)
-        for n, lock in enumerate(keys.locks)
-    )
-    return Decision.model_construct(**vars(keys) | source)
+    return Decision.model_construct(**vars(validate(_DecisionKeys, header)), **source)
 
 
 def _split(text: str, slug: str, path: str, parse: ParseYaml) -> tuple[YamlFile, dict[str, Any]]:

@@ -10,11 +10,10 @@ from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import encode_like, write_atomically
 from benchledger.core.numbers import counted
 from benchledger.core.record import Record
-from benchledger.documents.bindings import bindings_in, rewritten, unqualified
+from benchledger.documents.bindings import BoundFile
 from benchledger.documents.library import Library
 from benchledger.documents.lookups import one_line
 from benchledger.documents.markers import GENERATED, listed_files, marker_for, read_listed
-from benchledger.documents.standing import lapse_of
 from benchledger.spec.config import CONFIG_NAME
 
 LIST_IT = "Add the file to `gate.files` in bench.yaml, and run `bench sync`."
@@ -55,43 +54,40 @@ def sync(
     """Update the bound numbers. `blocking_rules` lists the rules that block a finding."""
     root, names = library.workspace.root, listed_files(library.workspace)
     rules_against = cache(lambda slug: blocking_rules(library, slug))
-    files, problems, warnings, stale, withheld = {}, list[Problem](), [], [], []
-    for file in [read_listed(root, name) for name in names]:
+    files, problems, warnings, stale, withheld = [], list[Problem](), [], [], []
+    for name in names:
+        text = read_listed(root, name)
         try:
-            files[file] = bindings_in(library, file, lambda slug: bool(rules_against(slug)))
+            files.append(BoundFile(library, name, text, lambda slug: bool(rules_against(slug))))
         except InputError as error:
             problems += error.problems
     blocked: dict[str, Problem] = {}
-    for (name, text), bindings in files.items():
-        for binding in bindings:
+    for file in files:
+        for binding in file.bindings:
             slug, target, line = binding.marker.slug, binding.marker.target, binding.marker.line
             if binding.error:
-                problems.append(Problem(f"{target}: {one_line(binding.error)}", name, line))
+                problems.append(Problem(f"{target}: {one_line(binding.error)}", file.name, line))
             if binding.is_stale:
                 old, new = binding.shown.strip(), binding.wanted.strip()
-                stale.append(Update(file=name, line=line, target=target, old=old, new=new))
+                stale.append(Update(file=file.name, line=line, target=target, old=old, new=new))
                 withheld += stale[-1:] if binding.withheld and not check else []
-            if binding.withheld and slug not in blocked:
-                lapse = lapse_of(library, library.findings[slug])
-                if not (lapse and lapse.withdrawn):
-                    cause = (
-                        f"the gate blocks {slug} ({', '.join(rules_against(slug))}), so its "
-                        f"numbers are withheld. `bench publish-gate {slug}` says why."
-                    )
-                    blocked[slug] = Problem(cause, name, line)
-        for binding, target, qualifier in unqualified(rewritten(text, bindings), bindings):
+            if binding.is_blocked:
+                cause = f"the gate blocks {slug} ({', '.join(rules_against(slug))}), so its "
+                cause += f"numbers are withheld. `bench publish-gate {slug}` says why."
+                blocked.setdefault(slug, Problem(cause, file.name, line))
+        for marker, target, qualifier in file.missing_qualifiers():
             cause = f"the file does not show the qualifier {qualifier!r}, so the gate will block."
             remedy = f"Add `{marker_for(target)}` and sync again."
-            warnings.append(Problem(f"{cause} {remedy}", name, binding.marker.line))
+            warnings.append(Problem(f"{cause} {remedy}", file.name, marker.line))
     unlisted = [replace(p, cause=f"{p.cause} {LIST_IT}") for p in unlisted_files(library)]
-    for (name, text), bindings in () if check else files.items():
+    for file in () if check else files:
         # A broken marker elsewhere must not keep a withdrawn number on show.
-        if (new := rewritten(text, [b for b in bindings if b.withheld or not problems])) != text:
-            path = (root / name).resolve()
+        if (new := file.rewritten(only_withheld=bool(problems))) != file.text:
+            path = (root / file.name).resolve()
             write_atomically(path, encode_like(path.read_bytes(), new))
     return SyncReport(
         files=tuple(names),
-        bound=sum(map(len, files.values())),
+        bound=sum(len(file.bindings) for file in files),
         stale=tuple(stale),
         written=bool(stale) and not check and not problems,
         withheld=tuple(withheld),
@@ -112,7 +108,7 @@ def unlisted_files(library: Library) -> Iterator[Problem]:
         if in_another_project or (root / name).resolve() in listed:
             continue
         try:
-            found = bindings_in(library, read_listed(root, name))
+            found = BoundFile(library, name, read_listed(root, name)).bindings
         except InputError:
             continue  # The text only resembles markers, as in a program or a template.
         if ours := [b for b in found if name.endswith(".md") or b.marker.slug in library.findings]:

@@ -14,7 +14,7 @@ from benchledger.documents.library import Library, cites
 from benchledger.documents.markers import listed_files
 from benchledger.documents.records import DECISIONS, FINDINGS, Finding
 from benchledger.gate.check import Check, GateReport, Remarks, SubjectKind, block
-from benchledger.gate.rule import Case, CitedResult, Rule, Target
+from benchledger.gate.rule import Case, CitedResult, Rule
 from benchledger.gate.rulebook import rules_of
 from benchledger.ledger.safekeeping import require_readable_clone
 from benchledger.ledger.store import Ledger
@@ -32,18 +32,17 @@ def check_everything(workspace: Workspace, library: Library | None = None) -> Ga
     """Check everything that the site would publish, and the files that have bound numbers."""
     require_readable_clone(workspace)
     library = library or Library(workspace)
-    case = Case(library)
     checks = [check for path in library.unreadable for check in _unreadable(library, path)]
     for finding in library.published:
         checks += _of_finding(library, finding)
-    for each in (each for each in library.decisions.values() if each.status != "draft"):
-        enforced = library.status_of(each) == "accepted"
-        checks += _apply("decision", each.slug, case, each, file=each.path, enforced=enforced)
+    for slug, decision in library.decisions.items():
+        if decision.status != "draft":
+            checks += _apply(Case(library, "decision", slug, decision=decision), decision.path)
     has_documents = bool(checks)
     blocked = frozenset(c.subject for c in checks if c.blocks and c.kind == "finding")
     for name in listed_files(workspace):
-        checks += _apply("file", name, replace(case, blocked=blocked), name, file=name)
-    checks += _apply("ledger", "ledger", case)
+        checks += _apply(Case(library, "file", name, blocked=blocked), name)
+    checks += _apply(Case(library, "ledger", "ledger"))
     if has_documents:
         return _report(checks)
     objections = tuple(check for check in checks if check.outcome in ("warn", "block"))
@@ -92,15 +91,17 @@ def _of_finding(library: Library, finding: Finding) -> Iterator[Check]:
     for name, citation in finding.evidence.items():
         with suppress(InputError):
             rounds[library.workspace.ledger.find_round(citation.round)] = None
+        line = finding.line_of("evidence", name)
         try:
             cited = library.cited(citation)
-        except BenchError as error:
-            unresolved.append((name, citation, error))
-            continue
-        ranking = cited.ranking
-        own = CitedResult(name, cited.stored, cited.result, citation.says, citation.line, ranking)
-        implied = ranking.differences if ranking else ()
-        evidence += [own, *(replace(own, result=result, says=None) for result in implied)]
+        except InputError as error:
+            unresolved.append((name, line, error))
+        except BenchError:
+            pass  # The rules `sealed` and `schema` report a damaged round.
+        else:
+            own = CitedResult(**vars(cited), name=name, says=citation.says, line=line)
+            implied = cited.ranking.differences if cited.ranking else ()
+            evidence += [own, *(replace(own, result=result, says=None) for result in implied)]
 
     def is_disclosure(cited: CitedResult) -> bool:
         beside = [c.result for c in evidence if c.stored is cited.stored and not c.is_implied]
@@ -109,11 +110,9 @@ def _of_finding(library: Library, finding: Finding) -> Iterator[Check]:
     marked = tuple(replace(cited, is_disclosure=is_disclosure(cited)) for cited in evidence)
     whole = tuple(stored for stored in rounds if not stored.seal_problems)
     broken = tuple(stored for stored in rounds if stored.seal_problems)
-    case = Case(library, finding, whole, marked, broken, tuple(unresolved))
-    # A draft is judged only when it is asked for, and then as if it were current.
-    enforced = library.status_of(finding) in ("current", "draft")
+    case = Case(library, "finding", finding.slug, finding, whole, marked, broken, tuple(unresolved))
     advice = _newer_round_advice(library.workspace.ledger, finding, whole)
-    for check in _apply("finding", finding.slug, case, file=finding.path, enforced=enforced):
+    for check in _apply(case, finding.path):
         yield check.replace(remedy=check.remedy + advice) if check.blocks else check
 
 
@@ -131,7 +130,7 @@ def _newer_round_advice(ledger: Ledger, finding: Finding, cited: Iterable[Stored
 def _of_round(library: Library, stored: StoredRound) -> Iterator[Check]:
     """Judge a round on its claims and contract, or on its main metric if it has neither."""
     if stored.seal_problems:
-        return _apply("round", stored.id, Case(library, broken_rounds=(stored,)))
+        return _apply(Case(library, "round", stored.id, broken_rounds=(stored,)))
     try:
         results = analysis_of(library.workspace, stored).results
     except CheckError:
@@ -143,8 +142,8 @@ def _of_round(library: Library, stored: StoredRound) -> Iterator[Check]:
     ]
     main = [(first.metric, first.kind, first.standing) for first in results[:1]]
     judged = promised or [r for r in results if (r.metric, r.kind, r.standing) in main]
-    evidence = tuple(CitedResult(r.id, stored, r, r.expect or r.verdict) for r in judged)
-    return _apply("round", stored.id, Case(library, None, (stored,), evidence))
+    evidence = tuple(CitedResult(stored, r, name=r.id, says=r.expect or r.verdict) for r in judged)
+    return _apply(Case(library, "round", stored.id, rounds=(stored,), evidence=evidence))
 
 
 def _unreadable(library: Library, path: str) -> Iterator[Check]:
@@ -156,21 +155,15 @@ def _unreadable(library: Library, path: str) -> Iterator[Check]:
         yield check(code=error.code, message=problem.cause, remedy=remedy, line=problem.line)
 
 
-def _apply(
-    kind: SubjectKind,
-    name: str,
-    case: Case,
-    *more: object,
-    file: str | None = None,
-    enforced: bool = True,
-) -> Iterator[Check]:
-    """Apply every rule to one subject. `case` and `more` are passed to the rules' functions."""
-    settings = case.workspace.config.gate
-    target: Target = "evidence" if kind == "finding" or kind == "round" else kind
+def _apply(case: Case, file: str | None = None) -> Iterator[Check]:
+    """Apply every rule to one subject. An objection that names no file of its own gets `file`."""
+    settings, document = case.workspace.config.gate, case.finding or case.decision
+    # A draft is judged only when it is asked for, and then as if it were current.
+    enforced = not document or case.library.status_of(document) in ("current", "draft", "accepted")
     waivers = case.finding.waive if case.finding else {}
-    for rule in (rule for rule in rules_of(settings).values() if target in rule.checks):
-        check = partial(Check, subject=name, kind=kind, rule=str(rule.id), enforced=enforced)
-        remarks = list(_remarks(rule, target, case, *more))
+    for rule in (rule for rule in rules_of(settings).values() if case.kind in rule.checks):
+        check = partial(Check, subject=case.name, kind=case.kind, rule=rule.id, enforced=enforced)
+        remarks = list(_remarks(rule, case))
         objections = {(r.message, r.file, r.outcome): r for r in remarks if r.outcome != "pass"}
         if not remarks:
             yield check(outcome="not-applicable", message="Nothing here is subject to this rule.")
@@ -196,13 +189,13 @@ def _apply(
             )
 
 
-def _remarks(rule: Rule, target: Target, case: Case, *more: object) -> Remarks:
+def _remarks(rule: Rule, case: Case) -> Remarks:
     """Run one rule. It blocks if it cannot read its evidence.
 
     A block that is due only to a disclosed drawback becomes a warning, so that honesty costs
     nothing. `verdict` applies in full, since what is said of the drawback must be true.
     """
-    check = rule.checks[target]
+    check = rule.checks[case.kind]
     claimed = tuple(cited for cited in case.evidence if not cited.is_disclosure)
     try:
         if rule.id != RuleId.VERDICT and len(claimed) < len(case.evidence):
@@ -211,7 +204,7 @@ def _remarks(rule: Rule, target: Target, case: Case, *more: object) -> Remarks:
             for remark in (remark for remark in check(case) if remark not in blocks):
                 yield replace(remark, outcome="warn") if remark.outcome == "block" else remark
         else:
-            yield from check(case, *more)
+            yield from check(case)
     except BenchError as error:
         message = " ".join(map(str, error.problems[:3]))
         yield block(error.code, message, error.remedy, waivable=False)

@@ -1,31 +1,25 @@
 """Defines a gate rule and the evidence that it is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
-from benchledger.analysis.ranking import Ranking
-from benchledger.core.errors import BenchError
-from benchledger.core.result import Result
+from benchledger.core.errors import InputError
 from benchledger.core.rule_ids import RuleId
-from benchledger.gate.check import Remarks, objections, passed
+from benchledger.documents.library import Cited, Library
+from benchledger.documents.records import Decision, Finding
+from benchledger.gate.check import Remarks, SubjectKind, objections, passed
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 
-if TYPE_CHECKING:
-    from benchledger.documents.library import Library
-    from benchledger.documents.records import Citation, Finding
 
+@dataclass(frozen=True, kw_only=True)
+class CitedResult(Cited):
+    """A result that is judged. For a ranking, this is its headline or one of its differences."""
 
-@dataclass(frozen=True)
-class CitedResult:
     name: str
-    stored: StoredRound
-    result: Result
     says: str | None = None
     line: int | None = None
-    ranking: Ranking | None = None
-    """Set if a ranking is cited. `result` is then its headline, or one of its differences."""
     is_disclosure: bool = False
     """Whether this is a loss or a null result that the finding discloses beside a success."""
 
@@ -37,18 +31,24 @@ class CitedResult:
 
 @dataclass(frozen=True)
 class Case:
-    """What the rules are given: the project, and the evidence of the finding or round at hand."""
+    """The subject that the rules check, with its evidence if it is a finding or a round.
 
-    library: "Library"
-    finding: "Finding | None" = None
-    """None for a round, which is judged as if a finding cited its claims and contract."""
+    A round is judged as if a finding cited its claims and contract.
+    """
+
+    library: Library
+    kind: SubjectKind
+    name: str
+    """A document's slug, a round's id, a file's path, or `ledger`."""
+    finding: Finding | None = None
     rounds: tuple[StoredRound, ...] = ()
     """The cited rounds that match their seals, each listed once. Rules may trust their files."""
     evidence: tuple[CitedResult, ...] = ()
     broken_rounds: tuple[StoredRound, ...] = ()
     """The cited rounds that were interrupted or differ from their seals."""
-    unresolved: "tuple[tuple[str, Citation, BenchError], ...]" = ()
-    """The citations of a round or a result that the ledger does not have."""
+    unresolved: tuple[tuple[str, int, InputError], ...] = ()
+    """The name and line of each citation of a round or a result that the ledger does not have."""
+    decision: Decision | None = None
     blocked: frozenset[str] = frozenset()
     """When a file is checked, the findings that the gate blocks."""
 
@@ -61,9 +61,8 @@ class Case:
         return [c for c in self.evidence if not c.is_implied and stored in (None, c.stored)]
 
 
-Checker = Callable[..., Remarks]
-Target = Literal["evidence", "decision", "file", "ledger"]
-"""What a function checks. It gets a `Case`, and then the decision or the file's path, if any."""
+Checker = Callable[[Case], Remarks]
+CITING: tuple[SubjectKind, ...] = ("finding", "round")
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Rule:
 
     id: str
     group: str
-    checks: dict[Target, Checker]
+    checks: dict[SubjectKind, Checker]
     summary: str
     """When the rule blocks and when it warns."""
     why: str
@@ -86,9 +85,9 @@ class Rule:
     waivable_for: str = ""
     """For a rule that cannot be waived, describes the cases in which it can."""
 
-    def also(self, target: Target) -> Callable[[Checker], Checker]:
+    def also(self, kind: SubjectKind) -> Callable[[Checker], Checker]:
         """Decorate a function that applies this rule to another kind of subject."""
-        return lambda check: self.checks.setdefault(target, check)
+        return lambda check: self.checks.setdefault(kind, check)
 
     @property
     def on_waiving(self) -> str:
@@ -109,9 +108,15 @@ class Group:
         self.question = question
         self.rules: list[Rule] = []
 
-    def rule(self, on: Target = "evidence", **about: Any) -> Callable[[Checker], Rule]:
+    def rule(self, on: Sequence[SubjectKind] = CITING, **about: Any) -> Callable[[Checker], Rule]:
         """Decorate a function that makes remarks. `about` holds the fields of its `Rule`."""
-        return lambda check: self._add(check.__name__, {on: check}, about)
+
+        def add(check: Checker) -> Rule:
+            rule_id = RuleId(check.__name__.replace("_", "-"))
+            self.rules.append(Rule(str(rule_id), self.question, dict.fromkeys(on, check), **about))
+            return self.rules[-1]
+
+        return add
 
     def caveat_rule(self, **about: Any) -> Callable[[Callable[[CitedResult], str | None]], Rule]:
         """Make a rule whose objections are the caveats that carry its id.
@@ -126,11 +131,8 @@ class Group:
                     if message := assurance(cited):
                         yield passed(message)
 
-            rule = self._add(assurance.__name__, {"evidence": check}, about)
+            check.__name__ = assurance.__name__
+            rule = self.rule(**about)(check)
             return rule
 
         return add
-
-    def _add(self, name: str, checks: dict[Target, Any], about: dict[str, Any]) -> Rule:
-        self.rules.append(Rule(RuleId(name.replace("_", "-")), self.question, checks, **about))
-        return self.rules[-1]

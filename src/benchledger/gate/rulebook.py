@@ -15,7 +15,7 @@ from benchledger.gate.rules.writing_still_true import TRUE
 from benchledger.spec.config import CONFIG_NAME, CustomRule, GateSettings
 
 _GROUPS = (SOUND, FAIR, COUNTED, FOLLOWS, TRUE)
-RULES: dict[str, Rule] = {str(rule.id): rule for group in _GROUPS for rule in group.rules}
+RULES: dict[str, Rule] = {rule.id: rule for group in _GROUPS for rule in group.rules}
 
 _Owner = tuple[str, str] | None
 """The finding or round that a row names, as a column and its value."""
@@ -27,7 +27,7 @@ def rules_of(settings: GateSettings) -> dict[str, Rule]:
         name: Rule(
             name,
             "The team's own rules",
-            dict.fromkeys(("evidence", "ledger"), partial(_check_query, rule)),
+            dict.fromkeys(("finding", "round", "ledger"), partial(_check_query, rule)),
             summary=f"{rule.outcome.capitalize()}s when this query gives a row: {rule.sql.strip()}",
             why=rule.message or f"It is declared under `gate.custom` in {CONFIG_NAME}.",
             remedy=rule.remedy or "See its rows with `bench query`.",
@@ -39,7 +39,7 @@ def rules_of(settings: GateSettings) -> dict[str, Rule]:
 def _check_query(rule: CustomRule, case: Case) -> Remarks:
     owners: list[_Owner] = [("round", stored.id) for stored in case.rounds]
     if case.finding:
-        owners.append(("finding", case.finding.slug))
+        owners.append(("finding", case.name))
     found = case.workspace.once(("custom", rule.sql), lambda: _violations(case, rule.sql))
     if isinstance(found, BenchError):
         message = f"Its query failed: {' '.join(map(str, found.problems))}"

@@ -6,9 +6,8 @@ from pathlib import Path
 from benchledger.analysis.ranking import find_cited
 from benchledger.core.errors import CheckError, InputError, no_such, suggest
 from benchledger.core.files import write_atomically
-from benchledger.documents.bindings import bindings_in, rewritten
+from benchledger.documents.bindings import BoundFile
 from benchledger.documents.library import Cited, document_files
-from benchledger.documents.markers import ListedFile
 from benchledger.documents.records import FINDINGS, Finding
 from benchledger.ledger.workspace import Workspace
 from benchledger.report.exhibit import STAMP, Exhibit
@@ -97,14 +96,15 @@ def _of_round(
 
 def _macros(site: Site, finding: Finding, warn: Warn) -> str:
     """Write a bound block, which `bench sync` keeps up to date once `gate.files` lists its file."""
-    file = ListedFile("", f"% {STAMP}\n% <!-- bench {finding.slug} macros --><!-- /bench -->\n")
+    text = f"% {STAMP}\n% <!-- bench {finding.slug} macros --><!-- /bench -->\n"
     is_blocked = site.public.status(finding) == "blocked"
-    [binding] = bindings_in(site.library, file, lambda slug: is_blocked, site.redacted)
+    file = BoundFile(site.library, "", text, lambda slug: is_blocked, site.redacted)
+    [binding] = file.bindings
     if binding.error:
         raise binding.error
     if binding.withheld:
         warn(f"Every macro gives a word and no number, since {binding.withheld}.")
-    return rewritten(file.text, [binding])
+    return file.rewritten()
 
 
 def _write_text(file: Path, text: str) -> None:

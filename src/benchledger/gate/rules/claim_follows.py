@@ -9,7 +9,7 @@ from benchledger.core.errors import InputError
 from benchledger.core.result import claim_name
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import some_of
-from benchledger.documents.bindings import bindings_in, rewritten, unqualified
+from benchledger.documents.bindings import BoundFile
 from benchledger.documents.library import cites
 from benchledger.documents.markers import marker_for, read_listed
 from benchledger.gate.check import Remark, Remarks, block, notes, objections, passed, warning
@@ -311,22 +311,22 @@ def _hidden_dissent(cited: CitedResult, hidden: list[Dissent]) -> Remark:
 
 
 @FOLLOWS.rule(
-    on="file",
+    on=["file"],
     summary="Blocks when a file binds a number and shows that number's `qualifier` nowhere. On the "
     "site, the qualifier follows the number automatically.",
     why="Without its qualifier, a score on a small sample is read as a full benchmark score.",
     remedy="Bind `FINDING/NAME.qualifier` in the same file, or write the sentence there.",
 )
-def qualifier(case: Case, name: str) -> Remarks:
+def qualifier(case: Case) -> Remarks:
     try:
-        file = read_listed(case.workspace.root, name)
-        bindings = bindings_in(case.library, file, case.blocked.__contains__)
+        text = read_listed(case.workspace.root, case.name)
+        file = BoundFile(case.library, case.name, text, case.blocked.__contains__)
     except InputError:
         return  # The rule `numbers` blocks on it.
     # A bound qualifier counts as shown however it was worded. If it is stale, `numbers` says so.
-    for binding, target, text in unqualified(rewritten(file.text, bindings), bindings):
-        message = f"It binds {binding.marker.target}, but does not show its qualifier, {text!r}."
+    for marker, target, text in file.missing_qualifiers():
+        message = f"It binds {marker.target}, but does not show its qualifier, {text!r}."
         remedy = f"Add `{marker_for(target)}` near the number, and run `bench sync`."
-        yield block("qualifier-absent", message, remedy, name, binding.marker.line)
-    if any(binding.qualifiers for binding in bindings):
+        yield block("qualifier-absent", message, remedy, line=marker.line)
+    if any(binding.qualifiers for binding in file.bindings):
         yield passed("It shows the qualifier of every number that it binds.")

@@ -1,7 +1,6 @@
 """Defines the rules that check that every planned trial is accounted for."""
 
 from benchledger.core import numbers
-from benchledger.core.errors import InputError
 from benchledger.core.rule_ids import RuleId
 from benchledger.gate.check import Remark, Remarks, block, notes, objections, passed
 from benchledger.gate.rule import Case, CitedResult, Group
@@ -67,10 +66,9 @@ def skips(cited: CitedResult) -> str:
     waivable=False,
 )
 def unmeasured(case: Case) -> Remarks:
-    for name, citation, error in case.unresolved:
-        if isinstance(error, InputError):
-            remedy = f"{error.remedy} Correct `evidence.{name}`.".strip()
-            yield block(error.code, f"{name}: {error.problems[0]}", remedy, line=citation.line)
+    for name, line, error in case.unresolved:
+        remedy = f"{error.remedy} Correct `evidence.{name}`.".strip()
+        yield block(error.code, f"{name}: {error.problems[0]}", remedy, line=line)
     if_constant = "Check that the benchmark really computes it. If it does, nothing is wrong."
     for cited in case.evidence:
         yield from objections(cited.result, RuleId.UNMEASURED, if_constant)

@@ -2,14 +2,13 @@
 
 from benchledger.core.errors import InputError
 from benchledger.core.text import counted, some_of
-from benchledger.documents.bindings import Binding, bindings_in
+from benchledger.documents.bindings import Binding, BoundFile
+from benchledger.documents.decisions import same_value, setting, shown
 from benchledger.documents.library import Library
-from benchledger.documents.locks import same_value, setting, shown
 from benchledger.documents.lookups import Figure, one_line, split_prose
 from benchledger.documents.markers import read_listed
-from benchledger.documents.outdated import outdatings
-from benchledger.documents.records import Decision, Finding
-from benchledger.documents.standing import lapse_of
+from benchledger.documents.outdated import lapse_of, outdatings
+from benchledger.documents.records import Decision, Document
 from benchledger.documents.sync import LIST_IT, unlisted_files
 from benchledger.documents.typed_figures import typed_figures
 from benchledger.gate.check import Remark, Remarks, block, passed, warning
@@ -51,6 +50,7 @@ def current(case: Case) -> Remarks:
 
 
 @TRUE.rule(
+    on=["finding", "round", "decision"],
     summary="Blocks when a bound number is stale, cannot be resolved, or comes from a finding that "
     "is blocked or not current, and when a look-up in a finding or a decision cannot be resolved. "
     "Warns about bound numbers in a file that `gate.files` does not list, and about figures that "
@@ -59,13 +59,13 @@ def current(case: Case) -> Remarks:
     remedy="Run `bench sync`, and replace typed results with look-ups or bound numbers.",
 )
 def numbers(case: Case) -> Remarks:
-    if case.finding:
-        for document in filter(None, (case.finding, case.finding.summary_as_body())):
-            yield from _check_prose(case, document)
+    if document := case.finding or case.decision:
+        yield from _check_prose(case, document)
+    if case.finding and (summary := case.finding.summary_as_body()):
+        yield from _check_prose(case, summary)
 
 
-@numbers.also("decision")
-def _check_prose(case: Case, document: Finding | Decision) -> Remarks:
+def _check_prose(case: Case, document: Document) -> Remarks:
     try:
         figures = sum(isinstance(piece, Figure) for piece in split_prose(case.library, document))
         yield passed(f"{counted(figures, 'look-up')} resolved; no typed result found.")
@@ -73,7 +73,7 @@ def _check_prose(case: Case, document: Finding | Decision) -> Remarks:
         # No waiver helps, since a page cannot be written around a missing number.
         for p in error.problems:
             yield block(error.code, p.cause, "Correct the look-up.", p.file, p.line, waivable=False)
-    title_line = document.lines[("title",)]
+    title_line = document.line_of("title")
     yield from _typed(case, document.title, document.path, title_line, _IN_PROSE)
     yield from _typed(case, document.body, document.path, document.body_line, _IN_PROSE)
     if "{{" in document.title:
@@ -82,10 +82,10 @@ def _check_prose(case: Case, document: Finding | Decision) -> Remarks:
 
 
 @numbers.also("file")
-def _check_file(case: Case, name: str) -> Remarks:
-    file = read_listed(case.workspace.root, name)
+def _check_file(case: Case) -> Remarks:
+    name, text = case.name, read_listed(case.workspace.root, case.name)
     try:
-        bindings = bindings_in(case.library, file, case.blocked.__contains__)
+        bindings = BoundFile(case.library, name, text, case.blocked.__contains__).bindings
     except InputError as error:
         yield from (block(error.code, p.cause, error.remedy, name, p.line) for p in error.problems)
         return
@@ -95,7 +95,7 @@ def _check_file(case: Case, name: str) -> Remarks:
         cause = binding.withheld or (binding.error and binding.error.problems)
         alike.setdefault(cause or binding.marker.start, []).append(binding)
     yield from (_objection(*group) for group in alike.values())
-    yield from _typed(case, file.text, name, 1, _IN_A_FILE)
+    yield from _typed(case, text, name, 1, _IN_A_FILE)
     if bindings:
         yield passed(f"{counted(len(bindings), 'bound number')} up to date.")
 
@@ -132,32 +132,34 @@ def _typed(case: Case, text: str, path: str, first_line: int, remedy: str) -> Re
 
 
 @TRUE.rule(
-    on="decision",
+    on=["decision"],
     summary="Blocks when an accepted decision rests on a withdrawn finding or round, or when a "
     "setting that it `locks` has changed. Warns when a finding that it rests on is not current.",
     why="A default that was chosen by an experiment can be changed later with no record of why.",
     remedy=f"Restore the setting, or {_SUPERSEDE}",
 )
-def decision(case: Case, record: Decision) -> Remarks:
-    if case.library.status_of(record) != "accepted":
+def decision(case: Case) -> Remarks:
+    record = case.decision
+    if record is None or case.library.status_of(record) != "accepted":
         return
     yield from (_check_ground(case.library, record, slug) for slug in record.findings)
-    for lock in record.locks:
+    for position, lock in enumerate(record.locks):
+        line = record.line_of("locks", position)
         locked = f"It locks {lock.key} in {lock.file} at {shown(lock.value, lock.key)}"
         try:
             found = setting(case.workspace.root, lock)
         except InputError as error:
             message = f"{locked}, which cannot be checked: {error.problems[0]}"
-            yield block(error.code, message, "Correct the lock or the file.", line=lock.line)
+            yield block(error.code, message, "Correct the lock or the file.", line=line)
             continue
         if not same_value(found, lock.value):
             message = f"{locked}, which is now {shown(found, lock.key)}."
-            yield block("lock-broken", message, line=lock.line)
+            yield block("lock-broken", message, line=line)
         yield passed(f"{locked}, which holds.")
 
 
 def _check_ground(library: Library, record: Decision, slug: str) -> Remark:
-    line, remedy = record.lines[("findings",)], f"Rest it on a current finding, or {_SUPERSEDE}"
+    line, remedy = record.line_of("findings"), f"Rest it on a current finding, or {_SUPERSEDE}"
     if (finding := library.findings.get(slug)) is None:
         message = f"It rests on {slug}, which cannot be read."
         return block("finding-unreadable", message, "Correct the finding.", line=line)

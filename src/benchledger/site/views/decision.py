@@ -6,9 +6,8 @@ from datetime import timedelta
 from itertools import chain
 
 from benchledger.core.errors import BenchError
-from benchledger.documents.locks import shown
+from benchledger.documents.decisions import findings_when_taken, is_historical, shown, then_and_now
 from benchledger.documents.records import Decision, Finding
-from benchledger.documents.standing import findings_when_taken, is_historical, then_and_now
 from benchledger.report.charts.chart import Chart
 from benchledger.report.result_view import ResultView
 from benchledger.site.views.figures import RoundFigures

@@ -15,10 +15,9 @@ from mkdocs.utils.meta import get_data
 
 from benchledger.core.errors import BenchError, InputError
 from benchledger.documents import lookups
-from benchledger.documents.bindings import bindings_in, rewritten
+from benchledger.documents.bindings import BoundFile
 from benchledger.documents.lookups import Figure
 from benchledger.documents.markdown_code import COMMENT, without_code
-from benchledger.documents.markers import ListedFile
 from benchledger.documents.new import PROMPTS
 from benchledger.documents.records import DECISIONS, FINDINGS, Decision, Finding
 from benchledger.ledger.stored import ROUNDS
@@ -194,11 +193,11 @@ def own_page(site: Site, name: str, source: str, findings: Callable[[], str]) ->
 def _with_todays_numbers(site: Site, name: str, markdown: str) -> str:
     """Fill in a page's bound numbers. Those of a blocked or lapsed finding are withheld."""
     try:
-        bindings = bindings_in(site.library, ListedFile(name, markdown), redact=site.redacted)
+        file = BoundFile(site.library, name, markdown, redact=site.redacted)
     except InputError as error:
         site.warnings.append(f"Withheld: {name}, where {error.problems[0].cause}")
         return "This page is withheld, because its bound numbers cannot be checked."
-    for binding in bindings:
+    for binding in file.bindings:
         finding = site.library.findings.get(slug := binding.marker.slug)
         if finding and not binding.error and site.public.is_open(finding):
             continue
@@ -207,7 +206,7 @@ def _with_todays_numbers(site: Site, name: str, markdown: str) -> str:
             target = "../" * (name.count("/") - 1) + quote(withdrawal.address)
             binding.wanted, word = _withdrawn(withdrawal, target), "withdrawn"
         site.warnings.append(f"{name}: the numbers of {slug} are {word}.")
-    return rewritten(markdown, bindings)
+    return file.rewritten()
 
 
 def _withdrawn(withdrawal: Withdrawal, target: str) -> str:

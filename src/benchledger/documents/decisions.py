@@ -1,48 +1,23 @@
-"""Decides whether a finding is still current, and recovers the evidence of a past decision."""
+"""Compares a decision with today: the evidence that it was taken on, and the settings it locks."""
 
+import json
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from benchledger.analysis.stored import analysis_of
-from benchledger.core.errors import BenchError, InputError
+from benchledger.core.errors import BenchError, InputError, Problem, suggest
+from benchledger.core.files import read_text
 from benchledger.core.result import Result
-from benchledger.core.text import some_of
+from benchledger.core.scrub import scrub_json
 from benchledger.documents.library import Cited, Library
-from benchledger.documents.outdated import Outdating, outdatings
-from benchledger.documents.records import Decision, Finding, parse_decision, parse_finding
+from benchledger.documents.outdated import lapse_of
+from benchledger.documents.records import Decision, Finding, Lock, parse_decision, parse_finding
+from benchledger.spec.yaml_file import parse_yaml
 
-
-class Lapse(NamedTuple):
-    """Why a finding is not current."""
-
-    reason: str
-    withdrawn: bool = False
-    """True if the numbers were wrong, and are not merely old."""
-
-
-def lapse_of(library: Library, finding: Finding) -> Lapse | None:
-    """Say why a finding is not current, whatever its status says. Return None if it is current."""
-    status, slug, changes = library.status_of(finding), finding.slug, list[Outdating]()
-    if status == "withdrawn":
-        return Lapse(f"{slug} is withdrawn", withdrawn=True)
-    for name, citation in {c.round: c for c in finding.evidence.values()}.items():
-        try:
-            stored = library.workspace.ledger.find_round(citation.round)
-        except InputError:
-            # Deleting a round must have the same effect as withdrawing it.
-            changes.append(Outdating("withdrawn", f"{name} is not in the ledger", ""))
-        else:
-            cited = [c.result for c in finding.evidence.values() if c.round == name]
-            changes += outdatings(library.workspace, stored, cited)
-    if gone := next((change for change in changes if change.effect == "withdrawn"), None):
-        return Lapse(f"{slug} has lost its evidence: {gone.message}", withdrawn=True)
-    if newer := library.superseded_by(finding):
-        return Lapse(f"{slug} is superseded by {some_of(f.slug for f in newer)}")
-    if status != "current":
-        return Lapse(f"{slug} has the status {status}")
-    reasons = (f"{slug} is no longer current: {c.message}" for c in changes if c.blocks)
-    return next(map(Lapse, reasons), None)
+_LONGEST_SHOWN = 120
 
 
 def is_historical(library: Library, decision: Decision) -> bool:
@@ -124,3 +99,49 @@ def _in_latest_round(library: Library, then: Cited) -> Cited | None:
     results = analysis_of(library.workspace, latest).results
     alike = [result for result in results if quantity(result) == quantity(then.result)]
     return Cited(latest, min(alike, key=lambda r: r.id != then.result.id)) if alike else None
+
+
+def setting(root: Path, lock: Lock) -> Any:
+    """Read a locked setting as JSON data. Raise InputError if the file or the key is missing."""
+    data = json.loads(json.dumps(_parse(root / lock.file, lock.file), default=str))
+    rest = lock.key.split(".")
+    while rest:
+        inner = {str(i): v for i, v in enumerate(data)} if isinstance(data, list) else data
+        keys = inner if isinstance(inner, dict) else {}
+        # A key can contain dots, as in `gpt-4.1`, so take the longest one that exists.
+        taken = next((n for n in range(len(rest), 0, -1) if ".".join(rest[:n]) in keys), None)
+        if taken is None:
+            cause = f"has no key {lock.key!r}. {suggest(rest[0], keys)}"
+            raise InputError(Problem(cause, lock.file), code="no-such-setting")
+        data, rest = keys[".".join(rest[:taken])], rest[taken:]
+    return data
+
+
+def same_value(first: Any, second: Any) -> bool:
+    """Return whether two settings are equal. `true` does not equal 1."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(same_value(first[k], second[k]) for k in first)
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(same_value, first, second))
+    return isinstance(first, bool) == isinstance(second, bool) and first == second
+
+
+def shown(value: Any, key: str) -> str:
+    """Format a setting without its secrets, since the gate's messages are published."""
+    text = json.dumps(scrub_json(value, key), ensure_ascii=False)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+
+
+def _parse(path: Path, name: str) -> Any:
+    suffix = path.suffix.lower()
+    if suffix not in (".yaml", ".yml", ".json", ".toml"):
+        problem = Problem("is not a YAML, JSON or TOML file, which a lock needs", name)
+        raise InputError(problem, code="unknown-format")
+    text = read_text(path, name).removeprefix("\ufeff")
+    if suffix in (".yaml", ".yml"):
+        return parse_yaml(text, name).data
+    try:
+        return json.loads(text) if suffix == ".json" else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        problem = Problem(f"is not valid {suffix[1:].upper()}: {error}", name)
+        raise InputError(problem, code="invalid-syntax") from None
