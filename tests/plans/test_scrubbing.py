@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchledger.core.credentials import hide_credentials
+from benchledger.core.scrub import hide_credentials
 from benchledger.plans import scrubbing
 from tests.support.benchmark import PYTHON, Benchmark
 

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from benchledger.core.credentials import HIDDEN, hide_credentials
 from benchledger.core.hashing import hash_json, short
 from benchledger.core.json_values import leaves
-from benchledger.core.scrub import scrub_json
+from benchledger.core.scrub import HIDDEN, hide_credentials, scrub_json
 from benchledger.plans.identity import differences
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role

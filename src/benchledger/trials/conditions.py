@@ -11,9 +11,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from benchledger.core.credentials import is_credential
 from benchledger.core.hashing import hash_bytes
-from benchledger.core.scrub import is_secret_name, scrub_reason, scrub_value
+from benchledger.core.scrub import is_credential, is_secret_name, scrub_reason, scrub_value
 
 Recorded = dict[str, str | dict[str, str]]
 """By name: a value, or a group's values by their dotted paths."""
