@@ -48,7 +48,7 @@ class Table:
 
     def latex(self) -> str:
         """Write the table for booktabs. Wide columns wrap, and a long table is split into parts."""
-        widths, allowed = self.widths(), self._narrowed(_LATEX_LINE)
+        widths, allowed = self.widths(), self._latex_widths()
         kinds, ragged = "", []
         for column, (width, room) in enumerate(zip(widths, allowed, strict=True)):
             side, edge = ("r", "left") if column in self.numeric else ("l", "right")
@@ -68,10 +68,10 @@ class Table:
             for rows in parts
         )
 
-    def _narrowed(self, line: int) -> list[int]:
-        """Narrow the widest columns until all fit. The first, which names the rows, gives least."""
+    def _latex_widths(self) -> list[int]:
+        """Narrow the widest columns until all fit. The first names the rows, so it shrinks less."""
         widths = self.widths()
-        while sum(widths) + 2 * (len(widths) - 1) > line:
+        while sum(widths) + 2 * (len(widths) - 1) > _LATEX_LINE:
             claims = [widths[0] * 0.6, *widths[1:]]
             widths[claims.index(max(claims))] -= 1
         return widths

@@ -6,30 +6,6 @@ from fractions import Fraction
 
 TIME, SIZE = "time", "size"
 
-_KNOWN: dict[str, tuple[str, Fraction | int, str]] = {
-    "ns": (TIME, Fraction(1, 10**9), "nanos nanosecond nanoseconds nsec"),
-    "us": (TIME, Fraction(1, 10**6), "µs μs micros microsecond microseconds usec"),
-    "ms": (TIME, Fraction(1, 10**3), "millis millisecond milliseconds msec"),
-    "s": (TIME, 1, "sec secs second seconds"),
-    "min": (TIME, 60, "mins minute minutes"),
-    "h": (TIME, 3600, "hr hrs hour hours"),
-    "day": (TIME, 86400, "days"),
-    "B": (SIZE, 1, "byte bytes"),
-    **{f"{prefix}B": (SIZE, 1000**power, "") for power, prefix in enumerate("kMGT", 1)},
-    **{f"{prefix}iB": (SIZE, 1024**power, "") for power, prefix in enumerate("KMGT", 1)},
-}
-_SYMBOLS = {
-    spelling: symbol
-    for symbol, (_, _, others) in _KNOWN.items()
-    for spelling in (symbol.lower(), *others.split())
-}
-NANOSECONDS = {
-    spelling: float(_KNOWN[symbol][1] * 10**9)
-    for spelling, symbol in _SYMBOLS.items()
-    if _KNOWN[symbol][0] == TIME
-}
-"""Every spelling of a unit of time, with its length in nanoseconds."""
-
 
 @dataclass(frozen=True)
 class Unit:
@@ -47,9 +23,32 @@ class Unit:
         return self.size / other.size if is_alike else None
 
 
+_KNOWN: dict[str, tuple[str, Fraction | int, str]] = {
+    "ns": (TIME, Fraction(1, 10**9), "nanos nanosecond nanoseconds nsec"),
+    "us": (TIME, Fraction(1, 10**6), "µs μs micros microsecond microseconds usec"),
+    "ms": (TIME, Fraction(1, 10**3), "millis millisecond milliseconds msec"),
+    "s": (TIME, 1, "sec secs second seconds"),
+    "min": (TIME, 60, "mins minute minutes"),
+    "h": (TIME, 3600, "hr hrs hour hours"),
+    "day": (TIME, 86400, "days"),
+    "B": (SIZE, 1, "byte bytes"),
+    **{f"{prefix}B": (SIZE, 1000**power, "") for power, prefix in enumerate("kMGT", 1)},
+    **{f"{prefix}iB": (SIZE, 1024**power, "") for power, prefix in enumerate("KMGT", 1)},
+}
+_UNITS = {
+    spelling: Unit(symbol, measures, None, Fraction(size))
+    for symbol, (measures, size, others) in _KNOWN.items()
+    for spelling in (symbol.lower(), *others.split())
+}
+NANOSECONDS = {
+    spelling: float(unit.size * 10**9) for spelling, unit in _UNITS.items() if unit.measures == TIME
+}
+"""Every spelling of a unit of time, with its length in nanoseconds."""
+
+
 def known_unit(word: str) -> Unit | None:
     """Return the unit of time or size that a word names, if any."""
-    return parse_unit(word) if word.lower() in _SYMBOLS else None
+    return _UNITS.get(word.lower())
 
 
 def parse_unit(text: str) -> Unit:
@@ -63,7 +62,4 @@ def parse_unit(text: str) -> Unit:
 
 def _simple(word: str) -> Unit:
     word = word.strip()
-    if symbol := _SYMBOLS.get(word):
-        measures, size, _ = _KNOWN[symbol]
-        return Unit(symbol, measures, None, Fraction(size))
-    return Unit(word, word.removesuffix("s"), None, Fraction(1))
+    return _UNITS.get(word) or Unit(word, word.removesuffix("s"), None, Fraction(1))

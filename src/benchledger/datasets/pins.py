@@ -106,13 +106,14 @@ def _create(root: Path, name: str, dataset: Dataset, accept: str | None) -> str:
         problem = Problem(f"the dataset {name!r} is absent, and has no source", dataset.path)
         remedy = "Put it there, give it a `url` or a `fetch` command, or track it with DVC."
         raise InputError(problem, remedy, code="dataset-absent")
-    what, remedy = f"`dvc pull {dataset.path}`", "Check `dvc remote list`, and your access."
-    if dataset.fetch:
-        what, remedy = f"datasets.{name}.fetch", f"It should create {dataset.path}: {dataset.fetch}"
     write_atomically(marker, "")
     try:
-        command = dataset.fetch
-        finished = run_command(command, root) if command else run_dvc(root, "pull", dataset.path)
+        if command := dataset.fetch:
+            what, remedy = f"datasets.{name}.fetch", f"It should create {dataset.path}: {command}"
+            finished = run_command(command, root)
+        else:
+            what, remedy = f"`dvc pull {dataset.path}`", "Check `dvc remote list`, and your access."
+            finished = run_dvc(root, "pull", dataset.path)
         if finished.status != 0:
             raise finished.failure(what, remedy)
         if not is_present(path):

@@ -57,7 +57,7 @@ def loosenings(workspace: Workspace, stored: StoredRound) -> list[tuple[str, str
     """List what the round loosens, each as the last round that missed it and a description."""
     entries, names = catalogue(workspace), _related_rounds(workspace, stored)
     latest: dict[str, tuple[str, str]] = {}
-    for earlier in map(workspace.ledger.rounds.__getitem__, names[: names.index(stored.id)]):
+    for earlier in (workspace.ledger.rounds[name] for name in names[: names.index(stored.id)]):
         differs = entries[earlier.id].requirements not in (None, entries[stored.id].requirements)
         if differs and not earlier.seal_problems:
             latest |= {was: (earlier.id, text) for was, text in _loosened(earlier, stored)}
@@ -121,9 +121,8 @@ def requirements_of(experiment: Experiment) -> dict[Requirement, Limit]:
         if limit is not None and (earlier is None or _is_looser(requirement, earlier, limit)):
             requirements[requirement] = limit
 
-    for line, arm in _binding_lines(experiment):
-        add(Requirement("min", line.metric, arm, _slices(line.where)), line.min)
-        add(Requirement("max", line.metric, arm, _slices(line.where)), line.max)
+    for requirement, limit, _ in _thresholds(experiment):
+        add(requirement, limit)
     for claim in experiment.claims.values():
         if experiment.rests_on_chance(claim):
             chance = experiment.metrics[claim.metric].chance
@@ -140,14 +139,12 @@ def _missed(experiment: Experiment, results: Iterable[Result]) -> dict[Requireme
     missed = {}
     for result in results:
         failed = [(line.min, line.max) for line in result.thresholds if line.held is False]
-        for line, arm in _binding_lines(experiment) if failed else ():
-            if (line.min, line.max) in failed and _is_about(result, line, arm):
-                # An unmeasured value misses both ends.
-                value = result.value
-                if line.min is not None and (value is None or value < line.min):
-                    missed[Requirement("min", line.metric, arm, _slices(line.where))] = result
-                if line.max is not None and (value is None or value > line.max):
-                    missed[Requirement("max", line.metric, arm, _slices(line.where))] = result
+        for requirement, limit, line in _thresholds(experiment) if failed else ():
+            # An unmeasured value misses both ends.
+            is_beyond = result.value is None or _is_looser(requirement, result.value, limit)
+            has_failed = (line.min, line.max) in failed and _is_about(result, line, requirement.arm)
+            if has_failed and is_beyond:
+                missed[requirement] = result
         claim = experiment.claims.get(claim_name(result))
         if claim and experiment.rests_on_chance(claim):
             missed |= {} if result.held else {_above_chance(experiment, claim): result}
@@ -166,10 +163,14 @@ def _is_looser(
     return bool(size < other if requirement.side == "min" else size > other)
 
 
-def _binding_lines(experiment: Experiment) -> Iterator[tuple[ContractLine, str]]:
-    for line in experiment.contract:
-        if not line.target:
-            yield from ((line, arm) for arm in experiment.arms_bound_by(line))
+def _thresholds(experiment: Experiment) -> Iterator[tuple[Requirement, float, ContractLine]]:
+    """Yield each end of each contract line, for each arm that it binds. Targets bind none."""
+    for line in (line for line in experiment.contract if not line.target):
+        for arm in experiment.arms_bound_by(line):
+            if line.min is not None:
+                yield Requirement("min", line.metric, arm, _slices(line.where)), line.min, line
+            if line.max is not None:
+                yield Requirement("max", line.metric, arm, _slices(line.where)), line.max, line
 
 
 def _is_about(result: Result, line: ContractLine, arm: str) -> bool:

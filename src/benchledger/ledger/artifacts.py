@@ -16,7 +16,7 @@ from benchledger.ledger.records import ArtifactFolder, HashedFile
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.schedule import PlannedRun
-from benchledger.shell.dvc import has_remote, run_dvc, tracked_files, uses_dvc
+from benchledger.shell.dvc import dvc_root, has_remote, run_dvc, tracked_files
 
 ARTIFACTS = "artifacts"
 # With plain `/*/*/`, DVC takes the experiment's folder for ignored too, and pushes nothing.
@@ -108,7 +108,7 @@ def track_artifacts(root: Path, stored: StoredRound) -> list[str]:
     note = partial(Note, fields={"folder": folder})
     if not (files := len(list(files_under(root / folder)))):
         return []
-    if not uses_dvc(root):
+    if dvc_root(root) is None:
         message = f"Artifacts are in {folder}. To share them: `dvc init`, `dvc add {folder}`."
         return [note(message, "artifacts-unshared")]
     if (finished := run_dvc(root, "add", folder)).status != 0:

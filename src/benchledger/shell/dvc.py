@@ -19,16 +19,12 @@ def dvc_root(root: Path) -> Path | None:
     return next((f for f in (root, *root.parents) if (f / ".dvc" / "config").is_file()), None)
 
 
-def uses_dvc(root: Path) -> bool:
-    return dvc_root(root) is not None
-
-
 def tracks(root: Path, path: str) -> bool:
     """Whether DVC tracks the path or a folder above it, by a pointer or as a stage's output."""
     holders = [each.as_posix() for each in (Path(path), *Path(path).parents)][:-1]
     stages = lock.read_text(errors="replace") if (lock := root / "dvc.lock").is_file() else ""
     found = ((root / f"{each}.dvc").is_file() or f"path: {each}\n" in stages for each in holders)
-    return uses_dvc(root) and any(found)
+    return dvc_root(root) is not None and any(found)
 
 
 def has_remote(root: Path) -> bool:

@@ -19,7 +19,6 @@ import psutil
 from benchledger.core.errors import RunError
 
 _KEPT_AT_EACH_END = 1 << 20
-_LINES_QUOTED = 10
 _LONGEST_LINE = 2000
 
 Variables = Mapping[str, str | None]
@@ -48,7 +47,7 @@ class Capture:
         gap = f"\n[{self.dropped:,} bytes left out]\n".encode() if self.dropped else b""
         return b"".join((self._head, gap, self._tail))
 
-    def last_lines(self, most: int = _LINES_QUOTED) -> list[str]:
+    def last_lines(self, most: int = 10) -> list[str]:
         text = self.data[-_KEPT_AT_EACH_END:].decode(errors="replace")
         lines = [line.rstrip() for line in text.splitlines() if line.strip()]
         return [line[:_LONGEST_LINE] for line in lines[-most:]]
@@ -108,7 +107,6 @@ def run_command(
     command leaves running are ended at once, or when `keeper` closes. `inherit` lists the file
     descriptors to pass on.
     """
-    require_posix()
     outputs = stdout or Capture(), Capture()
     environment = {**os.environ, "PWD": str(root), **(variables or {})}
     with ExitStack() as stack:
@@ -139,20 +137,16 @@ def run_command(
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
     """Make a temporary folder that a helper process removes, even after `kill -9`."""
-    require_posix()
     folder = Path(tempfile.gettempdir(), f"bench-{secrets.token_hex(6)}").resolve()
     with _start_watchdog(_REMOVER, str(folder)):
         folder.mkdir(mode=0o700)
         yield folder
 
 
-def require_posix() -> None:
+def _start_watchdog(script: str = _WATCHDOG, *arguments: str) -> subprocess.Popen[bytes]:
     if os.name != "posix":
         cause = "Commands from bench.yaml need a POSIX system."
         raise RunError(cause, "On Windows, use WSL.", code="not-posix")
-
-
-def _start_watchdog(script: str = _WATCHDOG, *arguments: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         ["/bin/sh", "-c", script, "sh", *arguments],
         stdin=subprocess.PIPE,
