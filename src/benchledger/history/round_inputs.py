@@ -15,6 +15,7 @@ from benchledger.ledger.store import AMENDMENTS, Ledger, rounds_matching
 from benchledger.ledger.stored import ITEMS, PLAN, ROUNDS, SEAL, StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.reading.inputs import named_inputs
+from benchledger.shell import lfs
 from benchledger.spec.config import CONFIG_NAME
 from benchledger.spec.loading import find_root
 
@@ -128,11 +129,11 @@ def _at_revision(workspace: Workspace, experiment: str, revision: str, root: Pat
         files = files or repository.tree(commit, folders, move.old)
 
     def check_out(paths: Sequence[str]) -> None:
-        contents = repository.blobs([files[path].object_id for path in paths])
-        for path, content in zip(paths, contents, strict=True):
+        for path in paths:
             if (root / path).resolve().is_relative_to(root.resolve()):
                 (root / path).parent.mkdir(parents=True, exist_ok=True)
-                large = repository.lfs_file(path, content)
+                content = files[path].read()
+                large = lfs.fetched(repository, path, content)
                 (root / path).write_bytes(large.read_bytes() if large else content)
 
     check_out([f for f in files if f.startswith(AMENDMENTS) or f.endswith((PLAN, SEAL))])

@@ -12,7 +12,7 @@ from benchledger.ledger.stored import ROUNDS, StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.shell import lfs
 from benchledger.shell.dvc import is_temporary_copy
-from benchledger.shell.git import GitError
+from benchledger.shell.git_program import GitError
 
 _KEPT = (ROUNDS, AMENDMENTS, "ledger/findings", "ledger/decisions")
 _SUFFIXES = (".json", ".csv", ".md")

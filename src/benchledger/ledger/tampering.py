@@ -123,7 +123,7 @@ def _differing(repository: Repository, files: Sequence[tuple[str, str]]) -> list
 
 def _content_hash(repository: Repository, blob: str) -> str:
     """Hash a blob's content. Moving a file into Git LFS changes its blob, but not this hash."""
-    (data,) = repository.blobs([blob])
+    data = repository.git.blob(blob)
     return lfs.pointed_at(data) or hash_bytes(data)
 
 

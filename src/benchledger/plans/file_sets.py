@@ -107,18 +107,16 @@ class CommittedSets:
         return hash_json({name: others[name] or hashes[name] for name in hashes}) == wanted.digest
 
     def _hashed(self, entries: Mapping[str, TreeEntry]) -> dict[str, str]:
-        unread: dict[Repository, list[str]] = {}
         for entry in entries.values():
+            blob = entry.object_id
             if entry.is_submodule:
-                self._hashes[entry.object_id] = entry.object_id
-            elif entry.object_id not in self._hashes:
-                unread.setdefault(entry.repository, []).append(entry.object_id)
-        for repository, blobs in unread.items():
-            for blob, data in zip(blobs, repository.blobs(blobs), strict=True):
+                self._hashes[blob] = blob
+            elif blob not in self._hashes:
+                data = entry.read()
                 self._hashes[blob] = _content_hash(data)
                 if sha256 := lfs.pointed_at(data):
                     self._pointers[blob] = self._hashes[blob]
-                    content = repository.lfs_object(sha256)
+                    content = lfs.stored_at(entry.repository, sha256)
                     self._hashes[blob] = file_hash(content) if content.is_file() else sha256
         return {name: self._hashes[entry.object_id] for name, entry in entries.items()}
 

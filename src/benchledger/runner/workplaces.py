@@ -9,7 +9,6 @@ import posixpath
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +18,10 @@ from benchledger.plans.file_sets import INITIALISE, CommittedSets, is_under, wor
 from benchledger.plans.named_files import data_paths, unlisted_files
 from benchledger.plans.plan import Revision
 from benchledger.runner.preparation import Prepared
+from benchledger.shell import lfs
 from benchledger.shell.dvc import modified_outputs, run_dvc
-from benchledger.shell.git import Repository, TreeEntry, hook_variables
+from benchledger.shell.git import Repository, TreeEntry
+from benchledger.shell.git_program import hook_variables
 from benchledger.shell.process import temporary_folder
 from benchledger.spec.config import CONFIG_NAME
 
@@ -166,18 +167,17 @@ def _committed_files(
 
 
 def _export(entries: Mapping[str, TreeEntry], root: Path) -> None:
-    for git, group in groupby(entries, lambda name: entries[name].repository):
-        names = list(group)
-        for name, data in zip(names, git.blobs([entries[n].object_id for n in names]), strict=True):
-            (target := root / name).parent.mkdir(parents=True, exist_ok=True)
-            if entries[name].is_symlink:
-                target.symlink_to(os.fsdecode(data))
-                continue
-            if large := git.lfs_file(name, data):
-                shutil.copyfile(large, target)
-            else:
-                target.write_bytes(data)
-            target.chmod(int(entries[name].mode, 8) & 0o777)
+    for name, entry in entries.items():
+        data, target = entry.read(), root / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if entry.is_symlink:
+            target.symlink_to(os.fsdecode(data))
+            continue
+        if large := lfs.fetched(entry.repository, name, data):
+            shutil.copyfile(large, target)
+        else:
+            target.write_bytes(data)
+        target.chmod(int(entry.mode, 8) & 0o777)
 
 
 def _get_from_dvc(git: Repository, revision: Revision, name: str, root: Path) -> None:

@@ -1,34 +1,21 @@
 """Reads the git repository around a project, through GitPython.
 
-Paths are relative to the project's root. Blobs come from GitPython's object reader. Listings and
-history come from its commands, since its tree and commit objects refuse SHA-256 repositories.
+Paths are relative to the project's root. GitPython's `Repo` finds the `.git` folder, and its object
+reader gives blobs. Revisions, trees, history, tags and the index come from git's commands, because
+`Commit`, `Tree`, `Reference` and `IndexFile` all fail in a SHA-256 repository.
 """
 
 import os
 import posixpath
-import shlex
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from benchledger.core.errors import CheckError, InputError
-from benchledger.shell import lfs
+from benchledger.core.errors import InputError
+from benchledger.shell.git_program import GitProgram, git_folders, top_above
 
-if TYPE_CHECKING:
-    import git
-
-_SHA1_LENGTH = 40
 _SUBMODULE_MODE = "160000"
-_SET_UP = "The fault is in git or in this clone, and says nothing about the ledger."
-_GIT_IS_ABSENT = ("git is not on the PATH.", "Install git, which keeps the ledger's history.")
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
-
-
-class GitError(CheckError):
-    """Git is absent, refuses the repository, or fails."""
 
 
 class TreeEntry(NamedTuple):
@@ -46,6 +33,9 @@ class TreeEntry(NamedTuple):
     @property
     def is_symlink(self) -> bool:
         return self.mode == "120000"
+
+    def read(self) -> bytes:
+        return self.repository.git.blob(self.object_id)
 
 
 class FileChange(NamedTuple):
@@ -68,21 +58,20 @@ class Move(NamedTuple):
 class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._git = _commands_in(root, _top_above(root) or root.absolute())
-        self.top = Path(self._line("rev-parse", "--show-toplevel"))
+        self.git = GitProgram(root, top_above(root) or root.absolute())
+        self.top = Path(self.git.line("rev-parse", "--show-toplevel"))
         """The repository's own root, which is above the project's when that is a subfolder."""
         self._submodules: dict[Path, Repository | None] = {}
 
     @classmethod
     def around(cls, root: Path) -> Self | None:
         """Open the repository that holds `root`, or return None if there is none."""
-        return cls(root) if _top_above(root) else None
+        return cls(root) if top_above(root) else None
 
     @classmethod
     def create(cls, top: Path, *options: str) -> Self:
         """Run `git init` in an existing folder."""
-        commands = _commands_in(top, top.absolute())
-        _run(commands, "init", "--quiet", "--initial-branch=main", *options)
+        GitProgram(top, top.absolute()).run("init", "--quiet", "--initial-branch=main", *options)
         return cls(top)
 
     def lend_history(self, top: Path, commit: str | None) -> None:
@@ -91,17 +80,17 @@ class Repository:
         `git clone --shared` would do the same, but it fails in a partial clone, and in a checkout
         that belongs to another user.
         """
-        hashing = self._line("rev-parse", "--show-object-format")
+        hashing = self.git.line("rev-parse", "--show-object-format")
         copy = Repository.create(top, "--template=", f"--object-format={hashing}")
-        objects = os.fsencode(self.shared_folder.absolute() / "objects")
+        objects = os.fsencode(self.shared_folder / "objects")
         (top / ".git/objects/info/alternates").write_bytes(objects + b"\n")
         if self.is_shallow:
             (top / ".git/shallow").write_bytes((self.shared_folder / "shallow").read_bytes())
-        tags = self.run("for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags")
-        copy.run("update-ref", "--stdin", given=tags)
+        tags = self.git.run("for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags")
+        copy.git.run("update-ref", "--stdin", given=tags)
         if commit and copy.commit_named(commit):
-            copy.run("update-ref", "--no-deref", "HEAD", commit)
-            copy.run("read-tree", commit)
+            copy.git.run("update-ref", "--no-deref", "HEAD", commit)
+            copy.git.run("read-tree", commit)
 
     @cached_property
     def project_folder(self) -> str:
@@ -115,20 +104,19 @@ class Repository:
 
     @cached_property
     def is_shallow(self) -> bool:
-        return self._line("rev-parse", "--is-shallow-repository") == "true"
+        return self.git.line("rev-parse", "--is-shallow-repository") == "true"
 
     def left_out_of_checkout(self, paths: Sequence[str]) -> list[str]:
         """List the tracked files that a sparse checkout leaves out."""
-        if self._attempt("config", "--bool", "core.sparseCheckout").strip() != b"true":
+        if self.git.line("config", "--bool", "core.sparseCheckout", may_fail=True) != "true":
             return []
-        listed = _fields(self.run("ls-files", "-z", "-t", "--", *paths))
+        listed = self.git.fields("ls-files", "-z", "-t", "--", *paths)
         return [entry[2:] for entry in listed if entry.startswith("S ")]
 
     def commit_named(self, revision: str) -> str | None:
         """Resolve a revision to a commit id, or return None if this clone lacks it."""
-        name = f"{revision}^{{commit}}"
-        found = self._attempt("rev-parse", "--verify", "--quiet", "--end-of-options", name)
-        return found.decode().strip() or None
+        command = ("rev-parse", "--verify", "--quiet", "--end-of-options")
+        return self.git.line(*command, f"{revision}^{{commit}}", may_fail=True) or None
 
     def commit_of(self, revision: str) -> str:
         """Resolve a user's revision, or raise. A fresh clone has `main` only as `origin/main`."""
@@ -142,13 +130,13 @@ class Repository:
 
     def is_published(self, commit: str) -> bool:
         """Whether the commit is in the history of HEAD or a tag, so that every clone has it."""
-        return not self.run("rev-list", "-1", commit, "--not", self.head or "--tags", "--tags")
+        return not self.git.run("rev-list", "-1", commit, "--not", self.head or "--tags", "--tags")
 
     def uncommitted(self, paths: Sequence[str]) -> list[str]:
         """List the files that differ from HEAD or are untracked. A submodule is one file."""
         options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=none")
         outermost = [self._submodule_above(path) or path for path in paths]
-        listed = _fields(self.run("status", *options, "--", *outermost))
+        listed = self.git.fields("status", *options, "--", *outermost)
         return [_within(self.project_folder, entry[3:]) for entry in listed]
 
     def is_dirty(self, paths: Sequence[str]) -> bool:
@@ -156,7 +144,7 @@ class Repository:
 
     def working_files(self, paths: Sequence[str]) -> list[str]:
         """List the unignored files. A submodule is one file, unless a path is inside it."""
-        found = _fields(self.run("ls-files", "-z", "-co", "--exclude-standard", "--", *paths))
+        found = self.git.fields("ls-files", "-z", "-co", "--exclude-standard", "--", *paths)
         for path in paths:
             if (folder := self._submodule_above(path)) and (inner := self.submodule(folder)):
                 names = inner.working_files([posixpath.relpath(path, folder)])
@@ -166,31 +154,31 @@ class Repository:
     def ignored_files(self, paths: Sequence[str], *, by_folder: bool = False) -> list[str]:
         """List the files that `git add` skips. With `by_folder`, an ignored folder is one name."""
         options = ["-z", "-oi", "--exclude-standard", *(["--directory"] if by_folder else [])]
-        return _fields(self.run("ls-files", *options, "--", *paths))
+        return self.git.fields("ls-files", *options, "--", *paths)
 
     def ignoring_rule(self, path: str) -> str:
         """Quote the rule that ignores a path, with its file and line."""
         command = ("check-ignore", "--verbose", "-z", "--stdin")  # It refuses literal pathspecs.
-        found = self.run(*command, given=os.fsencode(f"./{path}"), magic=True)
-        source, line, pattern, _ = _fields(found)
+        given = os.fsencode(f"./{path}")
+        source, line, pattern, _ = self.git.fields(*command, given=given, magic=True)
         return f"`{pattern}` in {source}, line {line}"
 
     def files_in_lfs(self, folder: str) -> list[str]:
         """List the tracked files that `.gitattributes` assigns to Git LFS."""
         pattern = f":(attr:filter=lfs){folder}"
-        return _fields(self.run("ls-files", "-z", "--", pattern, magic=True))
+        return self.git.fields("ls-files", "-z", "--", pattern, magic=True)
 
     def files_matching(self, pattern: str, outside: Iterable[str]) -> list[str]:
         """List the text files, other than ignored ones, that match the pattern in any case."""
         options = ("-z", "-lIiE", "--untracked", "--no-recurse-submodules", "--no-full-name")
         left_out = (f":(exclude,literal){path}" for path in outside)
         search = ("grep", "--no-color", *options, "-e", pattern, "--", ".", *left_out)
-        return _fields(self._attempt(*search, magic=True))
+        return self.git.fields(*search, magic=True, may_fail=True)
 
     @cached_property
     def submodule_commits(self) -> dict[str, str]:
         """Each submodule's commit in the index, whether or not the submodule is initialised."""
-        listed = _fields(self.run("ls-files", "-z", "--stage", "--", str(self.top)))
+        listed = self.git.fields("ls-files", "-z", "--stage", "--", str(self.top))
         links = (entry.split("\t", 1) for entry in listed if entry.startswith(_SUBMODULE_MODE))
         return {path: details.split()[1] for details, path in links}
 
@@ -223,52 +211,22 @@ class Repository:
     ) -> dict[str, TreeEntry]:
         if not (inside := _from_top(folder, paths)):
             return {}
-        listed = self.run("ls-tree", "--full-tree", "-z", *options, commit, "--", *inside)
-        rows = (row.split("\t", 1) for row in _fields(listed))
+        listed = self.git.fields("ls-tree", "--full-tree", "-z", *options, commit, "--", *inside)
+        rows = (row.split("\t", 1) for row in listed)
         return {_within(folder, path): TreeEntry(self, *about.split()[::2]) for about, path in rows}
 
     def folders_with(self, commit: str, name: str) -> list[str]:
         """List the folders of a commit that hold a file of this name, as paths from the top."""
-        paths = _fields(self.run("ls-tree", "--full-tree", "-rz", "--name-only", commit))
+        paths = self.git.fields("ls-tree", "--full-tree", "-rz", "--name-only", commit)
         return [posixpath.dirname(p) or "." for p in paths if posixpath.basename(p) == name]
-
-    def blobs(self, object_ids: Sequence[str]) -> Iterator[bytes]:
-        """Yield the content of each blob, holding one in memory at a time."""
-        for object_id in object_ids:
-            if len(object_id) != _SHA1_LENGTH:  # GitPython's object reader takes only SHA-1 ids.
-                yield self.run("cat-file", "blob", object_id)
-                continue
-            try:
-                yield self._git.get_object_data(object_id)[-1]
-            except (ValueError, BrokenPipeError):
-                self._git.clear_cache()
-                problem = f"git cannot read the object {object_id}."
-                raise GitError(problem, _SET_UP, code="git-object-unreadable") from None
-
-    def lfs_object(self, sha256: str) -> Path:
-        """Return the path at which Git LFS stores this content after fetching it."""
-        return self.shared_folder / "lfs" / "objects" / sha256[:2] / sha256[2:4] / sha256
-
-    def lfs_file(self, name: str, blob: bytes) -> Path | None:
-        """Fetch the file that a Git LFS pointer stands for. Return None for any other blob."""
-        if not (sha256 := lfs.pointed_at(blob)):
-            return None
-        content = self.lfs_object(sha256)
-        if not content.is_file():
-            with suppress(GitError):
-                self.run("lfs", "smudge", given=blob)
-        if not content.is_file():
-            cause = f"Git LFS does not have the revision's {name}."
-            raise CheckError(cause, "Run `git lfs fetch origin REVISION`.", code="lfs-not-fetched")
-        return content
 
     @cached_property
     def shared_folder(self) -> Path:
         """The `.git` folder that all the repository's working trees share."""
-        return self.root / self._line("rev-parse", "--git-common-dir")
+        return git_folders(self.top)[1]
 
     def file_at(self, commit: str, path: str) -> bytes | None:
-        return self._attempt("show", f"{commit}:./{path}") or None
+        return self.git.run("show", f"{commit}:./{path}", may_fail=True) or None
 
     def commits_touching(self, paths: Sequence[str], move: Move | None = None) -> list[str]:
         """List the commits that changed `paths`, newest first.
@@ -280,7 +238,7 @@ class Repository:
         if self.head is None or not inside:
             return []
         newest = move.commit if move else self.head
-        return self.run("rev-list", "--full-history", newest, "--", *inside).decode().split()
+        return self.git.line("rev-list", "--full-history", newest, "--", *inside).split()
 
     def changes(self, paths: Sequence[str], move: Move | None = None) -> list[FileChange]:
         """List each edit or deletion, also inside merges. `move` is as for `commits_touching`."""
@@ -313,87 +271,13 @@ class Repository:
     def _log(self, *arguments: str) -> Iterator[tuple[str, list[str], list[str]]]:
         """Yield the commit, the `--raw` fields and the paths of each file that `git log` lists."""
         output = ("--raw", "--no-abbrev", "--no-relative", "--no-show-signature", "-z")
-        fields = iter(_fields(self.run("log", *output, "--format=%x01%H", *arguments)))
+        fields = iter(self.git.fields("log", *output, "--format=%x01%H", *arguments))
         commit = ""
         for field in fields:
             if field.startswith("\x01"):
                 commit = field[1:]
             elif words := field.split():
                 yield commit, words, [next(fields) for _ in range(1 + words[-1].startswith("R"))]
-
-    def run(self, *arguments: str, given: bytes = b"", magic: bool = False) -> bytes:
-        """Return what a git command prints.
-
-        `given` is its input. Paths are literal, unless `magic` allows git's pathspec syntax.
-        """
-        return _run(self._git(no_literal_pathspecs=magic), *arguments, given=given)
-
-    def _line(self, *arguments: str) -> str:
-        return os.fsdecode(self.run(*arguments).rstrip(b"\r\n"))
-
-    def _attempt(self, *arguments: str, magic: bool = False) -> bytes:
-        """Like `run`, but a command that fails counts as printing nothing."""
-        try:
-            return self.run(*arguments, magic=magic)
-        except GitError:
-            return b""
-
-
-def hook_variables(top: Path) -> dict[str, str]:
-    """Return git's location variables for the repository at `top`, if any of them is set.
-
-    Git sets them for its hooks. Inherited unchanged, they would direct commands in a submodule or
-    a temporary copy to the repository that runs the hook.
-    """
-    from git import Repo
-
-    if not any(name in os.environ for name in _HOOK_VARIABLES):
-        return {}
-    own = top / ".git"
-    if own.is_file():  # A submodule or a linked working tree.
-        own = Path(Repo(top, expand_vars=False).git_dir)
-    link = own / "commondir"
-    shared = own / link.read_text().strip() if link.is_file() else own
-    return dict(zip(_HOOK_VARIABLES, map(str, (own, top, shared, own / "index")), strict=True))
-
-
-def _top_above(root: Path) -> Path | None:
-    folders = (root.absolute(), *root.absolute().parents)
-    return next((f for f in folders if (f / ".git").is_file() or (f / ".git/HEAD").is_file()), None)
-
-
-def _commands_in(folder: Path, top: Path) -> "git.Git":
-    try:
-        from git import Git
-    except ImportError:  # GitPython looks for the program as it is imported.
-        raise GitError(*_GIT_IS_ABSENT, code="git-absent") from None
-    commands = Git(folder)
-    switches = dict.fromkeys(("literal_pathspecs", "no_replace_objects", "no_optional_locks"), True)
-    commands.set_persistent_git_options(**switches, c="i18n.logOutputEncoding=UTF-8")
-    commands.update_environment(**hook_variables(top))
-    return commands
-
-
-def _run(commands: "git.Git", command: str, *arguments: str, given: bytes = b"") -> bytes:
-    """Run a git command, and turn GitPython's exceptions into a GitError with a remedy."""
-    from git import GitCommandError, GitCommandNotFound
-
-    try:
-        with tempfile.TemporaryFile() as stdin:
-            stdin.write(given)
-            stdin.seek(0)
-            raw = {"stdout_as_string": False, "strip_newline_in_stdout": False}
-            return bytes(getattr(commands, command)(*arguments, istream=stdin, **raw))
-    except GitCommandNotFound:
-        raise GitError(*_GIT_IS_ABSENT, code="git-absent") from None
-    except GitCommandError as error:
-        said = error.stderr.strip().removeprefix("stderr: '").removesuffix("'")
-        if "safe.directory" not in said:
-            raise GitError(f"git {command} failed: {said}", _SET_UP, code="git-failed") from None
-        top = str(_top_above(Path(commands.working_dir or "")))
-        cause = f"git refuses to read {top}, which belongs to another user."
-        remedy = f"If you trust it: git config --global --add safe.directory {shlex.quote(top)}"
-        raise GitError(cause, remedy, code="git-unsafe-directory") from None
 
 
 def _folders_above(path: str) -> list[str]:
@@ -411,7 +295,3 @@ def _within(folder: str, path: str) -> str:
     if folder == "." or path.startswith(f"{folder}/"):
         return path.removeprefix(f"{folder}/")
     return posixpath.relpath(path, folder)
-
-
-def _fields(output: bytes) -> list[str]:
-    return [field.decode(errors="surrogateescape") for field in output.split(b"\0") if field]
