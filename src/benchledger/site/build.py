@@ -1,24 +1,35 @@
-"""`bench site`: generates the pages, and has MkDocs build them."""
+"""`bench site`: generates the pages, has MkDocs build them, and puts the site in `public/`."""
 
+import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mkdocs.structure.files import File
+from pydantic import TypeAdapter
 
+from benchledger.core.errors import InputError, Problem
 from benchledger.core.text import counted, some_of
 from benchledger.ledger.workspace import Workspace
 from benchledger.site import addresses
 from benchledger.site.generate import generate
-from benchledger.site.hosting import folders
 from benchledger.site.hosting.mkdocs_build import Build
-from benchledger.site.rendering import fragment
+from benchledger.site.hosting.settings import PAGES
+from benchledger.site.rendering import File
 from benchledger.site.views.overview import Overview
 from benchledger.site.views.prose import own_page
 
+PLAIN_SITE = "build/site"
+"""Holds all the pages as Markdown in `docs/`, beside a `mkdocs.yml` that needs no plugin."""
+PUBLIC = "public"
+
+_FOREIGN = "holds files that `bench site` did not write, and would delete"
+_BUILT_NOTE = ".benchledger"
+"""Marks a folder as built by `bench site`, and lists what it published."""
+_CONTENTS = TypeAdapter(dict[str, list[str]])
+_LEFT_ALONE = (".git", ".gitkeep", ".gitignore", ".DS_Store", _BUILT_NOTE)
 _OF_ITEMS = {"ids": "the item ids of", "text": "free text from the trials and runs of"}
 
 
@@ -62,23 +73,37 @@ def _listed(contents: dict[str, list[str]]) -> str:
 
 
 def publish(workspace: Workspace) -> BuiltSite:
-    folders.refuse_a_foreign_folder(root := workspace.root)
-    return build(workspace, root / folders.PLAIN_SITE, root / folders.PUBLIC, preview=False)
+    """Build the site in `public/`, unless that would delete files that the team made."""
+    target = workspace.root / PUBLIC
+    if target.exists() and not (target / _BUILT_NOTE).is_file():
+        if not target.is_dir():
+            problem = Problem("is a file, where the site belongs", PUBLIC)
+            raise InputError(problem, "Rename it.", code="file-exists")
+        if names := sorted(path.name for path in target.iterdir() if path.name not in _LEFT_ALONE):
+            raise InputError(
+                Problem(f"{_FOREIGN}: {some_of(names)}", PUBLIC),
+                f"Move them to {PAGES}/, whose files are published with the site, or keep the "
+                "benchmarks in a subfolder with its own bench.yaml. If it is an old build of this "
+                "site, delete it.",
+                code="foreign-files",
+            )
+    return build(workspace, workspace.root / PLAIN_SITE, target, preview=False)
 
 
 def build(workspace: Workspace, plain: Path, target: Path, *, preview: bool) -> BuiltSite:
     """Write Markdown to `plain` and build it. `target` changes only if the build completes."""
-    folders.remove_old_pages(workspace.root)
+    _remove_old_pages(workspace.root)
     site = Overview(workspace, preview=preview)
     (scratch := workspace.root / "build").mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="site-", dir=scratch) as built:
-        job = Build(site.settings, plain / "docs", Path(built), addresses.source(site.home))
-        ours = generate(site, job.search_entries)
-        folders.fill(plain / "docs", _with_team_files(site, ours, job.team_files, job.refusals))
+        job = Build(site.settings, plain / "docs", Path(built))
+        _fill(plain / "docs", _all_files(site, job))
         job.run(site.updated)
         (plain / "mkdocs.yml").write_bytes(site.settings.plain(job.settings.nav))
-        public, before = site.public.contents, folders.contents_of(target)
-        folders.replace_folder(target, Path(built), public)
+        public, before = site.public.contents, {}
+        with suppress(OSError, ValueError):
+            before = _CONTENTS.validate_json((target / _BUILT_NOTE).read_bytes())
+        _replace_folder(target, Path(built), public)
     site.warnings += (f"Left out: {e.problems[0]}" for e in site.library.unreadable.values())
     for path, amendment in site.public.amendments.items():
         if site.public.private_items.are_named_in(amendment.reason):
@@ -96,20 +121,53 @@ def build(workspace: Workspace, plain: Path, target: Path, *, preview: bool) -> 
     )
 
 
-def _with_team_files(
-    site: Overview, ours: Iterable[tuple[str, bytes]], team: list[File], refusals: list[str]
-) -> Iterator[tuple[str, bytes]]:
-    """Add the team's files to ours. A team file overrides a generated one of its name."""
-    taken = {file.dest_uri for file in team}
-    for name, content in ours:
+def _all_files(site: Overview, job: Build) -> Iterator[File]:
+    """Yield the generated files, then the team's. A team file overrides a generated one."""
+    taken = {file.dest_uri for file in job.team_files}
+    for name, content in generate(site, job.search_entries):
         if addresses.of_source(name) in taken:
-            refusals.append(f"{folders.PAGES}/{name} hides a generated page. Rename it.")
+            job.refusals.append(f"{PAGES}/{name} hides a generated page. Rename it.")
         else:
             yield name, content
-    findings = partial(fragment, "each/home", "index.html", site=site)
-    for file in team:
+    for file in job.team_files:
         content = file.content_bytes
         if file.is_documentation_page():
             with suppress(UnicodeError):  # MkDocs reports it.
-                content = own_page(site, file.src_uri, file.content_string, findings).encode()
+                content = own_page(site, file.src_uri, file.content_string).encode()
         yield file.src_uri, content
+
+
+def _remove_old_pages(root: Path) -> None:
+    """Delete the pages that release 0.2 generated, which would be mistaken for the team's."""
+    folder = root / PAGES / "generated"
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if (folder / ".gitignore").read_bytes().startswith(b"# `bench site` writes this folder"):
+            shutil.rmtree(folder)
+
+
+def _fill(folder: Path, files: Iterable[File]) -> None:
+    """Make the folder hold exactly `files`, rewriting only those that differ."""
+    wanted = set()
+    for name, content in files:
+        wanted.add(path := folder / name)
+        if not path.is_file() or path.read_bytes() != content:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    for parent, _, names in os.walk(folder, topdown=False):
+        for name in names:
+            if (path := Path(parent, name)) not in wanted:
+                path.unlink()
+        with suppress(OSError):
+            Path(parent).rmdir()
+
+
+def _replace_folder(target: Path, built: Path, contents: dict[str, list[str]]) -> None:
+    """Replace the contents of `target`, but not the folder: it may be a mount or a link."""
+    target.mkdir(exist_ok=True)
+    # Write this first, so that the next build knows the folder even if this one is cut short.
+    (target / _BUILT_NOTE).write_bytes(_CONTENTS.dump_json(contents, indent=1))
+    for old in target.iterdir():
+        if old.name not in _LEFT_ALONE:
+            shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
+    for new in built.iterdir():
+        shutil.move(new, target / new.name)

@@ -50,7 +50,7 @@ def feed(site: Overview) -> bytes:
         for tag, text in texts.items():
             SubElement(element, tag).text = re.sub("[\ufffe\uffff]", "", printable(text))
 
-    describe(root, site.updated, "", site.home, title=site.settings.name)
+    describe(root, site.updated, "", site.settings.home, title=site.settings.name)
     SubElement(root, "link", rel="self", href=f"{top}feed.xml")
     SubElement(SubElement(root, "author"), "name").text = root.findtext("title")
     entries = []
@@ -60,12 +60,14 @@ def feed(site: Overview) -> bytes:
         if status != "current":
             title, summary = f"{status.capitalize()}: {title}", f"This finding is {status}."
         entries.append((view.updated, f"{view.slug}/{status}", address, title, summary))
-    for amendment, word, reason, rounds in site.retractions:
+    for notice in site.retractions:
+        amendment, rounds = notice.amendment, notice.rounds
         instrument = short(amendment.instrument or "")
         what = ", ".join(rounds) or f"every round with the instrument {instrument}"
         address = next((addresses.of_round(n) for n in rounds if rounds[n]), "experiments.html")
         name = f"{amendment.kind}/{amendment.created.isoformat()}/{what}"
-        entries.append((amendment.created, name, address, f"{word.capitalize()}: {what}", reason))
+        title = f"{notice.word.capitalize()}: {what}"
+        entries.append((amendment.created, name, address, title, notice.reason))
     for date, name, address, title, summary in sorted(entries, key=lambda e: e[0], reverse=True):
         describe(SubElement(root, "entry"), date, name, address, title=title, summary=summary)
     indent(root)

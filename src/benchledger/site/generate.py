@@ -14,8 +14,8 @@ from benchledger.core.text import grouped
 from benchledger.report.exhibit import Exhibit
 from benchledger.report.flips import flip_report
 from benchledger.site import addresses, feeds
+from benchledger.site.export import Citation
 from benchledger.site.rendering import File, fragment, page
-from benchledger.site.views.exhibits import Citation
 from benchledger.site.views.finding import FindingView
 from benchledger.site.views.overview import Overview
 from benchledger.site.views.published_round import PublishedRound
@@ -47,7 +47,8 @@ def generate(site: Overview, search_entries: list[dict[str, object]]) -> Iterato
     for decision in site.decisions:
         yield page("each/decision", decision.mention.address, view=decision)
     for name in addresses.TABS:
-        yield page(f"pages/{name}", site.home if name == "findings" else f"{name}.html", site=site)
+        address = site.settings.home if name == "findings" else f"{name}.html"
+        yield page(f"pages/{name}", address, site=site)
     yield "results.json", feeds.results_json(site)
     yield "feed.xml", feeds.feed(site)
     yield from site.pictures.items()
@@ -58,7 +59,7 @@ def generate(site: Overview, search_entries: list[dict[str, object]]) -> Iterato
 def _finding(site: Overview, view: FindingView) -> Iterator[File]:
     citation = Citation(site, view) if view.is_open else None
     template = "each/finding" if citation else "each/blocked"
-    yield page(template, view.mention.address, view=view, home=site.home, citation=citation)
+    yield page(template, view.mention.address, view=view, site=site, citation=citation)
     yield addresses.badge(view.slug), feeds.badge(view)
     if citation and citation.exhibit:
         key, recall = hash_bytes(to_json(citation.exhibit)), site.workspace.cache.recall
@@ -99,12 +100,8 @@ def _cache_key(published: PublishedRound) -> str:
     others = [*published.relatives, *filter(None, [published.successor])]
     inputs = [
         [stored.id, stored.content_hash, published.workspace.ledger.added_tags(stored.id)],
-        [
-            published.analysis,
-            published.disclosure,
-            published.withdrawal,
-            published.withdrawal_reason,
-        ],
+        [published.analysis, published.disclosure],
+        [published.withdrawal, published.withdrawal_reason],
         [published.experiment.keys_of(Role.WORDS), published.label, published.experiment_name],
         [[other.id, other.status, other.disclosure] for other in others],
         [published.is_only_previewed, public.private_items.digest],
@@ -118,13 +115,10 @@ def _answers(published: PublishedRound) -> str:
     shown = (number.result for number in published.numbers.values())
     if published.privacy.is_private or not any(r.flips and r.is_leading for r in shown):
         return ""
-    flips = {}
     try:
         report = flip_report(published.workspace, published.stored, None, None, None)
+        flips, notes = grouped(report.flips, lambda flip: (flip.result, flip.change)), report.notes
     except BenchError as error:
-        notes: tuple[str, ...] = (str(error),)
-    else:
-        notes = report.notes
-        flips = grouped(report.flips, lambda flip: (flip.result, flip.change))
+        flips, notes = {}, (str(error),)
     values = {"round": published, "flips": flips, "notes": notes}
     return fragment("each/answers", published.address, **values) if flips or notes else ""

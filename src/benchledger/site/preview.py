@@ -14,8 +14,7 @@ from benchledger.core.errors import BenchError, InputError
 from benchledger.documents.markers import listed_files
 from benchledger.ledger.workspace import Workspace
 from benchledger.site.build import build
-from benchledger.site.hosting.folders import PAGES
-from benchledger.site.hosting.settings import OWN_FILE, SHARED_FILE
+from benchledger.site.hosting.settings import OWN_FILE, PAGES, SHARED_FILE
 from benchledger.spec.config import CONFIG_NAME
 
 _LOOPBACK = "127.0.0.1"

@@ -1,1 +1,1 @@
-"""From generated files to a website: MkDocs, the folders that it uses, and the preview."""
+"""Turns the generated files into a website, with MkDocs and the team's settings."""

@@ -24,23 +24,24 @@ from mkdocs.utils.meta import get_data
 
 from benchledger.core.errors import CheckError, Problem
 from benchledger.core.json_values import strings_in
-from benchledger.site.addresses import TABS
-from benchledger.site.hosting.folders import PAGES, holds_a_built_site
-from benchledger.site.hosting.settings import Settings
+from benchledger.site.addresses import TABS, source
+from benchledger.site.hosting.settings import PAGES, Settings
 
 # Material takes a link whose `rel` is exactly `alternate` for a translation, and fetches it.
 _FEED_LINK = '<link rel="alternate feed" type="application/atom+xml" title="Findings" href="{}">'
 # Markdown parses raw HTML twice and leaves it unchanged. These blocks hold most of the tags.
 _BULKY = re.compile(r"<(table|figure)\b.*?</\1>", re.S)
+_SET_ASIDE = re.compile(r'<(\w+) data-aside="(\d+)"></\1>')
 
 
 class Build(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
     """One run of MkDocs. This object is also the plugin that takes part in the run."""
 
-    def __init__(self, settings: Settings, pages: Path, target: Path, findings: str) -> None:
-        """Prepare to build the folder `pages` into `target`. `findings` is the first tab's file."""
+    def __init__(self, settings: Settings, pages: Path, target: Path) -> None:
+        """Prepare to build the folder `pages` into `target`."""
         self._pages, self._ours, self._aside = pages, set[str](), list[str]()
-        self._tabs = {title: f"{name}.md" for name, title in TABS.items()} | {"Findings": findings}
+        self._tabs = {title: f"{name}.md" for name, title in TABS.items()}
+        self._tabs["Findings"], self._is_foreign = source(settings.home), settings.has_foreign_pages
         self.search_entries: list[dict[str, object]] = []
         self.refusals: list[str] = []
         """The warnings that fail MkDocs's strict mode. The whole site is still built."""
@@ -48,7 +49,6 @@ class Build(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
         with self._running(NO_MKDOCS_2_WARNING="1"):
             self.settings, warnings = settings.for_mkdocs(target)
         self.refusals += warnings
-        self._is_foreign = holds_a_built_site(settings.root / PAGES)
         found = () if self._is_foreign else get_files(self.settings)
         self.team_files = [f for f in found if f.inclusion.is_included()]  # type: ignore[no-untyped-call]
 
@@ -123,11 +123,7 @@ class Build(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
         aside, self._aside = self._aside, []
         anchors = re.findall(r' id="([^"]*)"', "".join(aside))
         page.present_anchor_ids = {*(page.present_anchor_ids or ()), *anchors}
-        return (
-            re.sub(r'<(\w+) data-aside="(\d+)"></\1>', lambda m: aside[int(m[2])], html)
-            if aside
-            else html
-        )
+        return _SET_ASIDE.sub(lambda place: aside[int(place[2])], html) if aside else html
 
     def on_post_page(self, output: str, /, *, page: Page, **_: Any) -> str:
         tags = _FEED_LINK.format("../" * page.url.count("/") + "feed.xml")
@@ -147,6 +143,6 @@ class Build(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
             index.write_bytes(json.dumps(entries, separators=(",", ":")).encode())
             index.with_suffix(".js").write_bytes(b"var __index = " + index.read_bytes())
         for worker in site.glob("assets/javascripts/workers/search.*.min.js"):
-            source = worker.read_bytes().partition(b"//# sourceMappingURL")[0]
+            script = worker.read_bytes().partition(b"//# sourceMappingURL")[0]
             wrapped = b"function benchWorker(addEventListener, postMessage, importScripts) {\n%b\n}"
-            worker.with_suffix(".offline.js").write_bytes(wrapped % source)
+            worker.with_suffix(".offline.js").write_bytes(wrapped % script)

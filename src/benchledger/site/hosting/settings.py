@@ -9,8 +9,8 @@ from mkdocs.exceptions import MkDocsException
 from mkdocs.utils.yaml import get_yaml_loader, yaml_load
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.site.hosting.folders import PAGES, holds_a_built_site
 
+PAGES = "site"
 OWN_FILE = "mkdocs.bench.yml"
 SHARED_FILE = "mkdocs.yml"
 
@@ -49,7 +49,13 @@ class Settings:
         self.name = str(team.get("site_name") or "Benchmark findings")
         self.description = str(team.get("site_description") or "")
         self.url = f"{str(url).rstrip('/')}/" if (url := team.get("site_url")) else ""
-        if holds_a_built_site(root / PAGES):
+        self.has_foreign_pages = (root / PAGES / "sitemap.xml.gz").is_file()
+        """Whether another MkDocs project has built into `site/`, as MkDocs does by default."""
+        homes = (root / PAGES / name for name in ("index.md", "README.md", "index.html"))
+        has_own_home = any(home.is_file() for home in homes) and not self.has_foreign_pages
+        self.home = "findings.html" if has_own_home else "index.html"
+        """The address of the list of findings."""
+        if self.has_foreign_pages:
             self.warnings.append(
                 f"{PAGES}/ holds a site that MkDocs built, so it was left out. "
                 f"Give your {SHARED_FILE} another `site_dir` to keep pages of your own there."

@@ -14,12 +14,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from benchledger.core.errors import BenchError
 from benchledger.core.record import Record
 from benchledger.core.result import Result
+from benchledger.core.text import grouped
 from benchledger.documents.library import Cited, Library, cites
 from benchledger.documents.records import Decision, Finding
 from benchledger.gate.check import Check
@@ -29,6 +30,7 @@ from benchledger.history.series import measured_at
 from benchledger.history.siblings import quantity, siblings_of
 from benchledger.ledger.records import Amendment
 from benchledger.ledger.store import started
+from benchledger.ledger.stored import StoredRound
 from benchledger.plans.plan import each_dataset
 from benchledger.site import addresses
 from benchledger.spec.roles import Role
@@ -82,10 +84,9 @@ class Disclosure:
         self.library, self.workspace, self.preview = library, library.workspace, preview
         self._ledger = ledger = self.workspace.ledger
         self.private_items = PrivateItems(self.workspace)
-        self.checks: dict[tuple[str, str], list[Check]] = defaultdict(list)
+        self.date_of, self.siblings = cache(self._date_of), cache(self._siblings)
+        self.checks = defaultdict(list, grouped(checks, lambda check: (check.kind, check.subject)))
         """The gate's checks, by kind and subject."""
-        for check in checks:
-            self.checks[check.kind, check.subject].append(check)
         self.findings = list(library.findings.values()) if preview else library.published
         shown = (each for each in library.decisions.values() if preview or self.is_chosen(each))
         self.decisions = {decision.slug: decision for decision in shown}
@@ -121,17 +122,13 @@ class Disclosure:
         shown = (n for n in self._all_experiments if self.preview or n in self.chosen_experiments)
         return {name: sorted(self._all_experiments[name], key=self.date_of) for name in shown}
 
-    def date_of(self, round_id: str) -> datetime:
+    def _date_of(self, round_id: str) -> datetime:
         """Return when a round was measured, or when it was recorded if it cannot be read."""
-
-        def find() -> datetime:
-            with suppress(BenchError):
-                return measured_at(self._ledger.rounds[round_id])
-            with suppress(ValueError):
-                return datetime.fromisoformat(started(round_id))
-            return EPOCH
-
-        return self.workspace.once(("measured at", round_id), find)
+        with suppress(BenchError):
+            return measured_at(self._ledger.rounds[round_id])
+        with suppress(ValueError):
+            return datetime.fromisoformat(started(round_id))
+        return EPOCH
 
     @cached_property
     def lone_siblings(self) -> dict[str, list[tuple[Finding, Cited]]]:
@@ -140,20 +137,16 @@ class Disclosure:
         for finding in filter(self.is_open, self.findings):
             for cited in self.evidence[finding.slug].values():
                 pools = (each.id for each in self._ledger.derivations(cited.stored))
-                for name in (*(self.siblings(cited) or ()), *pools):
+                for name in (*(self.siblings(cited.stored, cited.result.arms) or ()), *pools):
                     if self.experiment_of(name) not in self.experiments:
                         found[name].append((finding, cited))
         return dict(found)
 
-    def siblings(self, cited: Cited) -> list[str] | None:
+    def _siblings(self, stored: StoredRound, arms: tuple[str, ...]) -> list[str] | None:
         """List a cited round's siblings, oldest first. Return None if a round cannot be read."""
-
-        def find() -> list[str] | None:
-            with suppress(BenchError):
-                return [s.id for s in siblings_of(self.workspace, cited.stored, cited.result.arms)]
-            return None
-
-        return self.workspace.once(("siblings to show", cited.stored.id, cited.result.arms), find)
+        with suppress(BenchError):
+            return [each.id for each in siblings_of(self.workspace, stored, arms)]
+        return None
 
     @cached_property
     def rounds(self) -> set[str]:

@@ -3,9 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
-from benchledger.core import numbers
 from benchledger.core.errors import BenchError
 from benchledger.core.result import UNKNOWN_MODEL, Result
 from benchledger.history import series
@@ -18,7 +16,6 @@ from benchledger.site.views.figures import RoundFigures
 from benchledger.site.views.published_round import PublishedRound
 from benchledger.site.views.site import Site
 from benchledger.spec.roles import Role
-from benchledger.stats.steps import FEWEST_POINTS
 
 _ROUNDS_ON_A_PAGE = 50
 _ROUNDS_IN_A_HISTORY = 100
@@ -36,17 +33,6 @@ class RoundRow(Moment):
     new_model: str = ""
 
 
-class StepView(NamedTuple):
-    """A lasting change in one arm's main metric."""
-
-    step: series.Step
-    experiment: str
-    level: ResultView
-    change: str
-    values: str
-    commits: str
-
-
 class ExperimentView:
     def __init__(self, site: Site, name: str) -> None:
         self._site, self.name, self.round_ids = site, name, site.public.experiments[name]
@@ -61,7 +47,7 @@ class ExperimentView:
         best_first = map(site.round, sorted(self.round_ids, key=self._standing.__contains__)[::-1])
         self.latest = next((published for published in best_first if not published.status), None)
         self.question = asker.question if (asker := declared or self.latest) else None
-        self.steps = steps_in(site, name)
+        self.steps = site.steps_in(name)
         self._rows: list[RoundRow] = []
         self._last_standing: PublishedRound | None = None
         self._last_models: dict[tuple[str, str], str] = {}
@@ -141,24 +127,3 @@ class ExperimentView:
             moments.append(replace(row, number=number, step=steps.get(row.id)))
         values = [m.number.result.value for m in moments if m.number]
         return history(moments, like) if len(values) - values.count(None) > 1 else None
-
-
-def steps_in(site: Site, experiment: str) -> list[StepView]:
-    """List the steps in a public experiment's history, newest first, apart from withheld ones."""
-
-    def find() -> list[StepView]:
-        steps, views = [], []
-        if len(site.public.experiments[experiment]) >= FEWEST_POINTS:
-            with suppress(BenchError):
-                steps = series.steps_of(site.workspace, experiment)
-        for step in reversed(steps):
-            if number := (after := site.round(step.after)).numbers.get(step.level.id):
-                like = number.result.replace(scale=step.scale)
-                values = (numbers.level(like, v) for v in (step.before_value, step.after_value))
-                ends = list(map(after.privacy.commit, (step.before_commit, step.after_commit)))
-                commits = f"{ends[0][:7]}..{ends[1][:7]}" if all(ends) else ""
-                words = numbers.change(like, step.delta), " → ".join(values), commits
-                views.append(StepView(step, experiment, number, *words))
-        return views
-
-    return site.workspace.once(("steps to show", experiment), find)

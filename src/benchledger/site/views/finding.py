@@ -1,26 +1,26 @@
-"""Works out what a finding's page shows, and its entry on other pages."""
+"""Works out what the pages of findings and decisions show, and their entries on other pages."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime, time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
-from itertools import dropwhile
+from itertools import chain, dropwhile
 
 from benchledger.analysis.ranking import FEWEST_ARMS, cost_metric
 from benchledger.core import numbers
+from benchledger.core.errors import BenchError
 from benchledger.core.rule_ids import RuleId
-from benchledger.documents.library import Cited
-from benchledger.documents.records import Finding
+from benchledger.documents.decisions import findings_when_taken, is_historical, shown, then_and_now
+from benchledger.documents.records import Decision, Finding
 from benchledger.report.charts.chart import Chart, IntervalChart, Plot
 from benchledger.report.charts.intervals import comparable, intervals, with_bars
 from benchledger.report.result_view import ResultTable, ResultView
 from benchledger.site.views.disclosure import EPOCH, Mention
-from benchledger.site.views.experiment import StepView, steps_in
 from benchledger.site.views.figures import RoundFigures
-from benchledger.site.views.matrix_table import MatrixTable, shown_matrix
 from benchledger.site.views.prose import Prose
 from benchledger.site.views.published_round import PublishedRound
 from benchledger.site.views.round import RoundRecord
-from benchledger.site.views.site import Checklist, Site
+from benchledger.site.views.site import Checklist, Site, StepView
 
 MOST_HEADLINES = 4
 _MOST_LEVELS = 8
@@ -34,8 +34,7 @@ class CitedRound(RoundRecord):
         super().__init__(published)
         self.results, self.looks = ResultTable(cited), site.looks_of(published.id)
         self.figures = RoundFigures(published, cited[0], {n.result.metric for n in cited})
-        self.matrix = (matrix := shown_matrix(published)) and MatrixTable(published, matrix)
-        found = [site.public.siblings(Cited(published.stored, n.result)) for n in cited]
+        found = [site.public.siblings(published.stored, n.result.arms) for n in cited]
         siblings = list(dict.fromkeys(name for names in found for name in names or ()))
         self.knows_siblings, self.older_siblings = None not in found, siblings[:-_MOST_SIBLINGS]
         newest = map(site.round, siblings[-_MOST_SIBLINGS:])
@@ -168,7 +167,7 @@ class FindingView:
         for number in self.numbers.values():
             experiment, cited = public.experiment_of(number.round), number.result
             later = list(dropwhile(number.round.__ne__, public.experiments[experiment]))[1:]
-            for each in steps_in(self._site, experiment):
+            for each in self._site.steps_in(experiment):
                 level = each.level.result
                 is_same = level.metric == cited.metric and level.slice in (None, cited.slice)
                 if is_same and level.arm in cited.arms and each.step.after in later:
@@ -245,3 +244,62 @@ def _doubts(number: ResultView) -> Iterator[str]:
         yield doubt
     if result.standing in ("exploratory", "post-hoc"):
         yield f"No claim in the plan named this slice ({number.subject})."
+
+
+class DecisionView:
+    def __init__(self, site: Site, decision: Decision, views: Mapping[str, FindingView]) -> None:
+        """`views` has the findings that have a page, by slug."""
+        self._site, self.decision, library, public = site, decision, site.library, site.public
+        [self.mention] = public.mentions([decision])
+        self.is_held_back = decision.status != "draft" and not public.is_chosen(decision)
+        self.grounds = [views[slug] for slug in decision.findings if slug in views]
+        self.locks = [(lock.file, lock.key, shown(lock.value, lock.key)) for lock in decision.locks]
+        self.successors = public.mentions(library.superseded_by(decision))
+        earlier = filter(None, map(library.decisions.get, decision.supersedes))
+        self.predecessors = public.mentions(earlier)
+        rounds = [each for view in self.grounds for each in view.rounds]
+        self.checklist = site.checklist("decision", decision.slug, rounds)
+
+        then = findings_when_taken(library, decision)
+        self.prose = Prose(site, decision, *then.values())
+        self.has_new_evidence = any(_cited(then[v.slug]) != _cited(v.finding) for v in self.grounds)
+        both = (*(view.finding for view in self.grounds), *then.values())
+        withdrawals = (site.withdrawal_under(each) for each in both if each.status != "draft")
+        self.withdrawals = list(dict.fromkeys(filter(None, withdrawals)))
+        plans = (each.plan for finding in then.values() for each in site.cited_rounds(finding))
+        last_day = decision.date + timedelta(days=1)  # The date is in its author's time zone.
+        is_later = any(plan and plan.created.date() > last_day for plan in plans)
+        self.has_later_evidence = decision.is_taken and is_later
+        self.is_historical, self.then_and_now = False, []
+        with suppress(BenchError):
+            self.is_historical = is_historical(library, decision)
+            if self.is_historical or self.has_new_evidence:
+                self.then_and_now = self._then_and_now()
+
+        open_findings = (then[view.slug] for view in self.grounds if view.is_open)
+        self._rounds_then = [r for f in open_findings for r in site.cited_rounds(f) if r.is_open]
+        arms = (decision.chosen_among(each.experiment.arms) for each in self._rounds_then)
+        arm = next(filter(None, arms), None)
+        if decision.chosen and self._rounds_then and not arm:
+            site.warnings.append(f"{decision.path}: `chosen` names no arm of the cited rounds.")
+        self.chosen = None if decision.status == "rejected" else arm
+
+    @property
+    def chart(self) -> Chart | None:
+        """A chart of quality against cost for a choice among arms, or else of a cited ranking."""
+        figures = (RoundFigures(each, each.headline) for each in self._rounds_then if each.headline)
+        ranked = (v.charts[0] for v in self.grounds if v.ranking and not self.has_new_evidence)
+        return next(filter(None, chain((f.trade_off(self.chosen) for f in figures), ranked)), None)
+
+    def _then_and_now(self) -> list[tuple[ResultView, ResultView | None, bool]]:
+        site, rows = self._site, []
+        for finding, then, now, is_comparable in then_and_now(site.library, self.decision):
+            number = site.cited_number(finding, then)
+            if number and site.public.is_open(site.library.findings[finding.slug]):
+                later = site.round(now.stored.id).numbers.get(now.result.id) if now else None
+                rows.append((number, later, is_comparable))
+        return rows
+
+
+def _cited(finding: Finding) -> set[tuple[str, str]]:
+    return {(citation.round, citation.result) for citation in finding.evidence.values()}

@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from benchledger.core.hashing import hash_json
 from benchledger.core.notices import Note, Some
@@ -21,13 +21,11 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.gate.check import Check
 from benchledger.gate.rulebook import RULES
 from benchledger.history.privacy import HIDDEN, Exposure
+from benchledger.ledger.round import Round
 from benchledger.ledger.stored import StoredRound
 from benchledger.site.views.disclosure import Disclosure
 from benchledger.spec.formula import class_name
 from benchledger.trials.columns import ITEM
-
-if TYPE_CHECKING:
-    from benchledger.ledger.round import Round
 
 _LONGEST_LABEL = 40
 _IDENTIFIER = re.compile(r"[!-~]{1,100}")
@@ -65,7 +63,7 @@ class RoundPrivacy:
         self,
         public: Disclosure,
         stored: StoredRound,
-        load: Callable[[], "Round"],
+        load: Callable[[], Round],
         results: Sequence[Result],
         exposure: Exposure,
     ) -> None:

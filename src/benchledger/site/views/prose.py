@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import quote, unquote
 from xml.etree.ElementTree import Element
@@ -22,9 +22,8 @@ from benchledger.documents.new import PROMPTS
 from benchledger.documents.records import DECISIONS, FINDINGS, Decision, Finding
 from benchledger.ledger.stored import ROUNDS
 from benchledger.site import addresses
-from benchledger.site.hosting.folders import PAGES
-from benchledger.site.hosting.settings import MARKDOWN_EXTENSIONS
-from benchledger.site.rendering import front_matter, link, text
+from benchledger.site.hosting.settings import MARKDOWN_EXTENSIONS, PAGES
+from benchledger.site.rendering import fragment, front_matter, link, text
 from benchledger.site.views.site import Site, Withdrawal
 
 # These private-use characters mark a figure's place while Markdown converts the text.
@@ -43,20 +42,15 @@ class Prose:
     """A document's prose as HTML, with each number linked to its result."""
 
     def __init__(
-        self,
-        site: Site,
-        document: Finding | Decision,
-        findings: Mapping[str, Finding] | None = None,
-        *,
-        inline: bool = False,
+        self, site: Site, document: Finding | Decision, *grounds: Finding, inline: bool = False
     ) -> None:
-        """A decision's numbers come from `findings`, which are as they were when it was taken.
+        """A decision's numbers come from `grounds`: its findings as they were when it was taken.
 
         A number's conditions follow its paragraph. With `inline`, they stay in `conditions`.
         """
         self._site, self._document, self._is_in_link = site, document, False
         self.conditions: dict[str, None] = {}
-        pieces = list(self._pieces(findings or {}))
+        pieces = list(self._pieces({f.slug: f for f in grounds if f.status != "draft"}))
         self.figures = {n: piece for n, piece in enumerate(pieces) if isinstance(piece, Figure)}
         suffixes = lookups.verdict_suffixes(pieces)
         source = "".join(
@@ -83,7 +77,7 @@ class Prose:
             yield body[end : match.start()]
             end, (slug, _, target) = match.end(), (match[1] or "").strip().partition("/")
             with suppress(BenchError):
-                if slug in findings and findings[slug].status != "draft":
+                if slug in findings:
                     yield lookups.look_up(site.library, findings[slug], target)
                     continue
             try:
@@ -178,15 +172,16 @@ class _Relinker(Treeprocessor):
         return (pages | {f"ledger/{name}.md": f"{name}.html" for name in addresses.TABS}).get(path)
 
 
-def own_page(site: Site, name: str, source: str, findings: Callable[[], str]) -> str:
+def own_page(site: Site, name: str, source: str) -> str:
     """Return the text to publish for `site/NAME`. Comments are removed: they can name drafts."""
     markdown, meta = get_data(source)
     markdown = _with_todays_numbers(site, f"{PAGES}/{name}", markdown)
     if name in ("index.md", "README.md") and meta.get("findings") is not False:
         meta["hide"] = [*meta.get("hide", ()), "toc"]  # The findings' cards need the room.
         before, _, after = markdown.partition("<!-- findings -->")
-        markdown = "\n\n".join([_without_comments(before), findings(), _without_comments(after)])
-        return front_matter(meta) + markdown
+        findings = fragment("each/home", "index.html", site=site)
+        parts = _without_comments(before), findings, _without_comments(after)
+        return front_matter(meta) + "\n\n".join(parts)
     return (front_matter(meta) if meta else "") + _without_comments(markdown)
 
 

@@ -11,16 +11,14 @@ from benchledger.analysis.stored import recomputed_differences
 from benchledger.core import numbers, phrases
 from benchledger.core.hashing import short
 from benchledger.core.result import Counts, Result, claim_name
-from benchledger.core.scrub import scrub
+from benchledger.core.scrub import scrub, scrub_reason
 from benchledger.core.text import joined
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
 from benchledger.report.result_view import ResultTable, ResultView, held_or_failed
 from benchledger.report.tables import factor_text
-from benchledger.site.views.datasets import erratum_row
 from benchledger.site.views.figures import RoundFigures
-from benchledger.site.views.matrix_table import MatrixTable, shown_matrix
 from benchledger.site.views.published_round import PublishedRound
 from benchledger.site.views.rows import ARM, TrialTable
 from benchledger.spec.state import movements
@@ -147,6 +145,12 @@ class RoundRecord:
         ]
 
 
+def erratum_row(item: str, reason: str, fields: Iterable[str]) -> tuple[str, str, str]:
+    """Describe an erratum. Name its corrected fields, but hide their values: answer keys."""
+    names = ", ".join(dict.fromkeys(fields))
+    return item, f"{names} corrected" if names else "left out", scrub_reason(reason)
+
+
 def _listed(values: Iterable[str]) -> str:
     return ", ".join(sorted({value.strip() for value in values if value}))
 
@@ -168,7 +172,7 @@ class RoundView(RoundRecord):
         self.figures, self.matrix, self.factors = None, None, []
         if in_full and published.headline:
             self.figures = RoundFigures(published, published.headline, published.metrics)
-            self.matrix = (matrix := shown_matrix(published)) and MatrixTable(published, matrix)
+            self.matrix = self.figures.table
             if next(iter(published.experiment.metrics)) not in published.disclosure.disputed:
                 effects = list(factor_effects(published.load(), published.all_results))
                 self.factors = [(effect, factor_text(effect, effects)) for effect in effects]

@@ -5,25 +5,27 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from benchledger.core import numbers
 from benchledger.core.errors import BenchError
 from benchledger.core.rule_ids import RuleId
 from benchledger.documents.library import Cited, Library, cites
 from benchledger.documents.records import Finding
 from benchledger.gate.apply import check_everything, check_named
-from benchledger.gate.check import Check, GateReport
+from benchledger.gate.check import Check, GateReport, SubjectKind
 from benchledger.gate.rulebook import RULES
 from benchledger.history.looks import Looks, all_looks
+from benchledger.history.series import Step, steps_of
 from benchledger.ledger.workspace import Workspace
 from benchledger.report.result_view import ResultView
 from benchledger.site import addresses
-from benchledger.site.hosting.folders import has_own_home
 from benchledger.site.hosting.settings import Settings
 from benchledger.site.views.disclosure import Disclosure
 from benchledger.site.views.published_round import PublishedRound
+from benchledger.stats.steps import FEWEST_POINTS
 
 _OUTCOMES = {"block": "failed", "waived": "waived", "warn": "warned", "pass": "passed"}
 
@@ -65,17 +67,28 @@ class Withdrawal(NamedTuple):
     """The page that gives the details."""
 
 
+class StepView:
+    """A lasting change in one arm's main metric."""
+
+    def __init__(self, step: Step, after: PublishedRound, level: ResultView) -> None:
+        self.step, self.experiment, self.level = step, after.experiment_name, level
+        like, scores = level.result.replace(scale=step.scale), (step.before_value, step.after_value)
+        self.change = numbers.change(like, step.delta)
+        self.values = " → ".join(numbers.level(like, score) for score in scores)
+        first, last = map(after.privacy.commit, (step.before_commit, step.after_commit))
+        self.commits = f"{first[:7]}..{last[:7]}" if first and last else ""
+
+
 class Site:
     def __init__(self, workspace: Workspace, *, preview: bool = False) -> None:
         self.workspace, self.preview = workspace, preview
         self.settings, self.library = Settings(workspace.root), Library(workspace)
-        self.home = "findings.html" if has_own_home(workspace.root) else "index.html"
-        """The address of the list of findings."""
         self.warnings = list(self.settings.warnings)
         """What `bench site` prints. Warnings never appear on a page."""
         self.pictures: dict[str, bytes] = {}
         """The images that prose shows, by address."""
         self._rounds: dict[str, PublishedRound] = {}
+        self.steps_in = cache(self._steps_in)
         try:
             self.gate = check_everything(workspace, self.library)
         except BenchError as error:
@@ -108,6 +121,17 @@ class Site:
         if published.disclosure.cited_by:
             self._rounds[round_id] = published
         return published
+
+    def _steps_in(self, experiment: str) -> list[StepView]:
+        """List a public experiment's steps, newest first, apart from withheld ones."""
+        steps, views = [], []
+        if len(self.public.experiments[experiment]) >= FEWEST_POINTS:
+            with suppress(BenchError):
+                steps = steps_of(self.workspace, experiment)
+        for step in reversed(steps):
+            if level := (after := self.round(step.after)).numbers.get(step.level.id):
+                views.append(StepView(step, after, level))
+        return views
 
     def cited_rounds(self, finding: Finding) -> list[PublishedRound]:
         """List the rounds that a finding cites and the ledger has, even if they are damaged."""
@@ -149,7 +173,7 @@ class Site:
             return Withdrawal("Its authors withdrew the finding.", addresses.finding(finding.slug))
         return None
 
-    def checklist(self, kind: str, slug: str, rounds: list[PublishedRound]) -> Checklist:
+    def checklist(self, kind: SubjectKind, slug: str, rounds: list[PublishedRound]) -> Checklist:
         """List the checks on a document, with as much of each message as its rounds allow."""
         public, library = self.public, self.library
         unreadable = (PurePosixPath(path).stem for path in library.unreadable)
