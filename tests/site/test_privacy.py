@@ -2,9 +2,11 @@
 
 import html
 import json
+from itertools import count
 
 import pytest
 
+from benchledger.core import numbers
 from benchledger.site.build import build
 from tests.support.lab import PROBE, THREE_RUNS, errored, passing
 from tests.support.showcase import add_dataset, cite, latest, mentions, round_words, words
@@ -245,3 +247,28 @@ def test_a_ranking_of_a_private_workload_hides_its_id_in_look_ups_and_bound_tabl
     assert mentions(lab, MARKER) == []
     assert "See the ranking by ms p50, where item=private-" in words(lab, "findings/board.html")
     assert "where item=private-" in words(lab, "about.html")
+
+
+def test_a_hidden_label_that_extends_another_leaves_nothing_in_a_results_id(lab):
+    label = "a-label-that-is-too-long-to-be-shown-on-the-site"
+    lab.set_items(60, kind=lambda n: (label, f"{label}-{MARKER}")[n % 2])
+    lab.declare(publish=True, slices=["kind"])
+    name = lab.honest_run()
+    lab.repo.bench("site")
+    results = json.loads(lab.repo.read(f"public/rounds/{name}/results.json"))["results"]
+    assert any(result["between"] for result in results)
+    assert mentions(lab, MARKER) == []
+
+
+def test_an_averages_qualifier_hides_its_groups_however_it_is_worded(lab, monkeypatch):
+    def reworded(tag, weights):
+        return f"Averaged over {' and '.join(weights)}, wording {next(wordings)}."
+
+    wordings, kinds = count(), [f"{MARKER} {'x' * 40}{n}" for n in range(2)]
+    monkeypatch.setattr(numbers, "average_qualifier", reworded)
+    lab.set_items(60, kind=lambda n: kinds[n % 2])
+    average = {"over": "kind", "weights": {kinds[0]: 1, kinds[1]: 2}}
+    lab.declare(publish=True, average=average, qualifier="Short ones only.").honest_run()
+    lab.repo.bench("site")
+    assert "Short ones only. Averaged over private-" in round_words(lab, "trial")
+    assert mentions(lab, MARKER) == []

@@ -12,11 +12,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from benchledger.analysis.derivations import with_qualifier
+from benchledger.analysis.ranking import is_headline
 from benchledger.core.hashing import hash_json
 from benchledger.core.notices import Note, Some
-from benchledger.core.phrases import average_qualifier
 from benchledger.core.record import Record
-from benchledger.core.result import UNCODED, UNKNOWN_MODEL, Audit, Caveat, Result
+from benchledger.core.result import (
+    UNCODED,
+    UNKNOWN_MODEL,
+    Audit,
+    Caveat,
+    Result,
+    claim_name,
+    plain_id,
+)
 from benchledger.core.rule_ids import RuleId
 from benchledger.gate.check import Check
 from benchledger.gate.rulebook import RULES
@@ -70,7 +79,7 @@ class RoundPrivacy:
         self._workspace, self._items = public.workspace, public.private_items
         self._stored, self._load, self._results = stored, load, results
         self.is_private, self.shows_text = exposure == "nothing", exposure == "text"
-        self._slices = [tags for result in results for tags in _slices(result)]
+        self._slices = [tags for r in results for tags in (r.slice, *(r.between or ())) if tags]
         self._sliced = {tag for tags in self._slices for tag in tags}
 
     @cached_property
@@ -143,22 +152,13 @@ class RoundPrivacy:
         """Return a copy of the result that may be published."""
         if self.shows_text:
             return result
-        name, over, qualifier = result.id, result.averaged_over, result.qualifier
-        audit = result.audit
-        for tag, value in (pair for tags in _slices(result) for pair in tags.items()):
-            name = name.replace(f"{tag}={value}", f"{tag}={self.value(tag, value)}")
-        coded = {self.value(over or "", group): weight for group, weight in result.weights.items()}
-        if qualifier and over:
-            named, hidden = (average_qualifier(over, each) for each in (result.weights, coded))
-            qualifier = qualifier.replace(named, hidden)
+        over, audit = result.averaged_over or "", result.audit
         confusion = (n.replace(label=n.label and self.class_(n.label)) for n in result.confusion)
-        return self._cleaned(
+        shown = self._cleaned(
             result,
-            qualifier=qualifier,
-            id=name,
             slice=result.slice and self.tags(result.slice),
             between=result.between and tuple(map(self.tags, result.between)),
-            weights=coded,
+            weights={self.value(over, group): weight for group, weight in result.weights.items()},
             confusion=tuple(confusion),
             caveats=tuple(dict.fromkeys(map(self._caveat, result.caveats))),
             audit=audit and self._cleaned(audit, by=tuple(map(self._items.masked, audit.by))),
@@ -166,6 +166,9 @@ class RoundPrivacy:
             answered_by=result.answered_by and self.models(result.answered_by),
             judge=result.judge and self.models(result.judge),
         )
+        # The id and the qualifier name tag values, so both are written again from the shown ones.
+        shown = shown.replace(id=_rebuilt_id(shown)) if "[" in shown.id else shown
+        return with_qualifier(shown) if over else shown
 
     def _cleaned(self, record: Shown, **changes: Any) -> Shown:
         """Apply the changes, and reset each field with text that nobody chose to publish."""
@@ -266,6 +269,13 @@ class RoundPrivacy:
         return workspace.cache.recall_json("tag-values", key, read)
 
 
+def _rebuilt_id(result: Result) -> str:
+    """Write the brackets of a result's id from its slices. A claim's hold only its workload."""
+    if result.standing == "claim" and not is_headline(result):
+        return f"{claim_name(result)}[{ITEM}={(result.slice or {}).get(ITEM)}]"
+    return f"{result.id.partition('[')[0]}[{plain_id(result).partition('[')[2]}"
+
+
 def _texts(value: object) -> Iterator[str]:
     """Yield every string in a nested value. A dictionary's keys count too: they may be data."""
     if isinstance(value, str):
@@ -278,7 +288,3 @@ def _texts(value: object) -> Iterator[str]:
     elif isinstance(value, list | tuple | set | frozenset):
         for part in value:
             yield from _texts(part)
-
-
-def _slices(result: Result) -> Iterator[dict[str, str]]:
-    return filter(None, (result.slice, *(result.between or ())))
