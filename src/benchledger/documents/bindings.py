@@ -54,6 +54,7 @@ class Binding:
     withheld: str | None = None
     """Why `wanted` is a word instead of the number."""
     is_blocked: bool = False
+    """Whether the number is withheld by the gate, as opposed to withdrawn."""
 
     @property
     def is_stale(self) -> bool:
@@ -109,7 +110,7 @@ class BoundFile:
         return text
 
     def missing_qualifiers(self) -> list[tuple[Marker, str, str]]:
-        """List each qualifier that the rewritten text lacks: who needs it, its target, its text."""
+        """List the qualifiers still to be shown, as the first marker, the target and the text."""
         text, first = self.rewritten(), dict[str, tuple[Marker, str, str]]()
         for binding in self.bindings:
             for target, qualifier in binding.qualifiers.items():

@@ -12,7 +12,7 @@ from benchledger.core.hashing import short
 from benchledger.core.result import Result, slice_label
 from benchledger.documents.library import Cited, Library
 from benchledger.documents.markdown_code import COMMENT, line_at, without_code
-from benchledger.documents.records import Decision, Finding
+from benchledger.documents.records import Document, Finding
 
 LOOKUP = re.compile(r"\{\{(?:([^{}]*)\}\})?")
 _NEW_PASSAGE = re.compile(r"\n[ \t>]*(?:\r?\n|(?=\||[-*+] |\d+[.)] ))")
@@ -31,7 +31,7 @@ class Figure:
     """None for a figure that is quoted from somebody else."""
 
 
-def split_prose(library: Library, document: Finding | Decision) -> list[str | Figure]:
+def split_prose(library: Library, document: Document) -> list[str | Figure]:
     """Split prose into Markdown and figures. Raise an InputError that lists every bad look-up."""
     body, end, pieces, problems = document.body, 0, list[str | Figure](), []
     for match in LOOKUP.finditer(without_code(body)):
@@ -47,7 +47,7 @@ def split_prose(library: Library, document: Finding | Decision) -> list[str | Fi
     return [piece for piece in (*pieces, body[end:]) if piece]
 
 
-def figure_in(library: Library, document: Finding | Decision, written: str) -> Figure:
+def figure_in(library: Library, document: Document, written: str) -> Figure:
     """Return the figure that one `{{ ... }}` in a document refers to."""
     form, target = "NAME" if isinstance(document, Finding) else "FINDING/NAME", written.strip()
     if not re.fullmatch(r"[\w./-]+", target) or ("/" in target) != ("/" in form):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import read_text
-from benchledger.core.numbers import counted
+from benchledger.core.text import counted
 from benchledger.documents.markdown_code import line_at, without_code
 from benchledger.ledger.workspace import Workspace
 
@@ -56,9 +56,8 @@ def find_markers(text: str, name: str) -> list[Marker]:
 
 def scan_markers(text: str, name: str) -> Iterator[Marker | Problem]:
     """Yield each bound place in a file, and a problem for each malformed marker."""
-    comments = [None, *_COMMENT.finditer(without_code(text)), None]
-    for before, comment, after in zip(comments, comments[1:], comments[2:], strict=False):
-        assert comment is not None
+    found = list(_COMMENT.finditer(without_code(text)))
+    for before, comment, after in zip([None, *found], found, [*found[1:], None], strict=False):
         line = line_at(text, comment.start())
         if comment["target"] is None:
             if before is None or before["target"] is None:
@@ -111,11 +110,10 @@ def _bound_cells(
 
 def listed_files(workspace: Workspace) -> list[str]:
     """List the files of `gate.files`. A missing one is listed too, unless it is the README."""
-    root = workspace.root
     names: dict[Path, str] = {}
     for entry in workspace.config.gate.files:
-        for name in _matches(root, entry):
-            names.setdefault((root / name).resolve(), name)
+        for name in _matches(workspace.root, entry):
+            names.setdefault((workspace.root / name).resolve(), name)
     return list(names.values())
 
 

@@ -1,6 +1,6 @@
 """Finds why a round or a finding is out of date: a withdrawal, or a change to what it measured."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -67,9 +67,7 @@ def lapse_of(library: Library, finding: Finding) -> Lapse | None:
     return next(map(Lapse, reasons), None)
 
 
-def outdatings(
-    workspace: Workspace, stored: StoredRound, cited: Collection[str]
-) -> list[Outdating]:
+def outdatings(workspace: Workspace, stored: StoredRound, cited: list[str]) -> list[Outdating]:
     """List the ways in which a round is out of date, for the results whose ids are `cited`."""
     if withdrawal := workspace.ledger.withdrawal(stored):
         reason = withdrawal.reason.removesuffix(".")
@@ -82,9 +80,7 @@ def outdatings(
     return workspace.once(key, lambda: list(_since(workspace, stored, cited)))
 
 
-def _since(
-    workspace: Workspace, stored: StoredRound, cited: Collection[str]
-) -> Iterator[Outdating]:
+def _since(workspace: Workspace, stored: StoredRound, cited: list[str]) -> Iterator[Outdating]:
     changes, rerun = workspace.changes_since(stored), _remedy(workspace, stored, Role.MEASUREMENT)
     errata = [change for change in changes if change.key == "errata"]
     changes = [change for change in changes if change not in errata]
@@ -136,7 +132,7 @@ def _incomparable(workspace: Workspace, stored: StoredRound, change: Change) -> 
 
 
 def _reanalysed(
-    workspace: Workspace, stored: StoredRound, cited: Collection[str], changes: list[Change]
+    workspace: Workspace, stored: StoredRound, cited: list[str], changes: list[Change]
 ) -> Iterator[Outdating]:
     """Report the cited results that today's analysis would change, and any new missed contract."""
     before, today = analysis_of(workspace, stored), under_todays_analysis(workspace, stored)
@@ -146,7 +142,7 @@ def _reanalysed(
         is_upside_down = is_headline(old) and old.better != new.better
         if {old.verdict, new.verdict} == {"improved", "regressed"} or is_upside_down:
             yield Outdating("superseded", f"{lead}, and {_moved(old, new)}", remedy)
-        elif _shown(old) != _shown(new):
+        elif _published(old) != _published(new):
             yield Outdating("warning", f"{lead}, and {_moved(old, new)}", remedy)
     known = {
         (plain_id(r), t.min, t.max) for r in before.results for t in r.thresholds if not t.target
@@ -161,7 +157,7 @@ def _reanalysed(
 
 
 def _under_errata(
-    workspace: Workspace, stored: StoredRound, cited: Collection[str], changes: list[Change]
+    workspace: Workspace, stored: StoredRound, cited: list[str], changes: list[Change]
 ) -> Outdating:
     """Report how new errata change the cited results. Corrected items are left out for this."""
     before, today = analysis_of(workspace, stored), under_todays_analysis(workspace, stored)
@@ -174,7 +170,7 @@ def _under_errata(
 
 
 def _pairs(
-    before: tuple[Result, ...], today: tuple[Result, ...], cited: Collection[str]
+    before: tuple[Result, ...], today: tuple[Result, ...], cited: list[str]
 ) -> Iterator[tuple[Result, Result]]:
     """Pair each cited result with its recomputed version."""
     for name in cited:
@@ -189,7 +185,8 @@ def _conclusion(result: Result) -> tuple[object, ...]:
     return result.verdict, result.held, is_headline(result) and (result.arm, result.rank)
 
 
-def _shown(result: Result) -> tuple[object, ...]:
+def _published(result: Result) -> tuple[object, ...]:
+    """Return what a reader would see of a result, for comparison."""
     blocks = {c.rule for c in result.caveats if c.severity == "block" and c.rule != "contract"}
     failed = result.expect is not None and not result.held
     first = is_headline(result) and _conclusion(result)
@@ -197,6 +194,8 @@ def _shown(result: Result) -> tuple[object, ...]:
 
 
 def _moved(old: Result, new: Result) -> str:
+    """Say how a result would change, and give the first new reason to block it."""
+
     def told(result: Result) -> str:
         verdict = phrases.verdict_text(result)
         if is_headline(result) and result.rank:

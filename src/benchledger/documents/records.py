@@ -64,6 +64,7 @@ def _options(value: Any) -> Any:
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 _MAY_BE_EMPTY = BeforeValidator(empty_if_none)
 Sentence = Annotated[Text, AfterValidator(_not_blank)]
+WaiverReason = Annotated[Sentence, BeforeValidator(_waiver_reason)]
 Day = Annotated[datetime.date, BeforeValidator(_day)]
 
 
@@ -103,9 +104,7 @@ class _FindingKeys(Record):
     """As the file states it. `Library.status_of` also allows for later findings."""
     date: Day | None = None
     evidence: Annotated[dict[str, Citation], _MAY_BE_EMPTY] = {}
-    waive: Annotated[
-        dict[str, Annotated[Sentence, BeforeValidator(_waiver_reason)]], _MAY_BE_EMPTY
-    ] = {}
+    waive: Annotated[dict[str, WaiverReason], _MAY_BE_EMPTY] = {}
     quoted: Annotated[dict[str, Quote], _MAY_BE_EMPTY] = {}
     supersedes: Texts = ()
     corrects: Texts = ()

@@ -8,8 +8,8 @@ from typing import Any
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.files import encode_like, write_atomically
-from benchledger.core.numbers import counted
 from benchledger.core.record import Record
+from benchledger.core.text import counted
 from benchledger.documents.bindings import BoundFile
 from benchledger.documents.library import Library
 from benchledger.documents.lookups import one_line

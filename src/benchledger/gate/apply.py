@@ -89,10 +89,9 @@ def _of_finding(library: Library, finding: Finding) -> Iterator[Check]:
     rounds: dict[StoredRound, None] = {}
     evidence, unresolved = [], []
     for name, citation in finding.evidence.items():
-        with suppress(InputError):
-            rounds[library.workspace.ledger.find_round(citation.round)] = None
         line = finding.line_of("evidence", name)
         try:
+            rounds[library.workspace.ledger.find_round(citation.round)] = None
             cited = library.cited(citation)
         except InputError as error:
             unresolved.append((name, line, error))

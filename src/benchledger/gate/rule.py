@@ -62,7 +62,8 @@ class Case:
 
 
 Checker = Callable[[Case], Remarks]
-CITING: tuple[SubjectKind, ...] = ("finding", "round")
+_Kinds = Sequence[SubjectKind]
+_WITH_EVIDENCE: _Kinds = ("finding", "round")
 
 
 @dataclass(frozen=True)
@@ -108,15 +109,9 @@ class Group:
         self.question = question
         self.rules: list[Rule] = []
 
-    def rule(self, on: Sequence[SubjectKind] = CITING, **about: Any) -> Callable[[Checker], Rule]:
+    def rule(self, on: _Kinds = _WITH_EVIDENCE, **about: Any) -> Callable[[Checker], Rule]:
         """Decorate a function that makes remarks. `about` holds the fields of its `Rule`."""
-
-        def add(check: Checker) -> Rule:
-            rule_id = RuleId(check.__name__.replace("_", "-"))
-            self.rules.append(Rule(str(rule_id), self.question, dict.fromkeys(on, check), **about))
-            return self.rules[-1]
-
-        return add
+        return lambda check: self._add(check.__name__, dict.fromkeys(on, check), about)
 
     def caveat_rule(self, **about: Any) -> Callable[[Callable[[CitedResult], str | None]], Rule]:
         """Make a rule whose objections are the caveats that carry its id.
@@ -131,8 +126,12 @@ class Group:
                     if message := assurance(cited):
                         yield passed(message)
 
-            check.__name__ = assurance.__name__
-            rule = self.rule(**about)(check)
+            rule = self._add(assurance.__name__, dict.fromkeys(_WITH_EVIDENCE, check), about)
             return rule
 
         return add
+
+    def _add(self, name: str, checks: dict[SubjectKind, Checker], about: dict[str, Any]) -> Rule:
+        rule_id = RuleId(name.replace("_", "-")).value
+        self.rules.append(Rule(rule_id, self.question, checks, **about))
+        return self.rules[-1]

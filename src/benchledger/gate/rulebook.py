@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import partial
 
 from benchledger.core.errors import BenchError
-from benchledger.core.numbers import counted
+from benchledger.core.text import counted
 from benchledger.gate.check import Remark, Remarks, block, passed
 from benchledger.gate.rule import Case, Rule
 from benchledger.gate.rules.claim_follows import FOLLOWS

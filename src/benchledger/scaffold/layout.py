@@ -138,11 +138,9 @@ def lay_out(root: Path, *, with_example: bool, say: Callable[[str], None]) -> No
 
 
 def _add_example(changes: _Changes) -> None:
-    sources = sorted(filter(Path.is_file, (_TEMPLATES / "example").iterdir()))
-    files = {f"{_EXAMPLE}/{path.name}": path.read_text("utf-8") for path in sources}
-    for name, text in files.items():
-        changes.create(name, text)
-    pin = hash_bytes(files[_EXAMPLE_DATA].encode())
+    for path in sorted(filter(Path.is_file, (_TEMPLATES / "example").iterdir())):
+        changes.create(f"{_EXAMPLE}/{path.name}", path.read_text("utf-8"))
+    pin = hash_bytes((_TEMPLATES / "example/typos.jsonl").read_text("utf-8").encode())
     declaration = render("example.yaml", folder=_EXAMPLE, sha256=pin)
     changes.contents[changes.root / CONFIG_NAME] = declaration.encode()
 

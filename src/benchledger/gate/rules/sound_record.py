@@ -244,12 +244,10 @@ def _of_holder(workspace: Workspace, stored: StoredRound, holder: Holder) -> Rem
         message = f"{absent.problems[0]} So it is unknown whether a commit holds {what}."
         return warning(absent.code, message, absent.remedy)
     if commit:
-        return warning(
-            "commit-dropped",
-            f"Commit {commit} held {what} when it ran, and is not in this branch's history.",
-            "A squash or a rebase does that. Run the experiment again, or keep the commit for "
-            f"readers: `git push origin {commit}:refs/tags/measured-{commit}`.",
-        )
+        message = f"Commit {commit} held {what} when it ran, and is not in this branch's history."
+        remedy = "A squash or a rebase does that. Run the experiment again, or keep the commit for "
+        remedy += f"readers: `git push origin {commit}:refs/tags/measured-{commit}`."
+        return warning("commit-dropped", message, remedy)
     pairs = [(files, working_set(workspace, files.paths)) for files in ran]
     remedy = f"The working tree still has them: `git add {' '.join(paths)}` and commit."
     if any(then.digest != now.digest for then, now in pairs):

@@ -1,7 +1,7 @@
 """Defines the rules that check that findings, decisions and bound numbers are still up to date."""
 
 from benchledger.core.errors import InputError
-from benchledger.core.text import counted, some_of
+from benchledger.core.text import counted, grouped, some_of
 from benchledger.documents.bindings import Binding, BoundFile
 from benchledger.documents.decisions import same_value, setting, shown
 from benchledger.documents.library import Library
@@ -90,10 +90,8 @@ def _check_file(case: Case) -> Remarks:
         yield from (block(error.code, p.cause, error.remedy, name, p.line) for p in error.problems)
         return
     # One cause is reported once, however many numbers it affects.
-    alike: dict[object, list[Binding]] = {}
-    for binding in (b for b in bindings if b.error or b.is_stale):
-        cause = binding.withheld or (binding.error and binding.error.problems)
-        alike.setdefault(cause or binding.marker.start, []).append(binding)
+    wrong = (binding for binding in bindings if binding.error or binding.is_stale)
+    alike = grouped(wrong, lambda b: b.withheld or (b.error and b.error.problems) or b.marker.start)
     yield from (_objection(*group) for group in alike.values())
     yield from _typed(case, text, name, 1, _IN_A_FILE)
     if bindings:
