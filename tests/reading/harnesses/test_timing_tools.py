@@ -79,6 +79,12 @@ def test_pyperf_workers_are_runs_and_calibration_is_none(tmp_path):
     assert runs(tmp_path, "pyperf", "time") == [[("timeit", 1), ("timeit", 2)], [("timeit", 3)]]
 
 
+def test_pyperf_before_1_0_calls_its_values_samples(tmp_path):
+    suite = {"version": 4, "benchmarks": [{"runs": [{"samples": [1, 2]}, {"samples": [3]}]}]}
+    sheets = read(write_files(tmp_path, {"suite.json": suite}))
+    assert [sheet.rows["time"].to_list() for sheet in sheets] == [[1, 2], [3]]
+
+
 def test_asv_tells_failed_from_skipped_and_memory_from_time(tmp_path):
     [rows] = runs(tmp_path, "asv", "status", "time", "memory")
     assert rows == [
@@ -105,6 +111,12 @@ def test_criterions_baselines_are_arms_without_the_copy_in_new(tmp_path):
     assert runs(tmp_path, "criterion", "time") == [pr]
 
 
+def test_criterion_before_0_3_4_writes_a_pair_of_lists(tmp_path):
+    files = {"fib/new/sample.json": [[1, 2], [10, 22]], "fib/new/estimates.json": {}}
+    [sheet] = read(write_files(tmp_path, files))
+    assert sheet.rows.select("item", "time").rows() == [("fib", 10), ("fib", 11)]
+
+
 def test_several_criterion_trees_are_runs(tmp_path):
     for run in ("1", "2"):
         write_files(tmp_path / run / "criterion", FILES["criterion"])
@@ -128,6 +140,14 @@ def test_vitest_5_is_read_as_benchmarks_and_never_as_passed_tests(tmp_path):
     assert runs(tmp_path, "vitest", "time") == [[(item, 1), (item, 2)]]
     with pytest.raises(InputError, match=r"benchmark\.retainSamples"):
         read(write_files(tmp_path, {"bench.json": vitest_report(mean=3)}))
+
+
+def test_vitest_before_5_is_read_where_it_kept_samples(tmp_path):
+    group = {"fullName": "x.bench.ts > sorts", "benchmarks": [{"name": "a", "samples": [1, 2]}]}
+    [sheet] = read(write_files(tmp_path, {"bench.json": {"files": [{"groups": [group]}]}}))
+    item = "x.bench.ts > sorts > a"
+    assert sheet.rows.select("item", "time").rows() == [(item, 1), (item, 2)]
+    assert sheet.metrics["time"].unit == "ms"
 
 
 def test_benchmarkdotnets_exports_of_one_run_are_read_once_from_the_fullest(tmp_path):

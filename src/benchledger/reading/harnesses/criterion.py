@@ -61,7 +61,9 @@ def _name(file: Path) -> str:
 
 
 def _workload(file: Path) -> Workload:
-    samples = _Samples.load(Source(file))
+    if isinstance(content := Source(file).json, list):  # Before 0.3.4, it is a pair of lists.
+        content = dict(zip(("iters", "times"), content, strict=False))
+    samples = _Samples.parse(content, str(file))
     times = [time / iters for time, iters in zip(samples.times, samples.iters, strict=True)]
     return Workload(_name(file), "time", [times])
 

@@ -20,6 +20,7 @@ _PYTHON = ("python_implementation", "python_version", "python_compiler", "python
 
 class _Run(Shape):
     values: list[float] = []
+    samples: list[float] = []  # The name of `values` before pyperf 1.0.
 
 
 class _Benchmark(Shape):
@@ -46,7 +47,8 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         name, unit = str(about.get("name", "benchmark")), str(about.get("unit", "second"))
         if unit not in _METRIC_OF_UNIT:
             raise malformed(f"{name} is in {unit!r}, which is no unit of pyperf", source.origin)
-        workloads.append(Workload(name, _METRIC_OF_UNIT[unit], [run.values for run in each.runs]))
+        processes = [worker.values or worker.samples for worker in each.runs]
+        workloads.append(Workload(name, _METRIC_OF_UNIT[unit], processes))
         # The platform's `-with-glibc` varies with the build of Python.
         about["platform"] = str(about.get("platform", "")).partition("-with-")[0] or None
         conditions.append(recorded(only(about, *_MACHINE, "performance_version")))
@@ -54,5 +56,5 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     version = str((suite.metadata | suite.benchmarks[0].metadata).get("perf_version", ""))
     machine, python = merged(conditions), merged(settings)
     facts = HarnessFacts(name=NAME, version=version, conditions=machine, settings=python)
-    remedy = "Run it again with pyperf 1.0 or later, and without `--calibrate-loops`."
+    remedy = "Run it again without `--calibrate-loops`."
     return _rows.workload_sheets(source, facts, workloads, _METRICS, remedy)

@@ -1,7 +1,8 @@
-"""Reads the benchmarks in Vitest 5's `--reporter=json`, in milliseconds."""
+"""Reads the benchmarks in Vitest 5's `--reporter=json`, or in the earlier `--outputJson`, in ms."""
 
 from pathlib import PureWindowsPath
 
+from benchledger.core.text import joined
 from benchledger.reading.harnesses import _rows
 from benchledger.reading.harnesses._rows import Workload
 from benchledger.reading.harnesses._shapes import Shape, at, first_of, has_keys
@@ -18,9 +19,9 @@ _REMEDY = (
 )
 
 
-class _Task(Shape):
+class _Task(Shape, validate_by_name=True):
     name: str = "benchmark"
-    samples: list[float] = at("latency", "samples", default=[])
+    samples: list[float] = at("latency", "samples", default=[])  # Before 5, `samples`.
     is_stored: bool = at("fromStore", default=False)
     """Whether `bench.from` loaded it from an earlier run, so that this run did not measure it."""
 
@@ -35,17 +36,23 @@ class _Test(Shape):
     benchmarks: list[_Comparison] = []
 
 
+class _Group(Shape):
+    name: str = at("fullName", default="")
+    benchmarks: list[_Task]
+
+
 class _File(Shape):
     name: str = ""
     tests: list[_Test] = at("assertionResults", default=[])
+    groups: list[_Group] = []  # Before 5, a file has these in place of tests.
 
 
-class _Report(Shape):
-    files: list[_File] = at("testResults", default=[])
+class _Report(Shape, validate_by_name=True):
+    files: list[_File] = at("testResults", default=[])  # Before 5, `files`.
 
 
 def recognises(source: Source) -> bool:
-    """Recognise Vitest's other benchmark files too, so that they are refused with the remedy."""
+    """Recognise a single stored task too, so that it is refused with the remedy."""
     if has_keys(document := source.json, "numTotalTests", "testResults"):
         tests = (test for file in document["testResults"] for test in file["assertionResults"])
         return any(test.get("benchmarks") for test in tests)
@@ -56,9 +63,13 @@ def recognises(source: Source) -> bool:
 def read(source: Source, own_arms: bool) -> list[Sheet]:
     workloads = []
     for file in _Report.load(source).files:
+        for group in file.groups:
+            for task in group.benchmarks:
+                name = joined(" > ", group.name, task.name)
+                workloads.append(Workload(name, "time", [task.samples]))
         # Ordinary tests can share the report, so only a file with benchmarks counts.
         for test in file.tests if any(test.benchmarks for test in file.tests) else ():
-            name = " > ".join(filter(None, [PureWindowsPath(file.name).name, test.name]))
+            name = joined(" > ", PureWindowsPath(file.name).name, test.name)
             tasks = [task for each in test.benchmarks for task in each.tasks if not task.is_stored]
             workloads += [Workload(f"{name} > {t.name}", "time", [t.samples]) for t in tasks]
             if test.status == "failed" and not tasks:
