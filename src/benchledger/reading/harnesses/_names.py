@@ -63,6 +63,12 @@ def numbered(names: Iterable[str], form: str = "{} ({})") -> list[str]:
     return ids
 
 
+def qualified(pairs: Sequence[tuple[str, str]], form: str = "{} {}") -> list[str]:
+    """Give each pair's name, with its qualifier if that name comes with more than one."""
+    uses = Counter(name for name, _ in set(pairs))
+    return [form.format(name, detail) if uses[name] > 1 else name for name, detail in pairs]
+
+
 def column_names(names: Iterable[str], taken: Collection[str] = ()) -> dict[str, str]:
     """Map each name to a column name that is safe in a result's id and is not in `taken`."""
     plain = {}

@@ -1,29 +1,31 @@
-"""Turns a reader's rows, or a timing tool's workloads, into sheets."""
+"""Collects what a reader finds of a run, and turns its rows or workloads into sheets."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import polars as pl
+from pydantic import InstanceOf
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.notices import Note
-from benchledger.core.numbers import counted
 from benchledger.core.scrub import scrub_value
+from benchledger.core.text import counted
 from benchledger.reading.harnesses._names import numbered, public_id, public_model, public_text
-from benchledger.reading.harnesses._shapes import finite
+from benchledger.reading.harnesses._shapes import Shape, finite
 from benchledger.reading.plain.finish import NoRowsError
 from benchledger.trials import columns, limits
+from benchledger.trials.conditions import Recorded, merged, recorded
 from benchledger.trials.facts import HarnessFacts, Headline, Usage
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 V = TypeVar("V")
+_Kind = Literal["settings", "prompting", "conditions"]
 
 UNIT_RANGE = (0.0, 1.0)
-"""The usual range of a score. `to_sheet` drops a range that the values do not fit."""
+"""The usual range of a score. `Run.sheet` drops a range that the values do not fit."""
 SHARE = MetricHint("higher", UNIT_RANGE)
 NO_DIRECTION = MetricHint(None, UNIT_RANGE)
 COUNTER = MetricHint(incidental=True)
@@ -43,7 +45,7 @@ MEASURE = "measure"
 
 @dataclass(slots=True)
 class Row:
-    """One trial. `to_sheet` scrubs its id and all its text."""
+    """One trial. `Run.sheet` scrubs its id and all its text."""
 
     item: str
     values: Mapping[str, float | None] = field(default_factory=dict)
@@ -71,79 +73,6 @@ class Row:
         return columns.OK if self.skipped is None else columns.SKIPPED
 
 
-def to_sheet(
-    source: Source,
-    facts: HarnessFacts,
-    rows: Sequence[Row],
-    hints: Mapping[str, MetricHint],
-    notes: Iterable[str] = (),
-    **fields: Any,
-) -> Sheet:
-    """Make the sheet of one run, without the side measurements that no row has.
-
-    The ids, the model and the version are scrubbed here. `fields` are other fields of the Sheet.
-    """
-    limits.check_shape(len(rows), len(hints), source.origin)
-    metrics = {}
-    for name, hint in hints.items():
-        values, (low, high) = measured(rows, name), hint.range or (-math.inf, math.inf)
-        if values or not hint.incidental:
-            fits = all(low <= value <= high for value in values)
-            metrics[name] = hint if fits else replace(hint, range=None)
-    if ungraded := sum(bool(row.ungraded) for row in rows):
-        message = f"A grader failed on {counted(ungraded, 'trial')}, so its scores are unmeasured."
-        notes = [*notes, Note(message, "graders-failed", {"trials": ungraded})]
-    tags = tuple(dict.fromkeys(name for row in rows for name in row.tags))
-    version = scrub_value(facts.version or "") or None
-    facts = facts.model_copy(update={"model": public_model(facts.model), "version": version})
-    table = _frame(rows, list(metrics), tags)
-    sheet = Sheet(source.origin, facts.name or "", table, (source.path,), facts=facts, tags=tags)
-    return replace(sheet, metrics=metrics, notes=tuple(notes), **fields)
-
-
-def only_measured(
-    source: Source, rows: Sequence[Row], hints: Mapping[str, MetricHint]
-) -> dict[str, MetricHint]:
-    """Keep the metrics that some row has. Refuse a file that has none."""
-    if metrics := {name: hint for name, hint in hints.items() if measured(rows, name)}:
-        return metrics
-    remedy = "Check that the run finished, and was scored."
-    raise source.error("no-scores", "holds no scores", remedy)
-
-
-def _frame(rows: Sequence[Row], metrics: Sequence[str], tags: Sequence[str]) -> pl.DataFrame:
-    ids = {item: public_id(item) for item in {row.item for row in rows}}
-    seen: Counter[str] = Counter()
-    repeats = []
-    for row in rows:
-        repeats.append(seen[row.item] if row.repeat is None else row.repeat)
-        seen[row.item] += 1
-    optional = (
-        pl.Series(columns.CACHED, [row.cached for row in rows], pl.Boolean),
-        _scrubbed(columns.FINISH_REASON, [row.finish_reason for row in rows]),
-        pl.Series(columns.RETRIES, [row.retries for row in rows], pl.Int64),
-        pl.Series(columns.UNGRADED, [row.ungraded for row in rows], pl.Boolean),
-        _scrubbed(columns.ITEM_HASH, [row.item_hash for row in rows]),
-        _scrubbed(columns.MODEL, [row.model for row in rows]),
-    )
-    table = [
-        pl.Series(columns.ITEM, [ids[row.item] for row in rows], pl.String),
-        pl.Series(columns.REPEAT, repeats, pl.Int64),
-        pl.Series(columns.STATUS, [row.status for row in rows], pl.String),
-        _scrubbed(columns.REASON, [row.error or row.skipped or row.reason for row in rows]),
-        *(series for series in optional if series.count() and series.name not in (*metrics, *tags)),
-        *(pl.Series(name, [row.values.get(name) for row in rows], pl.Float64) for name in metrics),
-        *(_scrubbed(name, [row.tags.get(name) for row in rows]) for name in tags),
-        pl.Series(columns.LINE, range(1, len(rows) + 1), pl.Int64),
-    ]
-    return pl.DataFrame(table).fill_nan(None)
-
-
-def _scrubbed(name: str, texts: list[str | None]) -> pl.Series:
-    scrubbed = {text: public_text(text) for text in set(texts)}
-    return pl.Series(name, [scrubbed[text] for text in texts], pl.String)
-
-
 @dataclass(frozen=True)
 class Workload:
     """One benchmark of a timing tool. `error` and `skipped` are as in a Row."""
@@ -162,56 +91,144 @@ class Workload:
         return not (self.error or self.skipped or any(self.runs))
 
 
-def workload_sheets(
-    source: Source,
-    facts: HarnessFacts,
-    workloads: Sequence[Workload],
-    hints: Mapping[str, MetricHint],
-    remedy: str,
-    notes: Iterable[str] = (),
-    **fields: Any,
-) -> list[Sheet]:
-    """Make a sheet for each process, since times vary more between processes than within one.
+class Run(HarnessFacts, frozen=False):
+    """One run while it is being read. A reader sets its facts, and then asks for its sheet."""
 
-    `remedy` says how to make the tool write its samples.
-    """
-    summaries = [each for each in workloads if each.is_summary]
-    kept = [replace(w, runs=[r for r in w.runs if r]) for w in workloads if not w.is_summary]
-    if {each.metric for each in summaries} - {each.metric for each in kept if each.runs}:
-        raise only_aggregates(source, remedy)
-    if not kept:
-        raise no_rows(source, "Check that the benchmarks ran.")
-    notes = [*notes, *summaries_left_out([each.name for each in summaries], remedy)]
-    processes = [len(each.runs) for each in kept if each.runs] or [1]
-    if (runs := min(processes)) < max(processes):
-        message = f"Benchmarks used {runs} to {max(processes)} processes. Runs counted: {runs}."
-        notes.append(Note(message, "uneven-processes", {"runs": runs}))
-    used = {name for each in kept for name in (each.metric, *each.others)}
-    metrics = {name: hint for name, hint in hints.items() if name in used}
-    is_mixed = len({each.metric for each in kept}) > 1
-    tables: list[list[Row]] = [[] for _ in range(runs)]
-    for item, each in zip(numbered(each.name for each in kept), kept, strict=True):
-        tags = {MEASURE: each.metric} if is_mixed else {}
-        for run, rows in enumerate(tables):
-            samples = (sample for process in each.runs[run::runs] for sample in process)
-            timed = [Row(item, {**each.others, each.metric: value}, tags=tags) for value in samples]
-            rows += timed or [Row(item, {}, each.error, each.skipped, tags=tags)]
-    return [to_sheet(source, facts, t, metrics, notes, workloads=True, **fields) for t in tables]
+    source: InstanceOf[Source]
+    notes: list[str] = []
+    parts: dict[str, dict[str, Recorded]] = {}
+    """The distinct entries that `record` was given, by their kind."""
+
+    def note(self, code: str, sentence: str, **fields: object) -> None:
+        self.notes.append(Note(sentence, code, fields))
+
+    def note_summaries(self, names: Sequence[str], remedy: str) -> None:
+        """Note the benchmarks that have no samples, if there are any."""
+        if names:
+            what = f"{counted(len(names), 'benchmark')} with only aggregates"
+            message = f"Left out {what}, such as {public_id(names[0])}. {remedy}"
+            self.note("only-aggregates", message, benchmarks=len(names))
+
+    def record(self, kind: _Kind, entries: Mapping[str, Any], ignore: Collection[str] = ()) -> None:
+        """Add entries in a form that is safe to publish. An entry keeps every value it is given."""
+        parts = self.parts.setdefault(kind, {})
+        if (key := repr(entries)) not in parts:
+            parts[key] = recorded(entries, ignore)
+
+    def headline(self, metric: str, value: float | None, how: str) -> None:
+        """Record the harness's own figure, if it has one, and why it may differ from ours."""
+        if value is not None:
+            self.headlines += (Headline(metric=metric, value=value, how=how),)
+
+    def checked_headline(
+        self, metric: str, value: float, how: str, recounted: float | None, lost: int
+    ) -> None:
+        """Record the harness's figure. Give `how` as its cause only if `recounted` equals it."""
+        if recounted is None or not math.isclose(value, recounted, rel_tol=1e-6, abs_tol=1e-9):
+            how = "computes it in a way that its rows do not reproduce"
+            if lost > 0:
+                how = f"also counts {counted(lost, 'trial')} missing from these files"
+        self.headline(metric, value, how)
+
+    def sheet(self, rows: Sequence[Row], hints: Mapping[str, MetricHint], **fields: Any) -> Sheet:
+        """Make the sheet, without the side measurements that no row has.
+
+        The ids, the model and the version are scrubbed here. `fields` are further fields of Sheet.
+        """
+        limits.check_shape(len(rows), len(hints), self.source.origin)
+        metrics = {}
+        for name, hint in hints.items():
+            values, (low, high) = measured(rows, name), hint.range or (-math.inf, math.inf)
+            if values or not hint.incidental:
+                fits = all(low <= value <= high for value in values)
+                metrics[name] = hint if fits else replace(hint, range=None)
+        if failed := sum(bool(row.ungraded) for row in rows):
+            said = f"A grader failed on {counted(failed, 'trial')}, so its scores are unmeasured."
+            self.note("graders-failed", said, trials=failed)
+        facts = {name: getattr(self, name) for name in HarnessFacts.model_fields}
+        facts |= {kind: merged(parts.values()) for kind, parts in self.parts.items()}
+        facts["model"] = public_model(self.model)
+        facts["version"] = scrub_value(self.version or "") or None
+        tags = tuple(dict.fromkeys(name for row in rows for name in row.tags))
+        table = _frame(rows, list(metrics), tags)
+        sheet = Sheet(self.source.origin, self.name or "", table, (self.source.path,), tags=tags)
+        sheet = replace(sheet, metrics=metrics, facts=HarnessFacts(**facts), notes=(*self.notes,))
+        return replace(sheet, **fields)
+
+    def scored_sheet(self, rows: list[Row], hints: dict[str, MetricHint], **fields: Any) -> Sheet:
+        """Make the sheet with only the metrics that some row has. Refuse a run that has none."""
+        if metrics := {name: hint for name, hint in hints.items() if measured(rows, name)}:
+            return self.sheet(rows, metrics, **fields)
+        remedy = "Check that the run finished, and was scored."
+        raise self.source.error("no-scores", "holds no scores", remedy)
+
+    def workload_sheets(
+        self, workloads: list[Workload], hints: dict[str, MetricHint], remedy: str, **fields: Any
+    ) -> list[Sheet]:
+        """Make a sheet for each process, since times vary more between processes than within one.
+
+        `remedy` says how to make the tool write its samples.
+        """
+        summaries = [each for each in workloads if each.is_summary]
+        kept = [replace(w, runs=[r for r in w.runs if r]) for w in workloads if not w.is_summary]
+        if {each.metric for each in summaries} - {each.metric for each in kept if each.runs}:
+            raise only_aggregates(self.source, remedy)
+        if not kept:
+            raise no_rows(self.source, "Check that the benchmarks ran.")
+        self.note_summaries([each.name for each in summaries], remedy)
+        processes = [len(each.runs) for each in kept if each.runs] or [1]
+        if (runs := min(processes)) < max(processes):
+            message = f"Benchmarks used {runs} to {max(processes)} processes. Runs counted: {runs}."
+            self.note("uneven-processes", message, runs=runs)
+        used = {name for each in kept for name in (each.metric, *each.others)}
+        metrics = {name: hint for name, hint in hints.items() if name in used}
+        is_mixed = len({each.metric for each in kept}) > 1
+        tables: list[list[Row]] = [[] for _ in range(runs)]
+        for item, each in zip(numbered(each.name for each in kept), kept, strict=True):
+            tags = {MEASURE: each.metric} if is_mixed else {}
+            for run, rows in enumerate(tables):
+                samples = (sample for process in each.runs[run::runs] for sample in process)
+                timed = [Row(item, {**each.others, each.metric: s}, tags=tags) for s in samples]
+                rows += timed or [Row(item, {}, each.error, each.skipped, tags=tags)]
+        return [self.sheet(rows, metrics, workloads=True, **fields) for rows in tables]
 
 
-def summaries_left_out(names: Sequence[str], remedy: str) -> list[str]:
-    """Make the note on benchmarks that have no samples, if there are any."""
-    if not names:
-        return []
-    what = f"{counted(len(names), 'benchmark')} with only aggregates"
-    message = f"Left out {what}, such as {public_id(names[0])}. {remedy}"
-    return [Note(message, "only-aggregates", {"benchmarks": len(names)})]
+def _frame(rows: Sequence[Row], metrics: Sequence[str], tags: Sequence[str]) -> pl.DataFrame:
+    ids = {item: public_id(item) for item in {row.item for row in rows}}
+    optional = (
+        pl.Series(columns.CACHED, [row.cached for row in rows], pl.Boolean),
+        _scrubbed(columns.FINISH_REASON, [row.finish_reason for row in rows]),
+        pl.Series(columns.RETRIES, [row.retries for row in rows], pl.Int64),
+        pl.Series(columns.UNGRADED, [row.ungraded for row in rows], pl.Boolean),
+        _scrubbed(columns.ITEM_HASH, [row.item_hash for row in rows]),
+        _scrubbed(columns.MODEL, [row.model for row in rows]),
+    )
+    table = [
+        pl.Series(columns.ITEM, [ids[row.item] for row in rows], pl.String),
+        pl.Series(columns.REPEAT, [row.repeat for row in rows], pl.Int64),
+        pl.Series(columns.STATUS, [row.status for row in rows], pl.String),
+        _scrubbed(columns.REASON, [row.error or row.skipped or row.reason for row in rows]),
+        *(series for series in optional if series.count() and series.name not in (*metrics, *tags)),
+        *(pl.Series(name, [row.values.get(name) for row in rows], pl.Float64) for name in metrics),
+        *(_scrubbed(name, [row.tags.get(name) for row in rows]) for name in tags),
+        pl.Series(columns.LINE, range(1, len(rows) + 1), pl.Int64),
+    ]
+    repeats = pl.col(columns.REPEAT).fill_null(pl.int_range(pl.len()).over(columns.ITEM))
+    return pl.DataFrame(table).with_columns(repeats).fill_nan(None)
+
+
+def _scrubbed(name: str, texts: list[str | None]) -> pl.Series:
+    scrubbed = {text: public_text(text) for text in set(texts)}
+    return pl.Series(name, [scrubbed[text] for text in texts], pl.String)
+
+
+def not_trials(source: Source, code: str, cause: str, remedy: str) -> InputError:
+    """Make the error for a file that is left out if it lies in a folder that has results."""
+    return NoRowsError(Problem(cause, source.origin), remedy, code=code)
 
 
 def only_aggregates(source: Source, remedy: str) -> InputError:
-    """Make the error for a summary. Inside a folder that has results, such a file is left out."""
-    problem = Problem("has only aggregates", source.origin)
-    return NoRowsError(problem, remedy, code="only-aggregates")
+    return not_trials(source, "only-aggregates", "has only aggregates", remedy)
 
 
 def missing_samples(source: Source, remedy: str) -> InputError:
@@ -243,25 +260,12 @@ def mean(values: Sequence[float]) -> float | None:
     return sum(values) / len(values) if values else None
 
 
-def total_usage(parts: Iterable[Usage]) -> Usage:
+def total_usage(parts: Iterable[Usage | Shape]) -> Usage:
+    """Add up tokens and costs. A Shape gives those that it declares under the names in Usage."""
     listed = list(parts)
-    totals = {name: total(getattr(part, name) for part in listed) for name in Usage.model_fields}
+    totals = {key: total(getattr(each, key, None) for each in listed) for key in Usage.model_fields}
     return Usage.model_validate(totals)
 
 
-def spend(usage: Usage) -> dict[str, float | None]:
-    return {name: finite(getattr(usage, name)) for name in SPEND}
-
-
-def headline(metric: str, value: float, recounted: float | None, how: str, lost: int) -> Headline:
-    """Record the harness's own figure. Give `how` as its cause only if `recounted` equals it."""
-    if recounted is None or not math.isclose(value, recounted, rel_tol=1e-6, abs_tol=1e-9):
-        how = "computes it in a way that its rows do not reproduce"
-        if lost > 0:
-            how = f"also counts {counted(lost, 'trial')} missing from these files"
-    return Headline(metric=metric, value=value, how=how)
-
-
-def stated_headline(metric: str, value: float | None, how: str) -> tuple[Headline, ...]:
-    """Record the harness's own figure, if it has one, without checking `how` against the rows."""
-    return () if value is None else (Headline(metric=metric, value=value, how=how),)
+def spend(usage: Usage | Shape) -> dict[str, float | None]:
+    return {name: finite(getattr(usage, name, None)) for name in SPEND}

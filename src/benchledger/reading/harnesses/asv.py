@@ -7,10 +7,8 @@ from itertools import product
 from typing import Any
 
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Workload
+from benchledger.reading.harnesses._rows import Run, Workload
 from benchledger.reading.harnesses._shapes import Shape, has_keys, malformed
-from benchledger.trials.conditions import recorded
-from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -41,24 +39,19 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source, own_arms: bool) -> list[Sheet]:
     file = _File.load(source)
+    run = Run(source=source, name=NAME, commit=_names.public_text(file.commit_hash))
+    run.record("settings", {"commit": run.commit})
+    run.record("conditions", {**file.params, "env_vars": file.env_vars}, ["machine"])
     workloads: list[Workload] = []
-    conditions = {**file.params, "env_vars": file.env_vars}
     for name, row in file.results.items():
         if isinstance(row, list):  # A row omits its empty last columns.
             row = {k: v for k, v in zip(file.result_columns, row, strict=False) if v is not None}
         result = _Result.parse(row if isinstance(row, dict) else {"result": row}, source.origin)
         workloads += _workloads(name, result, source.origin)
         # This is the hash of the benchmark's code. asv does not compare across a change either.
-        conditions[f"version of {name}"] = result.version and result.version[:12]
-    commit = _names.public_text(file.commit_hash)
-    facts = HarnessFacts(
-        name=NAME,
-        commit=commit,
-        settings=recorded({"commit": commit}),
-        conditions=recorded(conditions, {"machine"}),
-    )
+        run.record("conditions", {f"version of {name}": result.version and result.version[:12]})
     remedy = "Record the samples with `asv run --record-samples`."
-    return _rows.workload_sheets(source, facts, workloads, _METRICS, remedy)
+    return run.workload_sheets(workloads, _METRICS, remedy)
 
 
 def _workloads(name: str, result: _Result, origin: str) -> Iterator[Workload]:

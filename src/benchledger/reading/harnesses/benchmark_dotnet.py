@@ -6,17 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchledger.reading.harnesses import _rows
-from benchledger.reading.harnesses._rows import Workload
+from benchledger.reading.harnesses._rows import MEMORY, TIME_IN_NS, Run, Workload
 from benchledger.reading.harnesses._shapes import Shape, at, has_keys
-from benchledger.trials.conditions import merged, recorded
-from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
 NAME = "benchmarkdotnet"
 _REMEDY = "Export the iterations with `--exporters fulljson`, or `[JsonExporterAttribute.Full]`."
-_METRICS = {"time": _rows.TIME_IN_NS, "bytes_per_op": replace(_rows.MEMORY, incidental=True)}
+_METRICS = {"time": TIME_IN_NS, "bytes_per_op": replace(MEMORY, incidental=True)}
 _ALIASES = {
     **dict.fromkeys(("Statistics.Mean", "Statistics.Median"), "time"),
     "Memory.BytesAllocatedPerOperation": "bytes_per_op",
@@ -69,17 +66,14 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     exports = _exports_of_run(source)
     report = next(iter(exports.values()))
     host, benchmarks = report.HostEnvironmentInfo, report.Benchmarks
-    warm_ups = ({f"{b.name} iterations": dict(_WARM_UP.findall(b.job))} for b in benchmarks)
-    facts = HarnessFacts(
-        name=NAME,
-        version=str(host.get(_VERSION, "")),
-        conditions=recorded(host, _HARMLESS) | merged(map(recorded, warm_ups)),
-        settings=recorded({"job": sorted({each.job for each in benchmarks} - {""}) or None}),
-    )
+    run = Run(source=source, name=NAME, version=str(host.get(_VERSION, "")))
+    run.record("settings", {"job": sorted({each.job for each in benchmarks} - {""}) or None})
+    run.record("conditions", host, _HARMLESS)
+    for each in benchmarks:
+        run.record("conditions", {f"{each.name} iterations": dict(_WARM_UP.findall(each.job))})
     jobs = Counter(each.name for each in benchmarks)
     loads = [_workload(f"{b.name} {b.job}" if jobs[b.name] > 1 else b.name, b) for b in benchmarks]
-    sheets = _rows.workload_sheets(source, facts, loads, _METRICS, _REMEDY, aliases=_ALIASES)
-    return [replace(sheet, files=tuple(exports)) for sheet in sheets]
+    return run.workload_sheets(loads, _METRICS, _REMEDY, aliases=_ALIASES, files=tuple(exports))
 
 
 def _exports_of_run(source: Source) -> dict[Path, _Report]:

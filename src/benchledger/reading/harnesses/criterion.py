@@ -1,17 +1,13 @@
 """Reads criterion.rs folders. Each sample is a batch's time per iteration, in nanoseconds."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from benchledger.core.notices import Note
 from benchledger.core.text import grouped
-from benchledger.reading.harnesses import _rows
-from benchledger.reading.harnesses._rows import Workload
+from benchledger.reading.harnesses._rows import TIME_IN_NS, Run, Workload
 from benchledger.reading.harnesses._shapes import Shape, has_keys
-from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -82,13 +78,12 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         cause = f"holds the baselines {', '.join(chosen)}, and no latest run in {_LATEST!r}"
         remedy = "Give the folder alone to compare them, or give each baseline's own folder."
         raise source.error("several-runs", cause, remedy)
-    notes = []
-    if others := ", ".join(name for name in baselines if name not in chosen):
-        notes = [Note(f"Read the baseline {', '.join(chosen)}, not {others}.", "baseline-chosen")]
-    facts, metrics, sheets = HarnessFacts(name=NAME), {"time": _rows.TIME_IN_NS}, []
+    others, sheets = ", ".join(name for name in baselines if name not in chosen), []
     for name in chosen:
+        run = Run(source=source, name=NAME)
+        if others:
+            run.note("baseline-chosen", f"Read the baseline {', '.join(chosen)}, not {others}.")
         paths = (path for file in files[name] for path in (file, file.with_name(_IDENTITY)))
-        [sheet] = _rows.workload_sheets(source, facts, baselines[name], metrics, "", notes)
-        arm = name if len(chosen) > 1 else None
-        sheets.append(replace(sheet, arm=arm, files=tuple(filter(Path.is_file, paths))))
+        own, arm = tuple(filter(Path.is_file, paths)), name if len(chosen) > 1 else None
+        sheets += run.workload_sheets(baselines[name], {"time": TIME_IN_NS}, "", arm=arm, files=own)
     return sheets

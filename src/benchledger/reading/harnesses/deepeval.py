@@ -8,11 +8,10 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Shape, finite, first_of, has_keys
 from benchledger.trials import columns
-from benchledger.trials.conditions import merged, recorded
-from benchledger.trials.facts import HarnessFacts, Usage
+from benchledger.trials.facts import Usage
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
@@ -54,46 +53,43 @@ class _Case(_Camel):
         return dict(zip(_names.numbered((s.name for s in scores), "{} {}"), scores, strict=True))
 
 
-class _Run(_Camel):
+class _Report(_Camel):
     test_cases: list[_Case] = []
     conversational_test_cases: list[_Case] = []
     test_results: list[_Case] = []
     hyperparameters: dict[str, Any] | None = None
 
 
-def _run_of(source: Source) -> Any:
+def _report_of(source: Source) -> Any:
     return source.json["testRunData"] if has_keys(source.json, "testRunData") else source.json
 
 
 def recognises(source: Source) -> bool:
-    run = _run_of(source)
-    cases = (first_of(run, key) for key in ("testCases", "conversationalTestCases"))
+    report = _report_of(source)
+    cases = (first_of(report, key) for key in ("testCases", "conversationalTestCases"))
     return (
-        has_keys(run, "testCases", "metricsScores")
+        has_keys(report, "testCases", "metricsScores")
         or any(has_keys(case, "name", "metricsData") for case in cases)
-        or has_keys(first_of(run, "test_results"), "name", "metrics_data")
+        or has_keys(first_of(report, "test_results"), "name", "metrics_data")
     )
 
 
 def read(source: Source, own_arms: bool) -> list[Sheet]:
-    run = _Run.parse(_run_of(source), source.origin)
-    cases = [*run.test_cases, *run.conversational_test_cases, *run.test_results]
+    report = _Report.parse(_report_of(source), source.origin)
+    cases = [*report.test_cases, *report.conversational_test_cases, *report.test_results]
     scores = [pair for case in cases for pair in case.scores.items()]
     names = _names.column_names(dict(scores), _OTHERS)
     uses = Counter(case.name for case in cases)
     rows = [_row(case, names, is_shared=uses[case.name] > 1) for case in cases]
     hints = {names[name]: _hint([s for n, s in scores if n == name]) for name in names}
-    scoring = sorted({(name, s.threshold, s.strict_mode) for name, s in scores}, key=str)
     costs = (row.values[name] for row in rows for name in ("cost_usd", columns.JUDGE_COST))
-    facts = HarnessFacts(
-        name=NAME,
-        model=str((run.hyperparameters or {}).get("model", "")),
-        judge=_names.model_list(score.evaluation_model for _, score in scores),
-        usage=Usage(cost_usd=_rows.total(costs)),
-        settings=recorded({"hyperparameters": run.hyperparameters}),
-        conditions=merged(recorded({n: {"threshold": t, "strictMode": s}}) for n, t, s in scoring),
-    )
-    return [_rows.to_sheet(source, facts, rows, _rows.only_measured(source, rows, hints | _OTHERS))]
+    run = Run(source=source, name=NAME, usage=Usage(cost_usd=_rows.total(costs)))
+    run.model = str((report.hyperparameters or {}).get("model", ""))
+    run.judge = _names.model_list(score.evaluation_model for _, score in scores)
+    run.record("settings", {"hyperparameters": report.hyperparameters})
+    for name, bar, strict in sorted({(n, s.threshold, s.strict_mode) for n, s in scores}, key=str):
+        run.record("conditions", {name: {"threshold": bar, "strictMode": strict}})
+    return [run.scored_sheet(rows, hints | _OTHERS)]
 
 
 def _row(case: _Case, names: dict[str, str], *, is_shared: bool) -> Row:

@@ -5,15 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchledger.core.errors import Problem
-from benchledger.core.notices import Note
 from benchledger.core.text import grouped
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Count, Shape, at, has_keys
-from benchledger.reading.plain.finish import NoRowsError
-from benchledger.trials.conditions import merged, only, recorded, without
-from benchledger.trials.facts import HarnessFacts
+from benchledger.trials.conditions import only, without
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
@@ -104,8 +100,8 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
 def _sheet(source: Source, samples: list[_Sample], aggregate: _Aggregate) -> Sheet:
     described = {each.id for each in aggregate.results} - {None}
     if described and described.isdisjoint(each.result for each in samples):
-        problem = Problem("has samples that belong to none of its results", source.origin)
-        raise NoRowsError(problem, "Give the harness's own output.", code="malformed-output")
+        cause = "has samples that belong to none of its results"
+        raise _rows.not_trials(source, "malformed-output", cause, "Give the harness's own output.")
     # If other lines of an evaluation name their result, a line that names none has no real score.
     named = {each.evaluation_name for each in samples if each.result}
     unscored = [s.unscored_row() for s in samples if s.evaluation_name in named and not s.result]
@@ -114,15 +110,16 @@ def _sheet(source: Source, samples: list[_Sample], aggregate: _Aggregate) -> She
     is_single = len(pairs) == len({evaluation for evaluation, _ in pairs})
     names = _names.column_names([r or "score" for _, r in pairs], [*_OTHERS, "evaluation"])
     column_of = {result: "score" if is_single else names[result or "score"] for _, result in pairs}
-    rows, notes = [*_scored_rows(samples, column_of), *unscored], []
+    rows = [*_scored_rows(samples, column_of), *unscored]
+    run = _run(source, samples[0].model_id, aggregate)
     if any(each.epoch for each in samples) and (reduced := _merged_epochs(rows)):
         message = "Every epoch has its sample's overall score, so each sample is one trial."
-        rows, notes = reduced, [Note(message, "epochs-merged")]
+        run.note("epochs-merged", message)
+        rows = reduced
     hints = {column: _hint(column, result, aggregate) for result, column in column_of.items()}
     hints |= _OTHERS if is_single else without(_OTHERS, "is_correct")
-    model, metrics = samples[0].model_id, _rows.only_measured(source, rows, hints)
-    facts, arm = _facts(model, aggregate), _names.slug(_names.short_model(model)) or None
-    return _rows.to_sheet(source, facts, rows, metrics, notes, arm=arm, aliases=_ALIASES)
+    arm = _names.slug(_names.short_model(run.model)) or None
+    return run.scored_sheet(rows, hints, arm=arm, aliases=_ALIASES)
 
 
 def _scored_rows(samples: list[_Sample], column_of: dict[str | None, str]) -> list[Row]:
@@ -159,15 +156,14 @@ def _hint(column: str, result: str | None, aggregate: _Aggregate) -> MetricHint:
     return replace(hint, range=_rows.UNIT_RANGE, incidental=column.endswith(_SPREADS))
 
 
-def _facts(model: str, aggregate: _Aggregate) -> HarnessFacts:
-    judges, settings, conditions = [], [], []
+def _run(source: Source, model: str, aggregate: _Aggregate) -> Run:
+    judges = (j.get("model_info") or {} for each in aggregate.results for j in each.judges or ())
+    run = Run(source=source, name=NAME, model=model)
+    run.judge = _names.model_list(each.get("id") or each.get("name") for each in judges)
     for each in aggregate.results:
-        judges += [judge.get("model_info") or {} for judge in each.judges or ()]
         generation = without(each.generation, "execution_command", *_LIMITS)
-        settings.append(recorded({"generation": generation or None}))
+        run.record("settings", {"generation": generation or None})
         scoring = only(each.metric_config, *_SCORING) | only(each.generation, *_LIMITS)
-        conditions.append(recorded({each.id or each.evaluation_name: scoring}))
-    conditions.append(recorded({"eval_library": only(aggregate.eval_library, "name") or None}))
-    judge = _names.model_list(each.get("id") or each.get("name") for each in judges)
-    system, scoring = merged(settings), merged(conditions)
-    return HarnessFacts(name=NAME, model=model, judge=judge, settings=system, conditions=scoring)
+        run.record("conditions", {each.id or each.evaluation_name: scoring})
+    run.record("conditions", {"eval_library": only(aggregate.eval_library, "name") or None})
+    return run

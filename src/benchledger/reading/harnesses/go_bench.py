@@ -1,31 +1,22 @@
 """Reads the output of `go test -bench`, as text or with `-json`. Each result line is a sample."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 
-from benchledger.core.notices import Note
 from benchledger.core.text import grouped
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Moment, Shape, has_keys
-from benchledger.trials.conditions import merged, only, recorded, without
-from benchledger.trials.facts import HarnessFacts
+from benchledger.trials.conditions import only, without
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "go-bench"
-_COLUMNS = {
-    "ns/op": "time",
-    "B/op": "bytes_per_op",
-    "allocs/op": "allocs_per_op",
-    "MB/s": "mb_per_s",
-}
-_HINTS = {
-    "ns/op": _rows.TIME_IN_NS,
-    "B/op": _rows.MEMORY,
-    "allocs/op": MetricHint("lower"),
-    "MB/s": MetricHint("higher", unit="MB/s", incidental=True),
+_STANDARD_UNITS = {
+    "ns/op": ("time", _rows.TIME_IN_NS),
+    "B/op": ("bytes_per_op", _rows.MEMORY),
+    "allocs/op": ("allocs_per_op", MetricHint("lower")),
+    "MB/s": ("mb_per_s", MetricHint("higher", unit="MB/s", incidental=True)),
 }
 _SIGNATURE = r"(?m)^(?:goos: \w+\r?\ngoarch: |Benchmark\S*[ \t]+\d+[ \t]+[\d.]+ ns/op)"
 _TABLE_HEADER = r'(?!Benchmark\S*\s+\d|ok |FAIL)[\w ."()%-]*[,;\t][\w ."()%,;\t-]*\r?\n'
@@ -55,7 +46,7 @@ class _Parser:
         self._waiting: str | None = None  # The benchmark whose numbers have not come yet.
         self._has_failure = False
 
-    def read(self, text: str, package: str = "") -> None:
+    def read(self, text: str, package: str) -> None:
         self._settings["pkg"] = package
         for line in text.splitlines():
             self._read_line(line)
@@ -137,34 +128,31 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         remedy = "Run `go test -run '^$' -bench . -count 10`, and save all that it prints."
         raise _rows.no_rows(source, remedy)
     units = dict.fromkeys(["ns/op", *(unit for row in output.rows for unit in row.values)])
-    names = {unit: column for unit, column in _COLUMNS.items() if unit in units}
-    names |= _names.column_names(without(units, *names), ["package", *_COLUMNS.values()])
-    hints = {names[unit]: (output.custom_units | _HINTS).get(unit, _rows.COUNTER) for unit in names}
+    names = {unit: column for unit, (column, _) in _STANDARD_UNITS.items()}
+    hints = dict(pair for unit, pair in _STANDARD_UNITS.items() if unit in units)
+    custom = _names.column_names(without(units, *names), ["package", *names.values()])
+    hints |= {custom[unit]: output.custom_units.get(unit, _rows.COUNTER) for unit in custom}
+    names |= custom
     suffix = _processors_suffix(output)
     rows = [
         replace(row, item=item, values={names[unit]: value for unit, value in row.values.items()})
         for item, row in zip(_items(output, suffix), output.rows, strict=True)
     ]
-    # Go writes no suffix when GOMAXPROCS is 1.
-    is_single = not any(re.search(r"-\d+$", row.item) for row in output.rows)
-    processors = {"GOMAXPROCS": suffix[1:] or ("1" if is_single else None)}
-    machines = {str(each): each for each in output.machines}.values()
     times = [event.Time for event in events if event.Time]
-    facts = HarnessFacts(
-        name=NAME,
-        settings=recorded(output.header, _HARMLESS),
-        conditions=merged([*map(recorded, machines), recorded(processors)]),
-        started=min(times, default=None),
-        finished=max(times, default=None),
-        complete=False if output.broken else None,
-    )
-    notes = []
+    run = Run(source=source, name=NAME, complete=False if output.broken else None)
+    run.started, run.finished = min(times, default=None), max(times, default=None)
+    run.record("settings", output.header, _HARMLESS)
+    for machine in output.machines:
+        run.record("conditions", machine)
     if suffix:
         message = f"Removed the suffix {suffix} from every name, assuming it is GOMAXPROCS."
-        notes.append(Note(message, "gomaxprocs-dropped"))
+        run.note("gomaxprocs-dropped", message)
+        run.record("conditions", {"GOMAXPROCS": suffix[1:]})
+    elif not any(re.search(r"-\d+$", row.item) for row in output.rows):
+        run.record("conditions", {"GOMAXPROCS": "1"})  # Go writes no suffix for 1.
     for name in map(_names.public_id, output.broken):
-        notes.append(Note(f"Package {name} failed, so results may be missing.", "package-failed"))
-    return [_rows.to_sheet(source, facts, rows, hints, notes, workloads=True)]
+        run.note("package-failed", f"Package {name} failed, so results may be missing.")
+    return [run.sheet(rows, hints, workloads=True)]
 
 
 def _processors_suffix(output: _Parser) -> str:
@@ -185,6 +173,4 @@ def _items(output: _Parser, suffix: str) -> list[str]:
     """Name each item by its package and benchmark, and by its machine if it ran on several."""
     names = (f"{r.tags['package']} {r.item.removesuffix(suffix)}".strip() for r in output.rows)
     machines = (" ".join(m.get(key, "") for key in _MACHINE).strip() for m in output.machines)
-    pairs = list(zip(names, machines, strict=True))
-    uses = Counter(name for name, _ in set(pairs))
-    return [f"{name} ({machine})" if uses[name] > 1 else name for name, machine in pairs]
+    return _names.qualified(list(zip(names, machines, strict=True)), "{} ({})")

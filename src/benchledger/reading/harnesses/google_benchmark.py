@@ -4,13 +4,11 @@ import re
 from dataclasses import replace
 from typing import Any, Literal
 
-from benchledger.core.notices import Note
 from benchledger.core.units import NANOSECONDS
 from benchledger.reading.harnesses import _names, _rows, _shapes
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, finite, has_keys
-from benchledger.trials.conditions import recorded, without
-from benchledger.trials.facts import HarnessFacts
+from benchledger.trials.conditions import without
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -31,7 +29,7 @@ _REMEDY = (
 )
 
 
-class _Run(Shape, extra="allow"):
+class _Entry(Shape, extra="allow"):
     name: str
     run_name: str | None = None
     run_type: str | None = None
@@ -58,7 +56,7 @@ class _Run(Shape, extra="allow"):
 
 
 class _Report(Shape):
-    benchmarks: list[_Run]
+    benchmarks: list[_Entry]
     context: dict[str, Any] | None = None
     date: Moment = at("context", "date")
     version: str | None = at("context", "library_version")
@@ -74,54 +72,47 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source, own_arms: bool) -> list[Sheet]:
     report = _Report.load(source)
-    names = dict.fromkeys(row.name for row in report.benchmarks)
-    runs = [row for row in report.benchmarks if not _is_aggregate(row, names)]
-    sampled = {name for run in runs for name in (run.name, f"{run.name}_mean")}
+    names = dict.fromkeys(each.name for each in report.benchmarks)
+    samples = [each for each in report.benchmarks if not _is_aggregate(each, names)]
+    sampled = {name for each in samples for name in (each.name, f"{each.name}_mean")}
     bare = [n.removesuffix("_mean") for n in names if n.endswith("_mean") and n not in sampled]
-    if not runs or (bare and all(run.error_occurred or run.skipped for run in runs)):
+    if not samples or (bare and all(each.error_occurred or each.skipped for each in samples)):
         raise _rows.missing_samples(source, _REMEDY)
-    keys = sorted({run.key for run in runs})
+    keys = sorted({each.key for each in samples})
     items = dict(zip(keys, _names.numbered(name for *_, name in keys), strict=True))
-    counters = _names.column_names((name for run in runs for name in run.counters), _TIMES)
+    counters = _names.column_names((name for each in samples for name in each.counters), _TIMES)
     rates = {counters[n]: replace(_rows.COUNTER, better="higher") for n in _RATES if n in counters}
-    hints = dict.fromkeys(counters.values(), _rows.COUNTER) | rates
-    rows = [_row(run, items[run.key], counters) for run in runs]
-    notes = _rows.summaries_left_out(bare, _REMEDY)
+    hints = _TIMES | dict.fromkeys(counters.values(), _rows.COUNTER) | rates
+    rows = [_row(each, items[each.key], counters) for each in samples]
+    run = Run(source=source, name=NAME, version=report.version, started=report.date)
+    run.note_summaries(bare, _REMEDY)
     if report.cpu_scaling:
-        notes.append(Note("CPU frequency scaling was on, which adds noise.", "cpu-scaling"))
+        run.note("cpu-scaling", "CPU frequency scaling was on, which adds noise.")
     # Some releases write 0 for a single repetition.
-    planned = {run.key: max(run.repetitions, 1) for run in runs if run.repetitions is not None}
-    context = without(report.context, *_HARMLESS)
-    system = {key: value for key, value in context.items() if re.match(_OF_THE_SYSTEM, key)}
-    facts = HarnessFacts(
-        name=NAME,
-        version=report.version,
-        settings=recorded(system),
-        conditions=recorded(without(context, *system)),
-        started=report.date,
-        planned_trials=sum(planned.values()) or None,
-        attempts=_rows.sole(planned.values()),
-    )
-    return [_rows.to_sheet(source, facts, rows, _TIMES | hints, notes, workloads=True)]
+    planned = {s.key: max(s.repetitions, 1) for s in samples if s.repetitions is not None}
+    run.planned_trials, run.attempts = sum(planned.values()) or None, _rows.sole(planned.values())
+    for key, value in without(report.context, *_HARMLESS).items():
+        run.record("settings" if re.match(_OF_THE_SYSTEM, key) else "conditions", {key: value})
+    return [run.sheet(rows, hints, workloads=True)]
 
 
-def _is_aggregate(row: _Run, names: dict[str, None]) -> bool:
+def _is_aggregate(entry: _Entry, names: dict[str, None]) -> bool:
     """Whether a row is an aggregate. In old files only a set of suffixes on the names shows it."""
-    if row.run_type is not None:
-        return row.run_type != "iteration"
-    stem, _, suffix = row.name.rpartition("_")
+    if entry.run_type is not None:
+        return entry.run_type != "iteration"
+    stem, _, suffix = entry.name.rpartition("_")
     if suffix in ("BigO", "RMS"):
         return {f"{stem}_BigO", f"{stem}_RMS"} <= names.keys()
     is_statistic = suffix in ("mean", "median", "stddev")
     return is_statistic and {f"{stem}_mean", f"{stem}_stddev"} <= names.keys()
 
 
-def _row(run: _Run, item: str, counters: dict[str, str]) -> Row:
-    if run.error_occurred:
-        return Row(item, error=run.error_message or "", repeat=run.repetition_index)
-    if run.skipped:
-        return Row(item, skipped=run.skip_message or "skipped", repeat=run.repetition_index)
-    values = {counters[name]: value for name, value in run.counters.items()}
-    for name, time in (("real_time", run.real_time), ("cpu_time", run.cpu_time)):
-        values[name] = None if time is None else time * NANOSECONDS[run.time_unit]
-    return Row(item, values, repeat=run.repetition_index)
+def _row(entry: _Entry, item: str, counters: dict[str, str]) -> Row:
+    if entry.error_occurred:
+        return Row(item, error=entry.error_message or "", repeat=entry.repetition_index)
+    if entry.skipped:
+        return Row(item, skipped=entry.skip_message or "skipped", repeat=entry.repetition_index)
+    values = {counters[name]: value for name, value in entry.counters.items()}
+    for name, time in (("real_time", entry.real_time), ("cpu_time", entry.cpu_time)):
+        values[name] = None if time is None else time * NANOSECONDS[entry.time_unit]
+    return Row(item, values, repeat=entry.repetition_index)

@@ -2,21 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import FiniteFloat
 
-from benchledger.core.notices import Note
 from benchledger.core.scrub import scrub_value
-from benchledger.core.text import counted, grouped
+from benchledger.core.text import counted, grouped, joined
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, finite, has_keys, peek
-from benchledger.trials.conditions import merged, only, recorded, without
-from benchledger.trials.facts import HarnessFacts, Headline, Usage
+from benchledger.trials.conditions import only, without
+from benchledger.trials.facts import Usage
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -64,6 +61,10 @@ class _Trial(_Step):
     agent_multiplier: FiniteFloat | None = at("config", "agent_timeout_multiplier")
 
     @property
+    def start(self) -> float:
+        return self.started_at.timestamp() if self.started_at else 0.0
+
+    @property
     def model(self) -> str | None:
         return self.configured_model or self.reported_model
 
@@ -79,9 +80,8 @@ class _Trial(_Step):
 
     @property
     def usage(self) -> Usage:
-        steps = (self, *(self.step_results or ()))
-        own, *parts = (Usage(**step.model_dump(include=set(Usage.model_fields))) for step in steps)
-        return own if own != Usage() else _rows.total_usage(parts)
+        own = _rows.total_usage([self])
+        return own if own != Usage() else _rows.total_usage(self.step_results or ())
 
     @property
     def time_limit(self) -> float | None:
@@ -93,7 +93,7 @@ class _Trial(_Step):
 
     @property
     def evals_key(self) -> str:
-        return "__".join(filter(None, (self.agent, self.reported_model, self.source or "adhoc")))
+        return joined("__", self.agent, self.reported_model, self.source or "adhoc")
 
 
 class _Figures(Shape):
@@ -133,10 +133,9 @@ class _Job:
         self.version = _Lock.load_optional(lock).version
         paths = [folder] if folder.is_file() else sorted(folder.glob(f"*/{_RESULT}"))
         embedded = (self.summary and self.summary.trial_results) or []
-        trials = list(map(self._load_trial, paths)) or embedded
-        if not trials:
+        self.trials = sorted([*map(self._load_trial, paths)] or embedded, key=lambda t: t.start)
+        if not self.trials:
             raise _rows.missing_samples(Source(folder), _REMEDY)
-        self.trials = sorted(trials, key=_start_time)
         started = folder.glob("*/config.json")
         self.unfinished = sum(not path.with_name(_RESULT).is_file() for path in started)
 
@@ -162,21 +161,6 @@ class _Job:
             return [*map(identity, self.agents), own].index(own)
 
         return sorted(grouped(self.trials, lambda trial: trial.arm).values(), key=place)
-
-    def notes(self) -> Iterator[str]:
-        if not self.summary:
-            message = "These trials have no job summary, so their planned number is unknown."
-            yield Note(message, "no-job-summary")
-        elif len(self.trials) != (planned := self.summary.n_total_trials):
-            message = f"The job has results for {len(self.trials)} of {counted(planned, 'trial')}."
-            yield Note(message, "job-incomplete", {"planned": planned})
-        if self.unfinished:
-            message = f"{counted(self.unfinished, 'trial')} started and never wrote a result."
-            yield Note(message, "trials-unfinished", {"trials": self.unfinished})
-
-
-def _start_time(trial: _Trial) -> float:
-    return trial.started_at.timestamp() if trial.started_at else 0.0
 
 
 def _is_trial(folder: Path) -> bool:
@@ -205,7 +189,7 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         jobs = [_Job(path.parent)]
     else:
         jobs = list(map(_Job, filter(_is_job, sorted(source.path.glob("*/")))))
-    jobs.sort(key=lambda job: _start_time(job.trials[0]))
+    jobs.sort(key=lambda job: job.trials[0].start)
     trials = [trial for job in jobs for trial in job.trials]
     arms = _names.arm_names({t.arm: (t.agent or "", _names.short_model(t.model)) for t in trials})
     datasets = Counter(name for _, name in {(trial.source, trial.task_name) for trial in trials})
@@ -219,9 +203,9 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         hints |= _rows.SPEND | _rows.DURATION
         for own in job.arms():
             rows = [_row(trial, names, is_ambiguous=datasets[trial.task_name] > 1) for trial in own]
-            facts, arm = _facts(job, own, names), arms[own[0].arm]
-            sheet = _rows.to_sheet(source, facts, rows, hints, job.notes(), arm=arm)
-            sheets.append(replace(sheet, files=tuple(job.files), ran_together=True))
+            run, arm = _run(source, job, own), arms[own[0].arm]
+            _add_headlines(run, job, own, names)
+            sheets.append(run.sheet(rows, hints, arm=arm, files=(*job.files,), ran_together=True))
     return sheets
 
 
@@ -240,42 +224,41 @@ def _row(trial: _Trial, names: dict[str, str], *, is_ambiguous: bool) -> Row:
     return Row(item, values, error, item_hash=trial.task_checksum, tags=tags)
 
 
-def _facts(job: _Job, trials: list[_Trial], names: dict[str, str]) -> HarnessFacts:
-    versions = {scrub_value(trial.agent_version or "") for trial in trials} - {"unknown", ""}
-    complete, planned = False if job.unfinished else None, None
+def _run(source: Source, job: _Job, trials: list[_Trial]) -> Run:
+    """Describe the part of a job that belongs to one arm, whose trials are given."""
+    run = Run(source=source, name=NAME, version=job.version, model=trials[0].model)
+    versions = sorted({scrub_value(t.agent_version or "") for t in trials} - {"unknown", ""})
+    run.system = joined(" ", _names.public_text(trials[0].agent), ", ".join(versions)) or None
+    run.time_limit = _rows.sole(trial.time_limit for trial in trials)
+    run.attempts = job.config.n_attempts if job.config else None
+    run.usage = _rows.total_usage(trial.usage for trial in trials)
     if job.summary:
-        complete = job.summary.finished_at is not None
-        arms = len(job.agents or {trial.arm for trial in job.trials})
-        planned = None if job.summary.n_total_trials % arms else job.summary.n_total_trials // arms
-    settings, conditions = [], []
-    setups = (without(trial.config, *_BOOKKEEPING) for trial in trials)
-    for setup in {repr(setup): setup for setup in setups if setup}.values():
+        planned, arms = job.summary.n_total_trials, len(job.agents or {t.arm for t in job.trials})
+        run.planned_trials = None if planned % arms else planned // arms
+        run.complete = job.summary.finished_at is not None
+        if len(job.trials) != planned:
+            message = f"The job has results for {len(job.trials)} of {counted(planned, 'trial')}."
+            run.note("job-incomplete", message, planned=planned)
+    else:
+        run.complete = False if job.unfinished else None
+        message = "These trials have no job summary, so their planned number is unknown."
+        run.note("no-job-summary", message)
+    if job.unfinished:
+        message = f"{counted(job.unfinished, 'trial')} started and never wrote a result."
+        run.note("trials-unfinished", message, trials=job.unfinished)
+    run.started = min((trial.started_at for trial in trials if trial.started_at), default=None)
+    if run.complete is not False:
+        run.finished = max((each.finished_at for each in trials if each.finished_at), default=None)
+    for setup in filter(None, (without(trial.config, *_BOOKKEEPING) for trial in trials)):
         agent = without(setup.get("agent"), "name", "model_name", *_AGENT_LIMITS)
-        settings.append(recorded({"agent": agent | only(setup, *_GIVEN_TO_AGENT)}, _HARMLESS))
+        run.record("settings", {"agent": agent | only(setup, *_GIVEN_TO_AGENT)}, _HARMLESS)
         setup["agent"] = only(setup.get("agent"), *_AGENT_LIMITS)
-        conditions.append(recorded({"config": without(setup, *_GIVEN_TO_AGENT)}, _HARMLESS))
-    system = f"{_names.public_text(trials[0].agent) or ''} {', '.join(sorted(versions))}"
-    ends = [trial.finished_at for trial in trials if trial.finished_at]
-    return HarnessFacts(
-        name=NAME,
-        version=job.version,
-        model=trials[0].model,
-        system=system.strip() or None,
-        settings=merged(settings),
-        conditions=merged(conditions),
-        started=min((trial.started_at for trial in trials if trial.started_at), default=None),
-        finished=None if complete is False else max(ends, default=None),
-        time_limit=_rows.sole(trial.time_limit for trial in trials),
-        planned_trials=planned,
-        attempts=job.config.n_attempts if job.config else None,
-        complete=complete,
-        usage=_rows.total_usage(trial.usage for trial in trials),
-        headlines=tuple(_headlines(job, trials, names)),
-    )
+        run.record("conditions", {"config": without(setup, *_GIVEN_TO_AGENT)}, _HARMLESS)
+    return run
 
 
-def _headlines(job: _Job, trials: list[_Trial], names: dict[str, str]) -> Iterator[Headline]:
-    """Yield Harbor's own means, if its group of agent, model and dataset is exactly this arm."""
+def _add_headlines(run: Run, job: _Job, trials: list[_Trial], names: dict[str, str]) -> None:
+    """Record Harbor's own means, if its group of agent, model and dataset is exactly this arm."""
     key = trials[0].evals_key
     figures = (job.summary.evals or {}).get(key) if job.summary else None
     if not figures or [trial for trial in job.trials if trial.evals_key == key] != trials:
@@ -294,4 +277,4 @@ def _headlines(job: _Job, trials: list[_Trial], names: dict[str, str]) -> Iterat
             causes.append("averages over trials, not tasks")
         if value is not None:
             recounted = _rows.mean([trial.scores.get(reward) or 0.0 for trial in valid])
-            yield _rows.headline(metric, value, recounted, " and ".join(causes), lost)
+            run.checked_headline(metric, value, " and ".join(causes), recounted, lost)

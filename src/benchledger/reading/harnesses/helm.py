@@ -5,13 +5,11 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from benchledger.core.notices import Note
-from benchledger.core.numbers import counted
+from benchledger.core.text import counted
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Count, Shape, at, first_of, has_keys
-from benchledger.trials.conditions import only, recorded, without
-from benchledger.trials.facts import HarnessFacts
+from benchledger.trials.conditions import only, without
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
@@ -77,7 +75,12 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     # Every scenario has an `id0`, so ids start with the run's name, less its model.
     scenario = re.sub(r"model(?:_deployment)?=[^,]*", "", spec.name)
     scenario = re.sub(r"(?<=[:,]),+", "", scenario).rstrip(":,")
-    stats, notes = _reported_stats(_Instance.load_list(file))
+    run = Run(source=source, name=NAME, model=str(spec.adapter_spec.get("model", "")))
+    if spec.name:
+        scoring = spec.model_dump(exclude={"name", "adapter_spec"})
+        run.record("conditions", {scenario: scoring | only(spec.adapter_spec, *_LIMITS)})
+        run.record("settings", {scenario: without(spec.adapter_spec, "model", *_LIMITS)})
+    stats = _reported_stats(run, _Instance.load_list(file))
     names = _names.column_names((stat.name for _, stat in stats), ["scenario"])
     values: dict[tuple[str, int], dict[str, float | None]] = defaultdict(dict)
     for instance, stat in stats:
@@ -89,34 +92,23 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         rows.append(Row(item, own, repeat=repeat, finish_reason=next(ends, None), tags=tags))
     hints = [(column, _hint(name)) for name, column in names.items()]
     hints.sort(key=lambda pair: (pair[1].incidental, not pair[1].better))
-    model = str(spec.adapter_spec.get("model", ""))
-    scoring = spec.model_dump(exclude={"name", "adapter_spec"}) | only(spec.adapter_spec, *_LIMITS)
-    adapter = without(spec.adapter_spec, "model", *_LIMITS)
-    facts = HarnessFacts(
-        name=NAME,
-        model=model,
-        settings=recorded({scenario: adapter} if spec.name else {}),
-        conditions=recorded({scenario: scoring} if spec.name else {}),
-    )
-    metrics = _rows.only_measured(source, rows, dict(hints))
     files = (file.path, beside) if has_spec else (file.path,)
-    arm = _names.slug(_names.short_model(model)) or None
-    return [_rows.to_sheet(source, facts, rows, metrics, notes, files=files, arm=arm)]
+    arm = _names.slug(_names.short_model(run.model)) or None
+    return [run.scored_sheet(rows, dict(hints), files=files, arm=arm)]
 
 
-def _reported_stats(instances: list[_Instance]) -> tuple[list[tuple[_Instance, _Stat]], list[str]]:
+def _reported_stats(run: Run, instances: list[_Instance]) -> list[tuple[_Instance, _Stat]]:
     """Keep what HELM itself reports: unperturbed instances, of the test split if there is one."""
     stats = [(each, stat) for each in instances for stat in each.stats]
     kept = [(each, stat) for each, stat in stats if not each.perturbation and not stat.perturbation]
-    notes: list[str] = []
     if len(kept) < len(stats):
-        notes.append(Note("Left out the perturbed instances.", "perturbed-left-out"))
+        run.note("perturbed-left-out", "Left out the perturbed instances.")
     others = {each.instance_id for each, stat in kept if stat.split not in ("test", None)}
     if others and any(stat.split == "test" for _, stat in kept):
         kept = [(each, stat) for each, stat in kept if each.instance_id not in others]
         message = f"Left out {counted(len(others), 'instance')} outside the test split."
-        notes.append(Note(message, "other-splits-left-out", {"instances": len(others)}))
-    return kept, notes
+        run.note("other-splits-left-out", message, instances=len(others))
+    return kept
 
 
 def _hint(name: str) -> MetricHint:

@@ -1,17 +1,12 @@
 """Reads hyperfine's `--export-json`. Commands are items, or arms if the file is given alone."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
-from benchledger.core.notices import Note
 from benchledger.core.text import counted, grouped
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Shape, finite, first_of, has_keys
-from benchledger.trials.conditions import recorded
-from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -45,8 +40,7 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     commands = _Export.load(source).results
     if not own_arms or len(commands) == 1:
         # One name given with `-n` can cover a whole parameter scan.
-        uses = Counter(name for name, _ in {(c.command, c.setting) for c in commands})
-        ids = (f"{c.command} {c.setting}" if uses[c.command] > 1 else c.command for c in commands)
+        ids = _names.qualified([(each.command, each.setting) for each in commands])
         return [_sheet(source, dict(zip(_names.numbered(ids), commands, strict=True)), None)]
     scan = grouped(commands, lambda each: each.setting)
     size = _rows.sole(map(len, scan.values())) or 1
@@ -81,13 +75,12 @@ def _sheet(source: Source, commands: dict[str, _Command], arm: str | None) -> Sh
             failure = "killed" if code is None else f"exit status {code}"
             rows.append(Row(item, {"time": time}) if code == 0 else Row(item, error=failure))
         settings[_names.public_id(item)] = {"command": each.command, "parameters": each.parameters}
-    notes, how = [], "takes the mean of the runs"
+    run, how = Run(source=source, name=NAME), "takes the mean of the runs"
+    run.record("settings", settings)
     if failed := sum(bool(row.error) for row in rows):
         message = f"Left out the times of {counted(failed, 'failed run')}."
-        notes.append(Note(message, "failed-runs-left-out", {"failed_runs": failed}))
+        run.note("failed-runs-left-out", message, failed_runs=failed)
         how += f", including {failed} that failed"
-    mean = finite(next(iter(commands.values())).mean) if len(commands) == 1 else None
-    headlines = _rows.stated_headline("time", mean, how)
-    facts = HarnessFacts(name=NAME, settings=recorded(settings), headlines=headlines)
-    sheet = _rows.to_sheet(source, facts, rows, {"time": _rows.TIME_IN_S}, notes, workloads=True)
-    return replace(sheet, arm=arm, arms_by="command")
+    if len(commands) == 1:
+        run.headline("time", finite(next(iter(commands.values())).mean), how)
+    return run.sheet(rows, {"time": _rows.TIME_IN_S}, workloads=True, arm=arm, arms_by="command")

@@ -1,15 +1,13 @@
 """Reads JMH's JSON. Each fork is a run, and each iteration a sample in ns or ops/s."""
 
 import re
-from collections import Counter
 from typing import Any
 
 from benchledger.core.units import NANOSECONDS
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Workload
+from benchledger.reading.harnesses._rows import Run, Workload
 from benchledger.reading.harnesses._shapes import Shape, at, finite, first_of, has_keys, malformed
-from benchledger.trials.conditions import merged, only, recorded
-from benchledger.trials.facts import HarnessFacts
+from benchledger.trials.conditions import only
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
@@ -55,24 +53,23 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source, own_arms: bool) -> list[Sheet]:
     results = _Result.load_list(source)
-    modes = Counter(name for name, _ in {(each.name, each.mode) for each in results})
+    run = Run(source=source, name=NAME, version=results[0].version)
+    items = _names.qualified([(each.name, each.mode) for each in results])
     names = _names.column_names((name for each in results for name in each.profiled), _METRICS)
-    workloads, machines, setups, warm_ups = [], [], {}, {}
-    for each in results:
-        name = f"{each.name} {each.mode}" if modes[each.name] > 1 else each.name
+    workloads, setups, warm_ups = [], {}, {}
+    for item, each in zip(items, results, strict=True):
         others = {names[key]: score for key, score in each.profiled.items()}
-        workloads.append(Workload(name, *_samples(each.primary, source.origin), others))
+        workloads.append(Workload(item, *_samples(each.primary, source.origin), others))
         # Where a tool is installed does not affect the results.
-        arguments = each.arguments and _FOLDERS.sub("", " ".join(each.arguments))
-        machines.append(only(each.model_extra, "jdkVersion", "vmName") | {"jvmArgs": arguments})
-        setups[name] = {"mode": each.mode, "threads": each.threads, "batch": each.batch}
-        warm_ups[f"{name} iterations"] = only(each.model_extra, *_WARM_UP)
-    conditions = merged(map(recorded, machines)) | recorded(setups | warm_ups)
-    facts = HarnessFacts(name=NAME, version=results[0].version, conditions=conditions)
+        arguments = {"jvmArgs": each.arguments and _FOLDERS.sub("", " ".join(each.arguments))}
+        run.record("conditions", only(each.model_extra, "jdkVersion", "vmName") | arguments)
+        setups[item] = {"mode": each.mode, "threads": each.threads, "batch": each.batch}
+        warm_ups[f"{item} iterations"] = only(each.model_extra, *_WARM_UP)
+    run.record("conditions", setups | warm_ups)
     hints = _METRICS | dict.fromkeys(names.values(), _rows.COUNTER)
     metric = _rows.sole(each.metric for each in workloads)
     aliases = {"primaryMetric.score": metric} if metric else {}
-    return _rows.workload_sheets(source, facts, workloads, hints, _REMEDY, aliases=aliases)
+    return run.workload_sheets(workloads, hints, _REMEDY, aliases=aliases)
 
 
 def _samples(measured: _Metric, origin: str) -> tuple[str, list[list[float]]]:

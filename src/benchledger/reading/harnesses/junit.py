@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.core.text import grouped
+from benchledger.core.text import grouped, joined
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import finite
-from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -48,16 +47,16 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         for suite in suites
         if not _is_pytest(suite)
     )
-    facts = HarnessFacts(name=NAME, planned_trials=len(rows) + unlisted if unlisted else None)
+    run = Run(source=source, name=NAME, planned_trials=len(rows) + unlisted if unlisted else None)
     # The labels stay in the table for `--slice`, but are recorded only when they are asked for.
-    return [_rows.to_sheet(source, facts, rows, hints, tags=())]
+    return [run.sheet(rows, hints, tags=())]
 
 
 def _parse(source: Source) -> Element:
     remedy = "Give the whole file as the test runner wrote it."
     if "<!ENTITY" in source.head.partition("<testsuite")[0]:
-        problem = Problem("declares XML entities, which no test report needs", source.origin)
-        raise InputError(problem, remedy, code="invalid-xml")
+        cause = "declares XML entities, which no test report needs"
+        raise source.error("invalid-xml", cause, remedy)
     try:  # Runners copy a test's output into the report, with control characters that XML forbids.
         return fromstring(re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", source.text).lstrip())
     except ParseError as error:
@@ -72,7 +71,7 @@ def _suites(root: Element) -> Iterator[tuple[Element, str]]:
         if suite.find("testcase") is not None:
             yield suite, path
         inner = (each for each in suite if each.tag in ("testsuite", "testsuites"))
-        waiting += [(e, "::".join(filter(None, [path, e.get("name")]))) for e in inner]
+        waiting += [(e, joined("::", path, e.get("name"))) for e in inner]
 
 
 def _is_pytest(suite: Element) -> bool:
@@ -106,7 +105,7 @@ def _items(suites: dict[Element, str], cases: list[tuple[Element, Element, int]]
     namesakes = grouped(set(keys), lambda key: key[2])
     for key in keys:
         prefix = [key[part] for part in (0, 1) if len({k[part] for k in namesakes[key[2]]}) > 1]
-        yield "::".join(filter(None, [*prefix, key[2]]))
+        yield joined("::", *prefix, key[2])
 
 
 def _row(item: str, case: Element, retries: int) -> Row:

@@ -5,15 +5,13 @@ A metric that does not belong to a request, such as `iteration_duration`, is a w
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Shape, at, has_keys
-from benchledger.trials.conditions import recorded
-from benchledger.trials.facts import HarnessFacts
+from benchledger.trials.conditions import without
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
@@ -71,11 +69,10 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
                 row = rows.setdefault((item, place), Row(item, tags=tags))
                 row.error = failure or row.error
                 row.values = {**row.values, column: None if failure else value}
-    hints = _hints(names, declared)
-    facts = HarnessFacts(name=NAME, conditions=recorded({"vus_max": most_users}))
-    sheet = _rows.to_sheet(source, facts, list(rows.values()), hints, workloads=True)
-    left_out = tuple(metric for metric in declared if metric not in points)
-    return [replace(sheet, aliases={"data.value": next(iter(hints))}, left_out=left_out)]
+    run, hints = Run(source=source, name=NAME), _hints(names, declared)
+    run.record("conditions", {"vus_max": most_users})
+    aliases, unread = {"data.value": next(iter(hints))}, tuple(without(declared, *points))
+    return [run.sheet([*rows.values()], hints, workloads=True, aliases=aliases, left_out=unread)]
 
 
 def _item(metric: str, tags: dict[str, Any]) -> str:

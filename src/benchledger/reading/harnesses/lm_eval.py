@@ -2,18 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchledger.core.notices import Note
-from benchledger.core.numbers import counted
+from benchledger.core.text import counted, joined
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Count, Shape, at, finite, has_keys, malformed
-from benchledger.trials.conditions import only, recorded, without
-from benchledger.trials.facts import HarnessFacts, Headline
+from benchledger.trials.conditions import only, without
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
@@ -127,7 +124,7 @@ class _Task:
         self.others = sorted({_names.public_id(m[0]) for m in is_mean if not is_mean[m]})
 
 
-class _Run(NamedTuple):
+class _Files(NamedTuple):
     results: Path | None
     samples: dict[str, Path]
     """Each task's samples file. The task is empty if the file's name does not give it."""
@@ -137,7 +134,7 @@ def _is_results(source: Source) -> bool:
     return has_keys(source.json, "results", "configs", "versions", "n-shot")
 
 
-def _runs_in(folder: Path) -> list[_Run]:
+def _runs_in(folder: Path) -> list[_Files]:
     """List a folder's runs, oldest first. `--output_path` holds a folder for each model."""
     stamps = {
         (match["stamp"], path.parent)
@@ -146,13 +143,13 @@ def _runs_in(folder: Path) -> list[_Run]:
         if (match := _SAMPLES.fullmatch(path.name))
         or ((match := _RESULTS.fullmatch(path.name)) and _is_results(Source(path)))
     }
-    return [_run(parent, stamp) for stamp, parent in sorted(stamps)]
+    return [_files_of_run(parent, stamp) for stamp, parent in sorted(stamps)]
 
 
-def _run(folder: Path, stamp: str) -> _Run:
+def _files_of_run(folder: Path, stamp: str) -> _Files:
     paths = sorted(folder.glob(f"*_{stamp}.json*"))
     samples = {match["task"]: path for path in paths if (match := _SAMPLES.fullmatch(path.name))}
-    return _Run(next((path for path in paths if _RESULTS.fullmatch(path.name)), None), samples)
+    return _Files(next((path for path in paths if _RESULTS.fullmatch(path.name)), None), samples)
 
 
 def recognises(source: Source) -> bool:
@@ -167,24 +164,21 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         found = _runs_in(path)
     elif _is_results(source):
         match = _RESULTS.fullmatch(path.name)
-        found = [_Run(path, _run(path.parent, match["stamp"]).samples if match else {})]
+        found = [_Files(path, _files_of_run(path.parent, match["stamp"]).samples if match else {})]
     elif match := _SAMPLES.fullmatch(path.name):
-        found = [_Run(_run(path.parent, match["stamp"]).results, {match["task"]: path})]
+        found = [_Files(_files_of_run(path.parent, match["stamp"]).results, {match["task"]: path})]
     else:
-        found = [_Run(None, {"": path})]
+        found = [_Files(None, {"": path})]
     if not (runs := [(run, _Summary.load_optional(run.results)) for run in found if run.samples]):
         remedy = "Run `lm_eval --log_samples --output_path FOLDER`, and keep the files' names."
         raise _rows.missing_samples(source, remedy)
-    notes = []
-    if bare := len(found) - len(runs):
-        message = f"Left out {counted(bare, 'run')} without samples."
-        notes.append(Note(message, "runs-left-out", {"runs": bare}))
-    return _names.with_arms([(s.model_name, _sheet(source, run, s, notes)) for run, s in runs])
+    bare = len(found) - len(runs)
+    return _names.with_arms([(s.model_name, _sheet(source, files, s, bare)) for files, s in runs])
 
 
-def _sheet(source: Source, run: _Run, summary: _Summary, notes: Sequence[str]) -> Sheet:
-    files = {name: source if p == source.path else Source(p) for name, p in run.samples.items()}
-    every = [_Task(name, file, summary) for name, file in files.items()]
+def _sheet(source: Source, files: _Files, summary: _Summary, bare_runs: int) -> Sheet:
+    samples = {name: source if p == source.path else Source(p) for name, p in files.samples.items()}
+    every = [_Task(name, file, summary) for name, file in samples.items()]
     if not (tasks := [task for task in every if task.means]):
         remedy = "Export a score for each document as a table."
         raise source.error("no-scores", "has no metric that is a mean over documents", remedy)
@@ -194,23 +188,29 @@ def _sheet(source: Source, run: _Run, summary: _Summary, notes: Sequence[str]) -
     texts = {m: m[0] if m[1] == "none" else ".".join(m) for m, _ in sizes.most_common()}
     safe = _names.column_names(texts.values(), ["task"])
     names = {measure: safe[text] for measure, text in texts.items()}
-    rows = [
-        Row(
-            f"{task.name}/{doc_id}" if task.name else str(doc_id),
-            {names[measure]: values.get(measure) for measure in task.means},
-            item_hash=task.hashes[doc_id],
-            tags={"task": task.name},
-        )
-        for task in tasks
-        for doc_id, values in task.documents.items()
-    ]
+    rows = []
+    for task in tasks:
+        for doc_id, scores in task.documents.items():
+            item = joined("/", task.name, str(doc_id))
+            values = {names[measure]: scores.get(measure) for measure in task.means}
+            rows.append(Row(item, values, item_hash=task.hashes[doc_id], tags={"task": task.name}))
     hints = {column: _hint(metric, summary) for (metric, _), column in names.items()}
     # If one task's samples were given, the run's other tasks are not missing.
-    absent = [name for name in summary.sizes if name not in files and source not in files.values()]
-    facts, notes = _facts(summary, tasks, absent, names), [*notes, *_notes(summary, every, absent)]
-    origin = str(run.results) if source.is_folder and run.results else source.origin
-    read = (*filter(None, [run.results]), *run.samples.values())
-    return _rows.to_sheet(source, facts, rows, hints, notes, origin=origin, files=read)
+    absent = [] if source in samples.values() else list(without(summary.sizes, *samples))
+    run = Run(source=source, name=NAME, version=summary.lm_eval_version, model=summary.model_name)
+    run.commit = _names.public_text(summary.git_hash)
+    run.planned_trials = summary.planned(*(task.name for task in tasks), *absent)
+    if (date := finite(summary.date)) and 0 < date < _YEAR_3000:
+        run.started = datetime.fromtimestamp(date, UTC)
+    if bare_runs:
+        message = f"Left out {counted(bare_runs, 'run')} without samples."
+        run.note("runs-left-out", message, runs=bare_runs)
+    _add_settings(run, summary, tasks)
+    _add_headlines(run, summary, tasks, names)
+    _add_notes(run, summary, every, absent)
+    origin = str(files.results) if source.is_folder and files.results else source.origin
+    used = (*filter(None, [files.results]), *files.samples.values())
+    return run.sheet(rows, hints, origin=origin, files=used)
 
 
 def _hint(metric: str, summary: _Summary) -> MetricHint:
@@ -220,14 +220,10 @@ def _hint(metric: str, summary: _Summary) -> MetricHint:
     return MetricHint("lower" if said == {False} else None)
 
 
-def _facts(
-    summary: _Summary, tasks: list[_Task], absent: list[str], names: dict[Measure, str]
-) -> HarnessFacts:
-    model = (summary.config or {}) | {
-        "model_args": summary.model_args,
-        "chat_template": summary.chat_template_sha,
-        "fewshot_as_multiturn": summary.fewshot_as_multiturn,
-    }
+def _add_settings(run: Run, summary: _Summary, tasks: list[_Task]) -> None:
+    model = (summary.config or {}) | {"model_args": summary.model_args}
+    model["chat_template"] = summary.chat_template_sha
+    model["fewshot_as_multiturn"] = summary.fewshot_as_multiturn
     settings = {"config": model}
     prompting = {"system_instruction": {"sha": summary.system_instruction_sha}}
     conditions: dict[str, Any] = {}
@@ -246,25 +242,15 @@ def _facts(
             conditions[f"{name} {each.get('metric')}"] = without(each, "metric", "aggregation")
         for each in config.filter_list or ():
             conditions[f"{name} filter {each.get('name')}"] = without(each, "name")
-    date = finite(summary.date)
-    return HarnessFacts(
-        name=NAME,
-        version=summary.lm_eval_version,
-        model=summary.model_name,
-        settings={} if summary.config is None else recorded(settings, _HARMLESS_IN_MODEL),
-        prompting=recorded(prompting) if summary.configs else {},
-        conditions=recorded(conditions, _HARMLESS_IN_TASK),
-        commit=_names.public_text(summary.git_hash),
-        started=datetime.fromtimestamp(date, UTC) if date and 0 < date < _YEAR_3000 else None,
-        planned_trials=summary.planned(*(task.name for task in tasks), *absent),
-        headlines=tuple(_headlines(summary, tasks, names)),
-    )
+    run.record("settings", {} if summary.config is None else settings, _HARMLESS_IN_MODEL)
+    run.record("prompting", prompting if summary.configs else {})
+    run.record("conditions", conditions, _HARMLESS_IN_TASK)
 
 
-def _headlines(
-    summary: _Summary, tasks: list[_Task], names: dict[Measure, str]
-) -> Iterator[Headline]:
-    """Yield the harness's figure for the task or group that covers a measure's documents."""
+def _add_headlines(
+    run: Run, summary: _Summary, tasks: list[_Task], names: dict[Measure, str]
+) -> None:
+    """Record the harness's figure for the task or group that covers a measure's documents."""
     for measure, column in names.items():
         own = {task.name: task.documents.values() for task in tasks if measure in task.means}
         covering = (name for name in summary.results if summary.tasks_under(name) == set(own))
@@ -278,23 +264,23 @@ def _headlines(
             recounted = _rows.mean([_rows.mean(each) or 0.0 for each in scores])
             how = "weights its tasks equally, not its documents"
         lost = (summary.planned(*own) or 0) - sum(map(len, own.values()))
-        yield _rows.headline(column, value, recounted, how, lost)
+        run.checked_headline(column, value, how, recounted, lost)
 
 
-def _notes(summary: _Summary, tasks: list[_Task], absent: list[str]) -> Iterator[str]:
+def _add_notes(run: Run, summary: _Summary, tasks: list[_Task], absent: list[str]) -> None:
     for task in tasks:
         name, held = _names.public_text(task.name) or "the task", len(task.documents)
         if task.others:
             message = f"Left out {', '.join(task.others)} of {name}: not a mean over documents."
-            yield Note(message, "aggregates-left-out", {"name": name})
+            run.note("aggregates-left-out", message, name=name)
         if (planned := summary.planned(task.name)) not in (None, held):
             message = f"{name} ran on {planned} documents, but its samples hold {held}."
-            yield Note(message, "samples-missing", {"name": name, "planned": planned})
+            run.note("samples-missing", message, name=name, planned=planned)
     if listed := _names.public_text(", ".join(absent)):
-        yield Note(f"There is no samples file for {listed}.", "samples-file-absent")
+        run.note("samples-file-absent", f"There is no samples file for {listed}.")
     if len({frozenset(task.means) for task in tasks if task.means}) > 1:
         message = "The tasks have different metrics. Each is unmeasured on the other tasks."
-        yield Note(message, "tasks-differ-in-metrics")
+        run.note("tasks-differ-in-metrics", message)
     if (summary.config or {}).get("use_cache"):
         message = "The run used a response cache, and does not say which answers were replayed."
-        yield Note(message, "response-cache")
+        run.note("response-cache", message)

@@ -11,10 +11,9 @@ from pydantic import FiniteFloat
 
 from benchledger.core.text import counted, grouped
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, has_keys
-from benchledger.trials.conditions import Recorded, hashed, merged, only, recorded, without
-from benchledger.trials.facts import HarnessFacts, Usage
+from benchledger.trials.conditions import hashed, only, without
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
@@ -93,10 +92,6 @@ class _Result(Shape):
         return self.prompt_index, label, self.provider, self.provider_label
 
     @property
-    def usage(self) -> Usage:
-        return Usage(**self.model_dump(include=set(Usage.model_fields)))
-
-    @property
     def inputs(self) -> dict[str, Any]:
         """The test's own variables. A list of values runs as one test for each."""
         used = self.vars or {}
@@ -120,13 +115,10 @@ class _Totals(Shape):
     errored: Count = at("metrics", "testErrorCount", default=0)
 
 
-class _Evaluation(Shape):
+class _Export(Shape):
     results: list[_Result]
     prompts: list[_Totals] | None = None
     timestamp: Moment = None
-
-
-class _Export(Shape):
     version: str | None = at("metadata", "promptfooVersion")
     repeat: Count | None = at("runtimeOptions", "repeat")
     config: dict[str, Any] | None = None
@@ -146,11 +138,11 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, own_arms: bool) -> list[Sheet]:
-    if (raw := _evaluation(source.json)) is not None:
-        evaluation, export = _Evaluation.parse(raw, source.origin), _Export.load(source)
+    if evaluation := only(_evaluation(source.json), "results", "prompts", "timestamp"):
+        export = _Export.parse(source.json | evaluation, source.origin)
     else:
-        evaluation, export = _Evaluation(results=_Result.load_lines(source)), _Export()
-    results = sorted(evaluation.results, key=lambda r: (r.prompt_index or 0, r.test_index or 0))
+        export = _Export(results=_Result.load_lines(source))
+    results = sorted(export.results, key=lambda r: (r.prompt_index or 0, r.test_index or 0))
     if not results or any(r.prompt_index is None and r.label is None for r in results):
         raise _rows.no_rows(source, "Export them with `promptfoo eval -o results.json`.")
     scores = sorted({name for result in results for name in result.named_scores or ()})
@@ -167,9 +159,8 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     sheets = []
     for key, own in arms.items():
         rows = [_row(item, result, names) for item, result in own]
-        facts = _facts([result for _, result in own], rows, evaluation, export)
-        sheet = _rows.to_sheet(source, facts, rows, hints | _OTHERS)
-        sheets.append(replace(sheet, arm=arm_names[key], ran_together=True))
+        run = _run(source, [result for _, result in own], rows, export)
+        sheets.append(run.sheet(rows, hints | _OTHERS, arm=arm_names[key], ran_together=True))
     return sheets
 
 
@@ -231,7 +222,7 @@ def _row(item: str, result: _Result, names: dict[str, str]) -> Row:
     item_hash = f"test:{result.content}"
     row = Row(item, cached=cached, finish_reason=result.finish_reason, item_hash=item_hash)
     # A cached answer says nothing about the model's time or cost.
-    spent = {} if cached else {"latency": result.latency, **_rows.spend(result.usage)}
+    spent = {} if cached else {"latency": result.latency, **_rows.spend(result)}
     if not result.success and result.grading and result.grading.crashed:
         return replace(row, values=spent, ungraded=True)
     # Failed assertions fill `error` too, so that field alone does not mean an error.
@@ -244,12 +235,12 @@ def _row(item: str, result: _Result, names: dict[str, str]) -> Row:
     return replace(row, values=scores | spent)
 
 
-def _facts(
-    results: list[_Result], rows: list[Row], evaluation: _Evaluation, export: _Export
-) -> HarnessFacts:
+def _run(source: Source, results: list[_Result], rows: list[Row], export: _Export) -> Run:
     first = results[0]
-    totals = dict(enumerate(evaluation.prompts or ())).get(first.prompt_index or 0, _Totals())
-    headlines, causes = [], []
+    run = Run(source=source, name=NAME, version=export.version, model=first.provider)
+    run.started, run.attempts = export.timestamp, export.repeat
+    totals = dict(enumerate(export.prompts or ())).get(first.prompt_index or 0, _Totals())
+    causes = []
     if errored := sum(bool(row.error) for row in rows):
         causes.append(counted(errored, "errored trial"))
     if ungraded := sum(bool(row.ungraded) for row in rows):
@@ -258,23 +249,15 @@ def _facts(
         failed = " and ".join(causes)
         how = f"counts {failed} as failed" if failed else "averages over trials, not tests"
         recounted, lost = _rows.mean([each.success for each in results]), planned - len(results)
-        headlines.append(_rows.headline("success", totals.passed / planned, recounted, how, lost))
+        run.checked_headline("success", totals.passed / planned, how, recounted, lost)
+        run.planned_trials = planned
     holders = (each for r in results for each in (r.options or {}, *_every(r.assertions)))
+    run.judge = _names.model_list(n for h in holders for n in _provider_ids(h.get("provider")))
     gradings = (r.grading for r in results if r.grading and r.grading.input_tokens)
-    judging = [Usage(input_tokens=g.input_tokens, output_tokens=g.output_tokens) for g in gradings]
-    return HarnessFacts(
-        name=NAME,
-        version=export.version,
-        model=first.provider,
-        judge=_names.model_list(n for each in holders for n in _provider_ids(each.get("provider"))),
-        settings=_settings(first, totals.template, export),
-        conditions=_conditions(results, export),
-        started=evaluation.timestamp,
-        planned_trials=planned or None,
-        attempts=export.repeat,
-        usage=_rows.total_usage([*(result.usage for result in results), *judging]),
-        headlines=tuple(headlines),
-    )
+    run.usage = _rows.total_usage([*results, *gradings])
+    _add_settings(run, first, totals.template, export)
+    _add_conditions(run, results, export)
+    return run
 
 
 def _provider_ids(given: Any) -> list[str]:
@@ -288,7 +271,7 @@ def _provider_ids(given: Any) -> list[str]:
     return [name for name in given if ":" in name]
 
 
-def _settings(first: _Result, template: Any, export: _Export) -> Recorded:
+def _add_settings(run: Run, first: _Result, template: Any, export: _Export) -> None:
     options = {"config": first.prompt_config, **only(first.options, *_PART_OF_PROMPT)}
     entries = {"prompt": hashed(template) if template else None, "prompt options": options}
     if isinstance(providers := (export.config or {}).get("providers"), list):
@@ -296,10 +279,10 @@ def _settings(first: _Result, template: Any, export: _Export) -> Recorded:
         labels = (None, first.provider_label)
         own = [without(each, "id", "label") for each in named if each.get("label") in labels]
         entries["provider"] = own[0] if len(own) == 1 else {"all": own}
-    return recorded(entries, _HARMLESS)
+    run.record("settings", entries, _HARMLESS)
 
 
-def _conditions(results: list[_Result], export: _Export) -> Recorded:
+def _add_conditions(run: Run, results: list[_Result], export: _Export) -> None:
     """Record the options of the tests and of each kind of assertion, and the run's limits."""
     groups = []
     for each in results:
@@ -308,14 +291,13 @@ def _conditions(results: list[_Result], export: _Export) -> Recorded:
         for own in _every(each.assertions):
             options = without(own, "type", "value", "assert", "metric")
             groups.append((f"assert {own.get('type')}", options))
-    entries = []
     for name, options in {repr(group): group for group in groups}.values():
         if isinstance(options.get("provider"), str):  # A judge's folder does not change the judge.
             options["provider"] = _names.public_model(options["provider"])
-        entries.append({name: options})
+        run.record("conditions", {name: options}, _HARMLESS)
     if export.config is not None:
         declared = export.config.get("evaluateOptions")
         limits = only(declared if isinstance(declared, dict) else {}, *_LIMITS)
         limits |= only(export.run_options, *_LIMITS)
-        entries.append({"config": only(export.config, "derivedMetrics", "extensions") | limits})
-    return merged(recorded(entry, _HARMLESS) for entry in entries)
+        config = only(export.config, "derivedMetrics", "extensions") | limits
+        run.record("conditions", {"config": config}, _HARMLESS)

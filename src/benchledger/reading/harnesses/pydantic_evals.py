@@ -6,10 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Shape, at, finite, first_of, has_keys
-from benchledger.trials.conditions import recorded
-from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -107,23 +105,17 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
             **{counts[key]: finite(value) for key, value in case.metrics.items()},
             "duration": case.task_duration,
         }
-    hints = {
-        _ASSERTIONS: _rows.SHARE,
-        # A sole assertion would only repeat `assertions`.
-        **{names[n]: replace(_rows.SHARE, incidental=len(checks) == 1) for n in sorted(checks)},
-        # A custom evaluator's number can mean anything.
-        **{
-            names[n]: _rows.SHARE if scores[n] == _JUDGE else _rows.NO_DIRECTION
-            for n in sorted(scores)
-        },
-        **{counts[name]: _rows.COUNTER for name in counters},
-    }
-    metrics = _rows.only_measured(source, rows, hints | _rows.SPEND | _rows.DURATION)
+    hints = {_ASSERTIONS: _rows.SHARE}
+    for name in sorted(checks):  # A sole assertion would only repeat `assertions`.
+        hints[names[name]] = replace(_rows.SHARE, incidental=len(checks) == 1)
+    for name in sorted(scores):  # A custom evaluator's number can mean anything.
+        hints[names[name]] = _rows.SHARE if scores[name] == _JUDGE else _rows.NO_DIRECTION
+    hints |= {counts[name]: _rows.COUNTER for name in counters} | _rows.SPEND | _rows.DURATION
     # The tags stay in the table for `--slice`, but are recorded only when they are asked for.
-    return [_rows.to_sheet(source, _facts(report), rows, metrics, tags=())]
+    return [_run(source, report).scored_sheet(rows, hints, tags=())]
 
 
-def _facts(report: _Report) -> HarnessFacts:
+def _run(source: Source, report: _Report) -> Run:
     metadata, judges, passes = report.experiment_metadata or {}, [], defaultdict(list)
     settings: dict[str, Any] = {}
     for case in report.cases:
@@ -134,14 +126,12 @@ def _facts(report: _Report) -> HarnessFacts:
             # An evaluator's settings are a condition only if all its cases share them.
             if each.evaluator and settings.setdefault(name, each.settings) != each.settings:
                 settings[name] = None
+    run = Run(source=source, name=NAME, model=str(metadata.get("model", "")))
+    run.judge = _names.model_list(judges)
+    run.record("settings", {"metadata": metadata or None})
+    run.record("conditions", settings)
     # The file does not hold the figure in the report's row of averages, so it is recomputed.
     average = _rows.mean([sum(own) / len(own) for own in passes.values() if own])
     how = "pools the assertions that were evaluated, and leaves out cases whose task failed"
-    return HarnessFacts(
-        name=NAME,
-        model=str(metadata.get("model", "")),
-        judge=_names.model_list(judges),
-        settings=recorded({"metadata": metadata or None}),
-        conditions=recorded(settings),
-        headlines=_rows.stated_headline(_ASSERTIONS, average, how),
-    )
+    run.headline(_ASSERTIONS, average, how)
+    return run

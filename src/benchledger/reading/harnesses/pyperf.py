@@ -2,30 +2,28 @@
 
 from typing import Any
 
-from benchledger.reading.harnesses import _rows
-from benchledger.reading.harnesses._rows import Workload
+from benchledger.reading.harnesses._rows import MEMORY, TIME_IN_S, Run, Workload
 from benchledger.reading.harnesses._shapes import Shape, first_of, has_keys, malformed
-from benchledger.trials.conditions import merged, only, recorded
-from benchledger.trials.facts import HarnessFacts
+from benchledger.trials.conditions import only
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
 NAME = "pyperf"
-_METRICS = {"time": _rows.TIME_IN_S, "memory": _rows.MEMORY, "value": MetricHint()}
+_METRICS = {"time": TIME_IN_S, "memory": MEMORY, "value": MetricHint()}
 _METRIC_OF_UNIT = {"second": "time", "byte": "memory", "integer": "value"}
 # Most metadata varies by itself, such as the load. The interpreter is what pyperf compares.
 _MACHINE = ("aslr", "cpu_affinity", "cpu_config", "cpu_count", "cpu_model_name", "platform")
 _PYTHON = ("python_implementation", "python_version", "python_compiler", "python_cflags")
 
 
-class _Run(Shape):
+class _Worker(Shape):
     values: list[float] = []
     samples: list[float] = []  # The name of `values` before pyperf 1.0.
 
 
 class _Benchmark(Shape):
     metadata: dict[str, Any] = {}
-    runs: list[_Run]
+    runs: list[_Worker]
 
 
 class _Suite(Shape):
@@ -41,7 +39,8 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source, own_arms: bool) -> list[Sheet]:
     suite = _Suite.load(source)
-    workloads, conditions, settings = [], [], []
+    version = str((suite.metadata | suite.benchmarks[0].metadata).get("perf_version", ""))
+    run, workloads = Run(source=source, name=NAME, version=version), []
     for each in suite.benchmarks:
         about = suite.metadata | each.metadata
         name, unit = str(about.get("name", "benchmark")), str(about.get("unit", "second"))
@@ -51,10 +50,6 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         workloads.append(Workload(name, _METRIC_OF_UNIT[unit], processes))
         # The platform's `-with-glibc` varies with the build of Python.
         about["platform"] = str(about.get("platform", "")).partition("-with-")[0] or None
-        conditions.append(recorded(only(about, *_MACHINE, "performance_version")))
-        settings.append(recorded(only(about, *_PYTHON, "commit_id")))
-    version = str((suite.metadata | suite.benchmarks[0].metadata).get("perf_version", ""))
-    machine, python = merged(conditions), merged(settings)
-    facts = HarnessFacts(name=NAME, version=version, conditions=machine, settings=python)
-    remedy = "Run it again without `--calibrate-loops`."
-    return _rows.workload_sheets(source, facts, workloads, _METRICS, remedy)
+        run.record("conditions", only(about, *_MACHINE, "performance_version"))
+        run.record("settings", only(about, *_PYTHON, "commit_id"))
+    return run.workload_sheets(workloads, _METRICS, "Run it again without `--calibrate-loops`.")

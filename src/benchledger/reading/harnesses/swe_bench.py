@@ -2,13 +2,9 @@
 
 from pydantic import AliasChoices, Field
 
-from benchledger.core.errors import Problem
-from benchledger.core.numbers import counted
-from benchledger.reading.harnesses import _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.core.text import counted
+from benchledger.reading.harnesses._rows import SHARE, Row, Run, not_trials
 from benchledger.reading.harnesses._shapes import Count, Shape, has_keys, malformed
-from benchledger.reading.plain.finish import NoRowsError
-from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -42,8 +38,8 @@ def recognises(source: Source) -> bool:
 def read(source: Source, own_arms: bool) -> list[Sheet]:
     report = _Report.load(source)
     if report.unresolved_ids is None and not report.submitted:
-        problem = Problem("lists some instances, but not those that failed", source.origin)
-        raise NoRowsError(problem, _REMEDY, code="incomplete-output")
+        cause = "lists some instances, but not those that failed"
+        raise not_trials(source, "incomplete-output", cause, _REMEDY)
     rows = {}
     for names, error, reason in (
         (report.unresolved_ids or [], None, None),
@@ -61,12 +57,11 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     # Predictions can cover more than the instances that were evaluated.
     if report.total_instances is None or len(rows) < report.total_instances:
         rows = {name: Row(name, {"resolved": 0}) for name in report.submitted} | rows
-    listed, facts = [rows[name] for name in sorted(rows)], HarnessFacts(name=NAME)
+    run, listed = Run(source=source, name=NAME), [rows[name] for name in sorted(rows)]
     if total := report.total_instances:
         absent = total - sum(not row.skipped for row in listed)
         what = f"{counted(absent, 'instance')} with no prediction" if absent else "errors"
         share = len(set(report.resolved)) / total
-        headlines = _rows.stated_headline("resolved", share, f"counts {what} as not resolved")
-        facts = HarnessFacts(name=NAME, planned_trials=total, headlines=headlines)
-    metrics = _rows.only_measured(source, listed, {"resolved": _rows.SHARE})
-    return [_rows.to_sheet(source, facts, listed, metrics)]
+        run.headline("resolved", share, f"counts {what} as not resolved")
+        run.planned_trials = total
+    return [run.scored_sheet(listed, {"resolved": SHARE})]

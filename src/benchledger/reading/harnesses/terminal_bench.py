@@ -1,13 +1,10 @@
 """Reads a Terminal-Bench 1 run's folder or `results.json`. Later versions run under Harbor."""
 
-from dataclasses import replace
 from typing import Any
 
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
-from benchledger.reading.harnesses._shapes import Count, Moment, Shape, first_of, has_keys
-from benchledger.trials.conditions import recorded
-from benchledger.trials.facts import HarnessFacts, Usage
+from benchledger.reading.harnesses._rows import Row, Run
+from benchledger.reading.harnesses._shapes import Count, Moment, Shape, at, first_of, has_keys
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -15,6 +12,7 @@ NAME = "terminal-bench"
 _RESULTS = "results.json"
 _METRICS = {"is_resolved": _rows.SHARE, **_rows.SPEND, **_rows.DURATION}
 _ALIASES = {f"total_{name}": name for name in ("input_tokens", "output_tokens")}
+_UNREAD = ("parser_results",)
 _TOKEN_LIMITS = ("output_length_exceeded", "context_length_exceeded")
 
 
@@ -23,14 +21,10 @@ class _Trial(Shape):
     instruction: str | None = None
     is_resolved: bool | None = None
     failure_mode: str | None = None
-    total_input_tokens: Count | None = None
-    total_output_tokens: Count | None = None
+    input_tokens: Count | None = at("total_input_tokens")
+    output_tokens: Count | None = at("total_output_tokens")
     trial_started_at: Moment = None
     trial_ended_at: Moment = None
-
-    @property
-    def usage(self) -> Usage:
-        return Usage(input_tokens=self.total_input_tokens, output_tokens=self.total_output_tokens)
 
 
 class _Results(Shape):
@@ -69,27 +63,20 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     # If the results file was renamed, the files beside it could belong to another run.
     beside = [file.path.with_name(name) for name in ("run_metadata.json", "tb.lock")]
     found = [path if file.path.name == _RESULTS and path.is_file() else None for path in beside]
-    run, lock = _Metadata.load_optional(found[0]), _Lock.load_optional(found[1])
+    about, lock = _Metadata.load_optional(found[0]), _Lock.load_optional(found[1])
+    run = Run(source=source, name=NAME, started=about.start_time, finished=about.end_time)
+    run.model, run.system = about.model_name, _names.public_text(about.agent_name)
+    run.attempts = about.n_attempts or None
+    run.planned_trials = (about.dataset_size or 0) * (about.n_attempts or 0) or None
+    run.usage = _rows.total_usage(results.results)
+    run.record("settings", {"agent_kwargs": about.agent_kwargs})
+    dataset = {"dataset": about.dataset_name, "dataset_version": about.dataset_version}
     limits = {key: value for key, value in lock.run_config.items() if "timeout" in key}
-    dataset = {"dataset": run.dataset_name, "dataset_version": run.dataset_version}
-    how = "counts a trial with no verdict as failed"
-    facts = HarnessFacts(
-        name=NAME,
-        model=run.model_name,
-        system=_names.public_text(run.agent_name),
-        settings=recorded({"agent_kwargs": run.agent_kwargs}),
-        conditions=recorded({**dataset, "limits": limits or None}),
-        started=run.start_time,
-        finished=run.end_time,
-        attempts=run.n_attempts or None,
-        planned_trials=(run.dataset_size or 0) * (run.n_attempts or 0) or None,
-        usage=_rows.total_usage(trial.usage for trial in results.results),
-        headlines=_rows.stated_headline("is_resolved", results.accuracy, how),
-    )
+    run.record("conditions", {**dataset, "limits": limits or None})
+    run.headline("is_resolved", results.accuracy, "counts a trial with no verdict as failed")
     rows, files = list(map(_row, results.results)), (file.path, *filter(None, found))
-    sheet = _rows.to_sheet(source, facts, rows, _METRICS, files=files, aliases=_ALIASES)
-    arm = _names.slug(f"{run.agent_name or ''}-{_names.short_model(run.model_name)}")
-    return [replace(sheet, arm=arm or None, left_out=("parser_results",))]
+    arm = _names.slug(f"{about.agent_name or ''}-{_names.short_model(about.model_name)}") or None
+    return [run.sheet(rows, _METRICS, files=files, arm=arm, aliases=_ALIASES, left_out=_UNREAD)]
 
 
 def _row(trial: _Trial) -> Row:
@@ -99,7 +86,7 @@ def _row(trial: _Trial) -> Row:
     cause = None if trial.failure_mode in ("unset", "none") else trial.failure_mode
     return Row(
         trial.task_id,
-        {"is_resolved": bool(trial.is_resolved), "duration": duration, **_rows.spend(trial.usage)},
+        {"is_resolved": bool(trial.is_resolved), "duration": duration, **_rows.spend(trial)},
         error=(cause or "no verdict") if trial.is_resolved is None else None,
         reason=cause,
         finish_reason="token_limit" if cause in _TOKEN_LIMITS else None,

@@ -5,10 +5,9 @@ from collections import defaultdict
 from dataclasses import replace
 
 from benchledger.reading.harnesses import _names, _rows
-from benchledger.reading.harnesses._rows import Row
+from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import malformed
 from benchledger.trials.conditions import without
-from benchledger.trials.facts import HarnessFacts, Headline
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
@@ -35,7 +34,8 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, own_arms: bool) -> list[Sheet]:
-    values, run = _values(source)
+    run = Run(source=source, name=NAME)
+    values = _values(source, run)
     summary = values.pop("all", {})
     if not values:
         raise _rows.only_aggregates(source, "Print each query's measures with `trec_eval -q`.")
@@ -45,29 +45,22 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     usual = (len(scores) > len(_USUAL) and [m for m in _USUAL if m in scores]) or scores
     names = _names.column_names([*usual, *measures])
     rows = [Row(query, {names[m]: own[m] for m in own}) for query, own in values.items()]
-    hints, headlines = {}, []
+    hints = {}
     for measure, column in names.items():
         hint = _rows.SHARE if measure in scores else MetricHint()
         hints[column] = replace(hint, incidental=bool(usual) and measure not in usual)
-        listed = (_rows.mean(_rows.measured(rows, column)) or 0) - _LAST_DIGIT
         # Under `-c`, the row `all` also counts the queries that print no line.
-        if (
-            measure in usual
-            and not measure.startswith("gm_")
-            and summary.get(measure, listed) < listed
-        ):
-            how = "counts queries that have no results as 0"
-            headlines.append(Headline(metric=column, value=summary[measure], how=how))
-    planned, system = int(summary.get("num_q", 0)) or None, _names.public_text(run)
-    facts = HarnessFacts(name=NAME, system=system, planned_trials=planned, headlines=(*headlines,))
-    metrics = _rows.only_measured(source, rows, hints)
-    return [_rows.to_sheet(source, facts, rows, metrics, left_out=tuple(without(summary, *names)))]
+        listed = (_rows.mean(_rows.measured(rows, column)) or 0) - _LAST_DIGIT
+        is_mean = measure in usual and not measure.startswith("gm_")
+        if is_mean and summary.get(measure, listed) < listed:
+            run.headline(column, summary[measure], "counts queries that have no results as 0")
+    run.planned_trials = int(summary.get("num_q", 0)) or None
+    return [run.scored_sheet(rows, hints, left_out=tuple(without(summary, *names)))]
 
 
-def _values(source: Source) -> tuple[dict[str, dict[str, float]], str | None]:
-    """Return the values by query and measure, and the run's name."""
+def _values(source: Source, run: Run) -> dict[str, dict[str, float]]:
+    """Return the values by query and measure, and record the `runid` as the run's system."""
     values: dict[str, dict[str, float]] = defaultdict(dict)
-    run = None
     for number, line in enumerate(source.text.splitlines(), 1):
         if not (fields := line.split()) or fields[0] == "relstring":
             continue
@@ -75,7 +68,7 @@ def _values(source: Source) -> tuple[dict[str, dict[str, float]], str | None]:
             measure, query, value = fields
             query = "all" if query.lower() == "all" else query
             if measure == "runid":
-                run = value
+                run.system = _names.public_text(value)
             elif measure in values[query]:
                 cause = f"gives {measure} of the query {query} a second time"
                 raise malformed(cause, source.origin, number)
@@ -84,4 +77,4 @@ def _values(source: Source) -> tuple[dict[str, dict[str, float]], str | None]:
         except ValueError:
             cause = "is not a measure, a query and a number"
             raise malformed(cause, source.origin, number) from None
-    return values, run
+    return values

@@ -2,11 +2,11 @@
 
 from pathlib import PureWindowsPath
 
+from pydantic import AliasChoices, Field
+
 from benchledger.core.text import joined
-from benchledger.reading.harnesses import _rows
-from benchledger.reading.harnesses._rows import Workload
+from benchledger.reading.harnesses._rows import Run, Workload, only_aggregates
 from benchledger.reading.harnesses._shapes import Shape, at, first_of, has_keys
-from benchledger.trials.facts import HarnessFacts
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import MetricHint, Sheet
 
@@ -26,19 +26,15 @@ class _Task(Shape, validate_by_name=True):
     """Whether `bench.from` loaded it from an earlier run, so that this run did not measure it."""
 
 
-class _Comparison(Shape):
-    tasks: list[_Task]
+class _Group(Shape):
+    name: str | None = at("fullName")
+    tasks: list[_Task] = Field(validation_alias=AliasChoices("tasks", "benchmarks"))
 
 
 class _Test(Shape):
     name: str = at("fullName", default=...)
     status: str
-    benchmarks: list[_Comparison] = []
-
-
-class _Group(Shape):
-    name: str = at("fullName", default="")
-    benchmarks: list[_Task]
+    benchmarks: list[_Group] = []
 
 
 class _File(Shape):
@@ -47,8 +43,8 @@ class _File(Shape):
     groups: list[_Group] = []  # Before 5, a file has these in place of tests.
 
 
-class _Report(Shape, validate_by_name=True):
-    files: list[_File] = at("testResults", default=[])  # Before 5, `files`.
+class _Report(Shape):
+    files: list[_File] = Field([], validation_alias=AliasChoices("testResults", "files"))
 
 
 def recognises(source: Source) -> bool:
@@ -64,7 +60,7 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
     workloads = []
     for file in _Report.load(source).files:
         for group in file.groups:
-            for task in group.benchmarks:
+            for task in group.tasks:
                 name = joined(" > ", group.name, task.name)
                 workloads.append(Workload(name, "time", [task.samples]))
         # Ordinary tests can share the report, so only a file with benchmarks counts.
@@ -75,5 +71,5 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
             if test.status == "failed" and not tasks:
                 workloads.append(Workload(name, "time", error="failed"))
     if not workloads:
-        raise _rows.only_aggregates(source, _REMEDY)
-    return _rows.workload_sheets(source, HarnessFacts(name=NAME), workloads, _METRICS, _REMEDY)
+        raise only_aggregates(source, _REMEDY)
+    return Run(source=source, name=NAME).workload_sheets(workloads, _METRICS, _REMEDY)
