@@ -2,7 +2,7 @@
 
 from benchledger.analysis.derivations import with_qualifier
 from benchledger.analysis.stored import analysis_of
-from benchledger.core import numbers
+from benchledger.core import phrases
 from tests.support.lab import Lab
 from tests.support.repo import Repo
 
@@ -11,7 +11,7 @@ def test_a_qualifier_follows_todays_declaration_wording_and_weights(tmp_path, mo
     lab = Lab(Repo(tmp_path), kind=lambda i: "ab"[i % 2])
     name = lab.declare(average={"over": "kind"}, qualifier="Then.").honest_run()
     lab.declare(qualifier="Today.")
-    monkeypatch.setattr(numbers, "average_qualifier", lambda tag, weights: "+".join(weights))
+    monkeypatch.setattr(phrases, "average_qualifier", lambda tag, weights: "+".join(weights))
 
     workspace = lab.workspace()
     stored = workspace.ledger.rounds[name]

@@ -1,6 +1,6 @@
 """Aligns a round's trials with its planned items, as arrays, and selects them by their tags."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,7 +18,6 @@ from benchledger.trials.columns import ERROR, ITEM, REASON, REPEAT, SKIPPED, STA
 Flags = NDArray[np.bool_]
 
 _INDEX = "__index__"
-_MUCH_OF_A_PLAN = 0.1
 
 
 class RunRows:
@@ -33,12 +32,8 @@ class RunRows:
         self.rows_per_item: Ints = np.bincount(self.item, minlength=len(ids))
         usual = 1 if workloads else _usual_count(self.rows_per_item)
         self.planned_per_item: Ints = self.rows_per_item.clip(min=max(usual, run.record.attempts))
+        self.first_row: Ints = self.rows_per_item.cumsum() - self.rows_per_item
         self._values: dict[str, Floats] = {}
-
-    @cached_property
-    def first_row(self) -> Ints:
-        starts: Ints = self.rows_per_item.cumsum() - self.rows_per_item
-        return starts
 
     def values(self, metric: str) -> Floats:
         """Give each trial's value of a column, or NaN if it has none."""
@@ -68,6 +63,8 @@ class AlignedRound:
             if run.record.status == "ok" and run.record.position not in repeated
         ]
         """The runs that count: those that were not skipped and are not copies of an earlier one."""
+        self.is_much_skipped = not self.workloads and self.excused.sum() > 0.1 * self.size
+        """Over a tenth of the items were skipped, so a harness may have stopped at a good score."""
 
     def source_of(self, record: RunRecord) -> int:
         """Give the number of the pooled round or the top-up that the run was made in."""
@@ -100,11 +97,6 @@ class AlignedRound:
             skips = np.bincount(run.item[explained], minlength=self.size)
             excused &= (skips > 0) & (skips == run.rows_per_item)
         return excused
-
-    @cached_property
-    def is_much_skipped(self) -> bool:
-        """Over a tenth of the items were skipped, so a harness may have stopped at a good score."""
-        return not self.workloads and int(self.excused.sum()) > _MUCH_OF_A_PLAN * self.size
 
     def names(self, flags: Flags) -> list[str]:
         return sorted(self.ids.filter(flags), key=natural_order)
@@ -165,16 +157,11 @@ class Tags:
     """The round's tags. A tag is fixed if each item has one value of it in all trials."""
 
     def __init__(self, aligned: AlignedRound, added: Sequence[AddedTag]) -> None:
-        self._aligned = aligned
-        self.fixed: dict[str, pl.Series] = {}
-        self.varying: list[str] = []
+        self._aligned, kept = aligned, aligned.experiment.kept_tags
         self._scopes: dict[object, Scope] = {}
-        kept = aligned.experiment.kept_tags
-        for tag in kept:
-            if (values := _fixed_values(aligned, tag)) is None:
-                self.varying.append(tag)
-            else:
-                self.fixed[tag] = values
+        by_item = {tag: self._by_item(tag) for tag in kept}
+        self.fixed = {tag: values for tag, values in by_item.items() if values is not None}
+        self.varying = [tag for tag in kept if tag not in self.fixed]
         self.added = {tag.name: tag for tag in added if tag.name not in kept}
         for name, later in self.added.items():
             self.fixed[name] = pl.Series([*map(later.values.get, aligned.ids)], dtype=pl.String)
@@ -191,15 +178,13 @@ class Tags:
 
     def values(self, tag: str) -> list[str]:
         runs = self._aligned.runs
-        columns = [self.fixed[tag]] if tag in self.fixed else [run.trials[tag] for run in runs]
-        return sorted(_distinct(columns), key=natural_order)
+        return _distinct([self.fixed[tag]] if tag in self.fixed else (r.trials[tag] for r in runs))
 
-    def values_in(self, tag: str, scope: Scope, arms: Sequence[str]) -> set[str]:
+    def values_in(self, tag: str, scopes: Sequence[Scope], arms: Sequence[str]) -> list[str]:
         if tag in self.fixed:
-            columns = [self.fixed[tag].gather(scope.items)]
-        else:
-            columns = [run.trials[tag][scope.rows(run)[0]] for run in self._aligned.runs_of(*arms)]
-        return _distinct(columns)
+            return _distinct(self.fixed[tag].gather(scope.items) for scope in scopes)
+        runs = self._aligned.runs_of(*arms)
+        return _distinct(run.trials[tag][scope.rows(run)[0]] for scope in scopes for run in runs)
 
     def picks_other_items(self, tag: str, value: str, arms: Sequence[str]) -> bool:
         """Tell whether some item has this value of a tag in one arm, and another in the other."""
@@ -214,7 +199,7 @@ class Tags:
 
     def codes(self, tag: str) -> Ints:
         """Number the items' values of a tag. An item without a value is a group of its own."""
-        values = self.fixed[tag] if tag in self.fixed else _least_reported(self._aligned, tag)[0]
+        values = self.fixed[tag] if tag in self.fixed else self._least_reported(tag)[0]
         ranks = values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         return np.where(ranks > 0, ranks, -1 - np.arange(ranks.size))
 
@@ -232,32 +217,33 @@ class Tags:
             found[run.item[run.trials[tag].eq_missing(value).to_numpy()]] = True
         return found
 
+    def _by_item(self, tag: str) -> pl.Series | None:
+        """Give each item's value of a tag, or None if the tag is not fixed."""
+        planned, runs = self._aligned.round.items[tag], self._aligned.runs
+        if not runs:
+            return planned
+        least, varies = self._least_reported(tag)
+        reporting = {run.record.arm for run in runs if run.trials[tag].is_not_null().any()}
+        silent = {run.record.arm for run in runs if not run.errored.all()} - reporting
+        if varies or (reporting and silent):
+            return None
+        return planned.fill_null(least) if planned.has_nulls() else planned
 
-def _distinct(columns: list[pl.Series]) -> set[str]:
-    return {value for column in columns for value in column.drop_nulls().unique()}
+    def _least_reported(self, tag: str) -> tuple[pl.Series, bool]:
+        """Give each item's least value of a tag in any trial, and whether some item has several."""
+        runs = self._aligned.runs
+        column = pl.concat(run.trials[tag] for run in runs)
+        items = np.concatenate([run.item for run in runs])[column.is_not_null().to_numpy()]
+        values = column.unique().drop_nulls().sort()
+        codes = column.drop_nulls().cast(pl.Enum(values)).to_physical().cast(pl.Int64).to_numpy()
+        least = np.full(self._aligned.size, len(values))
+        np.minimum.at(least, items, codes)
+        return values.extend_constant(None, 1).gather(least), bool((least[items] != codes).any())
 
 
-def _fixed_values(aligned: AlignedRound, tag: str) -> pl.Series | None:
-    planned = aligned.round.items[tag]
-    if not aligned.runs:
-        return planned
-    least, varies = _least_reported(aligned, tag)
-    reporting = {run.record.arm for run in aligned.runs if run.trials[tag].is_not_null().any()}
-    silent = {run.record.arm for run in aligned.runs if not run.errored.all()} - reporting
-    if varies or (reporting and silent):
-        return None
-    return planned.fill_null(least) if planned.has_nulls() else planned
-
-
-def _least_reported(aligned: AlignedRound, tag: str) -> tuple[pl.Series, bool]:
-    """Give each item's least value of a tag in any trial, and whether some item has several."""
-    column = pl.concat(run.trials[tag] for run in aligned.runs)
-    items = np.concatenate([run.item for run in aligned.runs])[column.is_not_null().to_numpy()]
-    values = column.unique().drop_nulls().sort()
-    codes = column.drop_nulls().cast(pl.Enum(values)).to_physical().cast(pl.Int64).to_numpy()
-    least = np.full(aligned.size, len(values))
-    np.minimum.at(least, items, codes)
-    return values.extend_constant(None, 1).gather(least), bool((least[items] != codes).any())
+def _distinct(columns: Iterable[pl.Series]) -> list[str]:
+    values = {value for column in columns for value in column.drop_nulls().unique()}
+    return sorted(values, key=natural_order)
 
 
 def _may_match(run: RunRows, tag: str, value: str) -> Flags:

@@ -1,7 +1,7 @@
 """Turns a round into its results. This is the one analysis behind `compare`, `import` and `run`."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, groupby
 from math import prod
 
@@ -13,9 +13,8 @@ from benchledger.analysis.correction import correct
 from benchledger.analysis.curves import curves, position
 from benchledger.analysis.derivations import whole_qualifier, with_hindsight
 from benchledger.analysis.drafts import Draft
-from benchledger.analysis.fingerprint import fingerprint
 from benchledger.analysis.method_versions import METHODS
-from benchledger.analysis.questions import MOST_SLICES, Question, lead_questions, questions
+from benchledger.analysis.questions import MOST_SLICES, lead_questions, questions
 from benchledger.analysis.ranks import rank_arms
 from benchledger.analysis.rows import RoundRows, factors_in_use
 from benchledger.core.notices import Note
@@ -33,6 +32,7 @@ _ABOUT_THE_ARMS = (
     counting.absence_caveats,
     counting.skip_caveats,
 )
+_INVALIDATING = ("states-differ", "state-moved", "items-differ", "not-reruns")
 
 
 def analyse(round_: Round, added_tags: Sequence[AddedTag] = ()) -> Analysis:
@@ -47,37 +47,24 @@ def analyse(round_: Round, added_tags: Sequence[AddedTag] = ()) -> Analysis:
 
 def analyse_rows(round_: Round, added_tags: Sequence[AddedTag] = ()) -> Analysis:
     """Compute the results, with only the limits that the analysis found in each `qualifier`."""
-    plan, analysis = round_.plan, _corrected(round_, added_tags)
+    plan, of_rows = round_.plan, partial(_of_its_rows, tags=added_tags)
+    analysis = errata.analysed(round_, of_rows)
     results = analysis.results
     if plan.top_up:
-        results = errata.beside_first_answers(round_, results, lambda r: _corrected(r, added_tags))
+        results = errata.beside_first_answers(round_, results, of_rows)
     if plan.derived_from or plan.top_up:
         results = tuple(with_hindsight(plan, result) for result in results)
     return analysis.replace(results=results)
 
 
-def _corrected(round_: Round, tags: Sequence[AddedTag]) -> Analysis:
-    """Analyse the round with its errata applied, and note what the results are without them."""
-    analysis = _of_its_rows(round_, tags)
-    if not round_.plan.errata:
-        return analysis
-    corrected = errata.with_errata(round_)
-    counted = analysis if corrected is round_ else _of_its_rows(corrected, tags)
-    results = errata.beside_the_uncorrected(round_.plan, counted.results, analysis.results)
-    return counted.replace(results=results, item_set=analysis.item_set)
-
-
 def _of_its_rows(round_: Round, tags: Sequence[AddedTag]) -> Analysis:
     rows, item_set = RoundRows(round_, tags), item_set_hash(round_.items)
-    measured_on = fingerprint(round_.plan, item_set, [run.record for run in round_.runs])
+    measured_on = stillness.fingerprint(round_, item_set)
     asked = questions(rows)
     factors = factors_in_use(rows, asked)
-
-    def draft_of(question: Question) -> Draft:
-        return Draft(rows, question, factors.get(question.metric, {}), measured_on)
-
-    drafts = [draft_of(question) for question in asked]
-    drafts += map(draft_of, lead_questions(round_.experiment, [draft.numbers for draft in drafts]))
+    drafts = [Draft(rows, question, factors.get(question.metric)) for question in asked]
+    leads = lead_questions(round_.experiment, [draft.result for draft in drafts])
+    drafts += (Draft(rows, question, factors.get(question.metric)) for question in leads)
     correct(drafts, round_.plan.top_up)
     _add_round_caveats(rows, drafts)
     stillness.check_drift(drafts)
@@ -87,7 +74,7 @@ def _of_its_rows(round_: Round, tags: Sequence[AddedTag]) -> Analysis:
         draft.add(*meaning.reading_caveats(draft))
     stillness.note_earlier_looks(drafts, round_)
     rank_arms(drafts, round_.experiment)
-    results = tuple(draft.finished() for draft in _measured_workloads_first(drafts))
+    results = tuple(draft.finished(measured_on) for draft in _measured_workloads_first(drafts))
     if round_.plan.confirms:
         results = replayed(round_, results, lambda r: _of_its_rows(r, tags).results)
     return Analysis(
@@ -116,7 +103,8 @@ def _add_round_caveats(rows: RoundRows, drafts: Sequence[Draft]) -> None:
     @cache
     def about(arms: tuple[str, ...]) -> tuple[bool, list[Caveat]]:
         caveats = [found for find in _ABOUT_THE_ARMS for found in find(rows, arms)]
-        return stillness.has_moved(rows, arms) or variables.is_confounded(rows, arms), caveats
+        is_spoiled = any(found.code in _INVALIDATING for found in caveats)
+        return is_spoiled or variables.conditions_differ(rows, arms), caveats
 
     guards, constant = list(meaning.guard_caveats(drafts)), dict(meaning.constant_metrics(rows))
     for draft in drafts:
@@ -168,6 +156,6 @@ def _run_scores(aligned: RoundRows, drafts: Sequence[Draft]) -> Iterator[RunScor
                 values[level.question.metric] = (
                     level.run_value(record.arm, positions.index(record.position))
                     if len(positions) > 1
-                    else level.numbers.arm_value
+                    else level.result.arm_value
                 )
         yield RunScore(position=record.position, arm=record.arm, values=values)

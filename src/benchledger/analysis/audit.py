@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 from benchledger.analysis.aligned import AlignedRound, Flags
 from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.estimators import estimator_for
+from benchledger.analysis.estimators.base import Estimator
 from benchledger.analysis.rows import RoundRows
 from benchledger.core.hashing import hash_bytes
 from benchledger.core.result import ArmAudit, Audit, ErrorRate, Result
@@ -19,7 +19,7 @@ from benchledger.ledger.round import Round
 from benchledger.spec.experiment import DATASET_TAG, Experiment
 from benchledger.spec.metric import Metric
 from benchledger.stats import audit as stats
-from benchledger.stats.estimate import Estimate, Floats, Ints, minus
+from benchledger.stats.estimate import Estimate, Floats, minus
 from benchledger.stats.levels import wilson
 from benchledger.stats.weighted import MIN_GROUP_SIZE
 from benchledger.trials.columns import ERROR, ITEM, REPEAT, SKIPPED, STATUS
@@ -96,27 +96,18 @@ def with_audits(
         for name in auditable_metrics(round_.experiment)
         if (own := [each for each in labellings if each.metric == name])
     }
-
-    def audited(result: Result) -> Result:
-        if result.metric not in audits or result.between or result.value is None:
-            return result
-        own = audits[result.metric]
-        scope = rows.tags.scope(own.metric.where | (result.slice or {}))
-        if scope.trial_tags or (audit := own.of(result, scope.items)) is None:
-            return result
-        return result.replace(audit=audit)
-
-    return tuple(map(audited, results))
+    return tuple(audits[r.metric].added_to(r) if r.metric in audits else r for r in results)
 
 
-@dataclass(frozen=True)
 class _Scores:
-    """Some trials of one arm. NaN is no score, or no label."""
+    """The judge's scores and the labels of some trials of one arm. NaN stands for none."""
 
-    places: Ints
-    judged: Floats
-    trusted: Floats
-    errored: Flags
+    def __init__(self, trials: pl.DataFrame, labels: pl.DataFrame, estimator: Estimator) -> None:
+        rows = trials.join(labels.unique(TRIAL, keep="last"), on=TRIAL, how="left")
+        self.places, self.errored = rows[_PLACE].to_numpy(), (rows[STATUS] == ERROR).to_numpy()
+        self.judged, self.trusted = rows[estimator.name].to_numpy(), rows[_LABEL].to_numpy()
+        if (filling := estimator.filling.errors) is not None:
+            self.judged = np.where(self.errored & np.isnan(self.judged), filling, self.judged)
 
     def by_item(self, size: int) -> tuple[Floats, Floats]:
         """Give each item's judged and trusted score. For an errored trial, both are the plan's."""
@@ -144,29 +135,33 @@ class _MetricAudit:
     def __init__(
         self, rows: RoundRows, name: str, labellings: Sequence[Labelling], regraded: bool
     ) -> None:
-        self.metric = rows.experiment.metrics[name]
-        self._rows, self._name, self._regraded = rows, name, regraded
+        self._metric = rows.experiment.metrics[name]
+        self._rows, self._regraded = rows, regraded
         self._labellings, self._sheets = labellings, [each for each in labellings if each.drawn]
-        self._range = self.metric.range or (0, 1)
+        self._range = self._metric.range or (0, 1)
         self._span = self._range[1] - self._range[0]
         self._datasets = rows.tags.codes(DATASET_TAG) if rows.experiment.is_suite else None
         self._groups = np.zeros(rows.size, dtype=np.int64)
         """Each item's group of the average."""
         if weighting := rows.weightings.get(name):
-            self._groups[rows.tags.scope(self.metric.where).items] = weighting.group_of
+            self._groups[rows.tags.scope(self._metric.where).items] = weighting.group_of
         draws = sorted({each.drawn for each in self._sheets}, key=len, reverse=True)
         self._draws = [rows.ids.is_in(list(items)).to_numpy() for items in draws]
         """Which items each sheet held, the largest sheet first."""
         arms = [arm for arm in rows.experiment.arms if rows.runs_of(arm)]
-        seed = labellings[0].answers_of
-        self._drawn = {a: self._scores(drawn_trials(rows, seed, a), self._sheets) for a in arms}
-        self._every_label = {arm: self._scores(trials_of(rows, arm), labellings) for arm in arms}
-        values = _labels(self._sheets or labellings).group_by(TRIAL).n_unique()
+        seed, estimator = labellings[0].answers_of, rows.estimators[name]
+        on_sheets, every = _labels(self._sheets), _labels(labellings)
+        self._drawn = {a: _Scores(drawn_trials(rows, seed, a), on_sheets, estimator) for a in arms}
+        self._every_label = {arm: _Scores(trials_of(rows, arm), every, estimator) for arm in arms}
+        values = (on_sheets if self._sheets else every).group_by(TRIAL).n_unique()
         self._relabelled = int((values[_LABEL] > 1).sum())
 
-    def of(self, result: Result, scope: Ints) -> Audit | None:
+    def added_to(self, result: Result) -> Result:
+        scope = self._rows.tags.scope(self._metric.where | (result.slice or {}))
+        if result.between or result.value is None or scope.trial_tags:
+            return result
         in_scope = np.zeros(self._rows.size, dtype=bool)
-        in_scope[scope] = True
+        in_scope[scope.items] = True
         judged, trusted = self._quantity(result)
         counted = in_scope & ~np.isnan(judged)
         finished = (d & counted for d in self._draws if not np.isnan(trusted[d & counted]).any())
@@ -176,7 +171,7 @@ class _MetricAudit:
         arms = {arm: self._errors(scores[arm], items) for arm in result.arms}
         labelled = [scores[arm].places[scores[arm].compared(items)] for arm in result.arms]
         if not (n_items := np.unique(np.concatenate(labelled)).size):
-            return None
+            return result
         audit = Audit(
             by=tuple(dict.fromkeys(e.by for e in self._labellings if e.drawn or drawn is None)),
             n_items=n_items if drawn is None else int(drawn.sum()),
@@ -187,7 +182,7 @@ class _MetricAudit:
         )
         favour = None
         if drawn is not None:
-            favour = self._favour(result, (judged - trusted), drawn, counted)
+            favour = self._favour(result, judged - trusted, drawn, counted)
             if not audit.uncorrected:
                 audit = audit.replace(**self._correction(result, counted, drawn))
         # Labels outside a finished sheet count too, unless the sheet contradicts their estimate.
@@ -195,9 +190,10 @@ class _MetricAudit:
         is_new = other and favour and other.excludes_zero and favour.covers(other.value)
         if favour is None or (is_new and not favour.excludes_zero):
             favour = other
-        if favour is None:
-            return audit
-        return audit.replace(favour=favour.value, favour_low=favour.low, favour_high=favour.high)
+        if favour:
+            limits = {"favour_low": favour.low, "favour_high": favour.high}
+            audit = audit.replace(favour=favour.value, **limits)
+        return result.replace(audit=audit)
 
     def _favour_in_every_label(self, result: Result, counted: Flags) -> Estimate | None:
         """Estimate the judge's bias from all labels, even those not drawn at random."""
@@ -261,7 +257,7 @@ class _MetricAudit:
         weights = shares = None
         if result.averaged_over:
             groups = np.append(self._groups[labelled], self._groups[counted & ~labelled])
-            of_groups = self._rows.weightings[self._name].weights
+            of_groups = self._rows.weightings[result.metric].weights
             sizes = np.bincount(groups, minlength=len(of_groups)).clip(min=1)
             weights = (of_groups * groups.size / sizes)[groups]
         if self._datasets is not None:
@@ -290,7 +286,7 @@ class _MetricAudit:
 
     def _errors(self, scores: _Scores, items: Flags) -> ArmAudit:
         """Count the judge's errors. A score is a pass if it is in the better half of the range."""
-        worst, best = self.metric.worst_and_best or (0, 1)
+        worst, best = self._metric.worst_and_best or (0, 1)
         compared = scores.compared(items)
         judged, trusted = (
             (values[compared] - worst) / (best - worst) > 1 / 2
@@ -301,13 +297,6 @@ class _MetricAudit:
             false_pass=_error_rate(judged[~trusted]),
             false_fail=_error_rate(~judged[trusted]),
         )
-
-    def _scores(self, trials: pl.DataFrame, labellings: Sequence[Labelling]) -> _Scores:
-        rows = trials.join(_labels(labellings).unique(TRIAL, keep="last"), on=TRIAL, how="left")
-        judged, errored = rows[self._name].to_numpy(), (rows[STATUS] == ERROR).to_numpy()
-        if (filling := self._rows.estimators[self._name].filling.errors) is not None:
-            judged = np.where(errored & np.isnan(judged), filling, judged)
-        return _Scores(rows[_PLACE].to_numpy(), judged, rows[_LABEL].to_numpy(), errored)
 
 
 def _labels(labellings: Sequence[Labelling]) -> pl.DataFrame:

@@ -88,11 +88,9 @@ def unconfirmed_wins(results: Sequence[Result], *severities: Severity) -> set[st
 
 def confirming_runs(plan: Plan, results: Sequence[Result], *, is_last: bool) -> list[PlannedRun]:
     """Plan more runs for the results that hold. The last step is only for runs that vary."""
-    arms: dict[str, None] = {}
-    for result in results:
-        holds = _is_win(result) or _is_main_change(plan.declaration, result)
-        if holds and (result.run_variance or not is_last):
-            arms |= dict.fromkeys(_arms_to_run(plan, result, is_last=is_last))
+    held = (r for r in results if _is_win(r) or _is_main_change(plan.declaration, r))
+    unsure = (result for result in held if result.run_variance or not is_last)
+    arms = dict.fromkeys(arm for r in unsure for arm in _arms_to_run(plan, r, is_last=is_last))
     step, planned = max(run.step for run in plan.schedule) + 1, len(plan.schedule)
     for arm in sorted(arms, key=lambda arm: arm == plan.declaration.control):
         plan = plan.with_confirming_run(arm, step)

@@ -20,20 +20,19 @@ from benchledger.plans.plan import TopUp
 from benchledger.stats import ALPHA
 from benchledger.stats.holm import holm
 
-_GUARDED: tuple[Conclusion, ...] = ("no-worse", "regressed")
 _Family = tuple[list[float], str, int]
 """A family's p-values, what its members are called, and how often it was looked at."""
 
 
-def correct(drafts: Sequence[Draft], top_up: TopUp | None = None) -> None:
+def correct(drafts: Sequence[Draft], top_up: TopUp | None) -> None:
     """Correct each family. A top-up keeps former arms in, and counts each addition as a test."""
     top_up = top_up or TopUp(rounds=())
     looks = top_up.additions + 1
-    primary = [draft for draft in drafts if draft.numbers.expect not in (None, "no-worse")]
-    guardrails = [draft for draft in drafts if draft.numbers.expect == "no-worse"]
+    primary = [draft for draft in drafts if draft.result.expect not in (None, "no-worse")]
+    guardrails = [draft for draft in drafts if draft.result.expect == "no-worse"]
     unclaimed: dict[tuple[bool, bool, bool], list[Draft]] = defaultdict(list)
     for draft in drafts:
-        if draft.question.standing == "overall" and draft.numbers.p is not None:
+        if draft.question.standing == "overall" and draft.result.p is not None:
             is_alone = draft.is_main and not (primary or guardrails)
             # A column of unknown meaning must not cost a declared metric its verdict.
             unclaimed[draft.question.is_level, is_alone, not draft.metric.direction].append(draft)
@@ -45,22 +44,23 @@ def correct(drafts: Sequence[Draft], top_up: TopUp | None = None) -> None:
         tested = [_p_as_claimed(draft) for draft in family]
         ps = [1.0 if p is None else p for p in tested] + [1.0] * former
         for index, (draft, adjusted) in enumerate(zip(family, holm(ps), strict=False)):
-            draft.p_adjusted = None if tested[index] is None else min(1.0, adjusted * looks)
+            draft.record(p_adjusted=None if tested[index] is None else min(1.0, adjusted * looks))
             for conclusion in sorted(draft.supported):
                 _test(draft, conclusion, (ps, noun, looks), index, adjusted)
     # A guardrail did not predict a gain, so one that shows it is a comparison like the others.
-    others = (draft.numbers.p for draft in (*guardrails, *unclaimed[False, False, False]))
+    others = (draft.result.p for draft in (*guardrails, *unclaimed[False, False, False]))
     ps = [1.0 if p is None else p for p in others]
     for index, (draft, adjusted) in enumerate(zip(guardrails, holm(ps), strict=False)):
-        draft.p_adjusted = (p := _p_as_claimed(draft)) and min(1.0, p * looks)
-        for conclusion in sorted(draft.supported.difference(_GUARDED)):
+        p = _p_as_claimed(draft)
+        draft.record(p_adjusted=p and min(1.0, p * looks))
+        for conclusion in sorted(draft.supported.difference(("no-worse", "regressed"))):
             _test(draft, conclusion, (ps, "comparisons", looks), index, adjusted)
         if p and "no-worse" in draft.supported:
             _test(draft, "no-worse", ([p], "claims", looks), 0, p)
 
 
 def _p_as_claimed(draft: Draft) -> float | None:
-    return draft.criteria.p_of(draft.numbers.expect, draft.measured)
+    return draft.criteria.p_of(draft.result.expect, draft.measured)
 
 
 def _test(draft: Draft, conclusion: Conclusion, family: _Family, index: int, known: float) -> None:
@@ -75,12 +75,13 @@ def _test(draft: Draft, conclusion: Conclusion, family: _Family, index: int, kno
     noun = "tests, since items were added" if looks > 1 else noun
     alone, fields = f"(p {numbers.p_value(own)})", {"p": own, "p_adjusted": p, "tests": tests}
     among = f"one of {tests} {noun}: Holm's correction gives p {numbers.p_value(p)}"
-    if conclusion == "regressed" != draft.numbers.expect:
-        draft.is_uncorrected, metric, arm = True, draft.question.metric, draft.question.arm
+    if conclusion == "regressed" != draft.result.expect:
+        draft.record(uncorrected=True)
+        metric, arm = draft.question.metric, draft.question.arm
         text = f"{metric} regressed in {arm}, uncorrected {alone}. It could be chance as {among}."
         draft.add(public.warn(RuleId.VERDICT, "uncorrected-harm", text, **fields))
         return
     draft.supported.remove(conclusion)
-    if conclusion in (*CHANGES, "equivalent", draft.numbers.expect):
+    if conclusion in (*CHANGES, "equivalent", draft.result.expect):
         text = f"Alone it would be {conclusion} {alone}, but not as {among}."
         draft.add(public.note(RuleId.VERDICT, "lost-to-correction", text, **fields))

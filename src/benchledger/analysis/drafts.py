@@ -1,6 +1,6 @@
 """Builds one result: its numbers, its conclusions, and whether missing scores could undo them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -10,20 +10,12 @@ from benchledger.analysis.caveats import private, public
 from benchledger.analysis.conclusions import Conclusion, Criteria, holds, margin_of, verdict_of
 from benchledger.analysis.estimators.measure import EXACT, Measure
 from benchledger.analysis.questions import Question
-from benchledger.analysis.rows import QuestionRows, RoundRows
+from benchledger.analysis.rows import Factors, QuestionRows, RoundRows
 from benchledger.analysis.scores import Filling
-from benchledger.core import numbers
-from benchledger.core.numbers import counted
-from benchledger.core.result import (
-    UNKNOWN_MODEL,
-    Alternative,
-    Caveat,
-    PassRate,
-    Rank,
-    Result,
-    Threshold,
-)
+from benchledger.core import numbers, phrases
+from benchledger.core.result import UNKNOWN_MODEL, Alternative, Caveat, PassRate, Result, Threshold
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import counted
 from benchledger.stats.levels import pass_all_k
 from benchledger.stats.paired import MIN_CLUSTERS
 
@@ -34,17 +26,11 @@ _DOUBTS = {"least-favourable": "with its unscored trials as failures", "calibrat
 class Draft(QuestionRows):
     """A result while the checks on the whole round are still adding to it."""
 
-    def __init__(
-        self, rows: RoundRows, question: Question, factors: Mapping[str, float], fingerprint: str
-    ) -> None:
+    def __init__(self, rows: RoundRows, question: Question, factors: Factors | None) -> None:
         super().__init__(rows, question, factors)
-        self.supported: set[Conclusion] = set()
         self.caveats: list[Caveat] = []
         self.alternatives: list[Alternative] = []
-        self.is_invalid = self.is_uncorrected = False
-        self.drift_z: float | None = None
-        self.p_adjusted: float | None = None
-        self.rank: Rank | None = None
+        self.is_invalid = False
         measure = self.measured
         declared = (question.claim and question.claim.margin) or self.metric.margin
         # A contrast of two ratios has no baseline value to turn a margin in a unit into a share.
@@ -52,10 +38,9 @@ class Draft(QuestionRows):
         is_usable = not question.is_level and (isinstance(declared, str) or not is_ratio_of_ratios)
         margin = margin_of(declared, measure) if is_usable else None
         self.criteria = Criteria(self.metric.direction, margin, self.chance)
-        self.numbers = bare_result(self, fingerprint, margin)
+        self.result = bare_result(self, margin)
         """The values and the interval, with no verdict yet. Messages are written in its units."""
-        if self.has_verdict:
-            self.supported = self.criteria.supported(measure)
+        self.supported = self.criteria.supported(measure) if self.has_verdict else set()
         means_matter = self.supported != self.criteria.supported(replace(measure, mean_gap=None))
         self._test_gaps()
         if declared and margin is None and measure.estimate and not question.is_level:
@@ -68,6 +53,10 @@ class Draft(QuestionRows):
 
     def add(self, *caveats: Caveat) -> None:
         self.caveats += caveats
+
+    def record(self, **fields: object) -> None:
+        """Set fields of the result."""
+        self.result = self.result.replace(**fields)
 
     def add_alternative(self, name: str, measure: Measure) -> None:
         value, low, high = measure.figures(is_level=self.question.is_level)
@@ -113,7 +102,7 @@ class Draft(QuestionRows):
             self.add_alternative("errors-fail", filled((Filling(worst), Filling(worst))))
             self.add_alternative("errors-exclude", filled((Filling(), Filling())))
         if not self.question.is_level or (has_range and left_out):
-            delta, claims_no_loss = self.numbers.delta, self.numbers.expect == "no-worse"
+            delta, claims_no_loss = self.result.delta, self.result.expect == "no-worse"
             against_arm = claims_no_loss or not delta or self.criteria.is_gain(delta)
             other = least_favourable(against_arm=against_arm, errors_as=None)
             self.add_alternative("least-favourable", other)
@@ -126,7 +115,7 @@ class Draft(QuestionRows):
             return None
         return f"this one {cluster}" if n == 1 else f"these {counted(n, cluster.removesuffix('s'))}"
 
-    def finished(self) -> Result:
+    def finished(self, fingerprint: str) -> Result:
         measure, thresholds, held = self.measured, tuple(self._thresholds()), None
         is_sound = measure.estimate is not None and not self.is_invalid
         verdict = verdict_of(self.supported) if self.has_verdict else None
@@ -135,14 +124,12 @@ class Draft(QuestionRows):
         elif binding := [line for line in thresholds if line.applicable and not line.target]:
             held = is_sound and all(line.held for line in binding)
         is_short = verdict == "inconclusive" and (measure.items_needed or 0) > measure.n_items
-        return self.numbers.replace(
+        return self.result.replace(
             verdict="invalid" if self.is_invalid else verdict,
             held=held,
             caveats=tuple(dict.fromkeys(self.caveats)),
-            p_adjusted=self.p_adjusted,
-            uncorrected=self.is_uncorrected and not self.is_invalid,
-            rank=self.rank,
-            drift_z=self.drift_z,
+            fingerprint=fingerprint,
+            uncorrected=self.result.uncorrected and not self.is_invalid,
             items_needed=measure.items_needed if is_short else None,
             alternatives=tuple(self.alternatives),
             thresholds=thresholds,
@@ -151,13 +138,13 @@ class Draft(QuestionRows):
 
     def _thresholds(self) -> Iterator[Threshold]:
         """Test each line of the contract, and add a caveat for each that is missed or in doubt."""
-        value, applicable = self.numbers.arm_value, self.scopes[0].items.size > 0
+        value, applicable = self.result.arm_value, self.scopes[0].items.size > 0
         for line in self.question.contract:
             held = (value is not None and line.admits(value)) if applicable else None
             limits = line.model_dump(include={"min", "max", "target"})
             yield (threshold := Threshold(**limits, applicable=applicable, held=held))
-            result = self.numbers.replace(thresholds=(threshold,))  # Rounding must not hide a miss.
-            stated = f"{numbers.subject(result)} is {numbers.value(result)}"
+            result = self.result.replace(thresholds=(threshold,))  # Rounding must not hide a miss.
+            stated = f"{phrases.subject(result)} is {numbers.value(result)}"
             wanted = numbers.threshold(result, threshold)
             # The sentence names the result's slice, whose tag values may be private.
             maker, rule = private if result.slice else public, RuleId.CONTRACT
@@ -196,8 +183,8 @@ class Draft(QuestionRows):
             yield "Split by an outcome, so not causal."
 
 
-def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> Result:
-    """Build a result that has its numbers, but no verdict or caveats."""
+def bare_result(rows: QuestionRows, margin: float | None = None) -> Result:
+    """Build a result that has its numbers, but no verdict, caveats or fingerprint."""
     question, measure, metric, aligned = rows.question, rows.measured, rows.metric, rows.aligned
     estimate, tested = measure.estimate, measure.above(rows.chance).estimate
     records = [run.record for arm in question.arms for run in aligned.round.runs_of(arm)]
@@ -232,7 +219,7 @@ def bare_result(rows: QuestionRows, fingerprint: str, margin: float | None) -> R
         method=estimate and estimate.method,
         noise_floor=measure.shown(measure.noise.floor),
         noise_floor_basis=measure.noise.basis,
-        fingerprint=fingerprint,
+        fingerprint="",
         model=UNKNOWN_MODEL if UNKNOWN_MODEL in models else _joined(models) or UNKNOWN_MODEL,
         answered_by=_joined(answering) if set(answering) - set(models) else None,
         judge=_joined(record.judge or record.harness.judge for record in records),

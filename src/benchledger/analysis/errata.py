@@ -12,13 +12,14 @@ from benchledger.core import numbers
 from benchledger.core.errors import InputError
 from benchledger.core.result import Alternative, Result
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import counted
 from benchledger.ledger.records import AddedTag, Analysis
 from benchledger.ledger.round import Round, Run
-from benchledger.plans.plan import Erratum, Plan
+from benchledger.plans.plan import Erratum
 from benchledger.trials.columns import ITEM
 
 
-def with_errata(round_: Round) -> Round:
+def _with_errata(round_: Round) -> Round:
     """Drop the excluded items and correct the tags. Return the same object if there are none."""
     errata = [e for e in round_.plan.errata if e.leaves_out or e.tags]
     if not errata:
@@ -26,30 +27,34 @@ def with_errata(round_: Round) -> Round:
     if (items := _corrected(round_.items, errata)).is_empty():
         remedy = "Correct the dataset's `errata`."
         raise InputError("The errata leave out every item.", remedy, code="errata-exclude-all")
-    runs = (_with_trials(run, _corrected(run.trials, errata)) for run in round_.runs)
+    runs = (_corrected_run(run, errata) for run in round_.runs)
     return Round(round_.plan, items, tuple(runs), round_.turns)
 
 
 def counted_rows(round_: Round, added_tags: Sequence[AddedTag] = ()) -> RoundRows:
     """Give the round's rows with its errata applied, as its results count them."""
-    return RoundRows(with_errata(round_), added_tags)
+    return RoundRows(_with_errata(round_), added_tags)
 
 
-def beside_the_uncorrected(
-    plan: Plan, results: Sequence[Result], with_all_items: Sequence[Result]
-) -> tuple[Result, ...]:
-    """Add a note on the errata to each result, with its value if excluded items are counted.
+def analysed(round_: Round, analyse: Callable[[Round], Analysis]) -> Analysis:
+    """Analyse a round with its errata applied, and note each value if excluded items are counted.
 
     That is the figure without the errata only if no answer was given or graded under a correction.
     """
-    left_out = sum(erratum.leaves_out for erratum in plan.errata)
-    corrected = len(plan.errata) - left_out
+    errata, whole = round_.plan.errata, analyse(round_)
+    if not errata:
+        return whole
+    kept = _with_errata(round_)
+    analysis = whole if kept is round_ else analyse(kept)
+    left_out = sum(erratum.leaves_out for erratum in errata)
+    corrected = len(errata) - left_out
     counts = {"leave out": left_out, "correct": corrected}
-    deeds = " and ".join(f"{deed} {numbers.counted(n, 'item')}" for deed, n in counts.items() if n)
+    deeds = " and ".join(f"{deed} {counted(n, 'item')}" for deed, n in counts.items() if n)
     text = f"Errata {deeds}."
     said = public.note(RuleId.DENOMINATOR, "errata", text, left_out=left_out, corrected=corrected)
-    noted = (with_caveats(result, said) for result in results)
-    return beside(noted, with_all_items, is_uncorrected=not any(e.corrected for e in plan.errata))
+    noted = (with_caveats(result, said) for result in analysis.results)
+    results = beside(noted, whole.results, is_uncorrected=not any(e.corrected for e in errata))
+    return analysis.replace(results=results, item_set=whole.item_set)
 
 
 def beside(
@@ -87,13 +92,12 @@ def _corrected(table: pl.DataFrame, errata: Sequence[Erratum]) -> pl.DataFrame:
     )
 
 
-def _with_trials(run: Run, trials: pl.DataFrame) -> Run:
-    """Replace a run's trials, and adjust the harness's own totals for the rows that are gone."""
-    facts, dropped = run.record.harness, run.trials.height - trials.height
-    if not dropped:
-        return Run(run.record, trials)
-    planned = facts.planned_trials and facts.planned_trials - dropped
-    facts = facts.replace(planned_trials=planned, headlines=())
+def _corrected_run(run: Run, errata: Sequence[Erratum]) -> Run:
+    """Correct a run's trials, and adjust the harness's own totals for the rows that are gone."""
+    facts, trials = run.record.harness, _corrected(run.trials, errata)
+    if dropped := run.trials.height - trials.height:
+        planned = facts.planned_trials and facts.planned_trials - dropped
+        facts = facts.replace(planned_trials=planned, headlines=())
     return Run(run.record.replace(harness=facts), trials)
 
 
@@ -109,7 +113,7 @@ def beside_first_answers(
         for run in reversed(round_.runs)
     }
     earlier = {
-        items: {r.id: r for r in analyse(_with_first_answers(round_, items)).results}
+        items: {r.id: r for r in analysed(_with_first_answers(round_, items), analyse).results}
         for items in set(revised.values())
         if items
     }
@@ -121,7 +125,7 @@ def beside_first_answers(
         depends, n = (other.verdict, other.held) != (result.verdict, result.held), len(items)
         verdict = f", {other.verdict}" if other.verdict and depends else ""
         text = (
-            f"{numbers.counted(n, 'item')} {'was' if n == 1 else 'were'} corrected or removed post "
+            f"{counted(n, 'item')} {'was' if n == 1 else 'were'} corrected or removed post "
             f"hoc. With the original answers it is {numbers.value_with_interval(other)}{verdict}."
         )
         text += " Restore them, or record a new round." if depends else ""

@@ -107,6 +107,6 @@ def _figures(pairs: Sequence[QuestionRows], is_invalid: bool) -> dict[str, Any]:
     measure = replace(rows.estimator.difference(base, arm), estimate=estimate, noise=noise)
     rows.measured = measure = measure.after_checks(rows.aligned.round.stop)
     verdict = verdict_of(Criteria(rows.metric.direction, margin=None).supported(measure))
-    verdict, result = "invalid" if is_invalid else verdict, bare_result(rows, "", None)
+    verdict, result = "invalid" if is_invalid else verdict, bare_result(rows)
     text = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"
     return result.model_dump(include=_FIGURES) | {"verdict": verdict, "text": text}

@@ -9,7 +9,6 @@ from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.core.result import Result
-from benchledger.ledger.records import AddedTag
 from benchledger.ledger.round import Round
 from benchledger.stats.sample import differences
 from benchledger.trials.columns import ITEM
@@ -23,11 +22,9 @@ def item_scores(round_: Round, metric: str, arm: str) -> pl.DataFrame:
     return table.filter(pl.col("score").is_not_nan()).sort(ITEM)
 
 
-def flipped_items(
-    round_: Round, results: Sequence[Result], added_tags: Sequence[AddedTag] = ()
-) -> list[pl.DataFrame]:
+def flipped_items(round_: Round, results: Sequence[Result]) -> list[pl.DataFrame]:
     """List each result's `item`, `baseline`, `arm` and `gained`, the largest changes first."""
-    rows = counted_rows(round_, added_tags) if results else None
+    rows = counted_rows(round_) if results else None
     return [_flips(QuestionRows.behind(result, rows)) for result in results if rows]
 
 

@@ -23,10 +23,12 @@ from benchledger.stats.estimate import Estimate, minus
 from benchledger.trials.columns import ITEM, REPEAT
 
 _SEVERITIES = ("note", "warn", "block")
+_Audited = Mapping[str, Sequence[Result]]
+"""Each round's differences that have an audit."""
 
 
-class OtherAudit(NamedTuple):
-    """Another round's difference, whose audit showed that the judge favours one arm."""
+class _Bias(NamedTuple):
+    """A round's difference, whose audit showed that the judge favours one arm."""
 
     round: str
     result: Result
@@ -34,10 +36,16 @@ class OtherAudit(NamedTuple):
     is_same_judge: bool
 
 
-def other_audits(
-    workspace: Workspace, stored: StoredRound, audited: Mapping[str, Sequence[Result]]
-) -> Iterator[OtherAudit]:
-    """Yield other audits of a round's judge. `audited` has each round's audited differences."""
+def with_judge_caveats(
+    workspace: Workspace, stored: StoredRound, results: Sequence[Result], audited: _Audited
+) -> tuple[Result, ...]:
+    audits = [_Bias(stored.id, r, True) for r in results if r.audit and r.audit.moves]
+    audits += _other_audits(workspace, stored, audited)
+    return tuple(with_caveats(result, *_caveats(stored.id, result, audits)) for result in results)
+
+
+def _other_audits(workspace: Workspace, stored: StoredRound, audited: _Audited) -> Iterator[_Bias]:
+    """Yield the biases that other rounds' audits found in this round's judge, or an older one."""
     ledger = workspace.ledger
 
     def is_same_judge(other: StoredRound, own: StoredRound = stored) -> bool:
@@ -70,7 +78,7 @@ def other_audits(
             # Labels carry over to a regrade, so the new judge has an audit of its own.
             is_answered = any(each.id in audited for each in regrades)
             if is_same or (other.plan.created < stored.plan.created and not is_answered):
-                yield OtherAudit(other.id, with_arms_renamed(result, names), is_same)
+                yield _Bias(other.id, with_arms_renamed(result, names), is_same)
 
 
 def _scores(workspace: Workspace, stored: StoredRound, metric: str) -> bytes:
@@ -98,15 +106,7 @@ def _same_arms(ledger: Ledger, stored: StoredRound, other: StoredRound) -> dict[
     return (ledger.matching_arms(stored, other) if is_related else {}) | by_hash
 
 
-def with_judge_caveats(
-    round_id: str, results: Sequence[Result], others: Sequence[OtherAudit]
-) -> tuple[Result, ...]:
-    audits = [OtherAudit(round_id, r, True) for r in results if r.audit and r.audit.moves]
-    audits += others
-    return tuple(with_caveats(result, *_caveats(round_id, result, audits)) for result in results)
-
-
-def _caveats(round_id: str, result: Result, audits: Sequence[OtherAudit]) -> Iterator[Caveat]:
+def _caveats(round_id: str, result: Result, audits: Sequence[_Bias]) -> Iterator[Caveat]:
     if result.delta is None or result.between or result.verdict == "invalid":
         return
     favour, corrected = _audited(result)
@@ -134,7 +134,7 @@ def _caveats(round_id: str, result: Result, audits: Sequence[OtherAudit]) -> Ite
         yield gravest
 
 
-def _from_other(round_id: str, result: Result, other: OtherAudit) -> Iterator[Caveat]:
+def _from_other(round_id: str, result: Result, other: _Bias) -> Iterator[Caveat]:
     """Subtract the bias that another audit found, unless the result's own audit refutes it."""
     theirs, own = other.result, result.audit
     is_alike = (theirs.metric, theirs.scale) == (result.metric, result.scale)

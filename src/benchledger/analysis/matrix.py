@@ -50,7 +50,7 @@ def preset_matrix(experiment: Experiment, results: Sequence[Result]) -> Matrix |
     columns = [_column(at, [r for r in own if r.slice == at], rivals, sign) for at in slices]
     cost = cost_metric(results)
     costs = {r.arm: r for r in results if (r.metric, r.kind, r.slice) == (cost, "level", None)}
-    front = _front(rivals, columns[0].levels, costs, sign)
+    front = _front(_values(costs, rivals, 1), _values(columns[0].levels, rivals, -sign))
     return Matrix(name, tuple(experiment.arms), tuple(columns), cost, costs, front)
 
 
@@ -58,7 +58,7 @@ def _column(
     where: dict[str, str] | None, results: list[Result], rivals: list[str], sign: int
 ) -> Column:
     levels = {result.arm: result for result in results if result.kind == "level"}
-    values = {arm: sign * v for arm in rivals if (v := _sound_value(levels.get(arm))) is not None}
+    values = _values(levels, rivals, sign)
     leader = max(values, key=values.__getitem__, default=None)
     compared, beaten = {leader}, {leader}
     for result in results:
@@ -74,15 +74,8 @@ def _column(
     return Column(where, levels, leader, within_noise, uncompared)
 
 
-def _front(
-    arms: list[str], levels: dict[str, Result], costs: dict[str, Result], sign: int
-) -> tuple[str, ...]:
-    points = {
-        arm: (cost, -sign * quality)
-        for arm in arms
-        if (cost := _sound_value(costs.get(arm))) is not None
-        and (quality := _sound_value(levels.get(arm))) is not None
-    }
+def _front(costs: dict[str, float], losses: dict[str, float]) -> tuple[str, ...]:
+    points = {arm: (cost, losses[arm]) for arm, cost in costs.items() if arm in losses}
 
     def is_matched(point: tuple[float, float]) -> bool:
         return any(o != point and o[0] <= point[0] and o[1] <= point[1] for o in points.values())
@@ -90,5 +83,7 @@ def _front(
     return tuple(a for a in sorted(points, key=points.__getitem__) if not is_matched(points[a]))
 
 
-def _sound_value(level: Result | None) -> float | None:
-    return None if level is None or level.verdict == "invalid" else level.arm_value
+def _values(levels: dict[str, Result], arms: list[str], sign: int) -> dict[str, float]:
+    """Give the signed value of each of the arms whose level is measured and valid."""
+    valid = (levels[arm] for arm in arms if arm in levels and levels[arm].verdict != "invalid")
+    return {level.arm: sign * level.arm_value for level in valid if level.arm_value is not None}

@@ -54,7 +54,7 @@ class Ranking:
     """Best first, and the arms without a rank last."""
     differences: tuple[Result, ...]
     """Each ranked arm's difference from the baseline. Their caveats apply to the ranking too."""
-    leads: tuple[Result, ...] = ()
+    leads: tuple[Result, ...]
     """If one arm is clearly first, its difference from each other arm except the baseline."""
 
     @property
@@ -119,7 +119,8 @@ class Ranking:
         """Return the top arm's level, carrying the ranking's id, caveats and noise floor."""
         level = self.places[0].level
         alike = [result for result in self.differences if result.scale == level.scale]
-        noisiest = max(alike, key=_floor_size, default=level)
+        unmeasured = (result for result in alike if result.noise_floor is None)
+        noisiest = next(unmeasured, max(alike, key=lambda r: r.noise_floor or 0, default=level))
         return level.replace(
             id=self.id,
             caveats=self.caveats,
@@ -225,7 +226,3 @@ def _ranking(own: list[Result], of_cost: list[Result]) -> Ranking:
     first = next((level.arm for level in levels if level.rank and level.rank.worst == 1), None)
     leads = (r for r in own if r.arm == first and r.baseline in ranked - {baseline})
     return Ranking(tuple(places), tuple(differences.values()), tuple(leads))
-
-
-def _floor_size(result: Result) -> float:
-    return float("inf") if result.noise_floor is None else result.noise_floor

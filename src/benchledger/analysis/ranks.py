@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -16,9 +16,9 @@ from benchledger.analysis.estimators.pooling import across_sittings
 from benchledger.analysis.ranking import FEWEST_ARMS
 from benchledger.analysis.scores import ArmScores, Filling
 from benchledger.core.notices import some
-from benchledger.core.numbers import counted
 from benchledger.core.result import Rank
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import counted
 from benchledger.spec.experiment import Experiment
 from benchledger.stats import timing
 from benchledger.stats.estimate import t_critical
@@ -48,44 +48,26 @@ def rank_arms(drafts: Sequence[Draft], experiment: Experiment) -> None:
             _rank([_Contender(levels[arm], levels[control], changes.get(arm)) for arm in ranked])
 
 
-@dataclass(frozen=True)
 class _Contender:
-    level: Draft
-    control: Draft
-    """The baseline's level. An arm that ran once is taken to be as noisy as the baseline."""
-    from_control: Measure | None
+    """An arm that is ranked. `control` is the baseline's level."""
 
-    @cached_property
-    def merit(self) -> float:
+    def __init__(self, level: Draft, control: Draft, from_control: Measure | None) -> None:
+        self.level, self.control, self.from_control = level, control, from_control
+        value = float(f"{level.measured.arm_value:.12g}")
+        self.merit = value if level.metric.direction == "higher" else -value
         """The level, signed so that more is better, and rounded so that equal levels tie."""
-        value = float(f"{self.level.measured.arm_value:.12g}")
-        return value if self.level.metric.direction == "higher" else -value
-
-    @cached_property
-    def scores(self) -> ArmScores:
-        return self.level.scores(self.level.question.arm)
-
-    @cached_property
-    def at_worst_and_best(self) -> tuple[ArmScores, ArmScores]:
-        """The scores with every left-out trial at its worst, and with every one at its best."""
-        level, part = self.level, self.level.parts[0]
-        ends, errors = level.metric.worst_and_best, level.filling.errors
-        if not ends or not (part.other_gaps or (part.blank_errors and errors is None)):
-            return self.scores, self.scores
-        worst, best = (level.scores(part.arm, Filling.of_all(end, errors)) for end in ends)
-        return worst, best
-
-    @cached_property
-    def noise(self) -> Noise:
-        own, baseline = self.level.measured.noise, self.control.measured.noise
-        if len(self.scores.runs) > 1 or baseline.basis != "runs":
-            return own
-        floor = max(own.floor or 0.0, baseline.floor or 0.0)
-        return Noise(floor, baseline.run_variance * self.control_runs, "runs")
-
-    @property
-    def control_runs(self) -> int:
-        return len(self.control.aligned.runs_of(self.control.question.arm))
+        part, ends, errors = level.parts[0], level.metric.worst_and_best, level.filling.errors
+        self.scores = self.worst = self.best = level.scores(part.arm)
+        """`worst` and `best` give every left-out trial the worst score, or the best."""
+        if ends and (part.other_gaps or (part.blank_errors and errors is None)):
+            fillings = (Filling.of_all(end, errors) for end in ends)
+            self.worst, self.best = (level.scores(part.arm, filling) for filling in fillings)
+        self.control_runs = len(control.aligned.runs_of(control.question.arm))
+        self.noise, baseline = level.measured.noise, control.measured.noise
+        if len(self.scores.runs) < 2 and baseline.basis == "runs":
+            # An arm that ran once is taken to be as noisy as the baseline.
+            floor = max(self.noise.floor or 0.0, baseline.floor or 0.0)
+            self.noise = Noise(floor, baseline.run_variance * self.control_runs, "runs")
 
 
 def _rank(contenders: list[_Contender]) -> None:
@@ -107,16 +89,15 @@ def _rank(contenders: list[_Contender]) -> None:
     }
     for contender, (best, worst) in zip(contenders, rank_sets(len(contenders), leads), strict=True):
         rank = 1 + sum(other.merit > contender.merit for other in contenders)
-        contender.level.rank = Rank(rank=rank, best=best, worst=worst, of=len(contenders))
+        contender.level.record(rank=Rank(rank=rank, best=best, worst=worst, of=len(contenders)))
 
 
 def _p_of_lead(ahead: _Contender, behind: _Contender) -> float:
     """Give the p of a lead, or 1 if it fails a verdict's tests or with gaps scored at worst."""
     p = _p_of(ahead, behind, ahead.scores, behind.scores)
-    worst, best = ahead.at_worst_and_best[0], behind.at_worst_and_best[1]
-    if worst is ahead.scores and best is behind.scores:
+    if ahead.worst is ahead.scores and behind.best is behind.scores:
         return p
-    return max(p, _p_of(ahead, behind, worst, best))
+    return max(p, _p_of(ahead, behind, ahead.worst, behind.best))
 
 
 def _p_of(ahead: _Contender, behind: _Contender, own: ArmScores, other: ArmScores) -> float:

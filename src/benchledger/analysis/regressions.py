@@ -147,7 +147,8 @@ def checks_of(round_: Round, results: Sequence[Result]) -> tuple[Checked, ...]:
     compared = [r for r in results if r.baseline and r.is_leading]
     # Without Holm's correction, unchanged code with many workloads would often have one that is
     # "worse". A result in which no item moved had no chance of that, so it does not count.
-    tested = {r.id: r.p for r in compared if r.p is not None and not _is_tied(r)}
+    moved = (r for r in compared if r.flips is None or r.flips.gained or r.flips.lost)
+    tested = {result.id: result.p for result in moved if result.p is not None}
     corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
     answers = [_answer(result, corrected.get(result.id, 1.0)) for result in compared]
     # More data cannot rule out a real loss, so plan the data that would show it instead.
@@ -187,10 +188,6 @@ def _seems_worse(result: Result) -> bool:
     """Tell whether the observed loss exceeds the margin, whatever the interval."""
     loss = (result.delta or 0) * (-1 if result.better == "higher" else 1)
     return loss > (result.margin or 0)
-
-
-def _is_tied(result: Result) -> bool:
-    return result.flips is not None and result.flips.gained == result.flips.lost == 0
 
 
 def _lost_nothing(result: Result) -> bool:

@@ -30,6 +30,8 @@ from benchledger.trials.columns import ITEM
 
 Fillings = tuple[Filling, Filling]
 """The baseline's filling and the arm's. For two slices, the second's and the first's."""
+Factors = Mapping[str, float]
+"""Calibration factors by arm, which multiply the scores."""
 _LARGEST_VALUE = 1e100
 """Well short of where sums of squares overflow."""
 
@@ -62,23 +64,20 @@ class RoundRows(AlignedRound):
 class QuestionRows:
     """The rows of one question: a part for each of its arms, in each of its slices."""
 
-    def __init__(
-        self, aligned: RoundRows, question: Question, factors: Mapping[str, float] | None = None
-    ) -> None:
-        """`factors` are calibration factors by arm, which multiply the scores."""
-        self.aligned, self.question, self.factors = aligned, question, factors or {}
-        self.experiment, self.tags = aligned.experiment, aligned.tags
+    def __init__(self, rows: RoundRows, question: Question, factors: Factors | None = None) -> None:
+        self.aligned, self.question, self.factors = rows, question, factors or {}
+        self.experiment, self.tags = rows.experiment, rows.tags
         self.metric = self.experiment.metrics[question.metric]
         self.is_main = question.metric == next(iter(self.experiment.metrics))
         self.wheres = [self.metric.where | question.where | s for s in question.between or ({},)]
         self.scopes = [self.tags.scope(where) for where in self.wheres]
         # Slices are not averaged, as they may well lack a group.
-        self.weighting = None if question.is_slice else aligned.weightings.get(question.metric)
-        self.estimator = self._fitted(aligned.estimators[question.metric])
-        self.inputs, self.filling = aligned.inputs[question.metric], self.estimator.filling
+        self.weighting = None if question.is_slice else rows.weightings.get(question.metric)
+        self.estimator = self._fitted(rows.estimators[question.metric])
+        self.inputs, self.filling = rows.inputs[question.metric], self.estimator.filling
         self.chance = self.metric.chance if question.is_level else None
         self.has_verdict = not question.is_level or self.chance is not None
-        self._sittings = self.aligned.plan.shared_sittings(*question.arms)
+        self._sittings = rows.plan.shared_sittings(*question.arms)
         self.parts = [self._rows(arm, n) for n in range(len(self.scopes)) for arm in question.arms]
 
     @classmethod
@@ -252,9 +251,9 @@ class QuestionRows:
         return self.question.where.get(ITEM)
 
 
-def factors_in_use(rows: RoundRows, questions: list[Question]) -> dict[str, Mapping[str, float]]:
+def factors_in_use(rows: RoundRows, questions: list[Question]) -> dict[str, Factors]:
     """Find the metrics to calibrate: those whose factors change a sign or the arms' order."""
-    found: dict[str, Mapping[str, float]] = {}
+    found: dict[str, Factors] = {}
     for metric, factors in rows.plan.calibration.items():
         moves, levels = [], []
         for question in (q for q in questions if q.metric == metric and q.is_leading):

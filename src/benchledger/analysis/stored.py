@@ -4,10 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from benchledger.analysis.derivations import OtherAnalysis, with_other_analyses, with_qualifier
+from benchledger.analysis.caveats import public, with_caveats
+from benchledger.analysis.derivations import with_arms_renamed, with_qualifier
 from benchledger.analysis.method_versions import Disagreements, disagreements
+from benchledger.core import numbers
 from benchledger.core.errors import CheckError
-from benchledger.core.result import Result, Wording
+from benchledger.core.result import Result, Wording, plain_id
+from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import joined
 from benchledger.ledger.records import RESTORE, AddedTag, Analysis
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
@@ -28,34 +32,59 @@ def analysis_of(workspace: Workspace, stored: StoredRound) -> Analysis:
 
 def read_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
     """Give the results with today's labels, and caveats on other analyses of the same answers."""
-    analysis, ledger = _with_own_audit(workspace, stored), workspace.ledger
+    analysis = _with_own_audit(workspace, stored)
     results = _judged(workspace, stored, analysis.results)
-    others = [
-        OtherAnalysis(
-            other.id,
-            other.plan,
-            () if other.seal_problems else _computed(workspace, other).results,
-            ledger.arms_as_in(other, stored),
-            ledger.withdrawal(other) is not None,
-        )
-        for other in ledger.derivations(stored)
-    ]
     if original := _before_corrections(workspace, stored):
         from benchledger.analysis.errata import beside  # It loads polars.
 
         results = beside(results, _computed(workspace, original).results, is_uncorrected=True)
-    results = tuple(with_other_analyses(results, others)) if others else results
+    if others := workspace.ledger.derivations(stored):
+        results = tuple(_with_other_analyses(workspace, stored, results, others))
     return analysis.replace(results=_in_todays_words(workspace.declaration_of(stored), results))
+
+
+def _with_other_analyses(
+    workspace: Workspace, stored: StoredRound, results: _Results, others: list[StoredRound]
+) -> Iterator[Result]:
+    """List the other analyses on each result, so that nobody can quietly pick the best one."""
+    withdrawn = {other.id for other in others if workspace.ledger.withdrawal(other)}
+    counterparts: dict[tuple[str, str], Result] = {}
+    for other in (other for other in others if not other.seal_problems):
+        names = workspace.ledger.arms_as_in(other, stored)
+        for result in _computed(workspace, other).results:
+            counterparts.setdefault((other.id, plain_id(with_arms_renamed(result, names))), result)
+    for result in results:
+        theirs = {other: counterparts.get((other.id, plain_id(result))) for other in others}
+        told = [_told(result, other, theirs[other], other.id in withdrawn) for other in others]
+        text = f"The same answers are also in {'; '.join(words for words, _ in told)}."
+        fields = {"rounds": [other.id for other in others], "analyses": [f for _, f in told]}
+        listed = public.note(RuleId.SIBLINGS, "other-analyses", text, **fields)
+        verdicts = {each.verdict for each in theirs.values() if each} - {result.verdict, None}
+        named = " or ".join(sorted(map(str, verdicts)))
+        dissent = named and f"Another analysis of these answers found it {named}."
+        yield with_caveats(result, listed, qualifier=joined(" ", result.qualifier, dissent) or None)
+
+
+def _told(
+    ours: Result, other: StoredRound, theirs: Result | None, withdrawn: bool
+) -> tuple[str, object]:
+    """Describe another analysis in words and as fields, with any verdict or value that differs."""
+    verdict = value = written = None
+    if theirs and theirs.verdict != ours.verdict:
+        verdict = theirs.verdict or "sound"
+    if theirs and numbers.value(theirs) != numbers.value(ours) and not withdrawn:
+        value, written = theirs.value, numbers.value_with_interval(theirs)
+    details = joined(", ", other.plan.made, "withdrawn" if withdrawn else None, verdict, written)
+    fields = {"made": other.plan.made, "withdrawn": withdrawn, "verdict": verdict, "value": value}
+    return f"{other.id} ({details})", fields | {"written": written}
 
 
 def _before_corrections(workspace: Workspace, stored: StoredRound) -> StoredRound | None:
     """If errata corrected a key, find a round of the same answers that only lacks the errata."""
     ledger, has_corrections = workspace.ledger, any(e.corrected for e in stored.plan.errata)
     for other in ledger.forms_of(stored) if has_corrections else ():
-        changes = (c for c in ledger.changes(other, stored) if c.role is not Role.WORDS)
-        if not other.plan.errata and all(
-            change.key == "errata" or change.role is Role.OPERATION for change in changes
-        ):
+        changes = (c for c in ledger.changes(other, stored) if c.key != "errata")
+        if not other.plan.errata and all(c.role in (Role.WORDS, Role.OPERATION) for c in changes):
             return other
     return None
 
@@ -66,9 +95,9 @@ def _judged(workspace: Workspace, stored: StoredRound, results: _Results) -> _Re
     audited = workspace.once(key, lambda: _audited_differences(workspace))
     if not any(r.audit and r.audit.moves for own in audited.values() for r in own):
         return results
-    from benchledger.analysis.judge import other_audits, with_judge_caveats
+    from benchledger.analysis.judge import with_judge_caveats
 
-    return with_judge_caveats(stored.id, results, list(other_audits(workspace, stored, audited)))
+    return with_judge_caveats(workspace, stored, results, audited)
 
 
 def _audited_differences(workspace: Workspace) -> dict[str, list[Result]]:

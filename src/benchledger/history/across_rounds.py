@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from benchledger.analysis.analyse import analyse
-from benchledger.analysis.fingerprint import readings
+from benchledger.analysis.caveats.stillness import readings
 from benchledger.analysis.stopping import stopped
 from benchledger.analysis.stored import refusing_malformed
 from benchledger.core.errors import CheckError, InputError, no_such

@@ -12,9 +12,9 @@ from benchledger.analysis.caveats import private, public
 from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.core import numbers
 from benchledger.core.notices import Some, caveat, some
-from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import counted
 from benchledger.stats import ALPHA
 from benchledger.stats.paired import score_difference
 from benchledger.stats.sample import differences

@@ -15,7 +15,7 @@ from benchledger.core import numbers
 from benchledger.core.notices import Some, caveat, some
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
-from benchledger.core.text import counted, natural_order, some_of
+from benchledger.core.text import counted, some_of
 from benchledger.spec.experiment import DATASET_TAG
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.stats.sequential import CRITICAL_Z
@@ -65,7 +65,7 @@ def _are_shares(draft: Draft) -> bool:
 
 
 def _of_measurement(draft: Draft) -> Iterator[Caveat]:
-    measure, result, tested = draft.measured, draft.numbers, draft.measured.above(draft.chance)
+    measure, result, tested = draft.measured, draft.result, draft.measured.above(draft.chance)
     yield from measure.caveats
     if measure.estimate is None:
         if not any(found.severity == "block" for found in measure.caveats):
@@ -124,9 +124,8 @@ def _of_sample(draft: Draft) -> Iterator[Caveat]:
             text = f"No {cluster} is known for {counted(n, 'item')}, so each is a group of its own."
             yield public.warn(RuleId.CLUSTERS, "cluster-unknown", text, cluster=cluster, items=n)
     for tag in draft.experiment.never_pool:
-        seen = {v for s in draft.scopes for v in draft.tags.values_in(tag, s, draft.question.arms)}
-        if len(seen) > 1:
-            yield tag_pooled(tag, some(sorted(seen, key=natural_order)))
+        if len(seen := draft.tags.values_in(tag, draft.scopes, draft.question.arms)) > 1:
+            yield tag_pooled(tag, some(seen))
         elif not seen and draft.measured.estimate:
             text = f"No trial says which {tag} it has."
             yield public.warn(RuleId.NO_POOLING, "tag-unknown", text, tag=tag)
@@ -147,7 +146,7 @@ def _of_slices(draft: Draft) -> Iterator[Caveat]:
     elif question.standing == "exploratory":
         yield public.note(RuleId.PREREGISTERED, "exploratory", "Exploratory: no claim named it.")
     if question.between and measure.estimate and draft.supported.intersection(CHANGES):
-        yield draft.confounding(measure.estimate.value, draft.numbers)
+        yield draft.confounding(measure.estimate.value, draft.result)
 
 
 def _of_stop(draft: Draft) -> Iterator[Caveat]:
@@ -158,7 +157,7 @@ def _of_stop(draft: Draft) -> Iterator[Caveat]:
     text = f"Intervals extend {z:.2f} standard errors, not 1.96, to allow for `stop: early`."
     if stop.reason != "end":
         text += f" {counted(unneeded, 'item')} were not needed."
-    if stop.reason == "futile" and draft.numbers.expect in CHANGES:
+    if stop.reason == "futile" and draft.result.expect in CHANGES:
         draft.supported.discard("equivalent")
         text = f"The other items were unlikely to show a change; one may exist. {text}"
     yield public.note(RuleId.VERDICT, "early-stopping", text, critical_z=z, reason=stop.reason)
@@ -178,7 +177,7 @@ def _of_headlines(draft: Draft) -> Iterator[Caveat]:
                     cause = arm, facts.name or "The harness", line.how
                     differing.setdefault(cause, []).append((theirs, ours))
     for (arm, harness, why), pairs in differing.items():
-        told, own = (some_of(numbers.level(draft.numbers, p[n]) for p in pairs) for n in (0, 1))
+        told, own = (some_of(numbers.level(draft.result, p[n]) for p in pairs) for n in (0, 1))
         reported = f"{harness} reports {metric} {told} for {arm}"
         text = f"{reported}, where this is {own}, because it {why}."
         fields = {"arm": arm, "harness": harness, "why": why, "theirs_and_ours": pairs}
@@ -210,7 +209,7 @@ def _of_calibration(draft: Draft) -> Iterator[Caveat]:
     if verdict_of(raw) != (verdict := verdict_of(true)):
         text = f"Calibrated, the result is {verdict}."
         yield public.warn(rule, "calibration-changes-verdict", text, verdict=verdict)
-    elif (expect := draft.numbers.expect) and holds(expect, raw) and not holds(expect, true):
+    elif (expect := draft.result.expect) and holds(expect, raw) and not holds(expect, true):
         text = f"Calibrated, the result is not {expect}."
         yield public.warn(rule, "calibration-fails-claim", text, expect=expect)
 
@@ -218,11 +217,11 @@ def _of_calibration(draft: Draft) -> Iterator[Caveat]:
 def guard_caveats(drafts: Sequence[Draft]) -> Iterator[tuple[str, Caveat]]:
     """Yield each arm whose guard metric is past its limit or unmeasured, with its caveat."""
     for draft in drafts:
-        guard, question, value = draft.metric.guard, draft.question, draft.numbers.arm_value
+        guard, question, value = draft.metric.guard, draft.question, draft.result.arm_value
         is_part = (question.contract or question.claim) and question.where
         is_whole = question.is_level and question.is_leading and not is_part
         if guard and is_whole and (value is None or not guard.admits(value)):
-            level, limits = partial(numbers.level, draft.numbers), (guard.min, guard.max)
+            level, limits = partial(numbers.level, draft.result), (guard.min, guard.max)
             ends = zip(("at least", "at most"), limits, strict=True)
             wanted = " and ".join(f"{words} {level(n)}" for words, n in ends if n is not None)
             arm, metric = question.arm, question.metric

@@ -1,22 +1,23 @@
 """Finds changes over time: in the probed state, between runs, and between top-ups."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
 from statistics import NormalDist
 
 from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.caveats import private, public
 from benchledger.analysis.conclusions import clears_floor, excludes_zero
 from benchledger.analysis.drafts import Draft
-from benchledger.analysis.fingerprint import readings, state_changes, state_groups
 from benchledger.core import numbers
+from benchledger.core.hashing import hash_json
 from benchledger.core.notices import some
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import grouped
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.round import Round
-from benchledger.spec.state import movements, undrained
+from benchledger.spec.state import Reading, movements, undrained, watched
 from benchledger.stats import ALPHA
 from benchledger.stats.estimate import Z
 from benchledger.stats.noise import Drift
@@ -27,17 +28,44 @@ _USUAL_TIMING_DRIFT = 0.1
 """Whole runs shift by this much on ordinary machines, and a timing's interval allows for it."""
 
 
-def has_moved(aligned: AlignedRound, arms: Sequence[str]) -> bool:
-    """Tell whether the state, or the content of an item, changed while these arms ran."""
-    moved = any(state_changes(aligned.plan, runs) for runs in _groups(aligned, arms))
-    return moved or any(run.record.changed_items for run in aligned.runs_of(*arms))
+def fingerprint(round_: Round, item_set: str) -> str:
+    """Hash what a round was measured on. Arms that have a setup each add their own state."""
+    states = {
+        name: watched(taken[0][1], round_.experiment.probe)
+        for name, runs in _state_groups(round_).items()
+        if (taken := readings(runs))
+    }
+    return hash_json([round_.plan.dataset and round_.plan.dataset.sha256, item_set, states])
+
+
+def _state_groups(round_: Round) -> dict[str, list[RunRecord]]:
+    """Group the runs whose states must agree: by arm if arms have a setup, or else under ""."""
+    has_setup = round_.experiment.has_setup
+    return grouped((run.record for run in round_.runs), lambda run: run.arm if has_setup else "")
+
+
+def readings(runs: Iterable[RunRecord]) -> list[tuple[str, Reading]]:
+    """List the snapshots of the system's state in order, each with when it was taken."""
+    return [
+        (f"{when} run {run.position} ({run.arm})", reading)
+        for run in runs
+        for when, reading in (("before", run.state_before), ("after", run.state_after))
+        if reading is not None
+    ]
 
 
 def state_caveats(aligned: AlignedRound, arms: Sequence[str]) -> Iterator[Caveat]:
+    """Check the snapshots of the system's state, separately for each pooled round or sitting."""
     experiment, rule = aligned.experiment, RuleId.STILL
-    for runs in _groups(aligned, arms):
+    groups = (runs for name, runs in _state_groups(aligned.round).items() if name in ("", *arms))
+    for _, runs in (same for group in groups for same in groupby(group, aligned.source_of)):
         taken = readings(runs)
-        if changes := state_changes(aligned.plan, runs):
+        changes = [
+            (when, moves)
+            for (_, before), (when, after) in pairwise(taken)
+            if (moves := movements(before, after, experiment.probe))
+        ]
+        if changes:
             when, first_move = changes[0]
             moved = some(movements(taken[0][1], taken[-1][1], experiment.probe) or first_move)
             if aligned.plan.origin == "compare":
@@ -86,12 +114,6 @@ def _is_controlled(aligned: AlignedRound, source: int, baseline: str, arm: str) 
     return alternated or bracketed or (control[0] < both[0] and both[-1] < control[-1])
 
 
-def _groups(aligned: AlignedRound, arms: Sequence[str]) -> list[list[RunRecord]]:
-    groups = state_groups(aligned.plan, [run.record for run in aligned.round.runs])
-    own = (runs for name, runs in groups.items() if name in ("", *arms))
-    return [list(same) for runs in own for _, same in groupby(runs, aligned.source_of)]
-
-
 def check_drift(drafts: Sequence[Draft]) -> None:
     """Test for drift, and invalidate any affected difference with its levels and slices."""
     spoiled: dict[tuple[str, str | None, str], Caveat] = {}
@@ -121,12 +143,12 @@ def _drift_caveat(draft: Draft) -> Caveat | None:
     if not drifts or estimate is None:
         return None
     arm, moved = max(drifts.items(), key=lambda pair: abs(pair[1].z))
-    draft.drift_z = moved.z
+    draft.record(drift_z=moved.z)
     if abs(moved.z) <= Z:
         return None
     values = [draft.run_value(arm, index) for index in moved.runs]
     # Leaving out the interval makes the sentence the same for every result that shares it.
-    first, last = (numbers.level(draft.numbers.replace(low=None, high=None), v) for v in values)
+    first, last = (numbers.level(draft.result.replace(low=None, high=None), v) for v in values)
     text = f"{arm} drifted from {first} in its first run to {last} in its last"
     text += f" ({question.metric}, z {moved.z:+.1f})"
     fields = {"arm": arm, "metric": question.metric, "values": values, "z": moved.z}
@@ -180,7 +202,7 @@ def _about_sittings(level: Draft) -> Iterator[Caveat]:
         date = next((f"{run.started:%Y-%m-%d}" for run in runs if run.started), None)
         arms = list(dict.fromkeys(run.arm for run in runs if run.arm != control))
         value = level.estimator.level(scores.of_source(source)).arm_value
-        written = numbers.level(level.numbers.replace(low=None, high=None), value)
+        written = numbers.level(level.result.replace(low=None, high=None), value)
         each.append({"date": date, "arms": arms, "baseline_level": value})
         told.append(f"{', '.join(arms) or control} on {date}, when {control} scored {written}")
         dated.append(f"{written} on {date}")

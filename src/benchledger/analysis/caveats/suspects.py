@@ -17,9 +17,9 @@ from benchledger.analysis.drafts import Draft
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.core import numbers
-from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import counted
 from benchledger.ledger.round import Run
 from benchledger.spec.functions import SECONDS, function_in
 from benchledger.stats.estimate import Estimate, Z
@@ -148,7 +148,7 @@ def _judged(
     if left >= total:
         return  # The suspects lie in other slices.
     value, low, high = rest.figures()
-    figure = numbers.value_with_interval(draft.numbers.replace(delta=value, low=low, high=high))
+    figure = numbers.value_with_interval(draft.result.replace(delta=value, low=low, high=high))
     if too_few := value is None or left < max(min(_ENOUGH, total / 2), _LEAST_SHARE * total):
         without = f"That leaves {counted(left, unit)}, too few to judge by"
         without += "." if value is None else f": {figure}."

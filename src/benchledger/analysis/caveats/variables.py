@@ -54,7 +54,7 @@ def variable_caveats(aligned: RoundRows, arms: Sequence[str]) -> Iterator[Caveat
     for together in _by_source(aligned, arms):
         yield from _recorded_caveats(aligned, arms, together)
     yield from _model_caveats(aligned.experiment, runs)
-    for own in (_of(arm, runs) for arm in arms):
+    for own in ([run for run in runs if run.arm == arm] for arm in arms):
         yield from _differing("version of the system", own, lambda run: run.version)
         yield from _differing("version of the system", own, lambda run: run.harness.system)
     if len(arms) > 1:
@@ -72,21 +72,14 @@ def variable_caveats(aligned: RoundRows, arms: Sequence[str]) -> Iterator[Caveat
             yield public.block(RuleId.COMPARATORS, "reference-as-control", text, arm=arm)
 
 
-def is_confounded(aligned: AlignedRound, arms: Sequence[str]) -> bool:
+def conditions_differ(aligned: AlignedRound, arms: Sequence[str]) -> bool:
     """Tell whether the files themselves show that the runs cannot be compared or pooled."""
-    return any(
-        _conditions(aligned.experiment, runs) or any(_systems(aligned, _of(a, runs)) for a in arms)
-        for runs in _by_source(aligned, arms)
-    )
+    return any(_conditions(aligned.experiment, runs) for runs in _by_source(aligned, arms))
 
 
 def _by_source(aligned: AlignedRound, arms: Sequence[str]) -> list[list[RunRecord]]:
     """Group the runs by their round. Pooled rounds may differ, for example in their machines."""
     return [*grouped((run.record for run in aligned.runs_of(*arms)), aligned.source_of).values()]
-
-
-def _of(arm: str, runs: _Runs) -> list[RunRecord]:
-    return [run for run in runs if run.arm == arm]
 
 
 def _recorded_caveats(aligned: RoundRows, arms: Sequence[str], runs: _Runs) -> Iterator[Caveat]:
@@ -109,7 +102,11 @@ def _recorded_caveats(aligned: RoundRows, arms: Sequence[str], runs: _Runs) -> I
     if len(arms) > 1 and prompting.keys() - conditions.keys():
         yield _listed("prompts-differ", prompting, runs)
     for arm in arms:
-        if found := _systems(aligned, own := _of(arm, runs)):
+        own = [run for run in runs if run.arm == arm]
+        found = _differences(own, lambda facts: facts.prompting | facts.settings)
+        if aligned.plan.origin == "run":
+            found.pop("commit", None)  # The plan has the hash of the code itself.
+        if found:
             yield _listed("not-reruns", found, own, " Give each an arm of its own.", arm=arm)
 
 
@@ -127,13 +124,6 @@ def _conditions(experiment: Experiment, runs: _Runs) -> _Differences:
     found = _unplanned(experiment, runs, lambda facts: facts.conditions)
     if len({run.harness.model for run in runs}) > 1:
         found |= _unplanned(experiment, runs, lambda facts: facts.prompting)
-    return found
-
-
-def _systems(aligned: AlignedRound, own: _Runs) -> _Differences:
-    found = _differences(own, lambda facts: facts.prompting | facts.settings)
-    if aligned.plan.origin == "run":
-        found.pop("commit", None)  # The plan has the hash of the code itself.
     return found
 
 
