@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Literal
 
 import polars as pl
 
@@ -66,7 +67,12 @@ def matches(column: pl.Series, pattern: str) -> pl.Series:
 
 def _on_all_cores(column: pl.Series, work: pl.Expr) -> pl.Series:
     """Evaluate an expression on all cores. A Series' own methods use only one."""
-    return column.to_frame().lazy().select(work).collect().to_series()
+    return column.to_frame().lazy().select(work).collect(engine=engine_for(len(column))).to_series()
+
+
+def engine_for(rows: int) -> Literal["in-memory", "streaming"]:
+    """Choose polars' engine. Streaming uses all cores, but takes five times as long to start."""
+    return "in-memory" if rows <= _FEW_ROWS else "streaming"
 
 
 def is_constant(column: pl.Series) -> bool:

@@ -1,6 +1,6 @@
 """Enforces table schemas with pandera, including the cases that it would pass in silence."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandera.polars as pa
@@ -10,6 +10,7 @@ from pandera.errors import SchemaErrors
 
 from benchledger.core.errors import Problem
 from benchledger.spec.table_schema import ColumnSchema, TableSchema
+from benchledger.trials.cells import engine_for
 
 Locate = Callable[[int | None], tuple[str, int | None]]
 """From a row's index (None for the whole table) to its file and line."""
@@ -57,26 +58,25 @@ def table_problems(
 
 def _failures(
     table: pl.DataFrame, checks: dict[str, _Checks], filled: set[str]
-) -> Iterator[tuple[str, int | None, str]]:
-    names: dict[str, str] = {}
-    values, columns = {}, {}
-    for name, listed in checks.items():
-        for dtype in {dtype for dtype, _ in listed} or ([None] if name in filled else []):
-            key = f"c{len(names)}"  # pandera reads some column names as patterns
-            names[key] = name
-            values[key] = table[name].cast(dtype) if dtype else table[name]
-            own = [check for wanted, check in listed if wanted == dtype]
-            columns[key] = pa.Column(checks=own, nullable=name not in filled)
-    try:
+) -> list[tuple[str, int | None, str]]:
+    failures: list[tuple[str, int | None, str]] = []
+    with (
         # PANDERA_VALIDATION_ENABLED and its depth setting must not switch the ledger's checks off.
-        with config_context(
-            validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA
-        ):
-            pa.DataFrameSchema(columns).validate(pl.DataFrame(values), lazy=True)
-    except SchemaErrors as errors:
-        for case in errors.failure_cases.iter_rows(named=True):
-            cause = _REQUIRED if case["check"] == "not_nullable" else case["check"]
-            yield names[case["column"]], case["index"], cause
+        config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA),
+        pl.Config(engine_affinity=engine_for(len(table))),
+    ):
+        for name, listed in checks.items():
+            for dtype in {dtype for dtype, _ in listed} or ([None] if name in filled else []):
+                values = table[name].cast(dtype) if dtype else table[name]
+                own = [check for wanted, check in listed if wanted == dtype]
+                # The column is renamed, since pandera reads some names as patterns.
+                column = pa.Column(name="value", checks=own, nullable=name not in filled)
+                try:
+                    column.validate(values.to_frame("value"), lazy=True)
+                except SchemaErrors as errors:
+                    for row, check in errors.failure_cases.select("index", "check").iter_rows():
+                        failures += [(name, row, _REQUIRED if check == "not_nullable" else check)]
+    return failures
 
 
 def _type_mismatch(dtype: pl.DataType, column: ColumnSchema) -> str | None:
