@@ -75,7 +75,10 @@ class FrozenFiles:
             self._dataset_stamps[name] = own
             stamps |= own
         for kind, frozen in self._sets.items():
-            names = files_now(self._checkout, frozen.paths)
+            if frozen.files.keys() == set(frozen.paths):  # With no folder, no file can be new.
+                names = sorted(name for name in frozen.paths if os.path.lexists(root / name))
+            else:
+                names = files_now(self._checkout, frozen.paths)
             own = _stamps(root / name for name in names)
             hashes = working_hashes(root, names) | self._writable.get(kind, {})
             today = file_set(frozen.paths, hashes)
