@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -30,6 +31,23 @@ def pytest_collection_modifyitems(items):
             or "forks" in item.fixturenames
         ):
             item.add_marker(pytest.mark.end_to_end)
+
+
+def pytest_configure():
+    """Collect garbage less often. At Python's default, that takes a twentieth of the time."""
+    gc.set_threshold(5_000, 20, 100)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_flushing_to_disk():
+    """Only a power cut shows whether a file was flushed, and no test can cause one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
