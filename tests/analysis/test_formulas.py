@@ -10,7 +10,7 @@ from pytest import approx
 from sklearn import metrics as sklearn
 
 from benchledger.analysis.analyse import analyse
-from benchledger.analysis.flips import flipped_items
+from benchledger.analysis.breakdowns import flipped_items
 from benchledger.analysis.power import needs
 from tests.support.rounds import ERROR, SHARE, results_of, round_of, scored
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchledger.analysis.analyse import analyse
-from benchledger.analysis.flips import flipped_items
+from benchledger.analysis.breakdowns import flipped_items
 from benchledger.analysis.power import needs
 from tests.support.rounds import ERROR, messages, results_of, round_of, scored
 

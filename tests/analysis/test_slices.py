@@ -1,5 +1,5 @@
 from benchledger.analysis.analyse import analyse
-from benchledger.analysis.matrix import preset_matrix
+from benchledger.analysis.ranking import preset_matrix
 from benchledger.ledger.records import AddedTag
 from tests.support.rounds import SHARE, messages, results_of, round_of, scored
 

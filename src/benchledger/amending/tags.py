@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from benchledger.amending.amendments import Amended, draft, record
-from benchledger.analysis.flips import item_scores
+from benchledger.analysis.breakdowns import item_scores
 from benchledger.core.errors import InputError, Problem, no_such, suggest
 from benchledger.core.notices import Note
 from benchledger.core.numbers import counted, plain

@@ -6,7 +6,7 @@ from itertools import combinations, product
 from math import prod
 from typing import TYPE_CHECKING
 
-from benchledger.analysis.matrix import preset_matrix
+from benchledger.analysis.ranking import preset_matrix
 from benchledger.core.result import LEADING, Result, Standing, result_id, slice_label
 from benchledger.core.text import natural_order
 from benchledger.spec.experiment import Experiment

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from benchledger.analysis.flips import flipped_items
+from benchledger.analysis.breakdowns import flipped_items
 from benchledger.analysis.stored import analysis_of
 from benchledger.core import numbers, phrases
 from benchledger.core.errors import BenchError, InputError, no_such

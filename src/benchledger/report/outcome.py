@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field, SerializeAsAny, SkipValidation
 
 from benchledger.analysis.analyse import analyse
+from benchledger.analysis.breakdowns import FactorEffect, factor_effects, flipped_items
 from benchledger.analysis.curves import Curves, curves
-from benchledger.analysis.factors import FactorEffect, factor_effects
-from benchledger.analysis.flips import flipped_items
-from benchledger.analysis.matrix import Matrix, preset_matrix
-from benchledger.analysis.ranking import RankedArm, rankings
+from benchledger.analysis.ranking import Matrix, RankedArm, preset_matrix, rankings
 from benchledger.core.notices import WithNotes
 from benchledger.core.reading import InputReading
 from benchledger.core.record import Record

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import prod
 
+from benchledger.analysis.breakdowns import FactorEffect
 from benchledger.analysis.curves import Curves
-from benchledger.analysis.factors import FactorEffect
-from benchledger.analysis.matrix import Column, Matrix
-from benchledger.analysis.ranking import Ranking
+from benchledger.analysis.ranking import Column, Matrix, Ranking
 from benchledger.core import numbers, phrases
 from benchledger.core.result import Caveat, Result, slice_label
 from benchledger.core.rule_ids import RuleId

@@ -9,8 +9,15 @@ from typing import NamedTuple
 import polars as pl
 
 from benchledger.analysis.curves import Curves, curves
-from benchledger.analysis.matrix import Column, Matrix, preset_matrix
-from benchledger.analysis.ranking import HOW_TO_READ, Ranking, rankings, ranks_text
+from benchledger.analysis.ranking import (
+    HOW_TO_READ,
+    Column,
+    Matrix,
+    Ranking,
+    preset_matrix,
+    rankings,
+    ranks_text,
+)
 from benchledger.core import numbers, phrases
 from benchledger.core.result import slice_label
 from benchledger.report.audit import cautions, correction, errors_table, labelled

@@ -5,8 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from benchledger.analysis.factors import factor_effects
-from benchledger.analysis.flips import flipped_items
+from benchledger.analysis.breakdowns import factor_effects, flipped_items
 from benchledger.analysis.stored import recomputed_differences
 from benchledger.core import numbers, phrases
 from benchledger.core.hashing import short

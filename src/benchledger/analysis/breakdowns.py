@@ -1,4 +1,4 @@
-"""Estimates what each factor of a `matrix` does to the main metric, over the other factors."""
+"""Breaks a round's differences down: by item, and by each factor of a `matrix`."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,14 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from benchledger.analysis.conclusions import Criteria, verdict_of
 from benchledger.analysis.drafts import bare_result
 from benchledger.analysis.errata import counted_rows
 from benchledger.analysis.questions import Question
-from benchledger.analysis.rows import QuestionRows
+from benchledger.analysis.rows import QuestionRows, RoundRows
 from benchledger.analysis.scores import ArmScores
 from benchledger.core import numbers
 from benchledger.core.record import Record
@@ -19,8 +22,34 @@ from benchledger.ledger.round import Round
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.shorthand import value_names
 from benchledger.stats.noise import Noise
+from benchledger.stats.sample import differences
+from benchledger.trials.columns import ITEM
 
 _FIGURES = {"baseline_value", "arm_value", "delta", "low", "high", "p"}
+
+
+def item_scores(round_: Round, metric: str, arm: str) -> pl.DataFrame:
+    """List `item` and `score`, for the items that have one under the plan's policy for errors."""
+    rows = QuestionRows(RoundRows(round_), Question(metric, arm))
+    ids = rows.aligned.ids.gather(rows.scopes[0].items)
+    table = pl.DataFrame({ITEM: ids, "score": rows.estimator.outcomes(rows.scores(arm))})
+    return table.filter(pl.col("score").is_not_nan()).sort(ITEM)
+
+
+def flipped_items(round_: Round, results: Sequence[Result]) -> list[pl.DataFrame]:
+    """List each result's `item`, `baseline`, `arm` and `gained`, the largest changes first."""
+    rows = counted_rows(round_) if results else None
+    return [_flips(QuestionRows.behind(result, rows)) for result in results if rows]
+
+
+def _flips(rows: QuestionRows) -> pl.DataFrame:
+    before, after = (rows.estimator.outcomes(rows.scores(rows.question.arms[n])) for n in (0, -1))
+    moved = np.flatnonzero(np.abs(differences(before, after)) > 0)
+    ids = rows.aligned.ids.gather(rows.scopes[0].items[moved])
+    flips = pl.DataFrame({ITEM: ids, "baseline": before[moved], "arm": after[moved]})
+    change = pl.col("arm") - pl.col("baseline")
+    flips = flips.with_columns(gained=(change > 0) == (rows.metric.direction == "higher"))
+    return flips.sort(-change.abs().round(12), ITEM)
 
 
 class FactorEffect(Record):
