@@ -5,7 +5,6 @@ A result's figures get enough decimals to show the width of its interval to two 
 
 import math
 from collections.abc import Iterator
-from importlib import import_module
 
 from benchledger.core.result import Confusion, Counts, Result, Threshold
 from benchledger.core.text import counted as counted
@@ -285,10 +284,3 @@ def _trimmed(text: str) -> str:
 
 def _with_unit(text: str, result: Result) -> str:
     return f"{text} {result.unit}" if result.unit else text
-
-
-def __getattr__(name):  # type: ignore[no-untyped-def]
-    """Forward the names that moved to `phrases.py`, until their last callers import it."""
-    if name not in ("subject", "average_qualifier", "verdict_text"):
-        raise AttributeError(name)
-    return getattr(import_module("benchledger.core.phrases"), name)

@@ -281,11 +281,11 @@ class Result(Record):
 
     def __repr__(self) -> str:
         """Give the numbers in one line, which is all that pytest shows of a failed assertion."""
-        from benchledger.core import numbers
+        from benchledger.core import numbers, phrases
 
         arms = f" ({numbers.arm_values(self)})" if self.kind == "difference" else ""
         said = f"{self.id}: {numbers.value_with_interval(self)}{arms}"
-        return f"<{joined(', ', said, numbers.verdict_text(self))}>"
+        return f"<{joined(', ', said, phrases.verdict_text(self))}>"
 
     @property
     def is_leading(self) -> bool:
