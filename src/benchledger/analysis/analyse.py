@@ -37,7 +37,10 @@ _INVALIDATING = ("states-differ", "state-moved", "items-differ", "not-reruns")
 
 def analyse(round_: Round, added_tags: Sequence[AddedTag] = ()) -> Analysis:
     """Compute all results of a round."""
-    analysis, declared = analyse_rows(round_, added_tags), round_.experiment.qualifier
+    return with_declared_qualifier(analyse_rows(round_, added_tags), round_.experiment.qualifier)
+
+
+def with_declared_qualifier(analysis: Analysis, declared: str | None) -> Analysis:
     results = tuple(
         result.replace(qualifier=whole_qualifier(declared, result, result.qualifier) or None)
         for result in analysis.results

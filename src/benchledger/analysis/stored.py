@@ -157,6 +157,11 @@ def analysis_of_rows(
     return Analysis.model_validate_json(workspace.cache.recall("analysis", key, compute))
 
 
+def remember_analysis(workspace: Workspace, stored: StoredRound, of_rows: Analysis) -> None:
+    """Cache the answer of `analysis_of_rows` for a round that was analysed in order to seal it."""
+    workspace.cache.recall("analysis", [stored.content_hash, []], of_rows.model_dump_json().encode)
+
+
 def under_todays_analysis(workspace: Workspace, stored: StoredRound) -> Analysis:
     """Analyse a stored round under today's bench.yaml, keeping the round's own arm names."""
     then, today = workspace.then_and_today(stored)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from benchledger.analysis.analyse import analyse
+from benchledger.analysis.analyse import analyse_rows, with_declared_qualifier
 from benchledger.analysis.confirming import unconfirmed_wins
+from benchledger.analysis.stored import remember_analysis
 from benchledger.api.trying import count_tries
 from benchledger.core.errors import BenchError, CheckError, InputError, RunError
 from benchledger.core.files import locked, project_lock, write_atomically
@@ -248,7 +249,7 @@ class _Recorder:
         if not stored.has_items:
             tables = [stored.run(planned).trials for planned in stored.plan.schedule]
             writer.add_items(revealed_items(prepared.experiment, [self._hashes, *tables]))
-        analysis = analyse(stored.load())
+        of_rows = analyse_rows(stored.load())
         notes = [*self._conductor.notes, *track_artifacts(prepared.root, stored)]
         if files := sorted(prepared.plan.named_files & written_by(stored)):
             text = (
@@ -256,7 +257,9 @@ class _Recorder:
                 "as code. If you edited it, list it under `code` or `instrument`, and run again."
             )
             notes.insert(0, Note(text, "taken-for-outputs", {"files": files}))
-        return writer.seal(analysis), list(dict.fromkeys(notes))
+        writer.seal(with_declared_qualifier(of_rows, stored.plan.declaration.qualifier))
+        remember_analysis(prepared.workspace, stored, of_rows)
+        return stored, list(dict.fromkeys(notes))
 
     def _standing(self) -> str:
         if self._writer is None:
