@@ -21,6 +21,8 @@ class Checkout:
         self.root = root
         self.may_execute = False
         """Whether this command may fetch a dataset or run its `items` command to check errata."""
+        self.unignored_files: set[str] = set()
+        """The files that git has listed so far. It need not be asked about them again."""
         self._answers: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, compute: Callable[[], Answer]) -> Answer:

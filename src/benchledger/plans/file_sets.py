@@ -46,7 +46,11 @@ def file_set(paths: Sequence[str], hashes: dict[str, str]) -> FileSet:
 
 def working_files(checkout: Checkout, paths: Sequence[str]) -> list[str]:
     """List the files under `paths` that git does not ignore, as they were when first asked for."""
-    return checkout.once(("files under", *paths), lambda: files_now(checkout, paths))
+    if checkout.unignored_files.issuperset(paths):
+        return sorted(set(paths))
+    names = checkout.once(("files under", *paths), lambda: files_now(checkout, paths))
+    checkout.unignored_files.update(names)
+    return names
 
 
 def files_now(checkout: Checkout, paths: Sequence[str]) -> list[str]:

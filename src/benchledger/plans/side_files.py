@@ -61,7 +61,8 @@ def ignored_files(
     named = (name for part in PARTS for name in unlisted_files(checkout, experiment, part))
     entries = {name: [root / name] for name in named if name not in counted and not _is_tool(name)}
     data, found = data_paths(checkout), {}
-    for name in git.ignored_files(listed, by_folder=True) if git and listed else ():
+    may_hold_any = not checkout.unignored_files.issuperset(listed)
+    for name in git.ignored_files(listed, by_folder=True) if git and may_hold_any else ():
         if is_listed(name, listed) and not (_is_tool(name) or is_under(name, data)):
             inside = {Path(os.path.relpath(f, root)).as_posix(): f for f in _files_in(root / name)}
             own = {each: [file] for each, file in inside.items() if not is_under(each, data)}
