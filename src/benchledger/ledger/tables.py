@@ -30,8 +30,7 @@ def read_table(path: Path, dtypes: Dtypes, name: str) -> pl.DataFrame:
         table = pl.read_csv(data, schema=stored)
     except pl.exceptions.PolarsError as error:
         raise invalid_record([Problem(str(error).splitlines()[0], name)]) from None
-    absent = (pl.Series(key, dtype=dtypes[key]) for key in dtypes if key not in stored)
-    return table.hstack([column.clear(table.height) for column in absent])[list(dtypes)]
+    return table.select(k if k in stored else pl.lit(None, dtypes[k]).alias(k) for k in dtypes)
 
 
 def stored_columns(header: bytes, expected: Collection[str], name: str) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, get_args, get_origin
 
@@ -62,14 +63,13 @@ ParseYaml = Callable[[str, str, int], YamlFile]
 
 def parse_yaml(text: str, name: str, first_line: int = 1) -> YamlFile:
     """Parse YAML. Keys and dates stay text, and numbers remember how they were written."""
-    from ruamel.yaml import YAML  # Usually the cache answers, and this is never loaded.
-    from ruamel.yaml.error import YAMLError
+    from ruamel.yaml.error import YAMLError  # Usually the cache answers, and this is never loaded.
 
     if len(text) > MAX_CHARACTERS:
         problem = Problem(f"is longer than the limit of {MAX_CHARACTERS:,}", name)
         raise InputError(problem, code="too-large")
     try:
-        root = YAML(typ="safe", pure=True).compose(text.removeprefix("\ufeff"))
+        root = _nodes(text)
     except RecursionError:
         raise InputError(Problem(_TOO_DEEP, name), code="too-deep") from None
     except (YAMLError, AssertionError, ValueError) as error:
@@ -120,6 +120,14 @@ def parse_yaml(text: str, name: str, first_line: int = 1) -> YamlFile:
 
     file.data = None if root is None else build(root, ())
     return file
+
+
+@lru_cache(maxsize=16)
+def _nodes(text: str) -> Any:
+    """Parse a text only once. `bench run` reads bench.yaml anew at several of its steps."""
+    from ruamel.yaml import YAML
+
+    return YAML(typ="safe", pure=True).compose(text.removeprefix("\ufeff"))
 
 
 def validate(model: type[Model], file: YamlFile) -> Model:

@@ -79,6 +79,9 @@ def is_mostly_words(cells: pl.Series) -> bool:
 
 
 def _spelled_out(cells: pl.Series, decimal_mark: str | None, percent: bool) -> pl.DataFrame:
+    if cells.is_in(list(_WORDS)).all():  # Usually `true` and `false`, which need none of the rest.
+        values = cells.replace_strict(_WORDS, return_dtype=pl.Float64)
+        return pl.DataFrame({"cell": cells, VALUE: values, FAULT: no_text(len(cells))})
     text, digits, value = pl.col("text"), pl.col("digits"), pl.col(VALUE)
     has_sign = text.str.ends_with("%")
     frame = (

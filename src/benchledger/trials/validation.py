@@ -47,7 +47,8 @@ def table_problems(
             problems.append(Problem(cause, *locate(None), name))
         else:
             checks.setdefault(name, []).extend(_checks(column, table.schema[name]))
-            if not column.nullable:
+            may_be_empty = table[name].has_nulls() or table.schema[name].is_float()  # NaN counts.
+            if may_be_empty and not column.nullable:
                 filled.add(name)
     for name, row, cause in _failures(table, checks, filled):
         value = None if row is None else table[name][row]

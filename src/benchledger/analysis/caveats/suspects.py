@@ -91,7 +91,9 @@ class Suspects:
         An item is suspect if any of these arms' trials is. A workload is split by trials.
         """
         is_suspect = suspicion.is_suspect
-        found = [run.trials.filter(is_suspect)[ITEM] for run in self._rows.runs_of(*arms)]
+        (column,) = is_suspect.meta.root_names()  # Most runs have no value in it.
+        tables = (run.trials for run in self._rows.runs_of(*arms) if run.trials[column].count())
+        found = [trials.filter(is_suspect)[ITEM] for trials in tables]
         if not any(map(len, found)):
             return []
         if self._rows.is_paired:
