@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,6 @@ from tests.support.cli import bench
 from tests.support.lab import Lab, errored, passing
 from tests.support.repo import Repo
 
-SOURCES = [ast.parse(p.read_text()) for p in Path(benchledger.__file__).parent.rglob("*.py")]
 DECISIONS = {"code", "outcome", "verdict", "passed", "held", "severity", "needs", "rule", "public"}
 
 
@@ -146,8 +146,13 @@ def test_rewording_changes_nothing_that_the_site_withholds(tmp_path):
     assert shown and not any(figure.startswith(("secret", "q")) for figure in shown)
 
 
+@cache
+def sources():
+    return [ast.parse(p.read_text()) for p in Path(benchledger.__file__).parent.rglob("*.py")]
+
+
 def calls():
-    nodes = (node for source in SOURCES for node in ast.walk(source))
+    nodes = (node for source in sources() for node in ast.walk(source))
     return [
         node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
     ]
@@ -157,7 +162,7 @@ def test_every_error_is_raised_with_a_code():
     def family(kind):
         return {kind.__name__}.union(*map(family, kind.__subclasses__()))
 
-    classes = [n for source in SOURCES for n in ast.walk(source) if isinstance(n, ast.ClassDef)]
+    classes = [n for source in sources() for n in ast.walk(source) if isinstance(n, ast.ClassDef)]
     errors = family(BenchError)
     errors |= {n.name for n in classes if any(ast.unparse(base) in errors for base in n.bases)}
     # A class with a constructor of its own gives the code there, in its call of `super()`.
@@ -176,7 +181,7 @@ def is_no_such(call):
 
 
 def test_every_code_that_is_matched_is_also_made():
-    nodes = [node for source in SOURCES for node in ast.walk(source)]
+    nodes = [node for source in sources() for node in ast.walk(source)]
     made = {n.name.strip("_").replace("_", "-") for n in nodes if isinstance(n, ast.FunctionDef)}
     every_call = (node for node in nodes if isinstance(node, ast.Call))
     given = (part for c in every_call for part in (*c.args, *(k.value for k in c.keywords)))

@@ -11,7 +11,7 @@ class Repo:
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
         if not (root / ".git").exists():
-            self.git("init", "--quiet", "--initial-branch=main")
+            self.git("init", "--quiet", "--initial-branch=main", "--template=")
 
     def git(self, *arguments):
         done = subprocess.run(
