@@ -151,7 +151,16 @@ def test_workloads_named_like_measures_are_items():
 
 
 @pytest.mark.parametrize(
-    "names", ["new old", "after before", "branch main", "lora baseline", "run-v10 run-v9"]
+    "names",
+    [
+        "new old",
+        "after before",
+        "branch main",
+        "lora baseline",
+        "run-v10 run-v9",
+        "patched tuned",
+        "lora original",
+    ],
 )
 def test_names_that_contradict_the_order_are_said_first_and_stop_a_requirement(tmp_path, names):
     later, earlier = names.split()

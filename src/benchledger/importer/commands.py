@@ -32,8 +32,8 @@ class Invocation:
     """The words before the files, such as `import NAME`."""
     inputs: Sequence[Given]
     options: Options
-    attempt: Callable[[Options], object]
-    """Reads the inputs with some options, and raises an error if that fails."""
+    attempt: Callable[[Options], Iterable[Choice]]
+    """Reads the inputs with some options or raises an error, and gives their other readings."""
     other_flags: Sequence[str] = ()
     tries: int = 0
     refusal: UndeclaredError | None = None
@@ -72,9 +72,9 @@ class Invocation:
             self.tries += 1
             try:
                 changed = options.adding(choice.options)
-                self.attempt(changed)
+                others = self.attempt(changed)
             except UndeclaredError as stop:
-                is_likeliest = self.tries == step
+                is_likeliest = self.tries == step and "rows" not in choice.options
                 if stop.code == ONLY_AGGREGATES and not stop.choices and is_likeliest:
                     self.refusal = stop
                 if step < _MOST_STEPS and changed != options:
@@ -82,13 +82,20 @@ class Invocation:
                     branches = 2 if place == 0 or stop.code == "no-direction" else 1
                     # A command that is printed for another reason never converts values as well.
                     offered = stop.choices[-1:] if stop.code == "other-scale" else stop.choices
-                    further = islice(self._working(offered, changed, step + 1), branches)
-                    for then, final in further:
-                        yield f"{choice.condition}, and {then[0].lower()}{then[1:]}", final
+                    yield from islice(self._after(choice, offered, changed, step), branches)
             except BenchError as error:
                 self.failure = self.failure or f"{choice.condition}, the next problem is:\n{error}"
             else:
+                reshapings = [other for other in others if other.finds_arms]
+                yield from islice(self._after(choice, reshapings, changed, step), 1)
                 yield choice.condition, changed
+
+    def _after(
+        self, first: Choice, choices: Sequence[Choice], options: Options, step: int
+    ) -> Iterator[tuple[str, Options]]:
+        """Try the choices that follow from a first one, and join their conditions."""
+        for then, final in self._working(choices, options, step + 1):
+            yield f"{first.condition}, and {then[0].lower()}{then[1:]}", final
 
     def _written(self, options: Options) -> str:
         """Write the command line or, for tables in memory, the call in Python."""

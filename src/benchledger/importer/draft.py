@@ -27,7 +27,7 @@ from benchledger.reading.mispairing import require_one_spelling, with_questions
 from benchledger.reading.options import CONTRADICTS, Options
 from benchledger.reading.repeats import with_repeats
 from benchledger.reading.sheets import Context, Sheets
-from benchledger.reading.stops import Choice, UndeclaredError
+from benchledger.reading.stops import Choice, UndeclaredError, by_query
 from benchledger.spec.experiment import Arm, Average, Experiment
 from benchledger.spec.flaws import metric_flaws
 from benchledger.trials import cells
@@ -101,7 +101,9 @@ def draft_round(
         sheets, baseline = _trial_rows(list(with_passes(last_read[key], tried)), context)
         return _with_runs(*_declared(sheets, baseline, context), context)
 
-    invocation = Invocation(command, given, options, attempt, other_flags)
+    invocation = Invocation(
+        command, given, options, lambda tried: attempt(tried).other_readings, other_flags
+    )
     try:
         draft = attempt(options)
     except UndeclaredError as stop:
@@ -117,8 +119,8 @@ def _trial_rows(sheets: Sheets, context: Context) -> tuple[Sheets, str]:
             if len(sheets) > 1 and not said.fields.keys() & {"file", "folder"}:
                 said = Note(f"{place}: {said}", said.code, {**said.fields, "file": sheet.origin})
             context.notes.append(said)
-    totals.check_totals(sheets, context)
     metrics.require_no_longer_list(sheets, context)
+    totals.check_totals(sheets, context)
     sheets = with_items(arms.split_by_column(sheets, context), context)
     sheets = [layouts.with_a_column_for_each_metric(sheet, context) for sheet in sheets]
     sheets = [layouts.with_mean_judgments(sheet, context) for sheet in sheets]
@@ -165,7 +167,7 @@ def _with_runs(sheets: Sheets, experiment: Experiment, context: Context) -> Draf
         bounded = [name for name in names if experiment.metrics[name].range]
         failures.note_scored_errors(tables, bounded, context)
     if not (sheets[0].metrics or context.declared):
-        others = choices.of_other_readings(sheets, names, is_named=bool(context.options.metric))
+        others = choices.of_other_readings(sheets, names[0], context)
     reading = [columns.reading_of(sheet, experiment) for sheet in sheets]
     notes = list(dict.fromkeys(context.notes))
     return DraftRound(experiment, schedule, records, tables, reading, notes, context.alerts, others)
@@ -191,7 +193,7 @@ def _typed(sheets: Sheets, experiment: Experiment, context: Context) -> list[pl.
         raise UndeclaredError(problems[:3], offered, code=UNCLEAR_STATUS)
     if codes == {REPEAT_TWICE} and not sheet.metrics:
         numbers = ", ".join(sheet.sql(h) for h in sheet.headers if cells.fold(h) in REPEAT_COLUMNS)
-        offered = [choices.by_query("If every row is a trial of its own", f"* EXCLUDE ({numbers})")]
+        offered = [by_query("If every row is a trial of its own", f"* EXCLUDE ({numbers})")]
         raise UndeclaredError(problems[:3], offered, code=REPEAT_TWICE)
     if OUT_OF_RANGE in codes and not context.declared:
         remedy += " Only if such scores are possible, give --range METRIC=LOW:HIGH."

@@ -16,7 +16,7 @@ from benchledger.core.text import some_of
 from benchledger.reading.choices import by_replacing, without_empty
 from benchledger.reading.inputs import names_from_paths
 from benchledger.reading.mapping import header_of, without_totals
-from benchledger.reading.names import words
+from benchledger.reading.names import word_set, words
 from benchledger.reading.sheets import ArmSheet, Context, Sheets
 from benchledger.reading.stops import Choice, UndeclaredError
 from benchledger.spec.fields import name_problem
@@ -24,7 +24,11 @@ from benchledger.trials import cells
 from benchledger.trials.columns import ITEM
 
 _BASELINES = ("baseline", "base", "control", "old", "before", "main", "master")
-_CANDIDATES = ("new", "after", "candidate")
+_EARLIER = word_set("original orig previous prev prior pre older trunk without vanilla champion")
+_LATER = word_set(
+    "new newer next latest after candidate treatment branch pr head post patched proposed "
+    "modified optimized optimised challenger"
+)
 _VERSION = re.compile(r"(?<![a-z])v\d+(?:\.\d+)*|\d+\.\d+\.\d+|20\d\d-?[01]\d-?[0-3]\d")
 _MOST_ARMS = 100
 _LONGEST_ARM = 56
@@ -152,8 +156,8 @@ def _age(name: str, names: Collection[str]) -> tuple[int, list[int]]:
     own = said[name] - set.intersection(*said.values())
     is_series = len({_VERSION.sub("", each.lower()) for each in names}) == 1
     version = re.findall(r"\d+", " ".join(_VERSION.findall(name.lower()))) if is_series else []
-    is_earlier = not own.isdisjoint((*_BASELINES, "again"))
-    return (not own.isdisjoint(_CANDIDATES)) - is_earlier, list(map(int, version))
+    is_earlier = not own.isdisjoint((*_BASELINES, *_EARLIER, "again"))
+    return (not own.isdisjoint(_LATER)) - is_earlier, list(map(int, version))
 
 
 def _folder_names(arms: Collection[str], context: Context) -> dict[str, str]:

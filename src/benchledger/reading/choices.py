@@ -4,14 +4,12 @@ A proposal decides nothing: it is printed as a command for the user to choose.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 
 import polars as pl
 
-from benchledger.core.text import some_of
-from benchledger.reading import names
+from benchledger.reading import names, wide
 from benchledger.reading.columns import (
     NUMERIC,
     Column,
@@ -21,35 +19,27 @@ from benchledger.reading.columns import (
     values_of,
 )
 from benchledger.reading.mapping import as_labels
-from benchledger.reading.names import Measure, meaning
-from benchledger.reading.sheets import ArmSheet, Sheets
-from benchledger.reading.stops import Choice
+from benchledger.reading.names import has_score, meaning
+from benchledger.reading.sheets import ArmSheet, Context, Sheets
+from benchledger.reading.stops import Choice, by_query, literal
 from benchledger.trials import cells, spellings
-from benchledger.trials.columns import STATUS
+from benchledger.trials.columns import ITEM, STATUS
 
 _PASSING = {*spellings.TRUE, "right", "good", "ok"} - {"y"}
-_GRADES = (*spellings.PASSED, *spellings.FAILED, *"✅✓✔❌✗✘")
 _VERDICT = rf"(?i)^\W*(?:{'|'.join((*spellings.PASSED, *spellings.FAILED))})\W+\w"
 _PASS = f"(?i)^[^a-z]*({'|'.join(spellings.PASSED)})"
+_BY_ROW = "row_number() OVER () AS item, *"
 _LONGEST_KEY = 4
+_MOST_VALUES = 12
+"""The most values that a column has, if it is proposed as the arms or as a category."""
 _MOST_PAIRED = 25
-_MOST_APART = 4
-"""How many times larger one arm's column may be than another's, to be proposed beside it."""
 _LEAST_AGREEMENT = 0.2
 _LEAST_BALANCE = 2 / 3
-
-
-def by_query(condition: str, columns: str, rest: str = "", **options: object) -> Choice:
-    return Choice(condition, {"query": f"SELECT {columns} FROM file {rest}".strip(), **options})
 
 
 def by_replacing(condition: str, sheet: ArmSheet, name: str, sql: str, **options: object) -> Choice:
     """Propose a query that replaces one column with the value of an expression."""
     return by_query(condition, f"* REPLACE ({sql} AS {sheet.sql(name)})", "", **options)
-
-
-def literal(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"
 
 
 def formula(function: str, columns: Iterable[str]) -> str:
@@ -66,54 +56,62 @@ def of_metrics(columns: Iterable[str]) -> list[Choice]:
     return [Choice(f"If {name} is what to compare", {"metric": [name]}) for name in columns]
 
 
-def of_items(sheet: ArmSheet, *, has_arms: bool) -> Iterator[Choice]:
+def of_items(sheet: ArmSheet, *, has_arms: bool) -> list[Choice]:
     """Propose item ids for a table without any: its settings, a column, or the rows' order."""
-    free = (h for h in sheet.unused_headers() if not sheet.rows[h].has_nulls())
-    columns = describe([sheet], (h for h in free if not (names.is_repeat(h) or meaning(h).better)))
+    rows, repeats = sheet.rows, [header for header in sheet.headers if names.is_repeat(header)]
+    free = (h for h in sheet.unused_headers() if not rows[h].has_nulls())
+    columns = describe([sheet], (h for h in free if not (h in repeats or meaning(h).better)))
+    key = _settings(rows, columns, repeats)
+    is_unique = bool(key) and rows.n_unique(key) == rows.height
     is_timed = not has_score(sheet.headers) and any(meaning(h).is_time for h in sheet.headers)
-    # A column whose values all occur about equally often was set, and not measured.
+    has_verdict = any(column.kind is Kind.FLAG for column in describe([sheet], sheet.headers))
+    is_rerun = is_timed or (repeats and len(key) == 1 and not has_verdict)
+    unit = {"unit": "trial"} if is_rerun and not is_unique else {}
+    # Labels with few values are the likeliest settings to be arms.
+    arms = [c for c in columns if c.name in key and rows[c.name].n_unique() <= _MOST_VALUES]
+    arms.sort(key=lambda c: (c.kind not in (Kind.LABEL, Kind.FLAG), len(c.values)))
+    by_key = [
+        Choice(f"If each {arm.name} is an arm", {"arm": arm.name, "item": rest, **unit})
+        for arm in ([] if has_arms else arms[:3])
+        if (rest := [name for name in key if name != arm.name]) or unit
+    ]
+    if key:
+        by_key.append(Choice(f"If an item is named by {' and '.join(key)}", {"item": key, **unit}))
+    texts = [column.name for column in columns if column.kind in (Kind.TEXT, Kind.COUNTER)]
+    by_text = [Choice(f"If {name} names the items", {"item": [name]}) for name in texts[:2]]
+    by_row = by_query("If each row is an item, in the same order in every file", _BY_ROW)
+    samples = (
+        [] if key else [Choice("If the rows are samples of one fixed workload", {"unit": "trial"})]
+    )
+    if is_timed:
+        return [*by_key, *by_text, *samples, by_row]
+    if is_unique or repeats or has_arms or not key:
+        return [*by_key, *by_text, by_row, *samples]
+    return [by_row, *by_key, *by_text]
+
+
+def _settings(rows: pl.DataFrame, columns: Sequence[Column], repeats: Sequence[str]) -> list[str]:
+    """Find the columns that were set and not measured, and so tell the rows apart."""
+
+    def groups(*headers: str) -> int:
+        return rows.n_unique(sorted(set(headers))) if headers else 1
+
     key: list[str] = []
-    for column in sorted(
-        columns, key=lambda c: (c.kind is Kind.FLAG, -sheet.rows[c.name].n_unique())
-    ):
-        counts = sheet.rows[column.name].unique_counts().to_list()
-        is_even = len(counts) > 1 and 1 < min(counts) >= max(counts) * _LEAST_BALANCE
-        is_new = not key or sheet.rows.n_unique([*key, column.name]) > sheet.rows.n_unique(key)
+    for column in sorted(columns, key=lambda c: (c.kind is Kind.FLAG, -groups(c.name))):
+        counts = rows[column.name].unique_counts().to_list()
+        is_even = 1 < min(counts) >= max(counts) * _LEAST_BALANCE
         if column.kind is Kind.FLAG:  # Unlike a setting, an outcome is only even by chance.
-            pairs = sheet.rows.n_unique([*key, column.name])
-            is_even = len(key) > 0 and pairs == sheet.rows.height == 2 * sheet.rows.n_unique(key)
+            is_even = groups(*key, column.name) == rows.height == 2 * groups(*key) > 2
+        is_new = groups(*key, column.name) > groups(*key)
         if is_even and is_new and column.kind is not Kind.TIMESTAMP:
             key.append(column.name)
-    has_verdict = any(column.kind is Kind.FLAG for column in describe([sheet], sheet.headers))
-    is_rerun = is_timed or (
-        any(map(names.is_repeat, sheet.headers)) and len(key) == 1 and not has_verdict
-    )
-    is_sampled = is_rerun and key and sheet.rows.n_unique(key) < sheet.rows.height
-    unit = {"unit": "trial"} if is_sampled else {}
-    labels = {column.name for column in columns if column.kind in (Kind.LABEL, Kind.FLAG)}
-    for arm in [name for name in reversed(key) if name in labels and not has_arms][:2]:
-        if (rest := [name for name in key if name != arm]) or unit:
-            yield Choice(f"If each {arm} is an arm", {"arm": arm, "item": rest, **unit})
-    if key:
-        yield Choice(f"If an item is named by {' and '.join(key)}", {"item": key, **unit})
-    for name in [c.name for c in columns if c.kind in (Kind.TEXT, Kind.COUNTER)][:2]:
-        yield Choice(f"If {name} names the items", {"item": [name]})
-    # Tables usually begin with the columns that tell their rows apart.
-    leading: list[str] = []
-    for name in (column.name for column in columns[:_LONGEST_KEY]):
-        if sheet.rows.n_unique([*leading, name]) > (sheet.rows.n_unique(leading) if leading else 1):
-            leading.append(name)
-    is_measured = len(leading) < 2 or sheet.rows[leading[-1]].n_unique() > sheet.rows.height // 2
-    if not is_measured and set(leading) != set(key) and sheet.rows[leading].is_unique().all():
-        yield Choice(f"If an item is named by {' and '.join(leading)}", {"item": leading})
-    condition = "If each row is an item, in the same order in every file"
-    by_row = by_query(condition, "row_number() OVER () AS item, *")
-    samples = Choice("If the rows are samples of one fixed workload", {"unit": "trial"})
-    yield from [samples, by_row] if is_timed else [by_row, samples]
-
-
-def has_score(headers: Iterable[str]) -> bool:
-    return any(meaning(header).measure is Measure.SCORE for header in headers)
+    # Where some combinations were not run, the settings are uneven, but still tell all rows apart.
+    whole = list(key)
+    for name in (column.name for column in columns if column.kind is not Kind.FLAG):
+        is_new = groups(*whole, *repeats, name) > groups(*whole, *repeats)
+        if is_new and groups(name) <= rows.height // 2 and len(whole) < _LONGEST_KEY:
+            whole.append(name)
+    return sorted(whole if groups(*whole, *repeats) == rows.height else key, key=rows.columns.index)
 
 
 def of_nested_rows(sheet: ArmSheet, *, is_queried: bool) -> tuple[list[Choice], list[Choice]]:
@@ -143,7 +141,7 @@ def of_scores(sheets: Sheets, columns: Sequence[Column]) -> tuple[list[Choice], 
     if len(answers) > 1 and len(sheets) == 1 and sheets[0].key:
         right = f"lower(trim({sheets[0].sql(pairs[0][1].name)}::TEXT))"
         test = f"coalesce(lower(trim(correct::TEXT)) = {right}, false) AS correct"
-        likely.append(_unpivoted(sheets[0], {"correct": answers}, test))
+        likely.append(wide.unpivoted(sheets[0], {"correct": answers}, test))
     for answer, key in pairs[:2]:
         form = "{}" if answer.kind in NUMERIC and key.kind in NUMERIC else "lower(trim({}::TEXT))"
         test = " = ".join(form.format(sheets[0].sql(each.name)) for each in (answer, key))
@@ -174,8 +172,14 @@ def of_labels(sheet: ArmSheet, labels: Column) -> list[Choice]:
         condition = f"If {name} is a mark out of a total"
         return [by_replacing(condition, sheet, name, share, metric=[name])]
     possible = [label for label in labels.values if label.lower() not in spellings.FAILED]
-    offered = (list(filter(_sounds_like_a_pass, possible)) or possible)[:3]
-    return [Choice(f"If {v!r} in {name} is a success", {"pass_": {name: [v]}}) for v in offered]
+    likely = list(filter(_sounds_like_a_pass, possible))
+    offered = [[label] for label in (likely or possible)[:3]]
+    if len(likely) > 1:
+        offered.insert(1, likely)
+    return [
+        Choice(f"If {' or '.join(map(repr, each))} in {name} is a success", {"pass_": {name: each}})
+        for each in offered
+    ]
 
 
 def _sounds_like_a_pass(label: str) -> bool:
@@ -235,7 +239,8 @@ def _answers_and_keys(sheets: Sheets, columns: Sequence[Column]) -> list[tuple[C
     for answer, key in permutations(keys_last, 2):
         # Two flags or two grades often agree, without one being the other's key.
         may_be_key = key.kind not in NUMERIC or names.is_answer_key(key.name)
-        is_key = may_be_key if key.differs_by_arm is None else not key.differs_by_arm
+        may_be_key |= key.differs_by_arm is False and key.kind is answer.kind
+        is_key = may_be_key and not key.differs_by_arm
         share = (labels[answer] == labels[key]).sum() / len(labels[key])
         if is_key and answer.differs_by_arm is not False and _LEAST_AGREEMENT <= share < 1:
             found.setdefault(frozenset((answer, key)), (float(share), answer, key))
@@ -243,88 +248,13 @@ def _answers_and_keys(sheets: Sheets, columns: Sequence[Column]) -> list[tuple[C
     return [pair[1:] for pair in ranked]
 
 
-def of_arms_in_columns(sheet: ArmSheet, main: str | None) -> list[Choice]:
-    """Propose that a table has a column for each arm, of which `main` may be one.
-
-    The names may share a metric, as `old.f1` and `new.f1` do, or be only the arms' names.
-    """
-    columns = describe([sheet], sheet.unused_headers() if sheet.key else ())
-    graded = [c.name for c in columns if set(map(str.lower, c.values)) & set(_GRADES)]
-    measured = [c.name for c in columns if c.name in graded or values_of([sheet], c.name)]
-    by_metric: dict[str, dict[str, str]] = defaultdict(dict)
-    for header in measured:
-        if split := _arm_and_metric(header):
-            by_metric[split[1]][split[0]] = header
-    metrics = [metric for metric, arms in by_metric.items() if len(arms) > 1]
-    metrics.sort(key=lambda metric: meaning(metric).measure)
-    metrics.sort(key=lambda metric: (not meaning(metric).better, -len(by_metric[metric])))
-    is_unknown = main is not None and not meaning(main).better and main not in graded
-    has_main = any(main in by_metric[metric].values() for metric in metrics)
-    if has_score(metrics) or has_main or (is_unknown and metrics and meaning(metrics[0]).is_time):
-        shared = (m for m in metrics if by_metric[metrics[0]].keys() <= by_metric[m].keys())
-        return [_unpivoted(sheet, {metric: by_metric[metric] for metric in shared})]
-    if len(graded) > 1 and main in (None, *graded):
-        # Any other word, such as `pending`, marks a trial that has no verdict.
-        used = sorted({v.lower() for c in columns for v in c.values} & set(_GRADES))
-        verdict = f"if(lower(passed) IN ({', '.join(map(literal, used))}), passed, NULL) AS passed"
-        return [_unpivoted(sheet, {"passed": {sheet.headers[h]: h for h in graded}}, verdict)]
-    if main is None or not is_unknown:
-        return []
-    free = [c for c in columns if c.kind in NUMERIC and not names.is_answer_key(c.name)]
-    sizes = {c.name: values_of([sheet], c.name)[0].abs().to_numpy().mean() for c in free}
-
-    def are_alike(first: Column, other: Column) -> bool:
-        if _is_a_time(first.name) or _is_a_time(other.name):
-            return _is_a_time(first.name) and _is_a_time(other.name)
-        kinds, ratio = {first.kind, other.kind}, sizes[other.name] / (sizes[first.name] or 1)
-        is_same_kind = len(kinds) == 1 or kinds == {Kind.GRADE, Kind.NUMBER}
-        is_near = kinds <= {Kind.FLAG, Kind.SHARE} or 1 / _MOST_APART <= ratio <= _MOST_APART
-        return is_same_kind and is_near and meaning(first.name) == meaning(other.name)
-
-    for first in sorted(free, key=lambda c: (c.name != main, not _is_a_time(c.name))):
-        if len(alike := [column.name for column in free if are_alike(first, column)]) > 1:
-            return [_unpivoted(sheet, {"value": {sheet.headers[h]: h for h in alike}})]
-    return []
-
-
-def _is_a_time(header: str) -> bool:
-    return meaning(header).is_time or meaning(names.words(header)[-1]).is_time
-
-
-def _unpivoted(sheet: ArmSheet, by_metric: dict[str, dict[str, str]], sql: str = "") -> Choice:
-    """Propose a row for each item and arm. `by_metric` has each metric's column in each arm."""
-    main, arms = next(iter(by_metric.items()))
-    common = set.intersection(*(set(arm.split(".")) for arm in arms))
-    listed = ", ".join(
-        f"({', '.join(sheet.sql(headers[arm]) for headers in by_metric.values())}) AS "
-        + literal(".".join(part for part in arm.split(".") if part not in common) or arm)
-        for arm in arms
-    )
-    values, metric = ", ".join(map(sheet.sql, by_metric)), () if meaning(main).better else [main]
-    unpivot = f"UNPIVOT INCLUDE NULLS (({values}) FOR arm IN ({listed}))"
-    condition = f"If {some_of(arms.values(), 3)} measure one thing in different arms"
-    return by_query(condition, f"{_key(sheet)}, arm, {sql or values}", unpivot, metric=metric)
-
-
-def _arm_and_metric(header: str) -> tuple[str, str] | None:
-    """Split a header that begins or ends with a known metric, or else at its last dot or word."""
-    if "." not in header and meaning(header).better:
-        return None
-    ends = [(header[: cut.start()], header[cut.end() :]) for cut in re.finditer(r"[._ -]", header)]
-    for arm, metric in (*ends, *(pair[::-1] for pair in reversed(ends))):
-        if arm and "." not in metric and meaning(metric).better:
-            return arm, names.folded(metric)
-    ends = [pair for pair in ends if header[len(pair[0])] == "."] or ends
-    return (ends[-1][0], names.folded(ends[-1][1])) if ends else None
-
-
-def of_other_readings(
-    sheets: Sheets, metrics: Sequence[str], *, is_named: bool
-) -> Iterator[Choice]:
+def of_other_readings(sheets: Sheets, main: str, context: Context) -> Iterator[Choice]:
     """Propose other meanings for a plain table that was read without an error."""
-    sheet, main = sheets[0], metrics[0]
+    sheet, options = sheets[0], context.options
     if len(sheets) == 1:
-        yield from of_arms_in_columns(sheet, cells.find_column(sheet, main) or main)
+        if not (options.item or options.unit) and _may_be_categories(sheet):
+            yield by_query(f"If each row is an item, and {sheet.key[0]} only groups them", _BY_ROW)
+        yield from wide.of_arms_in_columns(sheet, cells.find_column(sheet, main) or main)
     if (rate := names.folded(main)) in ("wer", "cer") and values_of([sheet], main):
         keys = filter(names.is_answer_key, sheet.unused_headers())
         for key in [sheet.sql(header) for header in keys if not values_of([sheet], header)][:1]:
@@ -335,8 +265,18 @@ def of_other_readings(
                 metric=[f"corpus_{rate}=ratio(edits, length)"],
                 lower_is_better=[f"corpus_{rate}"],
             )
-    elif not is_named and meaning(main) == names.Meaning() and values_of(sheets, main):
+    elif not options.metric and meaning(main) == names.Meaning() and values_of(sheets, main):
         values = pl.concat(values_of(sheets, main))
         if values.is_between(1, 2).all() and {1, 2} <= set(values.round(2)):
             condition = f"If {main} says whether side 1 or side 2 won, for side 2's share of wins"
             yield by_replacing(condition, sheet, main, f"{sheet.sql(main)} - 1", metric=[main])
+
+
+def _may_be_categories(sheet: ArmSheet) -> bool:
+    """Whether a column that is not surely an id has a few values, and no column counts repeats."""
+    if len(sheet.key) != 1 or names.item_rank(sheet.key[0]) in (0, 1):
+        return False
+    rows = sheet.rows
+    repeats = filter(names.is_repeat, rows.columns)
+    is_numbered = any(1 < rows[header].n_unique() < rows.height for header in repeats)
+    return not is_numbered and rows[ITEM].n_unique() <= min(_MOST_VALUES, rows.height // 2)

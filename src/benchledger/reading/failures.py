@@ -13,7 +13,7 @@ from benchledger.reading import choices, columns, names
 from benchledger.reading.names import Measure, folded, word_set
 from benchledger.reading.options import EVERY
 from benchledger.reading.sheets import ArmSheet, Context, Sheets
-from benchledger.reading.stops import Choice, UndeclaredError
+from benchledger.reading.stops import Choice, UndeclaredError, by_query, literal
 from benchledger.spec.metric import Metric
 from benchledger.trials import cells, spellings
 from benchledger.trials.columns import ERROR, OF_THE_TRIAL, OK, REASON, STATUS
@@ -26,7 +26,7 @@ _SENTINELS = (-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0, 999.0, 9999.0, 99999.0
 _NOT_SCORES = "not-scores"
 _FAR_APART = 10
 _FEWEST_PLACEHOLDERS = 3
-_AN_ERROR = rf"(?i)^\W*(?:\w*(?:{'|'.join(spellings.ERRORED)}))\s*(?::|$)"
+_AN_ERROR = rf"(?i)^\W*(?:\w*(?:{'|'.join(spellings.ERRORED)}))\s*(?:[:\]>]|$)"
 
 
 def with_flags(sheet: ArmSheet, context: Context) -> ArmSheet:
@@ -69,7 +69,10 @@ def without_false_scores(sheets: Sheets, metrics: Sequence[str], context: Contex
             values = cells.parse_numbers(sheet, header)["value"]
             signs = {f"is {sentinel:g}": values == sentinel} if sentinel else {}
             for flag in (h for h in sheet.uses if folded(h) in _UNGRADED and not is_cost):
-                signs[f"is flagged by {flag}"] = _flagged(sheet, flag)
+                signs[f"is flagged by {flag}"] = flagged = _flagged(sheet, flag)
+                if flagged.all():
+                    kept = by_query("If the scores still hold", f"* EXCLUDE ({sheet.sql(flag)})")
+                    raise sheet.stop("all-flagged", f"has {flag} set in every trial", [kept])
             for code, rows in _bad_exits(sheet) if are_costs else ():
                 signs[f"comes with a failing {code}"] = rows
                 sheet = sheet if folded(code) == STATUS else _errored_where(sheet, code, rows)
@@ -145,21 +148,23 @@ def check_far_values(sheets: Sheets, name: str, metric: Metric, context: Context
 
 
 def check_placeholders(sheets: Sheets, name: str, context: Context) -> None:
-    """Warn if one value of another column always comes with the main metric's lowest score.
+    """Warn if one value of another column always comes with the main metric's worst score.
 
     A script that catches an exception often writes a 0 and a flag. But the flag may also be the
     reason for a real 0, so the user has to decide.
     """
-    if sheets[0].metrics or columns.meaning_in(sheets, name).measure > Measure.UNKNOWN:
+    meaning = columns.meaning_in(sheets, name)
+    if sheets[0].metrics or meaning.measure > Measure.UNKNOWN:
         return
     for sheet, metric in columns.holders(columns.sampled(sheets), name):
         scores = cells.parse_numbers(sheet, metric)["value"]
-        for header, value, trials in _values_at_lowest_score(sheet, metric, scores):
+        is_worst = scores.rank("min", descending=meaning.better == "lower").eq_missing(1)
+        for header, value, trials in _values_at_worst_score(sheet, metric, scores, is_worst):
             said = (
-                f"{sheet.arm}: {name} is {scores.drop_nulls().sort()[0]:g} in each trial where "
+                f"{sheet.arm}: {name} is {scores.filter(is_worst)[0]:g} in each trial where "
                 f"{header} is {value!r} ({trials:,} of them), as if it could not be scored."
             )
-            test = f"{sheet.sql(header)}::TEXT IS DISTINCT FROM {choices.literal(value)}"
+            test = f"{sheet.sql(header)}::TEXT IS DISTINCT FROM {literal(value)}"
             emptied, unscored = f"if({test}, {sheet.sql(metric)}, NULL)", "If they were not scored"
             offered = [
                 choices.by_replacing(unscored, sheet, metric, emptied, metric=[name]),
@@ -170,19 +175,18 @@ def check_placeholders(sheets: Sheets, name: str, context: Context) -> None:
             return
 
 
-def _values_at_lowest_score(
-    sheet: ArmSheet, metric: str, scores: pl.Series
+def _values_at_worst_score(
+    sheet: ArmSheet, metric: str, scores: pl.Series, is_worst: pl.Series
 ) -> Iterator[tuple[str, str, int]]:
-    """Yield each flag or error message that has only the lowest score: column, value and count."""
-    is_lowest = scores.rank("min").eq_missing(1)
+    """Yield each flag or error message that has only the worst score: column, value and count."""
     # Among passes and fails, any failed check on the answer implies a fail.
     is_graded = scores.drop_nulls().n_unique() > 3
     ignored = {metric, *error_columns(sheet), *OF_THE_TRIAL} - {REASON}
-    for header in () if is_lowest.all() else sheet.unused_headers():
+    for header in sheet.unused_headers() if is_worst.any() else ():
         if header in ignored or header not in sheet.rows or names.mentions_a_measure(header):
             continue
         texts = cells.as_tag(cells.texts(sheet, header))
-        suspects = texts.filter(~texts.is_in(texts.filter(~is_lowest).implode())).drop_nulls()
+        suspects = texts.filter(~texts.is_in(texts.filter(~is_worst).implode())).drop_nulls()
         errors = suspects.filter(suspects.str.contains(_AN_ERROR))
         is_flag, is_many = texts.n_unique() == 2, len(suspects) >= _FEWEST_PLACEHOLDERS
         # Among the messages of failed tests, an error or two may be the answer's own.

@@ -8,7 +8,7 @@ import polars as pl
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.text import some_of
-from benchledger.reading import choices, columns, names
+from benchledger.reading import choices, columns, names, wide
 from benchledger.reading.columns import NUMERIC, Kind, describe
 from benchledger.reading.mapping import header_of, item_ids
 from benchledger.reading.names import Measure, folded, item_rank
@@ -55,7 +55,7 @@ def _keys(sheets: Sheets, context: Context) -> list[Sequence[str]]:
     if is_workload and not all(found):
         return [()] * len(sheets)
     for sheet in (sheet for sheet, own in zip(sheets, found, strict=True) if not own):
-        offered = list(choices.of_items(sheet, has_arms=len({s.arm for s in sheets}) > 1))
+        offered = choices.of_items(sheet, has_arms=len({s.arm for s in sheets}) > 1)
         is_crossed = "arm" in offered[0].options and sheet.rows.height >= _FEWEST_ITEMS
         if _is_too_few_or_totals(sheet) and not is_crossed:
             _require_trials(sheet, (), is_alone=is_alone)
@@ -124,7 +124,8 @@ def _choose(sheets: Sheets, found: Sequence[str]) -> str:
 def _require_trials(sheet: ArmSheet, key: Sequence[str], *, is_alone: bool) -> None:
     """Refuse a short table of averages, whose rows may be systems, datasets or metrics."""
     count = sheet.rows.height
-    if count > _MOST_AGGREGATES or (key and _are_plainly_items(sheet, key)):
+    has_answers = any(folded(header) in ANSWER_FIELDS for header in sheet.unused_headers())
+    if count > _MOST_AGGREGATES or has_answers or (key and _are_plainly_items(sheet, key)):
         return
     described = describe([sheet], (h for h in sheet.unused_headers() if h not in key))
     numeric = {c.name: c.kind for c in described if c.kind in NUMERIC}
@@ -135,7 +136,8 @@ def _require_trials(sheet: ArmSheet, key: Sequence[str], *, is_alone: bool) -> N
         return
     offered = []
     if is_alone and key and not has_totals:
-        offered = choices.of_arms_in_columns(sheet.using(key[0], "item"), next(iter(numeric)))
+        offered = wide.of_items_in_columns(sheet, key[0])
+        offered += wide.of_arms_in_columns(sheet.using(key[0], "item"), next(iter(numeric)))
     if count >= (_MOST_SYSTEMS + 1 if is_alone else _FEWEST_ITEMS) and not has_totals:
         offered.append(Choice("Only if each row is one item", {"item": key}))
     flags = " ".join(f"--item {quote(name)}" for name in key or ["COLUMN"])

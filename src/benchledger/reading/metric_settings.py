@@ -34,7 +34,7 @@ def describe_metrics(names: Sequence[str], sheets: Sheets, context: Context) -> 
         hints = [] if formula else _hints(name, sheets, metric)
         if formula:
             metric = metric or _of_formula(name, formula, sheets)
-        metric = metric or _of_column(name, hints, sheets, context)
+        metric = metric or _of_column(name, hints, sheets, context, is_directed=name in directions)
         is_cost = hints[0].unit if hints else meaning_in(sheets, name).measure is Measure.COST
         # An option that names no metric applies only to the metrics that it fits.
         fits = {
@@ -81,11 +81,13 @@ def _of_formula(name: str, text: str, sheets: Sheets) -> Metric:
     return Metric(formula=text, better=better, assumed=better is None, unit=unit)
 
 
-def _of_column(name: str, hints: Sequence[MetricHint], sheets: Sheets, context: Context) -> Metric:
+def _of_column(
+    name: str, hints: Sequence[MetricHint], sheets: Sheets, context: Context, *, is_directed: bool
+) -> Metric:
     found = meaning_in(sheets, name)
     bounds = hints[0].range if len({hint.range for hint in hints}) == 1 else None
     if not hints and found.measure <= Measure.UNKNOWN and found.unit is None:
-        bounds = (0.0, 1.0) if _runs_from_zero_to_one(name, sheets) else None
+        bounds = (0.0, 1.0) if _runs_from_zero_to_one(name, sheets, is_directed) else None
     return Metric(
         better=found.better,
         assumed=found.better is None,
@@ -96,9 +98,11 @@ def _of_column(name: str, hints: Sequence[MetricHint], sheets: Sheets, context: 
     )
 
 
-def _runs_from_zero_to_one(name: str, sheets: Sheets) -> bool:
+def _runs_from_zero_to_one(name: str, sheets: Sheets, is_directed: bool) -> bool:
     found, values = meaning_in(sheets, name), values_of(sheets, name)
-    if ends_in_second(name) and not all(map(is_binary, values)):
+    # Fractions are only shares in a known score. Otherwise they may be seconds or distances.
+    is_score = (found.better or is_directed) and not ends_in_second(name)
+    if not (is_score or all(map(is_binary, values))):
         return False
     if all(column.is_between(0, 1).all() for column in values):
         # A loss that happens to stay under 1 has no worst value to give an errored trial.

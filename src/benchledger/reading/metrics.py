@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from benchledger.core.errors import InputError, Problem, suggest
 from benchledger.core.text import some_of
-from benchledger.reading import choices, columns, names
+from benchledger.reading import choices, columns, names, wide
 from benchledger.reading.columns import NUMERIC, Column, Kind, describe, holders, meaning_in
 from benchledger.reading.failures import EXIT_CODES
 from benchledger.reading.mapping import score_of
@@ -188,12 +188,16 @@ def _of_table(
     shown = [c for c in unknown if not (context.for_ledger or _has_bad_cells(sheets, c.name))]
     shares = [column for column in shown if column.kind in (Kind.FLAG, Kind.SHARE)]
     if len({sheet.arm for sheet in sheets}) == 1 and (leading or shares):
-        shown = shares  # With one arm, nothing tells the other numbers from tags and settings.
+        # Beside one arm's verdicts, the other numbers are usually tags and settings.
+        are_verdicts = (all(map(columns.is_binary, columns.values_of(sheets, n))) for n in leading)
+        shown = shares if not leading or any(are_verdicts) else shown
     shown = shown[:_MOST_UNKNOWN] if shown or certain or asked else unknown[:1]
     # Do not make a time the main result if another column may be a score.
     leading = leading or [column.name for column in shown if column.kind is not Kind.NUMBER]
     chosen = dict.fromkeys([*leading, *rest, *(column.name for column in shown)])
-    return list(chosen), [*certain, *(column.name for column in unknown)]
+    tied = [c for c in others if c.kind in (Kind.FLAG, Kind.SHARE) and c.differs_by_arm is False]
+    tied = [column for column in tied if not names.is_answer_key(column.name)]
+    return list(chosen), [*certain, *(column.name for column in (*unknown, *tied))]
 
 
 def _is_measured(sheets: Sheets, name: str) -> bool:
@@ -221,7 +225,7 @@ def _outcomes(sheets: Sheets, described: Sequence[Column]) -> list[Column]:
         return is_filled and not is_design and folded(column.name) not in (*EXIT_CODES, STATUS)
 
     found = [column for column in described if column.kind in NUMERIC and may_be_outcome(column)]
-    found.sort(key=lambda c: (not choices.has_score(names.words(c.name)), NUMERIC.index(c.kind)))
+    found.sort(key=lambda c: (not names.has_score(names.words(c.name)), NUMERIC.index(c.kind)))
     return found
 
 
@@ -258,9 +262,9 @@ def _require_a_plain_choice(
     singly = choices.of_metrics((grades or all_true)[:3])
     offered = [
         *choices.under_one_name(sheet, renamed),
-        *(choices.of_arms_in_columns(sheet, None) if len(sheets) == 1 else ()),
+        *(wide.of_arms_in_columns(sheet, None) if len(sheets) == 1 else ()),
         *likely,
-        *(choices.of_arms_in_columns(sheet, numbers[0]) if numbers and len(sheets) == 1 else ()),
+        *(wide.of_arms_in_columns(sheet, numbers[0]) if numbers and len(sheets) == 1 else ()),
         *singly[:1],
         *([every] if len(listed) > 1 and not context.is_deciding else ()),
         *singly[1:],

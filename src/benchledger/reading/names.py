@@ -5,7 +5,7 @@ the user says what it means.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache
@@ -105,6 +105,10 @@ def meaning(header: str) -> Meaning:
     at_k = re.fullmatch(r"([a-z]+)(?:_at)?_?\d+", "_".join(said))
     share = _MEANINGS.get(at_k[1], Meaning()) if at_k and re.search(r"@|at_?\d", header) else None
     return share if share and share.is_share else Meaning()
+
+
+def has_score(headers: Iterable[str]) -> bool:
+    return any(meaning(header).measure is Measure.SCORE for header in headers)
 
 
 def ends_in_second(header: str) -> bool:

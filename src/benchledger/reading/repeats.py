@@ -6,12 +6,12 @@ from itertools import takewhile
 import polars as pl
 
 from benchledger.core.text import some_of
-from benchledger.reading import choices, names
+from benchledger.reading import names
 from benchledger.reading.columns import Column, Kind, describe, sampled, spelt_alike
 from benchledger.reading.mapping import header_of
 from benchledger.reading.options import Options
 from benchledger.reading.sheets import ArmSheet, Context
-from benchledger.reading.stops import Choice
+from benchledger.reading.stops import Choice, by_query, literal
 from benchledger.spec.fields import column_problem
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, MODEL, OF_THE_TRIAL, QUESTION_FIELDS
@@ -113,7 +113,7 @@ def _choices(
     if options.arm:
         both = f"*, concat_ws('-', {sheet.sql(options.arm)}, {sheet.sql(name)}) AS variant"
         condition = f"If each pair of {options.arm} and {name} is an arm"
-        arm = choices.by_query(condition, both, arm="variant", repeat=[name])
+        arm = by_query(condition, both, arm="variant", repeat=[name])
     # An item's turns or variants are related, so the old item becomes their cluster.
     fields: dict[str, object] = {"item": [*key, name]}
     is_cluster = sheet.rows[ITEM].n_unique() >= _FEWEST_CLUSTERS and len(key) == 1
@@ -129,7 +129,7 @@ def _choices(
     for score in (header for header in sheet.unused_headers() if names.meaning(header).better):
         scored = cells.texts(sheet, name).filter(cells.texts(sheet, score).is_not_null()).unique()
         if len(scored) == scored.count() == 1:
-            test = f"WHERE {sheet.sql(name)} = {choices.literal(scored[0])}"
-            offered.insert(0, choices.by_query(f"If only rows with a {score} count", "*", test))
+            test = f"WHERE {sheet.sql(name)} = {literal(scored[0])}"
+            offered.insert(0, by_query(f"If only rows with a {score} count", "*", test))
             break
     return offered

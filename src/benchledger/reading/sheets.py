@@ -43,7 +43,7 @@ class ArmSheet(Sheet):
     named: bool
     """The user gave the arm's name."""
     headers: Mapping[str, str]
-    """The file's own columns: each one's name here, and as the file spells it."""
+    """Maps the name of each of the file's columns, as used here, to the file's own spelling."""
     uses: Mapping[str, Use] = field(default_factory=dict)
     """The columns that a step has found a use for."""
     meanings: Mapping[str, Meaning] = field(default_factory=dict)

@@ -20,9 +20,19 @@ class Choice:
     """When it is the right one, as the start of a sentence: "If each format is an arm"."""
     options: Mapping[str, Any]
     """The fields of `Options` that say so, for `Options.adding`."""
+    finds_arms: bool = False
+    """It makes several arms of a table that would otherwise be read as one."""
 
 
 EVERY_ROW = "SELECT * FROM file"
+
+
+def by_query(condition: str, columns: str, rest: str = "", **options: object) -> Choice:
+    return Choice(condition, {"query": f"SELECT {columns} FROM file {rest}".strip(), **options})
+
+
+def literal(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
 
 
 class UndeclaredError(InputError):

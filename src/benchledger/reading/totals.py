@@ -13,7 +13,7 @@ from benchledger.core.numbers import plain
 from benchledger.reading import choices, names
 from benchledger.reading.columns import is_binary, values_of
 from benchledger.reading.sheets import Context, Sheets
-from benchledger.reading.stops import Choice
+from benchledger.reading.stops import Choice, literal
 from benchledger.spec.experiment import Experiment
 from benchledger.stats.estimate import Floats
 from benchledger.trials import cells
@@ -81,7 +81,7 @@ def _restoring(sheets: Sheets, total: float, are_passes: bool) -> Iterator[Choic
         first, column = int(last == total), sheets[0].sql(key)
         rows, test = ("passes", "IN") if are_passes else ("failures", "NOT IN")
         query = (
-            f"SELECT {choices.literal(stem)} || range AS item, item {test} "
+            f"SELECT {literal(stem)} || range AS item, item {test} "
             f"(SELECT {column}::TEXT FROM file WHERE {column} IS NOT NULL) AS passed "
             f"FROM range({first}, {int(total) + first})"
         )

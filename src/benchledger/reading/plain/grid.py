@@ -50,6 +50,8 @@ def find_header(sample: Sequence[Row], origin: str) -> Row:
     if cells[0].strip().endswith(":") and index + 1 < len(rows):  # Such as `Model:,small`.
         return find_header(rows[index + 1 :], origin)
     kinds, has_number = _kinds_over_kinds(rows[index:]), "number" in map(_kind, cells)
+    if _numbers_its_columns(rows[index:]):
+        return line, cells
     if kinds & _NAME_OVER_VALUE or not (has_number or ("word", "word") in kinds):
         return line, cells
     if index and extent(rows[index - 1][1]) > 1:  # The header is narrower than the rows.
@@ -59,6 +61,13 @@ def find_header(sample: Sequence[Row], origin: str) -> Row:
     cause = f"holds values where the column names should be: {', '.join(cells)[:80]}"
     remedy = f"Put a header above the first row, with a name for each of its {len(cells)} columns."
     raise InputError(Problem(cause, origin, line), remedy, code="no-header")
+
+
+def _numbers_its_columns(rows: list[Row]) -> bool:
+    """Whether only the first row counts upwards after its first cell, as `model,1,2,3` does."""
+    counting = [str(number) for number in range(1, len(rows[0][1]))]
+    found = [[cell.strip() for cell in cells[1:]] == counting for _, cells in rows]
+    return len(counting) > 2 and found[0] and not any(found[1:])
 
 
 def _title_rows(rows: list[Row]) -> int:
