@@ -56,7 +56,11 @@ class DraftRound:
 
     def in_ledger_order(self) -> "DraftRound":
         """Sort each run's trials by item and repeat, so that sums agree to the last digit."""
-        return replace(self, tables=[table.sort(ITEM, REPEAT) for table in self.tables])
+        tables = [table.sort(ITEM, REPEAT) for table in self.tables]
+        # Sorting leaves the ids' text scattered in memory. One fresh copy speeds up later passes.
+        ids = tables[0][ITEM] + ""
+        shared = [table.with_columns(ids) if table[ITEM].equals(ids) else table for table in tables]
+        return replace(self, tables=shared)
 
     def round(self, plan: Plan, items: pl.DataFrame) -> Round:
         pairs = list(zip(self.records, self.tables, strict=True))
