@@ -16,7 +16,11 @@ from benchledger.api.project import Project
 from tests.support.benchmark import Benchmark, has_ended, wait_until
 from tests.support.functions import Functions
 
+dask = pytest.importorskip("dask", reason="needs the extra `cluster`")
 distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
+
+# Before Python 3.11.9, Dask's sampling profiler can deadlock the process that it samples.
+NO_PROFILER = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
 
 HANG_ONCE = """
 (out / "where").write_text(Path.cwd().name)
@@ -61,7 +65,8 @@ def cluster(tmp_path_factory):
 
         def start(where, *arguments):
             where.mkdir()
-            process = stack.enter_context(subprocess.Popen(["dask", *arguments, *local], cwd=where))
+            command, variables = ["dask", *arguments, *local], os.environ | NO_PROFILER
+            process = stack.enter_context(subprocess.Popen(command, cwd=where, env=variables))
             stack.callback(process.kill)
             return process
 
@@ -153,10 +158,15 @@ def test_a_paid_shard_has_the_users_environment_ships_large_files_and_never_rest
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     own = {k: v for k, v in os.environ.items() if k not in arms["old"]["params"]["names"]}
     settings = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 0}
-    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        distributed.LocalCluster(**settings) as cluster,
+        distributed.Client(cluster) as client,
+    ):
         address = cluster.scheduler_address
         command = ["dask", "worker", address, "--local-directory", repo.root.parent, *local]
-        with subprocess.Popen(command, cwd=repo.root, env=own | {"MKL_NUM_THREADS": "1"}) as nanny:
+        own |= NO_PROFILER | {"MKL_NUM_THREADS": "1"}
+        with subprocess.Popen(command, cwd=repo.root, env=own) as nanny:
             try:
                 benchmark.run("--scheduler", address)
                 (worker,) = client.run(os.getpid).values()
