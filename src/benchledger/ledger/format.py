@@ -11,7 +11,7 @@ from benchledger.core.errors import InputError, Problem
 from benchledger.core.hashing import hash_json
 from benchledger.core.record import Record
 from benchledger.ledger.records import invalid_record, record_bytes
-from benchledger.plans.freeze import set_key, stated_keys
+from benchledger.plans.freeze import set_key
 from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import differences
 from benchledger.plans.named_files import PARTS
@@ -80,9 +80,9 @@ def with_recovered_hashes(old: Plan, today: Experiment) -> Plan:
     """
     if old.hashes_scrubbed_text or old.origin != "run":
         return old
-    if not (hidden := list(differences(stated_keys(today), stated_keys(scrubbed(today))))):
+    if not (hidden := list(differences(today.stated_keys(), scrubbed(today).stated_keys()))):
         return old
-    fields = stated_keys(old.declaration)
+    fields = old.declaration.stated_keys()
     former = {name: was for was, name in today.renames_since(old.declaration).items()}
     for key, text, _ in hidden:
         key = ("arms", former.get(key[1], key[1]), *key[2:]) if key[0] == "arms" else key

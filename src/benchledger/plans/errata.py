@@ -31,13 +31,11 @@ def planned_errata(
     for key in experiment.datasets:
         if (dataset := checkout.config.datasets.get(key)) is None:
             continue
-        errata = errata_of(checkout, key)
-        has_cells = any(each.fields for each in errata)
-        find = partial(_recorded, checkout, name, dataset)
-        recorded = checkout.once(("cells", name, key), find) if has_cells else {}
-        for each in errata:
+        find_recorded = partial(_recorded, checkout, name, dataset)
+        for each in errata_of(checkout, key):
             own = suite_prefix(key) + each.item if experiment.is_suite else each.item
             if item := next((item for item in (own, each.item) if item in ids()), None):
+                recorded = checkout.once(("cells", name, key), find_recorded) if each.fields else {}
                 planned.append(_planned(each._replace(item=item), dataset, experiment, recorded))
     return tuple(sorted(planned, key=lambda erratum: erratum.item))
 
@@ -52,13 +50,12 @@ def with_new_input_and_key(then: Plan, today: Plan) -> list[str]:
 
 def errata_of(checkout: Checkout, name: str) -> list["Correction"]:
     """Read a dataset's errata, and check them against its rows if those can be read."""
-    dataset = checkout.config.datasets[name]
-    if dataset.errata is None:
+    if (file := checkout.config.datasets[name].errata) is None:
         return []
-    if not (checkout.root / dataset.errata).is_file():
-        problem = Problem("is absent", dataset.errata)
+    if not (checkout.root / file).is_file():
+        problem = Problem("is absent", file)
         raise InputError(problem, "Correct `errata` in bench.yaml.", code="errata-absent")
-    return checkout.once(("errata", name), lambda: _read(checkout, name, dataset.errata or ""))
+    return checkout.once(("errata", name), partial(_read, checkout, name, file))
 
 
 def _read(checkout: Checkout, name: str, file: str) -> list["Correction"]:

@@ -22,6 +22,7 @@ _OWN_FOLDERS = ("ledger/", "metrics/", "artifacts/", "build/", "public/", "site/
 
 
 def working_set(checkout: Checkout, paths: Sequence[str]) -> FileSet:
+    """Hash the files under `paths`, without looking for others that a command names."""
     return watched_set(checkout, paths, (), {}).replace(named=None)
 
 
@@ -61,7 +62,7 @@ def files_now(checkout: Checkout, paths: Sequence[str]) -> list[str]:
         found = (file for path in paths for file in (root / path, *(root / path).rglob("*")))
         names = sorted({file.relative_to(root).as_posix() for file in found if file.is_file()})
     present = (name for name in names if (root / name).exists() or (root / name).is_symlink())
-    return [name.rstrip("/") for name in present if _counts(name, paths)]
+    return [name.rstrip("/") for name in present if _is_hashed(name, paths)]
 
 
 def working_hashes(root: Path, names: Iterable[str]) -> dict[str, str]:
@@ -97,7 +98,7 @@ class CommittedSets:
 
     def entries(self, commit: str, paths: Sequence[str], folder: str = "") -> dict[str, TreeEntry]:
         tree = self._repository.tree(commit, paths, folder)
-        return {name: entry for name, entry in tree.items() if _counts(name, paths)}
+        return {name: entry for name, entry in tree.items() if _is_hashed(name, paths)}
 
     def holds(self, commit: str, wanted: FileSet, folder: str = "") -> bool:
         """Whether the commit has exactly these files."""
@@ -168,7 +169,7 @@ def is_under(name: str, paths: Container[str]) -> bool:
 
 def is_listed(name: str, paths: Sequence[str]) -> bool:
     """Whether `paths`, as code or instrument, include this file unless git ignores it."""
-    return is_under(name, paths) and _counts(name, paths)
+    return is_under(name, paths) and _is_hashed(name, paths)
 
 
 def is_our_own(name: str) -> bool:
@@ -176,7 +177,8 @@ def is_our_own(name: str) -> bool:
     return name in _OWN_FILES or name.startswith(_OWN_FOLDERS)
 
 
-def _counts(name: str, paths: Sequence[str]) -> bool:
+def _is_hashed(name: str, paths: Sequence[str]) -> bool:
+    """Leave out litter, and benchledger's own files unless `paths` name them or their folder."""
     if "__pycache__/" in name or name.endswith(".DS_Store"):
         return False
     return not is_our_own(name) or any(f"{name}/".startswith(f"{path}/") for path in paths)

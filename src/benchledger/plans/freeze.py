@@ -228,8 +228,8 @@ def _committed_claims(checkout: Checkout, name: str) -> tuple[str, ...]:
 def _as_imported(old: Plan, today: Experiment) -> Experiment:
     """Apply today's edits of bench.yaml to the declaration that an import recorded."""
     old = old.renamed_for(today)
-    stated, merged = stated_keys(scrubbed(today)), stated_keys(old.declaration)
-    then = stated_keys(old.declared or old.declaration)
+    stated, merged = scrubbed(today).stated_keys(), old.declaration.stated_keys()
+    then = (old.declared or old.declaration).stated_keys()
     if not old.records_declared and today.model == UNKNOWN_MODEL:
         then["model"] = UNKNOWN_MODEL
     for key, _, value in differences(then, stated):
@@ -245,11 +245,6 @@ def _as_imported(old: Plan, today: Experiment) -> Experiment:
     with suppress(ValueError):
         return Experiment.model_validate(merged)
     return today
-
-
-def stated_keys(experiment: Experiment) -> dict[str, Any]:
-    """Return the keys that differ from their defaults, as JSON."""
-    return experiment.model_dump(mode="json", exclude_defaults=True)
 
 
 def set_key(fields: dict[str, Any], key: Key, value: Any) -> None:

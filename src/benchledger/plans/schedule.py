@@ -9,7 +9,7 @@ from benchledger.spec.experiment import Experiment
 from benchledger.spec.functions import function_in
 
 _PASSES = 3
-"""How often each arm runs by default when arms are interleaved, or a timing is claimed."""
+"""How often each arm runs by default when arms are interleaved, or a claim needs whole runs."""
 BATCHES = 10
 
 CONFIRMED_CLAIMS = ("improved", "regressed", "no-worse")
@@ -38,26 +38,30 @@ class PlannedRun(Record):
 
 def schedule(experiment: Experiment, seed: str) -> tuple[PlannedRun, ...]:
     """List a round's runs. When arms are interleaved or together, each repeat is its own run."""
-    order, control, is_timed = experiment.order, experiment.control, experiment.claims_a_timing
+    order, control, needs_runs = experiment.order, experiment.control, _needs_runs(experiment)
     if order in ("interleaved", "together"):
         shuffler, runs = random.Random(seed), list[PlannedRun]()
-        usual_blocks = _PASSES if order == "interleaved" or is_timed else 1
+        usual_blocks = _PASSES if order == "interleaved" or needs_runs else 1
         for n in range(experiment.repeats or usual_blocks):
             drawn = sorted(experiment.arms, key=lambda _: shuffler.random())
             for arm in drawn if order == "interleaved" else experiment.arms:
                 runs.append(PlannedRun(position=len(runs) + 1, arm=arm, repeats=(n,), block=n))
         return tuple(runs)
     one_pass = [control, *(arm for arm in experiment.arms if arm != control)]
-    usual = one_pass * _PASSES if is_timed else [*one_pass, control]
+    usual = one_pass * _PASSES if needs_runs else [*one_pass, control]
     # Functions run in batches by default, unless something needs whole runs.
     are_functions = all(function_in(experiment.command_of(arm)) for arm in experiment.arms)
-    obstacles = (experiment.has_setup, is_timed, experiment.stop, experiment.unit != "item")
+    obstacles = (experiment.has_setup, needs_runs, experiment.stop, experiment.unit != "item")
     batched = order == "batches" or (order is None and are_functions and not any(obstacles))
     repeats, block = tuple(range(experiment.repeats or 1)), 0 if batched else None
     return tuple(
         PlannedRun(position=position, arm=arm, repeats=repeats, block=block, batched=batched)
         for position, arm in enumerate(order if isinstance(order, tuple) else usual, 1)
     )
+
+
+def _needs_runs(experiment: Experiment) -> bool:
+    return any(experiment.needs_whole_runs(claim.metric) for claim in experiment.claims.values())
 
 
 def top_up_schedule(
@@ -84,7 +88,7 @@ def batch_of(item: str) -> int:
 
 def confirms(experiment: Experiment, runs: Sequence[PlannedRun]) -> bool:
     """Whether the order is the default one in which each candidate runs only once."""
-    is_single_pass = not (experiment.claims_a_timing or any(r.block is not None for r in runs))
+    is_single_pass = not (_needs_runs(experiment) or any(r.block is not None for r in runs))
     return experiment.order is None and is_single_pass and len(experiment.arms) > 1
 
 

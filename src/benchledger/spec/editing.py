@@ -69,7 +69,7 @@ def with_experiment(text: str, name: str, experiment: Experiment) -> str:
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.default_flow_style = None
-    yaml.dump({name: experiment.model_dump(mode="json", exclude_defaults=True)}, stream)
+    yaml.dump({name: experiment.stated_keys()}, stream)
     entry, before = stream.getvalue().splitlines(), parse_config(text)
     wanted = before.replace(experiments={**before.experiments, name: experiment})
     with suppress(InputError):

@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from benchledger.core.units import TIME, parse_unit
 from benchledger.spec import fields
 from benchledger.spec.fields import Json, RelativePaths, Text, Texts, as_list, as_text
 from benchledger.spec.formula import Formula
+from benchledger.spec.functions import SECONDS
 from benchledger.spec.metric import CHANCE, Claim, ContractLine, Metric
 from benchledger.spec.read import Read
 from benchledger.spec.roles import Declaration, Role
@@ -206,8 +208,23 @@ class Experiment(Declaration):
 
     @property
     def claims_a_timing(self) -> bool:
+        """Whether a claim is about speed, which calls that run at the same time would alter."""
         claimed = {claim.metric for claim in self.claims.values()}
-        return any(metric.is_relative for name, metric in self.metrics.items() if name in claimed)
+        return any(self.has_a_time(name) for name in self.metrics if name in claimed)
+
+    def has_a_time(self, metric: str) -> bool:
+        """Whether a metric or its inputs have a time in their unit, or are a call's `seconds`."""
+        columns = self.metrics[metric].columns(metric)
+        declared = (each for name, each in self.metrics.items() if name in (metric, *columns))
+        units = (parse_unit(each.unit) for each in declared if each.unit)
+        return SECONDS in columns or any(TIME in (unit.measures, unit.per) for unit in units)
+
+    def needs_whole_runs(self, name: str) -> bool:
+        """Whether only a second run gives the metric a noise floor, and repeats in a run do not."""
+        metric = self.metrics[name]
+        if formula := metric.parsed:
+            return not formula.is_rate and self.has_a_time(name)
+        return metric.is_relative
 
     @property
     def datasets(self) -> tuple[str, ...]:

@@ -4,22 +4,19 @@ Each check yields flaws. A flaw is the path of keys to the fault, followed by it
 """
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from benchledger.core.errors import suggest
 from benchledger.core.rule_ids import RuleId
+from benchledger.spec.config import Config
 from benchledger.spec.experiment import DATASET_TAG, WINS, Experiment
 from benchledger.spec.fields import column_problem, name_problem
 from benchledger.spec.functions import function_in
 from benchledger.spec.metric import CHANCE, Claim
 
-if TYPE_CHECKING:
-    from benchledger.spec.config import Config
-
 Flaws = Iterator[tuple[tuple[str | int, ...], str]]
 
 
-def config_flaws(config: "Config") -> Flaws:
+def config_flaws(config: Config) -> Flaws:
     yield from _unsafe_names(config.datasets, "datasets")
     yield from _unsafe_names(config.experiments, "experiments")
     for name, dataset in config.datasets.items():
@@ -39,7 +36,7 @@ def config_flaws(config: "Config") -> Flaws:
         yield from _unknown(rule, [*built_in, *gate.custom], "gate", "strict", index)
 
 
-def _data_flaws(config: "Config", experiment: Experiment) -> Flaws:
+def _data_flaws(config: Config, experiment: Experiment) -> Flaws:
     names, average = experiment.datasets, experiment.average
     for name in names:
         yield from _unknown(name, config.datasets, "dataset")
@@ -95,9 +92,9 @@ def _against_stopping(experiment: Experiment) -> str | None:
     if len(claims) != 1 or claims[0].expect not in ("improved", "regressed"):
         return "needs one claim of `improved` or `regressed`, and any others must be `no-worse`"
     for name, claim in experiment.claims.items():
-        if (metric := experiment.metrics.get(claim.metric)) and metric.is_relative:
+        if (metric := experiment.metrics.get(claim.metric)) and metric.is_timing:
             return f"does not cover a timing, which the claim {name} is about"
-        if metric and (metric.formula or experiment.rests_on_chance(claim)):
+        if metric and (metric.formula or metric.quantile or experiment.rests_on_chance(claim)):
             return f"is calibrated for differences of means, and the claim {name} is not about one"
         if claim is claims[0] and (claim.where or claim.between or (metric and metric.where)):
             return "needs its claim to be about all the items, not a slice"

@@ -122,7 +122,7 @@ class Metric(Declaration):
 
     @property
     def is_relative(self) -> bool:
-        """Whether arms are compared by ratio. Then only whole runs give a noise floor."""
+        """Whether arms are compared by ratio, as a column of times or a percentile is."""
         return not self.formula and (self.is_timing or self.summary in _QUANTILES)
 
     @property

@@ -39,13 +39,16 @@ class Declaration(Record):
         """Return the role of a change to `key` between this declaration and `other`."""
         return self.roles()[key]
 
+    def stated_keys(self) -> dict[str, Any]:
+        """Return the keys that differ from their defaults, as JSON."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
     def keys_of(self, role: Role) -> dict[str, Any]:
         return self.keys_by_role()[role]
 
     def keys_by_role(self, stated: dict[str, Any] | None = None) -> dict[Role, dict[str, Any]]:
         """Group the keys by role, as JSON. Defaults are left out, so a new key changes no hash."""
-        if stated is None:
-            stated = self.model_dump(mode="json", exclude_defaults=True)
+        stated = self.stated_keys() if stated is None else stated
         found: dict[Role, dict[str, Any]] = {role: {} for role in Role}
         for key, written in stated.items():
             value, own = getattr(self, key), self.role_of(key, self)

@@ -46,7 +46,7 @@ def _with_grid(keys: dict[str, Any], matrix: Matrix) -> dict[str, Any]:
         return keys
     names, arms = value_names(matrix), {}
     for words, values in zip(product(*names.values()), product(*matrix.values()), strict=True):
-        name = ".".join(f"{_fit(key)}-{word}" for key, word in zip(matrix, words, strict=True))
+        name = ".".join(f"{_as_name(key)}-{word}" for key, word in zip(matrix, words, strict=True))
         params = dict(zip(matrix, values, strict=True))
         arm = {"params": params} | ({"model": params["model"]} if "model" in params else {})
         arms[name] = _merged(arm, given.get(name) or {})
@@ -69,7 +69,7 @@ def value_names(matrix: Matrix) -> dict[str, list[str]]:
 
     Long values are cut to share the length of a name equally. Adding a short value renames no arm.
     """
-    words = {factor: [_fit(value) for value in values] for factor, values in matrix.items()}
+    words = {factor: [_as_name(value) for value in values] for factor, values in matrix.items()}
     longest = [max(map(len, own), default=0) for own in words.values()]
     long_ones = sum(length > _SHORT_VALUE for length in longest)
     taken = sum(len(factor) + 2 for factor in matrix) + _SHORT_VALUE * (len(matrix) - long_ones)
@@ -85,7 +85,7 @@ def value_names(matrix: Matrix) -> dict[str, list[str]]:
     return names
 
 
-def _fit(value: Any) -> str:
+def _as_name(value: Any) -> str:
     """Keep only what a folder's name may hold, and the sign of a number."""
     if isinstance(value, int | float):
         return str(as_text(value if isinstance(value, bool) else value + 0)).replace("+", "")

@@ -12,7 +12,7 @@ Reading = Mapping[str, Any]
 def watched(reading: Reading, probe: StateProbe | None) -> dict[str, Any]:
     """Flatten a snapshot to dotted keys, and drop the keys that the probe ignores."""
     flat, ignored = dict(_flattened(reading)), probe.ignore if probe else ()
-    return {key: flat[key] for key in sorted(flat) if not any(_names(n, key) for n in ignored)}
+    return {key: flat[key] for key in sorted(flat) if not any(_matches(n, key) for n in ignored)}
 
 
 def movements(before: Reading, after: Reading, probe: StateProbe | None) -> list[str]:
@@ -28,11 +28,11 @@ def movements(before: Reading, after: Reading, probe: StateProbe | None) -> list
 def undrained(reading: Reading, probe: StateProbe | None) -> list[str]:
     """List the `zero` keys that are not 0, as `pending is 269`. An absent key is not 0."""
     flat, names = dict(_flattened(reading)), probe.zero if probe else ()
-    keys = (key for name in names for key in [k for k in flat if _names(name, k)] or [name])
+    keys = (key for name in names for key in [k for k in flat if _matches(name, k)] or [name])
     return [f"{key} is {_written(flat, key)}" for key in keys if flat.get(key) != 0]
 
 
-def _names(name: str, key: str) -> bool:
+def _matches(name: str, key: str) -> bool:
     """Whether a name matches a dotted key. Both `jobs` and `pending` match `jobs.pending`."""
     return f".{name}." in f".{key}."
 

@@ -15,7 +15,6 @@ from benchledger.analysis.estimators.timings import (
 )
 from benchledger.analysis.estimators.whole_set import CountRate, Ratio, TimeRatio
 from benchledger.core.result import Result
-from benchledger.core.units import TIME, parse_unit
 from benchledger.spec.experiment import Experiment
 
 _BY_STATISTIC: dict[str, type[Estimator]] = {"mean": MeanTime, "p50": Median}
@@ -34,7 +33,7 @@ def estimator_for(experiment: Experiment, name: str, *, of_workloads: bool = Fal
     kind: type[Estimator]
     if formula := metric.parsed:
         kind = _BY_FUNCTION.get(formula.function, ClassRate if formula.labels else CountRate)
-        kind = TimeRatio if kind is Ratio and _has_a_time(experiment, name) else kind
+        kind = TimeRatio if kind is Ratio and experiment.has_a_time(name) else kind
     elif of_workloads or experiment.unit == "trial":
         kind = WorkloadRatio if metric.is_relative else WorkloadMean
     else:
@@ -44,11 +43,3 @@ def estimator_for(experiment: Experiment, name: str, *, of_workloads: bool = Fal
 
 def estimator_behind(result: Result, experiment: Experiment) -> Estimator:
     return estimator_for(experiment, result.metric, of_workloads=result.n_trials is not None)
-
-
-def _has_a_time(experiment: Experiment, name: str) -> bool:
-    """Look for a time in the declared units, or for `seconds`, which times a function's call."""
-    columns = experiment.metrics[name].columns(name)
-    declared = (experiment.metrics[each] for each in (name, *columns) if each in experiment.metrics)
-    units = [parse_unit(metric.unit) for metric in declared if metric.unit]
-    return "seconds" in columns or any(TIME in (unit.measures, unit.per) for unit in units)
