@@ -68,7 +68,16 @@ def test_swapped_columns_are_not_read_by_position(stored):
         stored.load()
 
 
-def test_a_mistyped_cell_is_located(stored):
-    edit_quietly(stored.folder / "01-only/trials.csv", "0.0", "n/a")
-    with pytest.raises(CheckError, match=r"trials\.csv: .*n/a.*column 'correct'"):
+@pytest.mark.parametrize(
+    ("column", "cell"), [("correct", "n/a"), ("repeat", "0.5"), ("cached", "?")]
+)
+def test_a_mistyped_cell_is_located(stored, column, cell):
+    (file,) = stored.folder.glob("*/trials.csv")
+    header, *rows = (line.split(",") for line in file.read_text().splitlines())
+    rows[1][header.index(column)] = cell
+    file.write_text("".join(",".join(row) + "\n" for row in (header, *rows)))
+    with pytest.raises(CheckError) as raised:
         stored.load()
+    (problem,) = raised.value.problems
+    assert problem.file.endswith("trials.csv")
+    assert (problem.line, problem.column) == (3, column) and repr(cell) in problem.cause

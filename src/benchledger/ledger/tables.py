@@ -29,7 +29,8 @@ def read_table(path: Path, dtypes: Dtypes, name: str) -> pl.DataFrame:
     try:
         table = pl.read_csv(data, schema=stored)
     except pl.exceptions.PolarsError as error:
-        raise invalid_record([Problem(str(error).splitlines()[0], name)]) from None
+        problems = _mistyped_cells(data, stored, name)
+        raise invalid_record(problems or [Problem(str(error).splitlines()[0], name)]) from None
     return table.select(k if k in stored else pl.lit(None, dtypes[k]).alias(k) for k in dtypes)
 
 
@@ -40,3 +41,17 @@ def stored_columns(header: bytes, expected: Collection[str], name: str) -> tuple
     if found != wanted:
         raise invalid_record([Problem(f"should start with {','.join(wanted)}", name, 1)])
     return found
+
+
+def _mistyped_cells(data: bytes, dtypes: Dtypes, name: str) -> list[Problem]:
+    """Locate the cells that do not fit their column's type, since polars gives only an offset."""
+    try:
+        texts = pl.read_csv(data, infer_schema=False)
+        typed = pl.read_csv(data, schema=dtypes, ignore_errors=True)
+    except pl.exceptions.PolarsError:
+        return []
+    return [
+        Problem(f"{texts[column][row]!r} is not of type {dtype}", name, row + 2, column)
+        for column, dtype in dtypes.items()
+        for row in (texts[column].is_not_null() & typed[column].is_null()).arg_true()
+    ]
