@@ -12,7 +12,7 @@ import pytest
 
 from benchledger.stats.audit import corrected_difference
 from tests.support.forks import Forks
-from tests.support.lab import GAIN, Lab, errored, rows
+from tests.support.lab import GAIN, SHARE, THREE_RUNS, Lab, errored, rows
 from tests.support.repo import Repo
 from tests.support.showcase import mentions
 from tests.support.tables import workbook
@@ -432,3 +432,20 @@ def test_an_empty_table_is_told_its_own_form_and_not_that_of_results(lab, text):
     tagging = ("amend", "tags", lab.rounds()[0], "empty.csv", "--reason", "Late")
     tags = lab.repo.bench(*tagging, status=2).stderr
     assert "`label`" in labels and "one for each tag" in tags and "results" not in labels + tags
+
+
+def test_a_metric_named_like_a_repeat_does_not_give_an_answer_to_another_trial(tmp_path):
+    lab = Lab(Repo(tmp_path), N)
+    tries = [row | {"attempt": 9, "answer": "right", "correct": 1} for row in OLD]
+    tries += [row | {"attempt": 1, "answer": "wrong", "correct": 0} for row in OLD]
+    lab.declare(metrics={"correct": SHARE, "attempt": {"better": "lower"}}, order=THREE_RUNS)
+    lab.run(tries, tries, tries)
+    joined = "trials JOIN outputs USING (round, run, item, repeat)"
+    pairs = lab.query(f"SELECT DISTINCT answer, correct FROM {joined} ORDER BY answer")
+    assert pairs == [("right", 1), ("wrong", 0)]
+
+
+def test_an_answer_in_nested_rows_is_shown_without_the_rest_of_its_line(lab):
+    lab.declare(read={"rows": "cases[]"}, order=THREE_RUNS)
+    lab.run(*([{"cases": table[:60]}, {"cases": table[60:]}] for table in (OLD, BETTER, OLD)))
+    assert {row["answer"] for row in sample(lab, N)} == {row["answer"] for row in OLD + BETTER}

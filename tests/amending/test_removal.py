@@ -1,7 +1,7 @@
 import shutil
 import subprocess
 
-from benchledger.ledger.tampering import tamperings
+from benchledger.ledger.safekeeping import tamperings
 from benchledger.plans.plan import FORMAT
 from tests.support.projects import abandon, record
 from tests.support.records import edit_quietly, raise_a_score

@@ -4,8 +4,8 @@ import pytest
 
 from benchledger.core.clock import now
 from benchledger.ledger.records import Amendment
+from benchledger.ledger.safekeeping import commits_holding, tamperings
 from benchledger.ledger.store import Ledger
-from benchledger.ledger.tampering import commits_holding, tamperings
 from benchledger.ledger.workspace import Workspace
 from benchledger.ledger.writer import RoundWriter
 from tests.support import records

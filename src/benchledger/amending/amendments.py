@@ -18,9 +18,9 @@ from benchledger.history.catalogue import catalogue
 from benchledger.history.looks import item_hashes_in
 from benchledger.history.privacy import PrivateItems
 from benchledger.ledger.records import Amendment, AmendmentKind, ItemHashes, RemovedLook
+from benchledger.ledger.safekeeping import commits_holding, tamperings
 from benchledger.ledger.store import match_round
 from benchledger.ledger.stored import ITEMS, PLAN, ROUNDS, StoredRound
-from benchledger.ledger.tampering import commits_holding, tamperings
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import changed_files, working_files
 from benchledger.plans.plan import PlannedDataset

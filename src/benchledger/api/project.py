@@ -23,7 +23,7 @@ from benchledger.spec.loading import find_root
 
 if TYPE_CHECKING:
     from benchledger.amending.amendments import Amended
-    from benchledger.amending.audit_sheet import AuditSheet
+    from benchledger.amending.audit import AuditSheet
     from benchledger.analysis.power import Need
     from benchledger.analysis.regressions import Margins, RevisionCheck
     from benchledger.datasets.pins import Pin
@@ -387,7 +387,7 @@ class Project:
         answers: Sequence[str | Path] = (),
     ) -> "AuditSheet":
         """Write a blind sheet of answers to label. `answers` are an imported round's files."""
-        from benchledger.amending.audit_sheet import write_sheet
+        from benchledger.amending.audit import write_sheet
 
         places = [Path(place) for place in answers]
         return write_sheet(self._workspace(), round, items, Path(out), places, column)
@@ -396,7 +396,7 @@ class Project:
         self, round: str, file: str | Path, *, by: str, metric: str | None = None
     ) -> "Amended":
         """Record trusted labels: a filled-in sheet, or a table of item, arm and label."""
-        from benchledger.amending.audit_labels import record_labels
+        from benchledger.amending.audit import record_labels
 
         return record_labels(self._workspace(), round, Path(file), by, metric)
 

@@ -12,10 +12,14 @@ from benchledger.core.notices import Note, WithNotes
 from benchledger.datasets.hashing import is_present, verified_hash
 from benchledger.ledger.artifacts import artifact_problems
 from benchledger.ledger.records import Analysis
-from benchledger.ledger.safekeeping import ignored_records, require_readable_clone
+from benchledger.ledger.safekeeping import (
+    ignored_records,
+    require_readable_clone,
+    tamperings,
+    unknown_history,
+)
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import ITEMS, RESULTS, StoredRound
-from benchledger.ledger.tampering import tamperings, unknown_history
 from benchledger.ledger.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -67,7 +67,7 @@ def read_answers(
     may_lack_trials = experiment.grade and names and names.isdisjoint(TRIAL_FILES) and not together
     try:
         command = experiment.command_of(arms[0]) if arms[0] in experiment.arms else None
-        sheets = _read(out, experiment, naming, experiment.read, command, own_arms=together)
+        sheets = _read(out, experiment, naming, command, own_arms=together)
     except InputError:
         if not may_lack_trials:
             raise
@@ -81,18 +81,12 @@ def read_answers(
 
 def read_sheets(out: Path, experiment: Experiment, naming: Naming) -> list[Sheet]:
     """Read what `grade` wrote. Of the experiment's `read`, only `pass` applies to it."""
-    read = Read(pass_=experiment.read.pass_)
-    return _read(out, experiment, naming, read, experiment.grade, own_arms=False)
+    grading = experiment.replace(read=Read(pass_=experiment.read.pass_))
+    return _read(out, grading, naming, experiment.grade, own_arms=False)
 
 
 def _read(
-    out: Path,
-    experiment: Experiment,
-    naming: Naming,
-    read: Read,
-    writer: str | None,
-    *,
-    own_arms: bool,
+    out: Path, experiment: Experiment, naming: Naming, command: str | None, *, own_arms: bool
 ) -> list[Sheet]:
     """Read the sheets in a `BENCH_OUT`, naming each row's item as the ledger does."""
     files = dict(files_under(out))
@@ -100,21 +94,21 @@ def _read(
     if not files or len(own) > 1:
         cause = f"holds both {' and '.join(own)}" if own else "is empty"
         raise InputError(Problem(f"BENCH_OUT {cause}"), _WRITE_TRIALS, code="no-trials-written")
-    if function_in(writer) and TRIAL_FILES[0] in files and files[own[0]].stat().st_size:
+    if function_in(command) and TRIAL_FILES[0] in files and files[own[0]].stat().st_size:
         found = [json_lines.as_written(Source(files[own[0]]))]  # We wrote it: nothing to detect.
     else:
-        found = mapping.read_path(files[own[0]] if own else out, read, own_arms=own_arms)
+        found = mapping.read_path(files[own[0]] if own else out, experiment.read, own_arms=own_arms)
     # Keep only the files with results, so that a transcript is not read as more trials.
     harnesses = [sheet for sheet in found if sheet.metrics]
     if not harnesses and len(names := sorted({Path(sheet.origin).name for sheet in found})) > 1:
         message = f"BENCH_OUT holds several tables: {some_of(names)}"
         raise InputError(message, _WRITE_TRIALS, code="several-tables")
-    sheets = (_mapped(each, read, is_graded=bool(experiment.grade)) for each in harnesses or found)
-    return [_with_items(sheet, experiment, naming) for sheet in sheets]
+    return [_with_items(_mapped(s, experiment), experiment, naming) for s in harnesses or found]
 
 
-def _mapped(sheet: Sheet, read: Read, *, is_graded: bool) -> Sheet:
+def _mapped(sheet: Sheet, experiment: Experiment) -> Sheet:
     """Apply `pass`, `item` and `arm`. With `grade`, either command may write a label's column."""
+    read, is_graded = experiment.read, bool(experiment.grade)
     passes = {n: v for n, v in read.pass_.items() if not is_graded or cells.find_column(sheet, n)}
     is_reshaped = read.rows or read.query or (sheet.format != "jsonl" and (passes or read.item[1:]))
     sheet = mapping.with_passes(sheet, passes)

@@ -1,6 +1,6 @@
 """Adds up what runs and rounds spent: their costs, and whatever `budget` limits."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from benchledger.ledger.store import Ledger
 from benchledger.ledger.stored import StoredRound
@@ -39,9 +39,8 @@ def run_spending(stored: StoredRound, run: PlannedRun, metrics: Iterable[str] = 
     return spent
 
 
-def round_spending(stored: StoredRound, metrics: Iterable[str] = ()) -> Spending:
-    wanted = list(metrics)
-    return total(run_spending(stored, run, wanted) for run in stored.finished_runs())
+def round_spending(stored: StoredRound, metrics: Collection[str] = ()) -> Spending:
+    return total(run_spending(stored, run, metrics) for run in stored.finished_runs())
 
 
 def dollars(experiment: Experiment, spent: Mapping[str, float]) -> float | None:

@@ -13,6 +13,7 @@ from benchledger.core.text import grouped
 from benchledger.ledger import format as formats
 from benchledger.ledger.records import AddedTag, Amendment, Labelling
 from benchledger.ledger.stored import ROUNDS, StoredRound
+from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import Change, changes
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import PlannedRun
@@ -176,13 +177,11 @@ class Ledger:
 
     def plan_with_hindsight(self, stored: StoredRound) -> Plan:
         """Return the round's plan, with every change that was made after its answers were seen."""
-
-        def measured() -> list[Plan]:
-            if not self.rounds.keys() >= {*self.ancestry(stored)}:
-                return []
-            return self.measured_plans([self.rounds[n] for n in stored.derived_from], stored.plan)
-
-        return formats.with_all_post_hoc(stored.plan, measured)
+        plan = stored.plan
+        if plan.lists_all_post_hoc or not self.rounds.keys() >= {*self.ancestry(stored)}:
+            return plan
+        measured = self.measured_plans([self.rounds[name] for name in stored.derived_from], plan)
+        return plan.replace(**hindsight(plan, measured)) if measured else plan
 
     def find_round(self, name: str) -> StoredRound:
         """Find a round by its id, its folder, or its id's ending after the `/` or the last `-`."""

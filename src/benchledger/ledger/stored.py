@@ -188,9 +188,10 @@ class StoredRound:
     def file_hash(self, file: str) -> str | None:
         return None if (data := self.read_file(file)) is None else hash_bytes(data)
 
-    def require_whole(self, remedy: str = "Name a complete round that was not edited.") -> None:
+    def require_whole(self) -> None:
         """Raise an error if the round was interrupted or differs from its seal."""
         if self.seal_problems:
+            remedy = "Name a complete round that was not edited."
             raise CheckError(self.seal_problems, remedy, code="round-not-whole", round=self.id)
 
     @cached_property

@@ -10,9 +10,14 @@ from benchledger.gate.verification import flaws_of
 from benchledger.history.looks import looks_at
 from benchledger.history.siblings import siblings_of
 from benchledger.ledger.provenance import Holder, holders
-from benchledger.ledger.safekeeping import ignored_records
+from benchledger.ledger.safekeeping import (
+    Tampering,
+    commits_holding,
+    ignored_records,
+    tamperings,
+    unknown_history,
+)
 from benchledger.ledger.stored import ROUNDS, SEAL, StoredRound
-from benchledger.ledger.tampering import Tampering, commits_holding, tamperings, unknown_history
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.file_sets import changed_files, unfetched, working_set
 from benchledger.plans.plan import PlannedDataset, each_dataset
