@@ -158,12 +158,12 @@ def test_status_says_why_and_what_it_will_cost(paid):
     assert paid.status["cost"] == pytest.approx(1.8)
     printed = " ".join(paid.repo.bench("status").stdout.split())
     assert "$1.80" in printed and "`model` was none and is now large" in printed
-    assert "The level of new will have no noise floor" in printed
+    assert "The arm `new` runs only once, so the noise in its score is not measured" in printed
     experiments = paid.lab.config["experiments"]
     experiments["twin"] = dict(experiments["trial"])
     paid.edit()
     printed = " ".join(paid.repo.bench("status").stdout.split())
-    assert "Similarly for twin" in printed and printed.count("The level of") == 1
+    assert "Similarly for twin" in printed and printed.count("runs only once") == 1
     del experiments["twin"]
     paid.edit(order=["old", "new"], repeats=3)
     assert paid.status["cost"] == pytest.approx(3.6)

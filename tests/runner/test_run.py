@@ -330,7 +330,7 @@ def test_a_claim_that_will_lack_a_floor_is_warned_of_before_the_first_run(repo, 
     ("keys", "warning"),
     [
         ({"order": ["old", "new"]}, "No arm runs twice"),
-        ({"contract": [{"metric": "correct", "min": 0.5}]}, "The contract is on new"),
+        ({"contract": [{"metric": "correct", "min": 0.5}]}, "The arm `new` runs only once"),
         ({"contract": [{"metric": "correct", "min": 0.5}], "repeats": 2}, None),
     ],
 )

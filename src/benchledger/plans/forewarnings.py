@@ -60,10 +60,13 @@ def refusals(plan: Plan) -> Iterator[Note]:
 
 
 def levels_without_a_floor(plan: Plan) -> Iterator[Note]:
-    """Name the arms whose level cannot be cited, although their differences can."""
+    """Name the arms whose own scores cannot be cited, although their differences can."""
     if (once := _measured_once(plan)) and not any(_missing_floors(plan)):
-        text = f"The level of {some_of(once)} will have no noise floor, so only a difference can "
-        text += "be cited. To cite a level, name its arm twice in `order`, or give `repeats`."
+        text = (
+            f"{_runs_once(once)}, so the noise in its score is not measured. A finding can cite "
+            "its difference from another arm, but not its own score. To cite that too, name the "
+            "arm twice in `order`, or give `repeats: 2` or more."
+        )
         yield Note(text, "levels-without-floor")
 
 
@@ -91,8 +94,16 @@ def _missing_floors(plan: Plan) -> Iterator[Note]:
         cause = "No arm runs twice, so the gate will refuse this round for lack of a noise floor."
         yield warning("no-noise-floor", cause, [experiment.control])
     elif not has_warned and bound:
-        cause = f"The contract is on {some_of(bound)}, whose level needs a noise floor to be cited."
+        cause = f"{_runs_once(bound)}, so the noise in its score is not measured. The contract "
+        cause += (
+            "sets a threshold on that score, which a finding cannot cite without a noise floor."
+        )
         yield warning("contract-without-floor", cause, bound)
+
+
+def _runs_once(arms: list[str]) -> str:
+    names = some_of(f"`{arm}`" for arm in arms)
+    return f"{'Each of the arms' if len(arms) > 1 else 'The arm'} {names} runs only once"
 
 
 def _measured_once(plan: Plan) -> list[str]:
