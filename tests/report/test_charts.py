@@ -33,8 +33,18 @@ def test_marks_stand_where_the_axis_says():
     (row,), at = chart.rows, {label: x for x, label in chart.axis.ticks.items()}
     marks = [row.number.result.value, row.number.result.low, row.number.result.high, *row.targets]
     assert marks == pytest.approx([at["+20"], at["+10"], at["+30"], at["-10"]])
-    assert row.floor == 0.05
+    assert row.floor == (-0.05, 0.05)
     assert intervals([view(noise_floor=None)]).rows[0].floor is None
+
+
+def test_a_fall_that_clears_the_noise_floor_of_a_ratio_lies_outside_the_band():
+    faster = view(scale="relative", range=None, delta=-0.6, low=-0.65, high=-0.55, noise_floor=1)
+    assert intervals([faster]).rows[0].floor == (-0.5, 1)
+
+
+@pytest.mark.parametrize("unit", ["%", "percent"])
+def test_a_change_between_percentages_is_in_points(unit):
+    assert value_axis(result(range=None, unit=unit), [20]).title == "change in correct (points)"
 
 
 def test_bars_start_at_zero():

@@ -18,11 +18,11 @@ def test_a_claim_is_shown_with_its_counts_and_caveats(lab):
         assert_golden(GOLDEN / name, run.stdout)
 
 
-def _sliced(repo, **keys):
+def _sliced(repo, correct=SHARE, **keys):
     lab = Lab(
         repo, kind=lambda i: "ab"[i % 2], size=lambda i: "big" if i % 6 in (0, 2) else "small"
     )
-    metrics = {"correct": SHARE, "used": SHARE}
+    metrics = {"correct": correct, "used": SHARE}
     lab.declare(slices=["kind", "size"], metrics=metrics, order=["old", "new"] * 2, **keys)
     lab.run(*[passing(12, used=0), passing(50, used=lambda i: i % 2)] * 2)
     return repo.bench("show", "trial", "--all").stdout
@@ -41,6 +41,16 @@ def test_a_cell_that_a_claim_or_a_contract_names_stays_in_the_cross_tab(repo):
         contract=[{"metric": "correct", "min": 0.5, "where": where}],
     )
     assert "correct: new kind=a 85.0% (n 20) + 80.0% (n 10) +" in " ".join(shown.split())
+
+
+def test_a_cross_tab_does_not_mark_the_baseline_for_differing_from_chance(repo):
+    lines = _sliced(repo, SHARE | {"chance": 0.6}).splitlines()
+    old, new = (
+        [line for line in lines if f"correct: {arm} " in line and "(n " in line]
+        for arm in ("old", "new")
+    )
+    assert old and not any(") -" in line for line in old)
+    assert any(") +" in line for line in new)
 
 
 def test_three_arms_make_a_matrix_with_its_pareto_front(repo):
@@ -65,3 +75,15 @@ def test_an_experiment_means_its_latest_round_and_a_withdrawn_one_says_so(lab):
     assert "Withdrawn: The wrong build ran." in lab.repo.bench("show", first[-8:]).stdout
     run = lab.repo.bench("show", "trail", status=2)
     assert "'trial'" in run.stderr and not run.stdout
+
+
+def test_a_later_reanalysis_of_older_answers_is_not_called_withdrawn(lab):
+    first = lab.declare().honest_run()
+    second = lab.honest_run()
+    lab.declare(errors="exclude")
+    again = lab.json("reanalyse", first)["round"]
+    shown = lab.json("show", "trial")
+    assert shown["round"] == second
+    assert f"The later round {again} analyses older answers." in shown["notes"]
+    lab.bench("withdraw", again, "--reason", "The wrong policy.")
+    assert f"The later round {again} is withdrawn." in lab.json("show", "trial")["notes"]

@@ -18,11 +18,14 @@ from benchledger.report.outcome import Outcome, outcome_of
 
 
 def named_outcome(workspace: Workspace, name: str) -> Outcome:
-    """Build the outcome of a round, or of an experiment's latest, noting any later unusable one."""
+    """Build the outcome of a round, or of an experiment's latest, noting later ones passed over."""
     stored, rounds = workspace.round_named(name), workspace.ledger.rounds_of(name)
     notes = []
     for later in rounds[rounds.index(stored) + 1 :] if rounds else ():
-        text = f"The later round {later.id} is {'withdrawn' if later.is_sealed else 'interrupted'}."
+        why = "analyses older answers" if later.is_sealed else "is interrupted"
+        if later.is_sealed and workspace.ledger.withdrawal(later):
+            why = "is withdrawn"
+        text = f"The later round {later.id} {why}."
         notes.append(Note(text, "later-round-passed-over", {"round": later.id}))
     return stored_outcome(workspace, stored, notes)
 

@@ -260,8 +260,11 @@ def _cross_tab(cells: Sequence[Result], across: str, notes: Footnotes) -> list[L
         moved = {column: changes[key, column] for column in columns if (key, column) in changes}
         texts = dict(columns)
         for level in row:
-            mark = _MARKS.get(moved.get(column_of(level), level).verdict, " ")
-            texts[column_of(level)] = f"{numbers.value(level)} (n {_size(level)}) {mark}"
+            # A level's own verdict is against chance, and the marks are against the baseline.
+            column, mark = column_of(level), "!" if level.verdict == "invalid" else " "
+            if column in moved:
+                mark = _MARKS.get(moved[column].verdict, " ")
+            texts[column] = f"{numbers.value(level)} (n {_size(level)}) {mark}"
         rows.append(
             (_unsliced(row[0]), key[2], *texts.values(), notes.marks(*row, *moved.values()))
         )

@@ -24,7 +24,7 @@ def value_axis(like: Result, values: Iterable[float | None], *, from_zero: bool 
     is_share = numbers.is_share(like)
     is_ratio = is_change and like.scale == "relative"
     name, unit = phrases.metric_name(like), like.unit
-    if is_share or is_ratio or unit == "%":
+    if is_share or is_ratio or unit in numbers.PERCENT_UNITS:
         unit = "points" if is_change and not is_ratio else "%"
     title = f"change in {name}" if is_change else name
     title += f" ({unit})" if unit and unit != name else ""

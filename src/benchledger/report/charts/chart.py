@@ -55,8 +55,8 @@ class Row(NamedTuple):
     label: str
     number: ResultView
     marker: Marker
-    floor: float | None
-    """The noise floor, drawn as a grey band on both sides of zero."""
+    floor: Pair | None
+    """The ends of the grey band: the changes that lie within the noise floor."""
     targets: list[float]
     """Where to draw dashed lines: at a margin, a threshold or the score of chance."""
     note: str

@@ -140,7 +140,7 @@ class _Sheet:
             if result.kind == "level" and not chart.axis.is_log:
                 self._band(across(0), across(result.value), y, colour, 0.2)
             if row.floor:
-                self._band(across(-row.floor), across(row.floor), y, _MUTED, 0.25)
+                self._band(across(row.floor[0]), across(row.floor[1]), y, _MUTED, 0.25)
             for target in row.targets:
                 self._line([across(target)] * 2, (y - 10, y + 10), _INK, linestyle="--")
             if result.low is not None and result.high is not None:

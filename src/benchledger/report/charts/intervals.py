@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from benchledger.core import numbers, phrases
 from benchledger.core.result import Result, slice_label
 from benchledger.report.charts.axes import value_axis
-from benchledger.report.charts.chart import Bar, IntervalChart, Marker, Row, Shape
+from benchledger.report.charts.chart import Bar, IntervalChart, Marker, Pair, Row, Shape
 from benchledger.report.result_view import ResultView
 
 _SHAPES: dict[str, Shape] = {"bad": "square", "info": "diamond"}
@@ -42,10 +42,10 @@ def intervals(
     rows, extent = [], list[float | None]()
     labels, notes = labels or _labels(shown), notes or [""] * most
     for label, number, note in zip(labels, shown, notes, strict=False):
-        result, targets = number.result, _targets(number.result)
-        floor = result.noise_floor if result.kind == "difference" else None
+        result = number.result
+        floor, targets = _floor(result), _targets(result)
         rows.append(Row(label, number, verdict_marker(number), floor, targets, note))
-        extent += [result.value, result.low, result.high, floor, floor and -floor, *targets]
+        extent += [result.value, result.low, result.high, *(floor or ()), *targets]
     caption = "A line is the 95% interval."
     if any(row.floor for row in rows):
         caption += " A grey band is the noise floor."
@@ -83,6 +83,13 @@ def verdict_marker(number: ResultView) -> Marker:
         return Marker("series-2")
     shape = "cross" if result.verdict == "invalid" else _SHAPES.get(tone, "circle")
     return Marker(tone, shape, hollow=result.verdict == "inconclusive")
+
+
+def _floor(result: Result) -> Pair | None:
+    """Give the range of changes within the noise floor. For a ratio, +100% mirrors -50%."""
+    if result.kind == "level" or not (floor := result.noise_floor):
+        return None
+    return -floor / (1 + floor) if result.scale == "relative" else -floor, floor
 
 
 def _targets(result: Result) -> list[float]:
