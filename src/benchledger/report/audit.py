@@ -1,9 +1,9 @@
 """Describes a judge's audit: its errors for each arm, its bias, and the corrected result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from benchledger.core import numbers, phrases
-from benchledger.core.result import Audit, ErrorRate, Result
+from benchledger.core.result import ArmAudit, Audit, ErrorRate, Result
 from benchledger.core.table import Table
 from benchledger.core.text import counted, grouped
 from benchledger.report.layout import Line, Section
@@ -15,16 +15,16 @@ def audit_sections(results: Sequence[Result], *, in_full: bool = True) -> Iterat
     for metric, own in grouped(leading, lambda result: result.metric).items():
         shown = [result for result in own if result.kind == "difference"] or own
         audits = [result.audit for result in shown if result.audit]
-        arms = {name: arm for audit in audits for name, arm in audit.arms.items()}.values()
-        wrong = sum(arm.false_pass.wrong + arm.false_fail.wrong for arm in arms)
-        labels = counted(sum(arm.labels for arm in arms), "label")
+        arms = {name: arm for audit in audits for name, arm in audit.arms.items()}
+        wrong = sum(arm.false_pass.wrong + arm.false_fail.wrong for arm in arms.values())
+        labels = counted(sum(arm.labels for arm in arms.values()), "label")
         tally = f"It disagrees with {wrong:,} of {labels}."
         said = {phrases.subject(r): correction(r, r.audit) for r in shown if r.audit}
         title, doubts = f"Audit of the judge on {metric}", [*cautions(audits[0])]
         lines = [Line(text, f"{subject}:") for subject, text in said.items()]
         lines = [Line(lines[0].text)] if len(set(said.values())) == 1 else lines
         if in_full or len(lines) > 1:
-            parts: list[Line | Table] = [Line(tally), errors_table(audits), *lines]
+            parts: list[Line | Table] = [Line(tally), errors_table(arms), *lines]
             yield Section(f"{title}: {labelled(audits[0])}", [*parts, *map(Line, doubts)])
         else:
             text = " ".join([tally, lines[0].text, *doubts])
@@ -35,8 +35,7 @@ def labelled(audit: Audit) -> str:
     return f"{counted(audit.n_items, 'item')}, labelled by {'; '.join(audit.by)}"
 
 
-def errors_table(audits: Sequence[Audit]) -> Table:
-    arms = {name: arm for audit in audits for name, arm in audit.arms.items()}
+def errors_table(arms: Mapping[str, ArmAudit]) -> Table:
     rows = [(name, _rate(arm.false_pass), _rate(arm.false_fail)) for name, arm in arms.items()]
     return Table(("arm", "false passes", "false fails"), rows, (1, 2))
 

@@ -97,9 +97,8 @@ class Exhibit:
             rows.append((name, number.arm_values, number.value, number.interval, said))
         rows += ((name, "", q.value, "", "quoted") for name, q in self.quoted.items())
         header = (common or "Result", "Scores", "Value", "95% interval", "Verdict")
-        table = Table(header, rows, numeric=(1, 2, 3))
         notes = [*self.notes, *_floors(self.numbers), *quote_notes(self.quoted), self.source]
-        return table.without_empty_columns(), notes
+        return Table(header, rows, numeric=(1, 2, 3)).without_empty_columns(), notes
 
 
 COLUMNS: dict[str, type] = {

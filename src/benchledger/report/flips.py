@@ -63,7 +63,7 @@ def flip_report(
 ) -> FlipReport:
     results = _compared(stored, analysis_of(workspace, stored).results, metric, arm)
     round_, notes, questions = stored.load(), [], {}
-    answers, failures = (defaultdict[tuple[str, str], list[str]](list) for _ in range(2))
+    answers, failures = defaultdict(list), defaultdict(list)
     if all(run.outputs for run in stored.run_records()):
         for answer in stored_answers(workspace, stored):
             if (text := answer.text(stored.plan.declaration)) is not None:

@@ -121,15 +121,9 @@ def _row(entry: LogEntry) -> Row:
         "changed:" if entry.comparable else "new series; changed:": some_of(entry.changed, 3),
         "caveats:": ", ".join(doubts),
     }
-    told = "; ".join(f"{label} {text}" for label, text in remarks.items() if text)
-    return (
-        *start,
-        result.id,
-        *figures,
-        numbers.interval(result),
-        phrases.verdict_text(result),
-        told,
-    )
+    notes = "; ".join(f"{label} {text}" for label, text in remarks.items() if text)
+    interval, verdict = numbers.interval(result), phrases.verdict_text(result)
+    return (*start, result.id, *figures, interval, verdict, notes)
 
 
 def _step_lines(step: Step, entries: Sequence[LogEntry]) -> Iterator[Line]:

@@ -38,9 +38,9 @@ def _headlines(stored: StoredRound | None) -> dict[str, dict[str, object]]:
 
 
 def _headline(result: Result) -> dict[str, object]:
+    if result.verdict == "invalid":  # DVC's tables have no room for a caveat, so give no number.
+        return {"verdict": result.verdict}
     name = "delta" if result.kind == "difference" else "value"
     numbers = {name: result.value, "low": result.low, "high": result.high}
-    # DVC's tables have no room for a caveat, so an invalid result shows no number.
-    shown = {} if result.verdict == "invalid" else numbers
-    rounded = {key: float(f"{n:.6g}") for key, n in shown.items() if n is not None}
+    rounded = {key: float(f"{n:.6g}") for key, n in numbers.items() if n is not None}
     return {**rounded, **({"verdict": result.verdict} if result.verdict else {})}

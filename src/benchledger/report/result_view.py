@@ -33,7 +33,8 @@ _WORDS = {
     State("□", "plain"): "not applicable, not gated",
 }
 _STATES = {word: marked for marked, words in _WORDS.items() for word in words.split(", ")}
-_MET = {True: "met", False: "missed", None: numbers.UNMEASURED}
+CLAIM_OUTCOMES = {True: "held", False: "failed", None: "undecided"}
+_CONTRACT_OUTCOMES = {True: "met", False: "missed", None: numbers.UNMEASURED}
 _CONDITIONS = ("errata", "without-errata", "with-excluded-items", "items-revised", "grew-from")
 """The codes of the caveats that must go wherever the number goes."""
 
@@ -129,7 +130,7 @@ class ResultView:
             Goal(
                 "target" if line.target else "contract",
                 numbers.threshold(self.result, line),
-                _MET[line.held] if line.applicable else "not applicable",
+                _CONTRACT_OUTCOMES[line.held] if line.applicable else "not applicable",
             )
             for line in self.result.thresholds
         ]
@@ -166,7 +167,7 @@ class ResultView:
 
     @property
     def named_estimate_note(self) -> str | None:
-        """The same note with the metric's name, for a place that shows other metrics too."""
+        """A sentence on how the result was estimated, which names its metric."""
         note = phrases.estimate_note(self.result)
         return note and f"For {phrases.metric_name(self.result)}, {note}."
 
@@ -273,7 +274,7 @@ class ResultTable:
 
 
 def _goal_of_claim(result: Result) -> Goal:
-    text, outcome = phrases.expected(result), held_or_failed(result.held)
+    text, outcome = phrases.expected(result), CLAIM_OUTCOMES[result.held]
     if result.expect in ("improved", "regressed"):
         return Goal("prediction", f"{text}, by any amount", outcome)
     if result.expect != "no-worse":
@@ -284,7 +285,3 @@ def _goal_of_claim(result: Result) -> Goal:
         crosses = sign * (limit or 0) >= margin
         text += "; the interval crosses the target" if crosses else "; the evidence falls short"
     return Goal("target", text, outcome)
-
-
-def held_or_failed(held: bool | None) -> str:
-    return {True: "held", False: "failed", None: "undecided"}[held]

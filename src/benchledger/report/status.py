@@ -1,6 +1,5 @@
 """Works out what each experiment needs, why, and at what cost, for `bench status`."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -137,40 +136,40 @@ def _price_of_need(workspace: Workspace, name: str, need: NeededWork) -> Price:
     like = workspace.ledger.newest(name, lambda _: True)
     if need.work == "resuming" and last and last.finished_runs():
         like = last
-    missing, confirming, per_run = _missing_answers(workspace, name, need, like)
+    missing, confirming = _missing_answers(workspace, name, need, like)
     answers = round(sum(missing.values())) if like or need.work == "resuming" else None
     price = Price(answers=answers, confirming_runs=len(confirming))
     if like is None:
         return price
     cost = _cost(workspace, like, missing) if answers else 0.0
-    extra = {arm: runs * per_run for arm, runs in Counter(confirming).items()}
     return price.replace(
         cost=None if cost is None else cost + (grading or 0.0),
         seconds=_seconds(workspace, like, sum(missing.values())) if answers else 0.0,
-        confirming_cost=_cost(workspace, like, extra) if extra else None,
+        confirming_cost=_cost(workspace, like, total(confirming)) if confirming else None,
     )
 
 
 def _missing_answers(
     workspace: Workspace, name: str, need: NeededWork, like: StoredRound | None
-) -> tuple[Mapping[str, float], list[str], float]:
-    """Return each arm's missing answers, the runs that confirming may add, and a run's answers."""
+) -> tuple[Mapping[str, float], list[dict[str, float]]]:
+    """Count by arm the missing answers, and those of each run that confirming may add."""
     plan, last = todays_plan(workspace, name), need.round
     repeats = len(plan.schedule[0].repeats)
     if need.work == "resuming" and last:
-        return _left_to_do(workspace, last), [], 0
+        return _left_to_do(workspace, last), []
     if need.is_optional and last:
         arms, each = _unconfirmed_runs(last), _items_attempted(last) * repeats
-        return dict.fromkeys(arms, each), arms, each
+        return dict.fromkeys(arms, each), [{arm: each} for arm in arms]
     items = len(todays_items(workspace, name, like) or like.item_ids()) if like else 0
     if need.work == "top-up" and (shortfall := need.shortfall):
         plan, missing = shortfall.planned(plan), shortfall.missing_answers(items)
     else:
         missing = _answers_in(plan.schedule, items)
-    return missing, possible_confirming_runs(plan), items * repeats
+    return missing, [{arm: items * repeats} for arm in possible_confirming_runs(plan)]
 
 
 def _left_to_do(workspace: Workspace, stored: StoredRound) -> dict[str, float]:
+    """Count by arm the answers that an interrupted round still lacks."""
     plan, waiting = stored.plan, waiting_answers(workspace.root, stored)
     lacking = dict.fromkeys(waiting, len(stored.item_ids()) or 1)
     if plan.top_up:
@@ -240,11 +239,11 @@ def total_cost(found: Sequence[Status]) -> float:
 
 def status_sections(found: Sequence[Status]) -> list[Section]:
     """List the work that is needed, then each shared warning once, then the total price."""
-    having: dict[str, dict[str, Note]] = {}
+    by_code: dict[str, dict[str, Note]] = {}
     for status in found:
         for note in (each for each in status.warnings if isinstance(each, Note)):
-            having.setdefault(note.code, {}).setdefault(status.name, note)
-    shared = {code: notes for code, notes in having.items() if len(notes) > 1}
+            by_code.setdefault(note.code, {}).setdefault(status.name, note)
+    shared = {code: notes for code, notes in by_code.items() if len(notes) > 1}
     lines = [] if found else [Line("bench.yaml declares no experiment.")]
     for status in sorted(found, key=lambda status: status.needs == "nothing"):
         is_needed = status.needs != "nothing"

@@ -168,10 +168,9 @@ def _table(results: Sequence[Result], notes: Footnotes, main: str = "") -> Itera
     """Give a table of results, then how they were estimated, and in full their pass rates."""
     yield from tables.results(results, notes)
     # How a side metric was estimated matters little if it shows no change.
-    telling = (
-        r for r in results if notes.in_full or r.metric == main or r.verdict != "inconclusive"
-    )
-    for note, alike in grouped(telling, phrases.estimate_note).items():
+    important = [r for r in results if r.metric == main or r.verdict != "inconclusive"]
+    described = results if notes.in_full else important
+    for note, alike in grouped(described, phrases.estimate_note).items():
         if note:
             names = dict.fromkeys(result.wording.metric or result.metric for result in alike)
             yield Line(note, f"{some_of(names, 3)}:")

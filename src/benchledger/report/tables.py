@@ -183,9 +183,8 @@ def matrix(arms: Matrix, notes: Footnotes) -> Section:
         rows.append((arms.cost_metric, *costs, "", notes.marks(*arms.costs.values())))
         lines.append(Line(", ".join(arms.front), "Pareto front, cheapest first:"))
     header = ("", *(f"{arm}  " for arm in arms.arms), "n", "")
-    return Section(
-        f"{arms.metric} by arm", [Table(header, rows, range(1, len(header) - 1)), *lines]
-    )
+    table = Table(header, rows, range(1, len(header) - 1))
+    return Section(f"{arms.metric} by arm", [table, *lines])
 
 
 def _cells(column: Column, arms: Matrix, notes: Footnotes) -> Iterator[str]:
@@ -202,7 +201,7 @@ def _cells(column: Column, arms: Matrix, notes: Footnotes) -> Iterator[str]:
 
 
 def _has_items(result: Result) -> bool:
-    """A slice has none if it lies outside the metric's `where`, or only one arm has it."""
+    """Tell whether every arm has items in the slice. One outside a metric's `where` has none."""
     return all(counts.planned for counts in result.counts.values())
 
 
@@ -265,9 +264,8 @@ def _cross_tab(cells: Sequence[Result], across: str, notes: Footnotes) -> list[L
             if column in moved:
                 mark = _MARKS.get(moved[column].verdict, " ")
             texts[column] = f"{numbers.value(level)} (n {_size(level)}) {mark}"
-        rows.append(
-            (_unsliced(row[0]), key[2], *texts.values(), notes.marks(*row, *moved.values()))
-        )
+        footnotes = notes.marks(*row, *moved.values())
+        rows.append((_unsliced(row[0]), key[2], *texts.values(), footnotes))
     table = Table(("", "", *columns, ""), rows, range(2, 2 + len(columns)))
     return [table, Line(_LEGEND)] if changes else [table]
 

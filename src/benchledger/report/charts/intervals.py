@@ -1,10 +1,11 @@
 """Builds charts of results one above another, each with its interval, noise floor and target."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from benchledger.core import numbers, phrases
 from benchledger.core.result import Result, slice_label
+from benchledger.core.text import grouped, joined
 from benchledger.report.charts.axes import value_axis
 from benchledger.report.charts.chart import Bar, IntervalChart, Marker, Pair, Row, Shape
 from benchledger.report.result_view import ResultView
@@ -14,10 +15,8 @@ _SHAPES: dict[str, Shape] = {"bad": "square", "info": "diamond"}
 
 def comparable(results: Sequence[ResultView]) -> list[list[ResultView]]:
     """Group the results that can share an axis, leaving out groups with no measured value."""
-    groups = defaultdict(list)
-    for number in results:
-        r = number.result
-        groups[r.kind, r.metric, r.summary, r.scale, r.unit, r.range].append(number)
+    axis_of = attrgetter("kind", "metric", "summary", "scale", "unit", "range")
+    groups = grouped(results, lambda number: axis_of(number.result))
     return [group for group in groups.values() if any(n.result.value is not None for n in group)]
 
 
@@ -109,7 +108,7 @@ def _labels(group: Sequence[ResultView]) -> list[str]:
     for result in (number.result for number in group):
         between = " minus ".join(map(slice_label, result.between or ()))
         arms = "" if has_same_arms and result.slice else phrases.arms(result)
-        own.append(", ".join(filter(None, [arms, between, slice_label(result.slice or {})])))
+        own.append(joined(", ", arms, between, slice_label(result.slice or {})))
     pairs = list(zip(own, group, strict=True))
     candidates = (
         own,

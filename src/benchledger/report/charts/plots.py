@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import cycle, groupby
 from typing import get_args
 
 from benchledger.core import numbers, phrases
 from benchledger.core.result import Result
+from benchledger.core.text import joined
 from benchledger.ledger.records import RunScore
 from benchledger.report.charts import axes, chart
 from benchledger.report.charts.chart import Axis, LegendEntry, Line, Marker, Pair, Plot, Point
@@ -31,7 +32,7 @@ def run_order(scores: Sequence[RunScore], like: Result, sittings: Mapping[int, s
         "A line joins the runs of one arm. If it slopes, something other than the arm changed.",
         dividers=[(first - 0.3, label) for first, label in sittings.items()],
     )
-    for arm, marker in _markers(run.arm for run in scores):
+    for arm, marker in _markers(run.arm for run in scores).items():
         name, own = like.wording.arm(arm), [run.position for run in scores if run.arm == arm]
         plot.legend.append(LegendEntry(name, marker))
         plot.lines += _lines(((run, values[run]) for run in own), marker.colour)
@@ -53,7 +54,7 @@ def curve(
     shown = [number for own in levels.values() for _, number in own]
     caption = f"{remark} A vertical line is the 95% interval. Marks at one value are set apart."
     plot = Plot(title, x, _axis_for(shown), caption.strip(), numbers=shown)
-    for n, (arm, marker) in enumerate(_markers(levels)):
+    for n, (arm, marker) in enumerate(_markers(levels).items()):
         # Shift each line by up to 1% of the axis, so that the intervals do not hide each other.
         shift = min(0.01, 0.05 / len(levels)) * (n - (len(levels) - 1) / 2)
         points = []
@@ -121,7 +122,7 @@ def precision_against_recall(levels: Sequence[ResultView]) -> Plot:
         "joins the same class in different arms.",
         numbers=list(levels),
     )
-    by_class, markers = defaultdict(list), dict(_markers(level.result.arm for level in levels))
+    by_class, markers = defaultdict(list), _markers(level.result.arm for level in levels)
     for level in levels:
         name, marker = phrases.arms(level.result), markers[level.result.arm]
         note = level.named_value
@@ -148,7 +149,7 @@ def roc(levels: Sequence[ResultView], curves: Mapping[str, list[Pair]]) -> Plot:
         lines=[Line([(0, 0), (1, 1)], "plain")],
         numbers=list(levels),
     )
-    markers = dict(_markers(level.result.arm for level in levels))
+    markers = _markers(level.result.arm for level in levels)
     for level in levels:
         name, marker = phrases.arms(level.result), markers[level.result.arm]
         plot.legend.append(LegendEntry(name, marker, level.named_value))
@@ -210,8 +211,8 @@ def history(moments: Sequence[Moment], like: Result) -> Plot:
     for x, time, moment in zip(places, times, moments, strict=True):
         number = moment.number
         if number and number.result.value is not None:
-            words = [number.verdict, *(goal.label for goal in number.goals[:1])]
-            name = "withdrawn" if number.withdrawn else ", ".join(filter(None, words)) or "level"
+            words = joined(", ", number.verdict, *(goal.label for goal in number.goals[:1]))
+            name = "withdrawn" if number.withdrawn else words or "level"
             legend[name] = Marker("plain", "cross") if number.withdrawn else verdict_marker(number)
             time += f", commit {moment.commit}" if moment.commit else ""
             reading = f"{time}: {numbers.value_with_interval(number.result)}, {name}"
@@ -246,8 +247,7 @@ def _lines(points: Iterable[tuple[float, float | None]], colour: str) -> Iterato
             yield Line(measured, colour)
 
 
-def _markers(arms: Iterable[str]) -> Iterator[tuple[str, Marker]]:
+def _markers(arms: Iterable[str]) -> dict[str, Marker]:
     """Give each arm a colour and a shape of its own."""
-    shapes = get_args(chart.Shape)
-    for n, arm in enumerate(dict.fromkeys(arms)):
-        yield arm, Marker(f"series-{n % 8 + 1}", shapes[n % len(shapes)])
+    styles = map(Marker, cycle(f"series-{n}" for n in range(1, 9)), cycle(get_args(chart.Shape)))
+    return dict(zip(dict.fromkeys(arms), styles, strict=False))

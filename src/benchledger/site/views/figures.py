@@ -234,7 +234,7 @@ class RoundFigures:
                 labels=["As the judge scored it", "Corrected for the judge's errors"],
                 remark=" ".join(remarks),
             )
-            rates = errors_table([audit]).rows
+            rates = errors_table(audit.arms).rows
             yield chart, [(result.wording.arm(arm), *rest) for arm, *rest in rates]
 
     @property

@@ -15,7 +15,7 @@ from benchledger.core.text import joined
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
-from benchledger.report.result_view import ResultTable, ResultView, held_or_failed
+from benchledger.report.result_view import CLAIM_OUTCOMES, ResultTable, ResultView
 from benchledger.report.tables import factor_text
 from benchledger.site.views.figures import RoundFigures
 from benchledger.site.views.published_round import PublishedRound
@@ -114,7 +114,7 @@ class RoundRecord:
         for claim in (result for result in self.round.all_results if result.standing == "claim"):
             number = self.round.numbers.get(claim.id)
             expected = phrases.expected(claim, with_margin=number is not None)
-            words = expected, self.timing_of(claim), held_or_failed(claim.held)
+            words = expected, self.timing_of(claim), CLAIM_OUTCOMES[claim.held]
             yield self._privacy.result(claim), number, *words
 
     def timing_of(self, claim: Result) -> str:
