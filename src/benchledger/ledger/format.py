@@ -1,7 +1,6 @@
 """Encodes and reads the ledger's records, and upgrades those of older formats as they load."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +11,6 @@ from benchledger.core.hashing import hash_json
 from benchledger.core.record import Record
 from benchledger.ledger.records import invalid_record, record_bytes
 from benchledger.plans.freeze import set_key
-from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import differences
 from benchledger.plans.named_files import PARTS
 from benchledger.plans.plan import FORMAT, Plan
@@ -59,12 +57,6 @@ def _upgraded_plan(data: bytes) -> bytes:
         plan |= {"code_at_import": plan.pop("code", {}), "commit": None}
         plan |= {"records_declared": False, "stands_for_a_run": True}
     return json.dumps(plan).encode()
-
-
-def with_all_post_hoc(plan: Plan, measured: Callable[[], list[Plan]]) -> Plan:
-    """Add the post hoc changes that a derived plan of format 2 left out, if its sources remain."""
-    sources = [] if plan.lists_all_post_hoc else measured()
-    return plan.replace(**hindsight(plan, sources)) if sources else plan
 
 
 def assuming_same_secrets(plan: Plan, other: Plan) -> Plan:

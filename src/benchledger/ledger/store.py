@@ -177,7 +177,7 @@ class Ledger:
 
     def plan_with_hindsight(self, stored: StoredRound) -> Plan:
         """Return the round's plan, with every change that was made after its answers were seen."""
-        plan = stored.plan
+        plan = stored.plan  # A derived plan of format 2 lists only some of them.
         if plan.lists_all_post_hoc or not self.rounds.keys() >= {*self.ancestry(stored)}:
             return plan
         measured = self.measured_plans([self.rounds[name] for name in stored.derived_from], plan)
