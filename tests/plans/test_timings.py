@@ -7,6 +7,7 @@ import pytest
 from benchledger.analysis.estimators import estimator_for
 from benchledger.core.errors import InputError
 from benchledger.plans.checkout import Checkout
+from benchledger.plans.forewarnings import refusals
 from benchledger.plans.freeze import todays_plan
 from benchledger.spec.roles import Role
 
@@ -46,6 +47,8 @@ def test_the_schedule_and_the_warning_agree_with_the_estimator(plan_claiming, me
     needs_runs = not estimator_for(plan.declaration, metric).has_floor_from_repeats
     assert needs_runs == (metric in ("latency", "length", "speed"))
     assert len(plan.schedule) == (6 if needs_runs else 3)
+    repeated = plan_claiming(metric, order=["old", "new"], repeats=3)
+    assert ("claim-without-floor" in [note.code for note in refusals(repeated)]) == needs_runs
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from benchledger.core.json_values import leaves
 from benchledger.core.notices import Note
 from benchledger.core.result import UNKNOWN_MODEL
+from benchledger.core.scrub import HIDDEN
 from benchledger.core.text import counted, some_of
 from benchledger.plans.plan import Plan
 from benchledger.plans.schedule import CONFIRMED_CLAIMS
-from benchledger.plans.scrubbing import keys_with_secrets
 from benchledger.spec.functions import function_in
 
 
 def forewarnings(plan: Plan) -> Iterator[Note]:
     yield from refusals(plan)
     experiment, instrument = plan.declaration, plan.instrument.paths
-    if keys := keys_with_secrets(experiment.model_dump(mode="json", exclude_defaults=True)):
+    stated = leaves(experiment.stated_keys())
+    if keys := [".".join(place) for place, value in stated if HIDDEN in str(value)]:
         text = (
             f"{some_of(f'`{key}`' for key in keys)} in bench.yaml seems to hold a secret. The "
             "ledger leaves it out, but git keeps bench.yaml. Put it in an environment variable."
@@ -83,8 +85,8 @@ def _missing_floors(plan: Plan) -> Iterator[Note]:
     runs = Counter(run.arm for run in plan.schedule)
     for name, claim in experiment.claims.items():
         arms = list(dict.fromkeys([claim.arm, experiment.comparator_of(claim) or claim.arm]))
-        is_timing = experiment.metrics[claim.metric].is_relative  # Only whole runs give it a floor.
-        if all(runs[arm] == 1 if is_timing else arm in once for arm in arms):
+        needs_runs = experiment.needs_whole_runs(claim.metric)
+        if all(runs[arm] == 1 if needs_runs else arm in once for arm in arms):
             cause = f"The claim {name} needs a noise floor to pass the gate, and the order has "
             cause += f"only one run of {' and of '.join(arms)}."
             has_warned = True

@@ -3,8 +3,7 @@
 from typing import Any
 
 from benchledger.core.hashing import hash_json, short
-from benchledger.core.json_values import leaves
-from benchledger.core.scrub import HIDDEN, hide_credentials, scrub_json
+from benchledger.core.scrub import hide_credentials, scrub_json
 from benchledger.plans.identity import differences
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
@@ -30,11 +29,6 @@ def scrubbed_hashes(experiment: Experiment) -> dict[Role, dict[str, str]]:
         if by_key := {".".join(key): short(hash_json(text)) for key, text, _ in hidden}:
             hashes[role] = by_key
     return hashes
-
-
-def keys_with_secrets(fields: Any) -> list[str]:
-    """List the dotted keys of a scrubbed experiment's JSON from which a secret was removed."""
-    return [".".join(place) for place, value in leaves(fields) if HIDDEN in str(value)]
 
 
 def _scrubbed(value: Any) -> Any:
