@@ -1,3 +1,5 @@
+import pytest
+
 from benchledger.analysis.analyse import analyse
 from benchledger.analysis.ranking import preset_matrix
 from benchledger.ledger.records import AddedTag
@@ -65,3 +67,17 @@ def test_the_matrix_says_which_leads_are_noise_and_which_arms_are_worth_their_co
     assert (matrix.columns[0].leader, matrix.columns[0].within_noise) == ("fast", ("rich",))
     assert matrix.front == ("plain", "fast")
     assert next(r.verdict for r in results if r.id == "x/fast/rich") == "inconclusive"
+
+
+def test_head_to_head_slices_are_contrasted_against_the_floor_of_their_differences():
+    def run(wins):
+        return scored(map(float, wins), metric="wins", half=lambda i: str(i // 20))
+
+    first, second = ([i < won for i in range(40)] for won in (8, 12))
+    share = [1 - (a + b) / 2 for a, b in zip(first, second, strict=True)]
+    gap = {"metric": "wins", "arm": "b", "against": "a", "expect": "regressed"}
+    claims = {"gap": gap | {"between": [{"half": "0"}, {"half": "1"}]}}
+    keys = {"metrics": {"wins": SHARE}, "command": "app.py:answer", "pairwise": "app.py:judge"}
+    runs = ("a", run(first)), ("b", run(share)), ("a", run(second))
+    found = results_of(*runs, claims=claims, dataset="items", **keys)["gap"]
+    assert found.noise_floor == pytest.approx(2 * 4 / 20)

@@ -17,7 +17,7 @@ METHODS = {
     "score": lambda b, a, g: score_difference(a - b, 1),
     "score with runs": lambda b, a, g: score_difference(a - b, 1, 0.01),
     "t": lambda b, a, g: t_difference(a - b, 0.001),
-    "cluster": lambda b, a, g: clustered(score_difference(a - b, 1), a - b, g, span=1),
+    "cluster": lambda b, a, g: clustered(score_difference(a - b, 1), a - b, g, (-1, 1)),
     "newcombe": lambda b, a, g: newcombe((b > 0.5).sum(), b.size, (a > 0.5).sum(), a.size),
     "slices": lambda b, a, g: slice_contrast(a, b, (0, 1)),
     "welch": lambda b, a, g: slice_contrast(a, b, None),

@@ -6,7 +6,8 @@ from pytest import approx
 from scipy import optimize, stats
 
 from benchledger.stats.estimate import Z
-from benchledger.stats.paired import clustered, resolvable_effect, score_difference, t_difference
+from benchledger.stats.paired import clustered, score_difference, t_difference
+from benchledger.stats.power import resolvable_effect
 from benchledger.stats.sample import differences
 
 
@@ -111,7 +112,7 @@ def test_real_groups_widen_the_interval_to_the_jackknifes():
     d = rng.normal(0, 0.2, 24)[groups] + rng.normal(0, 0.05, 400)
     moves = [d[groups != group].mean() - d.mean() for group in set(groups)]
     error = math.sqrt(7 / 8 * np.square(moves).sum() + 0.001)
-    found = clustered(score_difference(d, 1, 0.001), d, groups, 0.001, 1)
+    found = clustered(score_difference(d, 1, 0.001), d, groups, (-1, 1), 0.001)
     assert (found.low, found.high) == approx(stats.t.interval(0.95, 7, d.mean(), error))
     assert found.p == approx(2 * stats.t.sf(abs(d.mean()) / error, 7))
     assert found.method == "score+cluster"
@@ -120,7 +121,7 @@ def test_real_groups_widen_the_interval_to_the_jackknifes():
 @pytest.mark.parametrize("d", [pairs(0, 0, 20), pairs(6, 0, 20)])
 def test_groups_that_agree_never_narrow_the_interval(d):
     plain = score_difference(d, 1)
-    found = clustered(plain, d, np.arange(20) % 5, span=1)
+    found = clustered(plain, d, np.arange(20) % 5, (-1, 1))
     assert found.low <= plain.low < plain.high <= found.high
     assert found.p >= plain.p
 

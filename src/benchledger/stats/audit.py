@@ -26,7 +26,7 @@ def favour(
     centre, variance = padded_moments(ordered(gaps), -span, span)
     padded = t_estimate(centre, variance, gaps.size - 1, "padded-t", (-widest, widest))
     padded = replace(padded, value=float(np.clip(mean(ordered(gaps)), -widest, widest)))
-    return clustered(padded, gaps, clusters, span=widest)
+    return clustered(padded, gaps, clusters, (-widest, widest))
 
 
 def sample_weights(weights: Floats, shares: Floats) -> Floats:

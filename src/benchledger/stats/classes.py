@@ -6,7 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from benchledger.stats.estimate import Estimate, Floats, Ints, Z, lopsided, normal_p, within
+from benchledger.stats.estimate import (
+    Estimate,
+    Floats,
+    Ints,
+    Z,
+    lopsided,
+    normal_p,
+    transformed,
+    within,
+)
 from benchledger.stats.levels import wilson
 from benchledger.stats.roots import crossing
 
@@ -34,13 +43,13 @@ class ClassRates:
 
     def scores(self, predicted: Ints, actual: Ints) -> Floats:
         """Give each trial a score: the rate plus that trial's influence on the rate."""
-        hit, of_predicted, of_actual = self._pulls
+        hit, of_predicted, of_actual = self._influences
         moves = (predicted == actual) * hit[actual] - of_predicted[predicted] - of_actual[actual]
         return np.asarray(self.value + moves)
 
     def extreme_scores(self) -> tuple[Floats, Floats]:
         """Give the worst and the best score that an item of each actual class could have."""
-        classes, costliest = np.arange(self.hits.size), np.argsort(self._pulls[1])
+        classes, costliest = np.arange(self.hits.size), np.argsort(self._influences[1])
         wrong = np.where(classes == costliest[-1], costliest[-2], costliest[-1])
         return self.scores(wrong, classes), self.scores(classes, classes)
 
@@ -61,7 +70,7 @@ class ClassRates:
         return sum(SHARES[self.function]) * self.hits / np.maximum(self._denominators, 1e-300)
 
     @cached_property
-    def _pulls(self) -> tuple[Floats, Floats, Floats]:
+    def _influences(self) -> tuple[Floats, Floats, Floats]:
         """By class: what a hit adds to a score, and what a prediction and a member take off."""
         of_predicted, of_actual = SHARES[self.function]
         weights = np.zeros(self.hits.size)
@@ -83,10 +92,7 @@ def rate_level(function: str, hits: float, predicted: float, actual: float) -> E
     if SHARES[function] != (1, 1):
         return wilson(hits, predicted if function == "precision" else actual)
     jaccard = wilson(hits, predicted + actual - hits)
-    p_at = jaccard.p_at
-    assert jaccard.low is not None and jaccard.high is not None and p_at
-    value, low, high = (2 * j / (1 + j) for j in (jaccard.value, jaccard.low, jaccard.high))
-    return Estimate(value, low, high, jaccard.method, lambda f1: p_at(f1 / max(2 - f1, 1e-9)))
+    return transformed(jaccard, lambda j: 2 * j / (1 + j), lambda f1: f1 / max(2 - f1, 1e-9))
 
 
 def _mean_of_rates(rates: list[Estimate]) -> Estimate:
@@ -117,8 +123,5 @@ def auc_level(auc: float, positives: float, negatives: float) -> Estimate:
         spread = theta * (1 - theta) * (1 + ((positives + negatives) / 2 - 1) * overlap)
         return (theta - auc) / math.sqrt(max(spread, 1e-30) / (positives * negatives))
 
-    def p_at(theta: float) -> float:
-        return normal_p(z(theta)) if 0 <= theta <= 1 else 0.0
-
     low, high = crossing(lambda t: z(t) + Z, 0.0, auc), crossing(lambda t: z(t) - Z, auc, 1.0)
-    return Estimate(auc, low, high, "newcombe-auc", p_at)
+    return within(Estimate(auc, low, high, "newcombe-auc", lambda t: normal_p(z(t))), (0, 1))

@@ -16,7 +16,6 @@ Ints = NDArray[np.integer]
 Bounds = tuple[float, float]
 
 Z = NormalDist().inv_cdf(1 - ALPHA / 2)
-UNBOUNDED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -55,12 +54,18 @@ class Estimate:
         return self.value - self.low, self.high - self.value
 
 
-def moved(estimate: Estimate, by: float) -> Estimate:
-    """Add a constant to an estimate, to its interval and to the values that it tests."""
-    value, low, high, p_at = estimate.value + by, estimate.low, estimate.high, estimate.p_at
+def transformed(
+    estimate: Estimate, forward: Callable[[float], float], back: Callable[[float], float]
+) -> Estimate:
+    """Apply an increasing function to an estimate, its interval and its test. `back` undoes it."""
+    value, low, high, p_at = forward(estimate.value), estimate.low, estimate.high, estimate.p_at
     if low is None or high is None or p_at is None:
         return replace(estimate, value=value)
-    return Estimate(value, low + by, high + by, estimate.method, lambda theta: p_at(theta - by))
+    return Estimate(value, forward(low), forward(high), estimate.method, lambda x: p_at(back(x)))
+
+
+def moved(estimate: Estimate, by: float) -> Estimate:
+    return transformed(estimate, lambda x: x + by, lambda x: x - by)
 
 
 def minus(first: Estimate, second: Estimate) -> Estimate:
@@ -97,9 +102,9 @@ def within(estimate: Estimate, bounds: Bounds | None) -> Estimate:
     low, high, p_at = estimate.low, estimate.high, estimate.p_at
     if bounds is None or low is None or high is None or p_at is None:
         return estimate
-    least, most = bounds
-    cut = replace(estimate, low=max(low, least), high=min(high, most))
-    return replace(cut, p_at=lambda theta: p_at(theta) if least <= theta <= most else 0.0)
+    least, most = map(float, bounds)
+    cut = (estimate.value, max(low, least), min(high, most), estimate.method)
+    return Estimate(*cut, lambda theta: p_at(theta) if least <= theta <= most else 0.0)
 
 
 def normal_p(z: float) -> float:
@@ -139,16 +144,15 @@ def at_least(k: int, n: int, q: float) -> float:
 
 
 def t_estimate(
-    centre: float, variance: float, degrees: float, method: str, bounds: Bounds = UNBOUNDED
+    centre: float, variance: float, degrees: float, method: str, bounds: Bounds | None = None
 ) -> Estimate:
     """Give centre ± t·sqrt(variance) within the bounds. Without variance or df, no interval."""
     if degrees <= 0 or not 0 < variance < math.inf:
         return Estimate(centre, None, None, method)
     error = math.sqrt(variance)
     half = t_critical(degrees) * error
-    lo, hi = float(bounds[0]), float(bounds[1])
 
     def p_at(theta: float) -> float:
-        return t_p((centre - theta) / error, degrees) if lo <= theta <= hi else 0.0
+        return t_p((centre - theta) / error, degrees)
 
-    return Estimate(centre, max(centre - half, lo), min(centre + half, hi), method, p_at)
+    return within(Estimate(centre, centre - half, centre + half, method, p_at), bounds)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from benchledger.stats.estimate import (
-    UNBOUNDED,
     Bounds,
     Estimate,
     Floats,
@@ -14,9 +13,10 @@ from benchledger.stats.estimate import (
     Z,
     normal_p,
     t_estimate,
+    transformed,
     union,
+    within,
 )
-from benchledger.stats.power import POWER_FACTOR
 from benchledger.stats.roots import crossing
 from benchledger.stats.sample import differences, mean, ordered, total, variance
 
@@ -39,12 +39,10 @@ def score_difference(d: Floats, span: float, run_variance: float = 0.0) -> Estim
     above = _Side(-deviations[::-1], counts[::-1], span - centre, run_variance)
 
     def p_at(theta: float) -> float:
-        if abs(theta) > span:
-            return 0.0
         return normal_p((below if theta < centre else above).z(abs(centre - theta)))
 
-    low, high = max(centre - below.limit(), -span), min(centre + above.limit(), span)
-    return Estimate(centre, low, high, "score", p_at)
+    estimate = Estimate(centre, centre - below.limit(), centre + above.limit(), "score", p_at)
+    return within(estimate, (-span, span))
 
 
 def t_difference(d: Floats, run_variance: float = 0.0) -> Estimate:
@@ -58,23 +56,17 @@ def t_difference(d: Floats, run_variance: float = 0.0) -> Estimate:
 
 def clustered(
     estimate: Estimate,
-    d: Floats,
+    values: Floats,
     groups: Ints | None,
-    run_variance: float = 0.0,
-    span: float | None = None,
-    *,
     bounds: Bounds | None = None,
+    run_variance: float = 0.0,
 ) -> Estimate:
-    """Widen an estimate of mean(d) to the leave-one-group-out interval, if there are groups.
-
-    For a level, pass the scores as `d` and the metric's `bounds` in place of `span`.
-    """
+    """Widen an estimate of the values' mean to the leave-one-group-out interval, given groups."""
     labels, group_of = np.unique([] if groups is None else groups, return_inverse=True)
     if labels.size < MIN_CLUSTERS or estimate.low is None:
         return estimate
     method = f"{estimate.method}+cluster"
-    spread = _jackknife_variance(d, group_of, estimate.value) + run_variance
-    bounds = bounds or (UNBOUNDED if span is None else (-span, span))
+    spread = _jackknife_variance(values, group_of, estimate.value) + run_variance
     jackknife = t_estimate(estimate.value, spread, labels.size - 1, method, bounds)
     return replace(union(estimate, jackknife), method=method)
 
@@ -84,24 +76,12 @@ def clustered_level(level: Estimate, scores: Floats, groups: Ints | None) -> Est
     if groups is None:
         return level
     by_item = t_difference(scores)
-    by_group, p_at = clustered(by_item, scores, groups), level.p_at
-    if by_item.high is None or by_group.high is None or p_at is None:
+    by_group = clustered(by_item, scores, groups)
+    if by_item.high is None or by_group.high is None:
         return level
-    value, factor, (below, above) = level.value, by_group.reach[1] / by_item.reach[1], level.reach
-    low, high = value - below * factor, value + above * factor
-    wide = Estimate(value, low, high, level.method, lambda x: p_at(value + (x - value) / factor))
+    value, k = level.value, by_group.reach[1] / by_item.reach[1]
+    wide = transformed(level, lambda x: value + (x - value) * k, lambda x: value + (x - value) / k)
     return clustered(wide, scores, groups)
-
-
-def resolvable_effect(
-    d: Floats, floor: float | None, run_variance: float, estimate: Estimate
-) -> float | None:
-    """Give the smallest true effect that these items could have distinguished from none."""
-    if estimate.half_width is None:
-        return None
-    sample = ordered(d)
-    error = math.sqrt(variance(sample) / sample.size + run_variance)
-    return max(floor or 0.0, POWER_FACTOR * error, estimate.half_width)
 
 
 def _jackknife_variance(d: Floats, group_of: Ints, centre: float) -> float:

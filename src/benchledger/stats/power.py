@@ -2,10 +2,21 @@
 
 import math
 
-from benchledger.stats.estimate import Z
+from benchledger.stats.estimate import Estimate, Floats, Z
+from benchledger.stats.sample import ordered, variance
 
 # Standard errors between no effect and one that a two-sided 5% test finds with 80% power.
 POWER_FACTOR = 2.80
+
+
+def resolvable_effect(
+    d: Floats, floor: float | None, run_variance: float, estimate: Estimate
+) -> float | None:
+    """Give the smallest true effect that these differences could have distinguished from none."""
+    if estimate.half_width is None:
+        return None
+    error = math.sqrt(variance(ordered(d)) / d.size + run_variance)
+    return max(floor or 0.0, POWER_FACTOR * error, estimate.half_width)
 
 
 def items_needed(effect: float, spread: float, span: float | None, extra: float = 0) -> int | None:

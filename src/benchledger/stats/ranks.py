@@ -23,12 +23,14 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 def hodges_lehmann_shift(base: Floats, arm: Floats) -> Estimate:
     """Give the median of all differences arm − base. An interval needs five samples a side."""
-    test = _MannWhitney(ordered(base), ordered(arm))
+    base, arm = ordered(base), ordered(arm)
+    test = _MannWhitney(base, arm)
     middle = [(test.pairs - 1) // 2, test.pairs // 2]
     if min(len(base), len(arm)) < MIN_SAMPLES:
-        return Estimate(sum(test.differences(middle)) / 2, None, None, METHOD)
+        return Estimate(sum(_ranked_differences(base, arm, middle)) / 2, None, None, METHOD)
     outside = test.largest_rejected_count()
-    low, high, *centre = test.differences([outside, test.pairs - 1 - outside, *middle])
+    limits = [outside, test.pairs - 1 - outside]
+    low, high, *centre = _ranked_differences(base, arm, limits + middle)
     return Estimate(sum(centre) / 2, low, high, METHOD, test.p_at)
 
 
@@ -58,7 +60,7 @@ def shift_in_turns(base: Sequence[Floats], arm: Sequence[Floats], usual: Estimat
         return p if fewer else min(p, 2 / math.comb(sum(runs), runs[0]), usual_p(theta))
 
     outside = max(math.ceil(pairs * (0.5 - t_critical(degrees) * error)) - 1, 0)
-    low, high = _ranked_differences(before, after, [outside, pairs - 1 - outside], rounding)
+    low, high = _ranked_differences(before, after, [outside, pairs - 1 - outside])
     return Estimate(usual.value, low, high, METHOD_IN_TURNS, p_at)
 
 
@@ -83,9 +85,6 @@ class _MannWhitney:
         self.pairs = base.size * arm.size
         self._ties_within = self._ties(base) + self._ties(arm)
         self._exact = max(base.size, arm.size) < _EXACT_BELOW and self._pooled_ties(0.0) == 0
-
-    def differences(self, ranks: list[int]) -> list[float]:
-        return _ranked_differences(self._base, self._arm, ranks, self._fuzz)
 
     def largest_rejected_count(self) -> int:
         """Give the most differences that can lie on one side of a shift that is rejected."""
@@ -137,17 +136,18 @@ def _exact_cdf(n: int, m: int) -> Floats:
     return np.asarray(np.cumsum(ways) / math.comb(n + m, n), dtype=np.float64)
 
 
-def _ranked_differences(base: Floats, arm: Floats, ranks: list[int], fuzz: float) -> list[float]:
+def _ranked_differences(base: Floats, arm: Floats, ranks: list[int]) -> list[float]:
     """Find these 0-based ranks among all arm[i] − base[j], without listing every difference."""
+    rounding = fuzz(base, arm)
     if base.size * arm.size <= _SMALL_TABLE:
         values = np.sort(np.subtract.outer(arm, base), axis=None)[ranks].tolist()
     else:
-        found = {rank: _select(arm, -base[::-1], rank, fuzz) for rank in set(ranks)}
+        found = {rank: _select(arm, -base[::-1], rank, rounding) for rank in set(ranks)}
         values = [found[rank] for rank in ranks]
-    return [0.0 if abs(value) <= fuzz else value for value in values]
+    return [0.0 if abs(value) <= rounding else value for value in values]
 
 
-def _select(rows: Floats, columns: Floats, rank: int, fuzz: float) -> float:
+def _select(rows: Floats, columns: Floats, rank: int, rounding: float) -> float:
     """Narrow each row's window of candidate sums around the rank until few are left."""
     start: Ints = np.zeros(rows.size, dtype=np.int64)
     stop: Ints = np.full(rows.size, columns.size, dtype=np.int64)
@@ -157,11 +157,11 @@ def _select(rows: Floats, columns: Floats, rank: int, fuzz: float) -> float:
         probes = _candidates(rows, columns, start, stop, (fractions * left).astype(np.int64))
         near = (rank - int(start.sum())) * _PROBES // left
         for pivot in probes.take([near - _PROBE_MARGIN, near + _PROBE_MARGIN], mode="clip"):
-            below = columns.searchsorted(pivot - fuzz - rows).clip(start, stop)
+            below = columns.searchsorted(pivot - rounding - rows).clip(start, stop)
             if rank < below.sum():
                 stop = below
                 break
-            start = columns.searchsorted(pivot + fuzz - rows, "right").clip(start, stop)
+            start = columns.searchsorted(pivot + rounding - rows, "right").clip(start, stop)
             if rank < start.sum():
                 return float(pivot)
     return float(_candidates(rows, columns, start, stop, np.arange(left))[rank - start.sum()])

@@ -91,8 +91,7 @@ def widen(estimate: Estimate, shift: RunShift | None) -> Estimate:
     value, low, high, sample_p = estimate.value, estimate.low, estimate.high, estimate.p_at
     if shift is None or shift.half_width == 0 or low is None or high is None or sample_p is None:
         return estimate
-    degrees = shift.degrees
-    error = shift.half_width / t_critical(degrees)
+    error = shift.half_width / t_critical(shift.degrees)
 
     def p_at(theta: float) -> float:
         """Find the significance level at which the combined half-width just reaches theta."""
@@ -100,9 +99,9 @@ def widen(estimate: Estimate, shift: RunShift | None) -> Estimate:
 
         def imbalance(run_part: float) -> float:
             sample_part = math.copysign(math.sqrt(max(gap * gap - run_part * run_part, 0.0)), gap)
-            return sample_p(value + sample_part) - t_p(run_part / error, degrees)
+            return sample_p(value + sample_part) - t_p(run_part / error, shift.degrees)
 
-        return t_p(crossing(imbalance, 0.0, abs(gap)) / error, degrees)
+        return t_p(crossing(imbalance, 0.0, abs(gap)) / error, shift.degrees)
 
     low = value - math.hypot(value - low, shift.half_width)
     high = value + math.hypot(high - value, shift.half_width)

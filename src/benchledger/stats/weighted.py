@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchledger.stats.estimate import UNBOUNDED, Bounds, Estimate, Floats, t_estimate
+from benchledger.stats.estimate import Bounds, Estimate, Floats, t_estimate
 from benchledger.stats.sample import mean, ordered, variance
 
 MIN_GROUP_SIZE = 10
@@ -13,7 +13,7 @@ def weighted_mean(
     weights: Floats,
     span: float | None,
     run_variance: float = 0.0,
-    bounds: Bounds = UNBOUNDED,
+    bounds: Bounds | None = None,
 ) -> Estimate:
     """Estimate the mean with Welch's t interval. The weights sum to 1.
 
@@ -23,7 +23,8 @@ def weighted_mean(
     samples = [ordered(group) for group in groups]
     sizes = np.array([sample.size for sample in samples])
     terms = weights * np.array([mean(sample) for sample in samples])
-    value = min(max(mean(ordered(terms)) * terms.size, bounds[0]), bounds[1])
+    least, most = bounds or (-np.inf, np.inf)
+    value = min(max(mean(ordered(terms)) * terms.size, least), most)
     spreads = weights**2 * np.array([variance(sample) for sample in samples]) / sizes
     if span is not None:
         per_item = weights / sizes

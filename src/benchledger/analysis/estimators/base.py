@@ -51,8 +51,6 @@ class Estimator(ABC):
     """`item_scores` are logs, so slices are contrasted by their geometric means."""
     allows_for_run_shifts: ClassVar[bool] = False
     """Intervals widen by how far whole runs shift, so drift does not invalidate a result."""
-    has_floor_from_repeats: ClassVar[bool] = False
-    """Repeats within one run give a noise floor. Otherwise it takes a second run."""
 
     @property
     def metric(self) -> Metric:
@@ -68,6 +66,11 @@ class Estimator(ABC):
         return self.metric.is_timing
 
     @property
+    def has_floor_from_repeats(self) -> bool:
+        """Repeats within one run give a noise floor. Otherwise it takes a second run."""
+        return self.is_paired and not self.allows_for_run_shifts
+
+    @property
     def is_head_to_head(self) -> bool:
         """A judge compares the two arms' answers, so one arm's win is the other's loss."""
         return bool(self.experiment.pairwise) and self.name == WINS
@@ -75,6 +78,10 @@ class Estimator(ABC):
     @property
     def span(self) -> float | None:
         return None if self.bounds is None else self.bounds[1] - self.bounds[0]
+
+    @property
+    def bounds_of_change(self) -> Bounds | None:
+        return None if self.span is None else (-self.span, self.span)
 
     @property
     def filling(self) -> Filling:
@@ -140,9 +147,19 @@ class Estimator(ABC):
             return self.sql(query)  # The mean of a formula's scores is the formula itself.
         return query.trials() + query.paired(query.log if self.scores_are_logs else "x")
 
+    def noise_of(self, kept: Flags, *scores: ArmScores) -> Noise:
+        """Measure the noise of a mean or a difference: from runs if possible, or else repeats."""
+        arms = self._doubled_if_head_to_head(*scores) if len(scores) > 1 else scores
+        if any(len(arm.runs) > 1 for arm in arms):
+            return floors.noise_from_runs(runs_in_common(kept, *arms))
+        if not all((arm.counts_by_run > 1).any() for arm in arms):
+            return floors.UNMEASURED
+        repeats = (arm.repeat_variances() for arm in arms)
+        return floors.noise_from_repeats([(spread[kept], n[kept]) for spread, n in repeats])
+
     def drift(self, arm: ArmScores) -> Drift | None:
         """Test whether items' scores mostly rose, or fell, from the arm's first run to its last."""
-        scores = self._scores_in_difference(arm)
+        scores = self._doubled_if_head_to_head(*self.item_scores(arm))
         if not scores or len(scores[0].runs) < 2:
             return None
         first, last = scores[0].by_run[0], scores[0].by_run[-1]
@@ -154,11 +171,10 @@ class Estimator(ABC):
         runs = [len(arm.runs) for arm in arms]
         return sizing.from_interval(measure, size, runs, self.metric.quantile)
 
-    def _scores_in_difference(self, *arms: ArmScores) -> list[ArmScores]:
-        """Give `item_scores`, doubled if head to head, since one arm's gain is the other's loss."""
-        scores = self.item_scores(*arms)
+    def _doubled_if_head_to_head(self, *scores: ArmScores) -> list[ArmScores]:
+        """Double head-to-head scores, since a difference counts a win as the other's loss too."""
         if not self.is_head_to_head:
-            return scores
+            return list(scores)
         return [arm.with_values([2 * run.values for run in arm.runs]) for arm in scores]
 
     def _groups_of(self, kept: Flags) -> Ints | None:
@@ -180,16 +196,6 @@ def flips(d: Floats, direction: str | None) -> Flips:
     rises, falls = int((d > 0).sum()), int((d < 0).sum())
     gained, lost = (rises, falls) if direction == "higher" else (falls, rises)
     return Flips(gained=gained, lost=lost, tied=d.size - gained - lost)
-
-
-def noise_of_scores(kept: Flags, *arms: ArmScores) -> Noise:
-    """Measure the noise of a mean from runs where any arm has several, or else from repeats."""
-    if any(len(arm.runs) > 1 for arm in arms):
-        return floors.noise_from_runs(runs_in_common(kept, *arms))
-    if not all((arm.counts_by_run > 1).any() for arm in arms):
-        return floors.UNMEASURED
-    repeats = (arm.repeat_variances() for arm in arms)
-    return floors.noise_from_repeats([(spread[kept], counts[kept]) for spread, counts in repeats])
 
 
 def runs_in_common(kept: Flags, *arms: ArmScores) -> list[Floats]:

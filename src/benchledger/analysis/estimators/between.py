@@ -8,7 +8,7 @@ import numpy as np
 
 from benchledger.analysis.aligned import Scope
 from benchledger.analysis.caveats import public
-from benchledger.analysis.estimators.base import Estimator, noise_of_scores, scored_by
+from benchledger.analysis.estimators.base import Estimator, scored_by
 from benchledger.analysis.estimators.measure import Measure, written
 from benchledger.analysis.scores import ArmScores
 from benchledger.core.result import Caveat, Result
@@ -39,7 +39,7 @@ def side(scope: Scope, arms: Sequence[ArmScores], estimator: Estimator) -> Side:
     if len(arms) > 1:
         values = differences(arms[0].items[kept], values)
         bounds = bounds and (bounds[0] - bounds[1], bounds[1] - bounds[0])
-    return Side(scope.items[kept], values, bounds, noise_of_scores(kept, *arms))
+    return Side(scope.items[kept], values, bounds, estimator.noise_of(kept, *arms))
 
 
 def contrast(

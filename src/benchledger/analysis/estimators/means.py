@@ -7,7 +7,7 @@ import numpy as np
 from benchledger.analysis.aligned import Flags, Scope, Tags
 from benchledger.analysis.caveats import private, public
 from benchledger.analysis.estimators import sizing
-from benchledger.analysis.estimators.base import Estimator, flips, noise_of_scores, scored_by
+from benchledger.analysis.estimators.base import Estimator, flips, scored_by
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.sizing import Option
 from benchledger.analysis.estimators.sql import Query
@@ -17,7 +17,7 @@ from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import counted, natural_order
 from benchledger.spec.experiment import Average
-from benchledger.stats.estimate import UNBOUNDED, Bounds, Estimate, Floats, Ints, Z
+from benchledger.stats.estimate import Bounds, Estimate, Floats, Ints, Z
 from benchledger.stats.levels import bounded_level, pass_chance_variances, pass_chances, t_level
 from benchledger.stats.noise import Noise, noise_from_repeats
 from benchledger.stats.paired import clustered, score_difference, t_difference
@@ -28,15 +28,14 @@ from benchledger.stats.weighted import MIN_GROUP_SIZE, weighted_mean
 
 class Mean(Estimator):
     is_item_mean = True
-    has_floor_from_repeats = True
 
     def level(self, arm: ArmScores) -> Measure:
         if not (kept := arm.is_scored).any():
             return Measure()
         scores, bounds = arm.items[kept], self.bounds
         estimate = bounded_level(scores, *bounds) if bounds else t_level(scores)
-        estimate = clustered(estimate, scores, self._groups_of(kept), bounds=bounds)
-        return self._counted(Measure(estimate, noise_of_scores(kept, arm), estimate.value), kept)
+        estimate = clustered(estimate, scores, self._groups_of(kept), bounds)
+        return self._counted(Measure(estimate, self.noise_of(kept, arm), estimate.value), kept)
 
     def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
         if not (kept := scored_by(base, arm)).any():
@@ -45,7 +44,7 @@ class Mean(Estimator):
         d, span = differences(base.items[kept], arm.items[kept]), self._score_span
         if noise:
             return Measure(self._interval(d, kept, noise, span), noise)
-        noise = noise_of_scores(kept, *self._scores_in_difference(base, arm))
+        noise = self.noise_of(kept, base, arm)
         measure = Measure(
             self._interval(d, kept, noise, span),
             noise,
@@ -70,7 +69,7 @@ class Mean(Estimator):
     def _interval(self, d: Floats, kept: Flags, noise: Noise, span: float | None) -> Estimate:
         extra = noise.run_variance
         found = score_difference(d, span, extra) if span else t_difference(d, extra)
-        return clustered(found, d, self._groups_of(kept), extra, self.span)
+        return clustered(found, d, self._groups_of(kept), self.bounds_of_change, extra)
 
 
 def _mean(arm: ArmScores, kept: Flags) -> float | None:
@@ -123,15 +122,15 @@ class WeightedMean(Mean):
         if refused := self._refusal(kept := arm.is_scored):
             return refused
         estimate = self._estimate(arm.items[kept], kept, self.bounds)
-        noise = noise_of_scores(kept, *self.item_scores(arm))
+        noise = self.noise_of(kept, *self.item_scores(arm))
         return self._counted(Measure(estimate, noise, estimate.value), kept)
 
     def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
         if refused := self._refusal(kept := scored_by(base, arm)):
             return refused
-        noise = noise or noise_of_scores(kept, *self._scores_in_difference(base, arm))
-        d, span = differences(base.items[kept], arm.items[kept]), self.span
-        estimate = self._estimate(d, kept, (-span, span) if span else None, noise.run_variance)
+        noise = noise or self.noise_of(kept, *self.item_scores(base, arm))
+        d = differences(base.items[kept], arm.items[kept])
+        estimate = self._estimate(d, kept, self.bounds_of_change, noise.run_variance)
         half = estimate.half_width
         measure = Measure(
             estimate,
@@ -153,7 +152,7 @@ class WeightedMean(Mean):
     def _estimate(
         self, values: Floats, kept: Flags, bounds: Bounds | None, run_variance: float = 0.0
     ) -> Estimate:
-        group_of, bounds = self.weighting.group_of[kept], bounds or UNBOUNDED
+        group_of = self.weighting.group_of[kept]
         ends = np.bincount(group_of).cumsum()[:-1]
         groups = np.split(values[np.argsort(group_of, kind="stable")], ends)
         estimate = weighted_mean(groups, self.weighting.weights, self.span, run_variance, bounds)
@@ -164,7 +163,7 @@ class WeightedMean(Mean):
         count = np.bincount(np.unique(np.stack([group_of, clusters]), axis=1)[0])
         factors = self._factors(kept) * np.sqrt(count / (count - 1).clip(min=1))
         scores = estimate.value + residuals * factors[group_of]
-        return clustered(estimate, scores, clusters, run_variance, bounds=bounds)
+        return clustered(estimate, scores, clusters, bounds, run_variance)
 
     def _factors(self, kept: Flags) -> Floats:
         """Give for each group the weight of one of its items, relative to a plain mean's."""
@@ -200,22 +199,22 @@ class _PassInputs(Inputs):
         return (public.block(RuleId.UNMEASURED, "not-pass-or-fail", text, **fields),)
 
 
-class PassChance(Estimator):
+class PassChance(Mean):
     """The chance that any (pass@k) or all (pass^k) of k attempts pass, from each item's repeats."""
 
     inputs_type = _PassInputs
-    has_floor_from_repeats = True
+    is_item_mean = False
 
     def level(self, arm: ArmScores) -> Measure:
-        return self._completed(Mean(**vars(self)).level(*self.item_scores(arm)), arm)
+        return self._completed(super().level(*self.item_scores(arm)), arm)
 
     def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
         old, new = self.item_scores(base, arm)
-        measure = Mean(**vars(self)).difference(old, new, noise)
+        measure = super().difference(old, new, noise)
         return measure if noise else self._completed(measure, base, arm)
 
     def sample_sizes(self, arms: list[ArmScores], measure: Measure, size: float) -> list[Option]:
-        return sizing.from_items(self.item_scores(*arms), measure, size, self.span, self.bounds)
+        return super().sample_sizes(self.item_scores(*arms), measure, size)
 
     def item_scores(self, *arms: ArmScores) -> list[ArmScores]:
         return [ArmScores(self._chances(arm), arm.size) for arm in arms]

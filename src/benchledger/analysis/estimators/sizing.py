@@ -9,8 +9,7 @@ from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.scores import ArmScores
 from benchledger.core.record import Record
 from benchledger.stats.estimate import Bounds, Estimate, Floats, Z, t_critical
-from benchledger.stats.paired import resolvable_effect
-from benchledger.stats.power import POWER_FACTOR, items_needed, repeats_needed
+from benchledger.stats.power import POWER_FACTOR, items_needed, repeats_needed, resolvable_effect
 from benchledger.stats.ranks import METHOD_IN_TURNS
 from benchledger.stats.sample import differences, ordered, variance
 from benchledger.stats.timing import samples_needed

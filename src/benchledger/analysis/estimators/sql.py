@@ -80,7 +80,7 @@ class Query:
     def pooled(self, rows: str, quantile: float | None) -> str:
         """End a query with the mean or a quantile of each arm's trials."""
         result = self.result
-        score = self.positive if result.baseline and result.scale == "relative" else "x"
+        score = self.nonzero if result.baseline and result.scale == "relative" else "x"
         summary = f"quantile_cont({score}, {quantile})" if quantile else f"avg({score})"
         if self.is_level:
             return f"\nSELECT {summary} FROM {rows}"
@@ -150,14 +150,14 @@ class Query:
         return "avg(new.x)" if self.is_level else "avg(new.x - old.x)"
 
     @property
-    def positive(self) -> str:
+    def nonzero(self) -> str:
         """The score, with 0 as half the smallest positive one."""
         least = "(SELECT coalesce(min(x), 2) / 2 FROM trials WHERE x > 0)"
         return f"greatest(x, {least})" if self.has_zeros else "x"
 
     @property
     def log(self) -> str:
-        return f"ln({self.positive})"
+        return f"ln({self.nonzero})"
 
     @property
     def paired_trials(self) -> str:

@@ -19,9 +19,9 @@ from benchledger.analysis.estimators.base import Estimator, runs_in_common, scor
 from benchledger.analysis.estimators.measure import EXACT, Measure
 from benchledger.analysis.estimators.sql import Query
 from benchledger.analysis.scores import ArmScores
-from benchledger.core.numbers import counted
 from benchledger.core.result import Caveat
 from benchledger.core.rule_ids import RuleId
+from benchledger.core.text import counted
 from benchledger.stats import noise as floors
 from benchledger.stats import ranks, timing
 from benchledger.stats.estimate import Estimate, Floats
@@ -77,7 +77,7 @@ class _OverItems(_InLogs):
     def difference(self, base: ArmScores, arm: ArmScores, noise: Noise | None = None) -> Measure:
         measure = self._measure(*pooling.on_one_scale(base, arm))
         # A ranking, which passes the noise, itself checks which way the medians lie.
-        return measure if noise else _checked(measure, "item", "medians")
+        return measure if noise else _check_sign(measure, "item", "medians")
 
     def _measure(self, *arms: ArmScores) -> Measure:
         """Measure one arm's level, or the difference of two arms."""
@@ -85,7 +85,8 @@ class _OverItems(_InLogs):
             return _NEGATIVE
         if not (kept := scored_by(*arms)).any():
             return Measure(in_logs=True)
-        (positives, zeros), shift, n = _positive(self, *arms), None, int(kept.sum())
+        positives, zeros = _positive(self, *arms)
+        shift, n = None, int(kept.sum())
         if any(len(arm.runs) > 1 for arm in arms):
             tables = runs_in_common(kept, *(arm.logged for arm in positives))
             if tables[0].size:
@@ -168,7 +169,7 @@ class MeanTime(_OverItems):
     """The mean of times. A difference is the ratio of the arms' means."""
 
     def sql(self, query: Query) -> str:
-        ratio = query.paired(query.positive, "avg(new.x) / avg(old.x) - 1")
+        ratio = query.paired(query.nonzero, "avg(new.x) / avg(old.x) - 1")
         return query.trials(on_one_scale=True) + (query.paired("x") if query.is_level else ratio)
 
     def _level(self, values: Floats, arm: ArmScores, kept: Flags) -> Estimate:
@@ -177,8 +178,8 @@ class MeanTime(_OverItems):
     def _ratio(self, base: ArmScores, arm: ArmScores, kept: Flags) -> Estimate:
         before, after = base.items[kept], arm.items[kept]
         estimate = timing.mean_ratio(before, after, paired=True)
-        pulls = after / after.mean() - before / before.mean()
-        return clustered(estimate, estimate.value + pulls, self._groups_of(kept))
+        influences = after / after.mean() - before / before.mean()
+        return clustered(estimate, estimate.value + influences, self._groups_of(kept))
 
 
 def has_negatives(*arms: ArmScores) -> bool:
@@ -209,7 +210,7 @@ def _summary(values: Floats, quantile: float | None) -> float:
     return mean(ordered(values)) if quantile is None else float(np.quantile(values, quantile))
 
 
-def _checked(measure: Measure, unit: str, levels: str) -> Measure:
+def _check_sign(measure: Measure, unit: str, levels: str) -> Measure:
     """Return the difference, with a caveat if its sign disagrees with the arms' own values."""
     old, new = measure.baseline_value, measure.arm_value
     if measure.estimate is None or old is None or new is None:
@@ -234,12 +235,14 @@ class _OfWorkload(Estimator):
             return measure
         old, new = (_summary(values, self.metric.quantile) for values in (before, after))
         measure = replace(measure, n_items=1, n_trials=fewest, baseline_value=old, arm_value=new)
-        return pooling.unless_unbalanced(_checked(measure, "trial", "values"), base, arm)
+        return pooling.unless_unbalanced(_check_sign(measure, "trial", "values"), base, arm)
 
     def drift(self, arm: ArmScores) -> floors.Drift | None:
-        if len(arm.runs) < 2:
+        """Compare the arm's last run with its first. Tails are not tested."""
+        if len(arm.runs) < 2 or (self.metric.quantile or 0.5) > 0.5:
             return None
-        moved = self.difference(arm.only_run(0), arm.only_run(-1)).estimate
+        estimator = self if (arm.pooled.values > 0).all() else replace(self, in_logs=False)
+        moved = estimator.difference(arm.only_run(0), arm.only_run(-1)).estimate
         if moved is None or moved.p is None:
             return None
         z = -NormalDist().inv_cdf(max(moved.p, _SMALLEST_P) / 2)
@@ -290,9 +293,6 @@ class WorkloadRatio(_OfWorkload, _InLogs):
         caveats = self._interval_caveats(level)
         return replace(sized, estimate=level, arm_value=level.value, caveats=caveats)
 
-    def drift(self, arm: ArmScores) -> floors.Drift | None:
-        return None if self._q > 0.5 else super().drift(arm)
-
     def _compared(self, base: ArmScores, arm: ArmScores) -> Measure:
         fewest = min(base.pooled.values.size, arm.pooled.values.size)
         if (shortage := self._shortage(fewest)) and not has_negatives(base, arm):
@@ -327,10 +327,6 @@ class WorkloadMean(_OfWorkload):
         if old is None or new is None:
             return measure
         return replace(measure, mean_gap=math.log(new / old) if measure.in_logs else new - old)
-
-    def drift(self, arm: ArmScores) -> floors.Drift | None:
-        has_logs = (arm.pooled.values > 0).all()
-        return _OfWorkload.drift(self if has_logs else replace(self, in_logs=False), arm)
 
     def _compared(self, base: ArmScores, arm: ArmScores) -> Measure:
         before, after = base.pooled.values, arm.pooled.values
@@ -372,7 +368,7 @@ def _noise_of_means(*arms: ArmScores) -> Noise:
     from_runs = floors.noise_from_runs([np.array(table) for table in runs])
     from_trials = floors.noise_from_repeats([arm.repeat_variances() for arm in arms])
     measured = [noise for noise in (from_runs, from_trials) if noise.floor is not None]
-    return max(measured, key=lambda noise: noise.floor or 0.0, default=floors.UNMEASURED)
+    return max(measured, key=lambda noise: noise.floor or 0.0, default=UNMEASURED)
 
 
 def _exact(value: float) -> Estimate:

@@ -15,12 +15,7 @@ import numpy as np
 from benchledger.analysis.aligned import Flags, RunRows
 from benchledger.analysis.caveats import public
 from benchledger.analysis.estimators import sizing, sql
-from benchledger.analysis.estimators.base import (
-    Estimator,
-    noise_of_scores,
-    runs_in_common,
-    scored_by,
-)
+from benchledger.analysis.estimators.base import Estimator, runs_in_common, scored_by
 from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.estimators.sizing import Option
 from benchledger.analysis.estimators.timings import has_negatives, noise_of_shift
@@ -51,8 +46,6 @@ class Scored:
 
 
 class OfWholeSet(Estimator):
-    has_floor_from_repeats = True
-
     def level(self, arm: ArmScores) -> Measure:
         kept, in_logs = arm.is_scored, self._in_logs(arm)
         if isinstance(found := self._score([arm], in_logs), Measure):
@@ -64,14 +57,15 @@ class OfWholeSet(Estimator):
         kept, in_logs = scored_by(base, arm), self._in_logs(base, arm)
         if isinstance(found := self._score([base, arm], in_logs), Measure):
             return found
-        (old, new), known = found, noise if self.has_floor_from_repeats else None
-        noise = known or self._noise(kept, found)
+        if noise is None or self.allows_for_run_shifts:
+            noise = self._noise(kept, found)
+        old, new = found
         d = differences(old.scores.items[kept], new.scores.items[kept])
         change = math.log(new.value / old.value) if in_logs else new.value - old.value
         estimate = replace(self, in_logs=in_logs)._change(found, change, kept, noise.run_variance)
         is_tied = math.isclose(old.value, new.value, rel_tol=1e-13)
         estimate = replace(estimate, value=0.0 if is_tied else change)
-        estimate = within(estimate, (-self.span, self.span) if self.span and not in_logs else None)
+        estimate = within(estimate, None if in_logs else self.bounds_of_change)
         measure = Measure(estimate, noise, new.value, old.value, in_logs, doubt=self._doubt(*found))
         return sizing.with_power(self._counted(measure, kept), d, self._largest_change(old, new))
 
@@ -111,7 +105,8 @@ class OfWholeSet(Estimator):
         """Put an interval on the change. `extra` is the variance that whole runs add."""
         d = differences(*(arm.scores.items[kept] for arm in arms))
         span = max(self._largest_change(*arms) or 0.0, float(abs(d).max()))
-        return clustered(score_difference(d, span, extra), d, self._groups_of(kept), extra, span)
+        estimate = score_difference(d, span, extra)
+        return clustered(estimate, d, self._groups_of(kept), (-span, span), extra)
 
     def _largest_change(self, old: Scored, new: Scored) -> float | None:
         """Give the most that one item's score could differ by. None if there is no limit."""
@@ -124,7 +119,7 @@ class OfWholeSet(Estimator):
         return False
 
     def _noise(self, kept: Flags, arms: list[Scored]) -> Noise:
-        return noise_of_scores(kept, *(arm.scores for arm in arms))
+        return self.noise_of(kept, *(arm.scores for arm in arms))
 
     def _undefined(self, code: str, why: str) -> Caveat:
         text = f"{self.name} is undefined, because {why}."
@@ -155,8 +150,8 @@ class _RatioInputs(Inputs):
             weights = np.where(np.isnan(partial[1]), self._largest[items], partial[1])
             return np.array([score * weights, weights])
         a, b = self._seen
-        pulls = a - a.sum() / (b.sum() or 1) * b
-        extreme = pulls.argmax() if score > 0 else pulls.argmin()
+        influences = a - a.sum() / (b.sum() or 1) * b
+        extreme = influences.argmax() if score > 0 else influences.argmin()
         return np.repeat(self._seen[:, [extreme]], items.size, axis=1)
 
     def extremes(self, seen: list[Floats]) -> tuple[float, float]:
@@ -250,7 +245,6 @@ class TimeRatio(Ratio):
 
     is_timed = True
     allows_for_run_shifts = True
-    has_floor_from_repeats = False
     sample_sizes = Estimator.sample_sizes
 
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
