@@ -298,3 +298,12 @@ def test_a_ratio_with_a_time_allows_for_runs_that_shift_as_a_whole():
         return gain.low <= 0.25 <= gain.high
 
     assert sum(holds_the_truth() for _ in range(40)) >= 36
+
+
+@pytest.mark.parametrize("limit", ["low", "high"])
+def test_a_time_ratio_s_p_against_chance_allows_for_runs_that_shift(limit):
+    speed = {"formula": "ratio(n, seconds)", "better": "higher"}
+    seconds = np.random.default_rng(0).lognormal(0, 0.1, 40)
+    runs = [("a", table(n=[100] * 40, seconds=seconds * slowness)) for slowness in (0.9, 1, 1.1)]
+    chance = getattr(results_of(*runs, metrics={"x": speed})["x/a"], limit)
+    assert results_of(*runs, metrics={"x": speed | {"chance": chance}})["x/a"].p == approx(0.05)

@@ -118,11 +118,13 @@ class Estimator(ABC):
             text = "The change varied between batches, which widens its interval."
             said = public.note(RuleId.CLUSTERS, "widened-by-batches", text)
             measure = replace(measure, caveats=(*measure.caveats, said))
+        score, needed = measure.score_interval, measure.items_needed
         return replace(
             measure,
             estimate=replace(estimate, method=f"{estimate.method}+batches"),
+            score_interval=score and union(score, grouped.score_interval or score),
             resolvable=measure.resolvable and max(measure.resolvable, grouped.resolvable or 0),
-            items_needed=measure.items_needed and grouped.items_needed,
+            items_needed=needed and grouped.items_needed and max(needed, grouped.items_needed),
         )
 
     def item_scores(self, *arms: ArmScores) -> list[ArmScores]:

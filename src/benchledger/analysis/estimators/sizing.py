@@ -10,7 +10,7 @@ from benchledger.analysis.scores import ArmScores
 from benchledger.core.record import Record
 from benchledger.stats.estimate import Bounds, Estimate, Floats, Z, t_critical
 from benchledger.stats.power import POWER_FACTOR, items_needed, repeats_needed, resolvable_effect
-from benchledger.stats.ranks import METHOD_IN_TURNS
+from benchledger.stats.ranks import METHOD, METHOD_IN_TURNS
 from benchledger.stats.sample import differences, ordered, variance
 from benchledger.stats.timing import samples_needed
 
@@ -60,7 +60,7 @@ def from_items(
     extra, n, kept = measure.noise.run_variance, measure.n_items, base.is_scored & arm.is_scored
     d = differences(base.items[kept], arm.items[kept])
     spread = _planning_variance(d, measure.estimate, extra)
-    if span and np.isin(arm.items, ends or ()).all():
+    if span and np.isin(arm.items[kept], ends or ()).all():
         # However little the arms disagreed here, a real effect must flip some items.
         spread = max(spread, effect * (span - effect))
     options = [Option(what="items", count=items_needed(effect, spread, span, extra), now=n)]
@@ -92,13 +92,18 @@ def from_interval(
     """Plan from an interval's half-width: the sample's part and the runs' part, in quadrature."""
     estimate, noise = measure.estimate, measure.noise
     assert estimate and estimate.half_width is not None
-    # The interval of runs in turn has no separate part for the runs.
-    has_shift = noise.basis == "runs" and measure.in_logs and estimate.method != METHOD_IN_TURNS
-    shift = (noise.floor or 0.0) ** 2 / 2 if has_shift else 0.0
+    method = estimate.method
+    # Ratios and Hodges-Lehmann shifts are widened by a t interval of the runs, unless in turns.
+    is_widened = method == METHOD or (measure.in_logs and method != METHOD_IN_TURNS)
+    shift = noise.run_variance / sum(1 / n for n in runs)
+    if is_widened and noise.basis == "runs":
+        shift = (noise.floor or 0.0) ** 2 / 2
 
     def run_part(counts: list[int]) -> float:
-        degrees = sum(counts) - len(counts)
-        return t_critical(degrees) ** 2 * shift * sum(1 / n for n in counts) if shift else 0.0
+        if not shift:
+            return 0.0
+        critical = t_critical(sum(counts) - len(counts)) if is_widened else Z
+        return critical**2 * shift * sum(1 / n for n in counts)
 
     allowed = (effect * Z / POWER_FACTOR) ** 2
     sample_part = max(0.0, estimate.half_width**2 - run_part(runs))

@@ -249,8 +249,12 @@ class TimeRatio(Ratio):
 
     def _level(self, arm: Scored, kept: Flags) -> Estimate:
         level = super()._level(arm, kept)
-        is_in_logs = self._in_logs(arm.trials)
-        return timing.widen_level(level, _shift(kept, [arm])) if is_in_logs else level
+        if not self._in_logs(arm.trials):
+            return level
+        level = timing.widen_level(level, _shift(kept, [arm]))
+        # The test against `chance` must allow for the shift too.
+        in_logs = replace(self, in_logs=True)._change([arm], math.log(arm.value), kept, 0.0)
+        return replace(level, p_at=out_of_logs(in_logs, arm.value).p_at or level.p_at)
 
     def _change(self, arms: list[Scored], change: float, kept: Flags, extra: float) -> Estimate:
         return timing.widen(super()._change(arms, change, kept, extra), _shift(kept, arms))
