@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from benchledger.cli import shared
-from benchledger.cli.progress import progress_on_stderr
+from benchledger.cli.progress import with_progress
 from benchledger.cli.shared import chosen, option, print_outcome, print_report, project, repeatable
 
 task = shared.Task("Get an answer")
@@ -115,7 +115,6 @@ def check(experiment: str, **options: Any) -> None:
     """
     from benchledger.report.regressions import check_sections
 
-    with progress_on_stderr(experiment) as progress:
-        found = project().check(experiment, **options, progress=progress)
+    found = with_progress(project().check, experiment, **options)
     sections = check_sections(found, everything=chosen("all") or chosen("markdown"))
     print_report(found, sections, passed=found.passed)

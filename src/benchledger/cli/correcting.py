@@ -53,11 +53,9 @@ def sample(name: str, out: str, **options: Any) -> None:
     arm's answer to each item, and shows neither the arm nor the score.
     """
     sheet = project().audit_sample(name, out, **options)
-    wrote = (
-        f"Wrote {out}: {counted(sheet.answers, 'answer')} to {counted(len(sheet.items), 'item')}"
-    )
+    size = f"{counted(sheet.answers, 'answer')} to {counted(len(sheet.items), 'item')}"
     then = f"Then: bench audit record {sheet.round} {quote(out)} --by WHO"
-    print_report(sheet, [f"{wrote}.", *sheet.notes, then])
+    print_report(sheet, [f"Wrote {out}: {size}.", *sheet.notes, then])
 
 
 @audit.command()
@@ -142,9 +140,8 @@ def _amended_lines(amended: "Amended") -> Iterator[str]:
     yield amended.summary
     yield f"Reason, as published: {amended.amendment.reason}"
     for kind, statuses in (("finding", amended.findings), ("decision", amended.decisions)):
-        yield from (
-            f"It affects the {kind} {slug} ({status})." for slug, status in statuses.items()
-        )
+        for slug, status in statuses.items():
+            yield f"It affects the {kind} {slug} ({status})."
     effect = "`bench publish-gate` says what that means for them and their bound numbers."
     yield effect if amended.findings else "It affects no finding."
     yield from (f"Wrote {amended.path}.", *amended.notes)

@@ -2,23 +2,23 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from benchledger.cli.shared import tell
 from benchledger.core.text import printable
-from benchledger.runner.progress import SPENT, Progress
+from benchledger.runner.progress import SPENT
 
 if TYPE_CHECKING:
     import rich.progress
 
+Report = TypeVar("Report")
 _SECONDS_BETWEEN_LINES = 60
 
 
-@contextmanager
-def progress_on_stderr(title: str) -> Iterator[Progress]:
+def with_progress(method: Callable[..., Report], name: str, **options: object) -> Report:
+    """Call a method of `Project` on an experiment or a round, and show its progress."""
     bar = _bar() if sys.stderr.isatty() else None
     first: tuple[float, int] | None = None
     last_step, last_line = "", 0.0
@@ -37,11 +37,11 @@ def progress_on_stderr(title: str) -> Iterator[Progress]:
             text = printable(doing + left)
             bar.update(bar.task_ids[0], description=text, completed=done, total=total)
         elif is_new or (left and now - last_line > _SECONDS_BETWEEN_LINES):
-            tell(f"{title}: {doing}{'' if is_new else left}")
+            tell(f"{name}: {doing}{'' if is_new else left}")
             last_line = now
 
     try:
-        yield report
+        return method(name, progress=report, **options)
     finally:
         if bar:
             bar.stop()

@@ -9,7 +9,7 @@ import click
 
 from benchledger.cli import shared
 from benchledger.cli.comparing import FilesCommand, files_options
-from benchledger.cli.progress import progress_on_stderr
+from benchledger.cli.progress import with_progress
 from benchledger.cli.shared import flag, option, print_outcome, print_report, project, repeatable
 from benchledger.core.errors import RunError
 from benchledger.core.text import printable
@@ -50,9 +50,7 @@ def try_(experiment: str, settings: tuple[str, ...], **options: Any) -> None:
     round, so the result cannot be published. It refuses to run on a holdout.
     """
     params = dict(map(_setting, settings))
-    with progress_on_stderr(experiment) as progress:
-        outcome = project().try_arms(experiment, params=params, progress=progress, **options)
-    print_outcome(outcome)
+    print_outcome(with_progress(project().try_arms, experiment, params=params, **options))
 
 
 def _setting(text: str) -> tuple[str, object]:
@@ -92,8 +90,7 @@ def run(experiment: str | None, smoke: int | None, **options: Any) -> None:
         for name, value in given.items():
             shared.choose_one(smoke=smoke, **{name: value})
         where = {name: options[name] for name in ("jobs", "scheduler")}
-        with progress_on_stderr(experiment) as progress:
-            tried = project().smoke(experiment, smoke, progress=progress, **where)
+        tried = with_progress(project().smoke, experiment, items=smoke, **where)
         print_report(tried, tried.lines, passed=tried.works)
     else:
         _print_run(_run(experiment, options))
@@ -118,8 +115,7 @@ def _run_stale_experiments(options: dict[str, Any]) -> None:
 def _run(experiment: str, options: dict[str, Any]) -> "Outcome | NotRun":
     options = options | {"warn": shared.warn, "say": shared.tell, "confirm": _confirm}
     try:
-        with progress_on_stderr(experiment) as progress:
-            return project().run(experiment, progress=progress, **options)
+        return with_progress(project().run, experiment, **options)
     except KeyboardInterrupt:
         remedy = f"If the round had begun, `bench run {experiment} --resume` continues it."
         raise RunError("Interrupted.", remedy, code="interrupted", experiment=experiment) from None
@@ -152,9 +148,7 @@ def regrade(name: str, jobs: int) -> None:
 
     It records a derived round, which replaces the original. No answer is paid for again.
     """
-    with progress_on_stderr(name) as progress:
-        outcome = project().regrade(name, jobs=jobs, progress=progress)
-    print_outcome(outcome)
+    print_outcome(with_progress(project().regrade, name, jobs=jobs))
 
 
 @task.command()
@@ -196,6 +190,5 @@ def replicate(name: str, **options: Any) -> None:
     """Run a round again without recording it, to see if its numbers hold."""
     from benchledger.report.replication import replication_lines
 
-    with progress_on_stderr(name) as progress:
-        replication = project().replicate(name, progress=progress, **options)
+    replication = with_progress(project().replicate, name, **options)
     print_report(replication, replication_lines(replication), passed=replication.holds)

@@ -54,9 +54,8 @@ class RunSheets:
 def group_runs(sheets: Sheets, tables: Sequence[pl.DataFrame], context: Context) -> list[RunSheets]:
     groups: list[RunSheets] = []
     for sheet, trials in zip(sheets, tables, strict=True):
-        if home := next(
-            (g for g in groups if g.arm == sheet.arm and not g.shares_items(trials)), None
-        ):
+        lacking = (g for g in groups if g.arm == sheet.arm and not g.shares_items(trials))
+        if home := next(lacking, None):
             home.sheets.append(sheet)
             home.trials = pl.concat([home.trials, trials])
         else:
@@ -98,9 +97,8 @@ def scheduled(
     for execution, group in zip(executions, groups, strict=True):
         arms.setdefault(execution, []).append(group.arm)
     blocks = {}
-    if len(experiment.arms) > 1 and all(
-        sorted(own) == sorted(experiment.arms) for own in arms.values()
-    ):
+    each_has_every_arm = all(sorted(own) == sorted(experiment.arms) for own in arms.values())
+    if len(experiment.arms) > 1 and each_has_every_arm:
         blocks = {execution: block for block, execution in enumerate(arms)}
         experiment = experiment.replace(order="together")
     elif experiment.order is not None:
@@ -161,9 +159,8 @@ def _with_copies(
         sums = (f"{column.sum():.5g}" for column in group.trials.select(pl.col(pl.Float64)))
         earlier = alike.setdefault((record.started, *sums), [])
         for first, other in earlier:
-            if group.source != other.source and copies.have_same_content(
-                group.sheets, other.sheets
-            ):
+            is_elsewhere = group.source != other.source
+            if is_elsewhere and copies.have_same_content(group.sheets, other.sheets):
                 has_clock = record.started or is_timed or any(map(copies.has_clock, group.sheets))
                 if has_clock or (group.files and group.files == other.files):
                     found["copy_of"] = first.position
@@ -253,5 +250,5 @@ def _attempts(group: RunSheets, experiment: Experiment, context: Context) -> int
 
 def _source_name(file: Path, given: Path | None) -> str:
     """A source file's name, with no more of its path than lies inside the folder that was named."""
-    is_inside = given in file.parents
-    return scrub_reason(file.relative_to(given).as_posix() if given and is_inside else file.name)
+    folder = given if given and given in file.parents else file.parent
+    return scrub_reason(file.relative_to(folder).as_posix())
