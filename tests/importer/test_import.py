@@ -282,3 +282,19 @@ def test_no_transcript_key_endpoint_user_or_path_enters_the_ledger(project, tmp_
     for private in (key, "someone", "internal.", "customer", "hunter2", str(tmp_path)):
         assert private not in text
     assert rounds(project)[0].plan.schedule[0].arm == "run-old"
+
+
+def test_a_predicted_class_that_looks_like_a_path_still_matches_the_datasets_class(project):
+    classes = ["/person/artist", "/location/city", "other"] * 10
+    rows = zip(ids(30), classes, strict=True)
+    project.write("q.jsonl", "".join(json.dumps({"id": i, "label": c}) + "\n" for i, c in rows))
+    project.write(
+        "bench.yaml",
+        "datasets: {q: {path: q.jsonl}}\nexperiments:\n  types:\n    dataset: q\n    model: none\n"
+        "    arms: {new: {}}\n    metrics: {f: {formula: 'macro_f1(guess, label)'}}\n",
+    )
+    write_csv(project.root / "new.csv", item=ids(30), guess=classes, label=classes)
+    assert project.json("import", "types", "new.csv")["results"][0]["arm_value"] == 1
+    write_csv(project.root / "new.csv", item=ids(30), guess=["/home/someone/x"] * 30, label=classes)
+    project.bench("import", "types", "new.csv")
+    assert b"someone" not in b"".join(files_of(project, "ledger/**/*").values())

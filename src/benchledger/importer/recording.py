@@ -236,11 +236,13 @@ def _snapshot(state: State) -> Snapshot:
 
 def _without_private_text(draft: DraftRound, planned: pl.DataFrame | None) -> DraftRound:
     """Scrub the ids and tags that the dataset does not list. A hash keeps each one distinct."""
-    tables, notes = list(draft.tables), list(draft.notes)
+    tables, notes, labels = list(draft.tables), list(draft.notes), draft.experiment.label_columns
     for column in (ITEM, ITEM_HASH, *draft.experiment.kept_tags):
         values = pl.concat(table[column] for table in tables).drop_nulls().unique()
         if planned is not None:
-            values = values.filter(~values.is_in(planned[column].drop_nulls().implode()))
+            # A predicted class must keep the spelling that the dataset gives the actual class.
+            listed = pl.concat(planned[name] for name in (labels if column in labels else [column]))
+            values = values.filter(~values.is_in(listed.drop_nulls().implode()))
         suspects = values.filter(values.str.contains(_SUSPECT))
         is_prose = column == ITEM and draft.experiment.unit == "item"  # A command is no question.
         sentences = suspects.str.contains(_SENTENCE) & is_prose
