@@ -10,9 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from benchledger.analysis.stored import analysis_of
 from benchledger.core.errors import InputError
-from benchledger.core.notices import Note
-from benchledger.history.looks import looks_at, spend_look
-from benchledger.history.privacy import PrivateItems
+from benchledger.history.looks import looks_at
 from benchledger.ledger.spending import run_prices
 from benchledger.ledger.workspace import Workspace
 from benchledger.report.metrics_files import refresh_metrics
@@ -118,6 +116,8 @@ class Project:
         if fresh and (resume or top_up or if_stale):
             cause = "`fresh` starts again, so it cannot go with `resume`, `top_up` or `if_stale`."
             raise InputError(cause, code="conflicting-options")
+        if top_up and if_stale:  # A top-up would start even a manual or holdout experiment.
+            raise InputError("`top_up` cannot go with `if_stale`.", code="conflicting-options")
         need = need_of(workspace, experiment) if if_stale or top_up else None
         if need and not top_up and (idle := reason_not_to_start(workspace, experiment, need)):
             return idle
@@ -217,31 +217,12 @@ class Project:
         `state` is one or more snapshots of the system, as JSON files or mappings. `reason` says why
         a holdout is used beyond its budget. If `bench.yaml` lacks the experiment, it is added.
         """
-        from benchledger.amending.amendments import withdraw_replaced
-        from benchledger.history.round_inputs import refuse_rounds
-        from benchledger.importer.recording import already_recorded, lacking_models, prepare, record
+        from benchledger.api.importing import import_round
         from benchledger.reading.options import Options
-        from benchledger.report.stored_outcome import new_outcome, stored_outcome
 
-        refuse_rounds(inputs)
-        workspace = self._workspace()
-        states = [state] if isinstance(state, str | Path | Mapping) else state
         given = Options.of(**options)
-        pending = prepare(workspace, experiment, inputs, given, states, reason)
-        if stored := already_recorded(workspace, pending.round):
-            text = f"These files are already recorded as {stored.id}: no round was added."
-            note = Note(text, "already-recorded", {"round": stored.id})
-            return stored_outcome(workspace, stored, [note]).held_to(given.require, given.errors)
-        if reason:
-            PrivateItems(workspace).refuse_quotation(reason)
-        spend_look(workspace, pending.round.plan.dataset, pending.round.items, reason)
-        replaced = lacking_models(workspace, pending.round)
-        stored = record(workspace, pending)
-        withdrawn = withdraw_replaced(self._workspace(), replaced, stored.id) if replaced else []
-        text = f"Added the experiment {experiment} to bench.yaml."
-        added = [Note(text, "experiment-added", {"name": experiment})] if pending.is_new else []
-        refresh_metrics(workspace := self._workspace())
-        outcome = new_outcome(workspace, stored, [*pending.notes, *added, *withdrawn])
+        states = [state] if isinstance(state, str | Path | Mapping) else state
+        outcome = import_round(self._workspace(), experiment, inputs, given, states, reason)
         return outcome.held_to(given.require, given.errors)
 
     def show(self, name: str) -> "Outcome":

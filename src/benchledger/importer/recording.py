@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise, zip_longest
 from pathlib import Path
@@ -49,16 +49,6 @@ _SUSPECT = r"[/\\@:=\s]|[\w-]{15}|\d\.\d+\.\d|eyJ|[^ -~]"
 _SENTENCE = r"^(?:\S+\s+){5}\S|\s.*[?\uff1f]$|^\S*[^ -~]{16}"
 
 
-@dataclass(frozen=True)
-class PreparedImport:
-    """A round that is ready to be written."""
-
-    round: Round
-    notes: Sequence[str]
-    is_new: bool
-    """`bench.yaml` does not declare the experiment yet."""
-
-
 def prepare(
     workspace: Workspace,
     name: str,
@@ -66,7 +56,8 @@ def prepare(
     options: Options,
     states: Sequence[State],
     look_reason: str | None,
-) -> PreparedImport:
+) -> tuple[Round, list[str]]:
+    """Read and check the inputs. Return the round that is ready to be written, and its notes."""
     declared = workspace.config.experiments.get(name)
     if declared is None:
         _require_new_name(workspace, name)
@@ -104,10 +95,9 @@ def prepare(
         require_sound_declaration(results)
     notes = [*draft.alerts, *draft.notes, *_absent_tags(round, options)]
     if experiment.dataset and planned is None:
-        said = (
-            f"An import does not list the items of {some_of(experiment.datasets)}, which needs a "
-        )
-        said += "command or a folder. The planned items are those of the files."
+        datasets = some_of(experiment.datasets)
+        said = f"An import does not list the items of {datasets}, which needs a command or a "
+        said += "folder. The planned items are those of the files."
         notes.append(Note(said, "items-unchecked"))
     if any(record.model == UNKNOWN_MODEL for record in draft.records):
         said = "The model is unknown, which the gate blocks. Import the same files again with "
@@ -118,7 +108,7 @@ def prepare(
         notes.append(Note(said, "model-undeclared"))
     if declared is None:
         _config_with(workspace.root, plan)  # A layout that cannot be edited is refused now.
-    return PreparedImport(round, notes, is_new=declared is None)
+    return round, notes
 
 
 def _config_with(root: Path, plan: Plan) -> str:
@@ -136,8 +126,8 @@ def _require_new_name(workspace: Workspace, name: str) -> None:
         raise InputError(f"{name!r} is a file, and no experiment.", usage, code="invalid-name")
     if cause := name_problem(name):
         raise InputError(f"{cause}.", usage, code="invalid-name")
-    for known in (known for known in workspace.config.experiments if known.lower() == name.lower()):
-        cause = f"{name!r} differs from {known!r} only in case."
+    if alike := [known for known in workspace.config.experiments if known.lower() == name.lower()]:
+        cause = f"{name!r} differs from {alike[0]!r} only in case."
         raise InputError(cause, "Use that name.", code="duplicate-name")
 
 
@@ -157,9 +147,8 @@ def _require_planned_items(round: Round) -> None:
 def _absent_tags(round: Round, options: Options) -> Iterator[str]:
     """Note the tags that have no value. Refuse if the statistics need one, as for a cluster."""
     tables, average = [round.items, *(run.trials for run in round.runs)], round.experiment.average
-    for tag in (
-        tag for tag in round.experiment.kept_tags if not any(t[tag].count() for t in tables)
-    ):
+    absent = [tag for tag in round.experiment.kept_tags if not any(t[tag].count() for t in tables)]
+    for tag in absent:
         said = f"No file or dataset has a value of {tag!r}."
         if tag in (round.experiment.cluster, average and average.over, *options.tags):
             remedy = "Add the column to the files, or correct its name."
@@ -167,15 +156,15 @@ def _absent_tags(round: Round, options: Options) -> Iterator[str]:
         yield Note(said, "tag-absent", {"tag": tag})
 
 
-def record(workspace: Workspace, pending: PreparedImport) -> StoredRound:
-    round, plan = pending.round, pending.round.plan
-    refusal = "The round fails its schema, so nothing was recorded."
+def record(workspace: Workspace, round: Round) -> StoredRound:
+    """Write and seal the round, and add its experiment to `bench.yaml` if it is new."""
+    plan, refusal = round.plan, "The round fails its schema, so nothing was recorded."
     if problems := run_problems(plan, round.runs, str):
         raise CheckError(problems, refusal, code="fails-schema")
     analysis = analyse(round)
     if problems := results_problems(plan, analysis.results, str):
         raise CheckError(problems, refusal, code="fails-schema")
-    if pending.is_new:
+    if plan.experiment not in workspace.config.experiments:
         with project_lock(workspace.root):  # Another import may be adding its own.
             write_atomically(workspace.root / CONFIG_NAME, _config_with(workspace.root, plan))
     writer = RoundWriter.begin(workspace.root, plan, round.items)
@@ -259,31 +248,29 @@ def _without_private_text(draft: DraftRound, planned: pl.DataFrame | None) -> Dr
     return replace(draft, tables=tables, notes=notes)
 
 
-def already_recorded(workspace: Workspace, round: Round) -> StoredRound | None:
-    """Find the round that holds these files. Refuse other options until it is withdrawn."""
+def earlier_imports(workspace: Workspace, round: Round) -> tuple[StoredRound | None, list[str]]:
+    """Find the round that already holds these files, or else the rounds that `round` replaces.
+
+    It replaces those that only lack a model. Any other difference needs a withdrawal first.
+    """
+    replaced: list[str] = []
     for stored in _of_the_same_files(workspace, round):
-        is_withdrawn = workspace.ledger.withdrawal(stored) is not None
-        if (difference := _difference(stored, round)) is None:
-            # A newer reader may find other rows, which can then replace a withdrawn round.
-            if not is_withdrawn or _same_rows(stored, round):
-                return stored
-        elif not is_withdrawn and not _lacks_only_models(stored, round):
+        difference, withdrawal = _difference(stored, round), workspace.ledger.withdrawal(stored)
+        # A newer reader may find other rows, which can then replace a withdrawn round.
+        if difference is None and (not withdrawal or _same_rows(stored, round)):
+            return stored, []
+        if withdrawal:
+            continue
+        unknown = {record.arm for record in stored.run_records() if record.model == UNKNOWN_MODEL}
+        if not unknown or _difference(stored, round, any_model=unknown):
             raise InputError(
                 f"These files are already recorded as {stored.id}, with {difference}.",
                 f"To record them anew, first run `bench withdraw {stored.id} --reason TEXT`.",
                 code="already-recorded",
                 round=stored.id,
             )
-    return None
-
-
-def lacking_models(workspace: Workspace, round: Round) -> list[str]:
-    """List the rounds that `round` replaces, because it only adds a model that was unknown."""
-    return [
-        stored.id
-        for stored in _of_the_same_files(workspace, round)
-        if workspace.ledger.withdrawal(stored) is None and _lacks_only_models(stored, round)
-    ]
+        replaced.append(stored.id)
+    return None, replaced
 
 
 def _of_the_same_files(workspace: Workspace, round: Round) -> Iterator[StoredRound]:
@@ -294,11 +281,6 @@ def _of_the_same_files(workspace: Workspace, round: Round) -> Iterator[StoredRou
         is_alike = is_import and _source_hashes(stored.run_records()) == files
         if is_alike and (files or _same_rows(stored, round)):
             yield stored
-
-
-def _lacks_only_models(stored: StoredRound, round: Round) -> bool:
-    unknown = {record.arm for record in stored.run_records() if record.model == UNKNOWN_MODEL}
-    return bool(unknown) and _difference(stored, round, any_model=unknown) is None
 
 
 def _source_hashes(records: Sequence[RunRecord]) -> list[str]:
