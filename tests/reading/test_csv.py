@@ -116,3 +116,10 @@ def test_a_total_that_does_not_add_up_is_refused(tmp_path):
 def test_a_task_named_like_a_statistic_stays_an_item(tmp_path):
     trials = trials_from(tmp_path, "item,score\nsort,1\nparse,1\nmean,1\n")
     assert trials["item"].to_list() == ["sort", "parse", "mean"]
+
+
+@pytest.mark.parametrize("exponent", [0, -8])
+@pytest.mark.parametrize(("figure", "kept"), [("2.02", 21), ("1.95", 20)])
+def test_a_summary_row_must_equal_the_mean_at_any_scale(tmp_path, exponent, figure, kept):
+    rows = "".join(f"size{i},{1 + i / 10:.1f}e{exponent}\n" for i in range(20))
+    assert len(cells_from(tmp_path, f"item,seconds\n{rows}empty,{figure}e{exponent}\n")) == kept

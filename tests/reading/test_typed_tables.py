@@ -91,6 +91,21 @@ def test_a_pandas_frame_keeps_its_named_index_and_missing_values():
     assert scores(read_memory(frame, "old")) == [("7", 1), ("8", None)]
 
 
+def test_a_missing_date_in_the_records_of_a_pandas_frame_is_empty():
+    pd = pytest.importorskip("pandas", reason="pandas is not a dependency")
+    frame = pd.DataFrame({"item": [7, 8], "day": pd.to_datetime(["2024-03-01", None])})
+    assert read_memory(frame.to_dict("records"), "old").rows["day"].to_list() == [
+        "2024-03-01",
+        None,
+    ]
+
+
+@pytest.mark.parametrize("zero", [0, 0.0, False])
+def test_a_column_of_python_objects_keeps_its_zeros(zero):
+    frame = pl.DataFrame({"item": [7, 8], "score": pl.Series([zero, None], dtype=pl.Object)})
+    assert scores(read_memory(frame, "old")) == [("7", 0), ("8", None)]
+
+
 @pytest.mark.parametrize("table", [7, {"item": "a"}, [1, 2], [], pl.DataFrame()])
 def test_what_is_not_a_table_is_refused_by_name(table):
     with pytest.raises(InputError, match=r"^old"):

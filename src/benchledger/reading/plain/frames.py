@@ -92,7 +92,7 @@ def _fields(column: pl.Series) -> Iterator[pl.Series]:
     elif column.dtype == pl.Duration:
         yield column.dt.total_seconds(fractional=True)
     elif column.dtype == pl.Object:
-        yield pl.Series(column.name, [cell and str(cell) for cell in column], dtype=pl.String)
+        yield pl.Series(column.name, list(map(records.cell_text, column)), dtype=pl.String)
     elif column.dtype == pl.Binary:
         try:  # Older writers store strings as bytes.
             yield column.cast(pl.String)

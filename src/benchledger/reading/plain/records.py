@@ -1,7 +1,6 @@
 """Turns objects into columns of text, for JSON, JSON Lines and lists of dicts."""
 
 import json
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -125,8 +124,10 @@ def cell_text(value: Any) -> str | None:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, (float, datetime)) and value != value:  # NaN, or pandas' NaT.
+        return None
     if isinstance(value, float):
-        return None if math.isnan(value) else repr(float(value)).removesuffix(".0")
+        return repr(float(value)).removesuffix(".0")
     if isinstance(value, datetime) and value.timetz() == time():
         return value.date().isoformat()
     if isinstance(value, date):

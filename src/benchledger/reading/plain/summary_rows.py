@@ -225,8 +225,13 @@ def _equals(figure: float, statistic: str, others: _Floats) -> bool:
     return any(_rounds_to(figure, exact) for exact in (others.sum(), others.mean(), *percent))
 
 
+def _written_out(figure: float) -> str:
+    """Write a figure without an exponent, so that its digits can be counted."""
+    return np.format_float_positional(figure, trim="0")
+
+
 def _last_place(figure: float) -> float:
-    return 10.0 ** -len(repr(figure).partition(".")[2])
+    return 10.0 ** -len(_written_out(figure).partition(".")[2])
 
 
 def _rounds_to(figure: float, exact: float) -> bool:
@@ -248,7 +253,7 @@ def _is_beyond_chance(figure: float, others: _Floats) -> bool:
     if _is_impossible(figure, others):
         return True
     if figure > others.max():
-        digits = len(repr(abs(figure)).replace(".", "").strip("0"))
+        digits = len(_written_out(abs(figure)).replace(".", "").strip("0"))
         return digits >= _MANY_DIGITS or figure > 3 * float(others.max())
     # The middle of evenly spaced values equals their mean, and so do values that hardly differ.
     is_central = _rounds_to(figure, float(np.median(others)))
