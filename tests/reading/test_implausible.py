@@ -10,6 +10,7 @@ from tests.reading.test_columns import DOUBLED, RISING, SHARES, N, compare, obje
 from tests.support.cli import bench, bench_json
 from tests.support.pasting import after_pasting
 from tests.support.score_files import ids, passes, write_csv
+from tests.support.tables import read_memory
 
 
 def following_advice(folder, old, new, which=0):
@@ -241,8 +242,6 @@ def test_each_groups_statistics_are_left_out():
 
 
 def test_no_ordinary_row_is_taken_for_a_summary():
-    from benchledger.reading import read_memory
-
     chance = random.Random(3)
     draws = [
         lambda: chance.randint(0, 1),

@@ -114,4 +114,4 @@ def test_a_source_tells_a_document_from_lines(tmp_path):
     document = Source(written(tmp_path, ' {"a": 1}\n'.encode("utf-16"), "one"))
     lines = Source(written(tmp_path, '{"a": 1}\n\n{"a": 2}\n', "two"))
     assert (document.json, lines.json, lines.first_json) == ({"a": 1}, None, {"a": 1})
-    assert lines.json_lines == [(1, {"a": 1}), (3, {"a": 2})]
+    assert list(lines.each_json_line()) == [(1, {"a": 1}), (3, {"a": 2})]

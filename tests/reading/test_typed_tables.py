@@ -6,11 +6,12 @@ import polars as pl
 import pytest
 
 from benchledger.core.errors import InputError
-from benchledger.reading import read, read_memory
+from benchledger.reading import read
 from benchledger.trials.table import to_trials
 from tests.support.tables import (
     cells_from,
     parquet,
+    read_memory,
     refusal,
     sheet_from,
     trials_from,

@@ -5,7 +5,8 @@ import io
 import pytest
 
 from benchledger.core.errors import InputError
-from benchledger.reading import read
+from benchledger.reading import mapping, read
+from benchledger.spec.read import Read
 from benchledger.trials.columns import LINE
 from benchledger.trials.table import to_trials
 
@@ -46,6 +47,10 @@ def written(folder, content, name="results"):
 def sheet_from(folder, content, name="results"):
     [sheet] = read(written(folder, content, name))
     return sheet
+
+
+def read_memory(table, origin):
+    return mapping.read_table(table, origin, Read())
 
 
 def cells_from(folder, content, name="results"):

@@ -118,7 +118,7 @@ def _printed(root: Path, key: str, command: str) -> bytes:
 
 def read_rows(source: Source, *, is_json_lines: bool = False) -> dict[int, dict[str, Any]]:
     """Read a file's rows by their line, or by their position if the file has no lines."""
-    if not (rows := dict(source.json_lines if is_json_lines else _numbered_rows(source))):
+    if not (rows := dict(source.each_json_line() if is_json_lines else _numbered_rows(source))):
         raise source.error("no-rows", "has no rows", _ONE_TABLE)
     if bad := [line for line, row in rows.items() if not isinstance(row, dict)]:
         problem = Problem("is not a JSON object", source.origin, bad[0])
@@ -140,7 +140,7 @@ def _numbered_rows(source: Source) -> Iterable[tuple[int, Any]]:
     if isinstance(source.json, list):
         return enumerate(source.json, 1)
     if source.json is None or not {".jsonl", ".ndjson"}.isdisjoint(source.path.suffixes):
-        return source.json_lines
+        return source.each_json_line()
     lists = (value for value in source.json.values() if value and isinstance(value, list))
     tables = [rows for rows in lists if isinstance(rows[0], dict)]
     if len(tables) != 1:

@@ -142,7 +142,7 @@ def _whole_rows(experiment: Experiment, sheets: Iterable[Sheet]) -> dict[tuple[s
         metrics = (cells.find_column(sheet, name) for name in experiment.number_columns)
         repeats, _ = number_repeats(sheet, items, set(filter(None, metrics)))
         is_by_line = sheet.format == "jsonl" and not sheet.is_reshaped
-        lines = dict(Source(sheet.files[0]).json_lines) if is_by_line else {}
+        lines = dict(Source(sheet.files[0]).each_json_line()) if is_by_line else {}
         for item, repeat, row in zip(items, repeats, sheet.rows.iter_rows(named=True), strict=True):
             rows[item, earlier[item] + repeat] = lines.get(row.pop(columns.LINE), row)
         earlier.update(items)

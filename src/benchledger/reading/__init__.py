@@ -12,11 +12,10 @@ from pathlib import Path
 
 from benchledger.core.errors import InputError, Problem
 from benchledger.reading.plain.finish import NoRowsError
-from benchledger.reading.plain.frames import read_memory
 from benchledger.reading.registry import read
 from benchledger.trials.sheet import Sheet
 
-__all__ = ["read", "read_memory", "read_table"]
+__all__ = ["read", "read_table"]
 
 
 def read_table(path: Path, remedy: str) -> Sheet:

@@ -16,7 +16,7 @@ from benchledger.core.notices import Note, Some, note, some
 from benchledger.reading import names, registry
 from benchledger.reading.plain import delimited, frames, json_document, json_lines
 from benchledger.reading.plain.finish import PASSED, finish
-from benchledger.reading.plain.nested import lists_in
+from benchledger.reading.plain.records import lists_in
 from benchledger.reading.stops import EVERY_ROW, Choice, UndeclaredError
 from benchledger.spec.read import Read
 from benchledger.trials import cells, limits, spellings

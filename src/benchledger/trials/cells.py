@@ -155,12 +155,11 @@ def problems_where(
     """Make a problem for each bad row. It quotes the cell before the cause, or `cause(index)`."""
     indexes = bad.arg_true().head(_MOST_PROBLEMS)
     cells = sheet.rows[column].gather(indexes).cast(pl.String)
-    return [
-        problem_at(
-            sheet, at, column, f"{quoted(cell)} {cause(at) if callable(cause) else cause}", code
-        )
-        for at, cell in zip(indexes, cells, strict=True)
-    ]
+    problems = []
+    for index, cell in zip(indexes, cells, strict=True):
+        why = cause(index) if callable(cause) else cause
+        problems.append(problem_at(sheet, index, column, f"{quoted(cell)} {why}", code))
+    return problems
 
 
 def quoted(cell: str | None) -> str:

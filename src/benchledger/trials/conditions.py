@@ -7,7 +7,6 @@ group lacks was not set, which differs from any value.
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -69,44 +68,41 @@ def hashed(value: Any) -> str:
 
 def without_paths(entries: Recorded) -> Recorded:
     """Leave out every value that holds an absolute path."""
-    return {
-        name: entry
-        if isinstance(entry, str)
-        else {k: v for k, v in entry.items() if _PATH not in v}
-        for name, entry in entries.items()
-        if isinstance(entry, dict) or _PATH not in entry
-    }
+    kept: Recorded = {}
+    for name, entry in entries.items():
+        if isinstance(entry, dict):
+            kept[name] = {path: value for path, value in entry.items() if _PATH not in value}
+        elif _PATH not in entry:
+            kept[name] = entry
+    return kept
 
 
 def merged(parts: Iterable[Recorded]) -> Recorded:
     """Merge the conditions of one run's parts. Where they differ, keep every value."""
-    by_name = defaultdict(list)
-    for part in parts:
-        for name, entry in part.items():
-            by_name[name].append(entry)
     found: Recorded = {}
-    for name, entries in by_name.items():
-        values = {path: _listed(each) for path, each in _by_path(entries).items()}
+    for name, by_path in _side_by_side(list(parts)):
+        values = {path: _listed(each) for path, each in by_path.items()}
         found[name] = values[""] if values.keys() == {""} else values
     return found
 
 
 def differences(runs: Sequence[Recorded]) -> dict[str, list[str | None]]:
     """Find the entries in which two runs disagree. Give each run's value, by dotted name."""
-    found: dict[str, list[str | None]] = {}
+    return {
+        f"{name}.{path}" if path else name: values
+        for name, by_path in _side_by_side(runs)
+        for path, values in by_path.items()
+        if len(set(values) - {None}) > 1
+    }
+
+
+def _side_by_side(runs: Sequence[Recorded]) -> Iterator[tuple[str, dict[str, list[str | None]]]]:
+    """Yield each entry's name, and every run's value by path: None if the run lacks the entry."""
     for name in dict.fromkeys(name for run in runs for name in run):
-        for path, values in _by_path([run[name] for run in runs if name in run]).items():
-            if len(set(values)) > 1:
-                known = iter(values)
-                dotted = f"{name}.{path}" if path else name
-                found[dotted] = [next(known) if name in run else None for run in runs]
-    return found
-
-
-def _by_path(entries: Sequence[str | dict[str, str]]) -> dict[str, list[str]]:
-    groups = [{"": entry} if isinstance(entry, str) else entry for entry in entries]
-    paths = dict.fromkeys(path for group in groups for path in group)
-    return {path: [group.get(path, NOT_SET) for group in groups] for path in paths}
+        entries = (run.get(name) for run in runs)
+        groups = [{"": entry} if isinstance(entry, str) else entry for entry in entries]
+        paths = dict.fromkeys(path for group in groups for path in group or ())
+        yield name, {p: [None if g is None else g.get(p, NOT_SET) for g in groups] for p in paths}
 
 
 def _kept(entries: Mapping[Any, Any], harmless: Collection[str]) -> Iterator[tuple[str, Any]]:
@@ -136,8 +132,8 @@ def _in_group(dotted: str, value: Any) -> str:
     return hashed(value) if is_prose or _PRIVATE_NAME.search(dotted) else public(_spelt(value))
 
 
-def _listed(values: Iterable[str]) -> str:
-    distinct = sorted(set(values))
+def _listed(values: Iterable[str | None]) -> str:
+    distinct = sorted({value for value in values if value is not None})
     return " | ".join(distinct) if len(distinct) <= _MOST_LISTED else hashed(distinct)
 
 

@@ -18,6 +18,11 @@ _TOKEN_LIMITS = (
 _NEARLY_ALL = 0.95
 _FEWEST_ANSWERS = 20
 
+_FINISH = pl.col(FINISH_REASON).cast(pl.String).str.to_lowercase()
+WAS_CUT_OFF = _FINISH.str.extract(r"(\w+)$").is_in(_TOKEN_LIMITS).fill_null(False)
+"""Whether a trial's answer ended at a token limit. An enum may print as `Reason.MAX_TOKENS`."""
+WAS_RETRIED = (pl.col(RETRIES).cast(pl.Float64, strict=False) > 0).fill_null(False)
+
 
 def with_flags(
     sheet: Sheet, trials: pl.DataFrame, declared: Collection[str], costs: Iterable[str]
@@ -59,16 +64,6 @@ def with_same_answer(trials: pl.DataFrame) -> pl.DataFrame:
     if trials.select(usual.mean()).item() < _NEARLY_ALL:
         return trials
     return trials.with_columns(pl.when(usual).then(True).alias(columns.SAME_ANSWER))
-
-
-def was_cut_off() -> pl.Expr:
-    """Whether a trial's answer ended at a token limit. An enum may print as `Reason.MAX_TOKENS`."""
-    reason = pl.col(FINISH_REASON).cast(pl.String).str.to_lowercase()
-    return reason.str.extract(r"(\w+)$").is_in(_TOKEN_LIMITS).fill_null(False)
-
-
-def was_retried() -> pl.Expr:
-    return (pl.col(RETRIES).cast(pl.Float64, strict=False) > 0).fill_null(False)
 
 
 def _is_unpriced(sheet: Sheet, costs: Iterable[str]) -> pl.Series | None:

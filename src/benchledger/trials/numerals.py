@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from benchledger.trials import spellings
+from benchledger.trials.spellings import UNMEASURED, VERDICTS
 
 VALUE = "value"
 FAULT = "fault"
@@ -16,7 +16,6 @@ AMBIGUOUS = "is ambiguous: its separator could mark decimals or thousands"
 MIXED_PERCENT = "has no % sign, though other cells of the column have one"
 
 _NO_TEXT = pl.Series([None], dtype=pl.String)
-_WORDS = {**dict.fromkeys(spellings.TRUE, 1.0), **dict.fromkeys(spellings.FALSE, 0.0)}
 _MARKED = r"^([✅✓✔❌✗✘])\D*$"
 """A tick or a cross, which decides a cell such as `❌ MISS` whatever follows it."""
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -74,13 +73,13 @@ def is_mostly_words(cells: pl.Series) -> bool:
     if 2 * cells.cast(pl.Float64, strict=False).count() >= cells.count():
         return False
     text = cells.str.to_lowercase().str.strip_chars()
-    known = text.is_in([*_WORDS, *spellings.UNMEASURED]) | text.str.contains("inf|nan")
+    known = text.is_in([*VERDICTS, *UNMEASURED]) | text.str.contains("inf|nan")
     return 2 * (text.str.contains("[a-df-z]") & ~known).sum() > cells.count()
 
 
 def _spelled_out(cells: pl.Series, decimal_mark: str | None, percent: bool) -> pl.DataFrame:
-    if cells.is_in(list(_WORDS)).all():  # Usually `true` and `false`, which need none of the rest.
-        values = cells.replace_strict(_WORDS, return_dtype=pl.Float64)
+    if cells.is_in(list(VERDICTS)).all():  # Usually `true` and `false`, which need no more work.
+        values = cells.replace_strict(VERDICTS, return_dtype=pl.Float64)
         return pl.DataFrame({"cell": cells, VALUE: values, FAULT: no_text(len(cells))})
     text, digits, value = pl.col("text"), pl.col("digits"), pl.col(VALUE)
     has_sign = text.str.ends_with("%")
@@ -92,17 +91,15 @@ def _spelled_out(cells: pl.Series, decimal_mark: str | None, percent: bool) -> p
     number, ambiguous = _without_separators(digits, decimal_mark)
     # Moving the point in the text keeps "57.7%" equal to 0.577, which dividing does not.
     scaled = number if percent else pl.when(has_sign).then(number + "e-2").otherwise(number)
+    word = text.str.extract(_MARKED).fill_null(text)
+    verdict = word.replace_strict(VERDICTS, default=None, return_dtype=pl.Float64)
     frame = frame.with_columns(
-        pl.coalesce(
-            text.replace_strict(_WORDS, default=None, return_dtype=pl.Float64),
-            text.str.extract(_MARKED).replace_strict(_WORDS, default=None, return_dtype=pl.Float64),
-            scaled.cast(pl.Float64, strict=False),
-        ).alias(VALUE),
+        pl.coalesce(verdict, scaled.cast(pl.Float64, strict=False)).alias(VALUE),
         ambiguous=ambiguous,
     )
     unscaled = (has_sign & value.is_not_null()).any() & ~has_sign & (value.abs() > 1)
     fault = (
-        pl.when(text.is_null() | text.is_in(spellings.UNMEASURED))
+        pl.when(text.is_null() | text.is_in(UNMEASURED))
         .then(None)
         .when(pl.col("ambiguous"))
         .then(pl.lit(AMBIGUOUS))

@@ -86,13 +86,8 @@ class Source:
         value, is_everything = self._first_value
         return value if is_everything else None
 
-    @cached_property
-    def json_lines(self) -> list[tuple[int, Any]]:
-        """(line number, value) for each line that is not blank. Detect with `first_json`."""
-        return list(self.each_json_line())
-
     def each_json_line(self) -> Iterator[tuple[int, Any]]:
-        """Yield the same pairs as `json_lines`, without holding them all in memory."""
+        """Yield (line number, value) for each line that is not blank. Detect with `first_json`."""
         lines, decoder = io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8"), JSONDecoder()
         for number, line in enumerate(lines, 1):
             if not line.isspace():

@@ -110,10 +110,9 @@ def merged_facts(sheets: Sequence[Sheet]) -> HarnessFacts:
             **{key: merged(getattr(each, key) for each in facts) for key in recorded},
             "started": min(distinct("started"), default=None),
             "finished": max(distinct("finished"), default=None),
-            "planned_trials": _total(each.planned_trials for each in facts),
-            **{key: _total(getattr(f, key) for f in facts) for key in ("rows_in", "rows_out")},
+            **{key: _total(facts, key) for key in ("planned_trials", "rows_in", "rows_out")},
             "complete": False if False in complete else None if None in complete else True,
-            "usage": {k: _total(getattr(f.usage, k) for f in facts) for k in Usage.model_fields},
+            "usage": {key: _total([f.usage for f in facts], key) for key in Usage.model_fields},
             "headlines": [
                 headline
                 for each in facts
@@ -124,6 +123,6 @@ def merged_facts(sheets: Sequence[Sheet]) -> HarnessFacts:
     )
 
 
-def _total(values: Iterable[float | None]) -> float | None:
-    listed = list(values)
-    return None if None in listed else sum(filter(None, listed))
+def _total(records: Iterable[object], key: str) -> float | None:
+    values = [getattr(record, key) for record in records]
+    return None if None in values else sum(filter(None, values))

@@ -8,6 +8,7 @@ FAILED = ("fail", "failed", "failure", "incorrect", "unresolved", "unsolved")
 # Spreadsheets write booleans in the language of their menus.
 TRUE = ("true", "yes", "y", "success", *PASSED, "wahr", "vrai", "verdadero", *"✅✓✔", "✔️")
 FALSE = ("false", "no", "n", "wrong", *FAILED, "falsch", "faux", "falso", *"❌✗✘")
+VERDICTS = {**dict.fromkeys(TRUE, 1.0), **dict.fromkeys(FALSE, 0.0)}
 
 FINISHED = (
     *("ok", "success", "succeeded", "successful", "complete", "completed", "done", "finished"),
@@ -20,5 +21,3 @@ ERRORED = (
 SKIPPED = ("skip", "skipped", "not run")
 
 TOTALS = ("total", "totals", "grand total", "subtotal", "overall", "summary", "average", "avg")
-STATISTICS = ("sum", "mean", "median", "std", "stdev", "min", "max", "count")
-"""Labels of summary rows that are also likely names for real tasks."""

@@ -35,19 +35,22 @@ def read_status(
 
     `measured` marks rows with a score; `excuses` holds words such as "timeout" in place of one.
     """
-    column = cells.find_column(sheet, STATUS)
-    given, messages = cells.find_column(sheet, REASON), _error_messages(sheet, taken)
+    column, given = cells.find_column(sheet, STATUS), cells.find_column(sheet, REASON)
+    messages = [
+        pl.when(~cells.words(sheet, header).is_in(NO_ERROR)).then(cells.texts(sheet, header))
+        for header in error_columns(sheet)
+        if header not in taken
+    ]
     if not (column or given or messages or excuses.count()):
         return measured.to_frame(STATUS).with_columns(pl.lit(OK).alias(STATUS), _NO_REASON), []
     nothing = numerals.no_text(sheet.rows.height)
-    frame = pl.DataFrame(
-        {
-            "word": cells.words(sheet, column) if column and column not in taken else nothing,
-            "given": cells.texts(sheet, given) if given else nothing,
-            "measured": measured,
-            "excuse": excuses,
-        }
-    ).with_columns(word=_word(), message=pl.coalesce(*messages, _NO_REASON))
+    words = cells.words(sheet, column) if column and column not in taken else nothing
+    stated = pl.when(~pl.col("word").is_in(spellings.UNMEASURED)).then("word")
+    frame = pl.DataFrame({"word": words, "measured": measured}).with_columns(
+        word=pl.coalesce(stated, pl.when(~pl.col("measured")).then(excuses)),
+        message=pl.coalesce(*messages, _NO_REASON),
+        given=cells.texts(sheet, given) if given else nothing,
+    )
     frame = frame.with_columns(_status().alias(STATUS))
     problems = cells.problems_where(
         sheet,
@@ -62,11 +65,6 @@ def read_status(
     reason = pl.when(wanted).then(pl.coalesce("given", "message", telling.then("word")))
     reasons = cells.scrubbed(frame.select(reason).to_series())
     return frame.select(STATUS, reasons.alias(REASON)), problems
-
-
-def _word() -> pl.Expr:
-    stated = pl.when(~pl.col("word").is_in(spellings.UNMEASURED)).then("word")
-    return pl.coalesce(stated, pl.when(~pl.col("measured")).then("excuse"))
 
 
 def _status() -> pl.Expr:
@@ -88,14 +86,6 @@ def error_columns(sheet: Sheet) -> list[str]:
     named = [cells.find_column(sheet, name) for name in _ERROR_COLUMNS]
     nested = [column for column in sheet.rows.columns if column.lower().startswith("error.")]
     return [c for c in dict.fromkeys([*named, *nested]) if c and not _is_measurement(sheet, c)]
-
-
-def _error_messages(sheet: Sheet, taken: Collection[str]) -> list[pl.Expr]:
-    return [
-        pl.when(~cells.words(sheet, column).is_in(NO_ERROR)).then(cells.texts(sheet, column))
-        for column in error_columns(sheet)
-        if column not in taken
-    ]
 
 
 def _is_measurement(sheet: Sheet, column: str) -> bool:

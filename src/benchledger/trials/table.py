@@ -67,17 +67,12 @@ def to_trials(
     problems += [*status_problems, *repeat_problems, *cached_problems]
     for name, metric in parsed.items():
         if _EXCUSE in metric:
-            is_bad = metric[FAULT].is_not_null() & (
-                metric[_EXCUSE].is_null() | (outcome[STATUS] == OK)
-            )
+            is_excused = metric[_EXCUSE].is_not_null() & (outcome[STATUS] != OK)
+            is_bad = metric[FAULT].is_not_null() & ~is_excused
             # Only a value outside the range keeps its number beside its fault.
-            for code, rows in (
-                (None, metric[VALUE].is_null()),
-                (OUT_OF_RANGE, metric[VALUE].is_not_null()),
-            ):
-                problems += cells.problems_where(
-                    sheet, headers[name], is_bad & rows, metric[FAULT].item, code
-                )
+            is_outside, fault = metric[VALUE].is_not_null(), metric[FAULT].item
+            for code, rows in ((None, ~is_outside), (OUT_OF_RANGE, is_outside)):
+                problems += cells.problems_where(sheet, headers[name], is_bad & rows, fault, code)
     if problems:
         remedy = "Correct these cells. A number that was not measured is left empty."
         raise InputError(problems, remedy, code="bad-cells")
@@ -101,8 +96,7 @@ def _items(sheet: Sheet, item: str | None) -> tuple[pl.Series, list[Problem]]:
     column = find_column(sheet, item)
     if column is None:
         headers = [header for header in sheet.rows.columns if header != LINE]
-        cause = f"has no column {item!r} to name the items"
-        problem = Problem(cause, sheet.origin)
+        problem = Problem(f"has no column {item!r} to name the items", sheet.origin)
         raise InputError(problem, suggest(item, headers), code="no-item-column", name=item)
     items = cells.texts(sheet, column)
     problems = cells.problems_where(sheet, column, items.is_null(), "names no item")
@@ -152,7 +146,7 @@ def number_repeats(
     """Number each item's rows in the order of the repeat columns, or else of the file."""
     if items.hash().n_unique() == len(items):
         return pl.zeros(len(items), pl.Int64, eager=True).alias(REPEAT), []
-    found = (cells.find_column(sheet, name) for name in REPEAT_COLUMNS)
+    found = (find_column(sheet, name) for name in REPEAT_COLUMNS)
     columns = [column for column in found if column and column not in taken]
     # Numbers sort many times faster than text, so each item goes by its first row.
     first_row = items.to_frame(ITEM).with_row_index().select(pl.first("index").over(ITEM))

@@ -1,6 +1,6 @@
 """Enforces table schemas with pandera, including the cases that it would pass in silence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pandera.polars as pa
@@ -17,16 +17,9 @@ Locate = Callable[[int | None], tuple[str, int | None]]
 
 _DTYPES = {"str": pl.String, "int": pl.Int64, "float": pl.Float64, "bool": pl.Boolean}
 _LIMITS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less than"}
-_REQUIRED = "is required"
-_FINITE = pa.Check(
-    lambda data: data.lazyframe.select(pl.col(data.key).is_finite()), error="is not a finite number"
-)
-_WHOLE = pa.Check(
-    lambda data: data.lazyframe.select(pl.col(data.key) % 1 == 0), error="is not a whole number"
-)
-
-_Checks = list[tuple[type[pl.DataType] | None, pa.Check]]
-"""Each check, after the type to which the column is cast for it."""
+_COLUMN = "value"
+"""Each column is checked under this name, since pandera reads some names as patterns."""
+_VALUE = pl.col(_COLUMN)
 
 
 def table_problems(
@@ -37,7 +30,7 @@ def table_problems(
         return [Problem("has no rows", *locate(None))]
     problems: list[Problem] = []
     floats = (name for name, dtype in table.schema.items() if dtype.is_float())
-    checks: dict[str, _Checks] = {name: [(None, _FINITE)] for name in floats}
+    checks = {name: [_check(_VALUE.is_finite(), "is not a finite number")] for name in floats}
     filled: set[str] = set()
     for name, column in (pair for schema in schemas for pair in schema.columns.items()):
         if name not in table.columns:
@@ -58,25 +51,21 @@ def table_problems(
 
 
 def _failures(
-    table: pl.DataFrame, checks: dict[str, _Checks], filled: set[str]
+    table: pl.DataFrame, checks: dict[str, list[pa.Check]], filled: set[str]
 ) -> list[tuple[str, int | None, str]]:
-    failures: list[tuple[str, int | None, str]] = []
+    failures = []
     with (
         # PANDERA_VALIDATION_ENABLED and its depth setting must not switch the ledger's checks off.
         config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA),
         pl.Config(engine_affinity=engine_for(len(table))),
     ):
-        for name, listed in checks.items():
-            for dtype in {dtype for dtype, _ in listed} or ([None] if name in filled else []):
-                values = table[name].cast(dtype) if dtype else table[name]
-                own = [check for wanted, check in listed if wanted == dtype]
-                # The column is renamed, since pandera reads some names as patterns.
-                column = pa.Column(name="value", checks=own, nullable=name not in filled)
-                try:
-                    column.validate(values.to_frame("value"), lazy=True)
-                except SchemaErrors as errors:
-                    for row, check in errors.failure_cases.select("index", "check").iter_rows():
-                        failures += [(name, row, _REQUIRED if check == "not_nullable" else check)]
+        for name in (name for name in checks if checks[name] or name in filled):
+            column = pa.Column(name=_COLUMN, checks=checks[name], nullable=name not in filled)
+            try:
+                column.validate(table[name].to_frame(_COLUMN), lazy=True)
+            except SchemaErrors as errors:
+                for row, why in errors.failure_cases.select("index", "check").iter_rows():
+                    failures.append((name, row, "is required" if why == "not_nullable" else why))
     return failures
 
 
@@ -92,35 +81,32 @@ def _type_mismatch(dtype: pl.DataType, column: ColumnSchema) -> str | None:
     return None
 
 
-def _checks(column: ColumnSchema, dtype: pl.DataType) -> _Checks:
+def _checks(column: ColumnSchema, dtype: pl.DataType) -> Iterator[pa.Check]:
     if dtype == pl.Null:
-        return []
+        return
     declared = column.checks
-    checks: _Checks = [(None, _WHOLE)] if column.dtype == "int" and dtype.is_float() else []
+    if column.dtype == "int" and dtype.is_float():
+        yield _check(_VALUE % 1 == 0, "is not a whole number")
     for name, words in _LIMITS.items():
         if (limit := getattr(declared, name)) is not None:
-            cause = f"should be {words} {limit:g}"
-            checks.append((None, getattr(pa.Check, name)(limit, error=cause)))
-    for name, words in (("isin", "one"), ("notin", "none")):
-        if (choices := getattr(declared, name)) is not None:
-            cause = f"should be {words} of {list(choices)}"
-            common, spelt = _comparable(choices, dtype)
-            checks.append((common, getattr(pa.Check, name)(spelt, error=cause)))
-    if pattern := declared.matches:
-        checks.append((pl.String, _matches(pattern)))
-    return checks
+            yield getattr(pa.Check, name)(limit, error=f"should be {words} {limit:g}")
+    if declared.isin is not None:
+        yield _check(_is_in(declared.isin, dtype), f"should be one of {list(declared.isin)}")
+    if declared.notin is not None:
+        yield _check(~_is_in(declared.notin, dtype), f"should be none of {list(declared.notin)}")
+    if pattern := declared.matches:  # pandera's own check would demand Python's syntax.
+        matches = _VALUE.cast(pl.String).str.contains(f"^(?:{pattern})$")
+        yield _check(matches, f"should match {pattern}")
 
 
-def _matches(pattern: str) -> pa.Check:
-    """Check a pattern with polars. pandera's own check would demand Python's syntax."""
-    return pa.Check(
-        lambda data: data.lazyframe.select(pl.col(data.key).str.contains(f"^(?:{pattern})$")),
-        error=f"should match {pattern}",
-    )
+def _check(holds: pl.Expr, cause: str) -> pa.Check:
+    return pa.Check(lambda data: data.lazyframe.select(holds), error=cause)
 
 
-def _comparable(choices: Sequence[Any], dtype: pl.DataType) -> tuple[type[pl.DataType], list[Any]]:
-    """Convert the values from YAML to a type that the column can be cast to."""
+def _is_in(choices: Sequence[Any], dtype: pl.DataType) -> pl.Expr:
+    """Compare with values from YAML: as numbers in a numeric column, and as text in any other."""
     if dtype.is_numeric():
-        return pl.Float64, [float(choice) for choice in choices if isinstance(choice, int | float)]
-    return pl.String, [str(c).lower() if isinstance(c, bool) else str(c) for c in choices]
+        numbers = [float(choice) for choice in choices if isinstance(choice, int | float)]
+        return _VALUE.cast(pl.Float64).is_in(numbers)
+    texts = [str(c).lower() if isinstance(c, bool) else str(c) for c in choices]
+    return _VALUE.cast(pl.String).is_in(texts)

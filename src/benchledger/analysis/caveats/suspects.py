@@ -44,14 +44,14 @@ class _Suspicion:
 _CUT_OFF = _Suspicion(
     RuleId.ERRORS,
     "cut-off-answers",
-    flags.was_cut_off(),
+    flags.WAS_CUT_OFF,
     "An answer was cut off at a token limit",
     "Raise the limit, unless it is part of what you compare.",
 )
 _RETRIED = _Suspicion(
     RuleId.ERRORS,
     "timed-retries",
-    flags.was_retried(),
+    flags.WAS_RETRIED,
     "The time includes retries",
     "Time only the last attempt, or run it again with fewer calls at once.",
 )

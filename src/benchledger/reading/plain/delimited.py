@@ -49,7 +49,7 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
 
 
 def _split(text: str, delimiter: str, **options: Any) -> Iterator[grid.Row]:
-    """Yield the rows. A csv.Error has the line of its row as its argument."""
+    """Yield the rows. With `strict`, a csv.Error has the line of its row as its argument."""
     csv.field_size_limit(2**31 - 1)
     lines, line = io.StringIO(text, newline=""), 1
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **options)

@@ -45,4 +45,4 @@ def finish(sheet: Sheet) -> Sheet:
     passed = words.replace_strict(grades, default=None, return_dtype=pl.Boolean).alias(PASSED)
     message = f"{sheet.origin}: pass and fail in {column!r} are read as the score {PASSED!r}."
     note = Note(message, "status-scored", {"file": sheet.origin, "column": column})
-    return replace(sheet, rows=sheet.rows.with_columns(passed), notes=(*sheet.notes, note))
+    return replace(sheet, rows=sheet.rows.with_columns(passed)).with_note(note)

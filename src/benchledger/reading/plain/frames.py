@@ -9,21 +9,17 @@ from typing import Any
 import polars as pl
 
 from benchledger.core.errors import InputError, Problem
-from benchledger.reading.plain import nested, records
+from benchledger.reading.plain import records
 from benchledger.reading.plain.finish import finish
 from benchledger.trials import limits
 from benchledger.trials.columns import LINE
 from benchledger.trials.readers import Reader, Source
 from benchledger.trials.sheet import Sheet
 
-Records = Callable[[], Sequence[nested.Row]]
+Records = Callable[[], Sequence[records.Row]]
 """Gives the rows with their lists and objects intact. Only a query asks for them."""
 
 _SIZES = "SELECT sum(total_uncompressed_size), sum(num_values) FROM parquet_metadata(?)"
-
-
-def read_memory(table: object, origin: str) -> Sheet:
-    return finish(unfinished(table, origin, None)[0])
 
 
 def unfinished(table: object, origin: str, path: str | None) -> tuple[Sheet, Records]:
@@ -35,7 +31,7 @@ def unfinished(table: object, origin: str, path: str | None) -> tuple[Sheet, Rec
         if not path:
             containers = table.select(column for column in table if column.dtype.is_nested())
             lists = tuple(f.name for c in containers for f in _fields(c) if f.dtype.is_nested())
-            inside = nested.lists_in(containers.head(nested.SAMPLE_ROWS).to_dicts())
+            inside = records.lists_in(containers.head(records.SAMPLE_ROWS).to_dicts())
             sheet = replace(sheet, rows=flattened(table), left_out=lists, nested=inside)
             return sheet, containers.to_dicts
         table = table.to_dicts()
@@ -45,7 +41,7 @@ def unfinished(table: object, origin: str, path: str | None) -> tuple[Sheet, Rec
         problem = Problem(f"is a {type(table).__name__}, not a table", origin)
         remedy = "Pass a path, a polars or pandas data frame, or a list of dicts."
         raise InputError(problem, remedy, code="not-a-table")
-    sheet, found = nested.with_rows(sheet, records.require_objects(list(table), origin), path)
+    sheet, found = records.with_rows(sheet, records.require_objects(list(table), origin), path)
     return sheet, lambda: found
 
 

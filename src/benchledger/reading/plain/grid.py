@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import islice
 
 import polars as pl
@@ -11,7 +10,7 @@ import polars as pl
 from benchledger.core.errors import InputError, Problem
 from benchledger.core.notices import Note
 from benchledger.core.text import some_of
-from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError, empty_sheet
+from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError
 from benchledger.trials import limits, spellings
 from benchledger.trials.cells import matches
 from benchledger.trials.columns import LINE
@@ -41,7 +40,7 @@ def extent(cells: Sequence[str]) -> int:
 def find_header(sample: Sequence[Row], origin: str) -> Row:
     """Find the row that names the ids, or else the first row that is as wide as the table."""
     if not (rows := [row for row in sample if extent(row[1])]):
-        raise NoRowsError(Problem("is empty", origin), EXPORT_SAMPLES, code="no-rows")
+        raise NoRowsError(Problem("is empty", origin), EXPORT_SAMPLES)
     rows = rows[_title_rows(rows) :]
     extents = Counter(extent(cells) for _, cells in rows)
     usual = max(extents, key=lambda size: (size > 1, extents[size], size))
@@ -50,9 +49,8 @@ def find_header(sample: Sequence[Row], origin: str) -> Row:
     if cells[0].strip().endswith(":") and index + 1 < len(rows):  # Such as `Model:,small`.
         return find_header(rows[index + 1 :], origin)
     kinds, has_number = _kinds_over_kinds(rows[index:]), "number" in map(_kind, cells)
-    if _numbers_its_columns(rows[index:]):
-        return line, cells
-    if kinds & _NAME_OVER_VALUE or not (has_number or ("word", "word") in kinds):
+    looks_like_values = has_number or ("word", "word") in kinds
+    if kinds & _NAME_OVER_VALUE or not looks_like_values or _numbers_its_columns(rows[index:]):
         return line, cells
     if index and extent(rows[index - 1][1]) > 1:  # The header is narrower than the rows.
         return rows[index - 1]
@@ -83,7 +81,7 @@ def _title_rows(rows: list[Row]) -> int:
 def _kind(cell: str) -> str:
     if _NUMBER.fullmatch(text := cell.strip().lower()):
         return "number"
-    if text in spellings.TRUE or text in spellings.FALSE:
+    if text in spellings.VERDICTS:
         return "word"
     return "empty" if text in spellings.UNMEASURED else "text"
 
@@ -147,7 +145,7 @@ def sheet_of(
     stated = {found[1]: found[2] for found in map(_STATEMENT.fullmatch, above) if found}
     message = f"{source.origin}: the header is on line {header[0]}; what is above it was left out."
     notes = (Note(message, "title-left-out", {"file": source.origin}),) if above else ()
-    return replace(empty_sheet(source, format), rows=frame, stated=stated, notes=notes)
+    return Sheet(source.origin, format, frame, (source.path,), stated=stated, notes=notes)
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:

@@ -13,10 +13,10 @@ from benchledger.core.errors import InputError, Problem
 from benchledger.core.json_values import leaves
 from benchledger.core.notices import Note
 from benchledger.core.text import some_of
-from benchledger.reading.plain import nested, records
+from benchledger.reading.plain import records
 from benchledger.reading.plain.finish import EXPORT_SAMPLES, NoRowsError, empty_sheet, finish
 from benchledger.reading.stops import Choice, UndeclaredError, several_tables
-from benchledger.trials import limits, spellings
+from benchledger.trials import limits
 from benchledger.trials.readers import Reader, Source, parse_json
 from benchledger.trials.sheet import Sheet
 
@@ -27,7 +27,8 @@ Tables = dict[Place, Rows]
 
 _USUAL_KEYS = {"results", "rows", "samples", "items", "trials", "records", "data", "examples"}
 _ITEM_KEYS = {"questions", "cases", "tasks", "tests", "queries", "instances", "details"}
-_STATISTICS = {*spellings.STATISTICS, "stddev", "stderr", "n", "total"}
+_SPREADS = {"std", "stdev", "stddev", "stderr", "min", "max"}
+_STATISTICS = {"sum", "mean", "median", "count", "n", "total", *_SPREADS}
 _PER_ITEM = re.compile(r"per[_-]?(?:instance|item|task|sample|question|example|query)", re.I)
 _FEWEST_VALUES, _MOST_STATED, _DEEPEST_STATED = 5, 200, 3
 # Also behind a comment or a code fence, so that the error speaks of JSON and not of CSV.
@@ -51,13 +52,13 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     return [finish(_sheet(document, source)[0])]
 
 
-def with_records(source: Source) -> tuple[Sheet, Sequence[nested.Row]]:
+def with_records(source: Source) -> tuple[Sheet, Sequence[records.Row]]:
     """Read the rows for a query. An object with no single table is one row, as with `--rows .`."""
     document = _parsed(source, records.TYPED_DECODER)
     if isinstance(document, dict) and (
         source.table == "." if source.table else not _sole_table(document, source.origin)
     ):
-        return nested.with_rows(empty_sheet(source, "json"), [document], None)
+        return records.with_rows(empty_sheet(source, "json"), [document], None)
     return _sheet(document, source)
 
 
@@ -68,8 +69,8 @@ def _parsed(source: Source, decoder: JSONDecoder) -> Any:
     return parse_json(f"[{joined}]" if is_stream else source.text, decoder, source.origin)
 
 
-def _sheet(document: Any, source: Source) -> tuple[Sheet, Sequence[nested.Row]]:
-    path, is_nested, inner = (source.table or "").partition(nested.EACH)
+def _sheet(document: Any, source: Source) -> tuple[Sheet, Sequence[records.Row]]:
+    path, is_nested, inner = (source.table or "").partition(records.EACH)
     path, sheet = path.strip("."), empty_sheet(source, "json")
     rows = _named_rows(document, path, source.origin, bool(is_nested)) if source.table else []
     if not rows:
@@ -84,18 +85,18 @@ def _sheet(document: Any, source: Source) -> tuple[Sheet, Sequence[nested.Row]]:
             note = Note(f"{source.origin}: {message}", "table-chosen", {"table": path})
             sheet = sheet.with_note(note)
     stated = dict(islice(_stated(document, (), path), _MOST_STATED))
-    sheet, found = nested.with_rows(sheet, rows, inner, table=f"{path}{nested.EACH}.")
+    sheet, found = records.with_rows(sheet, rows, inner, table=f"{path}{records.EACH}.")
     # With `[]`, the rows inherit the document's own fields too.
     around = {k: pl.lit(v) for k, v in stated.items() if is_nested and k not in sheet.rows.columns}
     frame, inherited = sheet.rows.with_columns(**around), sheet.inherited.union(around)
     return replace(sheet, rows=frame, stated=stated, inherited=inherited), found
 
 
-def _named_rows(document: Any, path: str, origin: str, has_brackets: bool) -> Sequence[nested.Row]:
+def _named_rows(document: Any, path: str, origin: str, has_brackets: bool) -> Sequence[records.Row]:
     """Return the rows that `--rows` names, up to its first `[]`."""
-    value, name = nested.value_at(document, path, _with_keys), path.rpartition(".")[2] or "value"
+    value, name = records.value_at(document, path, _with_keys), path.rpartition(".")[2] or "value"
     if has_brackets and isinstance(value, list):
-        return nested.entries(value, name)
+        return records.entries(value, name)
     if rows := _sole_table(value, origin):
         return rows
     # A list of numbers is a column, and so is each list of an object, if they are equally long.
@@ -148,7 +149,7 @@ def _no_table(document: Any, source: Source) -> InputError:
     sizes = {p: len(v) for p, v in leaves(document) if _is_samples(v) and len(v) >= _FEWEST_VALUES}
     if not sizes:
         cause = "holds no rows of results, only single values or aggregates"
-        return NoRowsError(Problem(cause, source.origin), EXPORT_SAMPLES, code="no-rows")
+        return NoRowsError(Problem(cause, source.origin), EXPORT_SAMPLES)
     longest = max(sizes, key=sizes.__getitem__)
     beside = [size for place, size in sizes.items() if place[:-1] == longest[:-1]]
     rows = ".".join(longest[:-1] if len(beside) > 1 and len(set(beside)) == 1 else longest) or "."

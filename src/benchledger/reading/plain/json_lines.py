@@ -9,7 +9,7 @@ from json import JSONDecoder
 import polars as pl
 
 from benchledger.core.notices import Note
-from benchledger.reading.plain import nested, records
+from benchledger.reading.plain import records
 from benchledger.reading.plain.finish import empty_sheet, finish
 from benchledger.trials import limits, spellings
 from benchledger.trials.columns import LINE
@@ -72,7 +72,7 @@ def as_written(source: Source) -> Sheet:
 
 def with_records(
     source: Source, decoder: JSONDecoder = records.TYPED_DECODER
-) -> tuple[Sheet, Sequence[nested.Row]]:
+) -> tuple[Sheet, Sequence[records.Row]]:
     """Read every line as a row, or the rows that `--rows` finds inside the lines."""
     return _parsed(_lines(source)[1], source, decoder, source.table)
 
@@ -87,11 +87,11 @@ def _lines(source: Source) -> tuple[bytes, pl.DataFrame]:
 
 def _parsed(
     lines: pl.DataFrame, source: Source, decoder: JSONDecoder, path: str | None
-) -> tuple[Sheet, Sequence[nested.Row]]:
+) -> tuple[Sheet, Sequence[records.Row]]:
     lines = lines.filter(pl.col("text").str.contains(r"\S"))
     rows = [parse_json(text, decoder, source.origin, line) for text, line in lines.iter_rows()]
     records.require_objects(rows, source.origin, numbers := lines[LINE].to_list())
-    return nested.with_rows(empty_sheet(source, "jsonl"), rows, path, numbers)
+    return records.with_rows(empty_sheet(source, "jsonl"), rows, path, numbers)
 
 
 def _without_remark(sheet: Sheet, place: int) -> Sheet:
@@ -104,9 +104,9 @@ def _without_remark(sheet: Sheet, place: int) -> Sheet:
     if is_trial or not own or rows.height <= _FEWEST_TRIALS:
         return sheet
     message = f"{sheet.origin}, line {line}: left out, as it holds no trial."
-    notes = (*sheet.notes, Note(message, "line-left-out", {"file": sheet.origin, "line": line}))
+    note = Note(message, "line-left-out", {"file": sheet.origin, "line": line})
     rows = rows.filter(pl.col(LINE) != line).drop(own)
-    return replace(sheet, rows=rows, stated={**sheet.stated, **own}, notes=notes)
+    return replace(sheet, rows=rows, stated={**sheet.stated, **own}).with_note(note)
 
 
 READER = Reader("JSON Lines", _recognises, _read)

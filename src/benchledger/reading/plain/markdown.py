@@ -24,7 +24,7 @@ def _recognises(source: Source) -> bool:
 
 def _read(source: Source, own_arms: bool) -> list[Sheet]:
     if not (found := _tables(source.text)):
-        raise NoRowsError(Problem("holds no table", source.origin), EXPORT_SAMPLES, code="no-rows")
+        raise NoRowsError(Problem("holds no table", source.origin), EXPORT_SAMPLES)
     numbered = {str(number): rows for number, (_, rows) in enumerate(found, 1)}
     named = dict(found) if len(dict(found)) == len(found) and "" not in dict(found) else numbered
     wanted = "1" if source.table is None and len(found) == 1 else source.table or ""

@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from benchledger.core.notices import Note
-from benchledger.core.text import some_of
+from benchledger.core.text import grouped, some_of
 from benchledger.trials import cells, spellings
 from benchledger.trials.columns import LINE
 from benchledger.trials.sheet import Sheet
@@ -110,10 +110,7 @@ class _Table:
     def summaries(self) -> set[int]:
         marked = sorted({*self._labelled, *self._odd})
         body, found = self._without(*marked), set[int]()
-        by_label: dict[str, list[int]] = {}
-        for row in self._labelled:
-            by_label.setdefault(self._statistic(row), []).append(row)
-        for name, rows in by_label.items():
+        for name, rows in grouped(self._labelled, self._statistic).items():
             fitting = sum(self._fits_its_label(row, body) for row in rows)
             if name not in _ONLY_BESIDE_A_SUMMARY and 2 * fitting > len(rows):
                 found.update(rows)

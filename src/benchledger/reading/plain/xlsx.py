@@ -51,14 +51,13 @@ def _read(source: Source, own_arms: bool) -> list[Sheet]:
     alike = {title: sheet for title, sheet in tables.items() if set(sheet.rows.columns) == columns}
     if len(alike) > 1 and not own_arms:
         raise several_tables(source, {title: sheet.rows.height for title, sheet in alike.items()})
-    notes = []
     if others := [repr(title) for title, rows in worksheets.items() if rows and title not in alike]:
         message = f"read the worksheet {some_of(map(repr, alike))}, not {some_of(others)}."
-        notes.append(Note(f"{source.origin}: {message}", "worksheet-chosen", {"read": [*alike]}))
-    sheets = {title: replace(each, notes=(*each.notes, *notes)) for title, each in alike.items()}
-    if len(sheets) == 1:
-        return list(sheets.values())
-    return [replace(s, origin=f"{s.origin} [{title}]", arm=title) for title, s in sheets.items()]
+        note = Note(f"{source.origin}: {message}", "worksheet-chosen", {"read": [*alike]})
+        alike = {title: sheet.with_note(note) for title, sheet in alike.items()}
+    if len(alike) == 1:
+        return list(alike.values())
+    return [replace(s, origin=f"{s.origin} [{title}]", arm=title) for title, s in alike.items()]
 
 
 def _worksheets(source: Source) -> dict[str, list[grid.Row]]:
