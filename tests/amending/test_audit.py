@@ -10,6 +10,8 @@ import numpy as np
 import openpyxl
 import pytest
 
+from benchledger.ledger.answers import imported_answers
+from benchledger.ledger.workspace import Workspace
 from benchledger.stats.audit import corrected_difference
 from tests.support.forks import Forks
 from tests.support.lab import GAIN, SHARE, THREE_RUNS, Lab, errored, rows
@@ -341,6 +343,24 @@ def test_answers_stay_text_and_an_imports_files_are_found_again(repo):
     repo.bench("audit", "sample", "trial", "--out", "sheet.xlsx", "--answers", file)
     cells = openpyxl.load_workbook(repo.root / "sheet.xlsx").active["E"]
     assert {("=1+1", "s"), ("1/2", "s")} < {(cell.value, cell.data_type) for cell in cells}
+
+
+def test_an_imports_answers_are_read_with_its_saved_query(repo):
+    lab = Lab(repo)
+    lab.save()
+    table = [
+        {"item": f"q{n}", "correct": ok, "response": f"q{n} {word}"}
+        for n in range(3)
+        for ok, word in ((0, "wrong"), (1, "right"))
+    ]
+    file = lab.save_rows("all.jsonl", table)
+    query = "SELECT * FROM file ORDER BY correct DESC"
+    repo.bench("import", "trial", file, "--query", query, "--model", "none")
+    [stored] = Workspace(repo.root).ledger.rounds.values()
+    scores = {(i, r): c for i, r, c in stored.runs()[0].trials["item", "repeat", "correct"].rows()}
+    found = list(imported_answers(stored, [repo.root]))
+    assert len(found) == 6
+    assert all(scores[a.item, a.repeat] == a.output["response"].endswith("right") for a in found)
 
 
 def test_absent_artifacts_are_refused_with_what_can_still_be_done(lab):

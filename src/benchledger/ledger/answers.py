@@ -22,7 +22,7 @@ from benchledger.ledger.round import Run
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.plan import each_dataset
-from benchledger.reading import read
+from benchledger.reading import mapping
 from benchledger.spec.experiment import Experiment
 from benchledger.trials import cells, columns
 from benchledger.trials.columns import ANSWER_FIELDS, ITEM, ITEM_HASH, QUESTION_FIELDS, REPEAT
@@ -94,10 +94,12 @@ def _answers(experiment: Experiment, run: RunRecord, output: Output) -> Iterator
 
 def imported_answers(stored: StoredRound, places: Sequence[Path]) -> Iterator[StoredAnswer]:
     """Read an import's answers from its files, which are found in `places` by their hashes."""
+    experiment = stored.plan.declaration
     for run in stored.runs():
         files = (_file_of(source, places) for source in run.record.sources)
-        own = (_rows_of(run, sheet) for file in files for sheet in read(file) if not sheet.metrics)
-        for (item, repeat), row in _whole_rows(stored.plan.declaration, filter(None, own)).items():
+        sheets = (sheet for file in files for sheet in mapping.read_path(file, experiment.read))
+        own = (_rows_of(run, sheet) for sheet in sheets if not sheet.metrics)
+        for (item, repeat), row in _whole_rows(experiment, filter(None, own)).items():
             yield StoredAnswer(run.record.position, run.record.arm, item, repeat, row, {})
 
 
