@@ -212,7 +212,11 @@ def with_empty_as_failed(
             worst = pl.when(is_empty).then(metric.worst_and_best[0]).otherwise(name)
             trials = trials.with_columns(worst.alias(name))
         elif name == next(iter(metrics)) and trials.select(is_empty.any()).item():
-            lack = "a timing has none" if metric.is_relative else "it lacks a range or a direction"
+            lack = (
+                "a time or a percentile has none"
+                if metric.is_relative
+                else "it lacks a range or a direction"
+            )
             remedy = f"Give --range {quote(name)}=LOW:HIGH, and say which way is better."
             remedy = "Leave the option out." if metric.is_relative else remedy
             cause = f"--empty fail needs the worst possible {name}, and {lack}."
