@@ -17,3 +17,12 @@ def test_flips_and_power_count_the_items_that_the_result_counts(corrected):
     assert [flip["item"] for flip in shown["flipped"]["gain"]] == gained
     assert [flip["item"] for flip in corrected.json("flips", "trial")["flips"]] == gained
     assert corrected.json("power", "trial")["needs"][0]["options"][0]["now"] == 50
+
+
+def test_a_corrected_tag_that_looks_like_a_path_joins_the_datasets_slice(lab):
+    lab.set_items(60, kind=lambda n: "/person/artist" if n < 20 else "other")
+    lab.write("errata.csv", "item,reason,kind\nq059,Mislabelled,/person/artist\n")
+    lab.config["datasets"]["questions"]["errata"] = "errata.csv"
+    lab.declare(slices=["kind"]).honest_run()
+    sizes = {result["n_items"] for result in lab.results().values() if result["slice"]}
+    assert sizes == {21, 39}

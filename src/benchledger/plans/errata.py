@@ -103,7 +103,7 @@ def _planned(
             unchanged[field] = digest
             continue
         if field in experiment.kept_tags:
-            tags[field] = scrub_reason(str(as_text(value)))
+            tags[field] = str(as_text(value))  # Unscrubbed, like the dataset's tags that it joins.
         if dataset.shows(field):
             role = Role.MEASUREMENT
         elif field in tags:
