@@ -99,3 +99,26 @@ def test_a_stated_count_may_be_that_of_a_nested_list(tmp_path):
     ]
     (tmp_path / "all.json").write_text(json.dumps({"num_samples": 8, "results": runs}))
     assert levels(after_pasting(tmp_path, "compare", "all.json")) == [0.25, 0.75]
+
+
+def test_runs_with_their_own_totals_are_offered_as_repeats(tmp_path):
+    runs = [
+        {
+            "right": right,
+            "ms": 9 * right,
+            "rows": [{"id": n, "correct": n < right} for n in range(8)],
+        }
+        for right in (2, 6)
+    ]
+    (tmp_path / "all.json").write_text(json.dumps({"runs": runs}))
+    assert levels(after_pasting(tmp_path, "compare", "all.json")) == [0.5]
+
+
+def test_a_nested_list_of_numbers_is_offered_as_the_metric(tmp_path):
+    cases = {
+        name: {"mode": mode, "workers": n, "runs_ms": [10 * n + step for step in (1.5, 2.5, 3.5)]}
+        for n, (name, mode) in enumerate(zip("abc", "xxy", strict=True))
+    }
+    (tmp_path / "all.json").write_text(json.dumps({"cases": cases}))
+    commands = printed_commands(tmp_path, "compare", "all.json")
+    assert ["compare", "all.json", "--rows", "cases[].runs_ms[]", "--metric", "runs_ms"] in commands

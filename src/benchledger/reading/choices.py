@@ -32,6 +32,7 @@ _BY_ROW = "row_number() OVER () AS item, *"
 _LONGEST_KEY = 4
 _MOST_VALUES = 12
 """The most values that a column has, if it is proposed as the arms or as a category."""
+_MOST_METRICS = 12
 _MOST_PAIRED = 25
 _LEAST_AGREEMENT = 0.2
 _LEAST_BALANCE = 2 / 3
@@ -54,6 +55,11 @@ def without_empty(sheet: ArmSheet, header: str) -> Choice:
 
 def of_metrics(columns: Iterable[str]) -> list[Choice]:
     return [Choice(f"If {name} is what to compare", {"metric": [name]}) for name in columns]
+
+
+def of_all(columns: Sequence[str]) -> list[Choice]:
+    every = Choice("If all its numbers are to be compared", {"metric": columns[:_MOST_METRICS]})
+    return [every] if len(columns) > 1 else []
 
 
 def of_items(sheet: ArmSheet, *, has_arms: bool) -> list[Choice]:
@@ -122,7 +128,10 @@ def of_nested_rows(sheet: ArmSheet, *, is_queried: bool) -> tuple[list[Choice], 
             last = f"*, {path.removesuffix('[]').rpartition('[].')[2]}[-1] AS passed"
             scored.append(by_query(f"If the last entry of {path} is the verdict", last))
         if found.per_row > 1 and not is_queried:
-            choice = Choice(f"If the trials are in {path}", {"rows": path, "item": ()})
+            # A list of plain numbers has one field, which is named after the list.
+            is_plain = found.fields == (path.removesuffix("[]").rpartition(".")[2],)
+            options = {"rows": path, "item": (), "metric": found.fields if is_plain else ()}
+            choice = Choice(f"If the trials are in {path}", options)
             (scored if has_score(found.fields) else others).append(choice)
     return scored, others
 

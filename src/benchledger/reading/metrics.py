@@ -19,7 +19,6 @@ from benchledger.trials.columns import LINE, OF_THE_TRIAL, STATUS
 from benchledger.trials.status import error_columns
 
 _MOST_UNKNOWN = 6
-_MOST_OFFERED = 10
 
 
 def require_no_longer_list(sheets: Sheets, context: Context) -> None:
@@ -38,7 +37,9 @@ def require_no_longer_list(sheets: Sheets, context: Context) -> None:
             continue
         described = describe([sheet], own)
         likely, possible = choices.of_scores([sheet], described)
-        here = [*likely, *choices.of_metrics(c.name for c in _outcomes([sheet], described))]
+        outcomes = [column.name for column in _outcomes([sheet], described)]
+        every = [] if context.is_deciding else choices.of_all(outcomes)
+        here = [*likely, *every, *choices.of_metrics(outcomes)]
         is_graded = likely or values or any(column.kind is Kind.FLAG for column in described)
         offered = [*scored, *(here + others if is_graded else others + here), *possible]
         path = max(sheet.nested, key=lambda each: sheet.nested[each].per_row)
@@ -257,17 +258,15 @@ def _require_a_plain_choice(
     else:
         return
     numbers = [*(column.name for column in unknown), *certain]
-    listed = [*all_true, *numbers][:_MOST_OFFERED]
-    every = Choice("If all its numbers are to be compared", {"metric": listed})
     singly = choices.of_metrics((grades or all_true)[:3])
     offered = [
         *choices.under_one_name(sheet, renamed),
         *(wide.of_arms_in_columns(sheet, None) if len(sheets) == 1 else ()),
-        *likely,
+        *likely[:1],
+        *(() if context.is_deciding else choices.of_all([*all_true, *numbers])),
+        *likely[1:],
         *(wide.of_arms_in_columns(sheet, numbers[0]) if numbers and len(sheets) == 1 else ()),
-        *singly[:1],
-        *([every] if len(listed) > 1 and not context.is_deciding else ()),
-        *singly[1:],
+        *singly,
         *possible,
         *choices.of_metrics(name for name in numbers if name not in grades),
     ]

@@ -7,7 +7,7 @@ import polars as pl
 
 from benchledger.core.text import some_of
 from benchledger.reading import names
-from benchledger.reading.columns import Column, Kind, describe, sampled, spelt_alike
+from benchledger.reading.columns import Column, Kind, describe, holds_numbers, sampled, spelt_alike
 from benchledger.reading.mapping import header_of
 from benchledger.reading.options import Options
 from benchledger.reading.sheets import ArmSheet, Context
@@ -32,6 +32,9 @@ def with_repeats(sheet: ArmSheet, context: Context, *, has_arms: bool) -> ArmShe
     taken = {*context.named, *OF_THE_TRIAL, *map(names.folded, sheet.meanings)}
     headers = [h for h in sheet.unused_headers() if names.folded(h) not in taken]
     headers = [h for h in headers if not (names.is_repeat(h) or names.meaning(h).better)]
+    if any(use.role == "repeat" and h in sheet.inherited for h, use in sheet.uses.items()):
+        # The objects around the rows are the repeats, and their other numbers are their totals.
+        headers = [h for h in headers if not (h in sheet.inherited and holds_numbers(sheet, h))]
     if not headers:
         return sheet
     for column, offered in _unexplained(sheet, headers, context.options, has_arms):
@@ -125,6 +128,8 @@ def _choices(
     are_turns = set(column.values) <= {str(number) for number in range(len(column.values) + 1)}
     is_part = restarts or are_turns or (has_arms and not options.arm)
     offered = [part, repeat, arm] if is_part else [arm, part, repeat]
+    if name in sheet.inherited and holds_numbers(sheet, name):
+        offered = [repeat, arm, part]
     # In a log of events, only one kind of row holds the score.
     for score in (header for header in sheet.unused_headers() if names.meaning(header).better):
         scored = cells.texts(sheet, name).filter(cells.texts(sheet, score).is_not_null()).unique()
