@@ -1,5 +1,6 @@
 """Runs users' SQL in DuckDB, where it can read the tables it is given and nothing else."""
 
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -28,8 +29,14 @@ def confine(connection: Connection) -> Connection:
     return connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
 
+@cache
+def _parser() -> Connection:
+    """Keep one empty database for parsing, since opening one takes longer than most queries."""
+    return confine(connect())
+
+
 def require_one_select(sql: str, remedy: str) -> None:
-    with confine(connect()) as parser:
+    with _parser().cursor() as parser:
         kinds = [statement.type for statement in parser.extract_statements(sql)]
     if len(kinds) != 1:
         raise InputError(f"The query has {len(kinds)} statements.", remedy, code="not-one-select")
