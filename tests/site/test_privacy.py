@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from benchledger.core import numbers
+from benchledger.core import phrases
 from benchledger.site.build import build
 from tests.support.lab import PROBE, THREE_RUNS, errored, passing
 from tests.support.showcase import add_dataset, cite, latest, mentions, round_words, words
@@ -265,7 +265,7 @@ def test_an_averages_qualifier_hides_its_groups_however_it_is_worded(lab, monkey
         return f"Averaged over {' and '.join(weights)}, wording {next(wordings)}."
 
     wordings, kinds = count(), [f"{MARKER} {'x' * 40}{n}" for n in range(2)]
-    monkeypatch.setattr(numbers, "average_qualifier", reworded)
+    monkeypatch.setattr(phrases, "average_qualifier", reworded)
     lab.set_items(60, kind=lambda n: kinds[n % 2])
     average = {"over": "kind", "weights": {kinds[0]: 1, kinds[1]: 2}}
     lab.declare(publish=True, average=average, qualifier="Short ones only.").honest_run()
