@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+from functools import cache
 from pathlib import Path
 
 # With AVX-512, NumPy's logarithms differ in the last digit from those that the released projects
@@ -8,7 +9,7 @@ from pathlib import Path
 os.environ["NPY_DISABLE_CPU_FEATURES"] = "X86_V4 AVX512_ICL AVX512_SPR"
 
 import pytest
-from jinja2 import FileSystemBytecodeCache
+from jinja2 import FileSystemBytecodeCache, FileSystemLoader
 from mkdocs.theme import Theme
 
 from tests.support.lab import Lab
@@ -33,13 +34,22 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.end_to_end)
 
 
-def pytest_configure():
-    """Collect garbage less often. At Python's default, that takes a twentieth of the time."""
+def pytest_addoption(parser):
+    parser.addoption("--own-cores", action="store_true", help="keep each xdist worker on one core")
+
+
+def pytest_configure(config):
+    # At Python's default, collecting garbage takes a twentieth of the time.
     gc.set_threshold(5_000, 20, 100)
+    # A command hands work to polars' threads about a thousand times, which is cheaper on one core.
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if worker and config.getoption("--own-cores") and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
 
 
 def pytest_collection_finish():
-    gc.freeze()
+    gc.freeze()  # The collector need not search the imported modules again.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -74,11 +84,24 @@ def _own_environment():
 
 @pytest.fixture(scope="session", autouse=True)
 def _theme_compiled_once(tmp_path_factory):
-    """MkDocs compiles its theme for every build, which is a third of the time of a small one."""
+    """MkDocs compiles its theme and lists its icons for every build: half of a small one's time."""
     compiled = FileSystemBytecodeCache(str(tmp_path_factory.mktemp("theme")))
     get_env = Theme.get_env
+
+    def files_in(folder):
+        names = FileSystemLoader(folder).list_templates()
+        return [name for name in names if not name.startswith(".icons/")]  # None is ever copied.
+
+    installed_files_in = cache(files_in)
+
+    def get_faster_env(theme):
+        env = get_env(theme).overlay(bytecode_cache=compiled)
+        lists = [installed_files_in(d) if "site-packages" in d else files_in(d) for d in theme.dirs]
+        env.loader.list_templates = lambda: sorted(set().union(*lists))
+        return env
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Theme, "get_env", lambda self: get_env(self).overlay(bytecode_cache=compiled))
+        patch.setattr(Theme, "get_env", get_faster_env)
         yield
 
 
