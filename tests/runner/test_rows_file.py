@@ -3,7 +3,7 @@
 import pytest
 
 from benchledger.datasets.items import Naming
-from benchledger.runner.meter import Tail
+from benchledger.runner.rows_file import Tail
 
 
 @pytest.mark.parametrize(

@@ -11,31 +11,41 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
+
+import polars as pl
 
 from benchledger.core.errors import CheckError, InputError, RunError
+from benchledger.core.text import grouped
+from benchledger.ledger.outputs import Output
 from benchledger.ledger.records import RunRecord
-from benchledger.ledger.spending import run_spending, total
+from benchledger.ledger.round import Round, Run
+from benchledger.ledger.spending import answers_cost, run_spending, total
 from benchledger.ledger.stored import StoredRound
+from benchledger.plans.derived import derived_plan
 from benchledger.plans.plan import each_dataset
 from benchledger.plans.schedule import PlannedRun, shuffled
 from benchledger.runner import system
+from benchledger.runner.derivation import rows_under
 from benchledger.runner.executions import Block, Execution, Turn, Wanted, blocks_of
 from benchledger.runner.executors import Command, Exit, connect, run_here, supervise
 from benchledger.runner.functions import Call, Calls
 from benchledger.runner.grading import Grader
 from benchledger.runner.interrupted import locked_scratch, scratch_folder
-from benchledger.runner.meter import Meter, Tail
+from benchledger.runner.meter import Meter
 from benchledger.runner.preparation import Prepared
-from benchledger.runner.rows_file import Row
-from benchledger.runner.runs import FinishedRun, as_finished
+from benchledger.runner.rows_file import Tail
+from benchledger.runner.runs import FinishedRun, as_finished, scaled
 from benchledger.runner.scratch import Scratch
-from benchledger.runner.top_up import KeptAnswers, KeptRun
+from benchledger.runner.top_up import KeptRun, Part, Source
 from benchledger.runner.workplaces import IN_A_COPY, workplaces
 from benchledger.shell.process import run_command
 from benchledger.spec.functions import function_in
+from benchledger.spec.roles import Role
 from benchledger.spec.state import movements, undrained
-from benchledger.trials.columns import ITEM
+from benchledger.trials.columns import ITEM, REASON
+
+_NO_TOTALS = {"planned_trials": None, "headlines": ()}
+"""A harness's own totals describe the rows that it wrote, and not a part or a sum of them."""
 
 
 class Conductor:
@@ -87,12 +97,11 @@ class Conductor:
 
     def plan_for(self, wanted: Wanted) -> list[Block]:
         """Lay out the executions for the answers that are not kept, and count what is paid for."""
-        blocks = []
-        for part in self.kept.missing(wanted):
-            by_dataset = self._prepared.by_dataset.values()
-            datasets = [[i for i in part.items or own if i in own] for own in by_dataset]
-            plan = self._prepared.plan.with_runs(part.runs)
-            blocks += blocks_of(plan, datasets, self._experiment.shards)
+        plan, by_dataset, blocks = self._prepared.plan, self._prepared.by_dataset.values(), []
+        lacking = (run for run in wanted.runs if not self.kept.is_whole(run.position))
+        for items, runs in grouped(lacking, lambda r: self.kept.missing.get(r.position)).items():
+            datasets = [[i for i in items or wanted.items or own if i in own] for own in by_dataset]
+            blocks += blocks_of(plan.with_runs(runs), datasets, self._experiment.shards)
         for block in blocks:
             key, size = (self.scratch.folder, block.runs), sum(e.size for e in block.executions)
             self._meter.expect(key, size)
@@ -249,15 +258,14 @@ class Conductor:
         return error
 
     def _command(self, execution: Execution) -> Command:
-        experiment, run = self._experiment, execution.runs[0]
-        naming, items = self._prepared.naming(execution.items), execution.items or ()
-        arms, rows = [each.arm for each in execution.runs], self._prepared.inputs(items)
+        prepared, experiment, run = self._prepared, self._experiment, execution.runs[0]
+        naming, items = prepared.naming(execution.items), execution.items or ()
+        arms, rows = [each.arm for each in execution.runs], prepared.inputs(items)
         action: str | Calls = (text := experiment.command_of(run.arm) or "")
         if function := function_in(text):
             # The items are shuffled, so that the first few say whether the function works at all.
             calls = [Call({ITEM: i.removeprefix(naming.prefix)}, rows[i]) for i in shuffled(items)]
-            size, left = len(self._prepared.lines), self._meter.left
-            action = Calls(function, calls, answer_columns, experiment, size, left, run)
+            action = Calls(function, calls, experiment, len(prepared.lines), self._meter.left, run)
         lines = list(rows.values())
         details = {
             f"dataset {naming.dataset}": experiment.is_suite,
@@ -273,5 +281,88 @@ class Conductor:
         return command
 
 
-def answer_columns(value: Any) -> Row:
-    return value if isinstance(value, dict) else {"answer": value}
+class KeptAnswers:
+    """The stored answers of a plan's first runs. An ordinary round has none."""
+
+    def __init__(self, prepared: Prepared, runs: Sequence[KeptRun], grader: Grader) -> None:
+        self._prepared, self._runs, self._grader = prepared, dict(enumerate(runs, 1)), grader
+        self._rounds: dict[Source, Round] = {}
+        self._regraded: dict[Source, dict[int, FinishedRun]] = {}
+        self.records = [self._record(n, run.parts[0]) for n, run in self._runs.items()]
+        self.missing = {n: run.missing for n, run in self._runs.items()}
+
+    def is_whole(self, position: int) -> bool:
+        """Whether the run is kept, and lacks no answer."""
+        return self.missing.get(position) == ()
+
+    def run(self, position: int, *bought: FinishedRun) -> FinishedRun:
+        """Join a run's stored answers to the new ones, `bought`, keeping the warnings of both."""
+        if (kept := self._runs.get(position)) is None:
+            return bought[0]
+        parts = [*(self._finished(position, part) for part in kept.parts), *bought]
+        records, probe = [part.record for part in parts], self._prepared.experiment.probe
+        first, before = records[0], records[0].state_before or {}
+        moved = (r for r in records if movements(before, r.state_after or before, probe))
+        if len(records) > 1:
+            first = first.replace(
+                status="ok" if any(r.status == "ok" for r in records) else first.status,
+                started=min(filter(None, (r.started for r in records))),
+                finished=max(filter(None, (r.finished for r in records))),
+                state_after=next(moved, first).state_after,
+                dirty=first.dirty or records[-1].dirty,
+                resolved_models=tuple({model for r in records for model in r.resolved_models}),
+                harness=first.harness.replace(**_NO_TOTALS),
+                judged_pairs=sum(r.judged_pairs for r in records),
+                disagreeing_pairs=sum(r.disagreeing_pairs for r in records),
+                spent=total(r.spent for r in records),
+                spent_earlier=total(r.spent_earlier for r in records),
+                spent_on_grading=total(r.spent_on_grading for r in records),
+            )
+        rows = (row for part in kept.set_aside for row in self._rows(part).drop(REASON).to_dicts())
+        set_aside = tuple({k: v for k, v in row.items() if v is not None} for row in rows)
+        outputs = [output for part in parts for output in part.outputs]
+        outputs.sort(key=lambda output: (output.record.repeat, output.record.shard))
+        trials = pl.concat([part.trials for part in parts], how="diagonal")
+        return FinishedRun(first.replace(set_aside=set_aside), trials, outputs, [])
+
+    def _finished(self, position: int, part: Part) -> FinishedRun:
+        """Take the rows from the ledger, or grade the answers again if the grading has changed."""
+        if (source := part.source).has_todays_grading:
+            record = self._record(position, part)
+            spent = total([record.spent_earlier, record.spent_on_grading])
+            run = as_finished(self._prepared.experiment, Run(record, self._rows(part)))
+            outputs = [Output(output, Path(), []) for output in record.outputs]
+            return run.noting(spent_earlier=spent)._replace(outputs=outputs)
+        if source not in self._regraded:
+            parts = ((n, each) for n, run in self._runs.items() for each in run.parts)
+            records = [self._record(n, each) for n, each in parts if each.source is source]
+            runs = self._grader.regrade(records, only_failed=False)
+            self._regraded[source] = {run.record.position: run for run in runs}
+        return self._regraded[source][position]
+
+    def _record(self, position: int, part: Part) -> RunRecord:
+        """Give a recorded run its place in this round, with only the part's items counting."""
+        stored, plan = part.source.stored, self._prepared.plan
+        record = stored.run_record(stored.plan.schedule[part.position - 1])
+        others = sorted(part.source.hashes.keys() - part.items)
+        share = len(part.items) / len(part.source.hashes)
+        cost = answers_cost(self._prepared.workspace.ledger, stored, part.position)
+        return record.replace(
+            format=plan.format,
+            position=position,
+            arm=plan.schedule[position - 1].arm,
+            outputs=tuple(o.replace(left_out=(*o.left_out, *others)) for o in record.outputs),
+            harness=record.harness.replace(**_NO_TOTALS) if others else record.harness,
+            spent={},
+            spent_earlier=scaled(cost, share),
+            spent_on_grading=scaled(record.spent_on_grading, share),
+        )
+
+    def _rows(self, part: Part) -> pl.DataFrame:
+        prepared, source = self._prepared, part.source
+        if source not in self._rounds:
+            plan = derived_plan(source.then, prepared.plan, [Role.ANALYSIS])
+            tags = [c.name for c in prepared.items.table if c.count()] if prepared.items else []
+            self._rounds[source], _ = rows_under(prepared.workspace, source.stored, plan, tags)
+        trials = self._rounds[source].runs[part.position - 1].trials
+        return trials.filter(pl.col(ITEM).is_in(list(part.items)))

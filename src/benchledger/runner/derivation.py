@@ -11,8 +11,6 @@ from benchledger.core.errors import CheckError, InputError
 from benchledger.core.notices import Note
 from benchledger.core.text import some_of
 from benchledger.core.version import VERSION
-from benchledger.datasets.items import load_items
-from benchledger.datasets.pins import fetch_if_pinned
 from benchledger.ledger.artifacts import ARTIFACTS, track_artifacts
 from benchledger.ledger.derivation import forbidden_changes
 from benchledger.ledger.outputs import stored_outputs
@@ -31,7 +29,7 @@ from benchledger.plans.side_files import ignored_files, require_checked_out, wri
 from benchledger.runner.grading import Grader
 from benchledger.runner.interrupted import locked_scratch
 from benchledger.runner.meter import Meter
-from benchledger.runner.preparation import prepare
+from benchledger.runner.preparation import fetched_items, prepare
 from benchledger.runner.progress import Progress
 from benchledger.runner.runs import FinishedRun, finish_run, keep_outputs, round_of
 from benchledger.runner.staleness import lacking_columns, ungraded_answers
@@ -203,9 +201,7 @@ def rows_under(
     lacks_tags = any(name in experiment.kept_tags for name in lacking)
     if lacks_tags and plan.dataset and not _other_items(workspace, source):
         today = workspace.config.experiments[workspace.ledger.name_today(source.experiment)]
-        for dataset in today.datasets:
-            fetch_if_pinned(workspace.root, workspace.config, dataset)
-        if items := load_items(workspace.root, workspace.config, today, execute=True):
+        if items := fetched_items(workspace, today, execute=True):
             had = [name for name in lacking if name in items.table and items.table[name].count()]
             round_ = fill(had, items.table, [items.table] * len(round_.runs))
     if lacking:

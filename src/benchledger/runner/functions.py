@@ -28,7 +28,7 @@ from benchledger.ledger.spending import ROUNDING, Spending, total
 from benchledger.plans.schedule import PlannedRun
 from benchledger.runner.rows_file import Row, amounts_in
 from benchledger.shell.process import Finished, StoppedError, Variables, run_command
-from benchledger.spec.experiment import Experiment
+from benchledger.spec.experiment import WINS, Experiment
 from benchledger.spec.functions import SECONDS, Function
 from benchledger.trials.columns import ERROR, REASON, RETRIES, SKIPPED, STATUS
 
@@ -37,6 +37,7 @@ _BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_ra
 _ENOUGH_FAILURES = 10
 """So many failures in a row show a fault of the function or its service, and not of the items."""
 _SECONDS_TO_EXIT = 3
+_SCORE_OF_FIRST_SEAT = {"first": 1.0, "second": 0.0, "tie": 0.5}
 
 Called = tuple[datetime, RunError | None]
 """When an execution's first call began, and the fault that stopped its calls, if there was one."""
@@ -55,14 +56,26 @@ class Calls(NamedTuple):
 
     function: Function
     calls: Sequence[Call]
-    columns: Callable[[Any], Row]
-    """Turns a returned value into columns, or raises ValueError."""
     experiment: Experiment
     dataset_size: int
     allowance: Spending
     """What was left of the budget before these calls and those that were started with them."""
     run: PlannedRun | None = None
     """The run that the calls answer for. A grader is not told."""
+
+    def columns(self, value: Any) -> Row:
+        """Turn a returned answer, verdict or score into columns, or raise ValueError."""
+        if self.run:
+            return value if isinstance(value, dict) else {"answer": value}
+        if self.experiment.pairwise:
+            columns = value if isinstance(value, dict) else {"winner": value}
+            if (winner := str(columns.get("winner")).strip().lower()) in _SCORE_OF_FIRST_SEAT:
+                return columns | {WINS: _SCORE_OF_FIRST_SEAT[winner]}
+            raise ValueError(f'the judge returned {value!r:.80}, not "first", "second" or "tie"')
+        if isinstance(value, int | float | dict | None):
+            name, main = next(iter(self.experiment.metrics.items()))
+            return value if isinstance(value, dict) else {main.columns(name)[0]: value}
+        raise ValueError(f"the grader returned {value!r:.80}, which is neither a score nor a dict")
 
 
 class _Reply(NamedTuple):

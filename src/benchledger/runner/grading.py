@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from benchledger.core.errors import InputError, RunError
 from benchledger.core.files import write_atomically
@@ -22,10 +21,10 @@ from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, total
 from benchledger.runner.executors import OUT, Command, Exit, run_here, supervise
 from benchledger.runner.functions import Call, Calls
-from benchledger.runner.meter import Meter, Tail
-from benchledger.runner.pairwise import Answers, HeadToHead, answers_in, verdict_columns
+from benchledger.runner.meter import Meter
+from benchledger.runner.pairwise import Answers, HeadToHead, answers_in
 from benchledger.runner.preparation import Prepared
-from benchledger.runner.rows_file import Row, drop_torn_row, is_rows_file, narrowed
+from benchledger.runner.rows_file import Tail, drop_torn_row, is_rows_file, narrowed
 from benchledger.runner.runs import (
     FinishedRun,
     copyable_amounts,
@@ -197,10 +196,7 @@ class Grader:
                 row = {ITEM: item.removeprefix(output.naming.prefix), REPEAT: repeat}
                 arguments = json.loads(answer[0]) if experiment.pairwise else answer
                 calls.append(Call(row, lines.get(item) if answer else None, arguments))
-        name, main = next(iter(experiment.metrics.items()))
-        score = partial(_score_columns, main.columns(name)[0])
-        columns = verdict_columns if experiment.pairwise else score
-        return Calls(function, calls, columns, experiment, len(lines), self._meter.left)
+        return Calls(function, calls, experiment, len(lines), self._meter.left)
 
     def _copy(self, output: Output, items: Sequence[str], target: Path) -> None:
         """Copy an output, so that `grade` can spoil no answer, and sees no arm's name."""
@@ -236,9 +232,3 @@ class Grader:
         (command.folder / _FINISHED).touch()
         shutil.rmtree(command.folder / _IN, ignore_errors=True)
         return graded
-
-
-def _score_columns(metric: str, value: Any) -> Row:
-    if value is None or isinstance(value, int | float | dict):
-        return value if isinstance(value, dict) else {metric: value}
-    raise ValueError(f"the grader returned {value!r:.80}, which is neither a score nor a dict")

@@ -1,75 +1,20 @@
 """Counts a round's answers and spending as rows are written, for the progress bar and `budget`."""
 
-import csv
-import io
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator
-from contextlib import suppress
+from collections.abc import Hashable
 from pathlib import Path
 
 from benchledger.core.errors import CheckError
-from benchledger.datasets.items import Naming
 from benchledger.ledger.spending import ROUNDING, Spending, paid, spending_text, total
 from benchledger.runner.progress import SPENT, Progress
-from benchledger.runner.rows_file import amounts_in, folded_cells, json_row, rows_file, whole_rows
-from benchledger.runner.runs import Amounts
+from benchledger.runner.rows_file import Tail
 from benchledger.spec.experiment import Experiment
-from benchledger.trials import cells
-from benchledger.trials.columns import ITEM
 
 
 class BudgetError(CheckError):
     """The round has spent its budget, and is not finished."""
 
     code = "budget-spent"
-
-
-class Tail:
-    """Estimates the items and spending of a command that is still writing rows into `out`.
-
-    For a grader, `copied` holds the amounts in its input, which cost nothing when it repeats them.
-    """
-
-    def __init__(
-        self, out: Path, naming: Naming, expected_items: int, copied: Amounts | None = None
-    ) -> None:
-        self.expected_items, self.is_grader = expected_items, copied is not None
-        self.rows, self.items, self.spent = 0, set[str](), Spending()
-        self._out, self._naming, self._copied = out, naming, Counter(copied)
-        self._path: Path | None = None
-        self._offset, self._header = 0, list[str]()
-
-    def read(self, metrics: Collection[str]) -> None:
-        """Count the rows that were written since the last call."""
-        id_field = cells.fold(self._naming.field or ITEM)
-        for row in self._new_rows():
-            folded = dict(folded_cells(row))
-            item = str(row.get(ITEM, folded.get(ITEM, folded.get(id_field))))
-            self.rows += 1
-            self.items.add(item)
-            for metric, amount in amounts_in(row, metrics).items():
-                if self._copied[key := (metric, self._naming.prefix + item, amount)]:
-                    self._copied[key] -= 1
-                else:
-                    self.spent[metric] = self.spent.get(metric, 0) + amount
-
-    def _new_rows(self) -> Iterator[dict[str, object]]:
-        if (path := rows_file(self._out)) is None:
-            return
-        if path != self._path:
-            self.rows, self.items, self.spent = 0, set(), {}
-            self._path, self._offset, self._header = path, 0, []
-        with suppress(OSError, csv.Error), path.open("rb") as file:
-            file.seek(self._offset)
-            data = whole_rows(path, file.read())
-            self._offset += len(data)
-            if path.suffix == ".jsonl":
-                yield from filter(None, map(json_row, data.splitlines()))
-            else:
-                text = io.StringIO(data.decode("utf-8-sig", "replace"), newline="")
-                reader = csv.DictReader(text, self._header or None)
-                self._header = list(reader.fieldnames or ())
-                yield from reader
 
 
 class Meter:

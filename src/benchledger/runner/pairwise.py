@@ -24,8 +24,6 @@ from benchledger.trials.columns import ERROR, ITEM, JUDGE_COST, OK, REASON, REPE
 from benchledger.trials.sheet import Sheet
 
 Answers = tuple[RunRecord, Sequence[Output]]
-_Place = tuple[int, str, int]
-"""A trial's execution among the run's `repeats`, item and repeat. Pairs have the same place."""
 
 
 @dataclass
@@ -38,6 +36,10 @@ class _Trial:
     verdicts: list[Row] = field(default_factory=list)
     """Only the second arm's trials hold these, so that each is counted and priced once."""
     disagreeing: int = 0
+
+
+_Trials = dict[tuple[int, str, int], _Trial]
+"""By execution among the run's `repeats`, item and repeat. The trials of a pair share that key."""
 
 
 def answers_in(experiment: Experiment, output: Output) -> dict[tuple[str, int], list[Any]]:
@@ -55,15 +57,6 @@ def answers_in(experiment: Experiment, output: Output) -> dict[tuple[str, int], 
         others = {k: v for k, v in row.items() if k not in (ITEM, ARM, SECONDS, RETRIES)}
         found[item, repeat] = [row.get("answer", others)] if status == OK else []
     return found
-
-
-def verdict_columns(value: Any) -> Row:
-    """Score the first seat from what the judge returned: a verdict, or a dict with a `winner`."""
-    columns = value if isinstance(value, dict) else {"winner": value}
-    winner = str(columns.get("winner")).strip().lower()
-    if (score := {"first": 1.0, "second": 0.0, "tie": 0.5}.get(winner)) is None:
-        raise ValueError(f'the judge returned {value!r:.80}, not "first", "second" or "tie"')
-    return columns | {WINS: score}
 
 
 @dataclass(frozen=True)
@@ -86,7 +79,7 @@ class HeadToHead:
                 self._judge_run(record, own, rivals)
         return [[self._scored(*each) for each in own] for _, own in tables]
 
-    def _trials(self, outputs: Sequence[Output]) -> list[tuple[Output, dict[_Place, _Trial]]]:
+    def _trials(self, outputs: Sequence[Output]) -> list[tuple[Output, _Trials]]:
         executions, found = sorted({output.record.repeat for output in outputs}), []
         for output in outputs:
             answers = answers_in(self.experiment, output) if output.sheets else {}
@@ -96,10 +89,7 @@ class HeadToHead:
         return found
 
     def _judge_run(
-        self,
-        record: RunRecord,
-        own: list[tuple[Output, dict[_Place, _Trial]]],
-        rivals: dict[int, dict[_Place, _Trial]],
+        self, record: RunRecord, own: list[tuple[Output, _Trials]], rivals: dict[int, _Trials]
     ) -> None:
         seatings, pairs_of_each = [], []
         for position, rival in rivals.items():
@@ -126,7 +116,7 @@ class HeadToHead:
             for (_, item, repeat), ours, theirs in pairs:
                 _score(ours, theirs, verdicts[item, 2 * repeat], verdicts[item, 2 * repeat + 1])
 
-    def _scored(self, output: Output, trials: dict[_Place, _Trial]) -> Output:
+    def _scored(self, output: Output, trials: _Trials) -> Output:
         rows = [(item, repeat, self._row(trial)) for (_, item, repeat), trial in trials.items()]
         grades = [self._written(output, rows)] if rows else []
         return replace(output, grades=(*output.grades, *grades))

@@ -62,6 +62,13 @@ class Prepared:
         return {item: self.lines[item] for item in items}
 
 
+def fetched_items(workspace: Workspace, experiment: Experiment, *, execute: bool) -> Items | None:
+    """Load the experiment's items. With `execute`, first fetch the pinned data that is absent."""
+    for dataset in experiment.datasets if execute else ():
+        fetch_if_pinned(workspace.root, workspace.config, dataset)
+    return load_items(workspace.root, workspace.config, experiment, execute=execute)
+
+
 def prepare(
     workspace: Workspace,
     name: str,
@@ -76,9 +83,7 @@ def prepare(
         cause = f"{name} has no `command` for every arm, so its results can only be imported."
         remedy = f"Add a `command` in bench.yaml, or use `bench import {name} FILE...`."
         raise InputError(cause, remedy, code="no-command")
-    for dataset in experiment.datasets:
-        fetch_if_pinned(workspace.root, workspace.config, dataset)
-    if items := load_items(workspace.root, workspace.config, experiment, execute=True):
+    if items := fetched_items(workspace, experiment, execute=True):
         require_groups(items, experiment)
         if experiment.stop and len(items.table) < FEWEST_ITEMS:
             cause = f"`stop: early` needs {FEWEST_ITEMS} items, and {name} has {len(items.table)}."

@@ -1,14 +1,12 @@
 """How the runner says what it is doing."""
 
-from typing import Protocol
+from collections.abc import Callable
 
 SPENT = "; spent "
 """In `doing`, what follows this is the round's spending so far."""
 
-
-class Progress(Protocol):
-    def __call__(self, doing: str, done: int, total: int) -> None:
-        """Report `done` of `total` items answered, or executions if there is no dataset."""
+Progress = Callable[[str, int, int], None]
+"""Takes the current step, the items answered and their total. Without a dataset, executions."""
 
 
 def silent(doing: str, done: int, total: int) -> None:

@@ -75,11 +75,9 @@ def replicate_round(
         raise CheckError(cause, remedy, code="touches-holdout", round=stored.id)
     if not stored.plan.confirms:
         prepared = replace(prepared, plan=prepared.plan.replace(confirms=False))
+    meter = Meter(prepared.experiment, progress)
     with ExitStack() as stack:
-        conductor = Conductor(
-            stack, prepared, Meter(prepared.experiment, progress), jobs, scheduler
-        )
-        course = Course(prepared, conductor.buy)
+        course = Course(prepared, Conductor(stack, prepared, meter, jobs, scheduler).buy)
         course.follow(*WHOLE_ROUND)
     renames = prepared.experiment.renames_since(stored.plan.declaration)
     as_recorded = course.plan.with_arms_renamed({new: old for old, new in renames.items()})

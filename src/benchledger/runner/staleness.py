@@ -93,9 +93,7 @@ def need_of(workspace: Workspace, name: str) -> NeededWork:
 
 
 def _need_since(workspace: Workspace, name: str, last: StoredRound) -> NeededWork:
-    def needs(work: Work, because: str) -> NeededWork:
-        return NeededWork(work, because, last)
-
+    needs = partial(NeededWork, round=last)
     (then, today), changes = workspace.then_and_today(last), workspace.changes_since(last)
     if measurement := in_words(c for c in changes if c.role is Role.MEASUREMENT):
         from benchledger.runner.top_up import NothingToKeepError, shortfall_of  # It loads polars.
@@ -104,7 +102,7 @@ def _need_since(workspace: Workspace, name: str, last: StoredRound) -> NeededWor
             if not last.seal_problems and (items := todays_items(workspace, name, last)):
                 shortfall = shortfall_of(workspace, last, items)
                 work: Work = "top-up" if shortfall.kept else "run"
-                return NeededWork(work, measurement, last, shortfall)
+                return needs(work, measurement, shortfall=shortfall)
         return needs("run", measurement)
     if then.declaration.stop and not today.declaration.stop:
         stop = last.run_record(then.schedule[0]).stop
@@ -144,19 +142,16 @@ def _need_since(workspace: Workspace, name: str, last: StoredRound) -> NeededWor
 
 def todays_items(workspace: Workspace, name: str, last: StoredRound) -> "ItemHashes | None":
     """Return the items that a round would have today, or None if they cannot be read here."""
-    from benchledger.datasets.items import load_items  # These load polars.
-    from benchledger.datasets.pins import fetch_if_pinned
+    from benchledger.runner.preparation import fetched_items  # These load polars.
     from benchledger.runner.top_up import item_hashes
 
     then, today = (plan.dataset for plan in workspace.then_and_today(last))
     has_same_pin = then and today and today.sha256 and then.sha256 == today.sha256
     if not today or (then and has_same_pin and then.selection == today.selection):
         return item_hashes(last.items())
-    root, config, experiment = workspace.root, workspace.config, workspace.config.experiment(name)
+    experiment = workspace.config.experiment(name)
     with suppress(BenchError):  # A run reports the error.
-        for dataset in experiment.datasets if workspace.may_execute else ():
-            fetch_if_pinned(root, config, dataset)
-        if items := load_items(root, config, experiment, execute=workspace.may_execute):
+        if items := fetched_items(workspace, experiment, execute=workspace.may_execute):
             return item_hashes(items.table)
     return None
 

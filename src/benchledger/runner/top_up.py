@@ -1,4 +1,4 @@
-"""Works out which of the ledger's answers today's plan can keep, and joins them to new answers.
+"""Works out which of the ledger's answers today's plan can keep, and which are missing.
 
 An answer is identified by its arm's measurement hash, its item's hash, its run and its sitting. It
 is kept if today's plan asks for the same answer. Top-ups and `bench try` both work this way.
@@ -7,16 +7,12 @@ is kept if today's plan asks for the same answer. Top-ups and `bench try` both w
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from benchledger.core.errors import InputError
-from benchledger.ledger.outputs import Output
-from benchledger.ledger.records import RunRecord
-from benchledger.ledger.round import Round, Run
-from benchledger.ledger.spending import answers_cost, total
+from benchledger.ledger.spending import total
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.derived import can_regrade, derived_plan
@@ -24,19 +20,10 @@ from benchledger.plans.hindsight import hindsight
 from benchledger.plans.identity import corrected_inputs, measurement_hash
 from benchledger.plans.plan import Plan, TopUp
 from benchledger.plans.schedule import PlannedRun, schedule, top_up_schedule
-from benchledger.runner.derivation import rows_under
-from benchledger.runner.executions import Wanted
-from benchledger.runner.grading import Grader
-from benchledger.runner.preparation import Prepared
-from benchledger.runner.runs import FinishedRun, as_finished, scaled
 from benchledger.spec.roles import Role
-from benchledger.spec.state import movements
-from benchledger.trials.columns import ITEM, ITEM_HASH, REASON
+from benchledger.trials.columns import ITEM, ITEM_HASH
 
 ItemHashes = Mapping[str, str | None]
-
-_NO_TOTALS = {"planned_trials": None, "headlines": ()}
-"""A harness's own totals describe the rows that it wrote, and not a part or a sum of them."""
 
 
 class NothingToKeepError(InputError):
@@ -245,97 +232,3 @@ def _comparable(runs: Sequence[KeptRun], today: Plan) -> list[KeptRun]:
     if runs and (gives_floor or len(today.declaration.arms) == 1):
         sittings.add(runs[0].planned.source)
     return [run for run in runs if run.planned.source in sittings]
-
-
-class KeptAnswers:
-    """The stored answers of a plan's first runs. An ordinary round has none."""
-
-    def __init__(self, prepared: Prepared, runs: Sequence[KeptRun], grader: Grader) -> None:
-        self._prepared, self._runs, self._grader = prepared, dict(enumerate(runs, 1)), grader
-        self._rounds: dict[Source, Round] = {}
-        self._regraded: dict[Source, dict[int, FinishedRun]] = {}
-        self.records = [self._record(n, run.parts[0]) for n, run in self._runs.items()]
-
-    def is_whole(self, position: int) -> bool:
-        """Whether the run is kept, and lacks no answer."""
-        return position in self._runs and not self._runs[position].missing
-
-    def missing(self, wanted: Wanted) -> list[Wanted]:
-        """Narrow what is wanted to the answers that are not kept."""
-        lacking: dict[tuple[str, ...] | None, list[PlannedRun]] = {}
-        for run in (run for run in wanted.runs if not self.is_whole(run.position)):
-            kept = self._runs.get(run.position)
-            lacking.setdefault(kept.missing if kept else None, []).append(run)
-        return [Wanted(tuple(runs), items or wanted.items) for items, runs in lacking.items()]
-
-    def run(self, position: int, *bought: FinishedRun) -> FinishedRun:
-        """Join a run's stored answers to the new ones, `bought`, keeping the warnings of both."""
-        if (kept := self._runs.get(position)) is None:
-            return bought[0]
-        parts = [*(self._finished(position, part) for part in kept.parts), *bought]
-        records, probe = [part.record for part in parts], self._prepared.experiment.probe
-        first, before = records[0], records[0].state_before or {}
-        moved = (r for r in records if movements(before, r.state_after or before, probe))
-        if len(records) > 1:
-            first = first.replace(
-                status="ok" if any(r.status == "ok" for r in records) else first.status,
-                started=min(filter(None, (r.started for r in records))),
-                finished=max(filter(None, (r.finished for r in records))),
-                state_after=next(moved, first).state_after,
-                dirty=first.dirty or records[-1].dirty,
-                resolved_models=tuple({model for r in records for model in r.resolved_models}),
-                harness=first.harness.replace(**_NO_TOTALS),
-                judged_pairs=sum(r.judged_pairs for r in records),
-                disagreeing_pairs=sum(r.disagreeing_pairs for r in records),
-                spent=total(r.spent for r in records),
-                spent_earlier=total(r.spent_earlier for r in records),
-                spent_on_grading=total(r.spent_on_grading for r in records),
-            )
-        rows = (row for part in kept.set_aside for row in self._rows(part).drop(REASON).to_dicts())
-        set_aside = tuple({k: v for k, v in row.items() if v is not None} for row in rows)
-        outputs = [output for part in parts for output in part.outputs]
-        outputs.sort(key=lambda output: (output.record.repeat, output.record.shard))
-        trials = pl.concat([part.trials for part in parts], how="diagonal")
-        return FinishedRun(first.replace(set_aside=set_aside), trials, outputs, [])
-
-    def _finished(self, position: int, part: Part) -> FinishedRun:
-        """Take the rows from the ledger, or grade the answers again if the grading has changed."""
-        if (source := part.source).has_todays_grading:
-            record = self._record(position, part)
-            spent = total([record.spent_earlier, record.spent_on_grading])
-            run = as_finished(self._prepared.experiment, Run(record, self._rows(part)))
-            outputs = [Output(output, Path(), []) for output in record.outputs]
-            return run.noting(spent_earlier=spent)._replace(outputs=outputs)
-        if source not in self._regraded:
-            parts = ((n, each) for n, run in self._runs.items() for each in run.parts)
-            records = [self._record(n, each) for n, each in parts if each.source is source]
-            runs = self._grader.regrade(records, only_failed=False)
-            self._regraded[source] = {run.record.position: run for run in runs}
-        return self._regraded[source][position]
-
-    def _record(self, position: int, part: Part) -> RunRecord:
-        """Give a recorded run its place in this round, with only the part's items counting."""
-        stored, plan = part.source.stored, self._prepared.plan
-        record = stored.run_record(stored.plan.schedule[part.position - 1])
-        others = sorted(part.source.hashes.keys() - part.items)
-        share = len(part.items) / len(part.source.hashes)
-        cost = answers_cost(self._prepared.workspace.ledger, stored, part.position)
-        return record.replace(
-            format=plan.format,
-            position=position,
-            arm=plan.schedule[position - 1].arm,
-            outputs=tuple(o.replace(left_out=(*o.left_out, *others)) for o in record.outputs),
-            harness=record.harness.replace(**_NO_TOTALS) if others else record.harness,
-            spent={},
-            spent_earlier=scaled(cost, share),
-            spent_on_grading=scaled(record.spent_on_grading, share),
-        )
-
-    def _rows(self, part: Part) -> pl.DataFrame:
-        prepared, source = self._prepared, part.source
-        if source not in self._rounds:
-            plan = derived_plan(source.then, prepared.plan, [Role.ANALYSIS])
-            tags = [c.name for c in prepared.items.table if c.count()] if prepared.items else []
-            self._rounds[source], _ = rows_under(prepared.workspace, source.stored, plan, tags)
-        trials = self._rounds[source].runs[part.position - 1].trials
-        return trials.filter(pl.col(ITEM).is_in(list(part.items)))
