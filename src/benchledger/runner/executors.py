@@ -174,15 +174,11 @@ def run_here(commands: Sequence[Command], watch: Watch, jobs: int = 1) -> Exits:
 
 
 def _run_shell(command: Command, stop: Event) -> Exit:
-    def watch() -> None:
-        if stop.is_set():
-            raise StoppedError
-
     items = command.folder / "items.jsonl"
     items.write_text("".join(f"{line}\n" for line in command.items), encoding="utf-8")
     variables = {**command.variables, "BENCH_ITEMS": str(items), "BENCH_OUT": str(command.out)}
     started, text = now(), str(command.action)
-    process = run_command(text, command.workplace, variables, timeout=command.timeout, watch=watch)
+    process = run_command(text, command.workplace, variables, timeout=command.timeout, stop=stop)
     return Exit(process, started, now(), environment())
 
 

@@ -103,8 +103,8 @@ class _Process:
     """
 
     def __init__(self, calls: Calls, folder: Path, variables: Variables) -> None:
-        self.is_retired = self._has_ended = self._is_unwanted = False
-        self._calls, self._numbers = calls, count(1)
+        self.is_retired = self._has_ended = False
+        self._calls, self._numbers, self._stop = calls, count(1), Event()
         self._socket, theirs = socket.socketpair()
         self._sending, self._admitting = Lock(), Lock()
         self._imported = Future[_Reply | None]()  # None means that the process ended first.
@@ -152,7 +152,7 @@ class _Process:
 
     def kill(self, *, after: float = 0) -> None:
         wait([self._finished], after)
-        self._is_unwanted = True
+        self._stop.set()
         wait([self._finished])
 
     def _last_output(self) -> str:
@@ -163,14 +163,11 @@ class _Process:
             pending.set_result(reply)
 
     def _run(self, folder: Path, variables: Variables, theirs: socket.socket) -> Finished:
-        def watch() -> None:
-            if self._is_unwanted:
-                raise StoppedError
-
-        arguments = [theirs.fileno(), *self._calls.function, self._calls.experiment.concurrency]
+        descriptor = theirs.fileno()
+        arguments = [descriptor, *self._calls.function, self._calls.experiment.concurrency]
         command = f"exec {shlex.join(map(str, [sys.executable, '-P', _WORKER, *arguments]))}"
         with theirs:
-            return run_command(command, folder, variables, watch=watch, inherit=[theirs.fileno()])
+            return run_command(command, folder, variables, stop=self._stop, inherit=[descriptor])
 
     def _read(self) -> None:
         with self._socket, self._socket.makefile("rb") as lines, suppress(OSError, ValueError):

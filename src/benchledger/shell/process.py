@@ -7,11 +7,11 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 from typing import IO
 
 import psutil
@@ -97,13 +97,13 @@ def run_command(
     *,
     timeout: float | None = None,
     stdout: Capture | None = None,
-    watch: Callable[[], None] = lambda: None,
+    stop: Event | None = None,
     keeper: ExitStack | None = None,
     inherit: Sequence[int] = (),
 ) -> Finished:
     """Run a shell command, and capture its output.
 
-    `watch` is called many times a second, and can end the command by raising. Processes that the
+    If another thread sets `stop`, the command is ended and StoppedError raised. Processes that the
     command leaves running are ended at once, or when `keeper` closes. `inherit` lists the file
     descriptors to pass on.
     """
@@ -125,7 +125,7 @@ def run_command(
         pipes = dict(zip(filter(None, (process.stdout, process.stderr)), outputs, strict=True))
         stack.callback(_end_group, process, watchdog.pid)
         try:
-            status = _follow(process, pipes, timeout, watch)
+            status = _follow(process, pipes, timeout, stop)
         finally:
             for pipe in pipes:
                 Thread(target=_discard, args=(pipe,), daemon=True).start()
@@ -160,7 +160,7 @@ def _follow(
     process: subprocess.Popen[bytes],
     pipes: Mapping[IO[bytes], Capture],
     timeout: float | None,
-    watch: Callable[[], None],
+    stop: Event | None,
 ) -> int | None:
     """Read output until the command exits. A child may keep the pipes open for longer."""
     deadline = None if timeout is None else time.monotonic() + timeout
@@ -168,7 +168,8 @@ def _follow(
         for pipe, output in pipes.items():
             selector.register(pipe, selectors.EVENT_READ, output)
         while process.poll() is None:
-            watch()
+            if stop and stop.is_set():
+                raise StoppedError
             if deadline is not None and time.monotonic() > deadline:
                 return None
             if selector.get_map():
