@@ -1,7 +1,9 @@
 """When a function, its service, the disk or `bench` fails, no answer is bought twice."""
 
+import gc
 import resource
 import signal
+import threading
 
 import pytest
 
@@ -124,3 +126,18 @@ def test_a_row_that_is_torn_by_a_full_disk_is_the_only_one_bought_again(repo):
     assert process.returncode == 1 and "trials.jsonl" in said and "Traceback" not in said
     project.run("--resume")
     assert_whole(project, bought_again=1)
+
+
+def test_calls_leave_no_thread_local_for_the_garbage_collector(repo):
+    """Before Python 3.11.9, collecting one while Dask profiles a worker deadlocks that worker."""
+    project = Functions(repo, "pass")
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        project.run()
+        gc.collect()
+        holders = [each for each in gc.garbage if type(each) is threading.local]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not holders

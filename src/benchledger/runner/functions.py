@@ -5,6 +5,7 @@ threads makes the calls of all runs, so the size of the pool is the limit on cal
 """
 
 import json
+import random
 import shlex
 import socket
 import sys
@@ -20,8 +21,6 @@ from textwrap import indent
 from threading import Event, Lock, Thread
 from typing import Any, NamedTuple
 
-import tenacity
-
 from benchledger.core.clock import now
 from benchledger.core.errors import RunError
 from benchledger.ledger.spending import ROUNDING, Spending, total
@@ -33,7 +32,7 @@ from benchledger.spec.functions import SECONDS, Function
 from benchledger.trials.columns import ERROR, REASON, RETRIES, SKIPPED, STATUS
 
 _WORKER = Path(__file__).with_name("function_worker.py")
-_BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_random(0, 0.5)
+_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.5, 30
 _ENOUGH_FAILURES = 10
 """So many failures in a row show a fault of the function or its service, and not of the items."""
 _SECONDS_TO_EXIT = 3
@@ -277,27 +276,24 @@ class Caller:
                     execution.called.set_exception(error)
 
     def _make(self, execution: _Execution, call: Call, number: int) -> None:
-        calls, run, replies = execution.calls, execution.run, list[_Reply]()
-        tenacity.Retrying(
-            retry=tenacity.retry_if_result(lambda reply: reply.is_transient),
-            stop=tenacity.stop_after_attempt(calls.experiment.retries + 1),
-            wait=lambda state: max(_BACK_OFF(state), replies[-1].wait),
-            sleep=self._stopping.wait,  # type: ignore[arg-type]
-            retry_error_callback=lambda _: None,
-        )(self._attempt, run, call, replies)
-        reply = replies[-1]
+        calls, run, back_off = execution.calls, execution.run, _FIRST_BACK_OFF
+        reply, retries = self._attempt(run, call), 0
+        while reply.is_transient and retries < calls.experiment.retries:
+            self._stopping.wait(max(back_off + random.uniform(0, 0.5), reply.wait))
+            back_off = min(2 * back_off, _LONGEST_BACK_OFF)
+            reply, retries = self._attempt(run, call), retries + 1
         try:
             columns = {} if reply.reason else calls.columns(reply.value)
         except ValueError as error:
             reply = reply._replace(reason=str(error), traceback=str(error))
         if reply.reason:
             columns = {STATUS: ERROR, REASON: reply.reason}
-        timing = {SECONDS: reply.seconds, RETRIES: len(replies) - 1} if calls.run else {}
+        timing = {SECONDS: reply.seconds, RETRIES: retries} if calls.run else {}
         self._count_failure(execution, number, reply)
         hold = reply.is_transient or not run.has_succeeded
         self._accept(execution, call.row | timing | columns | call.row, hold=hold)
 
-    def _attempt(self, run: _Run, call: Call, replies: list[_Reply]) -> _Reply:
+    def _attempt(self, run: _Run, call: Call) -> _Reply:
         while True:
             with self._lock:
                 if self._stopping.is_set():
@@ -305,7 +301,6 @@ class Caller:
                 if run.processes[-1].is_retired:
                     run.processes.append(run.start())
             if reply := run.processes[-1].call(call):
-                replies.append(reply)
                 return reply
 
     def _count_failure(self, execution: _Execution, number: int, reply: _Reply) -> None:
