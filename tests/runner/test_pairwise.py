@@ -118,6 +118,7 @@ def test_a_failed_answer_loses_and_a_failed_verdict_is_left_out_and_asked_again(
     [
         ({"arms": {"old": {}, "new": {}, "third": {}}}, "one candidate"),
         ({"grade": "grader.py:grade"}, "replaces `grade`"),
+        ({"unit": "trial"}, "does not cover a fixed workload"),
         ({"pairwise": "sh judge.sh"}, "must name a Python function"),
     ],
 )

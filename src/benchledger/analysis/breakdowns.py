@@ -12,9 +12,10 @@ import polars as pl
 from benchledger.analysis.conclusions import Criteria, verdict_of
 from benchledger.analysis.drafts import bare_result
 from benchledger.analysis.errata import counted_rows
+from benchledger.analysis.estimators.measure import Measure
 from benchledger.analysis.questions import Question
 from benchledger.analysis.rows import QuestionRows, RoundRows
-from benchledger.analysis.scores import ArmScores
+from benchledger.analysis.scores import ArmScores, Filling
 from benchledger.core import numbers
 from benchledger.core.record import Record
 from benchledger.core.result import Result, Verdict
@@ -77,10 +78,12 @@ def factor_effects(round_: Round, results: Sequence[Result]) -> Iterator[FactorE
     """Give the effect of each value of each factor. With one factor, the arms' results do that."""
     experiment = round_.experiment
     varied = [factor for factor, values in experiment.matrix.items() if len(values) > 1]
-    if len(varied) < 2:
-        return
-    rows, metric = counted_rows(round_), next(iter(experiment.metrics))
+    metric = next(iter(experiment.metrics))
     own = [result for result in results if result.metric == metric and not result.slice]
+    if len(varied) < 2 or not own:  # Several workloads have no result in common.
+        return
+    rows = counted_rows(round_)
+    sample = max(own, key=lambda result: result.value is not None)  # It shows any calibration.
     invalid = {result.arm for result in own if result.verdict == "invalid"}
     grid, names = _grid(experiment), value_names(experiment.matrix)
     home = next((cell for cell, arm in grid.items() if arm == experiment.control), None)
@@ -91,7 +94,8 @@ def factor_effects(round_: Round, results: Sequence[Result]) -> Iterator[FactorE
             twins = (((*cell[:axis], usual, *cell[axis + 1 :]), cell) for cell in cells)
             if pairs := [(grid[twin], grid[cell]) for twin, cell in twins if twin in grid]:
                 is_invalid = not invalid.isdisjoint(arm for pair in pairs for arm in pair)
-                each = [QuestionRows(rows, Question(metric, arm, base)) for base, arm in pairs]
+                asked = (sample.replace(arm=arm, baseline=base) for base, arm in pairs)
+                each = [QuestionRows.behind(result, rows) for result in asked]
                 usable = [one for one in each if _shared_sittings(one) and one.measured.estimate]
                 named = {"factor": factor, "value": value, "against": names[factor][usual]}
                 figures = _figures(usable, is_invalid) if usable else {}
@@ -115,9 +119,9 @@ def _shared_sittings(pair: QuestionRows) -> set[int]:
     return set(base.sources) & set(arm.sources)
 
 
-def _side(pairs: Sequence[QuestionRows], side: int) -> ArmScores:
+def _side(pairs: Sequence[QuestionRows], side: int, filling: Filling | None = None) -> ArmScores:
     """Join one arm of each pair. Each is a source of its own, so all count alike."""
-    scores = [pair.scores(pair.question.arms[side]) for pair in pairs]
+    scores = [pair.scores(pair.question.arms[side], filling) for pair in pairs]
     runs = (
         replace(run, source=number)
         for number, (pair, own) in enumerate(zip(pairs, scores, strict=True))
@@ -131,11 +135,20 @@ def _figures(pairs: Sequence[QuestionRows], is_invalid: bool) -> dict[str, Any]:
     """Measure the mean change over the pairs. Differences between pairs are not noise."""
     own, n = max((p.measured.noise for p in pairs), key=lambda noise: noise.floor or 0), len(pairs)
     noise = Noise(own.floor and own.floor / n**0.5, own.run_variance / n, own.basis)
-    rows, base, arm = pairs[0], _side(pairs, 0), _side(pairs, 1)
-    estimate = rows.estimator.across_batches(base, arm, noise).estimate
-    measure = replace(rows.estimator.difference(base, arm), estimate=estimate, noise=noise)
-    rows.measured = measure = measure.after_checks(rows.aligned.round.stop)
-    verdict = verdict_of(Criteria(rows.metric.direction, margin=None).supported(measure))
+    rows, criteria = pairs[0], Criteria(pairs[0].metric.direction, margin=None)
+
+    def measured(old: Filling | None = None, new: Filling | None = None) -> Measure:
+        base, arm = _side(pairs, 0, old), _side(pairs, 1, new)
+        estimate = rows.estimator.across_batches(base, arm, noise).estimate
+        measure = replace(rows.estimator.difference(base, arm), estimate=estimate, noise=noise)
+        return measure.after_checks(rows.aligned.round.stop)
+
+    rows.measured = measured()
+    if (supported := criteria.supported(rows.measured)) and (ends := rows.metric.worst_and_best):
+        worst, best = (Filling.of_all(end, rows.filling.errors) for end in ends)
+        least_favourable = (best, worst) if "improved" in supported else (worst, best)
+        supported &= criteria.supported(measured(*least_favourable))
+    verdict = verdict_of(supported)
     verdict, result = "invalid" if is_invalid else verdict, bare_result(rows)
     text = f"{numbers.arm_values(result)}: {numbers.value_with_interval(result)}"
     return result.model_dump(include=_FIGURES) | {"verdict": verdict, "text": text}

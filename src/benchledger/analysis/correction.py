@@ -42,7 +42,8 @@ def correct(drafts: Sequence[Draft], top_up: TopUp | None) -> None:
     ]
     for family, noun, former in families:
         tested = [_p_as_claimed(draft) for draft in family]
-        ps = [1.0 if p is None else p for p in tested] + [1.0] * former
+        workloads = len({d.workload for d in family if not d.estimator.is_paired}) or 1
+        ps = [1.0 if p is None else p for p in tested] + [1.0] * former * workloads
         for index, (draft, adjusted) in enumerate(zip(family, holm(ps), strict=False)):
             draft.record(p_adjusted=None if tested[index] is None else min(1.0, adjusted * looks))
             for conclusion in sorted(draft.supported):

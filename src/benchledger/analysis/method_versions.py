@@ -61,6 +61,29 @@ def _version_3(old: Result, new: Result) -> Iterator[str]:
         least, most = new.range or (0, 100)
         cut = {"low": old.low < least == new.low, "high": old.high > most == new.high}
         yield from (field for field, is_cut in cut.items() if is_cut)
+    yield from _early_stops(old, new)
+
+
+def _early_stops(old: Result, new: Result) -> Iterator[str]:
+    """Excuse how `stop: early` used to widen intervals, above all of times and percentiles."""
+    if old.low is None or old.high is None:
+        return
+    for field, was, now in (("low", old.low, new.low), ("high", old.high, new.high)):
+        if now == 0 < abs(was) < 1e-8 * (old.high - old.low):  # Rounding missed a limit of 0.
+            yield field
+    if new.scale != "relative":
+        return
+    if old.low == old.high and (new.low is None or new.low != new.high):
+        yield from ("low", "high", "p", *_OUTCOME)  # An interval of tied values was not widened.
+    elif new.low is None or new.high is None:
+        # A quantile of too few items for the check had limits that were all but infinite.
+        yield from ("low", "high", "p") if old.high > 1e6 * abs(old.value or 0) else ()
+    elif new.kind == "level":
+        # A level could reach below 0, and the part of it for the runs' shift was not widened.
+        if old.low < 0 == new.low or (new.noise_floor and new.low < old.low):
+            yield "low"
+        if new.noise_floor and new.high > old.high:
+            yield "high"
 
 
 CHANGES_OF_METHODS: dict[int, tuple[Excuse, ...]] = {2: (_version_2,), 3: (_version_3,)}

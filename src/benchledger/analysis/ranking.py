@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import mode
 
 from benchledger.core import numbers, phrases
 from benchledger.core.errors import InputError, suggest
@@ -209,7 +210,9 @@ def cost_metric(results: Sequence[Result]) -> str | None:
 
 
 def _main_metric(results: Sequence[Result]) -> str | None:
-    return next((result.metric for result in results if result.kind == "level"), None)
+    """Find the first level's metric. A claim against chance moves its level ahead of the rest."""
+    levels = (result for result in results if result.kind == "level")
+    return next((results[0].metric if r.standing == "claim" else r.metric for r in levels), None)
 
 
 def _ranking(own: list[Result], of_cost: list[Result]) -> Ranking:
@@ -217,7 +220,10 @@ def _ranking(own: list[Result], of_cost: list[Result]) -> Ranking:
     levels = [result for result in own if result.kind == "level"]
     places = [Place(level, level.rank, costs.get(level.arm)) for level in levels]
     places.sort(key=lambda place: place.rank.rank if place.rank else len(levels) + 1)
-    ranked, baseline = {level.arm for level in levels if level.rank}, levels[0].arm
+    ranked = {level.arm for level in levels if level.rank}
+    # Every arm is compared with the baseline, and only claims compare it with others.
+    pairs = dict.fromkeys(result.arms for result in own if result.baseline)
+    baseline = mode([old for old, _ in pairs] or [levels[0].arm])
     # A ranking names no cause, so it does not matter that arms differ in several settings.
     differences = {
         r.arm: r.replace(caveats=tuple(c for c in r.caveats if c.code != "several-changes"))

@@ -87,6 +87,8 @@ def _rank(contenders: list[_Contender]) -> None:
         for (i, ahead), (j, behind) in combinations(enumerate(contenders), 2)
         if ahead.merit > behind.merit
     }
+    if top_up := contenders[0].level.aligned.plan.top_up:
+        leads = {pair: p * (top_up.additions + 1) for pair, p in leads.items()}
     for contender, (best, worst) in zip(contenders, rank_sets(len(contenders), leads), strict=True):
         rank = 1 + sum(other.merit > contender.merit for other in contenders)
         contender.level.record(rank=Rank(rank=rank, best=best, worst=worst, of=len(contenders)))

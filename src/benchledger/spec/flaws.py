@@ -175,6 +175,8 @@ def _pairwise_flaws(experiment: Experiment) -> Flaws:
         yield ("pairwise",), "replaces `grade`: give one of the two"
     if len(experiment.arms) != 2:
         yield ("pairwise",), "needs a baseline and one candidate: give each pair an experiment"
+    if experiment.unit == "trial":
+        yield ("pairwise",), "needs items, and does not cover a fixed workload (`unit: trial`)"
     if (wins := experiment.metrics.get(WINS)) and wins.worst_and_best != (0, 1):
         yield ("metrics", WINS), "is a share of the wins: higher is better, from 0 to 1"
 

@@ -15,6 +15,7 @@ CHECKS = len(CRITICAL_Z)
 FEWEST_ITEMS = 100
 _FIRST_CHECK_FOR_FUTILITY = 3
 _LEAST_CONDITIONAL_POWER = 0.10
+_LEAST_STEP = 1e-2
 _NEXT_TO = 1e-9
 _FARTHEST = 2.0**40
 
@@ -29,9 +30,18 @@ def widened(estimate: Estimate, check: int) -> Estimate:
     def p_at(theta: float) -> float:
         return normal_p(_z_of(own_p(theta)) * shrink)
 
-    step = (high - low) / 2
+    # Where values tie, the interval has no width to go by.
+    step = max((high - low) / 2, _LEAST_STEP * abs(estimate.value)) or _LEAST_STEP
     low, high = _limit(p_at, low, -step), _limit(p_at, high, step)
     return Estimate(estimate.value, low, high, estimate.method, p_at)
+
+
+def is_unbounded(wide: Estimate) -> bool:
+    """Tell whether widening found no limit, as for a quantile of too few values for its check."""
+    low, high, p_at = wide.low, wide.high, wide.p_at
+    if low is None or high is None or p_at is None or low == high:
+        return False
+    return max(p_at(2 * low - high), p_at(2 * high - low)) >= ALPHA
 
 
 def loss_of_resolution(check: int) -> float:
@@ -59,4 +69,5 @@ def _limit(p_at: Callable[[float], float], inside: float, step: float) -> float:
     reach = 1.0
     while p_at(inside + reach * step) >= ALPHA and reach < _FARTHEST:
         reach *= 2
-    return inside + step * crossing(lambda x: ALPHA - p_at(inside + x * step), 0.0, reach)
+    limit = inside + step * crossing(lambda x: ALPHA - p_at(inside + x * step), 0.0, reach)
+    return 0.0 if abs(limit) < abs(step) * _NEXT_TO else limit  # The search oversteps a limit of 0.

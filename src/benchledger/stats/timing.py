@@ -20,6 +20,8 @@ from benchledger.stats.estimate import (
     t_critical,
     t_estimate,
     t_p,
+    transformed,
+    within,
 )
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.stats.ranks import hodges_lehmann_shift
@@ -95,7 +97,8 @@ def widen(estimate: Estimate, shift: RunShift | None) -> Estimate:
 
     def p_at(theta: float) -> float:
         """Find the significance level at which the combined half-width just reaches theta."""
-        gap = theta - value
+        if math.isinf(gap := theta - value):
+            return 0.0
 
         def imbalance(run_part: float) -> float:
             sample_part = math.copysign(math.sqrt(max(gap * gap - run_part * run_part, 0.0)), gap)
@@ -110,14 +113,18 @@ def widen(estimate: Estimate, shift: RunShift | None) -> Estimate:
 
 def widen_level(level: Estimate, shift: RunShift | None) -> Estimate:
     """Widen a level, which is in the metric's own unit, by the runs' shift in logs."""
-    value, low, high = level.value, level.low, level.high
-    if low is None or high is None or shift is None or value <= 0:
-        return level if low is None else replace(level, low=max(low, 0.0))
+    level, value = within(level, (0, math.inf)), level.value
+    if shift is None or value <= 0:
+        return level
 
-    def stretch(limit: float) -> float:
-        return math.exp(min(math.hypot(math.log(limit / value), shift.half_width), 100))
+    def to_log(time: float) -> float:
+        return math.log(time / value) if time > 0 else -math.inf
 
-    return replace(level, low=value / stretch(low) if low > 0 else 0.0, high=value * stretch(high))
+    def to_time(log: float) -> float:
+        return value * math.exp(min(log, 100))
+
+    in_logs = widen(transformed(level, to_log, to_time), shift)
+    return within(transformed(in_logs, to_time, to_log), (0, math.inf))
 
 
 def samples_needed(q: float) -> int:

@@ -19,7 +19,7 @@ from benchledger.core.text import counted, some_of
 from benchledger.spec.experiment import DATASET_TAG
 from benchledger.stats.paired import MIN_CLUSTERS
 from benchledger.stats.sequential import CRITICAL_Z
-from benchledger.trials.columns import SEAT
+from benchledger.trials.columns import ITEM, SEAT
 
 _HEADLINE_TOLERANCE = 5e-4
 _FEWEST_JUDGED_ITEMS = 5
@@ -170,7 +170,9 @@ def _of_headlines(draft: Draft) -> Iterator[Caveat]:
     differing: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
     metric = draft.question.metric
     for arm in draft.question.arms:
-        for index, facts in enumerate(run.record.harness for run in draft.aligned.runs_of(arm)):
+        sittings = draft.scores(arm).sources
+        runs = (run for run in draft.aligned.runs_of(arm) if run.source in sittings)
+        for index, facts in enumerate(run.record.harness for run in runs):
             for line in (each for each in facts.headlines if each.metric == metric):
                 ours, theirs = draft.run_value(arm, index), line.value
                 if ours is not None and not math.isclose(ours, theirs, rel_tol=_HEADLINE_TOLERANCE):
@@ -218,8 +220,8 @@ def guard_caveats(drafts: Sequence[Draft]) -> Iterator[tuple[str, Caveat]]:
     """Yield each arm whose guard metric is past its limit or unmeasured, with its caveat."""
     for draft in drafts:
         guard, question, value = draft.metric.guard, draft.question, draft.result.arm_value
-        is_part = (question.contract or question.claim) and question.where
-        is_whole = question.is_level and question.is_leading and not is_part
+        is_workload = question.where.keys() == {ITEM} and not draft.estimator.is_paired
+        is_whole = question.is_level and question.is_leading and (is_workload or not question.where)
         if guard and is_whole and (value is None or not guard.admits(value)):
             level, limits = partial(numbers.level, draft.result), (guard.min, guard.max)
             ends = zip(("at least", "at most"), limits, strict=True)

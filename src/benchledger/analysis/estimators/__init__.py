@@ -15,7 +15,7 @@ from benchledger.analysis.estimators.timings import (
 )
 from benchledger.analysis.estimators.whole_set import CountRate, Ratio, TimeRatio
 from benchledger.core.result import Result
-from benchledger.spec.experiment import Experiment
+from benchledger.spec.experiment import WINS, Experiment
 
 _BY_STATISTIC: dict[str, type[Estimator]] = {"mean": MeanTime, "p50": Median}
 _BY_FUNCTION: dict[str, type[Estimator]] = {
@@ -34,6 +34,8 @@ def estimator_for(experiment: Experiment, name: str, *, of_workloads: bool = Fal
     if formula := metric.parsed:
         kind = _BY_FUNCTION.get(formula.function, ClassRate if formula.labels else CountRate)
         kind = TimeRatio if kind is Ratio and experiment.has_a_time(name) else kind
+    elif experiment.pairwise and name == WINS:
+        kind = Mean  # One arm's wins are the other's losses, so their trials are never unpaired.
     elif of_workloads or experiment.unit == "trial":
         kind = WorkloadRatio if metric.is_relative else WorkloadMean
     else:

@@ -113,6 +113,8 @@ class Estimator(ABC):
         if self.batches is None or not measure.estimate or measure.estimate.half_width is None:
             return measure
         grouped = replace(self, groups=self.batches).difference(base, arm, noise)
+        if grouped.estimate and grouped.estimate.low is None:  # A tail may lie in a few batches.
+            return replace(grouped, n_groups=measure.n_groups)
         estimate = union(measure.estimate, grouped.estimate or measure.estimate)
         if (estimate.half_width or 0) > _NOTABLY_WIDER * measure.estimate.half_width:
             text = "The change varied between batches, which widens its interval."

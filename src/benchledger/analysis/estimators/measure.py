@@ -9,7 +9,7 @@ from benchledger.ledger.records import Stop
 from benchledger.ledger.round import Turns
 from benchledger.stats.estimate import Estimate, moved
 from benchledger.stats.noise import UNMEASURED, Noise
-from benchledger.stats.sequential import loss_of_resolution, widened
+from benchledger.stats.sequential import is_unbounded, loss_of_resolution, widened
 
 EXACT = "exact"
 """The method of a count that is the same in every trial."""
@@ -55,6 +55,9 @@ class Measure:
     def after_checks(self, stop: Stop | None, turns: Turns | None = None) -> "Measure":
         """Widen the intervals for the checks of `stop: early`, or a ratio's for `bench check`."""
         measure = self._widened(stop.check) if stop else self
+        if stop and (wide := measure.estimate) and is_unbounded(wide):
+            bare = Estimate(wide.value, None, None, wide.method)
+            measure = replace(measure, estimate=bare, resolvable=None)
         if turns is None or not self.in_logs:
             return measure
         ratio = replace(measure, is_ratio_in_turns=True)

@@ -251,10 +251,7 @@ class TimeRatio(Ratio):
         level = super()._level(arm, kept)
         if not self._in_logs(arm.trials):
             return level
-        level = timing.widen_level(level, _shift(kept, [arm]))
-        # The test against `chance` must allow for the shift too.
-        in_logs = replace(self, in_logs=True)._change([arm], math.log(arm.value), kept, 0.0)
-        return replace(level, p_at=out_of_logs(in_logs, arm.value).p_at or level.p_at)
+        return timing.widen_level(level, _shift(kept, [arm]))
 
     def _change(self, arms: list[Scored], change: float, kept: Flags, extra: float) -> Estimate:
         return timing.widen(super()._change(arms, change, kept, extra), _shift(kept, arms))
