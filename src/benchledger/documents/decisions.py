@@ -104,17 +104,30 @@ def _in_latest_round(library: Library, then: Cited) -> Cited | None:
 def setting(root: Path, lock: Lock) -> Any:
     """Read a locked setting as JSON data. Raise InputError if the file or the key is missing."""
     data = json.loads(json.dumps(_parse(root / lock.file, lock.file), default=str))
-    rest = lock.key.split(".")
+    found, rest = follow_key(data, lock.key)
+    if rest:
+        cause = f"has no key {lock.key!r}. {suggest(rest[0], _children(found))}"
+        raise InputError(Problem(cause, lock.file), code="no-such-setting")
+    return found
+
+
+def follow_key(data: Any, key: str) -> tuple[Any, list[str]]:
+    """Follow a dotted key as far as it exists. Return the value there, and the parts left over."""
+    rest = key.split(".")
     while rest:
-        inner = {str(i): v for i, v in enumerate(data)} if isinstance(data, list) else data
-        keys = inner if isinstance(inner, dict) else {}
+        keys = _children(data)
         # A key can contain dots, as in `gpt-4.1`, so take the longest one that exists.
         taken = next((n for n in range(len(rest), 0, -1) if ".".join(rest[:n]) in keys), None)
         if taken is None:
-            cause = f"has no key {lock.key!r}. {suggest(rest[0], keys)}"
-            raise InputError(Problem(cause, lock.file), code="no-such-setting")
+            break
         data, rest = keys[".".join(rest[:taken])], rest[taken:]
-    return data
+    return data, rest
+
+
+def _children(data: Any) -> dict[str, Any]:
+    if isinstance(data, list):
+        return {str(position): value for position, value in enumerate(data)}
+    return data if isinstance(data, dict) else {}
 
 
 def same_value(first: Any, second: Any) -> bool:

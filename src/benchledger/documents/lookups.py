@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from benchledger.analysis.ranking import ranks_text
+from benchledger.analysis.ranking import is_headline, ranks_text
 from benchledger.core import numbers, phrases
 from benchledger.core.errors import BenchError, InputError, Problem, suggest
 from benchledger.core.hashing import short
@@ -183,10 +183,11 @@ def overruling_verdict(result: Result) -> str | None:
     Missing trials, the noise floor and Holm's correction can each change the verdict and leave the
     interval as it is.
     """
-    if result.kind == "level" or result.low is None or result.high is None:
+    no_gain = result.chance if result.kind == "level" else 0.0
+    if no_gain is None or result.low is None or result.high is None or is_headline(result):
         return None
     sign = 1 if result.better == "higher" else -1
-    least_gain, most_gain = sorted((sign * result.low, sign * result.high))
+    least_gain, most_gain = sorted(sign * (end - no_gain) for end in (result.low, result.high))
     # Against a rival, or between two slices, a difference matters in either direction.
     is_either_way = result.has_rival or result.between is not None
     misleads = least_gain > 0 or (is_either_way and most_gain < 0)

@@ -192,12 +192,12 @@ def _remarks(rule: Rule, case: Case) -> Remarks:
     """Run one rule. It blocks if it cannot read its evidence.
 
     A block that is due only to a disclosed drawback becomes a warning, so that honesty costs
-    nothing. `verdict` applies in full, since what is said of the drawback must be true.
+    nothing. `verdict` and `current` apply in full, since what is said of it must be true.
     """
     check = rule.checks[case.kind]
     claimed = tuple(cited for cited in case.evidence if not cited.is_disclosure)
     try:
-        if rule.id != RuleId.VERDICT and len(claimed) < len(case.evidence):
+        if rule.id not in (RuleId.VERDICT, RuleId.CURRENT) and len(claimed) < len(case.evidence):
             blocks = [r for r in check(replace(case, evidence=claimed)) if r.outcome == "block"]
             yield from blocks
             for remark in (remark for remark in check(case) if remark not in blocks):

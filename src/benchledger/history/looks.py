@@ -212,9 +212,11 @@ def _selections(workspace: Workspace) -> list[_Selection]:
         return found.setdefault((dataset, item_set), _Selection(dataset))
 
     entries = catalogue(workspace)
+    removals = ledger.amendments_of("removal")
+    on_record = {*entries, *(look.round for removal in removals for look in removal.looks)}
     for entry in entries.values():
         stored = ledger.rounds[entry.round]
-        if stored.derived_from or entry.continues:
+        if stored.derived_from or entry.continues in on_record:
             continue  # It shares its source's look.
         for dataset, member in _members(entry.dataset):
             each = selection(dataset, entry.item_set or stored.file_hash(ITEMS))
@@ -222,7 +224,7 @@ def _selections(workspace: Workspace) -> list[_Selection]:
             if each.source is None and stored.has_items:
                 each.source, each.member = stored, member
     known = set(entries)
-    for removal in ledger.amendments_of("removal"):
+    for removal in removals:
         for look in (look for look in removal.looks if look.round not in known):
             known.add(look.round)
             for dataset, member in _members(look.dataset):

@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 from benchledger.core import numbers
 from benchledger.core.result import Result, claim_name, result_id
+from benchledger.documents.decisions import follow_key, same_value
 from benchledger.documents.library import Library, cites
-from benchledger.documents.records import Decision
+from benchledger.documents.records import Decision, Lock
 from benchledger.history.catalogue import catalogue
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
@@ -68,14 +69,26 @@ def covering_decision(library: Library, stored: StoredRound, missed_by: str) -> 
     """Return an accepted decision that was made with knowledge of the miss, if there is one."""
     names = _related_rounds(library.workspace, stored)
     since = names[names.index(missed_by) :]
-    name = library.workspace.ledger.name_today(stored.experiment)
-    settings = tuple(f"experiments.{name}.{key}" for key in ("contract", "claims", "metrics"))
+    ledger = library.workspace.ledger
+    prefix = f"experiments.{ledger.name_today(stored.experiment)}."
+    settings = tuple(prefix + key for key in ("contract", "claims", "metrics"))
+    declarations = [
+        each.plan.declaration.model_dump(mode="json", exclude_defaults=True)
+        for each in (ledger.rounds[missed_by], stored)
+    ]
+
+    def is_of_new_value(lock: Lock) -> bool:
+        if lock.file != CONFIG_NAME or not lock.key.startswith(settings):
+            return False
+        then, now = (follow_key(each, lock.key.removeprefix(prefix))[0] for each in declarations)
+        return then != now and not same_value(then, lock.value)
+
     for decision in library.decisions.values():
         findings = library.findings_under(decision)
         if library.status_of(decision) == "accepted" and (
             missed_by in decision.body
             or any(cites(finding, since) for finding in findings)
-            or any(k.file == CONFIG_NAME and k.key.startswith(settings) for k in decision.locks)
+            or any(map(is_of_new_value, decision.locks))
         ):
             return decision
     return None

@@ -55,7 +55,9 @@ def siblings_of(
         names = ledger.arms_as_in(stored, form)
         alike |= dict.fromkeys(_matching(workspace, form, [names[arm] for arm in wanted]))
     # A later top-up counts too, since its added items may have overturned the result.
-    alike |= dict.fromkeys(each.id for each in ledger.top_ups_of(stored, wanted)[-1:])
+    top_ups = ledger.top_ups_of(stored, wanted)
+    standing = [each for each in top_ups if not ledger.withdrawal_of_answers(each)]
+    alike |= dict.fromkeys(each.id for each in (standing or top_ups)[-1:])
     # A top-up reuses the answers of earlier rounds, and so inherits their siblings.
     for earlier in filter(None, map(ledger.rounds.get, stored.grew_from)):
         names = {now: then for then, now in ledger.kept_arms(earlier, stored).items()}
@@ -132,7 +134,7 @@ def is_disclosed(
             if other.stored.id in forms and other.result.metric == ours.metric:
                 theirs = with_arms_renamed(other.result, ledger.matching_arms(stored, other.stored))
                 is_same_slice = (theirs.slice, theirs.between) == (ours.slice, ours.between)
-                if other.ranking or (is_same_slice and set(theirs.arms) >= set(ours.arms)):
+                if is_same_slice and (other.ranking or set(theirs.arms) >= set(ours.arms)):
                     return True
     return False
 
@@ -176,6 +178,9 @@ def _dissent(
         return Dissent(sibling, verdict, f"found it {verdict or 'sound'}")
     if any(_contract(ours, held=True) & _contract(result, held=False) for result in theirs):
         return Dissent(sibling, verdict, "missed its contract")
+    # A margin can hold in one round and fail in another, while both are inconclusive.
+    if ours.expect and ours.held and theirs and all(result.held is False for result in theirs):
+        return Dissent(sibling, verdict, f"did not find it {ours.expect}")
     # A ranking disagrees if it loses our sole leader, or all of our several leaders.
     if ranking and (other := next((r for r in rankings(results) if r.id == ranking.id), None)):
         is_lost = len(ranking.leaders) == 1 and other.leaders != ranking.leaders

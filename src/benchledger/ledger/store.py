@@ -89,15 +89,16 @@ class Ledger:
         return found
 
     def top_ups_of(self, stored: StoredRound, arms: Collection[str]) -> list[StoredRound]:
-        """List the sealed top-ups of a round that keep its answers for all of `arms`."""
+        """List the sealed top-ups that keep a round's answers for `arms`, in the order measured."""
         own = {each.id for each in self.measured_rounds(stored)}
-        return [
+        found = (
             other
             for other in self.rounds_of(stored.experiment)
             if other.grew_from and other.is_sealed
             if own.isdisjoint(self.ancestry(other)) and not own.isdisjoint(self.lineage(other))
             if self.kept_arms(stored, other).keys() >= set(arms)
-        ]
+        )
+        return sorted(found, key=lambda other: other.plan.measured or other.plan.created)
 
     def kept_arms(self, earlier: StoredRound, top_up: StoredRound) -> dict[str, str]:
         """Map the arms whose answers a top-up keeps from an earlier round to its names for them."""

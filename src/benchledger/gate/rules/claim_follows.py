@@ -62,7 +62,7 @@ def _without_floor(case: Case, cited: CitedResult) -> Remark:
         return block("floor-unmeasured", message, remedy, line=cited.line)
     remedy = f"Run {result.arm} twice or with `repeats`, or waive this rule in the finding."
     # A contract tests the observed value, so the baseline's reruns are floor enough for it.
-    is_contract = case.finding is None and any(
+    is_contract = not (case.finding or result.expect) and any(
         (other.metric, other.arm) == (result.metric, result.arm) and other.noise_floor is not None
         for other in analysis_of(case.workspace, cited.stored).results
     )
@@ -216,7 +216,7 @@ def preregistered(case: Case) -> Remarks:
         is_level = result.kind == "level" and not cited.ranking
         if on_time and cited.ranking and plan.origin == "run" and is_main:
             yield passed(f"{cited.ranking.id} ranks all the plan's arms on its main metric.")
-        elif on_time and is_level:
+        elif on_time and is_level and result.chance is None:
             continue
         elif on_time and result.standing == "claim" and claim_name(result) in plan.committed_claims:
             commit = (plan.commit or "")[:10]
@@ -303,9 +303,9 @@ def _hidden_dissent(cited: CitedResult, hidden: list[Dissent]) -> Remark:
     )
     faulty = stored if ours.verdict == "invalid" else other
     remedy = f"Cite both, or say what was wrong: `bench withdraw {faulty.id} --reason TEXT`."
-    # Pooling cannot help if a round is invalid, or could stop early.
+    # Pooling cannot help if a round is invalid, is a top-up, or could stop early.
     is_valid = "invalid" not in (ours.verdict, *(dissent.verdict for dissent in hidden))
-    if is_valid and not any(each.plan.declaration.stop for each in (stored, other)):
+    if is_valid and not any(r.plan.declaration.stop or r.plan.top_up for r in (stored, other)):
         remedy += f" Or pool them with `bench reanalyse {stored.id} --pool`, then `bench cite`."
     return block("sibling-disagrees", message, remedy, line=cited.line)
 

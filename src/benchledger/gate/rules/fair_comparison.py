@@ -132,6 +132,9 @@ def comparators(case: Case) -> Remarks:
     required = case.workspace.config.gate.require_arms
     for stored in case.rounds if required else ():
         ran = {run.arm for run in stored.run_records() if run.status == "ok"}
+        if name := case.workspace.declared_name(stored):
+            renames = case.workspace.config.experiments[name].renames_since(stored.plan.declaration)
+            ran |= {today for former, today in renames.items() if former in ran}
         if absent := ", ".join(arm for arm in required if arm not in ran):
             yield block("required-arm-absent", f"{stored.id} did not run the required {absent}.")
         yield passed(f"The required arms ran: {', '.join(required)}.")
