@@ -105,6 +105,8 @@ class ResultView:
     relatives: tuple[Relative, ...] = ()
     levels: Mapping[str, str] = field(default_factory=dict)
     """By arm, the id of the level that has the same score as this difference gives it."""
+    quantity: str = field(default="", repr=False)
+    """A key for what it measures, the same in every round. It can hold private ids."""
 
     @property
     def is_struck(self) -> bool:

@@ -134,7 +134,7 @@ def _of_finding(site: Site, view: FindingView, name: str | None, for_table: bool
     is_ranked = for_table and any(row.result.rank for row in rows.values())
     notes = [*_notes(cited), HOW_TO_READ if is_ranked else None, view.finding.asymmetry]
     notes += (f"Since then, {s.level.subject} has moved by {s.change}." for s in view.later_steps)
-    if failed := view.failed_predictions:
+    if failed := view.failed_predictions(cited[0] if name else view.lead):
         notes.append(f"{counted(len(failed), 'other prediction')} failed: {', '.join(failed)}.")
     source = _source(site, cited, f", the finding {view.slug}")
     if view.status == "current":
@@ -160,7 +160,10 @@ def _of_round(site: Site, round_id: str, result: str | None, for_table: bool) ->
     figures, title = RoundFigures(published, main), main.subject
     if only:
         ranked = figures.ranking(only.ranking)
-        rows = [replace(n, gated=main.gated) for n in ranked.numbers] if ranked else [main]
+        rows = [main]
+        if ranked:
+            rows = [replace(n, gated=main.gated, waivers=main.waivers) for n in ranked.numbers]
+            ranked.numbers = rows
         charts: list[Chart | None] = [ranked]
     else:
         title = published.question or published.label

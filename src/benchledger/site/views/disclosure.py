@@ -6,7 +6,8 @@ experiment, only a repeat of a cited result is shown, since hiding that would fl
 
 A blocked finding's numbers could be read off its round, so that round is withheld. If an open
 finding cites the round too, only the blocked finding's metrics are withheld. A round that nobody
-cites is withheld along with the rounds whose scores it shares, such as a reanalysis.
+cites is withheld along with the rounds whose scores it shares, such as a reanalysis. A metric
+that only blocked findings cite is withheld in all of those rounds.
 """
 
 import re
@@ -61,7 +62,7 @@ class RoundDisclosure(Record):
     replaced_by: str | None = None
     """If no live finding cites this round, the later round of its experiment that one cites."""
     disputed: tuple[str, ...] = ()
-    """The metrics of the results that only blocked findings cite."""
+    """The metrics of the results that only blocked findings cite, here or on the same scores."""
     published: dict[str, str] = {}
     """The metric of each result that an open finding cites, by the result's id."""
     gated: dict[str, Waivers] = {}
@@ -252,7 +253,7 @@ class Disclosure:
 
     def waivers(self, finding: Finding) -> Waivers:
         waived = (c for c in self.checks["finding", finding.slug] if c.outcome == "waived")
-        return tuple(dict.fromkeys(f"{check.rule}: {check.waiver}" for check in waived))
+        return tuple(dict.fromkeys(self.masked(f"{c.rule}: {c.waiver}") for c in waived))
 
     def of_round(self, round_id: str) -> RoundDisclosure:
         if round_id not in self.rounds:
@@ -277,13 +278,17 @@ class Disclosure:
                     (published if self.is_open(finding) else blocked)[name] = cited.result.metric
                     if self.status(finding) == "current":
                         gated[name] = (*gated.get(name, ()), *self.waivers(finding))
+        sharing = self._sharing_scores(round_id)
+        others = [finding for name in sharing for finding in self._citing[name].values()]
         is_blocked = not published and not all(map(self.is_open, citing))
+        is_given_away = bool(others) and not any(map(self.is_open, others))
+        disputed = {blocked[name] for name in blocked if name not in published}
         return RoundDisclosure(
             cited_by=tuple(self.mentions(citing)),
-            withheld=is_blocked if citing else self._gives_away_another(round_id),
+            withheld=is_blocked if citing else is_given_away,
             exposure=exposure,
             replaced_by=self._successors.get(round_id),
-            disputed=tuple(sorted({blocked[name] for name in blocked if name not in published})),
+            disputed=tuple(sorted(disputed | self._blocked_metrics([round_id, *sharing]))),
             published=published,
             gated={name: tuple(dict.fromkeys(waivers)) for name, waivers in gated.items()},
         )
@@ -302,15 +307,23 @@ class Disclosure:
                     found[name] = newest
         return found
 
-    def _gives_away_another(self, round_id: str) -> bool:
-        """Return whether the round shares scores with rounds that only blocked findings cite."""
-        ledger, citing = self._ledger, list[Finding]()
+    def _sharing_scores(self, round_id: str) -> list[str]:
+        """List the other cited rounds that share scores with a round."""
+        ledger, found = self._ledger, []
         with suppress(BenchError):
             stored = ledger.rounds[round_id]
             for other in (each for each in ledger.derivations(stored) if each.id in self._citing):
                 if all(change.role is not Role.GRADING for change in ledger.changes(stored, other)):
-                    citing += self._citing[other.id].values()
-            for name, findings in self._citing.items():
+                    found.append(other.id)
+            for name in self._citing:
                 if name in stored.grew_from or round_id in ledger.rounds[name].grew_from:
-                    citing += findings.values()
-        return bool(citing) and not any(map(self.is_open, citing))
+                    found.append(name)
+        return found
+
+    def _blocked_metrics(self, rounds: list[str]) -> set[str]:
+        """Find the metrics that blocked findings cite in these rounds, and no open finding does."""
+        shown, blocked = set[str](), set[str]()
+        for finding in (each for name in rounds for each in self._citing.get(name, {}).values()):
+            cited = (c for c in self.evidence[finding.slug].values() if c.stored.id in rounds)
+            (shown if self.is_open(finding) else blocked).update(c.result.metric for c in cited)
+        return blocked - shown

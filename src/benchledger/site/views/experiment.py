@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from benchledger.core.errors import BenchError
-from benchledger.core.result import UNKNOWN_MODEL, Result
+from benchledger.core.result import UNKNOWN_MODEL
 from benchledger.history import series
-from benchledger.history.siblings import quantity
 from benchledger.report.charts.chart import Plot
 from benchledger.report.charts.plots import Moment, history
 from benchledger.report.result_view import ResultView
@@ -109,8 +108,8 @@ class ExperimentView:
     def history(self) -> Plot | None:
         """A chart of the headline over time. A reanalysed round is drawn once, as first dated."""
 
-        def measure(result: Result) -> tuple[object, ...]:
-            return quantity(result), result.scale, result.unit, result.range
+        def measure(number: ResultView) -> tuple[object, ...]:
+            return number.quantity, number.result.scale, number.result.unit, number.result.range
 
         if self.headline is None:
             return None
@@ -118,11 +117,11 @@ class ExperimentView:
         steps = {
             each.step.after: ", ".join(filter(None, [f"step of {each.change}", each.commits]))
             for each in self.steps
-            if quantity(each.level.result) == quantity(like)
+            if each.level.quantity == self.headline.quantity
         }
         rows = [row for row in self._rows if row.id in self._standing or row.status == "withdrawn"]
         for row in rows[-_ROUNDS_IN_A_HISTORY:]:
-            is_alike = row.number and measure(row.number.result) == measure(like)
+            is_alike = row.number and measure(row.number) == measure(self.headline)
             number = row.number if is_alike else None
             moments.append(replace(row, number=number, step=steps.get(row.id)))
         values = [m.number.result.value for m in moments if m.number]

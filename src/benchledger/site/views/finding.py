@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 from itertools import chain, dropwhile
+from operator import attrgetter
 
 from benchledger.analysis.ranking import FEWEST_ARMS, cost_metric
 from benchledger.core import numbers
@@ -65,7 +66,7 @@ class FindingView:
         """The first result that the summary gives, or else the first that is cited."""
 
         self._figures = self.lead and RoundFigures(site.round(self.lead.round), self.lead)
-        self.ranking = self.ranking_of(next(iter(self.numbers))) if self.numbers else None
+        self.ranking = self._main_ranking(names[0]) if names else None
         is_one_slice = self.lead and self.lead.result.slice and len(self.numbers) == 1
         self.crossing = self._figures.crossing if self._figures and not is_one_slice else None
         shown = self.crossing or self.ranking
@@ -84,6 +85,13 @@ class FindingView:
         """Chart one of the citations, if it is of a ranking."""
         number, ranking = self.numbers[name], self.cited[name].ranking
         return RoundFigures(self._site.round(number.round), number).ranking(ranking)
+
+    def _main_ranking(self, lead: str) -> IntervalChart | None:
+        """Chart the main result if it is a ranking, or else a first-cited ranking of its scores."""
+        first = next(iter(self.numbers))
+        scores = attrgetter("round", "result.metric", "result.slice")
+        is_alike = scores(self.numbers[first]) == scores(self.numbers[lead])
+        return self.ranking_of(lead) or (self.ranking_of(first) if is_alike else None)
 
     def lead_for(self, arm: str | None) -> ResultView | None:
         """Choose the result to give beside a decision that chose `arm`."""
@@ -164,11 +172,11 @@ class FindingView:
     def later_steps(self) -> list[StepView]:
         """The lasting changes in a cited arm's metric since the cited round, newest first."""
         found, public = {}, self._site.public
-        for number in self.numbers.values():
-            experiment, cited = public.experiment_of(number.round), number.result
+        for name, number in self.numbers.items():
+            experiment, cited = public.experiment_of(number.round), self.cited[name].result
             later = list(dropwhile(number.round.__ne__, public.experiments[experiment]))[1:]
             for each in self._site.steps_in(experiment):
-                level = each.level.result
+                level = each.step.level
                 is_same = level.metric == cited.metric and level.slice in (None, cited.slice)
                 if is_same and level.arm in cited.arms and each.step.after in later:
                     found[each.step.after, level.id] = each
@@ -194,13 +202,13 @@ class FindingView:
         elif sizes:
             yield f"the judge was audited on {numbers.counted(min(sizes), 'item')}"
 
-    @cached_property
-    def failed_predictions(self) -> list[str]:
-        """The cited rounds' failed claims, except the main result, which shows its outcome."""
+    def failed_predictions(self, beside: ResultView | None) -> list[str]:
+        """List the cited rounds' failed claims, except `beside`, which shows its own outcome."""
         results = ((each, r) for each in self.rounds if self.is_open for r in each.all_results)
-        claims = (each.privacy.result(r) for each, r in results if r.standing == "claim")
-        failed = (claim.id for claim in claims if claim.held is False)
-        return [name for name in failed if not self.lead or name != self.lead.result.id]
+        claims = ((each, r) for each, r in results if r.standing == "claim" and r.held is False)
+        failed = ((each.id, each.privacy.result(claim).id) for each, claim in claims)
+        own = beside and (beside.round, beside.result.id)
+        return [name for round_id, name in failed if (round_id, name) != own]
 
     @cached_property
     def limits(self) -> tuple[list[str], list[str]]:

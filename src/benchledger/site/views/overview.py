@@ -9,7 +9,7 @@ from benchledger.core.rule_ids import RuleId
 from benchledger.core.text import counted, grouped, some_of
 from benchledger.gate.check import Check
 from benchledger.gate.rulebook import RULES
-from benchledger.history.privacy import ids_by_dataset
+from benchledger.history.privacy import HIDDEN, ids_by_dataset
 from benchledger.ledger.records import Amendment
 from benchledger.ledger.workspace import Workspace
 from benchledger.plans.errata import errata_of
@@ -17,6 +17,7 @@ from benchledger.plans.plan import each_dataset
 from benchledger.site.views.disclosure import EPOCH, Disclosure
 from benchledger.site.views.experiment import ExperimentView
 from benchledger.site.views.finding import DecisionView, FindingView
+from benchledger.site.views.privacy import IDENTIFIER
 from benchledger.site.views.round import erratum_row
 from benchledger.site.views.site import Checklist, Site
 
@@ -50,8 +51,10 @@ class DatasetView:
         self.splits = [row for split in dict.fromkeys(names) for row in self._looks_at(split)]
         self.errata = []
         try:
-            errata = errata_of(site.workspace, name) if declared else []
-            self.errata = [erratum_row(each.item, each.reason, each.changed) for each in errata]
+            is_opened = declared and declared.private is False
+            for each in errata_of(site.workspace, name) if declared else ():
+                item = each.item if is_opened or IDENTIFIER.fullmatch(each.item) else HIDDEN
+                self.errata.append(erratum_row(item, public.masked(each.reason), each.changed))
         except BenchError as error:
             site.warnings.append(f"Left out: {error.problems[0]}")
         today, private = declared or plans[-1], ""

@@ -37,7 +37,7 @@ from benchledger.spec.formula import class_name
 from benchledger.trials.columns import ITEM
 
 _LONGEST_LABEL = 40
-_IDENTIFIER = re.compile(r"[!-~]{1,100}")
+IDENTIFIER = re.compile(r"[!-~]{1,100}")
 """An id or a model's name, as opposed to a sentence: ASCII with no spaces."""
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _VERSION = re.compile(r"\d+(?:\.\d+)+|\b[0-9a-f]{7,64}\b")
@@ -111,7 +111,7 @@ class RoundPrivacy:
 
     def identifier(self, name: str | None) -> str:
         """Return a reported model or harness name if it may be shown, or else an empty string."""
-        is_plain = not self.is_private and _IDENTIFIER.fullmatch(name or "")
+        is_plain = not self.is_private and IDENTIFIER.fullmatch(name or "")
         return name if name and (self.shows_text or is_plain) else ""
 
     def models(self, names: str) -> str:
@@ -232,7 +232,7 @@ class RoundPrivacy:
 
     def _is_shown(self, column: str, value: str) -> bool:
         is_workload = self._stored.plan.declaration.unit == "trial"
-        is_name = not self.is_private and (is_workload or bool(_IDENTIFIER.fullmatch(value)))
+        is_name = not self.is_private and (is_workload or bool(IDENTIFIER.fullmatch(value)))
         if column == ITEM:
             return is_name
         if column not in self._sliced or self._items.are_named_in(value):

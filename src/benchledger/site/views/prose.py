@@ -53,6 +53,7 @@ class Prose:
         pieces = list(self._pieces({f.slug: f for f in grounds if f.status != "draft"}))
         self.figures = {n: piece for n, piece in enumerate(pieces) if isinstance(piece, Figure)}
         suffixes = lookups.verdict_suffixes(pieces)
+        suffixes = {n: said for n, said in suffixes.items() if self._is_shown(self.figures[n])}
         source = "".join(
             re.sub(f"[{_OPEN}\0]", "", piece)
             if isinstance(piece, str)
@@ -97,6 +98,11 @@ class Prose:
         if tag == "</table>":
             return tag + self._note()
         return self._note() + tag if tag in ("</p>", "</li>") else tag
+
+    def _is_shown(self, figure: Figure) -> bool:
+        site, finding = self._site, figure.finding
+        is_open = site.public.is_open(site.library.findings[finding.slug])
+        return is_open and bool(figure.cited and site.cited_number(finding, figure.cited))
 
     def _figure(self, figure: Figure) -> str:
         site, finding = self._site, figure.finding

@@ -9,7 +9,7 @@ from benchledger.analysis.stored import analysis_of, read_analysis
 from benchledger.core import numbers
 from benchledger.core.errors import BenchError
 from benchledger.core.json_values import strings_in
-from benchledger.core.result import Result, main_result, plain_id
+from benchledger.core.result import Result, claim_name, main_result, plain_id
 from benchledger.history.siblings import quantity
 from benchledger.ledger.records import Amendment, Analysis
 from benchledger.plans.plan import AS_MEASURED, Plan
@@ -120,6 +120,7 @@ class PublishedRound:
             made=self.made,
             relatives=relatives,
             levels=levels,
+            quantity=quantity(result),
         )
 
     @cached_property
@@ -167,9 +168,9 @@ class PublishedRound:
         """Find this round's result for what `number` measures in another round."""
         if number is None:
             return None
-        wanted = quantity(number.result)
-        same = (each for each in self.numbers.values() if quantity(each.result) == wanted)
-        return min(same, key=lambda each: each.result.id != number.result.id, default=None)
+        same = (each for each in self.numbers.values() if each.quantity == number.quantity)
+        name = claim_name(number.result)
+        return min(same, key=lambda each: claim_name(each.result) != name, default=None)
 
     def costs_of(self, quality: Result, arm: str) -> list[ResultView]:
         """List what an arm spends, such as money and time, on the items of `quality`."""

@@ -9,9 +9,9 @@ from benchledger.analysis.breakdowns import factor_effects, flipped_items
 from benchledger.analysis.stored import recomputed_differences
 from benchledger.core import numbers, phrases
 from benchledger.core.hashing import short
-from benchledger.core.result import Counts, Result, claim_name
+from benchledger.core.result import Counts, Result, claim_name, plain_id
 from benchledger.core.scrub import scrub, scrub_reason
-from benchledger.core.text import joined
+from benchledger.core.text import grouped, joined
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, spending_text, total
 from benchledger.plans.plan import each_dataset
@@ -26,6 +26,7 @@ from benchledger.trials.columns import ITEM
 
 _MOST_SCORES = 4
 _MOST_IN_VIEW = 8
+_TALLIES = ("planned", "scored", "errored", "skipped", "missing")
 _WHY_STOPPED = {
     "settled": "its main claim was settled",
     "futile": "the other items were unlikely to show a change, though one may exist",
@@ -54,11 +55,18 @@ class RoundRecord:
             for each in plan.errata
             if not privacy.is_private  # An erratum's reason describes its item.
         ]
-        self.counts: dict[str, Counts] = {}
-        """Each arm's counts of trials on the main metric."""
-        main = next(iter(published.experiment.metrics))
-        for level in (r for r in published.all_results if r.kind == "level" and r.metric == main):
-            self.counts |= {arm: n for arm, n in level.counts.items() if arm not in self.counts}
+
+    @property
+    def counts(self) -> dict[str, Counts]:
+        """Each arm's trials on the main metric, summed over any slices that are never pooled."""
+        main, found = next(iter(self.round.experiment.metrics)), {}
+        levels = (r for r in self.round.all_results if r.kind == "level" and r.metric == main)
+        for arm, own in grouped(levels, lambda level: level.arm).items():
+            tags = min((level.slice or {} for level in own), key=len).keys()
+            parts = {plain_id(r): r.counts[arm] for r in own if (r.slice or {}).keys() == tags}
+            sums = {name: sum(getattr(n, name) for n in parts.values()) for name in _TALLIES}
+            found[arm] = own[0].counts[arm].replace(**sums)
+        return found
 
     @property
     def facts(self) -> dict[str, object]:

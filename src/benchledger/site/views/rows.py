@@ -142,7 +142,7 @@ def _hidden_columns(published: PublishedRound) -> set[str]:
     """Find the columns of withheld metrics, apart from those that a shown formula needs too."""
     metrics, hidden = published.experiment.metrics, published.disclosure.hidden_metrics
     shown = {column for metric in published.metrics for column in metrics[metric].columns(metric)}
-    inputs = {column for metric in hidden for column in metrics[metric].columns(metric)}
+    inputs = {column for m in hidden & metrics.keys() for column in metrics[m].columns(m)}
     return inputs - (shown - hidden) - {*published.experiment.slice_tags}
 
 

@@ -164,6 +164,8 @@ class Site:
     def withdrawal_under(self, finding: Finding) -> Withdrawal | None:
         """Find the withdrawal of one of the finding's rounds, or of the finding itself."""
         for published in self.cited_rounds(finding):
+            if published.withdrawal and published.id not in self.public.rounds:
+                return Withdrawal("Its round is not published.", addresses.finding(finding.slug))
             if published.withdrawal_reason:
                 return Withdrawal(published.withdrawal_reason, published.address)
         for amendment in self.public.amendments.values():
