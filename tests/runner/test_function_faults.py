@@ -3,6 +3,8 @@
 import gc
 import resource
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -110,6 +112,43 @@ def test_killing_bench_ends_the_functions_and_loses_only_the_calls_in_flight(rep
     repo.write("go.flag", "")
     project.run("--resume")
     assert_whole(project, bought_again=3)
+
+
+INTERRUPTED_IN_POLARS = """
+import os, signal, threading
+from unittest.mock import MagicMock
+import polars as pl
+from benchledger.runner.executors import supervise
+
+def executor(commands, watch):
+    try:
+        yield 0, None
+    finally:
+        closed.append(True)
+
+def accept(index, ended):
+    threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+    while True:
+        pl.LazyFrame({"n": range(100)}).sum().collect()
+
+closed, errors = [], []
+for _ in range(20):
+    try:
+        supervise(executor, MagicMock(), MagicMock(), MagicMock(), accept)
+    except KeyboardInterrupt as error:
+        errors.append(error)  # As in a real run, its traceback keeps the executor alive.
+print(len(closed))
+"""
+
+
+@pytest.mark.end_to_end
+def test_an_interrupt_during_a_query_still_ends_the_commands():
+    printed = subprocess.check_output(
+        [sys.executable, "-c", INTERRUPTED_IN_POLARS],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        timeout=90,
+    )
+    assert int(printed) == 20
 
 
 @pytest.mark.end_to_end

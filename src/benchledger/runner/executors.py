@@ -3,6 +3,7 @@
 import multiprocessing
 import secrets
 import shutil
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -12,7 +13,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from threading import Event
+from threading import Event, current_thread, main_thread
 from typing import Any, NamedTuple
 
 import psutil
@@ -119,6 +120,10 @@ def supervise(
         frozen.glance(before_glance)
         meter.watch()
 
+    if current_thread() is main_thread():
+        # This removes polars' own handler, with which one Ctrl-C raises KeyboardInterrupt twice.
+        # The second would break off the clean-up, and leave the commands running.
+        signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT) or signal.SIG_DFL)
     try:
         with closing(executor(commands, watch)) as exits:
             for index, ended in exits:
