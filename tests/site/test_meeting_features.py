@@ -139,3 +139,14 @@ def test_a_finding_draws_the_result_in_its_summary_although_it_cites_a_ranking(l
     first, second = (page.partition("Limits")[0] for page in (first, second))
     assert "11 calls" in first and "rank 1" not in first
     assert all(score in second for score in ("16.7%", "50.0%", "91.7%"))
+
+
+def test_a_ranking_does_not_pass_for_its_leaders_claim_against_chance(lab):
+    claims, metrics = {"skill": GAIN | {"against": "chance"}}, {"correct": SHARE | {"chance": 0.25}}
+    lab.declare(arms=THREE_ARMS, claims=claims, metrics=metrics, order=[*THREE_ARMS, "old"])
+    lab.run(*map(passing, (10, 30, 55, 10)))
+    cite(lab, "board", "trial", "ranking/correct")
+    lab.bench("site")
+    page = words(lab, "findings/board.html")
+    assert "preregistered: committed before the round" in page and "prediction held" in page
+    assert [said for said in ("but not committed", "undecided") if said in page] == []

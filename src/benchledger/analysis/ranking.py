@@ -131,6 +131,7 @@ class Ranking:
             replicated=noisiest.replicated,
             counts={p.level.arm: p.level.counts[p.level.arm] for p in self.places if p.rank},
             thresholds=(),
+            expect=None,
             held=None,
         )
 

@@ -187,7 +187,7 @@ class FindingView:
         """Yield the facts that say how far the main result can be trusted."""
         if (lead := self.lead) is None:
             return
-        if lead.result.standing == "claim":
+        if lead.result.expect:
             yield from (e.timing_of(lead.result) for e in self.evidence if e.round.id == lead.round)
         yield from (lead.sample, f"noise floor {lead.floor}")
         cited, sizes = self.numbers.values(), []
