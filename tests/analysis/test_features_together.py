@@ -86,14 +86,6 @@ def test_an_interval_of_tied_values_widens_for_an_early_stop():
     assert is_change_of_methods(2, fixed, early)
 
 
-@pytest.mark.parametrize("by", [0.9, 1.1])
-def test_a_limit_that_widens_to_a_tie_is_exactly_zero(by):
-    runs = ("a", scored([10] * 20)), ("b", scored([10] * 4 + [10 * by**n for n in range(1, 17)]))
-    round_ = round_of(*runs, metrics={"x": {"better": "lower", "summary": "p50"}})
-    found = by_id(stopped_at(round_, 1))["x/b/a"]
-    assert found.verdict == "inconclusive" and 0 in (found.low, found.high)
-
-
 def test_a_tail_that_was_slow_in_one_batch_has_not_regressed():
     is_slow = np.array([batch_of(f"q{i:03}") == 3 for i in range(200)])
     runs = [("a", scored(TIMES)), ("b", scored(TIMES * (1 + 9 * is_slow))), ("a", scored(TIMES))]

@@ -66,12 +66,7 @@ def _version_3(old: Result, new: Result) -> Iterator[str]:
 
 def _early_stops(old: Result, new: Result) -> Iterator[str]:
     """Excuse how `stop: early` used to widen intervals, above all of times and percentiles."""
-    if old.low is None or old.high is None:
-        return
-    for field, was, now in (("low", old.low, new.low), ("high", old.high, new.high)):
-        if now == 0 < abs(was) < 1e-8 * (old.high - old.low):  # Rounding missed a limit of 0.
-            yield field
-    if new.scale != "relative":
+    if old.low is None or old.high is None or new.scale != "relative":
         return
     if old.low == old.high and (new.low is None or new.low != new.high):
         yield from ("low", "high", "p", *_OUTCOME)  # An interval of tied values was not widened.

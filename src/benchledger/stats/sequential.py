@@ -15,7 +15,7 @@ CHECKS = len(CRITICAL_Z)
 FEWEST_ITEMS = 100
 _FIRST_CHECK_FOR_FUTILITY = 3
 _LEAST_CONDITIONAL_POWER = 0.10
-_LEAST_STEP = 1e-2
+_STEP_FROM_A_TIE = 1e-2
 _NEXT_TO = 1e-9
 _FARTHEST = 2.0**40
 
@@ -30,8 +30,9 @@ def widened(estimate: Estimate, check: int) -> Estimate:
     def p_at(theta: float) -> float:
         return normal_p(_z_of(own_p(theta)) * shrink)
 
-    # Where values tie, the interval has no width to go by.
-    step = max((high - low) / 2, _LEAST_STEP * abs(estimate.value)) or _LEAST_STEP
+    step, size = (high - low) / 2, abs(estimate.value)
+    if step <= _NEXT_TO * size:  # Where values tie, the interval has no width to go by.
+        step = _STEP_FROM_A_TIE * (size or 1)
     low, high = _limit(p_at, low, -step), _limit(p_at, high, step)
     return Estimate(estimate.value, low, high, estimate.method, p_at)
 
@@ -69,5 +70,4 @@ def _limit(p_at: Callable[[float], float], inside: float, step: float) -> float:
     reach = 1.0
     while p_at(inside + reach * step) >= ALPHA and reach < _FARTHEST:
         reach *= 2
-    limit = inside + step * crossing(lambda x: ALPHA - p_at(inside + x * step), 0.0, reach)
-    return 0.0 if abs(limit) < abs(step) * _NEXT_TO else limit  # The search oversteps a limit of 0.
+    return inside + step * crossing(lambda x: ALPHA - p_at(inside + x * step), 0.0, reach)

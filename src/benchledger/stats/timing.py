@@ -121,7 +121,8 @@ def widen_level(level: Estimate, shift: RunShift | None) -> Estimate:
         return math.log(time / value) if time > 0 else -math.inf
 
     def to_time(log: float) -> float:
-        return value * math.exp(min(log, 100))
+        stretch = math.exp(min(abs(log), 100))
+        return value * stretch if log > 0 else value / stretch if math.isfinite(log) else 0.0
 
     in_logs = widen(transformed(level, to_log, to_time), shift)
     return within(transformed(in_logs, to_time, to_log), (0, math.inf))
