@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support.lab import GAIN, SHARE, THREE_RUNS, errored, passing
 from tests.support.showcase import add_dataset, block, cite, latest, mentions, round_words, words
 
@@ -150,3 +152,22 @@ def test_a_ranking_does_not_pass_for_its_leaders_claim_against_chance(lab):
     page = words(lab, "findings/board.html")
     assert "preregistered: committed before the round" in page and "prediction held" in page
     assert [said for said in ("but not committed", "undecided") if said in page] == []
+
+
+@pytest.mark.parametrize("is_private", [True, False])
+def test_a_curve_does_not_give_away_the_size_of_a_private_item(lab, is_private):
+    lab.config["datasets"]["questions"]["private"] = is_private
+    lab.set_items(4, size=lambda n: 7771 * (n + 1))
+    metrics = {"ms": {"unit": "ms"}}
+    lab.declare(
+        unit="trial", order=THREE_RUNS, metrics=metrics, claims=None, axis="size", publish=True
+    )
+
+    def timed(slope):
+        cells = ((n, trial) for n in range(4) for trial in range(8))
+        return [{"item": f"q{n:03}", "ms": 100 + t / 10 + slope * (n - 1.5)} for n, t in cells]
+
+    lab.run(timed(0), timed(20), timed(0))
+    lab.bench("site")
+    assert (mentions(lab, "between size 15542 and 23313") == []) == is_private
+    assert (mentions(lab, "15542") == []) == is_private

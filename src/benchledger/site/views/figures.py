@@ -193,7 +193,11 @@ class RoundFigures:
 
     @cached_property
     def curves(self) -> list[Plot]:
-        found = curves(self._experiment, self._round.all_results)
+        # A point's position gives its label away, so the points with hidden labels are left out.
+        axis, tags = self._experiment.axis or "", self._round.privacy.tags
+        points = [(r, r.slice) for r in self._round.all_results if r.slice and axis in r.slice]
+        shown = [result for result, own in points if tags(own)[axis] == own[axis]]
+        found = curves(self._experiment, shown)
         return [self._curve(c) for c in found if c.metric in self._undisputed][:_MOST_OF_A_KIND]
 
     @property
