@@ -6,6 +6,7 @@ import pytest
 
 from benchledger.core.errors import InputError
 from benchledger.reading import read
+from benchledger.trials.conditions import differences
 from tests.support.harness_files import FILES, case, file_bytes, point, sample, stat, write_files
 from tests.support.tables import own_trials, recorded_text, refusal
 
@@ -155,6 +156,82 @@ def test_junit_tells_suites_apart_and_notices_tests_that_it_only_counts(tmp_path
     [sheet] = read(write_files(tmp_path, {"r.xml": text}))
     assert rows(sheet, "passed") == [("x::a", 1), ("x::a", 0), ("y::x::a", 1), ("b", None)]
     assert sheet.facts.planned_trials == 7
+
+
+def test_junit_does_not_count_the_test_that_pytest_was_interrupted_in(tmp_path):
+    text = '<testsuite name="pytest"><testcase name="a"/><testcase time="0.000"/></testsuite>'
+    [sheet] = read(write_files(tmp_path, {"r.xml": text}))
+    assert rows(sheet, "passed") == [("a", 1)] and sheet.facts.complete is False
+
+
+@pytest.mark.parametrize(("file", "items"), [("t.py", ["a"]), ("t.js", ["a (i=1)", "a [why]"])])
+def test_junit_names_xmlrunners_failed_subtests_after_their_test(tmp_path, file, items):
+    cases = (
+        f'<testcase name="{name}" timestamp="2026-01-01" file="{file}"><failure/></testcase>'
+        for name in ("a (i=1)", "a [why]")
+    )
+    [sheet] = read(write_files(tmp_path, {"r.xml": f"<testsuite>{''.join(cases)}</testsuite>"}))
+    assert rows(sheet, "passed") == [(item, 0) for item in items]
+
+
+def test_junit_fails_a_test_that_ctest_could_not_start(tmp_path):
+    cases = (
+        f'<testcase name="{n}" classname="{n}" status="notrun"><skipped message="{m}"/></testcase>'
+        for n, m in {"a": "Unable to find executable", "b": "SKIP_RETURN_CODE=77"}.items()
+    )
+    [sheet] = read(write_files(tmp_path, {"r.xml": f"<testsuite>{''.join(cases)}</testsuite>"}))
+    assert rows(sheet, "status", "passed") == [("a", "error", 0), ("b", "skipped", None)]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "expected"),
+    [(["nan", "0.5"], [None, 0.5]), (["1,234.5"], [1234.5]), (["0.5,7"], ["0.5,7"])],
+)
+def test_junit_tells_a_property_that_is_a_number_from_text(tmp_path, recorded, expected):
+    cases = (
+        f'<testcase name="a"><properties><property name="x" value="{v}"/></properties></testcase>'
+        for v in recorded
+    )
+    [sheet] = read(write_files(tmp_path, {"r.xml": f"<testsuite>{''.join(cases)}</testsuite>"}))
+    assert sheet.rows["x"].to_list() == expected
+
+
+def judged(name, verdicts, broken=None):
+    """A pydantic-evals case. `verdicts` gives each assertion's rubric and whether it passed."""
+    assertions = {
+        key: {"value": passed, "source": {"name": key.partition("_")[0], "arguments": [rubric]}}
+        for key, (rubric, passed) in verdicts.items()
+    }
+    failures = [{"source": {"name": broken}}] if broken else []
+    keys = {"scores": {}, "task_duration": 1, "evaluator_failures": failures}
+    return {"name": name, "assertions": assertions, **keys}
+
+
+def evals_sheet(folder, *cases):
+    [sheet] = read(write_files(folder, {"report.json": {"cases": cases}}))
+    return sheet
+
+
+def test_pydantic_evals_has_no_share_of_assertions_if_a_judge_never_worked(tmp_path):
+    sheet = evals_sheet(tmp_path, judged("a", {"Equals": ("x", True)}, broken="Judge"))
+    assert [name for name, hint in sheet.metrics.items() if not hint.incidental] == ["Equals"]
+
+
+def test_pydantic_evals_does_not_credit_a_failed_judge_with_its_namesakes_verdict(tmp_path):
+    whole = judged("a", {"Judge": ("strict", False), "Judge_2": ("lax", True)})
+    renamed = judged("b", {"Judge": ("lax", True)}, broken="Judge")
+    kept = judged("c", {"Judge_2": ("lax", True)}, broken="Judge")
+    sheet = evals_sheet(tmp_path, whole, renamed, kept)
+    assert rows(sheet, "Judge", "Judge_2") == [("a", 0, 1), ("b", None, None), ("c", None, 1)]
+
+
+def test_pydantic_evals_notices_that_one_cases_own_rubric_changed(tmp_path):
+    before, after = (
+        evals_sheet(tmp_path, *(judged(n, {"Judge": (r, True)}) for n, r in rubrics.items()))
+        for rubrics in ({"a": "Paris", "b": "Rome", "c": "Oslo"}, {"a": "Paris", "b": "Bern"})
+    )
+    assert list(differences([before.facts.conditions, after.facts.conditions])) == ["Judge.b"]
+    assert "Paris" not in recorded_text(before)
 
 
 def test_pydantic_evals_tells_a_failed_task_from_a_failed_evaluator(tmp_path):

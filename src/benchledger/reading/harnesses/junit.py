@@ -21,6 +21,7 @@ _PYTEST_ATTRIBUTES = ["name", "errors", "failures", "skipped", "tests"]
 _EARLIER_ATTEMPTS = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _NOT_RUN = ("notrun", "disabled", "skipped", "suppressed")
 """What GoogleTest and CTest write as a case's `status` or `result`."""
+_UNMEASURED = ("", "None", "nan", "NaN", "inf", "-inf")
 
 
 def recognises(source: Source) -> bool:
@@ -30,6 +31,9 @@ def recognises(source: Source) -> bool:
 def read(source: Source, own_arms: bool) -> list[Sheet]:
     suites = dict(_suites(_parse(source)))
     cases = [(suite, case, retries) for suite in suites for case, retries in _cases(suite)]
+    # pytest lists the test that it was interrupted in with neither a name nor an outcome.
+    stopped = [case for _, case, _ in cases if case.get("name") is None and not len(case)]
+    cases = [each for each in cases if each[1] not in stopped]
     properties = [_properties(case) for _, case, _ in cases]
     names = _names.column_names((name for own in properties for name in own), [*_METRICS, _CLASS])
     labels = {name for own in properties for name, text in own.items() if _number(text) is None}
@@ -48,6 +52,7 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         if not _is_pytest(suite)
     )
     run = Run(source=source, name=NAME, planned_trials=len(rows) + unlisted if unlisted else None)
+    run.complete = False if stopped else None
     # The labels stay in the table for `--slice`, but are recorded only when they are asked for.
     return [run.sheet(rows, hints, tags=())]
 
@@ -78,13 +83,17 @@ def _is_pytest(suite: Element) -> bool:
     return suite.get("name") == "pytest" or list(suite.attrib)[:5] == _PYTEST_ATTRIBUTES
 
 
+def _is_xmlrunner(case: Element) -> bool:
+    return "timestamp" in case.attrib and case.get("file", "").endswith(".py")
+
+
 def _cases(suite: Element) -> Iterator[tuple[Element, int]]:
     """Yield each trial with its number of retries. A test that is listed twice ran twice.
 
     pytest is the exception. It lists each failed attempt before a rerun as an empty case, which
     looks like a pass, and lists a failed test again if its teardown fails too.
     """
-    cases = suite.findall("testcase")
+    cases = list(_without_subtests(suite.findall("testcase")))
     if not _is_pytest(suite):
         yield from ((case, sum(each.tag in _EARLIER_ATTEMPTS for each in case)) for case in cases)
         return
@@ -92,6 +101,20 @@ def _cases(suite: Element) -> Iterator[tuple[Element, int]]:
         failed = (n for n, case in enumerate(listed) if case.find("failure") is not None)
         last = next(failed, len(listed) - 1)
         yield listed[last], last
+
+
+def _without_subtests(cases: list[Element]) -> Iterator[Element]:
+    """Turn a test's failed subtests, which xmlrunner lists in its place, into one failed test."""
+    failed = set()
+    for case in cases:
+        subtest = re.match(r"(\w+) [(\[]", case.get("name", ""))
+        has_failed = any(each.tag in ("failure", "error") for each in case)
+        if subtest and has_failed and _is_xmlrunner(case):
+            case.set("name", subtest[1])
+            if _name(case) in failed:
+                continue
+            failed.add(_name(case))
+        yield case
 
 
 def _name(case: Element) -> str:
@@ -116,8 +139,13 @@ def _row(item: str, case: Element, retries: int) -> Row:
         return Row(item, {"passed": 0, "duration": duration}, retries=retries or None)
     if error is not None:  # Only its type is kept, since its message can quote the test's data.
         return Row(item, {"passed": 0}, error.get("type") or "error", retries=retries or None)
+    reason = None if skip is None else skip.get("message")
+    # CTest fails a test that it could not start, but lists it as skipped.
+    is_unstarted = case.get("status") == "notrun" and case.get("name") == case.get(_CLASS)
+    if is_unstarted and reason and not reason.startswith("SKIP_"):
+        return Row(item, {"passed": 0}, reason)
     if skip is not None or case.get("status") in _NOT_RUN or case.get("result") in _NOT_RUN:
-        return Row(item, skipped=(None if skip is None else skip.get("message")) or "skipped")
+        return Row(item, skipped=reason or "skipped")
     return Row(item, {"passed": 1, "duration": duration}, retries=retries or None)
 
 
@@ -125,7 +153,7 @@ def _properties(case: Element) -> dict[str, str]:
     """Return what the test recorded about itself, as with pytest's `record_property`."""
     listed = case.iterfind("properties/property[@name]")
     found = {each.attrib["name"]: (each.get("value") or each.text or "").strip() for each in listed}
-    return {name: text for name, text in found.items() if text not in ("", "None")}
+    return {name: text for name, text in found.items() if text not in _UNMEASURED}
 
 
 def _number(text: str | None) -> float | None:
@@ -133,6 +161,6 @@ def _number(text: str | None) -> float | None:
     if text in ("True", "true", "False", "false"):
         return float(text in ("True", "true"))
     try:
-        return finite(float(text.replace(",", "") if "." in text else text)) if text else None
+        return finite(float(re.sub(r",(?=\d{3}(?:,\d{3})*\.)", "", text))) if text else None
     except ValueError:
         return None

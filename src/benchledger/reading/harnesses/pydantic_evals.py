@@ -8,6 +8,7 @@ from typing import Any
 from benchledger.reading.harnesses import _names, _rows
 from benchledger.reading.harnesses._rows import Row, Run
 from benchledger.reading.harnesses._shapes import Shape, at, finite, first_of, has_keys
+from benchledger.trials.conditions import hashed
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -29,6 +30,10 @@ class _Evaluated(Shape):
         given = self.arguments
         named = given if isinstance(given, dict) else {"arguments": given}
         return {**named, "version": self.evaluator_version}
+
+    @property
+    def identity(self) -> str:
+        return _names.digest([self.evaluator, self.settings])
 
 
 class _Case(Shape):
@@ -60,6 +65,10 @@ class _Case(Shape):
         return [float(bool(each.value)) for each in self.assertions.values()]
 
     @property
+    def results(self) -> dict[str, _Evaluated]:
+        return self.assertions | self.scores
+
+    @property
     def tags(self) -> dict[str, str]:
         given = self.metadata if isinstance(self.metadata, dict) else {}
         given = given | {name: label.value for name, label in self.labels.items()}
@@ -80,9 +89,13 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source, own_arms: bool) -> list[Sheet]:
     report = _Report.load(source)
+    average = _average(report)
+    _drop_misnamed(report.cases)
     cases = [*report.cases, *report.failures]
     checks = {name: each.evaluator for case in cases for name, each in case.assertions.items()}
     scores = {name: each.evaluator for case in cases for name, each in case.scores.items()}
+    others = {each.evaluator for case in cases for each in (case.scores | case.labels).values()}
+    never_asserting = others - set(checks.values())
     counters = [name for case in cases for name in case.metrics if name not in _USUAL_METRICS]
     own = [_ASSERTIONS, *_rows.SPEND, *_rows.DURATION]
     names = _names.column_names([*checks, *scores], own)
@@ -97,41 +110,67 @@ def read(source: Source, own_arms: bool) -> list[Sheet]:
         if case.error_message is not None:  # Only the type is kept, as the message can quote data.
             row.error = case.error_message.partition(":")[0]
             continue
-        lacks_a_check = any(each.evaluator in checks.values() for each in case.evaluator_failures)
+        lacks_a_check = any(e.evaluator not in never_asserting for e in case.evaluator_failures)
         row.ungraded = bool(case.evaluator_failures) or None
         row.values = {
             _ASSERTIONS: None if lacks_a_check else _rows.mean(case.passes),
-            **{names[key]: finite(e.value) for key, e in (case.assertions | case.scores).items()},
+            **{names[key]: finite(e.value) for key, e in case.results.items()},
             **{counts[key]: finite(value) for key, value in case.metrics.items()},
             "duration": case.task_duration,
         }
     hints = {_ASSERTIONS: _rows.SHARE}
-    for name in sorted(checks):  # A sole assertion would only repeat `assertions`.
-        hints[names[name]] = replace(_rows.SHARE, incidental=len(checks) == 1)
+    repeats_assertions = len(checks) == 1 and bool(_rows.measured(rows, _ASSERTIONS))
+    for name in sorted(checks):
+        hints[names[name]] = replace(_rows.SHARE, incidental=repeats_assertions)
     for name in sorted(scores):  # A custom evaluator's number can mean anything.
         hints[names[name]] = _rows.SHARE if scores[name] == _JUDGE else _rows.NO_DIRECTION
     hints |= {counts[name]: _rows.COUNTER for name in counters} | _rows.SPEND | _rows.DURATION
+    run = _run(source, report)
+    how = "pools the assertions that were evaluated, and leaves out cases whose task failed"
+    run.headline(_ASSERTIONS, average, how)
     # The tags stay in the table for `--slice`, but are recorded only when they are asked for.
-    return [_run(source, report).scored_sheet(rows, hints, tags=())]
+    return [run.scored_sheet(rows, hints, tags=())]
+
+
+def _average(report: _Report) -> float | None:
+    """Recompute the figure in the report's row of averages, which the file does not hold."""
+    passes = defaultdict(list)
+    for case in report.cases:
+        passes[case.source_case_name].extend(case.passes)
+    return _rows.mean([sum(own) / len(own) for own in passes.values() if own])
+
+
+def _drop_misnamed(cases: list[_Case]) -> None:
+    """Drop the results that took a failed evaluator's name.
+
+    Namesakes are numbered, and older releases call `Judge_2` just `Judge` where `Judge` failed.
+    """
+    usual_names = defaultdict(set)
+    for case in cases:
+        for name, each in () if case.evaluator_failures else case.results.items():
+            usual_names[each.identity].add(name)
+    for case in cases:
+        for name, each in case.results.items() if case.evaluator_failures else ():
+            if name not in usual_names.get(each.identity, {name}):
+                case.assertions.pop(name, None)
+                case.scores.pop(name, None)
 
 
 def _run(source: Source, report: _Report) -> Run:
-    metadata, judges, passes = report.experiment_metadata or {}, [], defaultdict(list)
-    settings: dict[str, Any] = {}
+    metadata, judges, uses = report.experiment_metadata or {}, [], defaultdict(list)
     for case in report.cases:
-        passes[case.source_case_name].extend(case.passes)
-        for name, each in (case.assertions | case.scores).items():
+        for name, each in case.results.items():
             if each.evaluator == _JUDGE and isinstance(each.settings.get("model"), str):
                 judges.append(each.settings["model"])
-            # An evaluator's settings are a condition only if all its cases share them.
-            if each.evaluator and settings.setdefault(name, each.settings) != each.settings:
-                settings[name] = None
+            if each.evaluator:
+                uses[name].append((case, each.settings))
     run = Run(source=source, name=NAME, model=str(metadata.get("model", "")))
     run.judge = _names.model_list(judges)
     run.record("settings", {"metadata": metadata or None})
-    run.record("conditions", settings)
-    # The file does not hold the figure in the report's row of averages, so it is recomputed.
-    average = _rows.mean([sum(own) / len(own) for own in passes.values() if own])
-    how = "pools the assertions that were evaluated, and leaves out cases whose task failed"
-    run.headline(_ASSERTIONS, average, how)
+    for name, own in uses.items():
+        shared = own[0][1]
+        if all(settings == shared for _, settings in own):
+            run.record("conditions", {name: shared})
+        else:  # A case's own settings can hold its answer, so they are hashed.
+            run.record("conditions", {f"{name}.{case.item}": hashed(s) for case, s in own})
     return run
