@@ -5,12 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchledger.analysis.aligned import AlignedRound
 from benchledger.analysis.analyse import analyse
+from benchledger.analysis.audit import TRIAL, drawn_trials, with_audits
 from benchledger.analysis.breakdowns import factor_effects
 from benchledger.analysis.method_versions import is_change_of_methods
 from benchledger.analysis.ranking import cost_metric, main_rankings
+from benchledger.analysis.regressions import checks_of, may_settle
 from benchledger.analysis.stopping import stopped
-from benchledger.ledger.records import Stop
+from benchledger.ledger.records import Label, Labelling, Stop
+from benchledger.ledger.round import Turns
 from benchledger.plans.plan import TopUp
 from benchledger.plans.schedule import batch_of, shuffled
 from benchledger.trials.facts import HarnessFacts, Headline
@@ -187,3 +191,65 @@ def test_a_factors_effect_is_calibrated_like_the_arms_results():
     metrics = {"x": {"better": "lower", "estimated": True}}
     found = effects(lambda a: scored(TIMES * (0.8 if "k2" in a else 1)), factors, metrics=metrics)
     assert found["k"].verdict == "regressed"
+
+
+def confirming(*passes, **keys):
+    """The runs after the fourth are the first confirming step."""
+    round_ = round_of(*((arm, first(n)) for arm, n in passes), **keys)
+    schedule = [run.replace(step=int(run.position > 4)) for run in round_.plan.schedule]
+    return analyse(planned(round_, schedule=schedule, confirms=True)).results
+
+
+@pytest.mark.parametrize(("at_first", "leaders"), [(53, {"a", "b", "c"}), (63, {"b"})])
+def test_an_arm_ranks_first_alone_only_if_it_did_at_every_confirming_step(at_first, leaders):
+    reruns = [("b", 63)] * 4
+    results = confirming(("a", 50), ("b", at_first), ("c", 50), ("a", 50), *reruns)
+    win = next(result for result in results if result.id == "x/b/a")
+    assert ("failed-confirmation" in codes(win)) == (len(leaders) > 1)
+    assert set(main_rankings(results)[0].leaders) == leaders
+
+
+def test_a_ranking_warns_that_its_leaders_win_is_unconfirmed():
+    (ranking,) = main_rankings(confirming(("a", 50), ("b", 80), ("c", 50), ("a", 50)))
+    assert ranking.leaders == ("b",) and "unconfirmed" in codes(ranking.headline)
+
+
+def audited(round_):
+    """Label a sheet of all the items, agreeing with the judge on each answer."""
+    rows = AlignedRound(round_)
+    labels = [
+        Label(run=run, item=item, repeat=repeat, value=value)
+        for arm in round_.experiment.arms
+        for run, item, repeat, value in drawn_trials(rows, "r", arm).select(*TRIAL, "x").iter_rows()
+    ]
+    sheet = Labelling(answers_of="r", metric="x", by="me", drawn=list(rows.ids), labels=labels)
+    return {r.id: r for r in with_audits(round_, analyse(round_).results, [sheet])}
+
+
+def test_an_audit_of_a_top_up_compares_the_arms_within_their_own_sitting():
+    passes = (("a", 10), ("b", 20), ("a", 10), ("a", 70), ("c", 70), ("a", 70))
+    round_ = round_of(*((arm, first(n)) for arm, n in passes))
+    schedule = [run.replace(source=int(run.position > 3)) for run in round_.plan.schedule]
+    results = audited(planned(round_, schedule=schedule, top_up=TopUp(rounds=("r",))))
+    assert [results[name].audit.delta for name in ("x/b/a", "x/c/a")] == pytest.approx([0.1, 0])
+    assert results["x/a"].audit.level == pytest.approx(0.4, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["x/b/a", "x/b"])
+def test_an_audits_corrected_interval_widens_for_an_early_stop(name):
+    round_ = round_of(("a", first(40)), ("b", first(60)))
+    fixed, early = (audited(each)[name].audit for each in (round_, stopped_at(round_, 1)))
+    assert early.high - early.low > 1.5 * (fixed.high - fixed.low)
+    assert early.favour_high == fixed.favour_high  # A wider interval would hide a judge's bias.
+
+
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_a_check_of_a_median_of_few_items_has_no_interval_until_a_later_stage(is_tied):
+    old = TIMES[:8]
+    runs = [("a", scored(old)), ("b", scored(old if is_tied else old - 5))] * 2
+    claims = {"kept": {"metric": "x", "arm": "b", "expect": "no-worse", "margin": "5%"}}
+    round_ = round_of(*runs, metrics={"x": {"unit": "ms", "summary": "p50"}}, claims=claims)
+    stages = (replace(round_, turns=Turns(stage)) for stage in (0, 2))
+    early, late = (checks_of(each, analyse(each).results) for each in stages)
+    assert (early[0].result.low, early[0].result.high) == (None, None)
+    assert may_settle(early) and late[0].answer == "no-worse"

@@ -171,3 +171,41 @@ def test_a_score_that_only_seems_to_beat_chance_is_bound_with_its_verdict(lab):
     assert (level["verdict"], level["low"] > 0.5) == ("inconclusive", True)
     assert "(inconclusive)" in bound(lab, recorded, "correct/new")
     assert "(inconclusive)" not in bound(lab, recorded, "correct/old")
+
+
+def ranked(lab, **passes):
+    arms = {arm: {"params": {"system": arm}} for arm in ("old", *passes)}
+    lab.declare(arms=arms, claims=None, order=[*arms, "old"])
+    return lab.run(*map(passing, (10, *passes.values(), 10)))
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "outcome"),
+    [
+        ({"new": 35, "other": 60}, "pass"),
+        ({"new": 35, "third": 10, "other": 60}, "pass"),
+        ({"new": 35, "third": 35, "other": 60}, "block"),
+        ({"new": 11, "other": 60}, "block"),
+        ({"new": 35, "other": 11}, "pass"),
+    ],
+)
+def test_a_round_with_other_arms_disputes_a_ranking_only_on_the_shared_arms(
+    lab, elsewhere, outcome
+):
+    ranked(lab, **elsewhere)
+    lab.finding({"board": (ranked(lab, new=35, third=10), "ranking/correct")})
+    assert lab.check("siblings", "result")[0] == outcome
+
+
+def test_a_decision_that_rests_only_on_drafts_does_not_cover_a_loosening(lab):
+    lab.declare(order=THREE_RUNS, contract=[{"metric": "correct", "min": 0.9}]).honest_run()
+    lab.declare(order=THREE_RUNS, contract=[{"metric": "correct", "min": 0.7}])
+    evidence = {"gain": (lab.json("reanalyse", "trial")["round"], "gain", "improved")}
+    lab.finding(evidence)
+    lab.finding(evidence, slug="why", status="draft")
+    header = "title: A setting\ndate: 2026-12-25\nstatus: accepted\nfindings: [why]"
+    lab.write("ledger/decisions/setting.md", f"---\n{header}\n---\n")
+    assert lab.check("ratchet", "result")[0] == "block"
+    assert "ratchet" in lab.gate("why").rules("pass")
+    lab.finding(evidence, slug="why")
+    assert lab.check("ratchet", "result")[0] == "pass"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -21,6 +22,7 @@ from benchledger.spec.metric import Metric
 from benchledger.stats import audit as stats
 from benchledger.stats.estimate import Estimate, Floats, minus
 from benchledger.stats.levels import wilson
+from benchledger.stats.sequential import widened
 from benchledger.stats.weighted import MIN_GROUP_SIZE
 from benchledger.trials.columns import ERROR, ITEM, REPEAT, SKIPPED, STATUS
 
@@ -28,7 +30,7 @@ RUN = "__run__"
 """The column of each trial's run, by its position."""
 TRIAL = (RUN, ITEM, REPEAT)
 
-_PLACE, _LABEL = "__place__", "__label__"
+_PLACE, _SITTING, _LABEL = "__place__", "__sitting__", "__label__"
 
 
 def lot(seed: str, *of: object) -> int:
@@ -54,7 +56,9 @@ def trials_of(aligned: AlignedRound, arm: str) -> pl.DataFrame:
     """List the trials that the arm attempted, in the order of its runs."""
     tables = [
         run.trials.with_columns(
-            pl.lit(run.record.position, pl.Int64).alias(RUN), pl.Series(_PLACE, run.item)
+            pl.lit(run.record.position, pl.Int64).alias(RUN),
+            pl.lit(run.source, pl.Int64).alias(_SITTING),
+            pl.Series(_PLACE, run.item),
         )
         for run in aligned.runs_of(arm)
     ]
@@ -62,12 +66,18 @@ def trials_of(aligned: AlignedRound, arm: str) -> pl.DataFrame:
 
 
 def drawn_trials(aligned: AlignedRound, seed: str, arm: str) -> pl.DataFrame:
-    """Draw one of the arm's trials for each item, without looking at the scores."""
-    trials = trials_of(aligned, arm)
+    """Draw one of the arm's trials for each item and sitting, without looking at the scores."""
+    return _one_each(aligned, trials_of(aligned, arm), seed, "trial", (ITEM, _SITTING))
+
+
+def _one_each(
+    aligned: AlignedRound, trials: pl.DataFrame, seed: str, purpose: str, keys: Sequence[str]
+) -> pl.DataFrame:
+    """Draw one trial from each group that shares `keys`. Each `purpose` has lots of its own."""
     if trials[ITEM].is_unique().all():
         return trials
-    lots = pl.Series([lot(seed, "trial", item) for item in aligned.ids], dtype=pl.Int64)
-    turn, turns = pl.int_range(pl.len()).over(ITEM), pl.len().over(ITEM)
+    lots = pl.Series([lot(seed, purpose, item) for item in aligned.ids], dtype=pl.Int64)
+    turn, turns = pl.int_range(pl.len()).over(keys), pl.len().over(keys)
     return trials.filter(turn == pl.lit(lots.gather(trials[_PLACE])) % turns)
 
 
@@ -151,7 +161,15 @@ class _MetricAudit:
         arms = [arm for arm in rows.experiment.arms if rows.runs_of(arm)]
         seed, estimator = labellings[0].answers_of, rows.estimators[name]
         on_sheets, every = _labels(self._sheets), _labels(labellings)
-        self._drawn = {a: _Scores(drawn_trials(rows, seed, a), on_sheets, estimator) for a in arms}
+
+        @cache
+        def drawn_in(arm: str, sittings: frozenset[int] | None) -> _Scores:
+            trials = drawn_trials(rows, seed, arm)
+            if sittings is not None:
+                trials = trials.filter(pl.col(_SITTING).is_in(list(sittings)))
+            return _Scores(_one_each(rows, trials, seed, "sitting", [ITEM]), on_sheets, estimator)
+
+        self._drawn_in = drawn_in
         self._every_label = {arm: _Scores(trials_of(rows, arm), every, estimator) for arm in arms}
         values = (on_sheets if self._sheets else every).group_by(TRIAL).n_unique()
         self._relabelled = int((values[_LABEL] > 1).sum())
@@ -167,7 +185,8 @@ class _MetricAudit:
         finished = (d & counted for d in self._draws if not np.isnan(trusted[d & counted]).any())
         drawn = next(finished, None)
         # Use only the random draw if it is finished, since chosen labels would skew its rates.
-        scores, items = (self._every_label, in_scope) if drawn is None else (self._drawn, drawn)
+        scores = self._every_label if drawn is None else self._drawn(result)
+        items = in_scope if drawn is None else drawn
         arms = {arm: self._errors(scores[arm], items) for arm in result.arms}
         labelled = [scores[arm].places[scores[arm].compared(items)] for arm in result.arms]
         if not (n_items := np.unique(np.concatenate(labelled)).size):
@@ -194,6 +213,11 @@ class _MetricAudit:
             limits = {"favour_low": favour.low, "favour_high": favour.high}
             audit = audit.replace(favour=favour.value, **limits)
         return result.replace(audit=audit)
+
+    def _drawn(self, result: Result) -> dict[str, _Scores]:
+        """Give each arm's drawn trials, one for each item, from the sittings of the result."""
+        sittings = self._rows.plan.shared_sittings(*result.arms)
+        return {arm: self._drawn_in(arm, sittings) for arm in result.arms}
 
     def _favour_in_every_label(self, result: Result, counted: Flags) -> Estimate | None:
         """Estimate the judge's bias from all labels, even those not drawn at random."""
@@ -274,14 +298,17 @@ class _MetricAudit:
             field, found = "level", stats.corrected(*sample, self._range, *weighting)
         else:
             field, found = "delta", stats.corrected_difference(*sample, self._span, *weighting)
+        if stop := self._rows.round.stop:
+            found = widened(found, stop.check)
         return {field: found.value, "low": found.low, "high": found.high}
 
     def _quantity(self, result: Result) -> tuple[Floats, Floats]:
         """Give each item's judged and trusted score, or difference in score, for this result."""
-        judged, trusted = self._drawn[result.arm].by_item(self._rows.size)
+        drawn = self._drawn(result)
+        judged, trusted = drawn[result.arm].by_item(self._rows.size)
         if result.baseline is None:
             return judged, trusted
-        base_judged, base_trusted = self._drawn[result.baseline].by_item(self._rows.size)
+        base_judged, base_trusted = drawn[result.baseline].by_item(self._rows.size)
         return judged - base_judged, trusted - base_trusted
 
     def _errors(self, scores: _Scores, items: Flags) -> ArmAudit:

@@ -26,12 +26,15 @@ def replayed(
     """Drop each conclusion that failed at any confirming step, and mark the unconfirmed wins."""
     plan, experiment = round_.plan, round_.experiment
     steps = [_until(round_, step) for step in sorted({run.step for run in plan.schedule})]
+    last = len(steps) - 1
 
     @cache
     def results_after(step: int) -> dict[str, Result]:
-        return {r.id: r for r in (results if step == len(steps) - 1 else analyse(steps[step]))}
+        return {r.id: r for r in (results if step == last else analyse(steps[step]))}
 
     def judged(result: Result) -> Result:
+        if result.rank:
+            return _with_ranks_of(result, [results_after(n).get(result.id) for n in range(last)])
         if not (result.is_leading and result.kind == "difference"):
             return result
         is_retested = any(run.step and run.arm == result.arm for run in plan.schedule)
@@ -129,6 +132,16 @@ def _is_main_change(experiment: Experiment, result: Result) -> bool:
     """Tell whether there are no claims and the main metric changed, for better or worse."""
     is_main = not experiment.claims and result.metric == next(iter(experiment.metrics))
     return is_main and result.verdict in ("improved", "regressed")
+
+
+def _with_ranks_of(level: Result, earlier: Sequence[Result | None]) -> Result:
+    """Widen an arm's range of ranks to cover its range at each earlier step."""
+    rank = level.rank
+    assert rank is not None
+    for then in earlier:
+        best, worst = (then.rank.best, then.rank.worst) if then and then.rank else (1, rank.of)
+        rank = rank.replace(best=min(rank.best, best), worst=min(max(rank.worst, worst), rank.of))
+    return level.replace(rank=rank)
 
 
 def _held_to(result: Result, then: Result | None, runs: int) -> Result:

@@ -1,6 +1,6 @@
 """Compares three or more arms from their results: as a ranking, and by slice and cost."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import mode
@@ -82,6 +82,17 @@ class Ranking:
         """Return the arms that could be first."""
         return tuple(p.level.arm for p in self.places if p.rank and p.rank.best == 1)
 
+    def leaders_among(self, arms: Collection[str]) -> set[str]:
+        """Return those of `arms` that could be first if the other arms were left out."""
+        ranks = {place.level.arm: place.rank for place in self.places if place.rank}
+        # Another arm can explain a lost place only if it is ahead, and beat some arm.
+        others = [own.rank for arm, own in ranks.items() if arm not in arms and own.worst < own.of]
+        return {
+            arm
+            for arm, own in ranks.items()
+            if arm in arms and own.best <= 1 + sum(rank < own.rank for rank in others)
+        }
+
     @property
     def sentence(self) -> str:
         """Say which arms lead and which have no score, without a full stop."""
@@ -107,13 +118,15 @@ class Ranking:
 
     @cached_property
     def caveats(self) -> tuple[Caveat, ...]:
-        """Return the caveats, except those on one pair's verdict or one arm's own noise floor."""
+        """Return the caveats, except most on one pair's verdict, and those on one arm's floor."""
         of_levels = (c for place in self.places if place.rank for c in place.level.caveats)
         of_pairs = (caveat for result in self.differences for caveat in result.caveats)
         kept = [caveat for caveat in of_levels if caveat.rule != RuleId.NOISE_FLOOR]
         kept += [c for c in of_pairs if c.severity != "note" and c.rule != RuleId.VERDICT]
         of_leads = (caveat for result in self.leads for caveat in result.caveats)
         kept += [c for c in of_leads if (c.rule, c.severity) == (RuleId.JUDGE, "block")]
+        of_leader = (c for r in self.differences if self.leaders == (r.arm,) for c in r.caveats)
+        kept += [c for c in of_leader if (c.code, c.severity) == ("unconfirmed", "warn")]
         return tuple(dict.fromkeys(kept))
 
     @cached_property

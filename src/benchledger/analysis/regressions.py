@@ -124,10 +124,16 @@ def may_settle(checks: Sequence[Checked]) -> bool:
     return bool(failing) and all(
         checked.answer == "unclear"
         and checked.result.scale == "relative"
-        and None not in (checked.result.margin, checked.result.low)
+        and checked.result.margin is not None
+        and _may_have_interval(checked.result)
         and _is_sound(checked.result)
         for checked in failing
     )
+
+
+def _may_have_interval(result: Result) -> bool:
+    """Tell whether there is an interval, or may be one at a later stage, which is less strict."""
+    return result.low is not None or any(c.code == "too-few-for-checks" for c in result.caveats)
 
 
 def margins_by_metric(given: Margins | None, metrics: Sequence[str]) -> dict[str, float | str]:

@@ -98,6 +98,11 @@ class Library:
     def findings_under(self, decision: Decision) -> list[Finding]:
         return [self.findings[slug] for slug in decision.findings if slug in self.findings]
 
+    def is_published(self, decision: Decision) -> bool:
+        """Return whether a decision is public: it is no draft, and does not rest only on drafts."""
+        grounds = (finding.status != "draft" for finding in self.findings_under(decision))
+        return decision.status != "draft" and (not decision.findings or any(grounds))
+
     def _read(
         self, folder: str, parse: Callable[[str, str, str, ParseYaml], Kind]
     ) -> dict[str, Kind]:

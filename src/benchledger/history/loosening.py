@@ -7,7 +7,7 @@ from benchledger.core import numbers
 from benchledger.core.result import Result, claim_name, result_id
 from benchledger.documents.decisions import follow_key, same_value
 from benchledger.documents.library import Library, cites
-from benchledger.documents.records import Decision, Lock
+from benchledger.documents.records import Decision, Finding, Lock
 from benchledger.history.catalogue import catalogue
 from benchledger.ledger.stored import StoredRound
 from benchledger.ledger.workspace import Workspace
@@ -65,8 +65,13 @@ def loosenings(workspace: Workspace, stored: StoredRound) -> list[tuple[str, str
     return list(latest.values())
 
 
-def covering_decision(library: Library, stored: StoredRound, missed_by: str) -> Decision | None:
-    """Return an accepted decision that was made with knowledge of the miss, if there is one."""
+def covering_decision(
+    library: Library, stored: StoredRound, missed_by: str, judged: Finding | None
+) -> Decision | None:
+    """Return an accepted, published decision that was made with knowledge of the miss, if any.
+
+    `judged` is the finding that the gate is checking. If it is a draft, it counts as published.
+    """
     names = _related_rounds(library.workspace, stored)
     since = names[names.index(missed_by) :]
     ledger = library.workspace.ledger
@@ -85,10 +90,15 @@ def covering_decision(library: Library, stored: StoredRound, missed_by: str) -> 
 
     for decision in library.decisions.values():
         findings = library.findings_under(decision)
-        if library.status_of(decision) == "accepted" and (
-            missed_by in decision.body
-            or any(cites(finding, since) for finding in findings)
-            or any(map(is_of_new_value, decision.locks))
+        is_public = library.is_published(decision) or judged in findings
+        if (
+            is_public
+            and library.status_of(decision) == "accepted"
+            and (
+                missed_by in decision.body
+                or any(cites(finding, since) for finding in findings)
+                or any(map(is_of_new_value, decision.locks))
+            )
         ):
             return decision
     return None

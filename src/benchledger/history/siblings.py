@@ -106,11 +106,19 @@ def dissents(
     siblings: Sequence[StoredRound],
 ) -> list[Dissent]:
     """Return the siblings that disagree with a round's result or ranking."""
-    found = (
-        _dissent(other, result, ranking, _as_analysed_in(workspace, other, stored, result))
-        for other in siblings
-        if not other.seal_problems
-    )
+    answered_in = workspace.ledger.answered_in
+
+    @cache
+    def sharing(arm: str) -> set[str | None]:
+        return {answered_in(other) for other in siblings_of(workspace, stored, [arm])}
+
+    def dissent(other: StoredRound) -> Dissent | None:
+        arms = [place.level.arm for place in ranking.places if place.rank] if ranking else []
+        shared = [arm for arm in arms if answered_in(other) in sharing(arm)]
+        results = _as_analysed_in(workspace, other, stored, result)
+        return _dissent(other, result, ranking, shared, results)
+
+    found = (dissent(other) for other in siblings if not other.seal_problems)
     return list(filter(None, found))
 
 
@@ -165,8 +173,13 @@ def _as_analysed_in(
 
 
 def _dissent(
-    sibling: StoredRound, ours: Result, ranking: Ranking | None, results: Sequence[Result]
+    sibling: StoredRound,
+    ours: Result,
+    ranking: Ranking | None,
+    shared: Collection[str],
+    results: Sequence[Result],
 ) -> Dissent | None:
+    """Say how a sibling's results disagree. A ranking is compared on the `shared` arms only."""
     same = [result for result in results if quantity(result) == quantity(ours)]
     # An arm that never ran gave no answer to hide.
     if any(0 < n.skipped == n.planned for result in same for n in result.counts.values()):
@@ -183,8 +196,9 @@ def _dissent(
         return Dissent(sibling, verdict, f"did not find it {ours.expect}")
     # A ranking disagrees if it loses our sole leader, or all of our several leaders.
     if ranking and (other := next((r for r in rankings(results) if r.id == ranking.id), None)):
-        is_lost = len(ranking.leaders) == 1 and other.leaders != ranking.leaders
-        if is_lost or set(ranking.leaders).isdisjoint(other.leaders):
+        leaders = other.leaders_among(shared)
+        is_lost = len(ranking.leaders) == 1 and leaders != set(ranking.leaders)
+        if is_lost or leaders.isdisjoint(ranking.leaders):
             return Dissent(sibling, verdict, f"found that {other.sentence}")
     return None
 

@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
+from benchledger.analysis.caveats import public
 from benchledger.core import numbers
 from benchledger.core.result import Caveat, Flips, Result
+from benchledger.core.rule_ids import RuleId
 from benchledger.ledger.records import Stop
 from benchledger.ledger.round import Turns
 from benchledger.stats.estimate import Estimate, moved
@@ -55,18 +57,21 @@ class Measure:
     def after_checks(self, stop: Stop | None, turns: Turns | None = None) -> "Measure":
         """Widen the intervals for the checks of `stop: early`, or a ratio's for `bench check`."""
         measure = self._widened(stop.check) if stop else self
-        if stop and (wide := measure.estimate) and is_unbounded(wide):
-            bare = Estimate(wide.value, None, None, wide.method)
-            measure = replace(measure, estimate=bare, resolvable=None)
         if turns is None or not self.in_logs:
             return measure
         ratio = replace(measure, is_ratio_in_turns=True)
         return ratio if turns.stage is None else ratio._widened(CHECK_OF_STAGE[turns.stage])
 
     def _widened(self, check: int) -> "Measure":
+        wide = self.estimate and widened(self.estimate, check)
+        if wide and is_unbounded(wide):
+            text = "There are too few values for an interval that allows for repeated checks."
+            caveats = (*self.caveats, public.note(RuleId.VERDICT, "too-few-for-checks", text))
+            bare = Estimate(wide.value, None, None, wide.method)
+            return replace(self, estimate=bare, resolvable=None, caveats=caveats)
         return replace(
             self,
-            estimate=self.estimate and widened(self.estimate, check),
+            estimate=wide,
             score_interval=self.score_interval and widened(self.score_interval, check),
             resolvable=self.resolvable and self.resolvable * loss_of_resolution(check),
         )

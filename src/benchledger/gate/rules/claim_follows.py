@@ -181,7 +181,8 @@ def contract(case: Case) -> Remarks:
 @FOLLOWS.rule(
     summary="Blocks when a threshold or a margin was loosened, dropped or made a target after a "
     "round missed it, unless an accepted decision covers the change. The decision must name the "
-    "round that missed, rest on a finding from that round or a later one, or lock the new value.",
+    "round that missed, rest on a finding from that round or a later one, or lock the new value. "
+    "One that rests only on drafts does not count, since it is not published.",
     why="Any system passes if its threshold is lowered after each miss.",
     remedy="Restore the threshold and run again, or accept a decision (`bench new decision SLUG`) "
     "that names the round that missed it.",
@@ -190,7 +191,7 @@ def ratchet(case: Case) -> Remarks:
     for stored in case.rounds:
         found, experiment = loosenings(case.workspace, stored), stored.plan.declaration
         for missed_by, description in found:
-            if decision := covering_decision(case.library, stored, missed_by):
+            if decision := covering_decision(case.library, stored, missed_by, case.finding):
                 yield passed(f"The decision {decision.slug} records that {description}.")
             else:
                 yield block("loosened", f"With no decision record, {description}.")
@@ -266,9 +267,9 @@ def holdout(case: Case) -> Remarks:
 
 @FOLLOWS.rule(
     summary="Blocks when another round with the same items, instrument, arms and code (a sibling) "
-    "has a different verdict or missed the same contract, and is neither cited for that result nor "
-    "withdrawn. The sibling is analysed in the same way as the cited round. Rounds stay siblings "
-    "when one of them is regraded.",
+    "has a different verdict, missed the same contract or failed the same claim, and is neither "
+    "cited for that result nor withdrawn. The sibling is analysed in the same way as the cited "
+    "round. Rounds stay siblings when one of them is regraded.",
     why="Running again until the result is right, and publishing only that run, proves nothing.",
     remedy="Pool the rounds with `bench reanalyse --pool`, cite both in the same finding, or "
     "withdraw one with a reason.",

@@ -89,7 +89,7 @@ class Disclosure:
         self.checks = defaultdict(list, grouped(checks, lambda check: (check.kind, check.subject)))
         """The gate's checks, by kind and subject."""
         self.findings = list(library.findings.values()) if preview else library.published
-        shown = (each for each in library.decisions.values() if preview or self.is_chosen(each))
+        shown = (d for d in library.decisions.values() if preview or library.is_published(d))
         self.decisions = {decision.slug: decision for decision in shown}
         self.evidence: dict[str, dict[str, Cited]] = {each.slug: {} for each in self.findings}
         """The cited results by slug, and then by name. Broken citations are left out."""
@@ -108,11 +108,6 @@ class Disclosure:
         self._all_experiments = {name: list[str]() for name in declared}
         for name in ledger.rounds:
             self._all_experiments.setdefault(self.experiment_of(name), []).append(name)
-
-    def is_chosen(self, decision: Decision) -> bool:
-        """Return whether a decision is public: it is no draft, and does not rest only on drafts."""
-        grounds = (finding.status != "draft" for finding in self.library.findings_under(decision))
-        return decision.status != "draft" and (not decision.findings or any(grounds))
 
     def experiment_of(self, round_id: str) -> str:
         return self._ledger.name_today(round_id.partition("/")[0])

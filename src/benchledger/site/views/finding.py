@@ -158,7 +158,7 @@ class FindingView:
     def _trade_off(self, lead: ResultView, figures: RoundFigures) -> Plot | None:
         """Plot quality against cost, if a decision or a ranking weighs the two."""
         library, published, cited = self._site.library, self._site.round(lead.round), self.numbers
-        decisions = filter(self._site.public.is_chosen, library.decisions_on(self.finding))
+        decisions = filter(library.is_published, library.decisions_on(self.finding))
         live = [each for each in decisions if library.status_of(each) in ("accepted", "proposed")]
         arms = {arm for number in cited.values() for arm in number.result.arms}
         is_priced = cost_metric(published.all_results) in {n.result.metric for n in cited.values()}
@@ -259,7 +259,7 @@ class DecisionView:
         """`views` has the findings that have a page, by slug."""
         self._site, self.decision, library, public = site, decision, site.library, site.public
         [self.mention] = public.mentions([decision])
-        self.is_held_back = decision.status != "draft" and not public.is_chosen(decision)
+        self.is_held_back = decision.status != "draft" and not public.library.is_published(decision)
         self.grounds = [views[slug] for slug in decision.findings if slug in views]
         self.locks = [(lock.file, lock.key, shown(lock.value, lock.key)) for lock in decision.locks]
         self.successors = public.mentions(library.superseded_by(decision))
