@@ -88,6 +88,7 @@ def test_an_interval_of_tied_values_widens_for_an_early_stop():
     assert (fixed.high, fixed.verdict) == (0, "equivalent")
     assert (early.high, early.verdict) == (pytest.approx(1), "inconclusive")
     assert is_change_of_methods(2, fixed, early)
+    assert not is_change_of_methods(2, fixed, early.replace(caveats=()))
 
 
 def test_a_tail_that_was_slow_in_one_batch_has_not_regressed():

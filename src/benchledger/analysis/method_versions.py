@@ -68,6 +68,8 @@ def _early_stops(old: Result, new: Result) -> Iterator[str]:
     """Excuse how `stop: early` used to widen intervals, above all of times and percentiles."""
     if old.low is None or old.high is None or new.scale != "relative":
         return
+    if new.kind != "level" and not any(caveat.code == "early-stopping" for caveat in new.caveats):
+        return  # Only a level does not say whether its round could stop early.
     if old.low == old.high and (new.low is None or new.low != new.high):
         yield from ("low", "high", "p", *_OUTCOME)  # An interval of tied values was not widened.
     elif new.low is None or new.high is None:
