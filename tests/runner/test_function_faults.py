@@ -180,3 +180,21 @@ def test_calls_leave_no_thread_local_for_the_garbage_collector(repo):
         gc.set_debug(0)
         gc.garbage.clear()
     assert not holders
+
+
+def test_the_budget_stops_a_grader_that_reports_a_judges_cost(repo):
+    grader = "return {'correct': 1, 'judge_cost_usd': 1}"
+    project = Functions(repo, grader=grader, metrics=COSTS, budget={"cost_usd": 5})
+    project.run(status=1)
+    assert len(project.logged("grades")) == 5
+
+
+def test_a_pipeline_starts_a_new_round_if_the_state_moved_since_the_interruption(repo):
+    repo.write("state.flag", '{"documents": 1}')
+    state = {"command": "cat state.flag", "settle": 0}
+    project = Functions(repo, "if len(logged('calls')) == 30: os._exit(3)", state=state)
+    project.run(status=1)
+    repo.write("state.flag", '{"documents": 2}')
+    assert "state changed" in project.run("--resume", status=1).stderr
+    project.run("--if-stale")
+    assert len(project.calls) == 30 + 60

@@ -155,3 +155,17 @@ def test_a_teams_own_rows_with_a_seat_that_never_changes_are_pointed_out(
     """
     found = Benchmark(repo, extra, order="together", repeats=2).results()["correct/new/old"]
     assert (fields(found, "seat-never-changes") is not None) == is_pointed_out
+
+
+def test_an_error_in_one_run_is_a_win_for_the_other_arm_and_a_skip_is_not(repo):
+    answer = """
+    if len(logged('calls')) > 40 and item['level'] < 8: raise ValueError
+    if arm == 'old' and item['level'] >= 16: return {'status': 'skipped'}
+    """
+    found = judged(repo, "'tie'", answer, order=["old", "new", "old"]).results()
+    assert [found[f"wins/{arm}"]["arm_value"] for arm in ("old", "new")] == [3 / 8, 5 / 8]
+
+
+def test_a_smoke_test_prices_the_verdicts_against_each_run_of_the_baseline(repo):
+    judged(repo, "{'winner': fair, 'cost_usd': 0.25}")
+    assert repo.json("run", "exp", "--smoke", "4")["projected"] == {"cost_usd": 20 * 4 * 0.25}

@@ -4,10 +4,13 @@ import shutil
 
 import pytest
 
+from benchledger.core.hashing import hash_file
+from tests.support.functions import Functions
 from tests.support.lab import GAIN, PROBE, THREE_RUNS
 from tests.support.shop import Shop, caveats
 
 FUNCTION = "system.py:answer"
+COST = {"cost_usd": {"better": "lower"}}
 
 
 def with_a_confirmed_win(lab):
@@ -251,3 +254,61 @@ def test_status_prices_by_items_and_adds_up(shop, lab):
     assert (shop.status["cost"], shop.status["confirming_cost"]) == pytest.approx((12, 12))
     lab.declare("other")
     assert "In all: about $12.00, and up to $12.00 more" in lab.bench("status").stdout
+
+
+def test_new_items_run_in_batches_only_for_the_sittings_that_did(lab):
+    shop = Shop(lab, items=10, claims=None, command=FUNCTION, grade=None, metrics=COST)
+    shop.run()
+    arms = {name: {"params": {"skill": skill}} for name, skill in shop.skills.items()}
+    arms |= {n: {"params": {"skill": 0}, "setup": f"echo {n} >> bill.log"} for n in "ab"}
+    shop.save(arms=arms)
+    shop.repro("top-up")
+    before = len(shop.bill)
+    shop.add_items(2)
+    shop.repro("top-up")
+    assert [arm for arm, *_ in shop.bill[before:] if arm in "ab"] == [*"aaabbb"]
+
+
+def test_an_interrupted_top_up_gives_way_to_a_new_round_with_another_baseline(lab):
+    shop = Shop(lab, items=10, claims=None, order=None, grade=None, metrics=COST)
+    shop.run()
+    shop.arms(best=38)
+    shop.crash(5, "--top-up")
+    shop.save(baseline="new")
+    assert "If you undo that" in str(shop.status["warnings"])
+    shop.repro("run")
+
+
+def test_a_round_that_began_before_the_last_one_is_not_worth_resuming(lab):
+    shop = Shop(lab, items=10, order=THREE_RUNS)
+    shop.crash(5)
+    shop.arms(old=11)
+    shop.run()
+    shop.arms(old=10)
+    shop.repro("run")
+    assert shop.status["needs"] == "nothing"
+
+
+def test_a_renamed_arm_keeps_its_price(repo):
+    project = Functions(repo, "return {'answer': given, 'cost_usd': skill}")
+    project.run()
+    old, new = project.experiment["arms"].values()
+    project.declare(arms={"old": old, "newer": new | {"was": "new"}})
+    repo.append("system.py", "# edited\n")
+    assert repo.json("status")["experiments"][0]["cost"] == 20 * (4 + 18 + 4)
+
+
+def test_failed_grades_have_a_price_and_only_they_count_as_spent_on_a_top_up(repo):
+    grader = """
+    if item['level'] in (3, 5) and not Path('mended.flag').exists(): raise ValueError
+    return {'correct': answer == item['key'], 'cost_usd': 1}
+    """
+    project = Functions(repo, grader=grader)
+    project.run()
+    assert repo.json("status")["experiments"][0]["cost"] == 6
+    data = repo.write("data.jsonl", repo.read("data.jsonl").replace("word 5", "another word"))
+    project.dataset["sha256"] = hash_file(data)
+    project.declare()
+    project.run("--top-up")
+    repo.write("mended.flag", "")
+    assert repo.json("regrade", "exp")["spent"] == {"cost_usd": 6}

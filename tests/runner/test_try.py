@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.functions import Functions
 from tests.support.lab import SHARE, THREE_RUNS
 from tests.support.shop import Shop, caveats
 
@@ -74,3 +75,26 @@ def test_a_try_refuses_a_holdout_and_an_unclear_arm(lab):
     shop.save()
     assert "holdout" in lab.bench("try", "trial", status=1).stderr
     assert shop.bill == []
+
+
+def test_a_try_does_not_count_the_grades_that_an_earlier_one_paid_for(repo):
+    Functions(repo, grader="return {'correct': answer == item['key'], 'cost_usd': 1}")
+    assert [repo.json("try", "exp")["spent"]["cost_usd"] for _ in range(2)] == [40, 20]
+
+
+def test_a_baseline_that_saw_other_inputs_is_not_reused(repo):
+    project = Functions(repo)
+    project.dataset["inputs"] = ["level", "key", "id"]
+    project.declare()
+    project.run()
+    project.dataset["inputs"] = ["level", "key"]
+    project.declare()
+    repo.bench("try", "exp")
+    assert len(project.calls) == 60 + 40
+
+
+def test_a_kept_baseline_is_scored_under_a_renamed_metric(repo):
+    project = Functions(repo)
+    repo.bench("try", "exp")
+    project.declare(metrics={"right": SHARE})
+    assert repo.json("try", "exp")["results"][0]["delta"] == pytest.approx(0.7)

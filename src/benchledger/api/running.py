@@ -1,7 +1,7 @@
 """Carries out `Project.run`, `regrade` and `reanalyse`: says the cost, then records the round."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -86,10 +86,11 @@ def do_what_is_needed(
     if need.work == "reanalysis":
         return reanalyse(workspace.root, name, pool=False)
     if need.work == "resuming":
-        outcome = run(workspace, name, options, resume=True, automatic=automatic)
-        # A resumed round ends under the analysis that it began with.
-        is_outdated = need_of(_afterwards(workspace), name).work == "reanalysis"
-        return reanalyse(workspace.root, name, pool=False) if is_outdated else outcome
+        with _unless_the_system_changed(options) if automatic else nullcontext():
+            outcome = run(workspace, name, options, resume=True, automatic=automatic)
+            # A resumed round ends under the analysis that it began with.
+            is_outdated = need_of(_afterwards(workspace), name).work == "reanalysis"
+            return reanalyse(workspace.root, name, pool=False) if is_outdated else outcome
     if not automatic:
         return run(workspace, name, options, last=need.round or workspace.round_named(name))
     if need.work == "top-up":

@@ -30,6 +30,7 @@ from benchledger.plans.schedule import PlannedRun, shuffled
 from benchledger.report.outcome import Outcome, outcome_of
 from benchledger.runner.conductor import Conductor
 from benchledger.runner.executions import Wanted
+from benchledger.runner.grading import grades_in
 from benchledger.runner.meter import Meter
 from benchledger.runner.preparation import Prepared, prepare
 from benchledger.runner.progress import Progress
@@ -114,6 +115,7 @@ def _measure(
             write_atomically(folder / "code", code)
         has_other_code = lacks_answers and (folder / "code").read_text() != code
         meter.counted["paid by earlier tries"] = 0, scaled(meter.spent, -1)
+        meter.paid_earlier.update(grades_in(folder))
         # The tried arms go first, since a broken one should cost no answer of the baseline.
         answers = list(passing.buy(tried))
         answers[:0] = (run.noting(stop=None, step=0) for run in lasting.buy(baseline))

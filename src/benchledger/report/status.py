@@ -30,7 +30,13 @@ from benchledger.runner.interrupted import (
     interrupted_rounds,
     waiting_answers,
 )
-from benchledger.runner.staleness import NeededWork, Work, never_automatic, todays_items
+from benchledger.runner.staleness import (
+    NeededWork,
+    Work,
+    never_automatic,
+    todays_items,
+    ungraded_answers,
+)
 
 _COMMANDS = {
     "pinning": "bench pin",
@@ -126,11 +132,15 @@ def side_notes(workspace: Workspace, stored: StoredRound) -> list[Note]:
 
 def _price_of_need(workspace: Workspace, name: str, need: NeededWork) -> Price:
     last, grading = need.round, None
-    if last and need.work in ("regrading", "top-up") and not workspace.graded_as_today(last):
-        spent = total(record.spent_on_grading for record in last.run_records())
-        grading = dollars(last.plan.declaration, spent)
-        if need.work == "regrading":
-            return Price(cost=grading)
+    if last and need.work in ("regrading", "top-up"):
+        if not (graded := workspace.graded_as_today(last)):
+            grading = _grading_cost(last)
+            if need.work == "regrading":
+                return Price(cost=grading)
+        elif need.work == "regrading" and (failed := ungraded_answers(graded)):
+            each_arm = _answers_in(graded.finished_runs(), _items_attempted(graded))
+            grading, scored = _grading_cost(graded), sum(each_arm.values()) - failed
+            return Price(cost=grading and grading * failed / (scored or failed))
     if need.work not in ("run", "top-up", "resuming"):
         return Price(cost=0, seconds=0)
     like = workspace.ledger.newest(name, lambda _: True)
@@ -147,6 +157,11 @@ def _price_of_need(workspace: Workspace, name: str, need: NeededWork) -> Price:
         seconds=_seconds(workspace, like, sum(missing.values())) if answers else 0.0,
         confirming_cost=_cost(workspace, like, total(confirming)) if confirming else None,
     )
+
+
+def _grading_cost(stored: StoredRound) -> float | None:
+    spent = total(record.spent_on_grading for record in stored.run_records())
+    return dollars(stored.plan.declaration, spent)
 
 
 def _missing_answers(
@@ -204,6 +219,9 @@ def _cost(workspace: Workspace, like: StoredRound, answers: Mapping[str, float])
 
     rates = workspace.cache.recall_json("rates", like.hash_files(), compute)
     usual = sum(rates.values()) / len(rates) if rates else None
+    today = workspace.config.experiment(workspace.ledger.name_today(like.experiment))
+    renames = today.renames_since(like.plan.declaration)
+    rates = rates | {new: rates[old] for old, new in renames.items() if old in rates}
     return usual and sum(n * rates.get(arm, usual) for arm, n in answers.items())
 
 

@@ -99,7 +99,9 @@ class Conductor:
         """Lay out the executions for the answers that are not kept, and count what is paid for."""
         plan, by_dataset, blocks = self._prepared.plan, self._prepared.by_dataset.values(), []
         lacking = (run for run in wanted.runs if not self.kept.is_whole(run.position))
-        for items, runs in grouped(lacking, lambda r: self.kept.missing.get(r.position)).items():
+        # A top-up may have some sittings in batches and others in whole runs.
+        alike = grouped(lacking, lambda run: (self.kept.missing.get(run.position), run.batched))
+        for (items, _), runs in alike.items():
             datasets = [[i for i in items or wanted.items or own if i in own] for own in by_dataset]
             blocks += blocks_of(plan.with_runs(runs), datasets, self._experiment.shards)
         for block in blocks:

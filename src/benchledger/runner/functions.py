@@ -341,8 +341,8 @@ class Caller:
             self._is_disk_broken = True
             raise OSError(error.errno, error.strerror, str(execution.file)) from error
         if (allowance := execution.calls.allowance) and (amounts := amounts_in(row, allowance)):
-            self._spent = total([self._spent, amounts])
-            is_spent = any(self._spent[m] >= allowance[m] * (1 - ROUNDING) for m in amounts)
+            self._spent = total([self._spent, *({metric: n} for metric, n in amounts)])
+            is_spent = any(self._spent[m] >= allowance[m] * (1 - ROUNDING) for m, _ in amounts)
             if is_spent and not self._stopping.is_set():
                 self.may_spend.clear()
         execution.written += 1

@@ -39,9 +39,14 @@ from benchledger.spec.functions import Function, function_in
 from benchledger.trials import cells
 from benchledger.trials.columns import ITEM, REPEAT, UNGRADED
 
-_IN, _FINISHED, _DISCARDED = "in", "finished", "discarded"
+_GRADING, _IN, _FINISHED, _DISCARDED = "grading", "in", "finished", "discarded"
 # These may be inherited, as when `bench` is itself started by a benchmark.
 _ARM_VARIABLES = ("BENCH_ARM", "BENCH_PARAMS", "BENCH_REPEAT")
+
+
+def grades_in(scratch: Path) -> list[Path]:
+    """List the `BENCH_OUT` of each grading that the scratch folder holds."""
+    return list(scratch.glob(f"{_GRADING}/*/*/{OUT}"))
 
 
 class Grader:
@@ -77,9 +82,10 @@ class Grader:
             for some in [together] if experiment.pairwise else [[run] for run in together]:
                 runs += self.finish(some)
                 self._meter.counted[key] = size * len(runs), {}
-        for index, (old, run) in enumerate(zip(records, runs, strict=True)):
-            kept = scaled(old.spent_on_grading, -1) if only_failed else {}
-            new = total([run.record.spent_on_grading, kept])
+        for index, ((_, outputs), run) in enumerate(zip(answers, runs, strict=True)):
+            # A top-up's record has only an estimate of what the kept grades cost.
+            kept = total(spent_on_grading(experiment, output) for output in outputs)
+            new = total([run.record.spent_on_grading, scaled(kept, -1)])
             runs[index] = run.noting(spent=dict.fromkeys(run.record.spent, 0.0) | new)
         return runs
 
@@ -122,7 +128,9 @@ class Grader:
         rows = "".join(f"{line}\n" for line in self._lines(self._ungraded(output)))
         key = [run.position, output.record.repeat, answers, rows, self._experiment.grade]
         key += [self._experiment.judge, self._prepared.plan.instrument.digest]
-        return self._scratch / "grading" / short(hash_json(key))
+        if function_in(self._experiment.grade):  # A bare score is stored under the first metric.
+            key += [metric.columns(name) for name, metric in self._experiment.metrics.items()][:1]
+        return self._scratch / _GRADING / short(hash_json(key))
 
     def _ungraded(self, output: Output) -> list[str]:
         """List the items that were answered, and that have no grade yet or one that failed."""

@@ -81,8 +81,11 @@ def against_resuming(
     workspace: Workspace, stored: StoredRound, item_set: str | None = None
 ) -> list[Change]:
     """List the changes that prevent resuming. Analysis may change, and with `grade` grading too."""
-    has_grade = all(plan.declaration.grade for plan in workspace.then_and_today(stored))
-    allowed = [Role.ANALYSIS, Role.GRADING] if has_grade else [Role.ANALYSIS]
+    then, today = workspace.then_and_today(stored)
+    old, new = then.renamed_for(today.declaration).declaration, today.declaration
+    allowed = [Role.GRADING] if old.grade and new.grade else []
+    if not then.top_up or old.control == new.control:  # A top-up's sittings share their baseline.
+        allowed.append(Role.ANALYSIS)
     return [c for c in workspace.changes_since(stored, item_set) if c.role not in allowed]
 
 

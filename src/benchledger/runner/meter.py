@@ -21,6 +21,8 @@ class Meter:
     def __init__(self, experiment: Experiment, progress: Progress) -> None:
         self.counted: dict[Hashable, tuple[int, Spending]] = {}
         """The items and the spending of each piece of work that has ended."""
+        self.paid_earlier: set[Hashable] = set()
+        """The pieces of work that earlier tries paid for, and that now cost nothing."""
         self.tails: dict[Path, Tail] = {}
         """The work that is under way, by its `BENCH_OUT`."""
         self.grading_costs: set[str] = set()
@@ -36,7 +38,7 @@ class Meter:
 
     @property
     def spent(self) -> Spending:
-        ended = (spent for _, spent in self.counted.values())
+        ended = (spent for key, (_, spent) in self.counted.items() if key not in self.paid_earlier)
         return total([*ended, *(tail.spent for tail in self.tails.values())])
 
     @property

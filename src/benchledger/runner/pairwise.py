@@ -30,8 +30,10 @@ Answers = tuple[RunRecord, Sequence[Output]]
 class _Trial:
     answer: list[Any]
     """Empty if the trial failed."""
+    has_errored: bool
     scores: list[float] = field(default_factory=list)
-    beat_a_failure: bool = False
+    errors_beaten: int = 0
+    """Each opponent that errored is a win that needs no judge. A skipped one is no contest."""
     judge_failure: str | None = None
     verdicts: list[Row] = field(default_factory=list)
     """Only the second arm's trials hold these, so that each is counted and priced once."""
@@ -83,10 +85,19 @@ class HeadToHead:
         executions, found = sorted({output.record.repeat for output in outputs}), []
         for output in outputs:
             answers = answers_in(self.experiment, output) if output.sheets else {}
+            errored = self._errored(output) if answers else set()
             number = executions.index(output.record.repeat)
-            trials = {(number, *k): _Trial(a) for k, a in answers.items() if k[0] in self.items}
+            trials = {
+                (number, item, repeat): _Trial(answer, (item, repeat) in errored)
+                for (item, repeat), answer in answers.items()
+                if item in self.items
+            }
             found.append((output, trials))
         return found
+
+    def _errored(self, output: Output) -> set[tuple[str, int]]:
+        trials = trials_of(self.experiment, replace(output, grades=()))
+        return set(trials.filter(status=ERROR).select(ITEM, REPEAT).rows())
 
     def _judge_run(
         self, record: RunRecord, own: list[tuple[Output, _Trials]], rivals: dict[int, _Trials]
@@ -96,8 +107,8 @@ class HeadToHead:
             for output, trials in own:
                 met = [(p, trials[p], rival[p]) for p in sorted(trials.keys() & rival.keys())]
                 for _, ours, theirs in met:
-                    ours.beat_a_failure |= not theirs.answer
-                    theirs.beat_a_failure |= not ours.answer
+                    ours.errors_beaten += theirs.has_errored
+                    theirs.errors_beaten += ours.has_errored
                 if pairs := [(place, a, b) for place, a, b in met if a.answer and b.answer]:
                     rows = [
                         (item, 2 * repeat + n, {"answer": json.dumps(both), "against": position})
@@ -122,11 +133,11 @@ class HeadToHead:
         return replace(output, grades=(*output.grades, *grades))
 
     def _row(self, trial: _Trial) -> Row:
-        metrics = (*self.experiment.spending_metrics, JUDGE_COST)
-        amounts = (each for row in trial.verdicts for each in amounts_in(row, metrics).items())
+        metrics = self.experiment.spending_metrics
+        amounts = (each for row in trial.verdicts for each in amounts_in(row, metrics))
         spent = total({JUDGE_COST if metric == COST else metric: n} for metric, n in amounts)
-        wins = fmean(trial.scores) if trial.scores else 1.0 if trial.beat_a_failure else None
-        row: Row = {WINS: wins, **spent}
+        scores = trial.scores + [1.0] * trial.errors_beaten
+        row: Row = {WINS: fmean(scores) if scores else None, **spent}
         if trial.judge_failure:
             row |= {WINS: None, STATUS: ERROR, REASON: trial.judge_failure}
         if trial.verdicts:

@@ -21,8 +21,9 @@ from benchledger.datasets.items import Naming
 from benchledger.ledger.outputs import TRIAL_FILES, items_of
 from benchledger.ledger.spending import Spending
 from benchledger.runner.runs import Amounts
+from benchledger.spec.experiment import COST
 from benchledger.trials import cells
-from benchledger.trials.columns import ITEM, LINE
+from benchledger.trials.columns import ITEM, JUDGE_COST, LINE
 from benchledger.trials.readers import Source
 from benchledger.trials.sheet import Sheet
 
@@ -52,7 +53,7 @@ class Tail:
             item = str(row.get(ITEM, folded.get(ITEM, folded.get(id_field))))
             self.rows += 1
             self.items.add(item)
-            for metric, amount in amounts_in(row, metrics).items():
+            for metric, amount in amounts_in(row, metrics):
                 if self._copied[key := (metric, self._naming.prefix + item, amount)]:
                     self._copied[key] -= 1
                 else:
@@ -144,14 +145,16 @@ def _lines(sheet: Sheet, rows: pl.DataFrame) -> list[bytes]:
     return [lines[number - 1] for number in rows[LINE]]
 
 
-def amounts_in(row: Row, metrics: Collection[str]) -> Spending:
-    """Return what the row says was spent, leaving out cells that are zero or not numbers."""
-    names, amounts = {cells.fold(name): name for name in metrics}, {}
+def amounts_in(row: Row, metrics: Collection[str]) -> list[tuple[str, float]]:
+    """List each metric and amount that the row spent, except cells that are zero or not numbers."""
+    names, amounts = {cells.fold(name): name for name in metrics}, []
+    if COST in metrics:
+        names.setdefault(cells.fold(JUDGE_COST), COST)
     for column, value in _folded_cells(row):
         if metric := names.get(column):
             with suppress(TypeError, ValueError, OverflowError):
                 if math.isfinite(amount := float(value)) and amount:
-                    amounts[metric] = amount
+                    amounts.append((metric, amount))
     return amounts
 
 

@@ -70,6 +70,10 @@ def smoke_test(
     passes = total({run.arm: len(run.repeats)} for run in plan.schedule)
     scale = {arm: n * len(prepared.lines) / len(tried) for arm, n in passes.items()}
     spent = total(scaled(run.record.spent, scale[run.record.arm]) for run in runs)
+    if experiment.pairwise:  # A round judges each run against every run of the other arm.
+        for record in (run.record for run in runs):
+            further = sum(run.arm != record.arm for run in plan.schedule) - 1
+            spent = total([spent, scaled(record.spent_on_grading, scale[record.arm] * further)])
     times = [_seconds(experiment, run) * scale[run.record.arm] for run in runs]
     seconds = max(times) if order == "together" else sum(times)
     arms = tuple(

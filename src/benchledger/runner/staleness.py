@@ -80,7 +80,9 @@ def need_of(workspace: Workspace, name: str) -> NeededWork:
         need = NeededWork("run", "it has no round yet")
     # If nothing is stale, an interrupted round was begun by hand, and `dvc repro` leaves it alone.
     for stored in interrupted_rounds(workspace, name) if need.work in ("run", "top-up") else ():
-        if not against_resuming(workspace, stored):
+        # Finishing a round that began before the last one would not make it the latest.
+        is_superseded = last and (last.plan.measured or last.plan.created) > stored.plan.created
+        if not (is_superseded or against_resuming(workspace, stored)):
             return NeededWork("resuming", how_far(workspace, stored), stored)
     # Any other work reads the data, and so finds a mismatch by itself.
     for key in experiment.datasets if need.work == "nothing" or need.is_optional else ():

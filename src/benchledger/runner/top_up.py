@@ -51,12 +51,15 @@ class Source:
             if self.hashes[item] == wanted[item] and old.get(item) == new.get(item)
         )
         """The items that today's plan still asks in the same way."""
+        self._has_new_inputs = any(c.key == "inputs" for c in workspace.changes_since(stored))
         is_withdrawn = workspace.ledger.withdrawal(stored)
         self.has_todays_grading = workspace.has_todays_grading(stored) and not is_withdrawn
         self.can_be_scored = self.has_todays_grading or can_regrade(then, self.today)
 
     def has(self, arm: str, *, with_code: bool = True) -> bool:
         """Whether the round measured the arm as it is declared today."""
+        if self._has_new_inputs:
+            return False
         plans = (self.then, self.today)
         hashes = (measurement_hash(plan, arm, with_code=with_code) for plan in plans)
         return all(arm in plan.declaration.arms for plan in plans) and len(set(hashes)) == 1
@@ -165,8 +168,7 @@ def _obstacle(
         return "it kept no answers"
     if len(workspace.ledger.measured_rounds(last.stored)) > 1:
         return "it pools several rounds"
-    has_new_inputs = any(change.key == "inputs" for change in workspace.changes_since(last.stored))
-    if then.control != today.control or not last.has(today.control) or has_new_inputs:
+    if then.control != today.control or not last.has(today.control):
         return "the baseline, or something that all arms share, has changed"
     if then.stop != today.stop or not _has_todays_order(last):
         return "the order of its runs has changed"
