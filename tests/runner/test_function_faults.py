@@ -198,3 +198,31 @@ def test_a_pipeline_starts_a_new_round_if_the_state_moved_since_the_interruption
     assert "state changed" in project.run("--resume", status=1).stderr
     project.run("--if-stale")
     assert len(project.calls) == 30 + 60
+
+
+def test_bare_scores_follow_a_renamed_main_metric_for_free(repo):
+    project = Functions(repo)
+    project.run()
+    for name in ("right", "solved"):
+        project.declare(metrics={name: {"better": "higher", "range": [0, 1]}})
+        assert "unmeasured" not in project.run("--if-stale").stdout
+        result = repo.json("show", "exp")["results"][0]
+        assert (result["metric"], result["delta"]) == (name, pytest.approx(0.7))
+    assert len(project.calls) == len(project.logged("grades")) == 60
+    repo.bench("verify")
+
+
+def test_bare_scores_do_not_replace_a_column_of_the_answers(repo):
+    project = Functions(repo, "return {'answer': given, 'length': skill}")
+    project.run()
+    project.declare(metrics={"length": {"better": "lower"}})
+    assert repo.json("reanalyse", "exp")["results"][0]["delta"] == 14
+
+
+@pytest.mark.parametrize("error", ["ValueError", "TimeoutError"])
+def test_a_regrade_gets_past_answers_on_which_the_grader_always_fails(repo, error):
+    project = Functions(repo, grader=f"if item['level'] % 2: raise {error}", retries=0)
+    project.run()
+    project.run("--if-stale")
+    assert len(project.logged("grades")) == 60 + 30
+    assert repo.json("status")["experiments"][0]["needs"] == "nothing"

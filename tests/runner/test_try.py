@@ -98,3 +98,16 @@ def test_a_kept_baseline_is_scored_under_a_renamed_metric(repo):
     repo.bench("try", "exp")
     project.declare(metrics={"right": SHARE})
     assert repo.json("try", "exp")["results"][0]["delta"] == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_tries_of_any_size_grade_each_answer_of_the_baseline_once(repo, is_recorded):
+    project = Functions(repo, order=["old", "new"])
+    project.run() if is_recorded else repo.bench("try", "exp")
+    repo.append("grader.py", "# edited\n")
+    for size, of_the_baseline in [(10, 10), (5, 0), (15, 5), (20, 5), (12, 0)]:
+        before = len(project.logged("grades"))
+        result = repo.json("try", "exp", "--arm", "new", "--items", str(size))["results"][0]
+        assert len(project.logged("grades")) - before == size + of_the_baseline
+        levels = [int(item[1:]) for _, item, _ in project.calls[-size:]]
+        assert result["delta"] == pytest.approx(sum(4 <= n < 18 for n in levels) / size)

@@ -75,6 +75,7 @@ def try_arms(
     chosen = arms or _changed_arms(workspace, name, is_set=bool(params))
     prepared = prepare(workspace, name, declaration=_to_try(declared, chosen, params))
     refuse_uncounted_look(workspace, prepared.plan, prepared.items, "try")
+    prepared = replace(prepared, sampled_from=hash_json(prepared.lines))
     if size is not None:
         if size < 1 or prepared.items is None:
             remedy = "Give 1 or more, for an experiment that has a `dataset`."

@@ -26,6 +26,7 @@ from benchledger.core.errors import RunError
 from benchledger.ledger.spending import ROUNDING, Spending, total
 from benchledger.plans.schedule import PlannedRun
 from benchledger.runner.rows_file import Row, amounts_in
+from benchledger.runner.runs import BARE_SCORE_IN, main_column
 from benchledger.shell.process import Finished, StoppedError, Variables, run_command
 from benchledger.spec.experiment import WINS, Experiment
 from benchledger.spec.functions import SECONDS, Function
@@ -61,6 +62,8 @@ class Calls(NamedTuple):
     """What was left of the budget before these calls and those that were started with them."""
     run: PlannedRun | None = None
     """The run that the calls answer for. A grader is not told."""
+    have_failed_before: bool = False
+    """The calls repeat a round's failed grades, so more failures are no reason to stop."""
 
     def columns(self, value: Any) -> Row:
         """Turn a returned answer, verdict or score into columns, or raise ValueError."""
@@ -71,9 +74,11 @@ class Calls(NamedTuple):
             if (winner := str(columns.get("winner")).strip().lower()) in _SCORE_OF_FIRST_SEAT:
                 return columns | {WINS: _SCORE_OF_FIRST_SEAT[winner]}
             raise ValueError(f'the judge returned {value!r:.80}, not "first", "second" or "tie"')
-        if isinstance(value, int | float | dict | None):
-            name, main = next(iter(self.experiment.metrics.items()))
-            return value if isinstance(value, dict) else {main.columns(name)[0]: value}
+        if isinstance(value, dict):
+            return value
+        if isinstance(value, int | float | None):
+            column = main_column(self.experiment)
+            return {column: value, BARE_SCORE_IN: column}
         raise ValueError(f"the grader returned {value!r:.80}, which is neither a score nor a dict")
 
 
@@ -289,7 +294,10 @@ class Caller:
         if reply.reason:
             columns = {STATUS: ERROR, REASON: reply.reason}
         timing = {SECONDS: reply.seconds, RETRIES: retries} if calls.run else {}
-        self._count_failure(execution, number, reply)
+        if not calls.have_failed_before:
+            self._count_failure(execution, number, reply)
+        if reply.reason is None:
+            run.has_succeeded = True
         hold = reply.is_transient or not run.has_succeeded
         self._accept(execution, call.row | timing | columns | call.row, hold=hold)
 
@@ -308,7 +316,6 @@ class Caller:
         run, function = execution.run, execution.calls.function
         first = min(_ENOUGH_FAILURES, execution.calls.dataset_size)
         with self._lock:
-            run.has_succeeded |= reply.reason is None
             # Calls are numbered as they begin, since failures return sooner than answers.
             run.first_failures += bool(reply.reason) and number <= first
             run.transient_in_a_row = run.transient_in_a_row + 1 if reply.is_transient else 0

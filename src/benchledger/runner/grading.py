@@ -19,6 +19,7 @@ from benchledger.ledger.artifacts import files_under
 from benchledger.ledger.outputs import ARM, Output, read_sheets, rows_by_item, stored_outputs
 from benchledger.ledger.records import RunRecord
 from benchledger.ledger.spending import paid, total
+from benchledger.plans.schedule import shuffle_key
 from benchledger.runner.executors import OUT, Command, Exit, run_here, supervise
 from benchledger.runner.functions import Call, Calls
 from benchledger.runner.meter import Meter
@@ -29,6 +30,7 @@ from benchledger.runner.runs import (
     FinishedRun,
     copyable_amounts,
     finish_run,
+    main_column,
     scaled,
     spent_on_grading,
     trials_of,
@@ -59,6 +61,7 @@ class Grader:
         self._prepared, self._experiment = prepared, prepared.experiment
         self._scratch, self._frozen, self._meter = scratch, frozen, meter
         self._executor = partial(run_here, jobs=jobs)
+        self._only_failed = False
 
     def finish(self, runs: Sequence[Answers]) -> list[FinishedRun]:
         """Grade the runs of one sitting, if there is a `grade`, and make their trials."""
@@ -73,6 +76,7 @@ class Grader:
     def regrade(self, records: Sequence[RunRecord], *, only_failed: bool) -> list[FinishedRun]:
         """Grade recorded runs again from their artifacts. Only the new grades count as spent."""
         prepared, experiment, runs = self._prepared, self._experiment, list[FinishedRun]()
+        self._only_failed = only_failed
         read = partial(stored_outputs, prepared.workspace, read=experiment.read, grades=only_failed)
         answers = [(r.replace(artifacts=(), judge=experiment.judge), read(r)) for r in records]
         schedule, size, key = prepared.plan.schedule, len(prepared.lines) or 1, object()
@@ -125,11 +129,12 @@ class Grader:
     def _home(self, run: RunRecord, output: Output) -> Path:
         """Name the folder for an output's grades. The name tells `grade` nothing."""
         answers = {name: hash_file(path) for name, path in sorted(files_under(output.folder))}
-        rows = "".join(f"{line}\n" for line in self._lines(self._ungraded(output)))
+        own_rows = "".join(f"{line}\n" for line in self._lines(self._ungraded(output)))
+        rows = self._prepared.sampled_from or own_rows  # Tries of any size share their grades.
         key = [run.position, output.record.repeat, answers, rows, self._experiment.grade]
         key += [self._experiment.judge, self._prepared.plan.instrument.digest]
         if function_in(self._experiment.grade):  # A bare score is stored under the first metric.
-            key += [metric.columns(name) for name, metric in self._experiment.metrics.items()][:1]
+            key.append(main_column(self._experiment))
         return self._scratch / _GRADING / short(hash_json(key))
 
     def _ungraded(self, output: Output) -> list[str]:
@@ -153,7 +158,12 @@ class Grader:
         for folder in (f for f in sorted(home.glob("*/")) if not (f / _DISCARDED).exists()):
             with suppress(InputError):
                 if (folder / _FINISHED).exists():
-                    return self._with_grades(output, folder / OUT), True
+                    # It lists the items that were asked for. Release 0.2 left it empty.
+                    asked, due = (folder / _FINISHED).read_text(), self._ungraded(output)
+                    output = self._with_grades(output, folder / OUT)
+                    if not asked or set(json.loads(asked)).issuperset(due):
+                        return output, True
+                    continue
                 if self._keep_whole_items(output, folder / OUT):
                     output = self._with_grades(output, folder / OUT)
                     continue
@@ -199,12 +209,16 @@ class Grader:
     def _calls(self, function: Function, output: Output, items: set[str]) -> Calls:
         """Plan a call for each answer to these items. A trial that failed has none to grade."""
         experiment, lines, calls = self._experiment, self._prepared.lines, []
-        for (item, repeat), answer in answers_in(experiment, output).items():
+        answers = answers_in(experiment, output)
+        # The items are shuffled, so that the first few say whether the function works at all.
+        for item, repeat in sorted(answers, key=lambda trial: shuffle_key(trial[0])):
             if item in items:
+                answer = answers[item, repeat]
                 row = {ITEM: item.removeprefix(output.naming.prefix), REPEAT: repeat}
                 arguments = json.loads(answer[0]) if experiment.pairwise else answer
                 calls.append(Call(row, lines.get(item) if answer else None, arguments))
-        return Calls(function, calls, experiment, len(lines), self._meter.left)
+        size, left = len(lines), self._meter.left
+        return Calls(function, calls, experiment, size, left, have_failed_before=self._only_failed)
 
     def _copy(self, output: Output, items: Sequence[str], target: Path) -> None:
         """Copy an output, so that `grade` can spoil no answer, and sees no arm's name."""
@@ -237,6 +251,6 @@ class Grader:
         except InputError as error:
             (command.folder / _DISCARDED).touch()
             raise command.failure(ended, self._prepared.root, error) from error
-        (command.folder / _FINISHED).touch()
+        write_atomically(command.folder / _FINISHED, json.dumps(self._ungraded(output)))
         shutil.rmtree(command.folder / _IN, ignore_errors=True)
         return graded

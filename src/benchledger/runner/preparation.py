@@ -27,6 +27,8 @@ class Prepared:
     items: Items | None
     experiment: Experiment
     """The experiment as declared. The plan's copy is scrubbed, and so cannot be executed."""
+    sampled_from: str | None = None
+    """In a try, a hash of all the experiment's rows, of which `items` may be only some."""
 
     @property
     def root(self) -> Path:

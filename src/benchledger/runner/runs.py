@@ -32,6 +32,8 @@ from benchledger.trials.sheet import Sheet, merged_facts
 
 PAIRS, DISAGREEING = "judged_pairs", "disagreeing_pairs"
 """Columns of the grades that `pairwise` gives, whose sums are fields of the run's record."""
+BARE_SCORE_IN = "bare_score_in"
+"""If a grading function returned only a score, this names the column that the score went into."""
 
 Amounts = Counter[tuple[str, str, float]]
 """The number of rows that give each metric, item and amount spent."""
@@ -138,7 +140,7 @@ def trials_of(experiment: Experiment, output: Output) -> pl.DataFrame:
     """Return one execution's trials, joined with the `grade` command's scores if it ran."""
     if not output.grades:
         return _typed(experiment, output.sheets)
-    grade_sheets = output.grade_sheets
+    grade_sheets = _grade_sheets(experiment, output)
     grades = _typed(experiment, grade_sheets)
     graded = [*experiment.number_columns, *experiment.kept_tags]
     scores = experiment.number_columns.keys() - {*experiment.spending_metrics}
@@ -160,6 +162,26 @@ def trials_of(experiment: Experiment, output: Output) -> pl.DataFrame:
         pl.when(failed).then(pl.lit(OK)).otherwise(STATUS).alias(STATUS),
         *(pl.when(~failed).then(name).alias(name) for name in scores.intersection(graded)),
     )
+
+
+def main_column(experiment: Experiment) -> str:
+    """Name the column that a grading function's bare score goes into."""
+    name, main = next(iter(experiment.metrics.items()))
+    return main.columns(name)[0]
+
+
+def _grade_sheets(experiment: Experiment, output: Output) -> list[Sheet]:
+    """Return the grades that count. Bare scores follow the main metric if it was renamed."""
+
+    def renamed(sheet: Sheet) -> Sheet:
+        main = main_column(experiment)
+        if _has([sheet, *output.sheets], main):
+            return sheet
+        former = sheet.rows[BARE_SCORE_IN].drop_nulls().unique()
+        names = {name: main for name in former if name not in experiment.number_columns}
+        return replace(sheet, rows=sheet.rows.rename(names, strict=False))
+
+    return [renamed(s) if BARE_SCORE_IN in s.rows else s for s in output.grade_sheets]
 
 
 def _joined(
@@ -250,7 +272,7 @@ def _notes(experiment: Experiment, arm: str, outputs: Sequence[Output]) -> list[
 
 
 def _notes_on_output(experiment: Experiment, arm: str, output: Output) -> Iterator[Note]:
-    sheets = [*output.sheets, *output.grade_sheets]
+    sheets = [*output.sheets, *_grade_sheets(experiment, output)]
     from_dataset = experiment.kept_tags if experiment.dataset else ()
     for column in experiment.expected_columns:
         if not (column in from_dataset or _has(sheets, column)):
