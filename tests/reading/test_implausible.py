@@ -153,7 +153,7 @@ def test_errors_that_kept_their_scores_do_not_fail_a_requirement(tmp_path):
 
 
 def test_no_range_is_asked_for_where_none_would_give_a_timing_a_worst_value():
-    with pytest.raises(benchledger.InputError, match="a timing has none"):
+    with pytest.raises(benchledger.InputError, match="a time or a percentile has none"):
         compare({"time_s": [None, *DOUBLED[1:]]}, {"time_s": RISING}, empty="fail")
 
 

@@ -74,7 +74,10 @@ def test_a_ranking_credits_no_setting_and_does_not_hide_its_winners_guardrail(re
     lab = Lab(repo).declare(arms=arms, metrics=METRICS, claims={"cheap": rail})
     lab.finding({"board": (lab.run(*scores(10, 20, 30, 58, 10)), "ranking/correct")})
     gate = lab.gate("result")
-    assert (gate.blocking, gate.warning) == ({"verdict"}, set())
+    assert gate.blocking == {"verdict"}
+    # The winner ran only once, since no claim asked for its win to be confirmed.
+    [warning] = (check for check in gate.checks if check["outcome"] == "warn" and check["enforced"])
+    assert "unconfirmed" in warning["message"]
     assert "The guardrail cheap did not hold" in gate.says("verdict")
 
 
