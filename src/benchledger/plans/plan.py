@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field
 
 from benchledger.core.hashing import hash_json
 from benchledger.core.record import Record
 from benchledger.plans.schedule import PlannedRun
-from benchledger.spec.config import Config
 from benchledger.spec.experiment import Experiment
 from benchledger.spec.roles import Role
 from benchledger.spec.table_schema import Schemas
+
+if TYPE_CHECKING:
+    from benchledger.spec.config import Config
 
 FORMAT = 3
 """The format number of new records. A loaded record keeps the number that it was written with."""
@@ -282,7 +284,7 @@ def each_dataset(planned: PlannedDataset | None) -> tuple[PlannedDataset, ...]:
     return () if planned is None else planned.members or (planned,)
 
 
-def planned_split(config: Config, name: str, split_name: str | None) -> PlannedDataset:
+def planned_split(config: "Config", name: str, split_name: str | None) -> PlannedDataset:
     dataset = config.datasets[name]
     split = dataset.split(split_name)
     return PlannedDataset(

@@ -4,19 +4,22 @@ Each check yields flaws. A flaw is the path of keys to the fault, followed by it
 """
 
 from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from benchledger.core.errors import suggest
 from benchledger.core.rule_ids import RuleId
-from benchledger.spec.config import Config
 from benchledger.spec.experiment import DATASET_TAG, WINS, Experiment
 from benchledger.spec.fields import column_problem, name_problem
 from benchledger.spec.functions import function_in
 from benchledger.spec.metric import CHANCE, Claim
 
+if TYPE_CHECKING:
+    from benchledger.spec.config import Config
+
 Flaws = Iterator[tuple[tuple[str | int, ...], str]]
 
 
-def config_flaws(config: Config) -> Flaws:
+def config_flaws(config: "Config") -> Flaws:
     yield from _unsafe_names(config.datasets, "datasets")
     yield from _unsafe_names(config.experiments, "experiments")
     for name, dataset in config.datasets.items():
@@ -36,7 +39,7 @@ def config_flaws(config: Config) -> Flaws:
         yield from _unknown(rule, [*built_in, *gate.custom], "gate", "strict", index)
 
 
-def _data_flaws(config: Config, experiment: Experiment) -> Flaws:
+def _data_flaws(config: "Config", experiment: Experiment) -> Flaws:
     names, average = experiment.datasets, experiment.average
     for name in names:
         yield from _unknown(name, config.datasets, "dataset")
