@@ -60,6 +60,12 @@ def test_numbered_columns_can_be_the_items(tmp_path):
     assert arms(results) == ["a", "b"] and levels(results) == [0.2, 0.4]
 
 
+def test_a_first_trial_that_happens_to_count_upwards_is_not_taken_for_a_header(tmp_path):
+    rest = "".join(f"q{n},{n % 5},{n % 3},0\n" for n in range(2, 100))
+    (tmp_path / "all.csv").write_text(f"q1,1,2,3\n{rest}")
+    assert bench_json(tmp_path, *FILE, status=2)["error"]["code"] == "no-header"
+
+
 def test_a_number_that_was_set_can_be_the_arm(tmp_path):
     rows = [(kind, size, cutoff) for kind in "abc" for size in (10, 20, 30) for cutoff in (0, 32)]
     columns = dict(zip(("kind", "size", "cutoff"), zip(*rows, strict=True), strict=True))

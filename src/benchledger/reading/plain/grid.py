@@ -62,10 +62,14 @@ def find_header(sample: Sequence[Row], origin: str) -> Row:
 
 
 def _numbers_its_columns(rows: list[Row]) -> bool:
-    """Whether only the first row counts upwards after its first cell, as `model,1,2,3` does."""
-    counting = [str(number) for number in range(1, len(rows[0][1]))]
-    found = [[cell.strip() for cell in cells[1:]] == counting for _, cells in rows]
-    return len(counting) > 2 and found[0] and not any(found[1:])
+    """Whether the first row is like `model,1,2,3`, and stands over numbers with decimals.
+
+    Over whole numbers, such a row could be a trial.
+    """
+    (_, first), *below = rows
+    is_counting = [cell.strip() for cell in first[1:]] == [str(n) for n in range(1, len(first))]
+    has_decimals = all("." in "".join(cells[1:]) for _, cells in below)
+    return len(first) > 3 and is_counting and bool(below) and has_decimals
 
 
 def _title_rows(rows: list[Row]) -> int:
